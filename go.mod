@@ -1,0 +1,3 @@
+module github.com/towline-mq/towline
+
+go 1.26
