@@ -1,0 +1,192 @@
+package filter
+
+// Truth is the value of a condition: SQL's three, and a failure.
+type Truth uint8
+
+// Invalid ends the evaluation, whatever NOT, AND or OR encloses it.
+const (
+	False Truth = iota
+	True
+	Unknown
+	Invalid
+)
+
+// String returns "false", "true", "unknown" or "error".
+func (t Truth) String() string { return [...]string{"false", "true", "unknown", "error"}[t] }
+
+// reason says why a condition was not settled by comparing like with like.
+type reason uint8
+
+const (
+	noReason reason = iota
+	unlikeTypes
+	unordered
+	notNumber
+	notBoolean
+	notString
+	floatAgainstInteger
+	divisionByZero
+	overflow
+)
+
+type outcome struct {
+	truth  Truth
+	reason reason
+}
+
+func decided(holds bool) outcome {
+	if holds {
+		return outcome{truth: True}
+	}
+	return outcome{truth: False}
+}
+
+func (o outcome) negatedIf(negated bool) outcome {
+	if negated && o.truth <= True {
+		o.truth = True - o.truth
+	}
+	return o
+}
+
+// mismatch is the outcome of comparing values that do not fit together.
+func (d dialect) mismatch(why reason) outcome {
+	if d == dialectSQL92 {
+		return outcome{Invalid, why}
+	}
+	return outcome{False, why}
+}
+
+// absent reports whether the value is NULL or a failure, which operators pass on.
+func (v Value) absent() bool { return v.kind == kindNull || v.kind == kindFailed }
+
+// absence is the outcome of a condition on an absent value.
+func (v Value) absence() outcome {
+	if v.kind == kindFailed {
+		return outcome{Invalid, reason(v.bits)}
+	}
+	return outcome{Unknown, reason(v.bits)}
+}
+
+// test evaluates a node as a condition, from left to right and no further than needed.
+func (d dialect) test(n *node, source Source) outcome {
+	switch n.operator {
+	case and, or:
+		decisive := decided(n.operator == or)
+		result := decisive.negatedIf(true)
+		for _, operand := range n.operands {
+			next := d.test(operand, source)
+			if next.truth == decisive.truth || next.truth == Invalid {
+				return next
+			}
+			if next.truth == Unknown {
+				result = next
+			}
+		}
+		return result
+	case not:
+		return d.test(n.operands[0], source).negatedIf(true)
+	case equal, notEqual, less, lessOrEqual, greater, greaterOrEqual:
+		left, right := n.operands[0], n.operands[1]
+		return d.compare(n.operator, d.value(left, source), d.value(right, source), againstInteger(left, right))
+	case between:
+		return d.between(n, source)
+	case in:
+		return d.in(n.list, d.value(n.operands[0], source)).negatedIf(n.negated)
+	case like:
+		return d.like(n.pattern, d.value(n.operands[0], source)).negatedIf(n.negated)
+	case isNull:
+		value := d.value(n.operands[0], source)
+		if value.kind == kindFailed {
+			return value.absence()
+		}
+		return decided(value.IsNull() != n.negated)
+	default:
+		switch value := d.value(n, source); {
+		case value.kind == kindBoolean:
+			return decided(value.boolean())
+		case value.absent():
+			return value.absence()
+		default:
+			return outcome{Unknown, notBoolean}
+		}
+	}
+}
+
+func (d dialect) value(n *node, source Source) Value {
+	switch n.operator {
+	case literal:
+		return n.value
+	case identifier:
+		return source.Lookup(n.name)
+	case plus:
+		return d.number(d.value(n.operands[0], source))
+	case minus:
+		return d.calculate(multiply, Integer(-1), d.value(n.operands[0], source))
+	case chain:
+		result := d.value(n.operands[0], source)
+		for _, operand := range n.operands[1:] {
+			result = d.calculate(operand.joiner, result, d.value(operand, source))
+		}
+		return result
+	default:
+		switch result := d.test(n, source); result.truth {
+		case Unknown:
+			return Value{kind: kindNull, bits: uint64(result.reason)}
+		case Invalid:
+			return Value{kind: kindFailed, bits: uint64(result.reason)}
+		default:
+			return Boolean(result.truth == True)
+		}
+	}
+}
+
+// between is two comparisons: value >= low AND value <= high, or when negated value < low OR value > high.
+func (d dialect) between(n *node, source Source) outcome {
+	subject, low, high := n.operands[0], n.operands[1], n.operands[2]
+	lowTest, highTest := greaterOrEqual, lessOrEqual
+	if n.negated {
+		lowTest, highTest = less, greater
+	}
+	decisive := decided(n.negated).truth
+	value := d.value(subject, source)
+	first := d.compare(lowTest, value, d.value(low, source), againstInteger(subject, low))
+	if first.truth == decisive || first.truth == Invalid {
+		return first
+	}
+	second := d.compare(highTest, value, d.value(high, source), againstInteger(subject, high))
+	if first.truth == Unknown && second.truth != decisive && second.truth != Invalid {
+		return first
+	}
+	return second
+}
+
+func (d dialect) in(entries *list, value Value) outcome {
+	switch {
+	case value.kind == kindString:
+		_, found := entries.strings[value.text]
+		return decided(found)
+	case value.absent():
+		return value.absence()
+	}
+	keys, count := valueKeys(value)
+	for _, k := range keys[:count] {
+		if _, found := entries.converted[k]; found {
+			return decided(true)
+		}
+	}
+	if value.isNumber() && entries.allNumbers || value.kind == kindBoolean && entries.allBooleans {
+		return decided(false)
+	}
+	return d.mismatch(notString)
+}
+
+func (d dialect) like(wanted *pattern, value Value) outcome {
+	switch {
+	case value.kind == kindString:
+		return decided(wanted.matches(value.text))
+	case value.absent():
+		return value.absence()
+	default:
+		return d.mismatch(notString)
+	}
+}
