@@ -145,6 +145,7 @@ func syntaxHint(line string) string {
 		{`=\s*"[^"]*\\`, `a backslash inside double quotes starts an escape; put a Windows path in single quotes, as in 'C:\towline'`},
 		{`=\s*(True|TRUE|False|FALSE)\b`, "write true or false in lower case"},
 		{`^\s*(;|//)`, "a comment starts with #"},
+		{"^\\s*```", "remove this Markdown fence"},
 		{`^\s*[\w.-]+\s*:`, "write key = value"},
 		{`=\s*[0-9]+(,[0-9]+)+\s*(#|$)`, "write a number without commas, and a fraction with a point"},
 		{`^[^#\[{]*=[^#\[{]*[,;]$`, "nothing but a comment may follow a value"},

@@ -47,7 +47,7 @@ func text(shortest, longest int) parser[string] {
 		}
 		trimmed := strings.TrimSpace(raw)
 		switch {
-		case strings.ContainsFunc(trimmed, unicode.IsControl):
+		case strings.ContainsFunc(raw, unicode.IsControl):
 			return "", fmt.Errorf("%s holds a control character; to keep backslashes as they are, use single quotes", describe(value))
 		case len(trimmed) < shortest:
 			return "", errors.New("must not be empty")
