@@ -1,0 +1,211 @@
+package message
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/filter"
+)
+
+// Lookup implements filter.Source. Headers read as Qpid JMS shows them to an application.
+func (v *View) Lookup(name *filter.Name) filter.Value {
+	switch name.Header {
+	case filter.JMSDeliveryMode:
+		if v.Durable() {
+			return filter.String("PERSISTENT")
+		}
+		return filter.String("NON_PERSISTENT")
+	case filter.JMSPriority:
+		return filter.Integer(int64(v.Priority()))
+	case filter.JMSMessageID:
+		return v.id(messageIDField, &v.messageID)
+	case filter.JMSCorrelationID:
+		return v.id(correlationIDField, &v.correlationID)
+	case filter.JMSTimestamp:
+		return filter.Integer(v.integer(creationField))
+	case filter.JMSType:
+		return v.text(subjectField)
+	case filter.JMSDestination:
+		return v.text(toField)
+	case filter.JMSReplyTo:
+		return v.text(replyToField)
+	case filter.JMSExpiration:
+		if v.integer(expiryField) == 0 && v.integer(ttlField) != 0 {
+			return filter.Value{} // the client will count the ttl from a time that is not known yet
+		}
+		return filter.Integer(v.integer(expiryField))
+	case filter.JMSDeliveryTime:
+		if due, ok := wholeNumber(v.item(deliveryTimeAnnotation)); ok {
+			return filter.Integer(due)
+		}
+		return filter.Integer(v.integer(creationField))
+	case filter.JMSRedelivered, filter.JMSXDeliveryCount:
+		return deliveryValue(name.Header, v.DeliveryCount())
+	case filter.JMSXGroupID:
+		if id := v.item(groupIDField); len(id.Data) > 0 {
+			return selectorValue(id)
+		}
+	case filter.JMSXGroupSeq:
+		// Qpid JMS leaves a zero off the wire, so a message in a group always has a sequence.
+		if sequence, found := v.groupSequence(); found || v.has(groupIDField) || v.has(groupIDProperty) {
+			return filter.Integer(sequence)
+		}
+		return filter.Value{}
+	case filter.JMSXUserID:
+		if user := v.item(userIDField).Data; len(user) > 0 {
+			return filter.BorrowedString(user)
+		}
+	case filter.NoHeader:
+	}
+	return selectorValue(v.property(name.Text))
+}
+
+func deliveryValue(header filter.Header, count uint32) filter.Value {
+	if header == filter.JMSRedelivered {
+		return filter.Boolean(count > 0)
+	}
+	return filter.Integer(int64(count) + 1)
+}
+
+func (v *View) text(wanted field) filter.Value {
+	if !v.has(wanted) {
+		return filter.Value{}
+	}
+	return filter.BorrowedString(v.item(wanted).Data)
+}
+
+// selectorValue maps types as Apache's registry of AMQP filters does. Only a decimal allocates.
+func selectorValue(item amqp.Item) filter.Value {
+	switch {
+	case isText(item):
+		return filter.BorrowedString(item.Data)
+	case item.Kind == amqp.KindNull:
+		return filter.Value{}
+	case item.Kind.Signed(), item.Kind == amqp.KindTimestamp:
+		return filter.Integer(item.Int64())
+	case item.Kind.Unsigned():
+		return filter.Unsigned(item.Uint64())
+	case item.Kind == amqp.KindBool:
+		return filter.Boolean(item.Bool())
+	case isFraction(item.Kind):
+		return filter.Float(item.Float64())
+	default:
+		return filter.Opaque()
+	}
+}
+
+// A message's properties are scanned for each lookup, unless there are more than fewProperties and
+// lookups have already passed over them scansBeforeSorting times. Then they are sorted, so that a long
+// filter on a large head costs the sum of the two and not their product.
+const (
+	fewProperties      = 32
+	scansBeforeSorting = 8
+)
+
+func (v *View) property(name string) amqp.Item {
+	pairs := v.elements(applicationSection)
+	if count := pairs.Len() / 2; count > fewProperties && v.scanned > scansBeforeSorting*count {
+		return v.sortedProperty(name)
+	}
+	for pairs.More() {
+		v.scanned++
+		if string(pairs.Bytes()) == name {
+			return pairs.Next()
+		}
+		pairs.Skip()
+	}
+	return amqp.Item{Kind: amqp.KindNull}
+}
+
+func (v *View) sortedProperty(name string) amqp.Item {
+	if len(v.sortedKeys) == 0 {
+		end := v.sections[applicationSection].end
+		for pairs := v.elements(applicationSection); pairs.More(); pairs.Skip() {
+			v.sortedKeys = append(v.sortedKeys, end-uint32(len(pairs.Rest())))
+			pairs.Skip()
+		}
+		slices.SortFunc(v.sortedKeys, func(a, b uint32) int {
+			return cmp.Or(bytes.Compare(v.keyAt(a), v.keyAt(b)), cmp.Compare(a, b))
+		})
+	}
+	position := sort.Search(len(v.sortedKeys), func(i int) bool { return string(v.keyAt(v.sortedKeys[i])) >= name })
+	if position < len(v.sortedKeys) {
+		if pair := amqp.NewCursor(v.wire[v.sortedKeys[position]:]); string(pair.Bytes()) == name {
+			return pair.Next()
+		}
+	}
+	return amqp.Item{Kind: amqp.KindNull}
+}
+
+func (v *View) keyAt(offset uint32) []byte {
+	cursor := amqp.NewCursor(v.wire[offset:])
+	return cursor.Bytes()
+}
+
+// The markers by which Qpid JMS keeps an id's AMQP type in its string form.
+const (
+	idPrefix       = "ID:"
+	stringMarker   = "ID:AMQP_STRING:"
+	noPrefixMarker = "ID:AMQP_NO_PREFIX:"
+	uuidMarker     = "ID:AMQP_UUID:"
+	ulongMarker    = "ID:AMQP_ULONG:"
+	binaryMarker   = "ID:AMQP_BINARY:"
+)
+
+// id returns a message id or correlation id in its JMS spelling, which it keeps in spelling if it is not the wire's.
+func (v *View) id(wanted field, spelling *[]byte) filter.Value {
+	switch item := v.item(wanted); {
+	case len(*spelling) > 0:
+	case item.Kind == amqp.KindNull:
+		return filter.Value{}
+	case isText(item) && hasMarker(item.Data):
+		*spelling = append(append(*spelling, stringMarker...), item.Data...)
+	case isText(item) && (wanted == correlationIDField || hasPrefix(item.Data, idPrefix)):
+		return filter.BorrowedString(item.Data)
+	case isText(item):
+		*spelling = append(append(*spelling, noPrefixMarker...), item.Data...)
+	case item.Kind == amqp.KindUUID:
+		*spelling = appendUUID(append(*spelling, uuidMarker...), item.Data)
+	case item.Kind.Unsigned():
+		*spelling = strconv.AppendUint(append(*spelling, ulongMarker...), item.Uint64(), 10)
+	case item.Kind == amqp.KindBinary:
+		*spelling = appendUpperHex(append(*spelling, binaryMarker...), item.Data)
+	default:
+		return filter.Opaque()
+	}
+	return filter.BorrowedString(*spelling)
+}
+
+func hasPrefix(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}
+
+func hasMarker(id []byte) bool {
+	for _, marker := range [...]string{stringMarker, noPrefixMarker, uuidMarker, ulongMarker, binaryMarker} {
+		if hasPrefix(id, marker) {
+			return true
+		}
+	}
+	return false
+}
+
+func appendUUID(text, uuid []byte) []byte {
+	for _, size := range [...]int{4, 2, 2, 2} {
+		text = append(hex.AppendEncode(text, uuid[:size]), '-')
+		uuid = uuid[size:]
+	}
+	return hex.AppendEncode(text, uuid)
+}
+
+func appendUpperHex(text, data []byte) []byte {
+	const digits = "0123456789ABCDEF"
+	for _, b := range data {
+		text = append(text, digits[b>>4], digits[b&0xf])
+	}
+	return text
+}
