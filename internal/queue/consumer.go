@@ -1,0 +1,177 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/ordered"
+)
+
+// ConsumerOptions describes a consumer.
+type ConsumerOptions struct {
+	Handle     any // for the host
+	Connection *Connection
+	Selector   *filter.Filter
+	Browse     bool // sees messages and takes none
+	Presettled bool // a message is acknowledged by being delivered
+}
+
+// Grant is how much a consumer may be sent. The limits are totals since it
+// attached, so that a grant means the same whatever is on its way.
+type Grant struct {
+	// Messages is the link's credit.
+	Messages uint64
+	// Window bounds the sum of the deliveries' Cost; the last may overshoot.
+	// It keeps a consumer that does not read from piling up deliveries.
+	Window uint64
+	// Drain asks for Host.Drained once nothing is available or Messages is
+	// reached. Unused credit then lapses.
+	Drain bool
+}
+
+// Cost is what a message of this size takes from a Grant's Window.
+func Cost(size int64) uint64 { return uint64(size) + 512 }
+
+// Eviction is why a queue wants a consumer detached.
+type Eviction uint8
+
+// The causes of eviction.
+const (
+	HoldLimitPassed Eviction = iota
+	OrderedButPresettled
+)
+
+// Consumer is one link's place at a queue. It outlives the link while a
+// transaction holds messages that it took.
+type Consumer struct {
+	ConsumerOptions
+
+	queue    *Queue
+	view     *view
+	detached bool
+	evicted  bool
+
+	grant     Grant
+	delivered uint64
+	cost      uint64
+	// A drain covers the messages up to drainTo.
+	drainTo uint64
+	// stopped is set from a drain until the next credit.
+	stopped bool
+
+	flights ordered.Table[flight]
+	// Deliveries up to this number were out when their session rolled back.
+	excusedTo  uint64
+	progressAt int64
+
+	// Ready messages that only this consumer may take, and those of them that
+	// it does not accept.
+	offers   readySet
+	declined ordered.Set
+	owned    []*line
+
+	// A listed consumer can take a message, and is in its view's rotation.
+	listed         bool
+	awake          bool
+	previous, next *Consumer
+	served         uint64
+
+	// While a suspect is isolated: see suspect.go.
+	pausedUntil int64
+	lenient     bool
+
+	// A browser's next position at each priority.
+	cursors *[priorityCount]uint64
+}
+
+// flight is one unsettled delivery.
+type flight struct {
+	number      uint64
+	transaction uint64 // that has settled it, or 0
+	inWindow    bool   // counted in its ordering group's accepted
+	rolledBack  bool
+	isolated    bool
+}
+
+// Attach adds a consumer, with no credit.
+func (q *Queue) Attach(options ConsumerOptions) *Consumer {
+	consumer := &Consumer{ConsumerOptions: options, queue: q, view: q.viewFor(options.Selector)}
+	if options.Browse {
+		consumer.cursors = new([priorityCount]uint64)
+		q.browsers = append(q.browsers, consumer)
+		return consumer
+	}
+	q.consumers = append(q.consumers, consumer)
+	q.succeed()
+	if q.policy.GroupRebalance && !q.policy.Exclusive {
+		q.rebalance(consumer)
+	}
+	q.reoffer(appendKeys(nil, &q.barred)...)
+	return consumer
+}
+
+// Detach removes a consumer. Its unsettled messages stay with it until Recall.
+func (q *Queue) Detach(consumer *Consumer) {
+	q.Allow(consumer, Grant{})
+	consumer.detached = true
+	isIt := func(other *Consumer) bool { return other == consumer }
+	q.consumers = slices.DeleteFunc(q.consumers, isIt)
+	q.browsers = slices.DeleteFunc(q.browsers, isIt)
+	q.disown(consumer)
+	q.releaseView(consumer.view)
+	q.succeed()
+}
+
+// Allow replaces a consumer's grant.
+func (q *Queue) Allow(consumer *Consumer, grant Grant) {
+	if !consumer.Browse {
+		q.credit += credit(grant.Messages, consumer.delivered) - credit(consumer.grant.Messages, consumer.delivered)
+	}
+	if grant.Drain && !consumer.grant.Drain {
+		consumer.drainTo = q.last
+		q.draining = append(q.draining, consumer)
+	} else if !grant.Drain && consumer.grant.Drain {
+		q.draining = slices.DeleteFunc(q.draining, func(other *Consumer) bool { return other == consumer })
+	}
+	consumer.stopped = grant.Drain || (consumer.stopped && grant.Messages <= consumer.delivered)
+	consumer.grant = grant
+	q.relist(consumer)
+}
+
+func credit(allowed, delivered uint64) int64 {
+	return int64(allowed - min(allowed, delivered))
+}
+
+// Touch says that bytes of a delivery are moving, so the consumer is not hung.
+func (c *Consumer) Touch(now int64) { c.progressAt = now }
+
+// Excuse says that the consumer's session rolled back: what it now releases
+// was only prefetched.
+func (c *Consumer) Excuse() { c.excusedTo = c.delivered }
+
+// Unsettled returns how many messages the consumer has.
+func (c *Consumer) Unsettled() int { return c.flights.Len() }
+
+func (c *Consumer) hasRoom() bool {
+	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted
+}
+
+// relist brings a consumer's place in its view's rotation up to date.
+func (q *Queue) relist(consumer *Consumer) {
+	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 &&
+		(!q.policy.Exclusive || consumer == q.active)
+	switch {
+	case able && !consumer.listed:
+		consumer.view.enlist(consumer)
+		q.wakeView(consumer.view)
+		q.wakeConsumer(consumer)
+	case !able && consumer.listed:
+		consumer.view.delist(consumer)
+	}
+}
+
+func (q *Queue) evict(consumer *Consumer, cause Eviction) {
+	consumer.evicted = true
+	q.relist(consumer)
+	q.host.Evict(consumer, cause)
+}

@@ -1,0 +1,249 @@
+package queue
+
+// line is the unfinished messages of one message group or ordering group. Only
+// its head, the first that is not in flight, can be ready. It exists while it
+// has messages or an exact owner.
+type line struct {
+	name string
+	// Positions that are not in flight. Removed ones are dropped when they
+	// reach the top, or when they outnumber the rest.
+	places  heap[place]
+	room    [2]place
+	members int
+	// Messages in flight or being acknowledged, all of them at holder.
+	active int
+	holder *Consumer
+
+	// Message groups.
+	owner     *Consumer // nil if unbound or hashed
+	ownedAt   int       // the index in owner.owned
+	announced *Consumer // who has been told that the group is new to it
+	firstAt   uint64    // the message that told it
+	closingAt uint64    // the closing message in flight, if any
+
+	// Ordering groups: how many active messages a transaction has accepted.
+	accepted    int
+	transaction uint64
+}
+
+// lineOverhead is a line's memory besides its name, with its share of the map.
+const lineOverhead = 208
+
+func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
+	found := (*lines)[string(name)]
+	if found == nil {
+		if *lines == nil {
+			*lines = map[string]*line{}
+		}
+		found = &line{name: string(name)}
+		found.places = found.room[:0]
+		(*lines)[found.name] = found
+		q.lineBytes += lineOverhead + int64(len(name))
+	}
+	return found
+}
+
+func (q *Queue) dropIfIdle(lines map[string]*line, group *line) {
+	if group.members == 0 && group.owner == nil {
+		delete(lines, group.name)
+		q.lineBytes -= lineOverhead + int64(len(group.name))
+	}
+}
+
+func (q *Queue) join(group *line, position uint64) {
+	if group != nil {
+		group.members++
+		group.places.push(place(position))
+	}
+}
+
+func (q *Queue) gone(position place) bool {
+	_, found := q.entries.Get(uint64(position))
+	return !found
+}
+
+// head returns 0 if every message of the line is in flight.
+func (q *Queue) head(group *line) uint64 {
+	for len(group.places) > group.members-group.active && q.gone(group.places[0]) {
+		group.places.pop()
+	}
+	if len(group.places) == 0 {
+		return 0
+	}
+	return uint64(group.places[0])
+}
+
+// turnOf applies both kinds of group to a waiting message: whether it may go
+// now, and the one consumer that may take it, if not all may.
+func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, allowed bool) {
+	if group := extra.group; group != nil {
+		only = q.ownerOf(group)
+		closed := group.closingAt != 0 && group.closingAt < position
+		if q.head(group) != position || closed || (group.active > 0 && group.holder != only) {
+			return nil, false
+		}
+	}
+	if ordering := extra.ordering; ordering != nil {
+		if q.head(ordering) != position {
+			return nil, false
+		}
+		if ordering.active > 0 {
+			open := ordering.accepted == ordering.active && ordering.active < q.policy.OrderingWindow
+			if !open || ordering.holder.detached || (only != nil && only != ordering.holder) {
+				return nil, false
+			}
+			only = ordering.holder
+		}
+	}
+	return only, true
+}
+
+// advance parks a line's head afresh.
+func (q *Queue) advance(group *line) {
+	if group != nil {
+		if head := q.head(group); head != 0 {
+			q.reoffer(head)
+		}
+	}
+}
+
+// depart takes the head of its lines into flight, and reports whether it is
+// the first of its message group that this consumer sees.
+func (q *Queue) depart(consumer *Consumer, position uint64, each entry, extra detail) (first bool) {
+	if ordering := extra.ordering; ordering != nil {
+		ordering.places.pop()
+		ordering.active++
+		ordering.holder = consumer
+	}
+	group := extra.group
+	if group == nil {
+		return false
+	}
+	group.places.pop()
+	group.active++
+	group.holder = consumer
+	if q.ownerOf(group) == nil {
+		q.bind(group, consumer)
+	}
+	if each.has(flagCloses) {
+		group.closingAt = position
+	}
+	if first = group.announced != consumer; first {
+		group.announced, group.firstAt = consumer, position
+	}
+	q.advance(group)
+	return first
+}
+
+// rejoin puts a message that was in flight back into its lines.
+func (q *Queue) rejoin(position uint64, extra detail) {
+	for _, group := range [...]*line{extra.group, extra.ordering} {
+		if group == nil {
+			continue
+		}
+		if head := q.head(group); head != 0 {
+			q.withdraw(head)
+		}
+		group.places.push(place(position))
+		group.land(position)
+		if group.firstAt == position {
+			group.announced = nil
+		}
+	}
+	q.advance(extra.group)
+	q.advance(extra.ordering)
+}
+
+// land ends one message's flight.
+func (l *line) land(position uint64) {
+	if l.active--; l.active == 0 {
+		l.holder = nil
+	}
+	if l.closingAt == position {
+		l.closingAt = 0
+	}
+}
+
+// finish lets a removed message's lines go on.
+func (q *Queue) finish(position uint64, removed entry, extra detail) {
+	for _, group := range [...]*line{extra.group, extra.ordering} {
+		if group == nil {
+			continue
+		}
+		if group.members--; !removed.state.waiting() && removed.state != leaving {
+			group.land(position)
+		} else if len(group.places) > 2*group.members+16 {
+			group.places.sweep(q.gone)
+		}
+	}
+	if group := extra.group; group != nil {
+		if removed.has(flagCloses) {
+			q.unbind(group)
+			group.announced = nil
+		}
+		q.advance(group)
+		q.dropIfIdle(q.groups, group)
+	}
+	if ordering := extra.ordering; ordering != nil {
+		q.advance(ordering)
+		q.dropIfIdle(q.orderings, ordering)
+	}
+}
+
+// Successor returns the durable, unmarked message that follows an acknowledged
+// one in its ordering group, or 0. Marking it along with the acknowledgement
+// saves the group a sync for each message.
+func (q *Queue) Successor(position uint64) uint64 {
+	if len(q.orderings) == 0 {
+		return 0
+	}
+	extra, _ := q.details.Get(position)
+	if extra.ordering == nil {
+		return 0
+	}
+	head := q.head(extra.ordering)
+	if next, found := q.entries.Get(head); found && next.state == blocked && next.has(flagDurable) && !next.has(flagMarked) {
+		return head
+	}
+	return 0
+}
+
+// heldIn returns the held messages of an ordering group. They are its first,
+// though a rollback can hold several.
+func (q *Queue) heldIn(name string) (positions []uint64) {
+	ordering := q.orderings[name]
+	if ordering == nil {
+		return nil
+	}
+	for head := q.head(ordering); head != 0; head = q.head(ordering) {
+		if each, _ := q.entries.Get(head); each.state != held {
+			break
+		}
+		positions = append(positions, head)
+		ordering.places.pop()
+		ordering.members--
+	}
+	for _, position := range positions {
+		q.join(ordering, position)
+	}
+	return positions
+}
+
+// Resume lets a held ordering group go on, and reports whether it was held.
+// Its head is dead-lettered if skip is set, and else tried afresh.
+func (q *Queue) Resume(name string, skip bool) bool {
+	positions := q.heldIn(name)
+	for index, position := range positions {
+		if skip && index == 0 {
+			q.expel(position, Skipped)
+			continue
+		}
+		each, _ := q.entries.Get(position)
+		fresh := Attempts{Deliveries: q.detailOf(position, each).attempts().Deliveries}
+		q.SetAttempts(position, fresh)
+		if each.has(flagDurable) {
+			q.host.Count(position, fresh)
+		}
+	}
+	return len(positions) > 0
+}

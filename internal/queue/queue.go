@@ -1,0 +1,318 @@
+// Package queue holds one queue's dispatch rules: priority, message groups,
+// ordering groups, selectors, delays, expiry and retries. It is a plain state
+// machine, with no goroutines, clock or I/O; times are epoch milliseconds.
+//
+// A message is named by its position, which also orders it. One that cannot go
+// now is parked on the thing that it waits for, and is looked at again only
+// when that changes:
+//
+//	state     parked in                             leaves when
+//	ready     each matching view, or one consumer   a consumer has credit
+//	blocked   its groups' lines                     a line advances
+//	delayed   the heap of due times                 its time comes
+//	held      its ordering group's line             an operator acts
+//
+// The queue never removes a message by itself. It asks its Host to log the
+// removal, and the message keeps its place, and holds back its groups, until
+// Remove is called.
+package queue
+
+import (
+	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/ordered"
+	"github.com/towline-mq/towline/internal/policy"
+)
+
+// Host carries out what a queue decides. Its methods must not call back into
+// the queue, except to read.
+type Host interface {
+	// Deliver hands a message to a consumer.
+	Deliver(consumer *Consumer, delivery Delivery)
+	// Drained says that a draining consumer has had all that there is.
+	Drained(consumer *Consumer)
+	// Evict asks for a consumer to be detached. It gets nothing more.
+	Evict(consumer *Consumer, cause Eviction)
+	// Expel asks for a message's removal to be logged. awaited says that
+	// other messages wait for it.
+	Expel(position uint64, reason Reason, durable, awaited bool)
+	// Count asks for a durable message's new attempts to be logged.
+	Count(position uint64, attempts Attempts)
+	// Unmark says that a durable message's count covers every delivery so far.
+	Unmark(position uint64)
+	// Wake asks for a call of Dispatch.
+	Wake()
+}
+
+// Queue is the waiting and unsettled messages of one queue or subscription.
+type Queue struct {
+	// LastResort is set on a queue that is its own dead-letter queue: its
+	// messages stay, however often they fail.
+	LastResort bool
+
+	host   Host
+	policy policy.Policy
+
+	entries ordered.Table[entry]
+	details ordered.Table[detail]
+	last    uint64 // the highest position ever added
+	counts  [stateCount]int64
+	bytes   int64
+	// Bytes of the messages that are neither in flight nor leaving.
+	waitingBytes int64
+	priorities   [priorityCount]int64
+	marks        int64
+	rares        int64
+	// No message below dropFrom is waiting.
+	dropFrom uint64
+
+	everything view
+	selectors  map[string]*view
+	index      filter.Index[*view]
+	indexed    []*view
+	lagging    []*view
+	unused     []*view
+	matches    ordered.Table[*match]
+	// The indexed views have seen every message up to evaluated.
+	evaluated   uint64
+	scanning    bool
+	scannedTail bool
+	// While a lagging view takes its last slice the index stands still, or
+	// steady arrivals would keep the view behind it for ever.
+	closingIn  bool
+	visitMatch func(*view, filter.Result)
+	visiting   uint64
+	failures   uint64
+
+	consumers []*Consumer // in order of arrival, browsers aside
+	browsers  []*Consumer
+	draining  []*Consumer
+	// Views and consumers that may have something to dispatch.
+	awakeViews     []*view
+	awakeConsumers []*Consumer
+	round          []*Consumer
+	turn           uint64
+	credit         int64
+	// Under an exclusive policy, the consumer that has the queue.
+	active *Consumer
+	// Messages that some consumer has declared undeliverable to it.
+	barred ordered.Set
+
+	groups    map[string]*line
+	orderings map[string]*line
+	lineBytes int64
+	exact     int
+	buckets   []*Consumer
+
+	delays   heap[timed]
+	expiries ordered.Table[*ordered.Set]
+	// When a consumer's hold limit or patience may next run out; 0 is never.
+	watchAt int64
+}
+
+// New returns an empty queue.
+func New(host Host, rules policy.Policy) *Queue {
+	q := &Queue{host: host, policy: rules}
+	q.visitMatch = func(selector *view, result filter.Result) { q.noteResult(selector, q.visiting, result) }
+	return q
+}
+
+// Add appends a message, whose position is above all earlier ones. source is
+// its properties if they are at hand, else nil, and a Scan fetches them later.
+func (q *Queue) Add(message *Message, source filter.Source) {
+	position := message.Position
+	caughtUp := q.evaluated == q.last && !q.closingIn
+	q.last = position
+	if caughtUp && (source != nil || len(q.indexed) == 0) {
+		q.evaluated = position
+	}
+
+	added, extra := q.describe(message)
+	switch {
+	case message.Attempts.Held:
+		added.state = held
+	case message.Attempts.Due != 0:
+		added.state = delayed
+		q.delays.push(timed{message.Attempts.Due, position})
+	case extra.group != nil || extra.ordering != nil:
+		added.state = blocked
+	default:
+		added.state = ready
+		q.everything.ready.add(added.priority(), position)
+		q.wakeView(&q.everything)
+	}
+	q.entries.Put(position, added)
+	q.account(added, message.Size, 1)
+	if added.has(flagDetailed) {
+		q.details.Put(position, extra)
+		q.watchExpiry(position, extra.expires)
+		q.join(extra.group, position)
+		q.join(extra.ordering, position)
+	}
+	if q.evaluated == position && len(q.indexed) > 0 {
+		q.visiting = position
+		q.index.Match(source, q.visitMatch)
+	}
+	if added.state == blocked {
+		q.consider(position)
+	}
+}
+
+// Remove takes a message out for good, and reports whether it was there.
+func (q *Queue) Remove(position uint64) bool {
+	if q.counts[ready] > 0 {
+		q.withdraw(position)
+	}
+	removed, found := q.entries.Delete(position)
+	if !found {
+		return false
+	}
+	var extra detail
+	if removed.has(flagDetailed) {
+		extra, _ = q.details.Delete(position)
+	}
+	q.account(removed, sizeOf(removed, extra), -1)
+	if q.matches.Len() > 0 {
+		q.matches.Delete(position)
+	}
+	if !removed.has(flagDetailed) {
+		return true
+	}
+	if extra.rare != nil {
+		q.rares--
+		q.barred.Delete(position)
+	}
+	q.forgetExpiry(position, extra.expires)
+	q.finish(position, removed, extra)
+	return true
+}
+
+// Lookup fills in a message's description, and reports whether it is there.
+func (q *Queue) Lookup(position uint64, message *Message) bool {
+	found, present := q.entries.Get(position)
+	if present {
+		message.fill(position, found, q.detailOf(position, found))
+	}
+	return present
+}
+
+// SetMark records whether a message may have been delivered more often than
+// its count says.
+func (q *Queue) SetMark(position uint64, marked bool) {
+	if target := q.entries.Ref(position); target != nil && target.has(flagMarked) != marked {
+		target.flags ^= flagMarked
+		if marked {
+			q.marks++
+		} else {
+			q.marks--
+		}
+	}
+}
+
+// ResolveMarks clears every mark. After a crash each counts as a delivery,
+// though not as a failure.
+func (q *Queue) ResolveMarks(crashed bool) {
+	var marked []uint64
+	for position, each := range q.entries.All() {
+		if int64(len(marked)) == q.marks {
+			break
+		}
+		if each.has(flagMarked) {
+			marked = append(marked, position)
+		}
+	}
+	for _, position := range marked {
+		q.SetMark(position, false)
+		if crashed {
+			q.editRare(position).attempts.Deliveries++
+		}
+	}
+}
+
+// Purge asks for the removal of up to limit waiting messages with positions in
+// [from, to]. It returns how many, and where to go on, or 0 at the end.
+func (q *Queue) Purge(from, to uint64, limit int) (count int, next uint64) {
+	for ; limit > 0; limit-- {
+		position, each, found := q.entries.Seek(from)
+		if !found || position > to {
+			return count, 0
+		}
+		if each.state.waiting() {
+			q.expel(position, Purged)
+			count++
+		}
+		from = position + 1
+	}
+	return count, from
+}
+
+// Dismantle empties a deleted queue, up to limit messages at a time, and
+// reports whether more remain. Nothing else may be called after it.
+func (q *Queue) Dismantle(limit int, release func(position uint64)) (more bool) {
+	for ; limit > 0; limit-- {
+		position, found := q.entries.First()
+		if !found {
+			return false
+		}
+		q.entries.Delete(position)
+		release(position)
+	}
+	return true
+}
+
+// expel starts the removal of a waiting message.
+func (q *Queue) expel(position uint64, reason Reason) {
+	q.withdraw(position)
+	target := q.setState(position, leaving)
+	q.host.Expel(position, reason, target.has(flagDurable), true)
+}
+
+// dropOverflow enforces a drop-oldest limit on the waiting messages.
+func (q *Queue) dropOverflow(budget int) (more bool) {
+	for q.policy.OnFull == policy.DropOldest && q.policy.Exceeded(q.waiting(), q.waitingBytes) {
+		if budget--; budget < 0 {
+			return true
+		}
+		position, oldest, _ := q.entries.Seek(q.dropFrom)
+		q.dropFrom = position + 1
+		if oldest.state.waiting() {
+			q.expel(position, Dropped)
+		}
+	}
+	return false
+}
+
+func (q *Queue) account(each entry, size, sign int64) {
+	q.counts[each.state] += sign
+	q.priorities[each.priority()] += sign
+	q.bytes += sign * size
+	if each.state.waiting() {
+		q.waitingBytes += sign * size
+	}
+	if each.has(flagMarked) {
+		q.marks += sign
+	}
+}
+
+func (q *Queue) setState(position uint64, next state) entry {
+	target := q.entries.Ref(position)
+	if target.state.waiting() != next.waiting() {
+		size := int64(target.size)
+		if target.size == oversize {
+			size = sizeOf(*target, q.detailOf(position, *target))
+		}
+		if next.waiting() {
+			q.waitingBytes += size
+			q.dropFrom = min(q.dropFrom, position)
+		} else {
+			q.waitingBytes -= size
+		}
+	}
+	q.counts[target.state]--
+	q.counts[next]++
+	target.state = next
+	return *target
+}
+
+func (q *Queue) waiting() int64 {
+	return q.counts[ready] + q.counts[blocked] + q.counts[delayed] + q.counts[held]
+}

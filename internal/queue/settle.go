@@ -1,0 +1,321 @@
+package queue
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/towline-mq/towline/internal/ordered"
+)
+
+// Outcome is how a delivery ends.
+type Outcome uint8
+
+// The outcomes. The first four are a client's; the rest are the broker's.
+const (
+	Accept Outcome = iota
+	Release
+	Fail
+	Reject
+	// Unreadable is for a body that cannot be read back whole.
+	Unreadable
+	// Unseen is for a message that no application can have seen.
+	Unseen
+	// Interrupted counts as a delivery and against nothing.
+	Interrupted
+	// Lost is for a message that was one of several on a lost connection.
+	Lost
+	// LostAlone is for one that has no other to share the blame.
+	LostAlone
+)
+
+// Settle ends a delivery. With bar, this consumer never gets the message
+// again. It does nothing if the consumer does not have the message, or if a
+// transaction does.
+func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar bool, now int64) {
+	current, found := consumer.flights.Get(position)
+	if !found || current.transaction != 0 {
+		return
+	}
+	switch {
+	case outcome == Accept && !q.inTurn(consumer, position, 0):
+		outcome = Interrupted
+	case outcome == Release && current.rolledBack:
+		outcome = Fail
+	case outcome == Release && consumer.onlyPrefetched(position, current):
+		outcome = Unseen
+	}
+	if bar {
+		edited := q.editRare(position)
+		edited.barred = append(slices.DeleteFunc(slices.Clone(edited.barred), func(c *Consumer) bool { return c.detached }), consumer)
+	}
+	q.end(consumer, position, outcome, now)
+}
+
+// onlyPrefetched tells the releases that a client makes when it rolls back or
+// closes from an application's. The client stops the flow first: by a drain,
+// or by leaving its credit at zero.
+func (c *Consumer) onlyPrefetched(position uint64, current flight) bool {
+	if c.stopped || current.number <= c.excusedTo {
+		return true
+	}
+	oldest, _ := c.flights.First()
+	return c.delivered >= c.grant.Messages && position != oldest
+}
+
+// inTurn reports whether accepting a message keeps its ordering group's order:
+// all before it are finished, or accepted in the same transaction.
+func (q *Queue) inTurn(consumer *Consumer, position, transaction uint64) bool {
+	if q.policy.OrderingWindow == 1 {
+		return true
+	}
+	extra, _ := q.details.Get(position)
+	ordering := extra.ordering
+	if ordering == nil {
+		return true
+	}
+	if head := q.head(ordering); (head != 0 && head < position) || (ordering.accepted > 0 && ordering.transaction != transaction) {
+		return false
+	}
+	if ordering.active == ordering.accepted+1 {
+		return true
+	}
+	// A rollback can leave several with the consumer.
+	for earlier, current := range consumer.flights.All() {
+		if earlier >= position {
+			break
+		}
+		if other, _ := q.details.Get(earlier); other.ordering == ordering && !current.inWindow {
+			return false
+		}
+	}
+	return true
+}
+
+// Enlist gives a delivery to a transaction, which must later Commit or
+// Unenlist it. It reports false if the consumer does not have the message, or
+// if accepting it would break its ordering group, in which case it returns.
+func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept bool, now int64) bool {
+	current, found := consumer.flights.Get(position)
+	if !found || current.transaction != 0 {
+		return false
+	}
+	if accept && !q.inTurn(consumer, position, transaction) {
+		q.end(consumer, position, Interrupted, now)
+		return false
+	}
+	consumer.progressAt = now
+	current.transaction = transaction
+	if extra, _ := q.details.Get(position); accept && extra.ordering != nil {
+		current.inWindow = true
+		extra.ordering.accepted++
+		extra.ordering.transaction = transaction
+		q.advance(extra.ordering)
+	}
+	consumer.flights.Put(position, current)
+	return true
+}
+
+// Commit ends an accepted delivery whose removal the caller logs.
+func (q *Queue) Commit(consumer *Consumer, position uint64, now int64) (durable bool) {
+	q.ground(consumer, position, now)
+	return q.setState(position, settled).has(flagDurable)
+}
+
+// Unenlist takes a delivery back from its transaction, and leaves it with the
+// consumer. After a rollback, releasing it counts as a failure.
+func (q *Queue) Unenlist(consumer *Consumer, position uint64, rolledBack bool) {
+	if current := consumer.flights.Ref(position); current != nil {
+		q.leaveWindow(position, *current)
+		current.transaction, current.inWindow, current.rolledBack = 0, false, rolledBack
+	}
+}
+
+// Recall returns a consumer's unsettled messages, apart from those that a
+// transaction holds. The outcome is Unseen, Interrupted, Lost or LostAlone.
+func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
+	positions := appendKeys(nil, &consumer.flights)
+	for _, position := range positions {
+		current, _ := consumer.flights.Get(position)
+		switch {
+		case current.transaction != 0:
+		case outcome == Unseen && current.rolledBack:
+			q.end(consumer, position, Fail, now)
+		case outcome == Lost && current.isolated && len(positions) == 1:
+			q.end(consumer, position, LostAlone, now)
+		default:
+			q.end(consumer, position, outcome, now)
+		}
+	}
+}
+
+func (q *Queue) leaveWindow(position uint64, current flight) {
+	if current.inWindow {
+		extra, _ := q.details.Get(position)
+		extra.ordering.accepted--
+		q.advance(extra.ordering)
+	}
+}
+
+// ground takes a delivery from its consumer.
+func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
+	current, _ := consumer.flights.Delete(position)
+	q.leaveWindow(position, current)
+	consumer.Connection.unsettled--
+	consumer.progressAt = now
+	if consumer.flights.Len() == 0 {
+		q.endIsolation(consumer)
+		if consumer.detached {
+			q.succeed()
+		}
+	}
+}
+
+func (q *Queue) end(consumer *Consumer, position uint64, outcome Outcome, now int64) {
+	q.ground(consumer, position, now)
+	if outcome == Accept {
+		q.retire(position, Acknowledged)
+		return
+	}
+	each, _ := q.entries.Get(position)
+	extra := q.detailOf(position, each)
+	before := extra.attempts()
+	after := q.attemptsAfter(before, outcome, now)
+	reason, final := q.verdict(after, outcome)
+	if final && reason != Damaged && q.policy.HoldPoison && extra.ordering != nil {
+		final, after.Held, after.Due = false, true, 0
+	}
+	if !final && !after.Held && extra.expires != 0 && extra.expires <= now {
+		reason, final = Expired, true
+	}
+	if final {
+		q.retire(position, reason)
+		return
+	}
+	if after != before {
+		q.editRare(position).attempts = after
+		if each.has(flagDurable) {
+			q.host.Count(position, after)
+		}
+	}
+	if each.has(flagDurable) && outcome != Release {
+		q.host.Unmark(position)
+	}
+	q.park(position, after, now)
+	q.watchExpiry(position, extra.expires)
+	q.rejoin(position, extra)
+	q.consider(position)
+}
+
+// retire starts the removal of a message that was in flight.
+func (q *Queue) retire(position uint64, reason Reason) {
+	each := q.setState(position, settled)
+	awaited := reason != Acknowledged
+	if each.has(flagDetailed) {
+		extra := q.detailOf(position, each)
+		awaited = awaited || extra.ordering != nil || (extra.group != nil && each.has(flagCloses))
+	}
+	q.host.Expel(position, reason, each.has(flagDurable), awaited)
+}
+
+func (q *Queue) attemptsAfter(attempts Attempts, outcome Outcome, now int64) Attempts {
+	if outcome == Release {
+		if q.policy.MaxReleases == 0 {
+			return attempts
+		}
+		if int(attempts.Releases) < q.policy.MaxReleases {
+			attempts.Releases++
+			return attempts
+		}
+		outcome = Fail
+	}
+	if outcome == Unseen {
+		return attempts
+	}
+	attempts.Deliveries++
+	switch outcome {
+	case Interrupted:
+		return attempts
+	case Lost:
+		attempts.Losses++
+		return attempts
+	case LostAlone:
+		// It has shown itself the culprit, so the shared losses were its doing.
+		attempts.Failures += attempts.Losses
+		attempts.Losses = 0
+	default:
+	}
+	attempts.Failures++
+	delay := q.retryDelay(attempts.Failures)
+	if _, final := q.verdict(attempts, outcome); !final && (outcome == Reject || q.exhausted(attempts)) {
+		// It has nowhere to go, and must not spin.
+		delay = max(delay, time.Second)
+	}
+	if attempts.Due = 0; delay > 0 {
+		attempts.Due = now + delay.Milliseconds()
+	}
+	return attempts
+}
+
+func (q *Queue) exhausted(attempts Attempts) bool {
+	return q.policy.MaxDeliveries > 0 && int(attempts.Failures) >= q.policy.MaxDeliveries
+}
+
+// verdict reports whether a delivery was a message's last, and why.
+func (q *Queue) verdict(attempts Attempts, outcome Outcome) (reason Reason, final bool) {
+	switch {
+	case outcome == Unreadable:
+		return Damaged, true
+	case q.LastResort || outcome == Unseen || outcome == Interrupted || outcome == Lost:
+		return 0, false
+	case outcome == Reject:
+		return Rejected, true
+	default:
+		return Exhausted, q.exhausted(attempts)
+	}
+}
+
+func (q *Queue) retryDelay(failures uint32) time.Duration {
+	if q.policy.RetryDelay == 0 {
+		return 0
+	}
+	limit := q.policy.MaxRetryDelay
+	if limit == 0 {
+		limit = max(time.Hour, q.policy.RetryDelay)
+	}
+	delay := float64(q.policy.RetryDelay) * math.Pow(q.policy.RetryMultiplier, float64(failures-1))
+	return time.Duration(min(delay, float64(limit)))
+}
+
+// park gives a message that is in no ready set the state that its attempts call for.
+func (q *Queue) park(position uint64, attempts Attempts, now int64) {
+	switch {
+	case attempts.Held:
+		q.setState(position, held)
+	case attempts.Due > now:
+		q.setState(position, delayed)
+		q.delays.push(timed{attempts.Due, position})
+	default:
+		q.setState(position, blocked)
+	}
+}
+
+// SetAttempts replaces a waiting message's attempts, as logged by Host.Count.
+func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
+	each, found := q.entries.Get(position)
+	if !found || !each.state.waiting() {
+		return
+	}
+	q.withdraw(position)
+	q.editRare(position).attempts = attempts
+	q.park(position, attempts, 0)
+	q.watchExpiry(position, q.detailOf(position, each).expires)
+	q.consider(position)
+}
+
+// Abandon forgets a consumer's deliveries from a queue that is being deleted.
+func (q *Queue) Abandon(consumer *Consumer) {
+	consumer.Connection.unsettled -= consumer.flights.Len()
+	consumer.flights = ordered.Table[flight]{}
+	q.endIsolation(consumer)
+}

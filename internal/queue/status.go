@@ -1,0 +1,59 @@
+package queue
+
+// Status is a queue's messages by state, and who is at it.
+type Status struct {
+	Ready    int64 // wait only for a consumer
+	Blocked  int64 // wait for their group
+	Delayed  int64
+	Held     int64
+	InFlight int64
+	Bytes    int64
+	// Oldest is when the oldest message arrived, or 0.
+	Oldest           int64
+	Consumers        int
+	Groups           int
+	OrderingGroups   int
+	SelectorFailures uint64
+}
+
+// Status counts no message whose removal is being logged, except in Bytes.
+func (q *Queue) Status() Status {
+	status := Status{
+		Ready: q.counts[ready], Blocked: q.counts[blocked], Delayed: q.counts[delayed], Held: q.counts[held],
+		InFlight: q.counts[inFlight], Bytes: q.bytes, Consumers: len(q.consumers),
+		Groups: len(q.groups), OrderingGroups: len(q.orderings), SelectorFailures: q.failures,
+	}
+	if _, oldest, found := q.entries.Seek(0); found {
+		status.Oldest = int64(oldest.arrived) * 1000
+	}
+	return status
+}
+
+// Depth returns all the messages that the queue stores, and their bytes.
+func (q *Queue) Depth() (messages, bytes int64) { return int64(q.entries.Len()), q.bytes }
+
+// Last returns the highest position ever added.
+func (q *Queue) Last() uint64 { return q.last }
+
+// SpareCredit returns how many more messages would probably go out at once.
+func (q *Queue) SpareCredit() int64 { return q.credit - q.counts[ready] }
+
+// Consumers returns the attached consumers, then the browsers.
+func (q *Queue) Consumers() []*Consumer {
+	return append(append([]*Consumer(nil), q.consumers...), q.browsers...)
+}
+
+// What a message takes in each index, in bytes.
+const (
+	entryBytes  = 16 // with its place in the ready set
+	detailBytes = 56 // with its place in a line or the expiry index
+	rareBytes   = 96 // with its place among the delays
+	matchBytes  = 16
+	tickBytes   = 176
+)
+
+// Memory estimates the bytes that the queue's indexes take.
+func (q *Queue) Memory() int64 {
+	return int64(q.entries.Len()*entryBytes+q.details.Len()*detailBytes+q.matches.Len()*matchBytes+
+		q.expiries.Len()*tickBytes+len(q.buckets)*8) + q.rares*rareBytes + q.lineBytes
+}
