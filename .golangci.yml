@@ -1,0 +1,185 @@
+version: "2"
+
+run:
+  build-tags: [interop]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - gocritic
+    - godox
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+
+  settings:
+    gocritic:
+      disabled-checks: [ifElseChain]
+
+    nolintlint:
+      require-specific: true
+
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the caller of a state machine tells it the time
+
+    # Imports point down this list, and never sideways:
+    #
+    #   cli
+    #   the root package      client
+    #   gateway, admin        config
+    #   core
+    #   engine
+    #   queue
+    #   store
+    #   message
+    #   ordered, policy, amqp, filter
+    #
+    # Each rule denies the whole module and allows the layers beneath. Tests are
+    # exempt, since they may drive a package through the ones above it.
+    depguard:
+      rules:
+        bottom:
+          list-mode: lax
+          files:
+            - "**/internal/ordered/**"
+            - "**/internal/policy/**"
+            - "**/internal/amqp/**"
+            - "**/internal/filter/**"
+            - "!$test"
+          deny: &upward
+            - pkg: github.com/towline-mq/towline
+              desc: imports point down the layers listed in .golangci.yml
+        message:
+          list-mode: lax
+          files: ["**/internal/message/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/policy
+        store:
+          list-mode: lax
+          files: ["**/internal/store/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/store
+        queue:
+          list-mode: lax
+          files: ["**/internal/queue/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/store
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/store
+        core:
+          list-mode: lax
+          files: ["**/internal/core/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/engine
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/store
+        listeners:
+          list-mode: lax
+          files: ["**/internal/gateway/**", "**/internal/admin/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/core
+            - github.com/towline-mq/towline/internal/engine
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/store
+        config:
+          list-mode: lax
+          files: ["**/internal/config/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/policy
+        client:
+          list-mode: lax
+          files: ["${config-path}/client/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/policy
+        root:
+          list-mode: lax
+          files: ["${config-path}/*.go", "!$test"]
+          deny:
+            - pkg: github.com/towline-mq/towline/internal/cli
+              desc: the command line is built on the embedding API
+            - pkg: github.com/towline-mq/towline/client
+              desc: the broker does not depend on its client
+        state-machines:
+          list-mode: lax
+          files: ["**/internal/queue/**", "**/internal/engine/**", "!$test"]
+          deny:
+            - pkg: os
+              desc: a state machine has no files
+            - pkg: syscall
+              desc: a state machine has no files
+            - pkg: net
+              desc: a state machine has no sockets
+            - pkg: sync
+              desc: a state machine has one owner and no goroutines
+        black-box:
+          list-mode: lax
+          files: ["${config-path}/test/**"]
+          deny:
+            - pkg: github.com/towline-mq/towline/internal
+              desc: these suites see only what a user sees
+
+  exclusions:
+    presets: [std-error-handling]
+    paths: [node_modules]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^internal/(queue|engine)/
+      - linters: [forbidigo]
+        path: _test\.go$
+      # Only the public packages owe a comment on every exported name.
+      - linters: [revive]
+        path: ^internal/
+        text: "^exported: exported .* should have comment"
