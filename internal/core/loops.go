@@ -1,0 +1,116 @@
+package core
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+const (
+	// lazyFlush is how long acknowledgements wait for a send to share its sync.
+	lazyFlush = 2 * time.Millisecond
+	tidyEvery = time.Second
+	// Timers are in wall-clock time, which can jump, so no sleep is longer.
+	longestSleep = time.Minute
+)
+
+// flushLoop is group commit: what arrives during one sync is the next write.
+func (c *Core) flushLoop() {
+	delay := time.NewTimer(longestSleep)
+	defer delay.Stop()
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.flushSoon:
+			delay.Reset(lazyFlush)
+			continue
+		case <-delay.C:
+			c.lock.Lock()
+			c.lazy = false
+			c.lock.Unlock()
+		case <-c.flushNow:
+		}
+		worked, err := c.store.Flush()
+		if err != nil {
+			c.fail(err)
+			return
+		}
+		if worked {
+			c.Do(nil)
+		}
+	}
+}
+
+func (c *Core) timerLoop() {
+	timer := time.NewTimer(longestSleep)
+	defer timer.Stop()
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.work:
+		case <-timer.C:
+		}
+		c.Do(nil)
+		c.lock.Lock()
+		c.timerAt = c.engine.NextTimer()
+		next := c.timerAt
+		c.lock.Unlock()
+		if next == queue.Never {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Duration(min(next-time.Now().UnixMilli(), longestSleep.Milliseconds())) * time.Millisecond)
+		}
+		// Between slices of long work, whoever waits for the lock goes first.
+		runtime.Gosched()
+	}
+}
+
+func (c *Core) scanLoop() {
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.scan:
+		}
+		var scan *engine.Scan
+		c.Do(func(e *engine.Engine) { scan = e.NextScan() })
+		if scan != nil {
+			scan.Run()
+			c.Do(func(e *engine.Engine) { e.FinishScan(scan) })
+			runtime.Gosched()
+		}
+	}
+}
+
+func (c *Core) tidyLoop() {
+	ticker := time.NewTicker(tidyEvery)
+	defer ticker.Stop()
+	var appended uint64
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.tidy:
+		case <-ticker.C:
+			c.Do(func(e *engine.Engine) {
+				if e.Appended() == appended {
+					c.store.Idle()
+				}
+				appended = e.Appended()
+			})
+		}
+		more, err := c.store.Maintain()
+		if err != nil {
+			c.fail(err)
+			return
+		}
+		if more {
+			c.tidy.raise()
+		}
+		c.Do(nil)
+	}
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/towline-mq/towline/internal/policy"
+)
+
+// Kind is a kind of destination. The values are stored.
+type Kind uint8
+
+// The kinds. An address of AnyKind means what exists under its name, else a queue.
+const (
+	AnyKind Kind = iota
+	Queue
+	Topic
+	Subscription
+)
+
+func (k Kind) String() string {
+	return [...]string{"destination", "queue", "topic", "subscription"}[k]
+}
+
+// temporaryPrefix starts the names of temporary destinations, so that a late
+// reply to one that is gone never creates a queue.
+const temporaryPrefix = "$temp."
+
+const groupSeparator = "::"
+
+// Address names a queue, a topic, or a topic's consumer group.
+type Address struct {
+	Kind  Kind
+	Name  string
+	Group string
+}
+
+// ParseAddress reads an address as a client gives it. hint is the kind that the
+// terminus or the message names, which a prefix or "::" overrides.
+func ParseAddress(text string, hint Kind) (Address, *Error) {
+	address := Address{Kind: hint, Name: text}
+	prefixed := AnyKind
+	for _, prefix := range [...]struct {
+		text string
+		kind Kind
+	}{{"queue://", Queue}, {"topic://", Topic}, {"/queue/", Queue}, {"/queues/", Queue}, {"/topic/", Topic}} {
+		if name, found := strings.CutPrefix(text, prefix.text); found {
+			address.Kind, address.Name, prefixed = prefix.kind, name, prefix.kind
+			break
+		}
+	}
+	if name, group, found := strings.Cut(address.Name, groupSeparator); found {
+		if prefixed == Queue {
+			return address, refuse(Invalid, "the address %q names a queue, and only topics have consumer groups", text)
+		}
+		if strings.Contains(group, "|") {
+			return address, refuse(Invalid, "the consumer group name %q has a bar", group)
+		}
+		if err := checkName("consumer group name", group); err != nil {
+			return address, err
+		}
+		address = Address{Kind: Topic, Name: name, Group: group}
+	}
+	return address, checkName("destination name", address.Name)
+}
+
+func checkName(what, name string) *Error {
+	switch {
+	case name == "":
+		return refuse(Invalid, "the %s is empty", what)
+	case len(name) > policy.MaxNameLength:
+		return refuse(Invalid, "the %s has %d bytes, and the limit is %d", what, len(name), policy.MaxNameLength)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return refuse(Invalid, "the %s %q has a control character or is not UTF-8", what, name)
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// Apply makes a stored record part of the state. It reads no clock and no
+// configuration, so a replay arrives at the same state.
+func (e *Engine) Apply(record store.Record) error {
+	if len(record.Data) == 0 {
+		return errShortRecord
+	}
+	// A live record was appended by this run, which has made some of its changes already.
+	live := record.Sequence != 0
+	if live {
+		e.log.applied = record.Sequence
+	}
+	fields := decoder{rest: record.Data[1:]}
+	switch kind := recordKind(record.Data[0]); kind {
+	case recordPublish:
+		if fields.publication(&e.applying); fields.err == nil {
+			e.enter(&e.applying, record.Body, live)
+		}
+	case recordRemove:
+		e.applyRemovals(&fields, live)
+	case recordMark, recordUnmark:
+		target, _ := e.destination(fields.number()), fields.number()
+		for position := range fields.positions {
+			if target != nil {
+				target.queue.SetMark(position, kind == recordMark)
+			}
+		}
+	case recordAttempts:
+		target, position, attempts := e.destination(fields.number()), fields.number(), fields.attempts()
+		if target != nil && !live {
+			target.queue.SetAttempts(position, attempts)
+		}
+	case recordMove:
+		e.applyMove(&fields, live)
+	case recordStage:
+		e.applyStage(&fields)
+	case recordCommit:
+		e.applyCommit(&fields, live)
+	case recordDiscard:
+		e.applyDiscard(fields.number(), live)
+	case recordCreate:
+		return e.applyCreate(&fields, live)
+	case recordDelete:
+		e.applyDelete(fields.number(), live)
+	case recordRefilter:
+		return e.applyRefilter(&fields, live)
+	case recordStart:
+		e.nextID = max(e.nextID, fields.number())
+		e.applyBoundary(true)
+	case recordStop:
+		e.applyBoundary(false)
+	default:
+		return fmt.Errorf("a record is of the unknown kind %d", kind)
+	}
+	return fields.err
+}
+
+// Applied is called by the store after a batch; Step does what follows from it.
+func (e *Engine) Applied() {}
+
+// destination returns the queue or subscription with this id, or nil.
+func (e *Engine) destination(id uint64) *destination {
+	if found, _ := e.byID.Get(id); found != nil && found.queue != nil {
+		return found
+	}
+	return nil
+}
+
+// enter puts a message into its queues, which take over the one reference that
+// its body has. wire is nil if it is not at hand.
+func (e *Engine) enter(p *publication, wire []byte, live bool) {
+	added := &p.message
+	e.nextID = max(e.nextID, added.Position)
+	if p.keyOwner != 0 {
+		if owner, found := e.byID.Get(p.keyOwner); found {
+			e.memory += owner.keys.remember(p.key, p.keyWindow)
+		}
+	}
+	var source filter.Source
+	durable, entered := added.Durable, 0
+	for _, each := range p.targets {
+		target := e.destination(each.id)
+		if target == nil {
+			continue
+		}
+		if source == nil && wire != nil && target.queue.WantsSource() && e.view.Reset(wire) == nil {
+			source = &e.view
+		}
+		added.Durable = durable && target.durable
+		added.Marked = each.marked && added.Durable
+		target.queue.Add(added, source)
+		target.Wake()
+		if entered++; live {
+			target.coming.add(-1, added.Size)
+			target.counters.Enqueued++
+		}
+	}
+	if entered == 0 {
+		e.Store.Release(added.Position)
+	} else if entered > 1 {
+		e.Store.Retain(added.Position, entered-1)
+	}
+}
+
+func (e *Engine) applyRemovals(fields *decoder, live bool) {
+	source, reason := e.destination(fields.number()), fields.reason()
+	for position := range fields.positions {
+		if source != nil {
+			e.remove(source, position, reason, live)
+		}
+	}
+}
+
+func (e *Engine) remove(source *destination, position uint64, reason queue.Reason, live bool) {
+	if !source.queue.Remove(position) {
+		return
+	}
+	e.Store.Release(position)
+	if source.Wake(); live {
+		source.counters.Removed[reason]++
+	}
+}
+
+// applyMove makes a dead letter. The body stays where it is, under a second id.
+func (e *Engine) applyMove(fields *decoder, live bool) {
+	source, position := e.destination(fields.number()), fields.number()
+	target, newPosition := e.destination(fields.number()), fields.number()
+	reason, time := fields.reason(), fields.signed()
+	e.nextID = max(e.nextID, newPosition)
+	letter := &e.lookup
+	if source == nil || target == nil || fields.err != nil || !source.queue.Lookup(position, letter) {
+		return
+	}
+	letter.Position, letter.Arrived, letter.Expires = newPosition, time, 0
+	letter.Marked, letter.Attempts = false, queue.Attempts{}
+	letter.Origin = &queue.Origin{Address: source.address(), Queue: source.name, Reason: reason, Time: time}
+	e.Store.Alias(position, newPosition)
+	target.queue.Add(letter, nil)
+	if target.Wake(); live {
+		target.counters.Enqueued++
+	}
+	e.remove(source, position, reason, live)
+}
+
+// applyBoundary ends the transactions and deliveries of a run.
+func (e *Engine) applyBoundary(maybeCrashed bool) {
+	for _, transaction := range sortedKeys(e.staged) {
+		e.applyDiscard(transaction, false)
+	}
+	for _, each := range e.byID.All() {
+		if each.queue != nil {
+			each.queue.ResolveMarks(maybeCrashed)
+			each.Wake()
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+)
+
+// blockedSend waits, unconfirmed and unstored, for room in a full destination.
+// The producer's credit and the memory limit bound how many there are.
+type blockedSend struct {
+	Send
+	producer *Producer
+}
+
+func (s *blockedSend) memory() int64 { return int64(len(s.Wire)) + 512 }
+
+func (e *Engine) block(producer *Producer, to *destination, send *Send) {
+	if err := e.memoryRoom(); err != nil {
+		e.refuseSend(producer, to, send, err)
+		return
+	}
+	kept := &blockedSend{*send, producer}
+	kept.Wire, kept.Group = bytes.Clone(send.Wire), bytes.Clone(send.Group)
+	kept.Ordering, kept.DuplicateKey = bytes.Clone(send.Ordering), bytes.Clone(send.DuplicateKey)
+	if !slices.Contains(e.blocking, to) {
+		e.blocking = append(e.blocking, to)
+	}
+	to.blocked = append(to.blocked, kept)
+	if e.memory += kept.memory(); kept.Transaction != nil {
+		kept.Transaction.blocked++
+	}
+}
+
+// unblock offers the blocked sends again, each destination's in order.
+func (e *Engine) unblock() {
+	for index := 0; index < len(e.blocking); {
+		to := e.blocking[index]
+		for len(to.blocked) > 0 && e.offer(to.blocked[0].producer, to, &to.blocked[0].Send) {
+			done := to.blocked[0]
+			to.blocked[0], to.blocked = nil, to.blocked[1:]
+			e.unblocked(done)
+		}
+		if len(to.blocked) > 0 {
+			index++
+		} else {
+			e.blocking = slices.Delete(e.blocking, index, index+1)
+		}
+	}
+}
+
+func (e *Engine) unblocked(send *blockedSend) {
+	e.memory -= send.memory()
+	if transaction := send.Transaction; transaction != nil {
+		if transaction.blocked--; transaction.blocked == 0 && transaction.committing {
+			e.Commit(transaction, transaction.link, transaction.token)
+		}
+	}
+}
+
+// dropBlocked refuses the chosen blocked sends, at every destination.
+func (e *Engine) dropBlocked(chosen func(*blockedSend) bool, cause *Error) {
+	for _, to := range e.blocking {
+		e.refuseBlocked(to, chosen, cause)
+	}
+}
+
+func (e *Engine) refuseBlocked(to *destination, chosen func(*blockedSend) bool, cause *Error) {
+	var refused []*blockedSend
+	to.blocked = slices.DeleteFunc(to.blocked, func(send *blockedSend) bool {
+		if chosen(send) {
+			refused = append(refused, send)
+			return true
+		}
+		return false
+	})
+	for _, send := range refused {
+		e.refuseSend(send.producer, to, &send.Send, cause)
+		e.unblocked(send)
+	}
+}

@@ -1,0 +1,86 @@
+package engine
+
+import "github.com/towline-mq/towline/internal/message"
+
+// maxFences is how many ordering groups a producer can have fenced one by one.
+// Past it, all are.
+const maxFences = 1024
+
+// fences keeps a refused send from leaving a hole in its ordering group. The
+// broker cannot tell which later sends were made in ignorance of the refusal,
+// so it refuses them all, until the refused message itself comes again.
+type fences struct {
+	groups map[fenceKey]fence
+	all    *Error
+}
+
+type fenceKey struct {
+	kind        Kind
+	name, group string
+}
+
+type fence struct {
+	serial      uint64
+	cause       *Error
+	fingerprint uint64
+	// A large or malformed message cannot be recognised.
+	recognisable bool
+}
+
+func fenceKeyOf(to *destination, send *Send) fenceKey {
+	return fenceKey{to.kind, to.name, string(send.Ordering)}
+}
+
+func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bool) {
+	if send.Size != int64(len(send.Wire)) || view.Reset(send.Wire) != nil {
+		return 0, false
+	}
+	return view.Fingerprint(), true
+}
+
+func (f *fences) raise(to *destination, send *Send, cause *Error, view *message.View) {
+	if len(send.Ordering) == 0 {
+		return
+	}
+	key := fenceKeyOf(to, send)
+	if earlier, found := f.groups[key]; found && earlier.serial < send.serial {
+		return
+	}
+	if len(f.groups) >= maxFences {
+		if f.all == nil {
+			f.all = refuse(OutOfOrder, "sends in more than %d ordering groups were refused (%s): reopen the producer", maxFences, cause)
+		}
+		return
+	}
+	if f.groups == nil {
+		f.groups = map[fenceKey]fence{}
+	}
+	raised := fence{serial: send.serial, cause: cause}
+	raised.fingerprint, raised.recognisable = fingerprintOf(send, view)
+	f.groups[key] = raised
+}
+
+func (f *fences) check(to *destination, send *Send, view *message.View) *Error {
+	if len(f.groups) == 0 && f.all == nil || len(send.Ordering) == 0 {
+		return nil
+	}
+	raised, found := f.groups[fenceKeyOf(to, send)]
+	if !found || raised.serial > send.serial {
+		return f.all
+	}
+	if fingerprint, known := fingerprintOf(send, view); known && raised.recognisable && fingerprint == raised.fingerprint {
+		return nil
+	}
+	return refuse(OutOfOrder, "an earlier message of the ordering group %q was refused (%s): send that one again, or reopen the producer",
+		send.Ordering, raised.cause)
+}
+
+// lift is called with each send that is accepted.
+func (f *fences) lift(to *destination, send *Send) {
+	if len(f.groups) == 0 || len(send.Ordering) == 0 || send.Transaction != nil {
+		return
+	}
+	if key := fenceKeyOf(to, send); f.groups[key].serial < send.serial {
+		delete(f.groups, key)
+	}
+}

@@ -1,0 +1,106 @@
+package engine
+
+import "github.com/towline-mq/towline/internal/queue"
+
+// Wake has the next Step dispatch this destination.
+func (d *destination) Wake() {
+	if !d.dirty {
+		d.dirty = true
+		d.engine.dirty = append(d.engine.dirty, d)
+	}
+}
+
+// Deliver passes a delivery on once the log says that it may have happened: by
+// the message's mark, or by its removal if it goes pre-settled.
+func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
+	e, consumer := d.engine, consumerOf(to)
+	needsRecord := delivery.Durable && !to.Browse
+	if needsRecord && !to.Presettled {
+		if needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied; needsRecord {
+			d.mark(delivery.Position)
+		}
+	}
+	event := e.eventFor(consumer, needsRecord)
+	event.Kind, event.Delivery, event.Body = Delivered, delivery, e.Store.Pin(delivery.Position)
+}
+
+func (d *destination) mark(position uint64) {
+	d.engine.list(listHead{kind: recordMark, target: d, durable: true}, position, true)
+}
+
+// markSuccessor saves an ordering group the sync between an acknowledgement
+// and the next delivery.
+func (d *destination) markSuccessor(position uint64) {
+	if next := d.queue.Successor(position); next != 0 && d.queue.SpareCredit() > 0 {
+		d.successors = append(d.successors, next)
+	}
+}
+
+// markSuccessors is apart from markSuccessor so that neither the marks nor the
+// acknowledgements lose their one record.
+func (d *destination) markSuccessors() {
+	for _, position := range d.successors {
+		d.mark(position)
+	}
+	d.successors = d.successors[:0]
+}
+
+// Drained follows the consumer's last delivery.
+func (d *destination) Drained(to *queue.Consumer) {
+	consumer := consumerOf(to)
+	event := d.engine.eventFor(consumer, false)
+	event.Kind, event.Token = Drained, consumer.drainToken
+}
+
+type eviction struct {
+	consumer *Consumer
+	cause    queue.Eviction
+}
+
+// Evict is carried out after Dispatch, which must not be re-entered.
+func (d *destination) Evict(consumer *queue.Consumer, cause queue.Eviction) {
+	d.engine.evictions = append(d.engine.evictions, eviction{consumerOf(consumer), cause})
+}
+
+// Expel logs a removal, as a move if the policy names a queue for this reason.
+func (d *destination) Expel(position uint64, reason queue.Reason, durable, awaited bool) {
+	e, name := d.engine, ""
+	switch reason {
+	case queue.Expired:
+		name = d.policy.ExpiryQueue
+	case queue.Exhausted, queue.Rejected, queue.Skipped:
+		name = d.policy.DeadLetterQueue
+	default:
+	}
+	switch {
+	case d.deleted:
+	case name == "" || name == d.name:
+		e.list(listHead{kind: recordRemove, target: d, reason: reason, durable: durable}, position, awaited)
+		if awaited && reason == queue.Acknowledged {
+			d.markSuccessor(position)
+		}
+	default:
+		target := e.queues[name]
+		if target == nil {
+			target = e.create(definition{kind: Queue, name: name}, nil, true)
+		}
+		record := e.begin(recordMove).number(d.id).number(position).number(target.id).number(e.newID())
+		e.append(record.number(uint64(reason)).signed(e.now), durable)
+	}
+}
+
+// Count logs a message's attempts.
+func (d *destination) Count(position uint64, attempts queue.Attempts) {
+	e := d.engine
+	e.append(e.begin(recordAttempts).number(d.id).number(position).attempts(attempts), true)
+	if attempts.Held {
+		e.Logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", d.name, "message", position)
+	}
+}
+
+// Unmark logs that a message's count is exact. Its next delivery needs a new
+// mark, and so also waits until the new count is stored.
+func (d *destination) Unmark(position uint64) {
+	d.engine.list(listHead{kind: recordUnmark, target: d, durable: true}, position, false)
+	d.unmarkedAt = d.engine.horizon()
+}

@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// Producer is a link that sends.
+type Producer struct {
+	client  *Client
+	link    any
+	address Address // with no name, each send has its own
+	target  *destination
+	sent    uint64
+	fences  fences
+}
+
+// Send is one message from a producer. The engine keeps none of its slices.
+type Send struct {
+	// Token names the send in its Confirmed or Refused event. Consecutive
+	// tokens are confirmed together.
+	Token uint64
+	// To is where an anonymous producer's message goes.
+	To          Address
+	Transaction *Transaction
+	// Wire is the message, already validated, or the sections before its body if
+	// the rest is in Blob, which must be finished and now belongs to the engine.
+	Wire []byte
+	Blob *store.Blob
+	// Fault makes this a send that the caller has refused, with as much of the
+	// rest as is known. It still fails its transaction, or fences its ordering group.
+	Fault *Error
+
+	Size         int64 // of the whole message
+	Durable      bool
+	Priority     uint8
+	Expires      int64 // epoch milliseconds, or 0
+	Due          int64
+	Group        []byte
+	ClosesGroup  bool
+	Ordering     []byte
+	DuplicateKey []byte
+
+	serial uint64 // its place among the producer's sends
+}
+
+// OpenProducer attaches a producer, which is anonymous if the address has no name.
+func (e *Engine) OpenProducer(client *Client, link any, address Address) (*Producer, *Error) {
+	producer := &Producer{client: client, link: link, address: address}
+	if address.Name == "" {
+		return producer, nil
+	}
+	if _, err := e.targetOf(producer, address); err != nil {
+		return nil, err
+	}
+	producer.address.Kind = producer.target.kind
+	return producer, nil
+}
+
+// CloseProducer refuses the producer's sends that a full destination blocks.
+func (e *Engine) CloseProducer(producer *Producer) {
+	e.dropBlocked(func(send *blockedSend) bool { return send.producer == producer }, errProducerClosed())
+}
+
+func errProducerClosed() *Error {
+	return refuse(LimitExceeded, "the producer closed while its destination was full")
+}
+
+func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *Error) {
+	if address.Group != "" {
+		return nil, refuse(NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
+	}
+	if last := producer.target; last != nil && !last.deleted && last.kind == address.Kind && last.name == address.Name {
+		return last, nil
+	}
+	found, err := e.resolve(address)
+	producer.target = found
+	return found, err
+}
+
+// Send stores a message, and answers with Confirmed or Refused. While its
+// destination is full and blocks, it answers neither.
+func (e *Engine) Send(producer *Producer, send *Send) {
+	producer.sent++
+	send.serial = producer.sent
+	address, fault := producer.address, send.Fault
+	if address.Name == "" {
+		address = send.To
+	}
+	var to *destination
+	if address.Name != "" {
+		var err *Error
+		if to, err = e.targetOf(producer, address); fault == nil {
+			fault = err
+		}
+	} else if fault == nil {
+		fault = refuse(Invalid, "the producer has no address, and neither has the message")
+	}
+	if to != nil && len(send.Ordering) == 0 && to.policy.OrderingGroup != "" {
+		send.Ordering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
+		e.defaultOrdering = send.Ordering
+	}
+	switch {
+	case fault != nil:
+		e.refuseSend(producer, to, send, fault)
+	case len(to.blocked) > 0 || !e.offer(producer, to, send):
+		e.block(producer, to, send)
+	}
+}
+
+// offer deals with a send, unless it must wait for room.
+func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bool) {
+	p := &e.proposal
+	if p.keyOwner = 0; len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
+		p.keyOwner, p.keyWindow, p.key = to.id, to.policy.DuplicateWindow, keyOf(send.DuplicateKey)
+		if to.keys.has(p.key) {
+			to.counters.Duplicates++
+			e.dismiss(producer, send)
+			return true
+		}
+	}
+	e.route(to, producer.client, send.Wire)
+	wait, err := e.check(producer, to, send)
+	switch {
+	case wait:
+		return false
+	case err != nil:
+		e.refuseSend(producer, to, send, err)
+	case len(e.targets) == 0:
+		producer.fences.lift(to, send)
+		to.counters.Unrouted++
+		e.dismiss(producer, send)
+	default:
+		producer.fences.lift(to, send)
+		e.publish(producer, to, send)
+	}
+	return true
+}
+
+// check says whether e.targets can take a send now, later or not at all.
+func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bool, err *Error) {
+	if transaction := send.Transaction; transaction != nil {
+		if err := transaction.checkSend(e.MaxTransactionMessages); err != nil {
+			return false, err
+		}
+	} else if err := producer.fences.check(to, send, &e.view); err != nil {
+		return false, err
+	}
+	if len(e.targets) == 0 {
+		return false, nil
+	}
+	if err := e.memoryRoom(); err != nil {
+		return false, err
+	}
+	room := e.Store.VolatileRoom
+	if send.Durable {
+		room = e.Store.Room
+	}
+	if err := room(int64(len(send.Wire))); err != nil {
+		return false, &Error{LimitExceeded, err.Error()}
+	}
+	for _, target := range e.targets {
+		if !target.policy.Limited() {
+			continue
+		}
+		full, err := target.checkLimit(send)
+		if err != nil {
+			return false, err
+		}
+		wait = wait || full
+	}
+	return wait, nil
+}
+
+func (d *destination) checkLimit(send *Send) (wait bool, err *Error) {
+	limits := &d.policy
+	messages, bytes := d.queue.Depth()
+	switch {
+	case limits.Exceeded(1, send.Size):
+		return false, refuse(LimitExceeded, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
+	case limits.OnFull == policy.DropOldest || !limits.Exceeded(messages+d.coming.messages+1, bytes+d.coming.bytes+send.Size):
+		return false, nil
+	case limits.OnFull == policy.Reject:
+	case send.Transaction == nil || !limits.Exceeded(d.staging.messages+1, d.staging.bytes+send.Size):
+		// Otherwise no consumer could make room, and the wait would never end.
+		return true, nil
+	}
+	if limits.Exceeded(messages+d.coming.messages+1, 0) {
+		return false, refuse(LimitExceeded, "the %s is full: it has its limit of %d messages (max_messages)", d, limits.MaxMessages)
+	}
+	return false, refuse(LimitExceeded, "the %s is full: the message would take it over %d bytes (max_bytes)", d, limits.MaxBytes)
+}
+
+// publish appends a send, whose key is in e.proposal, for e.targets.
+func (e *Engine) publish(producer *Producer, to *destination, send *Send) {
+	p, transaction := &e.proposal, send.Transaction
+	p.message = queue.Message{
+		Position: e.newID(), Size: send.Size, Arrived: e.now, Expires: send.Expires, Priority: min(send.Priority, 9),
+		Group: send.Group, Ordering: send.Ordering, ClosesGroup: send.ClosesGroup && len(send.Group) > 0,
+	}
+	if send.Due > e.now {
+		p.message.Attempts.Due = send.Due
+	}
+	p.targets = p.targets[:0]
+	for _, each := range e.targets {
+		p.message.Durable = p.message.Durable || (send.Durable && each.durable)
+		each.coming.add(1, send.Size)
+		p.targets = append(p.targets, target{each.id, transaction == nil && send.Due <= e.now && each.expectsDelivery()})
+	}
+	var record encoder
+	if transaction == nil {
+		if record = e.begin(recordPublish); p.keyOwner != 0 {
+			to.keys.claim(p.key)
+		}
+		to.counters.Published++
+	} else {
+		record = e.begin(recordStage).number(transaction.id).number(transaction.sends)
+		e.noteStaged(transaction, to, p)
+	}
+	record = record.publication(p)
+	e.appended(record, e.Store.AppendBody(record, p.message.Position, send.Wire, send.Blob, p.message.Durable), p.message.Durable)
+	e.confirm(producer.client, producer.link, send.Token)
+}
+
+// expectsDelivery reports whether what is coming will probably go out at once.
+// Marking it in its own record then saves its delivery a second sync.
+func (d *destination) expectsDelivery() bool {
+	return d.queue.SpareCredit() >= d.coming.messages-d.staging.messages
+}
+
+// dismiss confirms a send that needs no storing.
+func (e *Engine) dismiss(producer *Producer, send *Send) {
+	e.abandonBlob(producer, send)
+	e.confirm(producer.client, producer.link, send.Token)
+}
+
+func (e *Engine) abandonBlob(producer *Producer, send *Send) {
+	if send.Blob != nil {
+		event := e.emit(producer.client, producer.link)
+		event.Kind, event.Blob = Abandoned, send.Blob
+	}
+}
+
+// refuseSend takes a nil destination if there is none.
+func (e *Engine) refuseSend(producer *Producer, to *destination, send *Send, cause *Error) {
+	if to != nil {
+		to.counters.Refused++
+	}
+	if send.Transaction != nil {
+		send.Transaction.Fail(cause)
+	} else if to != nil {
+		producer.fences.raise(to, send, cause, &e.view)
+	}
+	e.abandonBlob(producer, send)
+	e.emitRefusal(producer.client, producer.link, send.Token, cause)
+}

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// Scan is a slice of selectors' pass over a queue. It reads bodies, so it runs
+// beside the engine.
+type Scan struct {
+	source *destination
+	work   *queue.Scan
+	bodies []store.Body
+	// Messages that could not be read.
+	damaged []damage
+}
+
+type damage struct {
+	position uint64
+	err      error
+}
+
+// NeedsScan reports whether NextScan may have work.
+func (e *Engine) NeedsScan() bool { return len(e.scannable) > 0 }
+
+// NextScan returns work to Run and give to FinishScan, or nil. Queues take turns.
+func (e *Engine) NextScan() *Scan {
+	for len(e.scannable) > 0 {
+		source := e.scannable[0]
+		e.scannable[0], e.scannable = nil, e.scannable[1:]
+		if source.scannable = false; source.deleted || !source.queue.NeedsScan() {
+			continue
+		}
+		scan := &Scan{source: source, work: source.queue.NextScan()}
+		scan.bodies = make([]store.Body, len(scan.work.Messages))
+		for index, each := range scan.work.Messages {
+			scan.bodies[index] = e.Store.Pin(each.Position)
+		}
+		return scan
+	}
+	return nil
+}
+
+// Run reads the messages and evaluates the selectors. It does I/O, and touches
+// nothing of the engine.
+func (s *Scan) Run() {
+	var view message.View
+	letter := message.Overlay{View: &view}
+	for index, each := range s.work.Messages {
+		body := &s.bodies[index]
+		wire, err := body.Bytes()
+		if err == nil {
+			err = view.Reset(wire)
+		}
+		switch {
+		case err != nil:
+			s.damaged = append(s.damaged, damage{each.Position, err})
+		case each.Origin != nil:
+			letter.Changes.DeadLetter = DeadLetterOf(each.Origin)
+			s.work.Evaluate(each.Position, &letter)
+		default:
+			s.work.Evaluate(each.Position, &view)
+		}
+		body.Release()
+	}
+}
+
+// DeadLetterOf gives an origin, which may be nil, as a consumer sees it.
+func DeadLetterOf(origin *queue.Origin) message.DeadLetter {
+	if origin == nil {
+		return message.DeadLetter{}
+	}
+	return message.DeadLetter{Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time}
+}
+
+// FinishScan takes in the results. A message that could not be read matches
+// nothing, and is set aside when a consumer without a selector gets to it.
+func (e *Engine) FinishScan(scan *Scan) {
+	for _, each := range scan.damaged {
+		e.Logger.Error("a selector could not read a message", "queue", scan.source.name, "message", each.position, "error", each.err)
+	}
+	if !scan.source.deleted {
+		scan.source.queue.FinishScan(scan.work)
+		scan.source.Wake()
+	}
+}
