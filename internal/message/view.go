@@ -209,7 +209,8 @@ func (v *View) readPairs(pairs *amqp.Cursor, end int, current section) error {
 			break
 		}
 		if !isText(key) {
-			if key.Kind == amqp.KindUlong && current != applicationSection {
+			// An annotation's key may be a ulong, which some clients write as a long.
+			if (key.Kind == amqp.KindUlong || key.Kind == amqp.KindLong) && current != applicationSection {
 				continue
 			}
 			return fmt.Errorf("a key is not a string or symbol: %w", amqp.ErrType)
