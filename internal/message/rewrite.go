@@ -52,7 +52,7 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byte) {
 	dead, clearsExpiry := changes.dead(), changes.clearsExpiry()
 	changed := [headSections]bool{
-		headerSection:              changes.AddDeliveries > 0 || clearsExpiry && v.has(ttlField) || dead && v.has(deliveryCountField),
+		headerSection:              changes.AddDeliveries > 0 || clearsExpiry && v.has(ttlField) || dead && v.sections[headerSection].end != 0,
 		deliveryAnnotationsSection: v.sections[deliveryAnnotationsSection].end != 0,
 		annotationsSection:         dead,
 		propertiesSection:          clearsExpiry && v.has(expiryField),
