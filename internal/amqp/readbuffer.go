@@ -1,0 +1,70 @@
+package amqp
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	minReadSize   = 2 << 10
+	burstReadSize = 64 << 10
+	maxReadSize   = 256 << 10
+)
+
+// readPools holds spare read buffers, by the logarithm of their size.
+var readPools [32]sync.Pool
+
+// ReadBuffer is a reader's buffer. It keeps the start of a frame until the rest arrives, and follows the
+// traffic in size: 2 KiB on a quiet connection, 256 KiB on a busy one, and for a larger frame less than
+// four times what has really arrived. The zero value is ready to use. Only Feed needs the driver's mutex.
+type ReadBuffer struct {
+	buffer     *buffer
+	start, end int // the bytes that Input has not taken
+	wanted     int // the size that suits the last read
+}
+
+// Space returns where to read into. It ends the life of the payloads that the last Feed reported.
+func (r *ReadBuffer) Space() []byte {
+	size := max(r.wanted, 2*(r.end-r.start), minReadSize)
+	old := r.buffer
+	if old == nil || size > len(old.b) || size <= len(old.b)/8 {
+		r.buffer = getReadBuffer(size)
+	}
+	if old != nil && (old != r.buffer || r.start > 0) {
+		r.start, r.end = 0, copy(r.buffer.b, old.b[r.start:r.end])
+	}
+	if old != r.buffer {
+		putReadBuffer(old)
+	}
+	return r.buffer.b[r.end:]
+}
+
+// Feed passes c the n bytes that were read into the last Space.
+func (r *ReadBuffer) Feed(c *Conn, n int) {
+	r.end += n
+	r.wanted = min(2*n, maxReadSize)
+	if r.end == len(r.buffer.b) {
+		r.wanted = min(max(4*n, burstReadSize), maxReadSize)
+	}
+	r.start += c.Input(r.buffer.b[r.start:r.end])
+}
+
+// Free gives up the buffer's memory.
+func (r *ReadBuffer) Free() {
+	putReadBuffer(r.buffer)
+	*r = ReadBuffer{}
+}
+
+func getReadBuffer(size int) *buffer {
+	class := bits.Len(uint(size - 1))
+	if spare, ok := readPools[class].Get().(*buffer); ok {
+		return spare
+	}
+	return &buffer{b: make([]byte, 1<<class)}
+}
+
+func putReadBuffer(spare *buffer) {
+	if spare != nil {
+		readPools[bits.Len(uint(len(spare.b)-1))].Put(spare)
+	}
+}
