@@ -1,0 +1,159 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+)
+
+var errNoBody = errors.New("the body is unknown or has been released")
+
+// Body is a pinned body. It needs no lock and may pass between goroutines, but
+// only one copy of it may be used. A pin holds disk space; memory is held only
+// from Bytes to Release.
+type Body struct {
+	file   *file
+	blob   *file
+	buffer *buffer
+	offset uint32
+	size   uint32
+}
+
+// Pin keeps a body readable until its Release, whatever becomes of its
+// references. An unknown id gives a Body whose Bytes fails. The lock must be held.
+func (s *Store) Pin(id uint64) Body {
+	place, found := s.bodies.Get(id)
+	if !found {
+		return Body{}
+	}
+	body := Body{file: s.files.slots[place.slot], blob: s.blobAt(id, place), offset: place.offset, size: uint32(place.size())}
+	body.file.pins.Add(1)
+	if body.blob != nil {
+		body.blob.pins.Add(1)
+	}
+	return body
+}
+
+// Size returns the length of a body and of its blob, or zeros for an unknown
+// id. The lock must be held.
+func (s *Store) Size(id uint64) (body int, blob int64) {
+	place, _ := s.bodies.Get(id)
+	if f := s.blobAt(id, place); f != nil {
+		blob = f.length
+	}
+	return place.size(), blob
+}
+
+// Len returns the length of what Bytes returns.
+func (b *Body) Len() int { return int(b.size) }
+
+// Bytes returns the body, which is valid until Release and must not be
+// changed. It may read from the disk, so the caller should not hold the lock.
+// A body that fails its checksum gives a *DamageError.
+func (b *Body) Bytes() ([]byte, error) {
+	if b.file == nil {
+		return nil, errNoBody
+	}
+	s, offset := b.file.store, int64(b.offset)
+	if b.buffer != nil {
+		return b.buffer.stored(offset, int(b.size))[checksumSize:], nil
+	}
+	held, err := s.fetch(b.file, offset, int(b.size))
+	if err != nil {
+		return nil, err
+	}
+	stored := held.stored(offset, int(b.size))
+	if !held.trusted && binary.LittleEndian.Uint32(stored) != checksum(stored[checksumSize:])^placeMask(b.file.number, offset) {
+		s.cache.release(held)
+		return nil, s.damage(b.file.name(), offset, "a message body fails its checksum")
+	}
+	b.buffer = held
+	return stored[checksumSize:], nil
+}
+
+// BlobSize returns the length of the body's blob, or zero if it has none.
+func (b *Body) BlobSize() int64 {
+	if b.blob == nil {
+		return 0
+	}
+	return b.blob.length
+}
+
+// Release ends the pin. It does nothing to a zero or released Body.
+func (b *Body) Release() {
+	if b.file == nil {
+		return
+	}
+	s := b.file.store
+	if b.buffer != nil {
+		s.cache.release(b.buffer)
+	}
+	b.file.unpin()
+	if b.blob != nil {
+		b.blob.unpin()
+	}
+	*b = Body{}
+}
+
+func (f *file) unpin() {
+	if f.pins.Add(-1) == 0 && f.watched.Load() {
+		f.store.due.Store(true)
+	}
+}
+
+// SetAside keeps what is left of a damaged body under damaged/: a copy of its
+// bytes as they are stored, and its blob's file. It returns that directory.
+// The caller still has to release the body, and must not hold the lock.
+func (b *Body) SetAside() (directory string, err error) {
+	if b.file == nil {
+		return "", errNoBody
+	}
+	s := b.file.store
+	if err := s.directory.MakeDirectory(damagedName); err != nil {
+		return "", err
+	}
+	if b.blob != nil {
+		if err = s.directory.Rename(b.blob.name(), path.Join(damagedName, b.blob.name())); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
+	if held, readErr := s.fetch(b.file, int64(b.offset), int(b.size)); readErr == nil {
+		defer s.cache.release(held)
+		name := path.Join(damagedName, fmt.Sprintf("%s-%d", b.file.name(), b.offset))
+		err = errors.Join(err, s.writeUnsynced(name, held.stored(int64(b.offset), int(b.size))[checksumSize:]))
+	}
+	return s.pathOf(damagedName), err
+}
+
+// stored returns the checksum and the body that lie at an offset of the file.
+func (b *buffer) stored(offset int64, size int) []byte {
+	start := int(offset - b.offset)
+	end := start + checksumSize + size
+	return b.bytes[start:end:end]
+}
+
+// fetch returns a reference to a buffer that holds a stored body, unverified.
+func (s *Store) fetch(f *file, offset int64, size int) (*buffer, error) {
+	end := offset + checksumSize + int64(size)
+	held, ahead := s.cache.find(f, offset, end)
+	if held != nil {
+		return held, nil
+	}
+	start := offset &^ (blockSize - 1)
+	readable := f.readable.Load()
+	if end > readable {
+		return nil, s.readError(f.name(), offset, io.EOF)
+	}
+	held = s.cache.take(max(int(end-start), min(ahead, s.bufferSize)), start, false)
+	window := held.bytes[:min(int64(len(held.bytes)), alignUp(readable)-start)]
+	count, err := s.readAt(f.name(), f.mode(), window, start)
+	if start+int64(count) < end {
+		s.cache.release(held)
+		return nil, s.readError(f.name(), offset, err)
+	}
+	s.cache.publish(f, held, count)
+	return held, nil
+}

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+var (
+	// ErrFull matches a refusal at the disk limit or on a full volume.
+	ErrFull = errors.New("the disk is full")
+	// ErrDamaged matches every *DamageError.
+	ErrDamaged = errors.New("stored data is damaged")
+	// ErrClosed is the error of a store, a blob or a body that is finished with.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// DamageError reports stored bytes that are missing or are not what was written.
+type DamageError struct {
+	File   string
+	Offset int64
+	Reason string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged at offset %d: %s", e.File, e.Offset, e.Reason)
+}
+
+// Is makes the error match ErrDamaged.
+func (e *DamageError) Is(target error) bool { return target == ErrDamaged }
+
+func (s *Store) damage(name string, offset int64, reason string) error {
+	return &DamageError{File: s.pathOf(name), Offset: offset, Reason: reason}
+}
+
+// readError tells damage from a failure that may pass, such as a want of descriptors.
+func (s *Store) readError(name string, offset int64, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return s.damage(name, offset, "the file is missing")
+	case errors.Is(err, io.EOF):
+		return s.damage(name, offset, "the file ends too soon")
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/store/disk"
+)
+
+const (
+	formatVersion = 1
+	formatLine    = "towline store format %d\n"
+)
+
+type identity [16]byte
+
+// salt marks every frame, so that neither another store's file nor a message
+// that imitates a frame passes for one.
+func (i identity) salt() uint64 { return binary.LittleEndian.Uint64(i[:]) }
+
+func (i identity) encode() []byte {
+	text := fmt.Appendf(nil, formatLine+"identity %x\n", formatVersion, i[:])
+	return fmt.Appendf(text, "checksum %08x\n", checksum(text))
+}
+
+// identify reads the format file, or writes it in an empty directory.
+func (s *Store) identify(random io.Reader) error {
+	entries, err := s.directory.List()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(entries, func(entry disk.Entry) bool { return entry.Name == formatName }) {
+		return s.readIdentity()
+	}
+	for _, entry := range entries {
+		if entry.Name != "lost+found" && entry.Name != formatName+temporarySuffix {
+			return fmt.Errorf("not empty and not a Towline store: it holds %q but no %q file", entry.Name, formatName)
+		}
+	}
+	if random == nil {
+		random = rand.Reader
+	}
+	if _, err := io.ReadFull(random, s.identity[:]); err != nil {
+		return err
+	}
+	_, err = s.replace(formatName, func(target io.Writer) error {
+		_, err := target.Write(s.identity.encode())
+		return err
+	})
+	return err
+}
+
+func (s *Store) readIdentity() error {
+	text := make([]byte, 256)
+	count, err := s.readAt(formatName, 0, text, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	text = text[:count]
+	var version int
+	var name []byte
+	_, err = fmt.Sscanf(string(text), formatLine+"identity %x\n", &version, &name)
+	if version > formatVersion {
+		return fmt.Errorf("written in format %d by a newer Towline; this one reads format %d", version, formatVersion)
+	}
+	copy(s.identity[:], name)
+	if err != nil || !bytes.Equal(text, s.identity.encode()) {
+		return s.damage(formatName, 0, "not a Towline format file")
+	}
+	return nil
+}

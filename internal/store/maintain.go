@@ -1,0 +1,238 @@
+package store
+
+import (
+	"math"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/store/disk"
+)
+
+// The files that one step deletes, and their bytes, which take time too.
+const (
+	reclaimBatch = 64
+	reclaimBytes = 256 << 20
+)
+
+// upkeep is the state of whoever is maintaining.
+type upkeep struct {
+	idle   bool
+	idleAt uint64 // the last sequence when Idle was called
+	// pressed says that space is short, so that less waste is worth some work.
+	pressed bool
+	wasFull bool
+
+	// The last checkpoint.
+	saved       position
+	savedSize   int64
+	savedBodies int
+
+	complaints map[string]bool // by step, so that a lasting failure is logged once
+}
+
+// NeedsMaintenance reports whether Maintain may have work. It is safe with or
+// without the lock.
+func (s *Store) NeedsMaintenance() bool { return s.due.Load() }
+
+// Idle says that nothing has been appended for a while. The calls of Maintain
+// that follow, until one has no more to do or a record is appended, prove the
+// journal's tail, reclaim what space they can and give back the cache. It is
+// safe with or without the lock.
+func (s *Store) Idle() {
+	s.idleAsked.Store(true)
+	s.due.Store(true)
+}
+
+// Maintain does one step of background work, and reports whether to call it
+// again at once. It should also be called about once a second. It logs a
+// failure that may pass and tries again later; an error that it returns is
+// final. The caller must not hold the lock.
+func (s *Store) Maintain() (more bool, err error) {
+	s.maintaining.Lock()
+	defer s.maintaining.Unlock()
+	if err := s.failed(); err != nil {
+		return false, err
+	}
+	s.due.Store(false)
+	if !s.assess() {
+		return false, nil
+	}
+	for _, step := range [...]struct {
+		name string
+		run  func(*Store) (bool, error)
+	}{
+		{"reclaim", (*Store).reclaim},
+		{"reserve", (*Store).keepReserve},
+		{"preallocate", (*Store).makeSpare},
+		{"checkpoint", (*Store).checkpointIfDue},
+		{"compact", (*Store).compact},
+		{"trim", (*Store).trimSpare},
+	} {
+		worked, err := step.run(s)
+		if s.report(step.name, err); s.failed() != nil {
+			return false, s.failed()
+		}
+		if more = worked && err == nil; more {
+			break
+		}
+	}
+	// Readers wait for a spill, so it has a turn in every step.
+	if more = s.spillExcess() || more; more {
+		s.due.Store(true)
+		return true, nil
+	}
+	return false, s.rest()
+}
+
+// spillExcess spills a bounded number of buffers.
+func (s *Store) spillExcess() (worked bool) {
+	for range 16 {
+		spilled, err := s.spill()
+		if s.report("spill", err); !spilled {
+			break
+		}
+		worked = true
+	}
+	return worked
+}
+
+// assess looks at the volume and the load, and reports whether the store is loaded.
+func (s *Store) assess() bool {
+	u := &s.upkeep
+	s.measureVolume()
+	s.lock.Lock()
+	loaded := s.loaded
+	if s.idleAsked.Swap(false) {
+		u.idle, u.idleAt = true, s.log.appended
+	}
+	u.idle = u.idle && u.idleAt == s.log.appended
+	s.space.checkpoint.Store(s.expectedCheckpointSize())
+	s.lock.Unlock()
+
+	full := s.full()
+	u.pressed = u.pressed || s.space.refused.Swap(false) || min(s.roomBelowLimit(), s.roomOnVolume()) < 2*s.segmentSize
+	if full && !u.wasFull {
+		s.logger.Warn("refusing messages", "reason", s.Room(0))
+	} else if !full && u.wasFull {
+		s.logger.Info("the disk has room again")
+	}
+	u.wasFull = full
+	return loaded
+}
+
+// rest ends a round of steps.
+func (s *Store) rest() error {
+	u := &s.upkeep
+	u.pressed = false
+	if !u.idle {
+		return nil
+	}
+	u.idle = false
+	err := s.mark(frameMarker)
+	s.lock.Lock()
+	if !s.head.open {
+		s.dropBuffer()
+	}
+	if open := s.memory.open; open != nil && open.unused() {
+		s.memory.open = nil
+		s.sweepVolatile()
+	}
+	s.lock.Unlock()
+	s.cache.empty()
+	return err
+}
+
+func (s *Store) report(step string, err error) {
+	u := &s.upkeep
+	if err == nil {
+		delete(u.complaints, step)
+		return
+	}
+	if !u.complaints[step] && s.failed() == nil {
+		s.logger.Warn("storage maintenance failed and will be tried again", "step", step, "error", err)
+		u.complaints[step] = true
+	}
+}
+
+// replayed reports whether a restart would read a file as the journal's tail.
+func (s *Store) replayed(f *file) bool {
+	return f.kind == kindJournal && f.number >= s.upkeep.saved.segment
+}
+
+// disposable reports whether nothing needs a file, now or after a crash. If
+// that is only a matter of time, it arranges for Maintain to be called then.
+func (s *Store) disposable(f *file) bool {
+	if f.bodies > 0 || f.unapplied > 0 || f.resident != nil || f.moved || s.replayed(f) {
+		return false
+	}
+	if f.emptiedAt > s.log.applied {
+		if s.log.awaited == 0 || f.emptiedAt < s.log.awaited {
+			s.log.awaited = f.emptiedAt
+		}
+		return false
+	}
+	f.watched.Store(true)
+	return f.pins.Load() == 0
+}
+
+// reclaim deletes or reuses files that nothing needs.
+func (s *Store) reclaim() (worked bool, err error) {
+	s.lock.Lock()
+	dead := s.takeDisposable()
+	wanted := s.spareLimit() - len(s.head.spares)
+	s.lock.Unlock()
+
+	var reused []disk.Entry
+	for _, f := range dead {
+		s.cache.drop(f, 0, math.MaxInt64)
+		if f.kind == kindJournal && f.size == s.segmentSize && len(reused) < wanted {
+			reused = append(reused, disk.Entry{Name: f.name(), Size: f.size})
+		} else if removeErr := s.remove(f.name(), f.size); removeErr != nil {
+			err = removeErr
+			s.lock.Lock()
+			s.keepForLater(f)
+			s.lock.Unlock()
+		}
+	}
+	if len(reused) > 0 {
+		if err := s.addSpares(reused); err != nil {
+			return true, err
+		}
+	}
+	return len(dead) > 0, err
+}
+
+func (s *Store) takeDisposable() (dead []*file) {
+	var bytes int64
+	take := func(f *file) bool {
+		if len(dead) >= reclaimBatch || bytes >= reclaimBytes || !s.disposable(f) {
+			return false
+		}
+		dead, bytes = append(dead, f), bytes+f.size
+		return true
+	}
+	s.files.deadBlobs = slices.DeleteFunc(s.files.deadBlobs, func(f *file) bool {
+		if f.bodies > 0 || s.files.blobs[f.number] != f {
+			return true
+		}
+		if !take(f) {
+			return false
+		}
+		delete(s.files.blobs, f.number)
+		return true
+	})
+	for f := range s.files.all {
+		if take(f) {
+			s.files.remove(f)
+		}
+	}
+	return dead
+}
+
+func (s *Store) keepForLater(f *file) {
+	if f.kind == kindBlob {
+		s.files.blobs[f.number] = f
+		s.files.deadBlobs = append(s.files.deadBlobs, f)
+	} else {
+		s.files.add(f)
+	}
+}

@@ -1,0 +1,194 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/towline-mq/towline/internal/store/disk"
+)
+
+// What sends must leave untouched, in segments. The headroom and the reserve
+// also hold two checkpoints each: the next one, and a tail that is worth it.
+const (
+	// Below the limit: the spares, a pack and the acknowledgements.
+	headroomSegments = maxSpares + 2
+	// In the reserve file, which is given up when the volume is really full.
+	reserveSegments = 4
+	// Free on the volume.
+	marginSegments = 2
+
+	// An entry of the table is an offset and a location.
+	indexEntrySize = 4 + 16
+)
+
+// space is the account of the directory's size. It needs no lock, so that a
+// blob's writer never contends for it.
+type space struct {
+	limit int64
+	used  atomic.Int64 // every file but the reserve
+	spare atomic.Int64 // of that, segments not yet in use
+	// free is the volume's last report, less what has grown since.
+	free       atomic.Int64
+	checkpoint atomic.Int64 // the size expected of the next one
+	refused    atomic.Bool
+
+	// reserving is held while the reserve file changes.
+	reserving sync.Mutex
+	reserve   atomic.Int64
+}
+
+func (a *space) grow(bytes int64) {
+	a.used.Add(bytes)
+	a.free.Add(-bytes)
+}
+
+// Usage describes what a store takes.
+type Usage struct {
+	// DiskBytes is the size of the directory, without damaged/.
+	DiskBytes int64
+	// LiveBytes is the size of the bodies and blobs that have references.
+	LiveBytes int64
+	// IndexBytes is about the memory of the table of bodies.
+	IndexBytes int64
+	// CacheBytes is the memory of cached and pooled buffers.
+	CacheBytes int64
+	// VolatileBytes is the memory of volatile bodies that have not spilled.
+	VolatileBytes int64
+	Bodies        int
+	// Full says that Room refuses everything.
+	Full bool
+}
+
+// Usage reports what the store takes. The lock must be held.
+func (s *Store) Usage() Usage {
+	return Usage{
+		DiskBytes:     s.space.used.Load() + s.space.reserve.Load(),
+		LiveBytes:     s.live,
+		IndexBytes:    int64(s.bodies.Len()) * indexEntrySize,
+		CacheBytes:    s.cache.size(),
+		VolatileBytes: s.memory.size,
+		Bodies:        s.bodies.Len(),
+		Full:          s.full(),
+	}
+}
+
+// Room returns nil if that many more bytes of messages may be stored, or else
+// an ErrFull that names the cause. Records that remove messages need not ask.
+// It is safe with or without the lock.
+func (s *Store) Room(bytes int64) error {
+	var err error
+	switch {
+	case bytes > s.roomBelowLimit():
+		err = fmt.Errorf("%w: the disk limit of %s is reached", ErrFull, formatSize(s.space.limit))
+	case bytes > s.roomOnVolume():
+		err = fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
+	default:
+		return nil
+	}
+	if !s.space.refused.Swap(true) {
+		s.due.Store(true)
+	}
+	return err
+}
+
+func (s *Store) full() bool { return s.roomBelowLimit() < 0 || s.roomOnVolume() < 0 }
+
+func (s *Store) reserveTarget() int64 {
+	return reserveSegments*s.segmentSize + 2*s.space.checkpoint.Load()
+}
+
+func (s *Store) roomBelowLimit() int64 {
+	a := &s.space
+	if a.limit == 0 {
+		return math.MaxInt64
+	}
+	kept := headroomSegments*s.segmentSize + 2*a.checkpoint.Load() + max(s.reserveTarget(), a.reserve.Load())
+	return a.limit - kept - (a.used.Load() - a.spare.Load())
+}
+
+func (s *Store) roomOnVolume() int64 {
+	return s.space.free.Load() - marginSegments*s.segmentSize - max(s.reserveTarget()-s.space.reserve.Load(), 0)
+}
+
+// refusal turns a full volume's error into the reason for refusing a message.
+func (s *Store) refusal(err error) error {
+	if !errors.Is(err, disk.ErrNoSpace) {
+		return err
+	}
+	s.space.free.Store(0)
+	s.due.Store(true)
+	return fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
+}
+
+// measureVolume takes a volume that will not tell its size to be large.
+func (s *Store) measureVolume() {
+	free, total, err := s.directory.Space()
+	if err != nil || total == 0 {
+		free = math.MaxInt64 / 2
+	}
+	s.space.free.Store(free)
+}
+
+// withReserve runs an operation that must not fail for want of space, and
+// gives up the reserve for it if need be.
+func (s *Store) withReserve(operation func() error) error {
+	err := operation()
+	if err == nil || !errors.Is(err, disk.ErrNoSpace) {
+		return err
+	}
+	s.space.reserving.Lock()
+	size := s.space.reserve.Load()
+	if size > 0 && s.directory.Remove(reserveName) == nil {
+		s.space.reserve.Store(0)
+		// Some file systems reuse freed blocks only after a commit.
+		_ = s.sync(s.directory)
+		s.logger.Warn("the volume is full; using the reserve", "directory", s.path, "reserve", formatSize(size))
+	}
+	s.space.reserving.Unlock()
+	s.measureVolume()
+	s.due.Store(true)
+	if err := s.failed(); err != nil {
+		return err
+	}
+	return operation()
+}
+
+// keepReserve brings the reserve file to its size if the volume has room.
+func (s *Store) keepReserve() (worked bool, err error) {
+	a := &s.space
+	a.reserving.Lock()
+	defer a.reserving.Unlock()
+	size, target := a.reserve.Load(), alignUp(s.reserveTarget())
+	if s.roomOnVolume() < 0 || (size > target-s.segmentSize/2 && size <= target+s.segmentSize) {
+		return false, nil
+	}
+	mode := disk.Create
+	if size > target {
+		mode, size = mode|disk.Truncate, 0
+	}
+	handle, err := s.directory.Open(reserveName, mode)
+	if err != nil {
+		return false, err
+	}
+	a.reserve.Store(size)
+	if err := errors.Join(handle.Allocate(size, target), handle.Close()); err != nil {
+		// Part may have been allocated, which withReserve must know to give up.
+		a.reserve.Store(max(size, 1))
+		return false, err
+	}
+	a.reserve.Store(target)
+	s.measureVolume()
+	return true, nil
+}
+
+func formatSize(bytes int64) string {
+	value, unit := float64(bytes), 0
+	units := [...]string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
+	for ; value >= 1024; unit++ {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.4g%s", value, units[unit])
+}
