@@ -1,9 +1,6 @@
 package filter
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Step explains one condition of a filter, for one message.
 type Step struct {
@@ -60,7 +57,7 @@ var rules = [...]string{
 func (f *Filter) reason(n *node, source Source, why reason) string {
 	var parts []string
 	convertible := false
-	for _, name := range appendNames(nil, n) {
+	for _, name := range appendNames(nil, n, map[*Name]bool{}) {
 		value := source.Lookup(name)
 		parts = append(parts, excerpt(name.Text)+" is "+describe(value))
 		convertible = convertible || value.kind == kindString && spelled(value.text).kind != kindString
@@ -78,12 +75,12 @@ func (f *Filter) reason(n *node, source Source, why reason) string {
 	return text
 }
 
-func appendNames(names []*Name, n *node) []*Name {
-	if n.name != nil && !slices.Contains(names, n.name) {
-		names = append(names, n.name)
+func appendNames(names []*Name, n *node, seen map[*Name]bool) []*Name {
+	if n.name != nil && !seen[n.name] {
+		names, seen[n.name] = append(names, n.name), true
 	}
 	for _, operand := range n.operands {
-		names = appendNames(names, operand)
+		names = appendNames(names, operand, seen)
 	}
 	return names
 }

@@ -29,7 +29,7 @@ func TestLikeAgreesWithRegularExpressions(t *testing.T) {
 				value.WriteString(pick())
 			default:
 				piece := pick()
-				if strings.Contains("%_!", piece) {
+				if strings.ContainsAny(piece, "%_!") {
 					like.WriteString("!")
 				}
 				like.WriteString(piece)

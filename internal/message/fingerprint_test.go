@@ -32,6 +32,7 @@ func TestAResendHasTheSameFingerprint(t *testing.T) {
 	mapBody := func(m *client.Message) {
 		m.Data, m.Value = nil, []any{properties{"a": 1, "b": 2, "c": properties{"d": 3, "e": 4, "f": 5}}}
 	}
+	firstOrder := fingerprintAfter(t, mapBody)
 	// go-amqp writes maps in a new order each time.
 	for range 20 {
 		if fingerprintAfter(t) != fingerprintAfter(t, renew) {
@@ -40,7 +41,7 @@ func TestAResendHasTheSameFingerprint(t *testing.T) {
 		if fingerprintAfter(t, fromJMS) != fingerprintAfter(t, fromJMS, newID) {
 			t.Fatal("a JMS message's new id changed the fingerprint")
 		}
-		if fingerprintAfter(t, mapBody) != fingerprintAfter(t, mapBody) {
+		if fingerprintAfter(t, mapBody) != firstOrder {
 			t.Fatal("the order of a map in the body changed the fingerprint")
 		}
 	}
