@@ -108,7 +108,7 @@ func (s *Store) writeCheckpoint() error {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	for f := range s.files.all {
-		f.moved = false
+		f.moved, f.stuck = false, false
 	}
 	return nil
 }

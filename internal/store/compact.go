@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 
@@ -137,7 +136,7 @@ func (s *Store) writePack(target io.Writer, pack *file, sources map[uint32]*file
 		held, err := s.fetch(source, offset, m.from.size())
 		if err != nil {
 			s.lock.Lock()
-			source.stuck = errors.Is(err, ErrDamaged)
+			source.stuck = true
 			s.lock.Unlock()
 			return err
 		}

@@ -84,7 +84,7 @@ type file struct {
 	emptiedAt uint64  // the last durable record appended when the last body left
 	resident  *buffer // volatile bodies that have not spilled
 	moved     bool    // the checkpoint may place bodies here that have left
-	stuck     bool    // compaction could not read it
+	stuck     bool    // compaction could not read it, since the last checkpoint
 	missing   bool    // named by the checkpoint, and not found by Load
 }
 
