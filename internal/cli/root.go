@@ -59,6 +59,8 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newSendCommand(),
+		newReceiveCommand(),
 		newFilterCommand(),
 		newVersionCommand(),
 	)

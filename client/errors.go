@@ -1,0 +1,29 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/towline-mq/towline/internal/amqp"
+)
+
+// ErrClosed is the error from using a connection, sender or receiver after its Close.
+var ErrClosed = errors.New("already closed")
+
+// Error is the broker's reason for refusing a message, a link or a connection,
+// or for ending one.
+type Error struct {
+	Condition   string // an AMQP error condition, such as "amqp:not-found"
+	Description string
+}
+
+// Error returns the description, followed by the condition.
+func (e *Error) Error() string {
+	if e.Description == "" {
+		return e.Condition
+	}
+	return e.Description + " (" + e.Condition + ")"
+}
+
+func refusal(reason *amqp.Error) *Error {
+	return &Error{Condition: string(reason.Condition), Description: reason.Description}
+}
