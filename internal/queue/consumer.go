@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"slices"
-
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/ordered"
 )
@@ -78,6 +76,7 @@ type Consumer struct {
 
 	// While a suspect is isolated: see suspect.go.
 	pausedUntil int64
+	awaits      uint64
 	lenient     bool
 
 	// A browser's next position at each priority.
@@ -114,9 +113,8 @@ func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 func (q *Queue) Detach(consumer *Consumer) {
 	q.Allow(consumer, Grant{})
 	consumer.detached = true
-	isIt := func(other *Consumer) bool { return other == consumer }
-	q.consumers = slices.DeleteFunc(q.consumers, isIt)
-	q.browsers = slices.DeleteFunc(q.browsers, isIt)
+	q.consumers, q.browsers = without(q.consumers, consumer), without(q.browsers, consumer)
+	q.unpause(consumer)
 	q.disown(consumer)
 	q.releaseView(consumer.view)
 	q.succeed()
@@ -131,7 +129,7 @@ func (q *Queue) Allow(consumer *Consumer, grant Grant) {
 		consumer.drainTo = q.last
 		q.draining = append(q.draining, consumer)
 	} else if !grant.Drain && consumer.grant.Drain {
-		q.draining = slices.DeleteFunc(q.draining, func(other *Consumer) bool { return other == consumer })
+		q.draining = without(q.draining, consumer)
 	}
 	consumer.stopped = grant.Drain || (consumer.stopped && grant.Messages <= consumer.delivered)
 	consumer.grant = grant

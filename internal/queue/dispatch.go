@@ -121,7 +121,7 @@ func (q *Queue) admit(consumer *Consumer, position uint64, extra detail, now int
 	case extra.ordering != nil && consumer.Presettled:
 		q.evict(consumer, OrderedButPresettled)
 	case q.mustIsolate(consumer, extra) && (consumer.flights.Len() > 0 || consumer.Connection.isolating != nil):
-		q.pause(consumer, extra, now)
+		q.await(consumer, position, extra, now)
 	default:
 		return true
 	}

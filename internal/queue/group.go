@@ -1,5 +1,7 @@
 package queue
 
+import "cmp"
+
 // line is the unfinished messages of one message group or ordering group. Only
 // its head, the first that is not in flight, can be ready. It exists while it
 // has messages or an exact owner.
@@ -89,10 +91,11 @@ func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, allowed b
 		}
 		if ordering.active > 0 {
 			open := ordering.accepted == ordering.active && ordering.active < q.policy.OrderingWindow
-			if !open || ordering.holder.detached || (only != nil && only != ordering.holder) {
+			if !open || ordering.holder.detached {
 				return nil, false
 			}
-			only = ordering.holder
+			// If the two groups disagree, the owner declines it.
+			only = cmp.Or(only, ordering.holder)
 		}
 	}
 	return only, true

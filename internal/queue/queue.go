@@ -86,6 +86,7 @@ type Queue struct {
 	consumers []*Consumer // in order of arrival, browsers aside
 	browsers  []*Consumer
 	draining  []*Consumer
+	awaiting  []*Consumer // a suspect
 	// Views and consumers that may have something to dispatch.
 	awakeViews     []*view
 	awakeConsumers []*Consumer

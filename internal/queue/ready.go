@@ -103,6 +103,7 @@ func (q *Queue) withdraw(position uint64) {
 
 // unlist takes a ready message out of wherever it is offered.
 func (q *Queue) unlist(position uint64, each entry, extra detail) {
+	q.stopAwaiting(position)
 	if only := extra.offeredTo; only != nil {
 		only.offers.remove(each.priority(), position)
 		only.declined.Delete(position)
@@ -130,6 +131,9 @@ func (q *Queue) reofferFrom(consumer *Consumer) {
 
 func (q *Queue) accepts(consumer *Consumer, position uint64, extra detail) bool {
 	if extra.rare != nil && slices.Contains(extra.rare.barred, consumer) {
+		return false
+	}
+	if ordering := extra.ordering; ordering != nil && ordering.active > 0 && ordering.holder != consumer {
 		return false
 	}
 	return q.selects(consumer.view, position)

@@ -1,5 +1,7 @@
 package queue
 
+import "slices"
+
 // When a connection is lost with many messages on it, any one may have crashed
 // the consumer, so none is blamed. A message that keeps being lost becomes a
 // suspect and travels alone: one to a connection, and with nothing else at its
@@ -39,14 +41,31 @@ func (q *Queue) pause(consumer *Consumer, suspect detail, now int64) {
 	consumer.pausedUntil = now + patienceMillis<<doubles
 	q.watch(consumer.pausedUntil)
 	q.relist(consumer)
-	if consumer.flights.Len() == 0 {
-		consumer.Connection.waiting = append(consumer.Connection.waiting, consumer)
+	if connection := consumer.Connection; consumer.flights.Len() == 0 && !slices.Contains(connection.waiting, consumer) {
+		connection.waiting = append(connection.waiting, consumer)
+	}
+}
+
+// await pauses a consumer whose next message is a suspect that it cannot take yet.
+func (q *Queue) await(consumer *Consumer, position uint64, suspect detail, now int64) {
+	q.pause(consumer, suspect, now)
+	consumer.awaits = position
+	q.awaiting = append(q.awaiting, consumer)
+}
+
+// stopAwaiting is called when a message is no longer on offer.
+func (q *Queue) stopAwaiting(position uint64) {
+	for index := len(q.awaiting) - 1; index >= 0; index-- {
+		if q.awaiting[index].awaits == position {
+			q.unpause(q.awaiting[index])
+		}
 	}
 }
 
 func (q *Queue) unpause(consumer *Consumer) {
 	if consumer.pausedUntil != 0 {
 		consumer.pausedUntil = 0
+		q.awaiting = without(q.awaiting, consumer)
 		q.relist(consumer)
 	}
 }

@@ -76,8 +76,8 @@ func (q *Queue) releaseView(released *view) {
 	oldest.dropped, oldest.selector, oldest.ready = true, nil, readySet{}
 }
 
-func without(views []*view, unwanted *view) []*view {
-	return slices.DeleteFunc(views, func(each *view) bool { return each == unwanted })
+func without[T comparable](items []T, unwanted T) []T {
+	return slices.DeleteFunc(items, func(each T) bool { return each == unwanted })
 }
 
 // seenBy returns the position up to which a view knows what it selects.
