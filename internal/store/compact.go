@@ -91,11 +91,13 @@ func (s *Store) chooseVictims() []*file {
 	})
 	// Small packs ride along, or rare survivors would leave a file each.
 	victims = append(victims, smallPacks...)
+	// A pack frees nothing until a checkpoint follows, so it leaves room for one.
+	room := s.space.free.Load() + s.space.reserve.Load() - s.space.checkpoint.Load() - s.segmentSize
 	var bytes int64
 	var bodies int
 	for count, f := range victims {
 		bytes, bodies = bytes+f.live, bodies+f.bodies
-		if count > 0 && (bytes > s.segmentSize || bodies > compactionBodies) {
+		if bytes > room || (count > 0 && (bytes > s.segmentSize || bodies > compactionBodies)) {
 			return victims[:count]
 		}
 	}

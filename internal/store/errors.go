@@ -12,8 +12,10 @@ var (
 	ErrFull = errors.New("the disk is full")
 	// ErrDamaged matches every *DamageError.
 	ErrDamaged = errors.New("stored data is damaged")
-	// ErrClosed is the error of a store, a blob or a body that is finished with.
+	// ErrClosed is the error of a store after Close.
 	ErrClosed = errors.New("the store is closed")
+
+	errVolumeFull = fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
 )
 
 // DamageError reports stored bytes that are missing or are not what was written.

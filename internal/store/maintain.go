@@ -13,6 +13,11 @@ const (
 	reclaimBytes = 256 << 20
 )
 
+const (
+	stepCheckpoint = "checkpoint"
+	stepCompact    = "compact"
+)
+
 // upkeep is the state of whoever is maintaining.
 type upkeep struct {
 	idle   bool
@@ -63,8 +68,8 @@ func (s *Store) Maintain() (more bool, err error) {
 		{"reclaim", (*Store).reclaim},
 		{"reserve", (*Store).keepReserve},
 		{"preallocate", (*Store).makeSpare},
-		{"checkpoint", (*Store).checkpointIfDue},
-		{"compact", (*Store).compact},
+		{stepCheckpoint, (*Store).checkpointIfDue},
+		{stepCompact, (*Store).compact},
 		{"trim", (*Store).trimSpare},
 	} {
 		worked, err := step.run(s)
@@ -108,14 +113,15 @@ func (s *Store) assess() bool {
 	s.space.checkpoint.Store(s.expectedCheckpointSize())
 	s.lock.Unlock()
 
-	full := s.full()
-	u.pressed = u.pressed || s.space.refused.Swap(false) || min(s.roomBelowLimit(), s.roomOnVolume()) < 2*s.segmentSize
-	if full && !u.wasFull {
-		s.logger.Warn("refusing messages", "reason", s.Room(0))
-	} else if !full && u.wasFull {
+	short := min(s.roomBelowLimit(), s.roomOnVolume()) < 2*s.segmentSize
+	u.pressed = s.space.refused.Swap(false) || u.pressed || short
+	if !u.wasFull && s.full() {
+		u.wasFull = true
+		s.logger.Warn("refusing messages", "reason", s.room(0))
+	} else if u.wasFull && !short {
+		u.wasFull = false
 		s.logger.Info("the disk has room again")
 	}
-	u.wasFull = full
 	return loaded
 }
 

@@ -79,19 +79,22 @@ func (s *Store) Usage() Usage {
 // an ErrFull that names the cause. Records that remove messages need not ask.
 // It is safe with or without the lock.
 func (s *Store) Room(bytes int64) error {
-	var err error
-	switch {
-	case bytes > s.roomBelowLimit():
-		err = fmt.Errorf("%w: the disk limit of %s is reached", ErrFull, formatSize(s.space.limit))
-	case bytes > s.roomOnVolume():
-		err = fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
-	default:
-		return nil
-	}
-	if !s.space.refused.Swap(true) {
+	err := s.room(bytes)
+	if err != nil && !s.space.refused.Swap(true) {
 		s.due.Store(true)
 	}
 	return err
+}
+
+// room is Room for Maintain, which must not wake itself.
+func (s *Store) room(bytes int64) error {
+	switch {
+	case bytes > s.roomBelowLimit():
+		return fmt.Errorf("%w: the disk limit of %s is reached", ErrFull, formatSize(s.space.limit))
+	case bytes > s.roomOnVolume():
+		return errVolumeFull
+	}
+	return nil
 }
 
 func (s *Store) full() bool { return s.roomBelowLimit() < 0 || s.roomOnVolume() < 0 }
@@ -120,7 +123,7 @@ func (s *Store) refusal(err error) error {
 	}
 	s.space.free.Store(0)
 	s.due.Store(true)
-	return fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
+	return errVolumeFull
 }
 
 // measureVolume takes a volume that will not tell its size to be large.
@@ -130,58 +133,6 @@ func (s *Store) measureVolume() {
 		free = math.MaxInt64 / 2
 	}
 	s.space.free.Store(free)
-}
-
-// withReserve runs an operation that must not fail for want of space, and
-// gives up the reserve for it if need be.
-func (s *Store) withReserve(operation func() error) error {
-	err := operation()
-	if err == nil || !errors.Is(err, disk.ErrNoSpace) {
-		return err
-	}
-	s.space.reserving.Lock()
-	size := s.space.reserve.Load()
-	if size > 0 && s.directory.Remove(reserveName) == nil {
-		s.space.reserve.Store(0)
-		// Some file systems reuse freed blocks only after a commit.
-		_ = s.sync(s.directory)
-		s.logger.Warn("the volume is full; using the reserve", "directory", s.path, "reserve", formatSize(size))
-	}
-	s.space.reserving.Unlock()
-	s.measureVolume()
-	s.due.Store(true)
-	if err := s.failed(); err != nil {
-		return err
-	}
-	return operation()
-}
-
-// keepReserve brings the reserve file to its size if the volume has room.
-func (s *Store) keepReserve() (worked bool, err error) {
-	a := &s.space
-	a.reserving.Lock()
-	defer a.reserving.Unlock()
-	size, target := a.reserve.Load(), alignUp(s.reserveTarget())
-	if s.roomOnVolume() < 0 || (size > target-s.segmentSize/2 && size <= target+s.segmentSize) {
-		return false, nil
-	}
-	mode := disk.Create
-	if size > target {
-		mode, size = mode|disk.Truncate, 0
-	}
-	handle, err := s.directory.Open(reserveName, mode)
-	if err != nil {
-		return false, err
-	}
-	a.reserve.Store(size)
-	if err := errors.Join(handle.Allocate(size, target), handle.Close()); err != nil {
-		// Part may have been allocated, which withReserve must know to give up.
-		a.reserve.Store(max(size, 1))
-		return false, err
-	}
-	a.reserve.Store(target)
-	s.measureVolume()
-	return true, nil
 }
 
 func formatSize(bytes int64) string {

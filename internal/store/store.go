@@ -223,7 +223,7 @@ func (s *Store) finish() error {
 		return err
 	}
 	// The journal holds everything, so only a failed sync matters from here on.
-	s.report("checkpoint", s.checkpoint())
+	s.report(stepCheckpoint, s.checkpoint())
 	for s.failed() == nil {
 		worked, err := s.reclaim()
 		if s.report("reclaim", err); !worked || err != nil {

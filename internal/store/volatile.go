@@ -78,7 +78,7 @@ func (s *Store) spill() (worked bool, err error) {
 	defer f.pins.Add(-1)
 	s.lock.Unlock()
 
-	if err = s.Room(int64(len(image))); err == nil {
+	if err = s.room(int64(len(image))); err == nil {
 		sealBodies(image, f.number, 0)
 		err = s.writeUnsynced(f.name(), image)
 	}
