@@ -36,8 +36,8 @@ type Link struct {
 	flowDue       bool
 	flowQueued    bool
 
-	unsettled       int
-	oldestUnsettled DeliveryID // no unsettled delivery is older
+	unsettled                 int
+	firstTracked, lastTracked uint32 // the ends of the link's chain in the session's table
 
 	queue          sendQueue
 	list           *linkList

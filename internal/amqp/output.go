@@ -110,6 +110,17 @@ func (c *Conn) Output(out *Output) {
 	}
 }
 
+// writeLateControl writes the frames that the handler queued during this Output, since the next transfer
+// may depend on them. It reports false if some were lost, which ends the connection.
+func (c *Conn) writeLateControl(out *Output) bool {
+	if c.control != nil || c.disposition.session != nil {
+		c.flushDisposition()
+		out.buffer.b = append(out.buffer.b, c.control.b...)
+		c.discardControl()
+	}
+	return !c.overflowed
+}
+
 func (c *Conn) writeFlows(out *Output) {
 	for _, l := range c.linkFlows {
 		if l.flowQueued = false; l.flowDue && l.usable() {

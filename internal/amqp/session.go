@@ -26,7 +26,6 @@ type Session struct {
 	incomingWindow uint32 // what is left of the last window that the peer was told
 	windowHeld     bool
 	nextOutgoingID uint32
-	firstOutgoing  uint32
 	peerWindow     uint32
 	blocked        linkList // links that wait for peerWindow
 	flowDue        bool
@@ -200,12 +199,9 @@ func (s *Session) writeFlow(out *Output, flow *Flow) {
 }
 
 func (s *Session) onFlow(flow *Flow) {
-	seen := s.firstOutgoing
-	if flow.HasNextIncomingID {
-		seen = flow.NextIncomingID
-	}
+	// An absent next-incoming-id stands for this side's first id, which is zero.
 	s.nextIncomingID = flow.NextOutgoingID
-	s.peerWindow = remaining(flow.IncomingWindow, seen, s.nextOutgoingID)
+	s.peerWindow = remaining(flow.IncomingWindow, flow.NextIncomingID, s.nextOutgoingID)
 	for s.peerWindow > 0 && s.blocked.first != nil {
 		s.conn.ready.push(s.blocked.first)
 	}

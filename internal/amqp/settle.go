@@ -3,7 +3,8 @@ package amqp
 import "bytes"
 
 // Update is the peer's word on one delivery. If it has a terminal outcome and is not settled, the peer
-// waits for Link.Settle: that is how a receiver in ReceiveSecond mode answers.
+// waits for Link.Settle: that is how a receiver in ReceiveSecond mode answers. Echo the outcome without
+// its error, which go-amqp would take for a failure of its own call.
 type Update struct {
 	ID      DeliveryID
 	Token   uint64

@@ -15,6 +15,9 @@ func (l *Link) schedule() {
 func (l *Link) takeTurn(out *Output, limit int) {
 	s := l.session
 	for wrote := false; l.usable(); wrote = true {
+		if !s.conn.writeLateControl(out) {
+			return
+		}
 		d := l.queue.first
 		if d == nil || !d.started() && l.credit == 0 {
 			break

@@ -25,6 +25,7 @@ type tracked struct {
 	token  uint64
 	link   *Link  // nil in a tombstone
 	ahead  uint32 // of a tombstone: no entry between it and this index is live
+	later  uint32 // the index of the link's next entry, if it has one
 	second bool   // the receiver settles only after the sender
 }
 
@@ -32,16 +33,29 @@ func (u *unsettled) add(entry tracked) {
 	if len(u.entries) == cap(u.entries) && u.live <= len(u.entries)/2 {
 		u.compactInto(u.entries[:0])
 	}
-	u.entries = append(u.entries, entry)
 	u.live++
-	if entry.link.unsettled++; entry.link.unsettled == 1 {
-		entry.link.oldestUnsettled = entry.id
+	u.entries = appendTracked(u.entries, entry)
+}
+
+// appendTracked also chains the entry to its link's, so that a link can go without a look at the others'.
+func appendTracked(entries []tracked, entry tracked) []tracked {
+	l, i := entry.link, uint32(len(entries))
+	if l.unsettled == 0 {
+		l.firstTracked = i
+	} else {
+		entries[l.lastTracked].later = i
 	}
+	l.unsettled++
+	l.lastTracked = i
+	return append(entries, entry)
 }
 
 func (u *unsettled) compactInto(kept []tracked) {
 	for i := u.nextLive(0); i < len(u.entries); i = u.nextLive(i + 1) {
-		kept = append(kept, u.entries[i])
+		u.entries[i].link.unsettled = 0
+	}
+	for i := u.nextLive(0); i < len(u.entries); i = u.nextLive(i + 1) {
+		kept = appendTracked(kept, u.entries[i])
 	}
 	clear(u.entries[len(kept):])
 	u.entries, u.hint = kept, 0
@@ -121,11 +135,12 @@ func (u *unsettled) forget(l *Link, id DeliveryID) {
 
 // removeAll removes l's deliveries, oldest first, and passes each one's token to removed.
 func (u *unsettled) removeAll(l *Link, removed func(token uint64)) {
-	for i := u.seek(l.oldestUnsettled); l.unsettled > 0; i++ {
-		i = u.nextLive(i)
-		if entry := u.entries[i]; entry.link == l {
-			u.remove(i)
+	for i := l.firstTracked; l.unsettled > 0; {
+		entry := u.entries[i]
+		if entry.link != nil {
+			u.remove(int(i))
 			removed(entry.token)
 		}
+		i = entry.later
 	}
 }
