@@ -141,7 +141,7 @@ func fill(source io.Reader, buffer []byte) (count int, ended bool, err error) {
 	for count < len(buffer) {
 		read, err := source.Read(buffer[count:])
 		count += read
-		if err == io.EOF { //nolint:errorlint // Only the bare io.EOF is an orderly end.
+		if err == io.EOF {
 			return count, true, nil
 		} else if err != nil {
 			return count, false, readError(err)

@@ -90,6 +90,19 @@ func (r *sectionReader) Read(buffer []byte) (int, error) {
 	return count, r.err
 }
 
+// readWholeBody replaces a streamed body by its contents.
+func (d *Delivery) readWholeBody() error {
+	if !d.sections.streams {
+		return nil
+	}
+	_, text := d.Body.(Text)
+	body, err := d.sections.readAll()
+	if d.Body = body; text {
+		d.Body = string(body)
+	}
+	return err
+}
+
 // readAll returns the body. The stated length is trusted only so far, since it may lie.
 func (r *sectionReader) readAll() ([]byte, error) {
 	if r.left > 1<<20 {
@@ -213,7 +226,8 @@ func (d *Delivery) decodeSection(descriptor uint64, encoded []byte) error {
 	case amqp.DescriptorSequence:
 		earlier, _ := d.Body.([]any)
 		later, _ := fromWire(cursor.Value()).([]any)
-		d.Body = append(earlier, later...)
+		earlier = append(earlier, later...)
+		d.Body = earlier
 	case amqp.DescriptorData:
 		if !cursor.Null() {
 			return errors.New("a data section does not hold bytes")

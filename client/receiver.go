@@ -117,17 +117,7 @@ func (r *Receiver) Buffered() int {
 // A message that cannot be decoded is reported as an error and handed back as
 // failed; the receiver stays usable.
 func (r *Receiver) Receive(ctx context.Context) (*Delivery, error) {
-	return r.receive(ctx, func(delivery *Delivery) error {
-		if delivery.sections.streams {
-			_, text := delivery.Body.(Text)
-			body, err := delivery.sections.readAll()
-			if delivery.Body = body; text {
-				delivery.Body = string(body)
-			}
-			return err
-		}
-		return nil
-	})
+	return r.receive(ctx, (*Delivery).readWholeBody)
 }
 
 // ReceiveStream returns a message as soon as its headers have come. If its body

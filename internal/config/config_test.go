@@ -102,7 +102,7 @@ func TestEmptyFileGivesTheDefaults(t *testing.T) {
 
 func TestFaultNamesItsLineAndCause(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
-		{"nmae = 'a'", `1: unknown key "nmae"; the nearest valid key is "name"`},
+		{"nime = 'a'", `1: unknown key "nime"; the nearest valid key is "name"`},
 		{"\n[Limits]", `2: unknown key "Limits"; the nearest valid key is "limits"`},
 		{"[limits]\n\nmax-message-size = 1", `3: unknown key "limits.max-message-size"; the nearest valid key is "max_message_size"`},
 		{"[listen]\ndata = 'x'", `2: unknown key "listen.data"; the nearest valid key is "data", which belongs before the first table`},
