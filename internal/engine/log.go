@@ -88,8 +88,7 @@ func (e *Engine) closeList() {
 	if len(open.positions) == 0 {
 		return
 	}
-	record := append(e.log.buffer[:0], byte(open.kind))
-	record = record.number(open.target.id).number(uint64(open.reason)).positions(open.positions)
+	record := e.log.buffer[:0].number(uint64(open.kind)).number(open.target.id).number(uint64(open.reason)).positions(open.positions)
 	e.appended(record, e.Store.Append(record, open.durable), open.durable)
 	if open.awaited {
 		e.log.awaited = e.log.appended

@@ -98,8 +98,8 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 		fault = refuse(Invalid, "the producer has no address, and neither has the message")
 	}
 	if to != nil && len(send.Ordering) == 0 && to.policy.OrderingGroup != "" {
-		send.Ordering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
-		e.defaultOrdering = send.Ordering
+		e.defaultOrdering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
+		send.Ordering = e.defaultOrdering
 	}
 	switch {
 	case fault != nil:

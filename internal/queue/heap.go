@@ -3,12 +3,12 @@ package queue
 import "slices"
 
 // heap is a min-heap. Unlike container/heap it does not box its elements.
-type heap[E interface{ before(E) bool }] []E
+type heap[E interface{ Before(E) bool }] []E
 
 // place is a position in a group's line.
 type place uint64
 
-func (p place) before(other place) bool { return p < other }
+func (p place) Before(other place) bool { return p < other }
 
 // timed is a message with the time that it is due.
 type timed struct {
@@ -16,14 +16,14 @@ type timed struct {
 	position uint64
 }
 
-func (t timed) before(other timed) bool {
+func (t timed) Before(other timed) bool {
 	return t.time < other.time || (t.time == other.time && t.position < other.position)
 }
 
 func (h *heap[E]) push(item E) {
 	*h = append(*h, item)
 	items := *h
-	for child := len(items) - 1; child > 0 && items[child].before(items[(child-1)/2]); child = (child - 1) / 2 {
+	for child := len(items) - 1; child > 0 && items[child].Before(items[(child-1)/2]); child = (child - 1) / 2 {
 		items[child], items[(child-1)/2] = items[(child-1)/2], items[child]
 	}
 }
@@ -52,10 +52,10 @@ func (h *heap[E]) sweep(stale func(E) bool) {
 func (h *heap[E]) sink(parent int) {
 	items := *h
 	for child := 2*parent + 1; child < len(items); parent, child = child, 2*child+1 {
-		if child+1 < len(items) && items[child+1].before(items[child]) {
+		if child+1 < len(items) && items[child+1].Before(items[child]) {
 			child++
 		}
-		if !items[child].before(items[parent]) {
+		if !items[child].Before(items[parent]) {
 			return
 		}
 		items[parent], items[child] = items[child], items[parent]
