@@ -61,6 +61,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newSendCommand(),
 		newReceiveCommand(),
+		newBenchCommand(),
 		newFilterCommand(),
 		newVersionCommand(),
 	)
