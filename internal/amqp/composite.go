@@ -13,8 +13,7 @@ type fieldWriter struct {
 }
 
 func (w *fieldWriter) begin(b []byte, descriptor uint64) {
-	w.b = append(b, codeDescribed, codeSmallUlong, byte(descriptor), codeList8, 0, 0)
-	w.start = len(b) + 3
+	w.b, w.start = BeginList(append(b, codeDescribed, codeSmallUlong, byte(descriptor)))
 	w.keptEnd = len(w.b)
 }
 

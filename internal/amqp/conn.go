@@ -57,6 +57,7 @@ type Conn struct {
 	queuedSize   int
 
 	timers timers
+	spares spares
 
 	// The handler is given pointers to these, which would otherwise be allocated.
 	incoming Incoming

@@ -55,10 +55,9 @@ func (l *Link) onFirstFrame(transfer *Transfer, payload []byte) {
 		return
 	}
 	in := &s.conn.incoming
-	*in = Incoming{
-		ID: s.lastReceivedID, Payload: payload, Size: uint64(len(payload)), Format: transfer.MessageFormat,
-		First: true, More: transfer.More, Settled: transfer.Settled,
-	}
+	*in = Incoming{} // filled in place: copying a literal shows in the profile
+	in.ID, in.Payload, in.Size, in.Format = s.lastReceivedID, payload, uint64(len(payload)), transfer.MessageFormat
+	in.First, in.More, in.Settled = true, transfer.More, transfer.Settled
 	if transfer.State.Transactional() {
 		in.TxnID = transfer.State.TxnID
 	}
@@ -68,7 +67,7 @@ func (l *Link) onFirstFrame(transfer *Transfer, payload []byte) {
 	if !in.Settled {
 		second := l.receiveMode == ReceiveSecond &&
 			(!transfer.HasReceiverSettleMode || transfer.ReceiverSettleMode == ReceiveSecond)
-		s.received.add(tracked{id: in.ID, link: l, second: second})
+		s.received.add(l, in.ID, 0, second)
 	}
 	if in.More {
 		l.arriving = &arrival{Incoming: *in}

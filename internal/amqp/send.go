@@ -1,9 +1,6 @@
 package amqp
 
-import (
-	"errors"
-	"sync"
-)
+import "errors"
 
 // Delivery is a message to send.
 type Delivery struct {
@@ -45,10 +42,6 @@ type outgoing struct {
 	txnID   [MaxTxnIDSize]byte
 }
 
-const maxPooledHead = 16 << 10
-
-var outgoingPool = sync.Pool{New: func() any { return new(outgoing) }}
-
 func (d *outgoing) started() bool { return d.id != 0 }
 
 // sendQueue holds a sender's deliveries until their last frame. Only the first can have started.
@@ -70,7 +63,7 @@ func (l *Link) Send(delivery *Delivery) error {
 	case len(delivery.TxnID) > MaxTxnIDSize:
 		return errTxnIDSize
 	}
-	d, _ := outgoingPool.Get().(*outgoing)
+	d := l.session.conn.spares.get()
 	d.token, d.format, d.release, d.id = delivery.Token, delivery.Format, delivery.Release, 0
 	d.settled = l.sendMode == SendSettled || l.sendMode == SendMixed && delivery.Settled
 	d.inTxn, d.txnSize = delivery.TxnID != nil, uint8(copy(d.txnID[:], delivery.TxnID))
@@ -134,7 +127,7 @@ func (l *Link) recall(keep uint32, recalled func(token uint64)) {
 	for d != nil {
 		token, next := d.token, d.next
 		l.dropPayload(d)
-		d.recycle()
+		l.session.conn.spares.put(d)
 		recalled(token)
 		d = next
 	}
@@ -172,23 +165,13 @@ func (d *outgoing) takeRelease(releases []release) []release {
 }
 
 // pop removes the first delivery, which has no payload left.
-func (q *sendQueue) pop() {
+func (l *Link) pop() {
+	q := &l.queue
 	d := q.first
 	if q.first = d.next; q.first == nil {
 		q.last = nil
 	}
-	d.recycle()
-}
-
-func (d *outgoing) recycle() {
-	if d.stream != nil {
-		d.stream.delivery, d.stream = nil, nil
-	}
-	if cap(d.head) > maxPooledHead {
-		d.head = nil
-	}
-	d.next = nil
-	outgoingPool.Put(d)
+	l.session.conn.spares.put(d)
 }
 
 // abandon reports the deliveries that a sender leaves unfinished.
@@ -198,7 +181,7 @@ func (l *Link) abandon() {
 	l.session.sent.removeAll(l, func(token uint64) { handler.OnAbandoned(l, token, true) })
 	if d := l.queue.first; d != nil && d.started() {
 		token, unreported := d.token, d.settled && (d.stream == nil || !d.stream.aborted)
-		l.queue.pop()
+		l.pop()
 		if unreported {
 			handler.OnAbandoned(l, token, true)
 		}

@@ -75,21 +75,22 @@ func (s *Session) onDisposition(disposition *Disposition) {
 	c := s.conn
 	update := &c.update
 	for i := table.nextLive(table.seek(first)); i < len(table.entries); i = table.nextLive(i + 1) {
-		entry := table.entries[i]
-		if entry.id > last {
+		entry := &table.entries[i]
+		l, id := entry.link, entry.id
+		if id > last {
 			break
 		}
 		if disposition.Settled {
 			table.remove(i)
 		}
-		update.ID, update.Token, update.State, update.Settled = entry.id, entry.token, disposition.State, disposition.Settled
-		if a := entry.link.arriving; a != nil && a.ID == entry.id && disposition.Settled {
+		update.ID, update.Token, update.State, update.Settled = id, entry.token, disposition.State, disposition.Settled
+		if a := l.arriving; a != nil && a.ID == id && disposition.Settled {
 			a.Settled = true
 		}
-		if !entry.link.finished {
-			c.handler.OnDisposition(entry.link, update)
+		if !l.finished {
+			c.handler.OnDisposition(l, update)
 		}
-		if entry.id == last {
+		if id == last {
 			break
 		}
 	}

@@ -68,6 +68,7 @@ func (s *Stream) Abort() bool {
 		l.session.sent.forget(l, d.id)
 	} else {
 		l.queue.removeWaiting(d)
+		l.session.conn.spares.put(d)
 	}
 	l.schedule()
 	return true
@@ -84,7 +85,6 @@ func (q *sendQueue) removeWaiting(d *outgoing) {
 		q.last = previous
 	}
 	q.waiting--
-	d.recycle()
 }
 
 // prepare reports whether the stream, which is first in its queue, has a frame to give, and moves the

@@ -55,7 +55,7 @@ func (l *Link) start(d *outgoing) {
 	l.queue.waiting--
 	l.queue.started++
 	if !d.settled {
-		s.sent.add(tracked{id: d.id, token: d.token, link: l})
+		s.sent.add(l, d.id, d.token, false)
 	}
 }
 
@@ -84,7 +84,7 @@ func (l *Link) writeFrame(d *outgoing, out *Output) {
 	}
 	if !more {
 		token, report := d.token, d.settled && !aborted
-		l.queue.pop()
+		l.pop()
 		if report {
 			s.conn.handler.OnSent(l, token)
 		}

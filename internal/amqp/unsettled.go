@@ -1,5 +1,7 @@
 package amqp
 
+import "slices"
+
 // DeliveryID names a delivery in one direction of one session. Its low 32 bits are the number on the
 // wire; the rest count the wraps, from one. So ids only grow, and zero is none.
 type DeliveryID uint64
@@ -29,17 +31,22 @@ type tracked struct {
 	second bool   // the receiver settles only after the sender
 }
 
-func (u *unsettled) add(entry tracked) {
+func (u *unsettled) add(l *Link, id DeliveryID, token uint64, second bool) {
 	if len(u.entries) == cap(u.entries) && u.live <= len(u.entries)/2 {
 		u.compactInto(u.entries[:0])
 	}
 	u.live++
-	u.entries = appendTracked(u.entries, entry)
+	last := len(u.entries)
+	u.entries = slices.Grow(u.entries, 1)[:last+1]
+	entry := &u.entries[last]
+	entry.id, entry.token, entry.link, entry.second = id, token, l, second
+	chainLast(u.entries)
 }
 
-// appendTracked also chains the entry to its link's, so that a link can go without a look at the others'.
-func appendTracked(entries []tracked, entry tracked) []tracked {
-	l, i := entry.link, uint32(len(entries))
+// chainLast chains the last entry to its link's, so that a link can go without a look at the others'.
+func chainLast(entries []tracked) {
+	i := uint32(len(entries) - 1)
+	l := entries[i].link
 	if l.unsettled == 0 {
 		l.firstTracked = i
 	} else {
@@ -47,7 +54,6 @@ func appendTracked(entries []tracked, entry tracked) []tracked {
 	}
 	l.unsettled++
 	l.lastTracked = i
-	return append(entries, entry)
 }
 
 func (u *unsettled) compactInto(kept []tracked) {
@@ -55,7 +61,8 @@ func (u *unsettled) compactInto(kept []tracked) {
 		u.entries[i].link.unsettled = 0
 	}
 	for i := u.nextLive(0); i < len(u.entries); i = u.nextLive(i + 1) {
-		kept = appendTracked(kept, u.entries[i])
+		kept = append(kept, u.entries[i])
+		chainLast(kept)
 	}
 	clear(u.entries[len(kept):])
 	u.entries, u.hint = kept, 0

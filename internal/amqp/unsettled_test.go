@@ -27,7 +27,7 @@ func TestUnsettledTableAgainstASlice(t *testing.T) {
 				for range d.upTo(20) {
 					next += DeliveryID(1 + d.upTo(1))
 					entry := tracked{id: next, token: uint64(next), link: links[d.upTo(2)]}
-					table.add(entry)
+					table.add(entry.link, entry.id, entry.token, false)
 					model = append(model, entry)
 				}
 			},
@@ -64,7 +64,7 @@ func TestAnOldDeliveryDoesNotGrowTheTable(t *testing.T) {
 	l := new(Link)
 	const inFlight = 100
 	for id := DeliveryID(1); id < 100_000; id++ {
-		table.add(tracked{id: id, link: l})
+		table.add(l, id, 0, false)
 		if id > inFlight+1 {
 			table.forget(l, id-inFlight)
 		}
@@ -80,7 +80,7 @@ func TestTombstonesAreCrossedOnlyOnce(t *testing.T) {
 	l := new(Link)
 	const size = 1000
 	for id := range DeliveryID(size + 1) {
-		table.add(tracked{id: id, link: l})
+		table.add(l, id, 0, false)
 	}
 	for id := range DeliveryID(size) {
 		table.forget(l, id)
