@@ -118,6 +118,14 @@ func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *Error {
 	return nil
 }
 
+// Interrupt closes a consumer at the gateway's wish, and posts Evicted. Its
+// unsettled messages are marked redelivered.
+func (e *Engine) Interrupt(consumer *Consumer, cause *Error) {
+	if !consumer.closed {
+		e.expelConsumer(consumer, Interrupted, cause)
+	}
+}
+
 // detach stops a consumer, and takes back the deliveries that never left.
 func (e *Engine) detach(consumer *Consumer) {
 	source := consumer.source

@@ -1,0 +1,237 @@
+package gateway
+
+import (
+	"errors"
+	"net"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/message"
+)
+
+// connection is one client. Its mutex guards every field, and its links', unless a comment says otherwise.
+type connection struct {
+	amqp.NopHandler
+
+	gateway  *Gateway
+	options  *Options
+	socket   net.Conn
+	accepted time.Time
+	mailbox  mailbox
+	writer   writer
+	// workers finish and delete the files of large messages.
+	workers   sync.WaitGroup
+	finishing chan struct{}
+	// listening is set while the reader waits for the peer. Any other silence is the broker's doing.
+	listening atomic.Bool
+
+	mutex         sync.Mutex
+	wire          *amqp.Conn
+	containerID   string
+	authenticated bool
+	opened        bool
+	ticker        *time.Timer
+	batch         *batch
+	view          message.View
+	now           time.Time // of the read that is being parsed
+	addresses     map[string]engine.Address
+
+	sessions        uint64
+	links           map[linkName]stealable
+	faulty          []endpoint
+	transactions    map[uint64]*transaction
+	lastTransaction uint64
+
+	arriving     map[*producer]struct{}
+	arrivingSize int
+	fileWork     []fileWork
+	deferred     []deferral
+	deferredSize int
+	unseenDrains int
+	// resumed is signalled when a paused reader may go on.
+	resumed sync.Cond
+
+	// busy has the consumers with deliveries that are not yet in an Output.
+	busy       []*consumer
+	wakeWriter bool
+
+	// Once it is leaving, input is discarded. The writer then disconnects it from the engine, and says
+	// goodbye when that is stored.
+	leaving      bool
+	departure    engine.Departure
+	closeError   *amqp.Error
+	disconnected bool
+	dismissed    bool
+	killer       *time.Timer
+
+	// Guarded by submitting.
+	submitting sync.Mutex
+	running    *batch
+	runBatch   func(*engine.Engine)
+	connect    func(*engine.Engine)
+
+	// Guarded by the engine's lock.
+	client *engine.Client
+	claims map[subscriberName]struct{}
+}
+
+func newConnection(g *Gateway, socket net.Conn) *connection {
+	c := &connection{
+		gateway: g, options: &g.options, socket: socket, accepted: time.Now(),
+		finishing: make(chan struct{}, maxFinishing),
+		links:     map[linkName]stealable{}, transactions: map[uint64]*transaction{},
+		arriving: map[*producer]struct{}{}, claims: map[subscriberName]struct{}{},
+	}
+	c.mailbox.bell = make(chan struct{}, 1)
+	c.writer.connection, c.resumed.L, c.runBatch = c, &c.mutex, c.run
+	c.wire = amqp.NewServer(amqp.Config{
+		ContainerID: g.options.Name, Mechanisms: c.mechanisms(),
+		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout,
+	}, c)
+	return c
+}
+
+func (c *connection) locked(function func()) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	function()
+}
+
+// serve is the writer's goroutine, and outlives all others of the connection.
+func (c *connection) serve() {
+	c.locked(func() {
+		c.wire.Tick(c.accepted)
+		c.ticker = time.AfterFunc(c.tickInterval(), func() { c.guard(c.tick) })
+	})
+	var reader sync.WaitGroup
+	reader.Go(func() { c.guard(c.read) })
+	// After a panic the connection is aborted, and a second run only takes it out of the engine.
+	if !c.guard(c.writer.run) {
+		c.guard(c.writer.run)
+	}
+
+	// Closing a socket with unread input resets it, which can cost the peer the last frames.
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
+		_ = c.socket.Close()
+	}
+	c.locked(c.closeSoon)
+	reader.Wait()
+	_ = c.socket.Close()
+	c.workers.Wait()
+	c.guard(c.writer.finish)
+	c.workers.Wait()
+	c.locked(func() {
+		c.ticker.Stop()
+		c.killer.Stop()
+	})
+}
+
+var errPanic = errors.New("the broker failed")
+
+// guard runs a part of the connection, and ends the connection if that panics.
+func (c *connection) guard(part func()) (returned bool) {
+	defer func() {
+		cause := recover()
+		if _, fatal := cause.(enginePanic); fatal {
+			panic(cause)
+		} else if cause == nil {
+			return
+		}
+		c.options.Logger.Error("dropped a connection for a fault in the broker",
+			"peer", c.socket.RemoteAddr(), "panic", cause, "stack", string(debug.Stack()))
+		_ = c.socket.Close()
+		// The protocol's state may be too broken even to abort.
+		defer func() { _ = recover() }()
+		c.locked(func() {
+			c.leave(engine.Interrupted, nil)
+			c.wire.Abort(errPanic)
+		})
+	}()
+	part()
+	return true
+}
+
+// leave starts the end of the connection. The first call decides how it ends.
+func (c *connection) leave(how engine.Departure, cause *amqp.Error) {
+	if c.leaving {
+		return
+	}
+	c.leaving, c.departure, c.closeError = true, how, cause
+	c.resumed.Signal()
+	c.mailbox.wake()
+}
+
+// closeSoon frees the reader and the writer from a peer that neither reads nor hangs up.
+func (c *connection) closeSoon() {
+	if c.killer == nil {
+		c.killer = time.AfterFunc(closeGrace, func() { _ = c.socket.Close() })
+	}
+}
+
+func (c *connection) shutDown() {
+	c.locked(func() {
+		c.leave(engine.Interrupted, amqp.Errorf(amqp.ConditionConnectionForced, "the broker is stopping"))
+		c.closeSoon()
+	})
+}
+
+// disconnect gives back the deliveries that are still in the mailbox, so that they are not taken for lost.
+func (c *connection) disconnect(e *engine.Engine, how engine.Departure) {
+	c.mailbox.peek(func(event *engine.Event) {
+		if to, ok := event.Link.(*consumer); ok && event.Kind == engine.Delivered {
+			e.Settle(to.at, event.Delivery.Position, unseen())
+		}
+	})
+	for name := range c.claims {
+		delete(c.gateway.subscribers, name)
+	}
+	clear(c.claims)
+	e.Disconnect(c.client, how)
+}
+
+func (c *connection) dismiss() {
+	c.dismissed = true
+	c.wire.Close(c.closeError)
+}
+
+func (c *connection) tickInterval() time.Duration {
+	interval := c.wire.TickInterval()
+	if !c.opened && !c.authenticated {
+		interval = min(interval, handshakeTimeout/4)
+	}
+	if timeout := c.options.UploadTimeout; timeout > 0 {
+		interval = min(interval, max(timeout/4, 10*time.Millisecond))
+	}
+	return interval
+}
+
+func (c *connection) tick() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.leaving {
+		return
+	}
+	now, listening := time.Now(), c.listening.Load()
+	if !listening {
+		c.wire.Touch()
+	}
+	c.wire.Tick(now)
+	limit := handshakeTimeout
+	if c.options.IdleTimeout > 0 {
+		limit = min(limit, c.options.IdleTimeout)
+	}
+	if !c.opened && !c.authenticated && now.Sub(c.accepted) >= limit {
+		c.leave(engine.Lost, amqp.Errorf(amqp.ConditionResourceLimitExceeded, "the peer neither authenticated nor opened within %v", limit))
+		c.closeSoon()
+	}
+	for each := range c.arriving {
+		each.checkProgress(now, listening)
+	}
+	c.mailbox.trim()
+	c.mailbox.wake()
+	c.ticker.Reset(c.tickInterval())
+}

@@ -1,0 +1,283 @@
+package gateway
+
+import (
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+// consumer is a link on which the peer receives.
+type consumer struct {
+	connection     *connection
+	link           *amqp.Link
+	maxMessageSize uint64
+	defaultOutcome amqp.State
+	// final is set for a browser and a pre-settled link, whose deliveries cannot be given back.
+	final    bool
+	browses  bool
+	attached bool
+	stopped  bool // nothing more is sent
+	// eviction is why the link is detached, as soon as its final deliveries are out.
+	eviction *engine.Error
+
+	// Deliveries whose bodies are not yet read, and the large one that is being sent.
+	waiting  parcelQueue
+	download *parcel
+	listed   bool // in the connection's busy list
+
+	// The engine counts deliveries that never started, and the link does not.
+	givenBack uint64
+	window    uint64
+	// returning is set from when a delivery is given back until all behind it are too, to keep their order.
+	returning bool
+	// skipping extends that to the rest of the round that is staged.
+	skipping bool
+	// drained says that the engine has ended the drain with drainTicket.
+	drained     bool
+	drainTicket uint32
+	decisions   map[amqp.DeliveryID]decision
+
+	// The writer's alone: the cost of the deliveries that it has finished with.
+	written    uint64
+	renewalDue bool
+
+	// Guarded by the engine's lock.
+	at        *engine.Consumer
+	temporary string
+}
+
+// subscriberName identifies the link to an unshared durable subscription. It is the one kind of link that
+// is stolen across connections, so that a client that reconnects need not wait for its old one to time out.
+type subscriberName struct{ container, link string }
+
+func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engine.Error {
+	k := &consumer{
+		connection: c, link: link, maxMessageSize: attach.MaxMessageSize, window: consumerWindow,
+		defaultOutcome: amqp.State{Outcome: amqp.Released},
+	}
+	answer := attach.Answer()
+	options := engine.ConsumerOptions{
+		Link: k, Session: sessionOf(link), Presettled: attach.SenderSettleMode == amqp.SendSettled, Subscription: subscriptionOf(attach),
+	}
+	if source := answer.Source; source != nil {
+		if refusal := c.readSource(source, &options); refusal != nil {
+			return refusal
+		}
+		if isOutcome(&source.DefaultOutcome) {
+			k.defaultOutcome = source.DefaultOutcome
+		}
+		source.DefaultOutcome = k.defaultOutcome
+		c.claimName(link, k)
+	}
+	link.Context = k
+	var refusal *engine.Error
+	var browses bool
+	c.call(func(e *engine.Engine) {
+		refusal = k.open(e, &answer, options)
+		browses = refusal == nil && k.at.Browses()
+	})
+	c.whenStored(func() {
+		k.final, k.browses = options.Presettled || browses, browses
+		if k.attached = accept(link, answer, refusal); !k.attached {
+			k.interrupt(refuse(engine.Internal, "the attach was refused"))
+		} else if k.eviction != nil {
+			k.list()
+		}
+	})
+	return nil
+}
+
+func (k *consumer) open(e *engine.Engine, answer *amqp.Attach, options engine.ConsumerOptions) (refusal *engine.Error) {
+	c, wish := k.connection, options.Subscription
+	name := subscriberName{c.client.ID, k.link.Name()}
+	claims := answer.Source != nil && wish.Durable && !wish.Shared && options.Address.Group == ""
+	switch {
+	case answer.Source == nil:
+		answer.Source, refusal = recallSubscription(e, c.client, &options)
+	case answer.Source.Dynamic:
+		k.temporary, refusal = e.CreateTemporary(c.client, options.Address.Kind)
+		options.Address.Name, answer.Source.Address = k.temporary, k.temporary
+	case claims:
+		if holder := c.gateway.subscribers[name]; holder != nil {
+			holder.unclaim()
+			e.Interrupt(holder.at, errStolen())
+		}
+	}
+	if refusal != nil {
+		return refusal
+	}
+	if k.at, refusal = e.OpenConsumer(c.client, options); refusal != nil {
+		return refusal
+	}
+	if k.at.Kind() == engine.Queue {
+		omitNoLocal(answer.Source)
+	} else if claims {
+		c.gateway.subscribers[name], c.claims[name] = k, struct{}{}
+	}
+	return nil
+}
+
+func (k *consumer) unclaim() {
+	c := k.connection
+	if name := (subscriberName{c.client.ID, k.link.Name()}); c.gateway.subscribers[name] == k {
+		delete(c.gateway.subscribers, name)
+		delete(c.claims, name)
+	}
+}
+
+// interrupt has the engine evict the consumer, which in turn detaches the link.
+func (k *consumer) interrupt(cause *engine.Error) {
+	k.stopped = true
+	k.connection.call(func(e *engine.Engine) {
+		if k.at != nil {
+			e.Interrupt(k.at, cause)
+		}
+	})
+}
+
+func (k *consumer) close(ending amqp.Ending) {
+	c := k.connection
+	c.releaseName(k.link, k)
+	if ending.Cause == amqp.Failed {
+		k.interrupt(refuse(engine.NotAllowed, "the receiver broke the protocol"))
+	}
+	k.stopped, c.wakeWriter = true, true
+	var refusal *engine.Error
+	c.call(func(e *engine.Engine) {
+		if k.unclaim(); k.at != nil {
+			refusal = e.CloseConsumer(k.at, ending.Closed)
+		}
+		if k.temporary != "" {
+			e.DeleteTemporary(c.client, k.temporary)
+		}
+	})
+	if ending.Cause == amqp.PeerDetached {
+		c.whenStored(func() { k.link.Detach(false, wireError(refusal)) })
+	}
+}
+
+func (k *consumer) handle(event *engine.Event) {
+	switch event.Kind {
+	case engine.Delivered:
+		arrived := newParcel(k, event)
+		if k.stopped || k.returning || k.connection.disconnected {
+			k.returnParcel(arrived)
+			return
+		}
+		k.waiting.push(arrived)
+		k.list()
+	case engine.Drained:
+		k.drained, k.drainTicket = !k.returning, uint32(event.Token)
+		k.list()
+	case engine.Evicted:
+		k.eviction = event.Err
+		k.list()
+		k.detachIfEvicted()
+	default:
+		k.settleDecided(amqp.DeliveryID(event.Token))
+	}
+}
+
+func (k *consumer) detachIfEvicted() {
+	if k.eviction == nil || !k.attached {
+		return
+	}
+	canSend := k.download != nil || k.link.Queued() > 0 || (k.waiting.count > 0 && k.link.Credit() > 0)
+	if k.stopped || !k.final || !canSend {
+		k.link.Detach(true, wireError(k.eviction))
+		k.stopped, k.eviction = true, nil
+	}
+}
+
+func (k *consumer) flow() {
+	c := k.connection
+	if k.link.Draining() {
+		c.unseenDrains++
+	}
+	c.wakeWriter = c.wakeWriter || k.listed
+	k.grant()
+}
+
+// grant tells the engine what the link can take.
+func (k *consumer) grant() {
+	if !k.stopped && !k.returning {
+		k.allow(k.link.Limit() + k.givenBack)
+	}
+}
+
+func (k *consumer) allow(messages uint64) {
+	k.connection.enqueue(command{
+		kind: flowCommand, consumer: k, number: uint64(k.link.DrainTicket()),
+		grant: queue.Grant{Messages: messages, Window: k.window, Drain: k.link.Draining()},
+	})
+}
+
+func (w *writer) renewWindows() {
+	for _, k := range w.renewals {
+		k.window, k.renewalDue = k.written+consumerWindow, false
+		k.grant()
+	}
+	clear(w.renewals)
+	w.renewals = w.renewals[:0]
+}
+
+func unseen() engine.Settlement { return engine.Settlement{Outcome: queue.Unseen} }
+
+// giveBack returns a delivery that never started.
+func (k *consumer) giveBack(position uint64) { k.withdraw(position, queue.Unseen, false) }
+
+func (k *consumer) withdraw(position uint64, outcome queue.Outcome, bar bool) {
+	k.givenBack++
+	k.connection.enqueue(command{kind: settleCommand, consumer: k, number: position, outcome: outcome, bar: bar})
+}
+
+func (k *consumer) returnParcel(unsent *parcel) {
+	k.giveBack(unsent.Position)
+	unsent.Release(0)
+}
+
+// startReturning stops the engine's deliveries. All that is on its way arrives before the Barrier's answer.
+func (k *consumer) startReturning() {
+	if k.returning {
+		return
+	}
+	k.returning, k.drained = true, false
+	k.allow(0)
+	k.connection.whenStored(func() {
+		k.returning, k.skipping = false, false
+		k.grant()
+	})
+}
+
+// returnUncovered gives back the deliveries for which the peer has withdrawn its credit.
+func (k *consumer) returnUncovered() {
+	k.link.RecallUncovered(func(position uint64) {
+		k.startReturning()
+		if k.giveBack(position); k.download != nil && k.download.Position == position {
+			k.endDownload()
+		}
+	})
+	if credit := uint64(k.link.Credit()); uint64(k.waiting.count) > credit {
+		k.startReturning()
+		k.returnWaiting(int(credit))
+	}
+}
+
+// returnWaiting gives back all waiting deliveries but the first few.
+func (k *consumer) returnWaiting(keep int) {
+	for index := range k.waiting.count {
+		if next := k.waiting.pop(); index < keep {
+			k.waiting.push(next)
+		} else {
+			k.returnParcel(next)
+		}
+	}
+}
+
+// stop lets go of every delivery that is not wholly in an Output.
+func (k *consumer) stop() {
+	k.stopped, k.drained = true, false
+	k.returnWaiting(0)
+	k.endDownload()
+	k.link.Recall(k.giveBack)
+}

@@ -1,0 +1,148 @@
+// Package gateway serves AMQP 1.0 connections, and maps their sessions and links onto the engine.
+//
+// A connection has a reader and a writer. The reader turns each socket read into one batch of commands,
+// and runs it as the engine's owner. The engine posts events to the connection's mailbox; the writer
+// takes them, reads the bodies and makes one write a round.
+//
+// Locks are taken in the order: a connection's submitting, then either its mutex or the engine's lock
+// but never both, then its mailbox. No I/O happens under a connection's mutex.
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/towline-mq/towline/internal/core"
+)
+
+// Options configures a Gateway. A zero size takes its default, and a zero timeout is none.
+type Options struct {
+	Core   *core.Core
+	Logger *slog.Logger
+	// Name is the broker's container id.
+	Name string
+
+	MaxMessageSize, LargeMessageSize, MaxHeaderSize int64
+	IdleTimeout, UploadTimeout                      time.Duration
+}
+
+// Gateway serves any number of listeners.
+type Gateway struct {
+	options Options
+
+	mutex       sync.Mutex
+	listeners   map[net.Listener]struct{}
+	connections map[*connection]struct{}
+	closed      chan struct{}
+	running     sync.WaitGroup
+
+	// subscribers has the links to unshared durable subscriptions. The engine's lock guards it.
+	subscribers map[subscriberName]*consumer
+}
+
+// New returns a gateway with no listener.
+func New(options Options) *Gateway {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Name = cmp.Or(options.Name, "towline")
+	options.MaxMessageSize = cmp.Or(options.MaxMessageSize, 64<<30)
+	options.LargeMessageSize = cmp.Or(options.LargeMessageSize, 100<<10)
+	options.MaxHeaderSize = cmp.Or(options.MaxHeaderSize, 256<<10)
+	return &Gateway{
+		options:     options,
+		listeners:   map[net.Listener]struct{}{},
+		connections: map[*connection]struct{}{},
+		closed:      make(chan struct{}),
+		subscribers: map[subscriberName]*consumer{},
+	}
+}
+
+// Serve accepts connections until the listener or the gateway closes. A listener that yields TLS or
+// WebSocket streams serves as well as a plain one.
+func (g *Gateway) Serve(listener net.Listener) {
+	if !g.enter(func() { g.listeners[listener] = struct{}{} }) {
+		_ = listener.Close()
+		return
+	}
+	defer g.exit(func() { delete(g.listeners, listener) })
+	var pause time.Duration
+	for {
+		socket, err := listener.Accept()
+		if err == nil {
+			pause = 0
+			g.start(socket)
+			continue
+		}
+		if errors.Is(err, net.ErrClosed) || g.isClosed() {
+			return
+		}
+		if pause == 0 {
+			g.options.Logger.Warn("cannot accept connections, and will keep trying", "address", listener.Addr(), "error", err)
+		}
+		pause = min(max(2*pause, 5*time.Millisecond), time.Second)
+		select {
+		case <-time.After(pause):
+		case <-g.closed:
+		}
+	}
+}
+
+func (g *Gateway) start(socket net.Conn) {
+	c := newConnection(g, socket)
+	if !g.enter(func() { g.connections[c] = struct{}{} }) {
+		_ = socket.Close()
+		return
+	}
+	go func() {
+		defer g.exit(func() { delete(g.connections, c) })
+		c.serve()
+	}()
+}
+
+// enter registers something that Close must stop and wait for, unless it is too late.
+func (g *Gateway) enter(register func()) bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.isClosed() {
+		return false
+	}
+	register()
+	g.running.Add(1)
+	return true
+}
+
+func (g *Gateway) exit(unregister func()) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	unregister()
+	g.running.Done()
+}
+
+func (g *Gateway) isClosed() bool {
+	select {
+	case <-g.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close closes the listeners and the connections, and returns when all their goroutines have ended.
+// Sends that the engine already has are confirmed first, to peers that read.
+func (g *Gateway) Close() {
+	g.mutex.Lock()
+	if !g.isClosed() {
+		close(g.closed)
+		for listener := range g.listeners {
+			_ = listener.Close()
+		}
+		for c := range g.connections {
+			c.shutDown()
+		}
+	}
+	g.mutex.Unlock()
+	g.running.Wait()
+}

@@ -1,0 +1,200 @@
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+// mechanisms is where authentication plugs in. A broker without users takes any credentials, so that a
+// client that has some connects unchanged.
+func (c *connection) mechanisms() []amqp.Mechanism {
+	start := func() amqp.Exchange {
+		return func([]byte) (amqp.Step, error) {
+			c.authenticated = true
+			return amqp.Step{Done: true}, nil
+		}
+	}
+	return []amqp.Mechanism{{Name: "ANONYMOUS", Start: start}, {Name: "PLAIN", Start: start}}
+}
+
+// OnOpen implements amqp.Handler, as do the other methods in this file. It runs within submit.
+func (c *connection) OnOpen(open *amqp.Open) {
+	c.opened, c.containerID = true, open.ContainerID
+	c.ticker.Reset(c.tickInterval())
+	options := engine.ClientOptions{
+		ID: open.ContainerID, Sole: slices.Contains(open.DesiredCapabilities, amqp.CapabilitySoleConnection), Outlet: &c.mailbox,
+	}
+	c.openBatch()
+	c.connect = func(e *engine.Engine) {
+		var refusal *engine.Error
+		c.client, refusal = e.Connect(options)
+		c.mailbox.Post([]engine.Event{{Kind: engine.Stored, Link: continuation(func() { c.answerOpen(refusal) })}})
+	}
+}
+
+func (c *connection) answerOpen(refusal *engine.Error) {
+	if refusal != nil {
+		c.options.Logger.Info("refused a connection", "peer", c.socket.RemoteAddr(), "reason", refusal.Text)
+		c.leave(engine.Orderly, nil)
+		c.disconnected, c.closeError = true, wireError(refusal)
+		c.dismiss()
+		return
+	}
+	err := c.wire.Open(amqp.Open{
+		OfferedCapabilities: []amqp.Symbol{
+			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection,
+		},
+		Properties: amqp.Fields{"product": "Towline"},
+	})
+	if err != nil {
+		c.leave(engine.Orderly, amqp.Errorf(amqp.ConditionFrameSizeTooSmall, "%v", err))
+	}
+}
+
+func (c *connection) OnClose(ending amqp.Ending) {
+	if c.leaving {
+		return
+	}
+	if ending.Error == nil {
+		c.leave(engine.Orderly, nil)
+		return
+	}
+	c.leave(engine.Lost, nil)
+	c.closeSoon()
+	level := slog.LevelInfo
+	if ending.Cause == amqp.Lost && !c.opened {
+		level = slog.LevelDebug // a port probe
+	}
+	c.options.Logger.Log(context.Background(), level, "a connection failed",
+		"peer", c.socket.RemoteAddr(), "client", c.containerID, "error", ending.Error)
+}
+
+// sessionID tells a connection's sessions apart.
+type sessionID uint64
+
+func sessionOf(link *amqp.Link) uint64 {
+	id, _ := link.Session().Context.(sessionID)
+	return uint64(id)
+}
+
+func (c *connection) OnBegin(session *amqp.Session, _ *amqp.Begin) {
+	c.sessions++
+	session.Context = sessionID(c.sessions)
+}
+
+func (c *connection) OnEnd(session *amqp.Session, ending amqp.Ending) {
+	if ending.Cause == amqp.PeerEnded {
+		c.afterUploads(func() { c.whenStored(func() { session.End(nil) }) })
+	}
+}
+
+// endpoint is the Context of a link that was not refused at once.
+type endpoint interface {
+	// close undoes the link in the engine, and answers the peer's detach if it made one.
+	close(ending amqp.Ending)
+}
+
+func (c *connection) OnAttach(link *amqp.Link, attach *amqp.Attach) {
+	var refusal *engine.Error
+	switch {
+	case attach.Role == amqp.Receiver:
+		refusal = c.attachConsumer(link, attach)
+	case attach.Coordinator != nil:
+		c.attachCoordinator(link, attach)
+	default:
+		refusal = c.attachProducer(link, attach)
+	}
+	if refusal != nil {
+		link.Refuse(wireError(refusal))
+	}
+}
+
+// accept answers an attach, and reports whether the link is up.
+func accept(link *amqp.Link, answer amqp.Attach, refusal *engine.Error) bool {
+	if refusal != nil {
+		link.Refuse(wireError(refusal))
+		return false
+	}
+	if err := link.Accept(answer); err != nil {
+		link.Refuse(amqp.Errorf(amqp.ConditionFrameSizeTooSmall, "cannot answer the attach: %v", err))
+		return false
+	}
+	return true
+}
+
+func (c *connection) OnDetach(link *amqp.Link, ending amqp.Ending) {
+	detached, ok := link.Context.(endpoint)
+	switch {
+	case !ok || c.leaving:
+	case ending.Cause == amqp.PeerDetached || ending.Cause == amqp.PeerEnded:
+		detached.close(ending)
+	case ending.Cause == amqp.Failed:
+		c.faulty = append(c.faulty, detached)
+	}
+}
+
+// closeFaultyLinks is apart from OnDetach, which cannot tell whether a fault ends the whole connection.
+// If it does, the links must stay for Disconnect to count their messages as lost.
+func (c *connection) closeFaultyLinks() {
+	faulty := c.faulty
+	c.faulty = nil
+	for _, each := range faulty {
+		if !c.leaving {
+			each.close(amqp.Ending{Cause: amqp.Failed})
+		}
+	}
+}
+
+func (c *connection) OnFlow(link *amqp.Link) {
+	if to, ok := link.Context.(*consumer); ok {
+		to.flow()
+	}
+}
+
+func (c *connection) OnTransfer(link *amqp.Link, in *amqp.Incoming) {
+	switch from := link.Context.(type) {
+	case *producer:
+		from.transfer(in)
+	case *coordinator:
+		from.transfer(in)
+	}
+}
+
+func (c *connection) OnDisposition(link *amqp.Link, update *amqp.Update) {
+	if to, ok := link.Context.(*consumer); ok {
+		to.disposition(update)
+	}
+}
+
+func (c *connection) OnAbandoned(link *amqp.Link, position uint64, started bool) {
+	if to, ok := link.Context.(*consumer); ok && !started {
+		to.giveBack(position)
+	}
+}
+
+// linkName identifies a link within its connection.
+type linkName struct {
+	name string
+	role amqp.Role
+}
+
+// stealable is a link that a later one with its name takes over.
+type stealable interface{ interrupt(cause *engine.Error) }
+
+func (c *connection) claimName(link *amqp.Link, claimant stealable) {
+	name := linkName{link.Name(), link.Role()}
+	if holder := c.links[name]; holder != nil {
+		holder.interrupt(errStolen())
+	}
+	c.links[name] = claimant
+}
+
+func (c *connection) releaseName(link *amqp.Link, holder stealable) {
+	if name := (linkName{link.Name(), link.Role()}); c.links[name] == holder {
+		delete(c.links, name)
+	}
+}

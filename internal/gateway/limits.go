@@ -1,0 +1,45 @@
+package gateway
+
+import "time"
+
+// The limits that are not configured. docs/amqp.md states each.
+const (
+	// handshakeTimeout bounds the protocol header and SASL, or the header and open.
+	handshakeTimeout = 10 * time.Second
+	// openTimeout bounds the gap after SASL: Qpid JMS opens a connection only when it is first used.
+	openTimeout = 24 * time.Hour
+	// closeGrace is how long a peer has to take the broker's last frames.
+	closeGrace = time.Second
+
+	maxTransactions   = 8192 // a JMS session has two while it commits
+	coordinatorCredit = 64
+	maxRequestSize    = 4 << 10 // of a declare or a discharge
+
+	// producerCredit bounds a link's unanswered sends.
+	producerCredit = 4096
+	// maxArrivingSize bounds the memory of a connection's unfinished messages.
+	maxArrivingSize = 32 << 20
+	// uploadMemory is about what the store buffers for one large message.
+	uploadMemory = 256 << 10
+	// refusalGrace is how long a refused message may go on arriving before its link is detached.
+	refusalGrace = time.Second
+	// maxFinishing bounds a connection's large messages that are being synced, and maxDeferredSize the
+	// memory of what waits behind them. At either the reader pauses.
+	maxFinishing    = 16
+	maxDeferredSize = 4 << 20
+	// maxUnseenDrains pauses the reader of a peer that asks for drains and does not read the answers.
+	maxUnseenDrains = 1 << 14
+
+	// consumerWindow is how far the engine may deliver ahead of what is written, in queue.Cost.
+	consumerWindow = 4 << 20
+	// roundSize is how much the writer reads from the store for one write.
+	roundSize = 256 << 10
+	// A link gets more bodies while it has less than linkBacklog unwritten. Once the connection has
+	// connectionBacklog, a link gets one at a time.
+	linkBacklog       = 64 << 10
+	connectionBacklog = 4 << 20
+	// maxUnsent is what may wait in the socket ahead of a small message, once a large one is sent.
+	maxUnsent = 128 << 10
+	// touchInterval is how often the engine hears that a large delivery is moving.
+	touchInterval = 20 * time.Millisecond
+)

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/filter"
+)
+
+func kindOf(capabilities []amqp.Symbol) engine.Kind {
+	for _, each := range capabilities {
+		switch each {
+		case amqp.CapabilityQueue, amqp.CapabilityTemporaryQueue:
+			return engine.Queue
+		case amqp.CapabilityTopic, amqp.CapabilityTemporaryTopic:
+			return engine.Topic
+		}
+	}
+	return engine.AnyKind
+}
+
+// addressOf reads a terminus. A dynamic one has a kind, and no name yet.
+func addressOf(text string, dynamic bool, capabilities []amqp.Symbol) (engine.Address, *engine.Error) {
+	if dynamic {
+		return engine.Address{Kind: cmp.Or(kindOf(capabilities), engine.Queue)}, nil
+	}
+	return engine.ParseAddress(text, kindOf(capabilities))
+}
+
+// takesRejections reports whether a sender can be told of a refusal by an outcome. Most clients list none
+// and take all.
+func takesRejections(source *amqp.Source) bool {
+	return source == nil || len(source.Outcomes) == 0 || slices.Contains(source.Outcomes, amqp.Rejected.Symbol())
+}
+
+// subscriptionOf reads a subscription's identity in the way that Qpid JMS writes it.
+func subscriptionOf(attach *amqp.Attach) engine.SubscriptionOptions {
+	name, suffix, _ := strings.Cut(attach.Name, "|")
+	if source := attach.Source; source != nil {
+		return engine.SubscriptionOptions{
+			Name: name, Durable: source.Durable != amqp.DurableNone,
+			Shared: slices.Contains(source.Capabilities, amqp.CapabilityShared),
+			Global: slices.Contains(source.Capabilities, amqp.CapabilityGlobal),
+		}
+	}
+	global := suffix == "global" || slices.Contains(attach.DesiredCapabilities, amqp.CapabilityGlobal)
+	return engine.SubscriptionOptions{Name: name, Durable: true, Global: global}
+}
+
+// readSource fills options from what a receiver asks for, and leaves in source only the filters that are
+// understood.
+func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOptions) (refusal *engine.Error) {
+	if options.Address, refusal = addressOf(source.Address, source.Dynamic, source.Capabilities); refusal != nil {
+		return refusal
+	}
+	options.Browse = source.DistributionMode == amqp.DistributionCopy
+	selectors := 0
+	for key, value := range source.Filter {
+		switch described, _ := value.(amqp.Described); described.Code() {
+		case amqp.DescriptorNoLocalFilter:
+			options.NoLocal = true
+		case amqp.DescriptorSelectorFilter:
+			text, ok := described.Value.(string)
+			if selectors++; !ok || selectors > 1 {
+				return refuse(engine.Invalid, "invalid filter: a source takes one selector, which is a string")
+			}
+			var err error
+			if options.Selector, err = filter.Compile(text, c.options.Core.DialectOf(options.Address)); err != nil {
+				return refuse(engine.Invalid, "invalid filter: %v", err)
+			}
+		default:
+			delete(source.Filter, key)
+		}
+	}
+	return nil
+}
+
+// omitNoLocal is for a queue's source, where that filter means nothing.
+func omitNoLocal(source *amqp.Source) {
+	for key, value := range source.Filter {
+		if described, _ := value.(amqp.Described); described.Code() == amqp.DescriptorNoLocalFilter {
+			delete(source.Filter, key)
+		}
+	}
+}
+
+// recallSubscription fills options for a receiver that gives only a durable subscription's name, and
+// returns the source to answer with.
+func recallSubscription(e *engine.Engine, client *engine.Client, options *engine.ConsumerOptions) (*amqp.Source, *engine.Error) {
+	stored, refusal := e.FindSubscription(client, options.Subscription.Name, options.Subscription.Global)
+	if refusal != nil {
+		return nil, refusal
+	}
+	options.Address = engine.Address{Kind: engine.Topic, Name: stored.Topic}
+	options.Selector, options.NoLocal, options.Subscription.Shared = stored.Filter, stored.NoLocal, stored.Shared
+	source := &amqp.Source{
+		Address: stored.Topic, Durable: amqp.DurableUnsettledState, ExpiryPolicy: amqp.ExpiryNever,
+		DistributionMode: amqp.DistributionCopy, Capabilities: []amqp.Symbol{amqp.CapabilityTopic}, Filter: amqp.Fields{},
+	}
+	if stored.Shared {
+		source.Capabilities = append(source.Capabilities, amqp.CapabilityShared)
+	}
+	if options.Subscription.Global {
+		source.Capabilities = append(source.Capabilities, amqp.CapabilityGlobal)
+	}
+	if stored.Filter != nil {
+		source.Filter["jms-selector"] = amqp.Described{Descriptor: amqp.DescriptorSelectorFilter, Value: stored.Filter.String()}
+	}
+	if stored.NoLocal {
+		source.Filter["no-local"] = amqp.Described{Descriptor: amqp.DescriptorNoLocalFilter, Value: []any{}}
+	}
+	return source, nil
+}
