@@ -59,6 +59,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newServeCommand(),
 		newSendCommand(),
 		newReceiveCommand(),
 		newBenchCommand(),

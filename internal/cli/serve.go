@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/towline-mq/towline"
+)
+
+func newServeCommand() *cobra.Command {
+	var options towline.Options
+	settings := []struct {
+		value       *string
+		flag, usage string
+	}{
+		{&options.ConfigFile, "config", "read settings from this TOML `FILE`"},
+		{&options.Data, "data", "keep messages in `DIR` (default towline-data)"},
+		{&options.AMQP, "amqp", "listen for AMQP clients on `HOST:PORT` (default 127.0.0.1:5672)"},
+		{&options.HTTP, "http", "listen for HTTP on `HOST:PORT` (default 127.0.0.1:8672)"},
+		{&options.Name, "name", "the broker's `NAME` (default the host name)"},
+	}
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the broker",
+		Long: `Run the broker until SIGTERM or an interrupt. It logs to standard error.
+
+Each flag has a variable: TOWLINE_CONFIG, TOWLINE_DATA, TOWLINE_AMQP, TOWLINE_HTTP
+and TOWLINE_NAME. A flag beats its variable, which beats the configuration file.
+Port 0 picks a free port, which the log's "ready" line gives.`,
+		Example: `  towline serve
+  towline serve --data /var/lib/towline --amqp 0.0.0.0:5672
+  towline serve --config towline.toml`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			for _, setting := range settings {
+				// An unset shell variable in --data "$DIR" must not start an empty broker elsewhere.
+				if *setting.value == "" && command.Flags().Changed(setting.flag) {
+					return usageError("--%s is empty", setting.flag)
+				}
+				*setting.value = cmp.Or(*setting.value, os.Getenv("TOWLINE_"+strings.ToUpper(setting.flag)))
+			}
+			options.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+			broker, err := towline.Start(options)
+			if err != nil {
+				return err
+			}
+			select {
+			case <-command.Context().Done():
+			case <-broker.Done():
+			}
+			return broker.Close()
+		},
+	}
+	command.Flags().SortFlags = false
+	for _, setting := range settings {
+		command.Flags().StringVar(setting.value, setting.flag, "", setting.usage)
+	}
+	return command
+}
