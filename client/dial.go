@@ -113,7 +113,10 @@ func (c *Connection) open(ctx context.Context, host string) error {
 	c.mutex.Lock()
 	err := c.protocol.Open(open)
 	if err == nil {
-		err = c.await(ctx, &c.changed, func() bool { return c.opened || c.ended })
+		// An HTTP server, for one, waits in silence for the rest of a request.
+		if err = c.await(ctx, &c.changed, func() bool { return c.opened || c.ended }); err != nil {
+			err = fmt.Errorf("the port is open, but gave no AMQP answer: %w", err)
+		}
 	}
 	err = cmp.Or(c.failure, err)
 	c.unlock()

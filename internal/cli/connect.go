@@ -25,7 +25,7 @@ func addURLFlag(flags *pflag.FlagSet, url *string) {
 }
 
 func connect(ctx context.Context, url string, options *client.Options) (*client.Connection, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("no answer in %s", connectTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("timed out after %s", connectTimeout))
 	defer cancel()
 	connection, err := client.Dial(ctx, cmp.Or(url, os.Getenv("TOWLINE_URL"), defaultURL), options)
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
