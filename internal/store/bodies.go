@@ -44,6 +44,7 @@ func (s *Store) Alias(from, to uint64) {
 	if place, found := s.bodies.Get(from); found {
 		place.references = 1
 		s.enter(to, place, s.blobAt(from, place))
+		s.head.noteAlias(s.files.slots[place.slot], int64(place.offset), to)
 	}
 }
 

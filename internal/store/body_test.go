@@ -142,6 +142,19 @@ func TestSingleWritesShareABuffer(t *testing.T) {
 	}
 }
 
+func TestAliasesStayCached(t *testing.T) {
+	fs := simdisk.New(0)
+	r := mustLoad(t, Options{FS: fs, Directory: "data"})
+	for range 60 {
+		id := r.put(100_000, true)
+		r.submit(command{Op: opAlias, ID: id, To: id + 1000}, nil, true)
+		r.drop(id)
+		must(t, r.settle())
+	}
+	fs.SetHook(func(operation simdisk.Operation) error { return errors.New(string(operation.Kind)) })
+	must(t, r.verify())
+}
+
 func TestDrainReadsAhead(t *testing.T) {
 	fs := simdisk.New(0)
 	options := Options{FS: fs, Directory: "data", SegmentSize: 4 << 20}

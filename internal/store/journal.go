@@ -127,6 +127,16 @@ func (s *Store) nextBuffer(size int) {
 	h.limit = min(h.offset+int64(len(h.buffer.bytes)), h.segment.size)
 }
 
+// noteAlias keeps a recent buffer cached for a body that lives on under a new id.
+func (h *head) noteAlias(f *file, offset int64, id uint64) {
+	for at := len(h.recent) - 1; at >= 0; at-- {
+		if written := &h.recent[at]; written.file == f && written.offset <= offset {
+			written.highID = max(written.highID, id)
+			return
+		}
+	}
+}
+
 func (s *Store) dropBuffer() {
 	if s.head.buffer != nil {
 		s.cache.release(s.head.buffer)

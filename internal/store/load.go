@@ -174,10 +174,6 @@ func (r *recovery) blob(number uint64, length int64) *file {
 func (r *recovery) resume() error {
 	s := r.store
 	s.measureVolume()
-	// The last run may have died between a rename and its sync.
-	if err := s.sync(s.directory); err != nil {
-		return err
-	}
 	for _, name := range r.temporary {
 		if err := s.remove(name, 0); err != nil {
 			return err
@@ -217,6 +213,7 @@ func (r *recovery) reopenSegment() (*file, error) {
 		s.files.add(segment)
 		s.lock.Unlock()
 	}
+	// This syncs the directory, whose last renames the last run may not have.
 	if err := s.prepare(segment); err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ func (s *Store) AppendBody(data []byte, id uint64, body []byte, blob *Blob, dura
 	if id == 0 {
 		panic("store: a body needs an id")
 	}
-	e := entry{data: data, id: id, body: body}
+	var e entry
+	e.data, e.id, e.body = data, id, body
 	if blob != nil {
 		f := blob.adopt()
 		f.unapplied++

@@ -44,7 +44,7 @@ type Operation struct {
 // Changes reports whether the operation can change what a crash leaves.
 func (o Operation) Changes() bool { return o.Kind != Open && o.Kind != Read }
 
-// ErrSkip, from a hook, makes a sync report success and do nothing.
+// ErrSkip is what a hook returns to make a sync report success and do nothing.
 var ErrSkip = errors.New("skip the sync")
 
 // Disk implements disk.FS, and is safe for concurrent use.
