@@ -30,6 +30,9 @@ linters:
     gocritic:
       disabled-checks: [ifElseChain]
 
+    staticcheck:
+      dot-import-whitelist: [github.com/towline-mq/towline/test/harness]
+
     nolintlint:
       require-specific: true
 
@@ -179,6 +182,10 @@ linters:
         path-except: ^internal/(queue|engine)/
       - linters: [forbidigo]
         path: _test\.go$
+      # The harness is the vocabulary of the suites.
+      - linters: [revive]
+        path: ^test/.*_test\.go$
+        text: "^dot-imports:"
       # Only the public packages owe a comment on every exported name.
       - linters: [revive]
         path: ^internal/

@@ -1,0 +1,169 @@
+package harness
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var (
+	readyLine   = regexp.MustCompile(`msg=ready .*amqp=(\S+) .*http=(\S+).*\n`)
+	troubleLine = regexp.MustCompile(`level=ERROR|panic|fatal error|DATA RACE`)
+)
+
+// Broker is a broker's process and data, across restarts. At the end of a test
+// it must still be running, and have logged no error that was not expected.
+type Broker struct {
+	// Data is the data directory.
+	Data string
+	// Address and HTTPAddress are HOST:PORT, and change with each start.
+	Address, HTTPAddress string
+
+	t        testing.TB
+	config   string
+	log      transcript
+	expected []string
+	process  *exec.Cmd // nil while it is stopped
+	exited   chan struct{}
+}
+
+// Start runs a broker on free ports and a new directory, with config as the
+// text of its configuration file.
+func Start(t testing.TB, config string) *Broker {
+	t.Helper()
+	broker := New(t, filepath.Join(t.TempDir(), "data"), config)
+	broker.Start()
+	return broker
+}
+
+// New prepares a broker on a given data directory, and does not start it.
+func New(t testing.TB, data, config string) *Broker {
+	t.Helper()
+	b := &Broker{Data: data, t: t, config: filepath.Join(t.TempDir(), "towline.toml")}
+	Check(t, os.WriteFile(b.config, []byte(config), 0o600))
+	t.Cleanup(b.finish)
+	return b
+}
+
+// Command returns the command that Start runs. Flags added to it override the ones it has.
+func (b *Broker) Command(flags ...string) *exec.Cmd {
+	b.t.Helper()
+	standard := []string{"serve", "--config", b.config, "--data", b.Data, "--amqp", "127.0.0.1:0", "--http", "127.0.0.1:0"}
+	return Command(b.t, append(standard, flags...)...)
+}
+
+// Start starts a broker that is not running, and waits until it is ready.
+func (b *Broker) Start() {
+	b.t.Helper()
+	b.Launch(b.Command())
+}
+
+// Launch is Start with a command of the test's own.
+func (b *Broker) Launch(command *exec.Cmd) {
+	b.t.Helper()
+	earlier, exited := len(b.Log()), make(chan struct{})
+	command.Stdout, command.Stderr = &b.log, &b.log
+	dieWithParent(command)
+	Check(b.t, command.Start())
+	b.process, b.exited = command, exited
+	go func() {
+		_ = command.Wait()
+		close(exited)
+	}()
+	for deadline := time.After(Patience); ; {
+		if found := readyLine.FindStringSubmatch(b.Log()[earlier:]); found != nil {
+			b.Address, b.HTTPAddress = found[1], found[2]
+			return
+		}
+		select {
+		case <-exited:
+			b.t.Fatal("the broker did not start")
+		case <-deadline:
+			b.t.Fatal("the broker is not ready")
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+}
+
+// Kill ends the process as kill -9 does.
+func (b *Broker) Kill() {
+	select {
+	case <-b.exited:
+		b.t.Errorf("the broker ended by itself: %v", b.process.ProcessState)
+	default:
+		_ = b.process.Process.Kill()
+		<-b.exited
+	}
+	b.process = nil
+}
+
+// Restart kills the broker and starts it again.
+func (b *Broker) Restart() {
+	b.t.Helper()
+	b.Kill()
+	b.Start()
+}
+
+// Stop sends SIGTERM, and requires a clean exit.
+func (b *Broker) Stop() {
+	b.t.Helper()
+	if runtime.GOOS == "windows" {
+		b.t.Skip("Windows has no SIGTERM")
+	}
+	Check(b.t, b.process.Process.Signal(syscall.SIGTERM))
+	select {
+	case <-b.exited:
+	case <-time.After(Patience):
+		b.t.Fatal("the broker ignores SIGTERM")
+	}
+	status := b.process.ProcessState.ExitCode()
+	b.process = nil
+	Equal(b.t, "the exit status after SIGTERM", status, 0)
+}
+
+// Log returns all that the broker has printed, in all its runs.
+func (b *Broker) Log() string { return b.log.String() }
+
+// ExpectErrors permits the error lines that contain this text.
+func (b *Broker) ExpectErrors(text string) { b.expected = append(b.expected, text) }
+
+func (b *Broker) finish() {
+	if b.process != nil {
+		b.Kill()
+	}
+	for line := range strings.Lines(b.Log()) {
+		if troubleLine.MatchString(line) && !slices.ContainsFunc(b.expected, func(text string) bool { return strings.Contains(line, text) }) {
+			b.t.Errorf("the broker logged: %s", line)
+		}
+	}
+	if b.t.Failed() {
+		b.t.Logf("the broker's log:\n%s", b.Log())
+	}
+}
+
+// transcript collects a process's output while others read it.
+type transcript struct {
+	lock sync.Mutex
+	text bytes.Buffer
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	return t.text.Write(data)
+}
+
+func (t *transcript) String() string {
+	t.lock.Lock()
+	defer t.lock.Unlock()
+	return t.text.String()
+}

@@ -1,0 +1,63 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// dieWithParent leaves no broker behind when the tests time out or are killed.
+func dieWithParent(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
+
+// Volume mounts a file system of that many bytes, or skips the test.
+func Volume(t testing.TB, size int) string {
+	t.Helper()
+	path := t.TempDir()
+	if err := syscall.Mount("tmpfs", path, "tmpfs", 0, fmt.Sprintf("size=%d", size)); err != nil {
+		t.Skipf("this user cannot mount a small volume: %v", err)
+	}
+	t.Cleanup(func() { Check(t, syscall.Unmount(path, syscall.MNT_DETACH)) })
+	return path
+}
+
+// MakeReadOnly makes a Volume unwritable, even for root.
+func MakeReadOnly(t testing.TB, volume string) {
+	t.Helper()
+	Check(t, syscall.Mount("", volume, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+}
+
+// OpenFiles returns what the broker's descriptors refer to, and whether this system tells.
+func (b *Broker) OpenFiles() (names []string, known bool) {
+	b.t.Helper()
+	directory := fmt.Sprintf("/proc/%d/fd", b.process.Process.Pid)
+	entries, err := os.ReadDir(directory)
+	Check(b.t, err)
+	for _, entry := range entries {
+		if name, err := os.Readlink(filepath.Join(directory, entry.Name())); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names, true
+}
+
+// PeakMemory returns the most bytes that this run of the broker has had
+// resident, and whether that is known: the race detector's own would drown it.
+func (b *Broker) PeakMemory() (bytes int, known bool) {
+	b.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.process.Process.Pid))
+	Check(b.t, err)
+	_, rest, found := strings.Cut(string(status), "VmHWM:")
+	if !found || Race() {
+		return 0, false
+	}
+	kibibytes, err := strconv.Atoi(strings.Fields(rest)[0])
+	Check(b.t, err)
+	return kibibytes << 10, true
+}

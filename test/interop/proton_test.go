@@ -1,0 +1,51 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/towline-mq/towline/test/harness"
+)
+
+func TestProtonTransactionWithUnsettledRetirement(t *testing.T) {
+	python("scenes.py").play(t, "transaction", "", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{
+			"declared", "got order after 0 deliveries", "rolled back",
+			"declared", "got order after 1 deliveries", "committed", "settled by the broker",
+		})
+		broker.Restart()
+		Equal(t, "the depths", []int{broker.Queue("work").Depth, broker.Queue("results").Depth}, []int{0, 1})
+		broker.Connect().Receiver("results").Consume("invoice")
+	})
+}
+
+func TestProtonCommitAfterARefusedSendFails(t *testing.T) {
+	const config = "[[policy]]\nmatch = 'full'\nmax_messages = 1\non_full = 'reject'\n"
+	python("scenes.py").play(t, "refused_transaction", config, func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{"declared", "commit failed"})
+		Equal(t, "the depth", broker.Queue("full").Depth, 0)
+	})
+}
+
+func TestProtonAbortedTransferIsDiscarded(t *testing.T) {
+	python("scenes.py").play(t, "abort", "", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{"got whole after 0 deliveries"})
+		broker.AwaitDepth("work", 0)
+		Eventually(t, func() error {
+			if files := broker.Files("*.blob"); len(files) > 0 {
+				return fmt.Errorf("the broker still has %q", files)
+			}
+			return nil
+		})
+	})
+}
+
+func TestProtonDurableSubscriptionWithASymbolicSelector(t *testing.T) {
+	python("scenes.py").play(t, "subscription", "", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{"got first after 0 deliveries", "got third after 0 deliveries"})
+		// One that the selector left out, and one sent after Proton unsubscribed.
+		Equal(t, "unrouted messages", broker.Topic("news").Unrouted, 2)
+	})
+}

@@ -1,0 +1,31 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/towline-mq/towline/test/harness"
+)
+
+func TestRheaDrainsWithoutSASL(t *testing.T) {
+	node("scenes.js").play(t, "drain", "", func(t *testing.T, broker *Broker, seen []string) {
+		const drained = "drained, without credit"
+		Equal(t, "what rhea saw", seen, []string{"got first", "got second", drained, drained, "got third", drained})
+		broker.AwaitRemoved("work", "acknowledged", 3)
+	})
+}
+
+func TestRheaRequestAndReplyThroughADynamicQueue(t *testing.T) {
+	node("scenes.js").play(t, "reply", "", func(t *testing.T, broker *Broker, seen []string) {
+		seen, address := seen[:len(seen)-1], seen[len(seen)-1]
+		Equal(t, "what rhea saw", seen, []string{"got request", "got reply", "correlated with r1"})
+		Eventually(t, func() error {
+			if broker.HasQueue(address) {
+				return fmt.Errorf("%s has outlived its connection", address)
+			}
+			return nil
+		})
+	})
+}
