@@ -15,7 +15,7 @@ type consumer struct {
 	// final is set for a browser and a pre-settled link, whose deliveries cannot be given back.
 	final    bool
 	browses  bool
-	attached bool
+	answered bool // its attach
 	stopped  bool // nothing more is sent
 	// eviction is why the link is detached, as soon as its final deliveries are out.
 	eviction *engine.Error
@@ -78,10 +78,8 @@ func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engin
 	})
 	c.whenStored(func() {
 		k.final, k.browses = options.Presettled || browses, browses
-		if k.attached = accept(link, answer, refusal); !k.attached {
+		if k.answered = true; !accept(link, answer, refusal) {
 			k.interrupt(refuse(engine.Internal, "the attach was refused"))
-		} else if k.eviction != nil {
-			k.list()
 		}
 	})
 	return nil
@@ -179,7 +177,7 @@ func (k *consumer) handle(event *engine.Event) {
 }
 
 func (k *consumer) detachIfEvicted() {
-	if k.eviction == nil || !k.attached {
+	if k.eviction == nil || !k.answered {
 		return
 	}
 	canSend := k.download != nil || k.link.Queued() > 0 || (k.waiting.count > 0 && k.link.Credit() > 0)

@@ -50,12 +50,9 @@ func (w *writer) stage() {
 // tidy does what is due apart from sending, and reports whether the consumer can send.
 func (k *consumer) tidy() bool {
 	if k.detachIfEvicted(); k.stopped {
-		if k.stop(); !k.attached {
-			k.eviction = nil
-		}
-		return false
+		k.stop()
 	}
-	if !k.attached {
+	if k.stopped || !k.answered {
 		return false
 	}
 	if !k.final {

@@ -32,7 +32,7 @@ func (c *connection) read() {
 		count, err = c.socket.Read(space)
 		c.listening.Store(false)
 		sent := c.submit(parse)
-		if wake {
+		if wake || pause {
 			c.mailbox.wake()
 		}
 		for index := range work {

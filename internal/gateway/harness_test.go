@@ -1,0 +1,203 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	goamqp "github.com/Azure/go-amqp"
+	"go.uber.org/goleak"
+
+	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/policy"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience bounds every wait for something that should happen.
+const patience = 20 * time.Second
+
+type setup struct {
+	Options
+	policy func(*policy.Policy)
+	disk   int64
+	listen func(net.Listener) net.Listener
+}
+
+type broker struct {
+	t         testing.TB
+	gateway   *Gateway
+	core      *core.Core
+	address   string
+	directory string
+	log       lockedBuffer
+}
+
+type lockedBuffer struct {
+	mutex  sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(data []byte) (int, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.buffer.Write(data)
+}
+
+func (b *lockedBuffer) contains(text string) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return strings.Contains(b.buffer.String(), text)
+}
+
+func start(t testing.TB, with setup) *broker {
+	t.Helper()
+	b := &broker{t: t, directory: t.TempDir()}
+	logger := slog.New(slog.NewTextHandler(&b.log, nil))
+	settings := policy.Default()
+	if with.policy != nil {
+		with.policy(&settings)
+	}
+	b.core = must(core.Open(core.Options{
+		Directory: b.directory, Logger: logger, Policy: func(string) policy.Policy { return settings },
+		Memory: 256 << 20, Disk: with.disk, MaxTransactionMessages: 1000,
+	}))
+	with.Core, with.Logger = b.core, logger
+	b.gateway = New(with.Options)
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	b.address = listener.Addr().String()
+	if with.listen != nil {
+		listener = with.listen(listener)
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { b.gateway.Serve(listener) })
+	t.Cleanup(func() {
+		b.gateway.Close()
+		serving.Wait()
+		if err := b.core.Close(); err != nil {
+			t.Error(err)
+		}
+		if with.listen == nil && b.log.contains("panic=") {
+			t.Error(b.log.buffer.String())
+		}
+	})
+	return b
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func (b *broker) context() context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	b.t.Cleanup(cancel)
+	return ctx
+}
+
+func (b *broker) connections() int {
+	b.gateway.mutex.Lock()
+	defer b.gateway.mutex.Unlock()
+	return len(b.gateway.connections)
+}
+
+// blobs returns the files of large messages.
+func (b *broker) blobs() (paths []string) {
+	_ = filepath.WalkDir(b.directory, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == "damaged" {
+			return fs.SkipDir
+		}
+		if err == nil && strings.Contains(entry.Name(), "blob") && !entry.IsDir() {
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	return paths
+}
+
+func (b *broker) session(options *goamqp.ConnOptions) *goamqp.Session {
+	conn := must(goamqp.Dial(b.context(), "amqp://"+b.address, options))
+	b.t.Cleanup(func() { _ = conn.Close() })
+	return must(conn.NewSession(b.context(), nil))
+}
+
+func (b *broker) sender(address string) *goamqp.Sender {
+	return must(b.session(nil).NewSender(b.context(), address, nil))
+}
+
+func (b *broker) receiver(address string, options *goamqp.ReceiverOptions) *goamqp.Receiver {
+	return must(b.session(nil).NewReceiver(b.context(), address, options))
+}
+
+func durable(body []byte) *goamqp.Message {
+	made := goamqp.NewMessage(body)
+	made.Header = &goamqp.MessageHeader{Durable: true, Priority: 4}
+	return made
+}
+
+func (b *broker) put(address string, texts ...string) {
+	sender := b.sender(address)
+	for _, text := range texts {
+		check(sender.Send(b.context(), durable([]byte(text)), nil))
+	}
+}
+
+// take receives a message, which must have this body and delivery count, and leaves it unsettled.
+func (b *broker) take(receiver *goamqp.Receiver, body string, deliveries uint32) *goamqp.Message {
+	b.t.Helper()
+	got, err := receiver.Receive(b.context(), nil)
+	if err != nil {
+		b.t.Fatalf("waiting for %.20q: %v", body, err)
+	}
+	var count uint32
+	if got.Header != nil {
+		count = got.Header.DeliveryCount
+	}
+	if string(got.GetData()) != body || count != deliveries {
+		b.t.Fatalf("got %.20q (%d bytes) with count %d, want %.20q (%d bytes) with %d",
+			got.GetData(), len(got.GetData()), count, body, len(body), deliveries)
+	}
+	return got
+}
+
+// expectQueue consumes a queue, which must hold exactly these texts, none of them redelivered.
+func (b *broker) expectQueue(address string, texts ...string) {
+	b.t.Helper()
+	b.put(address, "the end")
+	receiver := b.receiver(address, &goamqp.ReceiverOptions{Credit: 100})
+	for _, text := range append(texts, "the end") {
+		check(receiver.AcceptMessage(b.context(), b.take(receiver, text, 0)))
+	}
+	check(receiver.Close(b.context()))
+}
+
+func expectError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got the error %v, want one with %q", err, part)
+		}
+	}
+}
