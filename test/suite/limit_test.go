@@ -62,7 +62,7 @@ func TestFullDestinationDropsItsOldest(t *testing.T) {
 
 func TestByteLimitCountsWholeMessages(t *testing.T) {
 	t.Parallel()
-	for _, size := range []Size{Small, Threshold, JustLarge, Large} {
+	for _, size := range sizes() {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			s := start(t, policy(fmt.Sprint("max_bytes = ", 2*size), "on_full = 'reject'")+policyFor("blocking", fmt.Sprint("max_bytes = ", size-1)))
 			producer := s.producer()
@@ -103,7 +103,7 @@ func resumes(t *testing.T, sender *Sender, message *amqp.Message) {
 
 func TestAtTheDiskLimitSendsFailAndConsumersWork(t *testing.T) {
 	t.Parallel()
-	for _, size := range []Size{Small, Threshold, JustLarge, Large} {
+	for _, size := range sizes() {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			limit := max(4<<20, 6*int(size))
 			s := start(t, limits(fmt.Sprint("disk = ", limit)))
@@ -150,7 +150,7 @@ func occupy(t *testing.T, path string) {
 
 func TestOnAFullVolumeTheBrokerRestartsServesAndFreesSpace(t *testing.T) {
 	t.Parallel()
-	for _, size := range []Size{Small, Threshold, JustLarge, Large} {
+	for _, size := range sizes() {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			t.Parallel()
 			const capacity = 32 << 20

@@ -31,10 +31,18 @@ func start(t *testing.T, config string) scene {
 	return scene{Start(t, config), Small, "work", "work", "work"}
 }
 
+// sizes leaves the race detector one size for each path through the broker.
+func sizes() []Size {
+	if Race() {
+		return []Size{Small, JustLarge}
+	}
+	return []Size{Small, Threshold, JustLarge, Large}
+}
+
 // everySize runs a test on the queue "work" at each size.
 func everySize(t *testing.T, config string, test func(*testing.T, scene)) {
 	t.Parallel()
-	for _, size := range []Size{Small, Threshold, JustLarge, Large} {
+	for _, size := range sizes() {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			s := start(t, config)
 			s.Size = size
