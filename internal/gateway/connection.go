@@ -231,6 +231,7 @@ func (c *connection) tick() {
 	for each := range c.arriving {
 		each.checkProgress(now, listening)
 	}
+	_ = c.view.Reset(nil) // it points into a read buffer
 	c.mailbox.trim()
 	c.mailbox.wake()
 	c.ticker.Reset(c.tickInterval())

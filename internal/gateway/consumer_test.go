@@ -162,6 +162,20 @@ func TestFiltersAreAppliedAndEchoed(t *testing.T) {
 	expectError(t, err, "amqp:invalid-field", "Description: invalid filter")
 }
 
+func TestSelectorMayBeLongerThanTheReceiversFrames(t *testing.T) {
+	b := start(t, setup{})
+	p := b.peer()
+	sender := p.sender("q")
+	p.outcome(p.send(amqp.Transfer{Handle: sender}, encode("other", "code", "w1")))
+	p.outcome(p.send(amqp.Transfer{Handle: sender}, encode("listed", "code", "v9999")))
+	selector := []byte("code IN ('v0'")
+	for index := 1; index < 10_000; index++ {
+		selector = append(selector, ",'v"+strconv.Itoa(index)+"'"...)
+	}
+	filters := []goamqp.LinkFilter{goamqp.NewSelectorFilter(string(selector) + ")")}
+	b.take(b.receiver("q", &goamqp.ReceiverOptions{Filters: filters}), "listed", 0)
+}
+
 func TestBrowserAndPresettledReceiver(t *testing.T) {
 	b := start(t, setup{})
 	b.put("q", "a", "b")

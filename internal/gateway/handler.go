@@ -119,7 +119,13 @@ func accept(link *amqp.Link, answer amqp.Attach, refusal *engine.Error) bool {
 		link.Refuse(wireError(refusal))
 		return false
 	}
-	if err := link.Accept(answer); err != nil {
+	err := link.Accept(answer)
+	if err != nil && answer.Source != nil && len(answer.Source.Filter) > 0 {
+		// A peer can send a selector that is longer than the frames that it takes.
+		answer.Source.Filter = nil
+		err = link.Accept(answer)
+	}
+	if err != nil {
 		link.Refuse(amqp.Errorf(amqp.ConditionFrameSizeTooSmall, "cannot answer the attach: %v", err))
 		return false
 	}

@@ -146,11 +146,12 @@ func (p *producer) sendNow(whole *received) {
 }
 
 func (p *producer) handle(event *engine.Event) {
-	state := amqp.State{Outcome: amqp.Accepted}
 	if event.Kind == engine.Abandoned {
 		p.connection.workers.Go(event.Blob.Abort)
 		return
-	} else if event.Kind == engine.Refused {
+	}
+	state := amqp.State{Outcome: amqp.Accepted}
+	if event.Kind == engine.Refused {
 		state = amqp.State{Outcome: amqp.Rejected, Error: wireError(event.Err)}
 	}
 	detach := event.Kind == engine.Refused && event.Token&refuseByDetach != 0
