@@ -19,12 +19,8 @@ func comparisons() []scenario {
 			return w
 		}
 	}
-	selectors := func(count int) func(*harness) load.Workload {
-		return func(h *harness) load.Workload {
-			w := h.selective(count)
-			w.InFlight = 100 // a peer needs many seconds for a window of 1,000
-			return w
-		}
+	selectors := func(count int64) func(*harness) load.Workload {
+		return func(h *harness) load.Workload { return h.selective(count) }
 	}
 	return []scenario{
 		{"compare/persistent", "Compared: persistent", comparePersistent},
@@ -115,7 +111,7 @@ func compareGroups(ctx context.Context, h *harness, r *report) error {
 	return nil
 }
 
-// compareLarge has Artemis as the only peer: the others hold a whole message in memory.
+// compareLarge has Artemis as the only peer, since it alone streams a large message to its disk.
 func compareLarge(ctx context.Context, h *harness, r *report) error {
 	h.dismissWarm() // their memory is that of other workloads
 	p, err := h.payload(ctx, gib)

@@ -148,6 +148,8 @@ func offlineSubscriber(ctx context.Context, h *harness, r *report) error {
 	subscribe, fill, drain := h.passing("news", 1), h.sending("news", count), h.receiving("news", count)
 	alone, live := h.standard("quiet"), h.standard("news")
 	subscribe.Source, drain.Source = offline, offline
+	// With no durable subscriber at all, the baseline could skip the disk.
+	alone.Source, live.Source = "topic://quiet::live", "topic://news::live"
 	for _, w := range []*load.Workload{&subscribe, &fill, &drain, &alone, &live} {
 		w.Topic = true
 	}

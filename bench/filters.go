@@ -9,9 +9,9 @@ import (
 
 // selective sends non-persistent messages to a topic with so many selectors, of which one matches. The disk would
 // hide a part of the cost of matching.
-func (h *harness) selective(subscriptions int) load.Workload {
+func (h *harness) selective(subscriptions int64) load.Workload {
 	w := h.standard("regions")
-	w.Topic, w.Persistent, w.Subscriptions = true, false, subscriptions
+	w.Topic, w.Persistent, w.Subscriptions = true, false, int(h.scaled(subscriptions))
 	return w
 }
 

@@ -74,12 +74,13 @@ func (b *broker) passBlockedGroup(ctx context.Context, r *report, kind string, f
 	probe := h.standard(fill.Address)
 	probe.Groups, probe.OrderingGroups, probe.Rate = fill.Groups, fill.OrderingGroups, 100
 	first := probe
-	first.Count = 1
 	began := time.Now()
-	if _, err := b.drive(ctx, first); err != nil {
+	var attaching time.Duration
+	first.Count, first.OnStart = 1, func() { attaching = time.Since(began) }
+	opening, err := b.drive(ctx, first)
+	if err != nil {
 		return b.blame(err)
 	}
-	firstVisit := time.Since(began)
 	later, err := b.measure(ctx, "other group", probe)
 	if err != nil {
 		return err
@@ -93,7 +94,8 @@ func (b *broker) passBlockedGroup(ctx context.Context, r *report, kind string, f
 	if err != nil {
 		return b.blame(err)
 	}
-	r.atMost(kind+": connecting, and passing another group's first message", firstVisit.Seconds(), 0.01, seconds)
+	r.figure(kind+": connecting a second consumer and a producer", attaching.Seconds(), seconds)
+	r.atMost(kind+": another group's first message", opening.EndToEnd.Max.Seconds(), 0.01, seconds)
 	r.atMost(kind+": p99 of another group's messages", later.p99, 0.01, seconds)
 	r.atMost(kind+": share of one core while waiting", cpu, 0.005, percent)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/load"
@@ -91,7 +92,10 @@ func (b *broker) measure(ctx context.Context, label string, w load.Workload) (sa
 	messages := float64(max(result.Sent, result.Received))
 	s.rate, s.brokerCPU, s.clientCPU = result.Rate(), brokerCPU.Seconds()/messages, clientCPU.Seconds()/messages
 	s.p50, s.p99, s.confirm99 = result.EndToEnd.P50.Seconds(), result.EndToEnd.P99.Seconds(), result.Confirmation.P99.Seconds()
-	b.harness.log("%s, %s: %s, %s of CPU each, %s", b.name, label, perSecond(s.rate), seconds(s.brokerCPU), size(s.memory))
+	if !strings.HasPrefix(label, b.name) {
+		label = b.name + ", " + label
+	}
+	b.harness.log("%s: %s, %s of CPU each, %s", label, perSecond(s.rate), seconds(s.brokerCPU), size(s.memory))
 	return s, nil
 }
 

@@ -85,7 +85,7 @@ func newTemplate(w *Workload, from origin) *template {
 	t := &template{groups: uint32(w.Groups + w.OrderingGroups), regions: uint32(w.matching())}
 	groupEnd, regionEnd := bytes.LastIndex(b, []byte(group))+len(group), bytes.LastIndex(b, []byte(region))+len(region)
 	b = amqp.AppendBinaryHeader(amqp.AppendDescriptor(b, amqp.DescriptorData), uint32(w.Size))
-	t.head = append(b, make([]byte, stampSize)...)
+	t.head = slices.Concat(b, make([]byte, stampSize))
 	t.stamp = t.head[len(b):]
 	if t.groups > 0 {
 		t.group = t.head[groupEnd-groupDigits : groupEnd]
