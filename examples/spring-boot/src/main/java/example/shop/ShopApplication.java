@@ -1,12 +1,12 @@
 package example.shop;
 
+import jakarta.jms.ConnectionFactory;
 import org.apache.qpid.jms.JmsConnectionFactory;
 import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.ApplicationRunner;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.context.annotation.Bean;
-import org.springframework.jms.connection.CachingConnectionFactory;
 
 /** Places an order for each item on the command line, and keeps serving the orders queue. */
 @SpringBootApplication
@@ -15,13 +15,13 @@ public class ShopApplication {
         SpringApplication.run(ShopApplication.class, arguments);
     }
 
-    /** The only code that knows which broker this is. The cache saves JmsTemplate a connection for each send. */
+    /**
+     * The only code that knows which broker this is. A CachingConnectionFactory here would take the template out of the
+     * listener's transaction: Spring Boot unwraps it for listeners, and the two share a session only on one factory.
+     */
     @Bean
-    CachingConnectionFactory connectionFactory(@Value("${towline.url}") String url) {
-        CachingConnectionFactory factory = new CachingConnectionFactory(new JmsConnectionFactory(url));
-        // A cached consumer that nobody reads would keep its prefetched messages.
-        factory.setCacheConsumers(false);
-        return factory;
+    ConnectionFactory connectionFactory(@Value("${towline.url}") String url) {
+        return new JmsConnectionFactory(url);
     }
 
     @Bean
