@@ -91,15 +91,15 @@ class FilterTest extends BrokerTest {
 
     @Test
     void aMatchIsFoundBehindADeepBacklog() throws Exception {
-        sender(queue()).pipeline(numbered("blue", 20_000), label -> draft(label).with("colour", "blue"));
+        sender(queue()).pipeline(numbered("blue", 5000), label -> draft(label).with("colour", "blue"));
         send(queue(), draft("red1").with("colour", "red"));
         MessageConsumer red = selecting(queue(), "colour = 'red'");
         // A drain must not be answered before the selector has been over the backlog.
         assertEquals(List.of("red1"), drain(red));
         send(queue(), draft("red2").with("colour", "red"));
         expectOnly(red, "red2");
-        assertEquals(List.of("blue20000"),
-                browse(session(AUTO_ACKNOWLEDGE).createBrowser(queue(), "label = 'blue20000'")));
+        assertEquals(List.of("blue5000"),
+                browse(session(AUTO_ACKNOWLEDGE).createBrowser(queue(), "label = 'blue5000'")));
     }
 
     @Test

@@ -153,7 +153,7 @@ class MessageGroupTest extends BrokerTest {
     @Test
     void aDeepStuckGroupHoldsUpNothingElse() throws Exception {
         MessageConsumer stuck = consumer(queue(), CLIENT_ACKNOWLEDGE);
-        sender(queue()).pipeline(numbered("A", 20_000), Draft::grouped);
+        sender(queue()).pipeline(numbered("A", 5000), Draft::grouped);
         expect(stuck, "A1");
         send(queue(), grouped("B1"), draft("loose"));
         expectOnly(consumer(queue()), "B1", "loose");

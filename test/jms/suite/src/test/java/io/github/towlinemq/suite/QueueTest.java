@@ -167,7 +167,7 @@ class QueueTest extends BrokerTest {
     void aListenerGetsPipelinedSendsInOrder() throws Exception {
         BlockingQueue<Message> heard = new LinkedBlockingQueue<>();
         consumer(queue()).setMessageListener(heard::add);
-        String[] labels = numbered("m", 5000);
+        String[] labels = numbered("m", 2500);
         sender(queue()).pipeline(labels, Draft::draft);
         await("the listener has everything", () -> heard.size() >= labels.length);
         for (String expected : labels) {

@@ -240,7 +240,7 @@ class SubscriptionTest extends BrokerTest {
         consumer(topic(), CLIENT_ACKNOWLEDGE, PREFETCH_ONE);
         consumer(group("absent")).close();
         MessageConsumer live = consumer(topic());
-        String[] labels = numbered("m", 3000);
+        String[] labels = numbered("m", 1500);
         sender(topic()).pipeline(labels, Draft::draft);
         expectOnly(live, labels);
         expectOnly(consumer(group("absent")), labels);

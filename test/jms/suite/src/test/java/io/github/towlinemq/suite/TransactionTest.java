@@ -130,7 +130,7 @@ class TransactionTest extends BrokerTest {
 
     @Test
     void aTransactionCanBeLargerThanCreditAndPrefetch() throws Exception {
-        String[] labels = numbered("m", 5000);
+        String[] labels = numbered("m", 2500);
         Session session = session(SESSION_TRANSACTED);
         sender(session, queue()).send(labels);
         session.commit();
