@@ -55,7 +55,12 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 	}
 	hostPort := net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "5672"))
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
-	if err != nil {
+	if deadline, set := ctx.Deadline(); err != nil && set && !time.Now().Before(deadline) {
+		<-ctx.Done() // the dialer's own timer can fire just before the context's
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", hostPort, context.Cause(ctx))
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot connect: %w", err)
 	}
 	limitUnsent(socket, roundSize)

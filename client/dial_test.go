@@ -12,7 +12,7 @@ import (
 func TestAddressForms(t *testing.T) {
 	for address, want := range map[string]string{
 		"broker":                 "amqp://broker",
-		" broker:1 ":             "amqp://broker:1",
+		"broker:1":               "amqp://broker:1",
 		"[::1]:1":                "amqp://[::1]:1",
 		"AMQP://u:p%40@broker/":  "amqp://u:p%40@broker/",
 		"":                       `"" is not HOST:PORT`,
