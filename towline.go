@@ -17,6 +17,7 @@ import (
 	"github.com/towline-mq/towline/internal/admin"
 	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/gateway"
 )
 
@@ -76,7 +77,8 @@ func Start(options Options) (*Broker, error) {
 
 	limits := settings.Limits
 	b.core, err = core.Open(core.Options{
-		Directory: settings.Data, Logger: logger, Policy: settings.Policies.For, Queues: settings.Queues, Topics: settings.Topics,
+		Directory: settings.Data, Logger: logger, Name: settings.Name, Queues: settings.Queues, Topics: settings.Topics,
+		Settings: engine.Settings{Policy: settings.Policies.For},
 		Memory: limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
 	})
 	if err != nil {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -27,7 +26,8 @@ const maxBacklog = 8 << 20
 type Options struct {
 	Directory string
 	Logger    *slog.Logger
-	Policy    func(name string) policy.Policy
+	Name      string
+	Settings  engine.Settings
 	// Queues and Topics are created if they are missing.
 	Queues, Topics         []string
 	Memory, Disk           int64
@@ -36,7 +36,8 @@ type Options struct {
 
 // Core is a running engine.
 type Core struct {
-	logger *slog.Logger
+	logger   *slog.Logger
+	settings atomic.Pointer[engine.Settings]
 
 	lock   sync.Mutex
 	engine *engine.Engine
@@ -71,6 +72,7 @@ func (s signal) raise() {
 func Open(options Options) (*Core, error) {
 	c := &Core{logger: options.Logger, timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
 	c.room.L = &c.lock
+	c.settings.Store(&options.Settings)
 	for _, each := range []*signal{&c.flushNow, &c.flushSoon, &c.work, &c.scan, &c.tidy} {
 		*each = make(signal, 1)
 	}
@@ -86,7 +88,7 @@ func Open(options Options) (*Core, error) {
 		return nil, err
 	}
 	c.engine = engine.New(engine.Options{
-		Store: c.store, Logger: options.Logger, Policy: options.Policy,
+		Store: c.store, Logger: options.Logger, Name: options.Name, Settings: options.Settings,
 		Memory: options.Memory - options.Memory/8 - 2*bodies, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	if err := c.recover(options); err != nil {
@@ -114,6 +116,7 @@ func (c *Core) recover(options Options) error {
 func (c *Core) start(options Options) error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	c.engine.SetTime(time.Now().UnixMilli())
 	c.engine.Start()
 	for kind, names := range [...][]string{engine.Queue: options.Queues, engine.Topic: options.Topics} {
 		for _, name := range names {
@@ -180,7 +183,15 @@ func (c *Core) WaitForRoom() {
 func (c *Core) CreateBlob() (*store.Blob, error) { return c.store.CreateBlob() }
 
 // DialectOf returns the dialect of selectors without a prefix at an address.
-func (c *Core) DialectOf(address engine.Address) string { return c.engine.DialectOf(address) }
+func (c *Core) DialectOf(address engine.Address) string {
+	return c.settings.Load().Policy(address.Name).FilterDialect
+}
+
+// Configure replaces the settings that can change while the broker runs.
+func (c *Core) Configure(settings engine.Settings) {
+	c.settings.Store(&settings)
+	c.Do(func(e *engine.Engine) { e.Configure(settings) })
+}
 
 // Usage describes the store.
 func (c *Core) Usage() store.Usage {

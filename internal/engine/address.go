@@ -17,10 +17,13 @@ const (
 	Queue
 	Topic
 	Subscription
+	// Relay and Outbox hold messages for other brokers: see relay and Lane.
+	Relay
+	Outbox
 )
 
 func (k Kind) String() string {
-	return [...]string{"destination", "queue", "topic", "subscription"}[k]
+	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox"}[k]
 }
 
 // temporaryPrefix starts the names of temporary destinations, so that a late

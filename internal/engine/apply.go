@@ -22,7 +22,7 @@ func (e *Engine) Apply(record store.Record) error {
 	fields := decoder{rest: record.Data[1:]}
 	switch kind := recordKind(record.Data[0]); kind {
 	case recordPublish:
-		if fields.publication(&e.applying); fields.err == nil {
+		if fields.publication(&e.applying, e.trails); fields.err == nil {
 			e.enter(&e.applying, record.Body, live)
 		}
 	case recordRemove:
@@ -41,6 +41,20 @@ func (e *Engine) Apply(record store.Record) error {
 		}
 	case recordMove:
 		e.applyMove(&fields, live)
+	case recordTransfer:
+		e.applyTransfer(&fields, live)
+	case recordForward:
+		e.applyForward(&fields, live)
+	case recordSeen:
+		if fields.publication(&e.applying, e.trails); e.applying.hop.trail != nil {
+			e.noteSeen(&e.applying, live)
+		}
+	case recordAdvert:
+		if !live {
+			return e.applyAdvert(&fields)
+		}
+	case recordPause:
+		e.applyPause(&fields)
 	case recordStage:
 		e.applyStage(&fields)
 	case recordCommit:
@@ -85,6 +99,9 @@ func (e *Engine) enter(p *publication, wire []byte, live bool) {
 			e.memory += owner.keys.remember(p.key, p.keyWindow)
 		}
 	}
+	if p.hop.trail != nil {
+		e.noteSeen(p, live)
+	}
 	var source filter.Source
 	durable, entered := added.Durable, 0
 	for _, each := range p.targets {
@@ -97,17 +114,31 @@ func (e *Engine) enter(p *publication, wire []byte, live bool) {
 		}
 		added.Durable = durable && target.durable
 		added.Marked = each.marked && added.Durable
-		target.queue.Add(added, source)
-		target.Wake()
+		e.add(target, added, source, p.hop, live)
 		if entered++; live {
 			target.coming.add(-1, added.Size)
-			target.counters.Enqueued++
 		}
 	}
-	if entered == 0 {
-		e.Store.Release(added.Position)
-	} else if entered > 1 {
-		e.Store.Retain(added.Position, entered-1)
+	e.share(added.Position, entered)
+}
+
+// add keeps place only in a relay or an outbox.
+func (e *Engine) add(target *destination, added *queue.Message, source filter.Source, place hop, live bool) {
+	target.queue.Add(added, source)
+	if place.trail != nil && target.carries != AnyKind {
+		target.hops.Put(added.Position, place)
+	}
+	if target.Wake(); live {
+		target.counters.Enqueued++
+	}
+}
+
+// share turns a body's one reference into one for each of its users.
+func (e *Engine) share(body uint64, users int) {
+	if users == 0 {
+		e.Store.Release(body)
+	} else if users > 1 {
+		e.Store.Retain(body, users-1)
 	}
 }
 
@@ -125,30 +156,12 @@ func (e *Engine) remove(source *destination, position uint64, reason queue.Reaso
 		return
 	}
 	e.Store.Release(position)
+	if source.hops.Len() > 0 {
+		source.hops.Delete(position)
+	}
 	if source.Wake(); live {
 		source.counters.Removed[reason]++
 	}
-}
-
-// applyMove makes a dead letter. The body stays where it is, under a second id.
-func (e *Engine) applyMove(fields *decoder, live bool) {
-	source, position := e.destination(fields.number()), fields.number()
-	target, newPosition := e.destination(fields.number()), fields.number()
-	reason, time := fields.reason(), fields.signed()
-	e.nextID = max(e.nextID, newPosition)
-	letter := &e.lookup
-	if source == nil || target == nil || fields.err != nil || !source.queue.Lookup(position, letter) {
-		return
-	}
-	letter.Position, letter.Arrived, letter.Expires = newPosition, time, 0
-	letter.Marked, letter.Attempts = false, queue.Attempts{}
-	letter.Origin = &queue.Origin{Address: source.address(), Queue: source.name, Reason: reason, Time: time}
-	e.Store.Alias(position, newPosition)
-	target.queue.Add(letter, nil)
-	if target.Wake(); live {
-		target.counters.Enqueued++
-	}
-	e.remove(source, position, reason, live)
 }
 
 // applyBoundary ends the transactions and deliveries of a run.

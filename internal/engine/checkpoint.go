@@ -2,11 +2,14 @@ package engine
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -18,6 +21,9 @@ const (
 	blockMessages    = 4 // messages of the last destination, in order
 	blockStaged      = 5 // transaction, index in it, publication
 	blockEnd         = 6
+	blockHops        = 7 // of the last destination: each a distance in position, and a hop
+	blockAdvert      = 8 // route, advert
+	blockStream      = 9 // stream
 
 	blockSize = 64 << 10
 	// No block is larger than the longest filter or the widest fan-out.
@@ -28,6 +34,7 @@ type frozenDestination struct {
 	definition
 	keys     []duplicateKey
 	messages queue.Snapshot
+	hops     *ordered.Table[hop]
 }
 
 // Snapshot freezes the logged state, in time proportional to the indexes'
@@ -38,7 +45,7 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 		if each.stored {
 			frozen := frozenDestination{definition: each.definition, keys: each.keys.order}
 			if each.queue != nil {
-				frozen.messages = each.queue.Snapshot()
+				frozen.messages, frozen.hops = each.queue.Snapshot(), each.hops.Snapshot()
 			}
 			destinations = append(destinations, frozen)
 		}
@@ -48,11 +55,23 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 	for index, transaction := range transactions {
 		staged[index] = e.staged[transaction]
 	}
+	var network []encoder
+	for _, name := range sortedKeys(e.routes) {
+		if each := e.routes[name]; each.heard() {
+			network = append(network, encoder{blockAdvert}.text(name).bytes(each.advert))
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(e.streams), streamKey.compare) {
+		network = append(network, encoder{blockStream}.stream(e.streams[key]))
+	}
 	return func(output io.Writer) error {
 		blocks := blockWriter{output: output}
 		blocks.write(blocks.begin(blockCounter).number(lastID))
 		for index := range destinations {
 			blocks.writeDestination(&destinations[index])
+		}
+		for _, block := range network {
+			blocks.write(block)
 		}
 		var p publication
 		for at, transaction := range transactions {
@@ -110,6 +129,42 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 		}
 	}
 	w.write(block)
+	w.writeHops(frozen.hops)
+}
+
+// writeHops gives a trail only where it differs from the one before.
+func (w *blockWriter) writeHops(hops *ordered.Table[hop]) {
+	var previous uint64
+	var shared *trail
+	block := w.begin(blockHops)
+	for position, each := range hops.All() {
+		if each.trail == shared {
+			each.trail = nil
+		} else {
+			shared = each.trail
+		}
+		if block, previous = block.number(position-previous).hop(each), position; len(block) >= blockSize {
+			w.write(block)
+			block, previous, shared = w.begin(blockHops), 0, nil
+		}
+	}
+	if len(block) > 1 {
+		w.write(block)
+	}
+}
+
+// restoreHops passes over those of messages that were not durable.
+func (e *Engine) restoreHops(fields *decoder, target *destination) {
+	var position uint64
+	var shared *trail
+	for len(fields.rest) > 0 {
+		position += fields.number()
+		each := fields.hop(e.trails)
+		shared = cmp.Or(each.trail, shared)
+		if each.trail = shared; shared != nil && target.queue.IsWaiting(position) {
+			target.hops.Put(position, each)
+		}
+	}
 }
 
 // Restore reads what Snapshot wrote into an empty engine.
@@ -161,6 +216,12 @@ func (e *Engine) restoreBlock(block []byte, current *destination) (*destination,
 				e.Store.Retain(each.Position, 1)
 			}
 		}
+	case kind == blockHops && current != nil && current.queue != nil:
+		e.restoreHops(&fields, current)
+	case kind == blockAdvert:
+		return current, e.applyAdvert(&fields)
+	case kind == blockStream:
+		e.restoreStream(&fields)
 	case kind == blockStaged:
 		if e.applyStage(&fields); fields.err == nil {
 			e.Store.Retain(e.applying.message.Position, 1)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -29,6 +31,10 @@ const (
 	// Abandoned hands back the Blob of a send that stored none. The receiver
 	// must abort it, which is I/O.
 	Abandoned
+	// Changed answers Watch.
+	Changed
+	// Pending says that the *Lane in Link has messages and no consumer.
+	Pending
 )
 
 // Event is something that a client must be told.
@@ -41,6 +47,7 @@ type Event struct {
 	Delivery queue.Delivery
 	Body     store.Body
 	Blob     *store.Blob
+	hop      hop
 }
 
 // Outlet takes a client's events.
@@ -59,6 +66,8 @@ type ClientOptions struct {
 	// Sole says that no other connection may have the same ID.
 	Sole   bool
 	Outlet Outlet
+	// MayCreate says whether using a destination may create it; nil is always.
+	MayCreate func(kind Kind, name string) bool
 }
 
 // Client is one connection.
@@ -71,6 +80,7 @@ type Client struct {
 	temporaries  ordered.Table[*destination]
 	events       []Event
 	gone         bool
+	route        *route
 }
 
 type clientID struct {
@@ -117,6 +127,10 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	} else {
 		holders.connections--
 	}
+	if up := client.route; up != nil && up.client == client {
+		up.client, up.since = nil, e.now
+	}
+	e.topology.watchers = slices.DeleteFunc(e.topology.watchers, func(each watcher) bool { return each.client == client })
 	e.dropBlocked(func(send *blockedSend) bool { return send.producer.client == client }, errProducerClosed())
 	consumers := values(&client.consumers)
 	for _, consumer := range consumers {

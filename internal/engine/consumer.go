@@ -13,7 +13,7 @@ type ConsumerOptions struct {
 	Link    any
 	Session uint64 // tells the client's sessions apart
 	Address Address
-	// Selector is compiled by the caller, with the dialect of DialectOf, since
+	// Selector is compiled by the caller, with its policy's dialect, since
 	// a long one takes time.
 	Selector *filter.Filter
 	NoLocal  bool
@@ -59,10 +59,6 @@ func (c *Consumer) Kind() Kind { return c.source.kind }
 // it takes nothing.
 func (c *Consumer) Browses() bool { return c.at.Browse }
 
-// DialectOf returns the dialect of selectors without a prefix at an address.
-// Unlike the other methods, any goroutine may call it at any time.
-func (e *Engine) DialectOf(address Address) string { return e.Policy(address.Name).FilterDialect }
-
 // OpenConsumer attaches a consumer, with no credit. A Barrier after it says
 // when the destination or subscription that it made is stored.
 func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *Error) {
@@ -70,6 +66,10 @@ func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consume
 	if err != nil {
 		return nil, err
 	}
+	return e.attach(client, source, &options), nil
+}
+
+func (e *Engine) attach(client *Client, source *destination, options *ConsumerOptions) *Consumer {
 	consumer := &Consumer{id: e.newID(), client: client, link: options.Link, session: options.Session, source: source}
 	attach := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
 	if source.kind == Queue {
@@ -79,7 +79,7 @@ func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consume
 	source.consumers++
 	source.Wake()
 	client.consumers.Put(consumer.id, consumer)
-	return consumer, nil
+	return consumer
 }
 
 func (e *Engine) sourceOf(client *Client, options *ConsumerOptions) (*destination, *Error) {
@@ -87,7 +87,7 @@ func (e *Engine) sourceOf(client *Client, options *ConsumerOptions) (*destinatio
 	if address.Kind != Queue && policy.IsPattern(address.Name) && !strings.HasPrefix(address.Name, temporaryPrefix) {
 		return e.subscribe(client, options, true)
 	}
-	found, err := e.resolve(address)
+	found, err := e.resolve(client, address, false)
 	switch {
 	case err != nil:
 		return nil, err
@@ -132,7 +132,9 @@ func (e *Engine) detach(consumer *Consumer) {
 	consumer.closed = true
 	consumer.client.consumers.Delete(consumer.id)
 	source.consumers--
-	source.queue.Detach(consumer.at)
+	if source.queue.Detach(consumer.at); source.lane != nil {
+		source.lane.offered = false
+	}
 	for index := range consumer.held {
 		if event := &consumer.held[index].event; event.Kind == Delivered {
 			event.Body.Release()

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -40,6 +40,14 @@ type destination struct {
 	// Topics: the feeds that its name matches, as of feedsVersion.
 	feeds        []*feed
 	feedsVersion uint64
+
+	// Topics: where their messages are forwarded.
+	plans  plans
+	onward *destination
+
+	relay *relay
+	lane  *Lane
+	hops  ordered.Table[hop]
 
 	keys    duplicateWindow
 	blocked []*blockedSend
@@ -81,25 +89,51 @@ func (d *definition) String() string { return fmt.Sprintf("%s %q", d.kind, d.nam
 // register makes a destination known by its id and its name.
 func (e *Engine) register(defined definition, selector *filter.Filter, durable bool) *destination {
 	added := &destination{
-		definition: defined, engine: e, policy: e.Policy(defined.address()),
-		durable: durable, filter: selector, timerAt: queue.Never,
+		definition: defined, engine: e, durable: durable, filter: selector, timerAt: queue.Never,
 	}
+	if added.kind != Topic {
+		added.queue = queue.New(added, policy.Policy{})
+		added.queue.Pause(added.paused)
+	}
+	added.configure()
 	e.byID.Put(added.id, added)
 	e.memory += destinationBytes
 	if added.kind == Topic {
 		e.topics[added.name] = added
 		return added
 	}
-	added.queue = queue.New(added, added.policy)
-	added.queue.LastResort = added.name == added.policy.DeadLetterQueue
 	e.queues[added.name] = added
-	if added.kind == Subscription {
+	switch added.kind {
+	case Subscription:
 		e.feeds.add(added)
+	case Relay:
+		added.relay = &relay{lanes: map[*route]*destination{}}
+	case Outbox:
+		added.lane = &Lane{Address: Address{Kind: added.carries, Name: added.topic}, self: added, route: e.routeNamed(added.target)}
+		added.lane.route.lanes[added] = struct{}{}
+	default:
+		if durable {
+			e.ownNodeChanged()
+		}
 	}
 	if key := added.subscriptionKey(); key != "" {
 		e.subscriptions[key] = added
 	}
 	return added
+}
+
+// configure gives a destination the policy that its name has now.
+func (d *destination) configure() {
+	if d.policy = d.engine.Policy(d.address()); d.queue == nil {
+		return
+	}
+	rules := d.policy
+	if d.carries != AnyKind {
+		rules = lanePolicy(rules)
+	}
+	d.queue.SetPolicy(rules)
+	d.queue.LastResort = d.name == rules.DeadLetterQueue
+	d.Wake()
 }
 
 func (e *Engine) unregister(removed *destination) {
@@ -110,8 +144,14 @@ func (e *Engine) unregister(removed *destination) {
 	}
 	delete(e.queues, removed.name)
 	delete(e.subscriptions, removed.subscriptionKey())
-	if removed.kind == Subscription {
+	switch {
+	case removed.kind == Subscription:
 		e.feeds.remove(removed)
+	case removed.kind == Outbox:
+		delete(removed.lane.route.lanes, removed)
+		removed.lane.route.bytes -= removed.lane.bytes
+	case removed.kind == Queue && removed.durable:
+		e.ownNodeChanged()
 	}
 }
 
@@ -133,7 +173,7 @@ func (e *Engine) applyCreate(fields *decoder, live bool) error {
 		created.stored = true
 		return nil
 	}
-	if defined.kind == AnyKind || defined.kind > Subscription ||
+	if defined.kind == AnyKind || defined.kind > Outbox || defined.carries > Topic ||
 		(defined.kind == Subscription && !strings.HasPrefix(defined.name, defined.topic+groupSeparator)) {
 		return fmt.Errorf("the destination %q is of an unknown kind", defined.name)
 	}
@@ -210,84 +250,6 @@ func (e *Engine) continueDismantling(limit int) {
 		}
 		return !more
 	})
-}
-
-// existing returns the queue or topic at an address, or nil.
-func (e *Engine) existing(address Address) *destination {
-	if address.Kind != Topic || strings.HasPrefix(address.Name, temporaryPrefix) {
-		if found := e.queues[address.Name]; found != nil {
-			return found
-		}
-	}
-	if address.Kind != Queue || strings.HasPrefix(address.Name, temporaryPrefix) {
-		return e.topics[address.Name]
-	}
-	return nil
-}
-
-// resolve returns the queue or topic at an address, made now if its policy allows.
-func (e *Engine) resolve(address Address) (*destination, *Error) {
-	if found := e.existing(address); found != nil {
-		return found, nil
-	}
-	kind := cmp.Or(address.Kind, Queue)
-	if strings.HasPrefix(address.Name, temporaryPrefix) {
-		return nil, refuse(NotFound, "the temporary destination %q is gone", address.Name)
-	}
-	if !policy.IsPattern(address.Name) && !e.Policy(address.Name).AutoCreate {
-		return nil, refuse(NotFound, "there is no %s %q, and its policy has auto_create = false", kind, address.Name)
-	}
-	if err := e.memoryRoom(); err != nil {
-		return nil, err
-	}
-	if err := e.Declare(kind, address.Name); err != nil {
-		return nil, err
-	}
-	return e.existing(Address{Kind: kind, Name: address.Name}), nil
-}
-
-// Declare creates a queue or a topic, unless it exists.
-func (e *Engine) Declare(kind Kind, name string) *Error {
-	if err := checkName(kind.String()+" name", name); err != nil {
-		return err
-	}
-	switch {
-	case policy.IsPattern(name):
-		return refuse(Invalid, "the %s name %q has a wildcard, which only a topic's consumers may use", kind, name)
-	case strings.Contains(name, groupSeparator) || strings.HasPrefix(name, temporaryPrefix):
-		return refuse(Invalid, "the %s name %q may neither have %q nor start with %q", kind, name, groupSeparator, temporaryPrefix)
-	case e.existing(Address{Kind: kind, Name: name}) == nil:
-		e.create(definition{kind: kind, name: name}, nil, true)
-	}
-	return nil
-}
-
-// CreateTemporary makes a queue or topic that anyone may send to and only this
-// client may consume from. It lasts until DeleteTemporary or Disconnect.
-func (e *Engine) CreateTemporary(client *Client, kind Kind) (name string, err *Error) {
-	if err := e.memoryRoom(); err != nil {
-		return "", err
-	}
-	name = temporaryPrefix + strconv.FormatUint(e.newID(), 36)
-	created := e.create(definition{kind: kind, name: name}, nil, false)
-	created.owner = client
-	client.temporaries.Put(created.id, created)
-	return name, nil
-}
-
-// DeleteTemporary deletes one of a client's temporary destinations.
-func (e *Engine) DeleteTemporary(client *Client, name string) {
-	if found := e.existing(Address{Name: name}); found != nil && found.owner == client {
-		client.temporaries.Delete(found.id)
-		e.delete(found)
-	}
-}
-
-func (e *Engine) memoryRoom() *Error {
-	if used := e.memory + e.storeMemory; used >= e.Memory {
-		return refuse(LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", used>>20)
-	}
-	return nil
 }
 
 func byID(a, b *destination) int { return cmp.Compare(a.id, b.id) }

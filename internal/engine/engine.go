@@ -32,11 +32,24 @@ const sliceSize = 4096
 type Options struct {
 	Store  *store.Store
 	Logger *slog.Logger
-	// Policy returns the settings of the queue or topic with this name.
-	Policy func(name string) policy.Policy
+	// Name is the broker's, as other brokers show it.
+	Name string
+	Settings
 	// Memory bounds the indexes, in bytes. Past it, sends are refused.
 	Memory                 int64
 	MaxTransactionMessages int
+}
+
+// Settings can change while the broker runs.
+type Settings struct {
+	// Policy returns the settings of the queue or topic with this name.
+	Policy func(name string) policy.Policy
+	// TakesLetters reports whether a policy names this as its dead-letter or
+	// expiry queue. It is needed only with routing targets.
+	TakesLetters func(name string) bool
+	Routing      Routing
+	// MaxDestinations bounds what clients can create; 0 is no limit.
+	MaxDestinations int
 }
 
 // Engine is one broker's state.
@@ -56,6 +69,16 @@ type Engine struct {
 	feeds         feeds
 	staged        map[uint64][]byte // by transaction; see stage
 	clientIDs     map[string]*clientID
+
+	self     BrokerID
+	routes   map[string]*route
+	usable   []*route // in the configuration's order
+	topology topology
+	streams  map[streamKey]*stream
+	trails   trails
+	stalled  []*destination // relays
+	// Routed messages that had arrived before.
+	repeats uint64
 
 	dirty      []*destination
 	spareDirty []*destination
@@ -80,6 +103,8 @@ type Engine struct {
 	targets         []*destination
 	publisher       *Client
 	defaultOrdering []byte
+	run             []uint64
+	lastStream      *stream
 	visitTarget     matchVisitor
 }
 
@@ -93,8 +118,13 @@ func New(options Options) *Engine {
 		feeds:         feeds{exact: map[string]*feed{}},
 		staged:        map[uint64][]byte{},
 		clientIDs:     map[string]*clientID{},
+		self:          options.Store.Identity(),
+		routes:        map[string]*route{},
+		streams:       map[streamKey]*stream{},
+		trails:        trails{},
 	}
 	e.visitTarget = e.noteTarget
+	e.chooseRoutes()
 	return e
 }
 
@@ -105,6 +135,9 @@ const runShift = 40
 // Start begins a run. No client may connect until its record is applied.
 func (e *Engine) Start() {
 	e.nextID, e.deletedMessages = (e.nextID>>runShift+1)<<runShift, 0
+	for _, each := range e.routes {
+		each.since = e.now
+	}
 	e.append(e.begin(recordStart).number(e.nextID), true)
 }
 
@@ -131,6 +164,7 @@ func (e *Engine) Step() {
 		e.closeList()
 		e.Store.ApplyVolatile()
 		e.releaseWaiting()
+		e.announce()
 		if e.unblock(); len(e.dirty) == 0 {
 			break
 		}
@@ -143,7 +177,7 @@ func (e *Engine) Step() {
 
 // Busy reports whether Step has more to do now.
 func (e *Engine) Busy() bool {
-	return len(e.dirty) > 0 || len(e.purges) > 0 || len(e.dismantled) > 0 || e.log.canProceed()
+	return len(e.dirty) > 0 || len(e.purges) > 0 || len(e.dismantled) > 0 || e.log.canProceed() || e.topology.changed
 }
 
 func (e *Engine) dispatch() {
@@ -154,7 +188,10 @@ func (e *Engine) dispatch() {
 			continue
 		}
 		each.markSuccessors()
-		if each.queue.Dispatch(e.now, sliceSize) {
+		if each.lane != nil {
+			each.queue.Ceiling = each.lane.ceiling()
+		}
+		if each.queue.Dispatch(e.now, sliceSize) || (each.relay != nil && !each.paused && e.forward(each)) {
 			each.Wake()
 		}
 		e.review(each)
@@ -166,7 +203,10 @@ func (e *Engine) dispatch() {
 
 // review notes what a queue needs after it has changed.
 func (e *Engine) review(each *destination) {
-	memory := each.queue.Memory()
+	if each.lane != nil {
+		e.reviewLane(each.lane)
+	}
+	memory := each.queue.Memory() + int64(each.hops.Len())*hopBytes
 	e.memory += memory - each.queueMemory
 	each.queueMemory = memory
 	if next := each.queue.NextTimer(); next < each.timerAt {

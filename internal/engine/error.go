@@ -20,6 +20,7 @@ const (
 	TooLarge                      // amqp:link:message-size-exceeded
 	Malformed                     // amqp:decode-error
 	Internal                      // amqp:internal-error
+	Unauthorized                  // amqp:unauthorized-access
 )
 
 // Error is a refusal, with a text for the client.

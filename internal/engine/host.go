@@ -14,7 +14,7 @@ func (d *destination) Wake() {
 // the message's mark, or by its removal if it goes pre-settled.
 func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	e, consumer := d.engine, consumerOf(to)
-	needsRecord := delivery.Durable && !to.Browse
+	needsRecord := delivery.Durable && !to.Browse && d.lane == nil
 	if needsRecord && !to.Presettled {
 		if needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied; needsRecord {
 			d.mark(delivery.Position)
@@ -22,6 +22,9 @@ func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	}
 	event := e.eventFor(consumer, needsRecord)
 	event.Kind, event.Delivery, event.Body = Delivered, delivery, e.Store.Pin(delivery.Position)
+	if d.lane != nil {
+		event.hop, _ = d.hops.Get(delivery.Position)
+	}
 }
 
 func (d *destination) mark(position uint64) {
@@ -74,18 +77,15 @@ func (d *destination) Expel(position uint64, reason queue.Reason, durable, await
 	}
 	switch {
 	case d.deleted:
+	case d.lane != nil && reason == queue.Rejected:
+		e.fail(d, position, d.lane.refusal, durable)
 	case name == "" || name == d.name:
 		e.list(listHead{kind: recordRemove, target: d, reason: reason, durable: durable}, position, awaited)
 		if awaited && reason == queue.Acknowledged {
 			d.markSuccessor(position)
 		}
 	default:
-		target := e.queues[name]
-		if target == nil {
-			target = e.create(definition{kind: Queue, name: name}, nil, true)
-		}
-		record := e.begin(recordMove).number(d.id).number(position).number(target.id).number(e.newID())
-		e.append(record.number(uint64(reason)).signed(e.now), durable)
+		e.appendMove(d, position, name, reason, durable, "", "")
 	}
 }
 
@@ -101,6 +101,9 @@ func (d *destination) Count(position uint64, attempts queue.Attempts) {
 // Unmark logs that a message's count is exact. Its next delivery needs a new
 // mark, and so also waits until the new count is stored.
 func (d *destination) Unmark(position uint64) {
+	if d.lane != nil {
+		return
+	}
 	d.engine.list(listHead{kind: recordUnmark, target: d, durable: true}, position, false)
 	d.unmarkedAt = d.engine.horizon()
 }

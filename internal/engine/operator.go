@@ -73,7 +73,13 @@ func (e *Engine) Names(kind Kind) []string {
 		all = e.topics
 	}
 	names := make([]string, 0, len(all))
-	for name := range all {
+	for name, each := range all {
+		// What is on its way to other brokers is listed only while there is some.
+		if each.carries != AnyKind {
+			if messages, _ := each.queue.Depth(); messages == 0 {
+				continue
+			}
+		}
 		names = append(names, name)
 	}
 	return names
@@ -84,13 +90,15 @@ type Totals struct {
 	Memory, MemoryLimit int64
 	// DeletedMessages went with their queue or subscription.
 	DeletedMessages uint64
+	// RoutedRepeats arrived from other brokers a second time, and were dropped.
+	RoutedRepeats uint64
 	// Refusal is why sends are refused now, or nil.
 	Refusal error
 }
 
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
-	totals := Totals{Memory: e.memory + e.storeMemory, MemoryLimit: e.Memory, DeletedMessages: e.deletedMessages, Refusal: e.Store.Room(0)}
+	totals := Totals{Memory: e.memory + e.storeMemory, MemoryLimit: e.Memory, DeletedMessages: e.deletedMessages, RoutedRepeats: e.repeats, Refusal: e.Store.Room(0)}
 	if err := e.memoryRoom(); err != nil {
 		totals.Refusal = err
 	}

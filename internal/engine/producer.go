@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -14,6 +16,9 @@ type Producer struct {
 	target  *destination
 	sent    uint64
 	fences  fences
+	// target was resolved at this version of the topology.
+	resolvedAt uint64
+	arrivals   *arrivals
 }
 
 // Send is one message from a producer. The engine keeps none of its slices.
@@ -31,6 +36,9 @@ type Send struct {
 	// Fault makes this a send that the caller has refused, with as much of the
 	// rest as is known. It still fails its transaction, or fences its ordering group.
 	Fault *Error
+	// Route is the route header of a message from another broker, which
+	// replaces Expires and Due. Other producers' are ignored.
+	Route []byte
 
 	Size         int64 // of the whole message
 	Durable      bool
@@ -43,6 +51,7 @@ type Send struct {
 	DuplicateKey []byte
 
 	serial uint64 // its place among the producer's sends
+	hop    hop
 }
 
 // OpenProducer attaches a producer, which is anonymous if the address has no name.
@@ -54,7 +63,7 @@ func (e *Engine) OpenProducer(client *Client, link any, address Address) (*Produ
 	if _, err := e.targetOf(producer, address); err != nil {
 		return nil, err
 	}
-	producer.address.Kind = producer.target.kind
+	producer.address.Kind = producer.target.addressKind()
 	return producer, nil
 }
 
@@ -71,19 +80,27 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 	if address.Group != "" {
 		return nil, refuse(NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
 	}
-	if last := producer.target; last != nil && !last.deleted && last.kind == address.Kind && last.name == address.Name {
-		return last, nil
+	if last := producer.target; last != nil && !last.deleted && last.addressKind() == address.Kind && last.address() == address.Name {
+		// One that stands for another broker's gives way to one made here since.
+		if (last.id != 0 || e.topics[address.Name] == nil) && producer.resolvedAt == e.topology.version {
+			return last, nil
+		}
 	}
-	found, err := e.resolve(address)
-	producer.target = found
+	found, err := e.resolve(producer.client, address, true)
+	producer.target, producer.resolvedAt = found, e.topology.version
 	return found, err
 }
+
+func (d *definition) addressKind() Kind { return cmp.Or(d.carries, d.kind) }
 
 // Send stores a message, and answers with Confirmed or Refused. While its
 // destination is full and blocks, it answers neither.
 func (e *Engine) Send(producer *Producer, send *Send) {
 	producer.sent++
-	send.serial = producer.sent
+	if send.serial, send.hop = producer.sent, (hop{}); producer.arrivals != nil {
+		e.arrive(producer, send)
+		return
+	}
 	address, fault := producer.address, send.Fault
 	if address.Name == "" {
 		address = send.To
@@ -97,15 +114,19 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 	} else if fault == nil {
 		fault = refuse(Invalid, "the producer has no address, and neither has the message")
 	}
-	if to != nil && len(send.Ordering) == 0 && to.policy.OrderingGroup != "" {
-		e.defaultOrdering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
-		send.Ordering = e.defaultOrdering
-	}
+	e.stampOrdering(to, send)
 	switch {
 	case fault != nil:
 		e.refuseSend(producer, to, send, fault)
 	case len(to.blocked) > 0 || !e.offer(producer, to, send):
 		e.block(producer, to, send)
+	}
+}
+
+func (e *Engine) stampOrdering(to *destination, send *Send) {
+	if to != nil && len(send.Ordering) == 0 && to.policy.OrderingGroup != "" {
+		e.defaultOrdering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
+		send.Ordering = e.defaultOrdering
 	}
 }
 
@@ -116,11 +137,11 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 		p.keyOwner, p.keyWindow, p.key = to.id, to.policy.DuplicateWindow, keyOf(send.DuplicateKey)
 		if to.keys.has(p.key) {
 			to.counters.Duplicates++
-			e.dismiss(producer, send)
+			e.pass(producer, send)
 			return true
 		}
 	}
-	e.route(to, producer.client, send.Wire)
+	e.route(to, producer.client, send)
 	wait, err := e.check(producer, to, send)
 	switch {
 	case wait:
@@ -130,7 +151,7 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 	case len(e.targets) == 0:
 		producer.fences.lift(to, send)
 		to.counters.Unrouted++
-		e.dismiss(producer, send)
+		e.pass(producer, send)
 	default:
 		producer.fences.lift(to, send)
 		e.publish(producer, to, send)
@@ -161,10 +182,13 @@ func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bo
 		return false, &Error{LimitExceeded, err.Error()}
 	}
 	for _, target := range e.targets {
-		if !target.policy.Limited() {
-			continue
+		var full bool
+		if target.relay != nil {
+			err = e.checkRoutes(target, send.hop.trail)
+		} else if target.policy.Limited() {
+			// Another broker keeps what it cannot hand over, and shows the reason.
+			full, err = target.checkLimit(send, producer.arrivals == nil)
 		}
-		full, err := target.checkLimit(send)
 		if err != nil {
 			return false, err
 		}
@@ -173,15 +197,15 @@ func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bo
 	return wait, nil
 }
 
-func (d *destination) checkLimit(send *Send) (wait bool, err *Error) {
+func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *Error) {
 	limits := &d.policy
 	messages, bytes := d.queue.Depth()
 	switch {
 	case limits.Exceeded(1, send.Size):
-		return false, refuse(LimitExceeded, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
+		return false, refuse(TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
 	case limits.OnFull == policy.DropOldest || !limits.Exceeded(messages+d.coming.messages+1, bytes+d.coming.bytes+send.Size):
 		return false, nil
-	case limits.OnFull == policy.Reject:
+	case limits.OnFull == policy.Reject || !mayWait:
 	case send.Transaction == nil || !limits.Exceeded(d.staging.messages+1, d.staging.bytes+send.Size):
 		// Otherwise no consumer could make room, and the wait would never end.
 		return true, nil
@@ -208,6 +232,9 @@ func (e *Engine) publish(producer *Producer, to *destination, send *Send) {
 		each.coming.add(1, send.Size)
 		p.targets = append(p.targets, target{each.id, transaction == nil && send.Due <= e.now && each.expectsDelivery()})
 	}
+	if p.streamKind = AnyKind; producer.arrivals != nil {
+		producer.claimArrival(send, p)
+	}
 	var record encoder
 	if transaction == nil {
 		if record = e.begin(recordPublish); p.keyOwner != 0 {
@@ -229,6 +256,17 @@ func (d *destination) expectsDelivery() bool {
 	return d.queue.SpareCredit() >= d.coming.messages-d.staging.messages
 }
 
+// pass confirms a send that enters no queue. One from another broker is noted,
+// or its copy on another path could enter a subscription made meanwhile.
+func (e *Engine) pass(producer *Producer, send *Send) {
+	if producer.arrivals != nil {
+		var seen publication
+		producer.claimArrival(send, &seen)
+		e.append(e.begin(recordSeen).publication(&seen), send.Durable)
+	}
+	e.dismiss(producer, send)
+}
+
 // dismiss confirms a send that needs no storing.
 func (e *Engine) dismiss(producer *Producer, send *Send) {
 	e.abandonBlob(producer, send)
@@ -247,9 +285,14 @@ func (e *Engine) refuseSend(producer *Producer, to *destination, send *Send, cau
 	if to != nil {
 		to.counters.Refused++
 	}
-	if send.Transaction != nil {
+	switch {
+	case producer.arrivals != nil:
+		if cause.Passing() {
+			producer.arrivals.stall = cause
+		}
+	case send.Transaction != nil:
 		send.Transaction.Fail(cause)
-	} else if to != nil {
+	case to != nil:
 		producer.fences.raise(to, send, cause, &e.view)
 	}
 	e.abandonBlob(producer, send)

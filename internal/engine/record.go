@@ -26,7 +26,12 @@ const (
 	recordMark     recordKind = 11 // destination, 0, positions
 	recordUnmark   recordKind = 12 // destination, 0, positions
 	recordAttempts recordKind = 13 // destination, position, attempts
-	recordMove     recordKind = 14 // destination, position, new destination, new position, reason, time
+	recordMove     recordKind = 14 // destination, position, new destination, new position, reason, time, detail, path
+	recordTransfer recordKind = 15 // destination, position, reason, new destination, hop, message
+	recordPause    recordKind = 16 // destination, whether
+	recordAdvert   recordKind = 17 // route, advert
+	recordForward  recordKind = 18 // see appendForward
+	recordSeen     recordKind = 19 // publication, of a routed message that enters no queue
 )
 
 // The first number of a message's description: its priority in the low four
@@ -64,6 +69,7 @@ func (e encoder) message(m, previous *queue.Message) encoder {
 	}
 	if m.Origin != nil {
 		e = e.text(m.Origin.Address).text(m.Origin.Queue).number(uint64(m.Origin.Reason)).signed(m.Origin.Time)
+		e = e.text(m.Origin.Detail).text(m.Origin.Path)
 	}
 	return e
 }
@@ -104,7 +110,7 @@ func (d *decoder) origin(earlier *queue.Origin) *queue.Origin {
 	} else {
 		read.Address, read.Queue = string(address), string(name)
 	}
-	read.Reason, read.Time = d.reason(), d.signed()
+	read.Reason, read.Time, read.Detail, read.Path = d.reason(), d.signed(), d.text(), d.text()
 	return read
 }
 
@@ -139,6 +145,10 @@ type publication struct {
 	keyWindow int
 	key       duplicateKey
 	targets   []target
+	// For a message from another broker: its hop, with no times, and its stream.
+	hop        hop
+	streamKind Kind
+	streamName []byte
 }
 
 type target struct {
@@ -155,10 +165,13 @@ func (e encoder) publication(p *publication) encoder {
 	for _, each := range p.targets {
 		e = e.number(each.id<<1 | bit(each.marked, 1))
 	}
+	if e = e.number(uint64(p.streamKind)); p.streamKind != AnyKind {
+		e = e.bytes(p.streamName).hop(p.hop)
+	}
 	return e
 }
 
-func (d *decoder) publication(p *publication) {
+func (d *decoder) publication(p *publication, known trails) {
 	p.message = queue.Message{}
 	d.message(&p.message)
 	p.message.Durable = d.flag()
@@ -171,15 +184,23 @@ func (d *decoder) publication(p *publication) {
 		value := d.number()
 		p.targets = append(p.targets, target{value >> 1, value&1 != 0})
 	}
+	if p.hop, p.streamKind = (hop{}), Kind(d.number()); p.streamKind != AnyKind {
+		p.streamName, p.hop = d.bytes(), d.hop(known)
+	}
 }
 
 // definition is what is logged of a destination.
 type definition struct {
-	id   uint64
-	kind Kind
-	name string
+	id     uint64
+	kind   Kind
+	name   string
+	paused bool
+	// topic is a subscription's topic or pattern, or the destination whose
+	// messages a relay or an outbox carries.
+	topic   string
+	carries Kind
+	target  string // an outbox's route
 	// Subscriptions.
-	topic    string // a name or a pattern
 	selector string
 	shared   bool
 	// With no-local, the client id whose messages stay out.
@@ -187,12 +208,14 @@ type definition struct {
 }
 
 func (e encoder) definition(d *definition) encoder {
-	return e.number(d.id).number(uint64(d.kind)).text(d.name).text(d.topic).text(d.selector).flag(d.shared).text(d.noLocalID)
+	return e.number(d.id).number(uint64(d.kind)).text(d.name).text(d.topic).text(d.selector).flag(d.shared).text(d.noLocalID).
+		flag(d.paused).number(uint64(d.carries)).text(d.target)
 }
 
 func (d *decoder) definition() definition {
 	return definition{
 		id: d.number(), kind: Kind(d.number()), name: d.text(),
 		topic: d.text(), selector: d.text(), shared: d.flag(), noLocalID: d.text(),
+		paused: d.flag(), carries: Kind(d.number()), target: d.text(),
 	}
 }

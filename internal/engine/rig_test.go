@@ -18,11 +18,13 @@ import (
 type rig struct {
 	testing.TB
 	*engine.Engine
-	disk   *simdisk.Disk
-	store  *store.Store
-	rules  policy.Policy
-	now    int64
-	events []engine.Event
+	disk    *simdisk.Disk
+	store   *store.Store
+	rules   policy.Policy
+	name    string
+	routing engine.Routing
+	now     int64
+	events  []engine.Event
 }
 
 // The start of time is a whole number of expiry ticks.
@@ -63,12 +65,7 @@ func (r *rig) load() (err error) {
 	}
 	r.Engine = engine.New(engine.Options{
 		Store: r.store, Logger: logger, Memory: 1 << 30, MaxTransactionMessages: 1000,
-		Policy: func(name string) policy.Policy {
-			if name == "DLQ" {
-				return policy.Default()
-			}
-			return r.rules
-		},
+		Name: r.name, Settings: r.settings(),
 	})
 	if err := r.store.Load(r.Engine); err != nil {
 		return err
@@ -78,6 +75,18 @@ func (r *rig) load() (err error) {
 	r.events = nil
 	_, err = r.store.Flush()
 	return err
+}
+
+func (r *rig) settings() engine.Settings {
+	return engine.Settings{
+		Routing: r.routing, TakesLetters: func(name string) bool { return name == "DLQ" },
+		Policy: func(name string) policy.Policy {
+			if name == "DLQ" {
+				return policy.Default()
+			}
+			return r.rules
+		},
+	}
 }
 
 func (r *rig) crash() {

@@ -57,7 +57,7 @@ func (s *Scan) Run() {
 		case err != nil:
 			s.damaged = append(s.damaged, damage{each.Position, err})
 		case each.Origin != nil:
-			letter.Changes.DeadLetter = DeadLetterOf(each.Origin)
+			letter.Changes = ChangesOf(queue.Delivery{Origin: each.Origin})
 			s.work.Evaluate(each.Position, &letter)
 		default:
 			s.work.Evaluate(each.Position, &view)
@@ -66,12 +66,17 @@ func (s *Scan) Run() {
 	}
 }
 
-// DeadLetterOf gives an origin, which may be nil, as a consumer sees it.
-func DeadLetterOf(origin *queue.Origin) message.DeadLetter {
-	if origin == nil {
-		return message.DeadLetter{}
+// ChangesOf says how a delivery differs from its stored bytes.
+func ChangesOf(delivery queue.Delivery) message.Changes {
+	origin := delivery.Origin
+	changes := message.Changes{AddDeliveries: delivery.Deliveries, FirstForConsumer: delivery.FirstOfGroup, ClearExpiry: origin != nil}
+	if origin != nil && origin.Reason != queue.Moved {
+		changes.DeadLetter = message.DeadLetter{
+			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time,
+			RouteError: origin.Detail, RoutePath: origin.Path,
+		}
 	}
-	return message.DeadLetter{Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time}
+	return changes
 }
 
 // FinishScan takes in the results. A message that could not be read matches

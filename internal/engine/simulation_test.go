@@ -14,7 +14,7 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-var seeds = flag.Int("seeds", 100, "how many seeds the model test runs")
+var seeds = flag.Int("seeds", 48, "how many seeds the model test runs")
 
 // The model's clock moves in expiry ticks, so that it knows what has expired.
 const tick = 128

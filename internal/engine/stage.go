@@ -9,7 +9,7 @@ import "slices"
 func (e *Engine) applyStage(fields *decoder) {
 	transaction, send := fields.number(), fields.rest
 	fields.number()
-	if fields.publication(&e.applying); fields.err == nil {
+	if fields.publication(&e.applying, e.trails); fields.err == nil {
 		e.nextID = max(e.nextID, e.applying.message.Position)
 		e.staged[transaction] = append(e.staged[transaction], send...)
 		e.memory += int64(len(send))
@@ -20,7 +20,7 @@ func (e *Engine) applyStage(fields *decoder) {
 func eachStaged(staged []byte, p *publication, yield func(index uint64)) {
 	for fields := (decoder{rest: staged}); len(fields.rest) > 0; {
 		index := fields.number()
-		fields.publication(p)
+		fields.publication(p, nil)
 		yield(index)
 	}
 }

@@ -71,7 +71,7 @@ func (e *Engine) subscribe(client *Client, options *ConsumerOptions, mayLast boo
 			return current, err
 		}
 	}
-	if err := e.memoryRoom(); err != nil {
+	if err := e.destinationRoom(); err != nil {
 		return nil, err
 	}
 	if current != nil {
@@ -97,8 +97,7 @@ func (e *Engine) reuse(current *destination, wanted definition, selector *filter
 		return false, refuse(InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s",
 			current, cmp.Or(abridged(filterText(current.filter)), "none"))
 	case !same && current.subscriptionKey() == "":
-		e.append(e.begin(recordRefilter).number(current.id).text(wanted.selector), true)
-		e.refilter(current, selector)
+		e.changeFilter(current, selector)
 		return true, nil
 	default:
 		return same, nil
@@ -110,6 +109,11 @@ func abridged(text string) string {
 		return string(letters[:200]) + "..."
 	}
 	return text
+}
+
+func (e *Engine) changeFilter(subscription *destination, selector *filter.Filter) {
+	e.append(e.begin(recordRefilter).number(subscription.id).text(filterText(selector)), subscription.durable)
+	e.refilter(subscription, selector)
 }
 
 func (e *Engine) refilter(subscription *destination, selector *filter.Filter) {
@@ -250,9 +254,9 @@ func (f *feeds) subscriptionsOf(topic string) (subscriptions []*destination) {
 type matchVisitor = func(*destination, filter.Result)
 
 // route fills e.targets with the queues that a message enters.
-func (e *Engine) route(to *destination, publisher *Client, wire []byte) {
+func (e *Engine) route(to *destination, publisher *Client, send *Send) {
 	e.targets = e.targets[:0]
-	if to.kind == Queue {
+	if to.kind != Topic {
 		e.targets = append(e.targets, to)
 		return
 	}
@@ -260,11 +264,14 @@ func (e *Engine) route(to *destination, publisher *Client, wire []byte) {
 	decoded := false
 	for _, each := range e.feeds.of(to) {
 		if each.filtered > 0 && !decoded {
-			decoded = e.view.Reset(wire) == nil
+			decoded = e.view.Reset(send.Wire) == nil
 		}
 		each.index.Match(&e.view, e.visitTarget)
 	}
 	e.publisher = nil
+	if relay := e.relayOf(to, send.hop.trail); relay != nil {
+		e.targets = append(e.targets, relay)
+	}
 }
 
 func (e *Engine) noteTarget(subscription *destination, result filter.Result) {

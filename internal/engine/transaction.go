@@ -113,7 +113,7 @@ func (e *Engine) Commit(transaction *Transaction, link any, token uint64) {
 	}
 	targets := transaction.targets()
 	for _, each := range targets {
-		if each.deleted && each.kind == Queue {
+		if each.deleted && each.kind != Subscription {
 			transaction.Fail(refuse(Deleted, "the %s was deleted", each))
 		}
 	}

@@ -56,6 +56,8 @@ func conditionOf(code engine.Code) amqp.Symbol {
 		return amqp.ConditionNotFound
 	case engine.NotAllowed:
 		return amqp.ConditionNotAllowed
+	case engine.Unauthorized:
+		return amqp.ConditionUnauthorizedAccess
 	case engine.InUse:
 		return amqp.ConditionResourceLocked
 	case engine.LimitExceeded:

@@ -8,7 +8,6 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -98,9 +97,7 @@ func (p *parcel) readHead(w *writer) error {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	start := len(w.heads)
-	w.heads, p.rest = w.outgoing.AppendHead(w.heads, message.Changes{
-		AddDeliveries: p.Deliveries, FirstForConsumer: p.FirstOfGroup, DeadLetter: engine.DeadLetterOf(p.Origin),
-	})
+	w.heads, p.rest = w.outgoing.AppendHead(w.heads, engine.ChangesOf(p.Delivery))
 	if p.unread = p.body.BlobSize(); p.unread > 0 {
 		w.heads, p.rest = append(w.heads, p.rest...), nil
 		w.throttle()

@@ -21,6 +21,8 @@ type DeadLetter struct {
 	Queue   string // the queue, or topic::subscription
 	Reason  string // max-deliveries, rejected or expired
 	Time    int64  // epoch milliseconds
+	// For a message that could not be routed: why, and the brokers that it passed.
+	RouteError, RoutePath string
 }
 
 // The application properties and annotations of a dead letter.
@@ -29,6 +31,8 @@ const (
 	originQueueName   = "_AMQ_ORIG_QUEUE"
 	deadReasonName    = "TOWLINE_DEAD_REASON"
 	deadTimeName      = "TOWLINE_DEAD_TIME"
+	routeErrorName    = "TOWLINE_ROUTE_ERROR"
+	routePathName     = "TOWLINE_ROUTE_PATH"
 
 	originAddressAnnotationName = "x-opt-ORIG-ADDRESS"
 	originQueueAnnotationName   = "x-opt-ORIG-QUEUE"
@@ -131,12 +135,16 @@ func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte
 	var count int
 	if letter := &changes.DeadLetter; changes.dead() {
 		head, count = v.appendPairs(head, applicationSection,
-			firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName)
+			firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName)
 		head = amqp.AppendString(amqp.AppendString(head, originAddressName), letter.Address)
 		head = amqp.AppendString(amqp.AppendString(head, originQueueName), letter.Queue)
 		head = amqp.AppendString(amqp.AppendString(head, deadReasonName), letter.Reason)
 		head = amqp.AppendLong(amqp.AppendString(head, deadTimeName), letter.Time)
-		count += 4
+		if count += 4; letter.RouteError != "" {
+			head = amqp.AppendString(amqp.AppendString(head, routeErrorName), letter.RouteError)
+			head = amqp.AppendString(amqp.AppendString(head, routePathName), letter.RoutePath)
+			count += 2
+		}
 	} else {
 		head, count = v.appendPairs(head, applicationSection, firstForConsumerName)
 	}
@@ -163,6 +171,13 @@ func (v *View) appendPairs(head []byte, from section, omitted ...string) (_ []by
 		}
 	}
 	return head, count
+}
+
+func stringOrNull(text string) filter.Value {
+	if text == "" {
+		return filter.Value{}
+	}
+	return filter.String(text)
 }
 
 // Overlay is a filter.Source for a message as AppendHead would deliver it, without rewriting it.
@@ -195,6 +210,10 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return filter.String(changes.DeadLetter.Reason)
 		case deadTimeName:
 			return filter.Integer(changes.DeadLetter.Time)
+		case routeErrorName:
+			return stringOrNull(changes.DeadLetter.RouteError)
+		case routePathName:
+			return stringOrNull(changes.DeadLetter.RoutePath)
 		}
 	}
 	return o.View.Lookup(name)

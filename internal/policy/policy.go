@@ -18,6 +18,8 @@ const (
 // Each field's comment starts with its configuration key.
 type Policy struct {
 	AutoCreate bool // auto_create
+	// A broker with routing targets creates a queue only if a rule sets auto_create.
+	AutoCreateIsSet bool
 
 	MaxDeliveries   int           // max_deliveries; 0 is unlimited
 	MaxReleases     int           // max_releases; 0 is unlimited

@@ -86,6 +86,7 @@ type Consumer struct {
 // flight is one unsettled delivery.
 type flight struct {
 	number      uint64
+	since       int64
 	transaction uint64 // that has settled it, or 0
 	inWindow    bool   // counted in its ordering group's accepted
 	rolledBack  bool
@@ -156,7 +157,7 @@ func (c *Consumer) hasRoom() bool {
 
 // relist brings a consumer's place in its view's rotation up to date.
 func (q *Queue) relist(consumer *Consumer) {
-	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 &&
+	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 && !q.paused &&
 		(!q.policy.Exclusive || consumer == q.active)
 	switch {
 	case able && !consumer.listed:

@@ -157,7 +157,7 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 				q.watch(now + q.policy.HoldLimit.Milliseconds())
 			}
 		}
-		consumer.flights.Put(position, flight{number: consumer.delivered, isolated: isolated})
+		consumer.flights.Put(position, flight{number: consumer.delivered, since: now, isolated: isolated})
 		consumer.Connection.unsettled++
 		if isolated {
 			consumer.Connection.isolating = consumer

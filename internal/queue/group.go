@@ -75,30 +75,30 @@ func (q *Queue) head(group *line) uint64 {
 	return uint64(group.places[0])
 }
 
-// turnOf applies both kinds of group to a waiting message: whether it may go
-// now, and the one consumer that may take it, if not all may.
-func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, allowed bool) {
+// turnOf applies both kinds of group to a waiting message. It gives the line
+// that holds it back, or else the one consumer that may take it, if not all may.
+func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, behind *line) {
 	if group := extra.group; group != nil {
 		only = q.ownerOf(group)
 		closed := group.closingAt != 0 && group.closingAt < position
 		if q.head(group) != position || closed || (group.active > 0 && group.holder != only) {
-			return nil, false
+			return nil, group
 		}
 	}
 	if ordering := extra.ordering; ordering != nil {
 		if q.head(ordering) != position {
-			return nil, false
+			return nil, ordering
 		}
 		if ordering.active > 0 {
 			open := ordering.accepted == ordering.active && ordering.active < q.policy.OrderingWindow
 			if !open || ordering.holder.detached {
-				return nil, false
+				return nil, ordering
 			}
 			// If the two groups disagree, the owner declines it.
 			only = cmp.Or(only, ordering.holder)
 		}
 	}
-	return only, true
+	return only, nil
 }
 
 // advance parks a line's head afresh.

@@ -39,6 +39,8 @@ type Origin struct {
 	Queue   string
 	Reason  Reason
 	Time    int64
+	// Why it could not be routed, and the brokers that it passed.
+	Detail, Path string
 }
 
 // Reason is a way out of a queue. The values are stored.
@@ -54,11 +56,16 @@ const (
 	Purged
 	Damaged
 	Skipped
+	Forwarded
+	Unroutable
+	Moved
 	ReasonCount
 )
 
 func (r Reason) String() string {
-	return [...]string{"acknowledged", "expired", "max-deliveries", "rejected", "dropped", "purged", "damaged", "skipped"}[r]
+	return [...]string{
+		"acknowledged", "expired", "max-deliveries", "rejected", "dropped", "purged", "damaged", "skipped", "forwarded", "unroutable", "moved",
+	}[r]
 }
 
 type state uint8
@@ -121,6 +128,14 @@ func (d detail) attempts() Attempts {
 		return Attempts{}
 	}
 	return d.rare.attempts
+}
+
+// grouped is 1 for a message in a group of either kind, and else 0.
+func (d detail) grouped() int64 {
+	if d.group == nil && d.ordering == nil {
+		return 0
+	}
+	return 1
 }
 
 func sizeOf(each entry, extra detail) int64 {

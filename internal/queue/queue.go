@@ -48,9 +48,12 @@ type Queue struct {
 	// LastResort is set on a queue that is its own dead-letter queue: its
 	// messages stay, however often they fail.
 	LastResort bool
+	// Ceiling, if not 0, is a further limit on bytes under drop-oldest.
+	Ceiling int64
 
 	host   Host
 	policy policy.Policy
+	paused bool
 
 	entries ordered.Table[entry]
 	details ordered.Table[detail]
@@ -98,11 +101,12 @@ type Queue struct {
 	// Messages that some consumer has declared undeliverable to it.
 	barred ordered.Set
 
-	groups    map[string]*line
-	orderings map[string]*line
-	lineBytes int64
-	exact     int
-	buckets   []*Consumer
+	groups      map[string]*line
+	orderings   map[string]*line
+	lineBytes   int64
+	readyGroups int64
+	exact       int
+	buckets     []*Consumer
 
 	delays   heap[timed]
 	expiries ordered.Table[*ordered.Set]
@@ -262,14 +266,42 @@ func (q *Queue) Dismantle(limit int, release func(position uint64)) (more bool) 
 
 // expel starts the removal of a waiting message.
 func (q *Queue) expel(position uint64, reason Reason) {
+	q.host.Expel(position, reason, q.Claim(position), true)
+}
+
+// Claim stops a waiting message, whose removal the caller logs.
+func (q *Queue) Claim(position uint64) (durable bool) {
 	q.withdraw(position)
-	target := q.setState(position, leaving)
-	q.host.Expel(position, reason, target.has(flagDurable), true)
+	return q.setState(position, leaving).has(flagDurable)
+}
+
+// Pause stops or resumes deliveries. Browsers, expiry and sends go on.
+func (q *Queue) Pause(paused bool) {
+	q.paused = paused
+	q.relistAll()
+}
+
+// SetPolicy applies new rules. A table of buckets that is in use keeps its size.
+func (q *Queue) SetPolicy(rules policy.Policy) {
+	if q.policy = rules; !rules.Exclusive {
+		q.active = nil
+	}
+	if rules.HoldLimit > 0 {
+		q.watch(1)
+	}
+	q.succeed()
+	q.relistAll()
+}
+
+func (q *Queue) relistAll() {
+	for _, consumer := range q.consumers {
+		q.relist(consumer)
+	}
 }
 
 // dropOverflow enforces a drop-oldest limit on the waiting messages.
 func (q *Queue) dropOverflow(budget int) (more bool) {
-	for q.policy.OnFull == policy.DropOldest && q.policy.Exceeded(q.waiting(), q.waitingBytes) {
+	for q.policy.OnFull == policy.DropOldest && (q.policy.Exceeded(q.waiting(), q.waitingBytes) || (q.Ceiling > 0 && q.waitingBytes > q.Ceiling && q.waiting() > 1)) {
 		if budget--; budget < 0 {
 			return true
 		}

@@ -62,11 +62,12 @@ func (q *Queue) consider(position uint64) {
 		return
 	}
 	extra := q.detailOf(position, each)
-	only, allowed := q.turnOf(position, extra)
-	if !allowed {
+	only, behind := q.turnOf(position, extra)
+	if behind != nil {
 		return
 	}
 	q.setState(position, ready)
+	q.readyGroups += extra.grouped()
 	if only == nil && extra.rare != nil && len(extra.rare.barred) > 0 {
 		q.barred.Put(position, struct{}{})
 		if only = q.unbarredConsumer(position, extra); only == nil {
@@ -104,6 +105,7 @@ func (q *Queue) withdraw(position uint64) {
 // unlist takes a ready message out of wherever it is offered.
 func (q *Queue) unlist(position uint64, each entry, extra detail) {
 	q.stopAwaiting(position)
+	q.readyGroups -= extra.grouped()
 	if only := extra.offeredTo; only != nil {
 		only.offers.remove(each.priority(), position)
 		only.declined.Delete(position)

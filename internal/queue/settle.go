@@ -66,7 +66,7 @@ func (c *Consumer) onlyPrefetched(position uint64, current flight) bool {
 // inTurn reports whether accepting a message keeps its ordering group's order:
 // all before it are finished, or accepted in the same transaction.
 func (q *Queue) inTurn(consumer *Consumer, position, transaction uint64) bool {
-	if q.policy.OrderingWindow == 1 {
+	if len(q.orderings) == 0 {
 		return true
 	}
 	extra, _ := q.details.Get(position)

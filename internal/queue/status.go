@@ -9,10 +9,13 @@ type Status struct {
 	InFlight int64
 	Bytes    int64
 	// Oldest is when the oldest message arrived, or 0.
-	Oldest           int64
-	Consumers        int
-	Groups           int
-	OrderingGroups   int
+	Oldest         int64
+	Consumers      int
+	Groups         int
+	OrderingGroups int
+	// RunnableGroups wait only for a consumer.
+	RunnableGroups   int64
+	Paused           bool
 	SelectorFailures uint64
 }
 
@@ -22,6 +25,7 @@ func (q *Queue) Status() Status {
 		Ready: q.counts[ready], Blocked: q.counts[blocked], Delayed: q.counts[delayed], Held: q.counts[held],
 		InFlight: q.counts[inFlight], Bytes: q.bytes, Consumers: len(q.consumers),
 		Groups: len(q.groups), OrderingGroups: len(q.orderings), SelectorFailures: q.failures,
+		RunnableGroups: q.readyGroups, Paused: q.paused,
 	}
 	if _, oldest, found := q.entries.Seek(0); found {
 		status.Oldest = int64(oldest.arrived) * 1000

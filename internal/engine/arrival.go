@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/policy"
+)
+
+// arrivals is the state of a producer that is another broker's lane.
+type arrivals struct {
+	plans  plans
+	stream *stream
+	// Set by a refusal that may pass. All later sends get it too, so that none
+	// overtakes the refused one, until the lane opens a new producer.
+	stall *Error
+}
+
+// Passing reports whether a routed send that was refused should be tried again.
+func (e *Error) Passing() bool { return e.Code == LimitExceeded || e.Code == OutOfOrder }
+
+// OpenRouteProducer attaches a lane of another broker, for a queue or a topic.
+// Its sends have a Route, and create no destination.
+func (e *Engine) OpenRouteProducer(client *Client, link any, address Address) (*Producer, *Error) {
+	if (address.Kind != Queue && address.Kind != Topic) || address.Group != "" {
+		return nil, refuse(Invalid, "a route's link must name a queue or a topic")
+	}
+	if err := checkDeclared(address.Kind, address.Name); err != nil {
+		return nil, err
+	}
+	return &Producer{client: client, link: link, address: address, arrivals: new(arrivals)}, nil
+}
+
+// arrive is Send for a message from another broker.
+func (e *Engine) arrive(producer *Producer, send *Send) {
+	state, address := producer.arrivals, producer.address
+	fields := decoder{rest: send.Route}
+	send.hop, send.Transaction = fields.hop(e.trails), nil
+	send.Due, send.Expires = send.hop.due, send.hop.expires
+	from := send.hop.trail
+	switch {
+	case state.stall != nil:
+		e.refuseSend(producer, nil, send, state.stall)
+		return
+	case send.Fault != nil:
+		e.refuseSend(producer, nil, send, send.Fault)
+		return
+	case fields.err != nil || from == nil || send.hop.number == 0:
+		e.refuseSend(producer, nil, send, refuse(Malformed, "the message's route header is malformed"))
+		return
+	case from.passed(e.self) && address.Kind == Queue:
+		e.refuseSend(producer, nil, send, refuse(NotFound, "no broker on its way hosts the queue, and it has been here before"))
+		return
+	case from.passed(e.self):
+		e.dismiss(producer, send)
+		return
+	}
+	key := streamKey{from.path[0], address.Kind, address.Name}
+	if err := e.memoryRoom(); err != nil && e.streams[key] == nil {
+		e.refuseSend(producer, nil, send, err)
+		return
+	}
+	if state.stream == nil || state.stream.origin != key.origin {
+		state.stream = e.stream(key)
+	}
+	switch flow := state.stream; {
+	case flow.claimed.has(send.hop.number):
+		e.repeats++
+		e.dismiss(producer, send)
+	case e.mustWait(flow, from):
+		e.refuseSend(producer, nil, send, refuse(OutOfOrder, "earlier messages are on their way by another path"))
+	default:
+		to, err := e.arrivalTarget(producer, from)
+		if err != nil {
+			e.refuseSend(producer, nil, send, err)
+			return
+		}
+		e.stampOrdering(to, send)
+		e.offer(producer, to, send)
+	}
+}
+
+func (e *Engine) mustWait(flow *stream, from *trail) bool {
+	if flow.claimed.highest() >= from.after || !slices.Contains(from.waiters, e.self) {
+		return false
+	}
+	if flow.waitingSince == 0 {
+		flow.waitingSince = e.now
+	}
+	if e.now-flow.waitingSince < joinPatienceMillis {
+		return true
+	}
+	e.Logger.Warn("no longer waiting for earlier messages on another path", "destination", flow.name, "origin", from.names[0])
+	return false
+}
+
+func (e *Engine) arrivalTarget(producer *Producer, from *trail) (*destination, *Error) {
+	address := producer.address
+	if address.Kind == Topic {
+		if found := e.topics[address.Name]; found != nil {
+			return found, nil
+		}
+		if producer.target == nil || producer.target.kind != Topic {
+			producer.target = e.absentTopic(address.Name)
+		}
+		return producer.target, nil
+	}
+	if e.planFor(&producer.arrivals.plans, Queue, address.Name, from).action == deliverHere {
+		return e.queues[address.Name], nil
+	}
+	if producer.target == nil || producer.target.deleted {
+		relay, err := e.limitedRelay(address.Name)
+		if err != nil {
+			return nil, err
+		}
+		producer.target = relay
+	}
+	return producer.target, nil
+}
+
+// absentTopic stands in for a topic that does not exist here. Wildcard
+// subscriptions still get its messages, and so do the targets.
+func (e *Engine) absentTopic(name string) *destination {
+	rules := e.Policy(name)
+	rules.DuplicateWindow = 0
+	return &destination{definition: definition{kind: Topic, name: name}, engine: e, policy: rules, durable: true}
+}
+
+// claimArrival notes that a routed send is stored, or needs no storing.
+func (producer *Producer) claimArrival(send *Send, p *publication) {
+	flow := producer.arrivals.stream
+	flow.claimed, flow.waitingSince = flow.claimed.with(send.hop.number), 0
+	p.hop, p.streamKind = hop{trail: send.hop.trail, number: send.hop.number}, flow.kind
+	p.streamName = append(p.streamName[:0], flow.name...)
+}
+
+// createsQueue reports whether using a queue that does not exist makes it here.
+func (e *Engine) createsQueue(name string, rules policy.Policy) bool {
+	if len(e.Routing.Targets) == 0 {
+		return rules.AutoCreate
+	}
+	return (rules.AutoCreate && rules.AutoCreateIsSet) || name == e.Routing.ErrorQueue || e.TakesLetters(name)
+}

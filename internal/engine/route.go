@@ -1,0 +1,321 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+// Routing says where a broker forwards messages.
+type Routing struct {
+	Targets []Target
+	// Topics are the patterns of the topics that are forwarded.
+	Topics []string
+	// ErrorQueue takes the messages with nowhere to go; "" discards them.
+	ErrorQueue string
+}
+
+// Target is one broker to forward to.
+type Target struct {
+	// Name identifies the target's backlog across restarts.
+	Name string
+	// MaxBacklog caps that backlog, in bytes.
+	MaxBacklog int64
+}
+
+// routePrefix starts the names of relays and lanes.
+const routePrefix = "$route"
+
+// At its cap, a route that is up still takes messages for each lane that has
+// less than this share of it, so that one full destination holds up no other.
+const laneShare = 64
+
+// route is the way to one target: what it has said, and a lane for each
+// destination. It stays while it has lanes, configured or not.
+type route struct {
+	Target
+	configured bool
+	// The last advert, as it is stored and parsed. Its first node is the target's.
+	advert []byte
+	nodes  []*node
+	// unfit is why the target cannot be used.
+	unfit *Error
+
+	lanes map[*destination]struct{}
+	bytes int64
+	// Copies that were left out at the cap because they travel another path.
+	skipped uint64
+
+	// The connection, if there is one, or else why there is none.
+	client *Client
+	cause  string
+	since  int64
+}
+
+func (r *route) heard() bool { return len(r.nodes) > 0 }
+
+func (r *route) id() BrokerID {
+	if !r.heard() {
+		return BrokerID{}
+	}
+	return r.nodes[0].id
+}
+
+func (e *Engine) routeNamed(name string) *route {
+	found := e.routes[name]
+	if found == nil {
+		found = &route{Target: Target{Name: name}, lanes: map[*destination]struct{}{}}
+		e.routes[name] = found
+	}
+	return found
+}
+
+// chooseRoutes finds the routes that messages may take.
+func (e *Engine) chooseRoutes() {
+	for _, each := range e.routes {
+		each.configured = false
+	}
+	e.usable = nil
+	for _, target := range e.Routing.Targets {
+		each := e.routeNamed(target.Name)
+		each.Target, each.configured, each.unfit = target, true, nil
+		twin := slices.IndexFunc(e.usable, func(other *route) bool { return other.heard() && other.id() == each.id() })
+		switch {
+		case each.id() == e.self:
+			each.unfit = refuse(NotAllowed, "the target %s is this broker itself", each.Name)
+		case twin >= 0:
+			each.unfit = refuse(NotAllowed, "the targets %s and %s are the same broker", e.usable[twin].Name, each.Name)
+		default:
+			e.usable = append(e.usable, each)
+		}
+	}
+	e.mergeAdverts()
+	e.ownNodeChanged()
+}
+
+// Learn takes a target's latest advert. It fails if the target is this broker,
+// or the same as an earlier one: its lanes must then not be opened.
+func (e *Engine) Learn(name string, advert []byte) *Error {
+	found := e.routeNamed(name)
+	if !bytes.Equal(advert, found.advert) {
+		if err := e.learn(found, advert); err != nil {
+			return err
+		}
+		e.append(e.begin(recordAdvert).text(name).bytes(advert), true)
+	}
+	return found.unfit
+}
+
+func (e *Engine) learn(from *route, advert []byte) *Error {
+	nodes, err := parseAdvert(advert)
+	if err != nil {
+		return err
+	}
+	before := from.id()
+	if from.advert, from.nodes = bytes.Clone(advert), nodes; from.id() != before {
+		e.chooseRoutes()
+	} else {
+		e.mergeAdverts()
+	}
+	return nil
+}
+
+func (e *Engine) applyAdvert(fields *decoder) error {
+	name, advert := fields.text(), fields.bytes()
+	if fields.err != nil {
+		return fields.err
+	}
+	if err := e.learn(e.routeNamed(name), advert); err != nil {
+		return err
+	}
+	return nil
+}
+
+// RouteUp says that client is the connection to a target, after Learn has
+// succeeded on it. It gets Pending for each of the route's lanes that has
+// messages and no consumer, now and until it disconnects.
+func (e *Engine) RouteUp(name string, client *Client) {
+	up := e.routeNamed(name)
+	up.client, up.cause, up.since, client.route = client, "", e.now, up
+	for _, each := range up.sortedLanes() {
+		each.lane.offered = false
+		each.Wake()
+	}
+}
+
+// RouteDown records why a target is not connected.
+func (e *Engine) RouteDown(name, cause string) { e.routeNamed(name).cause = cause }
+
+func (r *route) sortedLanes() []*destination {
+	lanes := make([]*destination, 0, len(r.lanes))
+	for each := range r.lanes {
+		lanes = append(lanes, each)
+	}
+	slices.SortFunc(lanes, byID)
+	return lanes
+}
+
+// Lane is the messages for one destination that wait for one target. They go
+// in order, whatever their priority, group or delay.
+type Lane struct {
+	// Address is the destination's. Its Kind is Queue or Topic.
+	Address Address
+
+	self  *destination
+	route *route
+	// offered is set from Pending until its consumer closes.
+	offered bool
+	bytes   int64
+	// Why the target takes nothing for now, and since when.
+	cause string
+	since int64
+	// refusal is set while Refuse settles a message.
+	refusal string
+}
+
+func (k Kind) prefixed(name string) string { return k.String() + "://" + name }
+
+func laneName(target string, relay *destination) string {
+	return routePrefix + ":" + target + groupSeparator + relay.carries.prefixed(relay.topic)
+}
+
+func (e *Engine) laneFor(relay *destination, via *route) *destination {
+	found := relay.relay.lanes[via]
+	if found == nil || found.deleted {
+		name := laneName(via.Name, relay)
+		if found = e.queues[name]; found == nil {
+			found = e.create(definition{kind: Outbox, name: name, topic: relay.topic, carries: relay.carries, target: via.Name}, nil, true)
+		}
+		relay.relay.lanes[via] = found
+	}
+	return found
+}
+
+// lanePolicy keeps of a destination's policy what applies on the way.
+func lanePolicy(rules policy.Policy) policy.Policy {
+	kept := policy.Policy{ExpiryQueue: rules.ExpiryQueue, OnFull: rules.OnFull, OrderingWindow: 1}
+	if rules.OnFull == policy.DropOldest {
+		kept.MaxMessages, kept.MaxBytes = rules.MaxMessages, rules.MaxBytes
+	}
+	return kept
+}
+
+// reviewLane keeps the route's account, and offers the lane to its connection.
+func (e *Engine) reviewLane(lane *Lane) {
+	messages, bytes := lane.self.queue.Depth()
+	lane.route.bytes += bytes - lane.bytes
+	if lane.bytes = bytes; messages == 0 {
+		lane.cause = ""
+	}
+	if client := lane.route.client; client != nil && !lane.offered && lane.self.queue.HasReady() {
+		lane.offered = true
+		e.emit(client, lane).Kind = Pending
+	}
+}
+
+// ceiling returns the bytes past which a drop-oldest lane sheds.
+func (l *Lane) ceiling() int64 {
+	return max(l.route.MaxBacklog-(l.route.bytes-l.bytes), l.route.MaxBacklog/laneShare)
+}
+
+// OpenLane attaches the one consumer of a lane that was Pending. Settle takes
+// Accept once the target has a message. After a refusal that may pass, Stall and
+// CloseConsumer return the rest in order, and the lane is Pending again.
+func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *Error) {
+	if lane.self.deleted || lane.self.consumers > 0 || client.gone {
+		return nil, refuse(Deleted, "the backlog %q is gone or in use", lane.self.name)
+	}
+	return e.attach(client, lane.self, &ConsumerOptions{Link: link}), nil
+}
+
+// Stall records why the target takes nothing from a lane for now; "" clears it.
+func (e *Engine) Stall(lane *Lane, cause string) {
+	if lane.cause == "" {
+		lane.since = e.now
+	}
+	lane.cause = cause
+}
+
+// Refuse settles a lane's message that the target will never take.
+func (e *Engine) Refuse(consumer *Consumer, position uint64, cause string) {
+	lane := consumer.source.lane
+	name := lane.route.Name
+	if lane.route.heard() {
+		name = cmp.Or(lane.route.nodes[0].name, name)
+	}
+	lane.refusal = "refused by " + name + ": " + abridged(cause)
+	e.Settle(consumer, position, Settlement{Outcome: queue.Reject})
+}
+
+// RouteStatus describes a route.
+type RouteStatus struct {
+	Target
+	// Configured is false for a target that was removed and has a backlog.
+	Configured, Connected bool
+	// Cause is why it is not connected, and Since when that last changed.
+	Cause string
+	Since int64
+	// Broker and ID are the target's own name and identity, once heard.
+	Broker   string
+	ID       BrokerID
+	Messages int64
+	Bytes    int64
+	Skipped  uint64
+	// Lanes are those with a backlog.
+	Lanes []LaneStatus
+}
+
+// LaneStatus describes a lane. Queue is its name for Status, Inspect and the like.
+type LaneStatus struct {
+	Queue           string
+	Address         Address
+	Messages, Bytes int64
+	Cause           string
+	Since           int64
+}
+
+// Routes describes the routes, by name.
+func (e *Engine) Routes() (routes []RouteStatus) {
+	for _, name := range sortedKeys(e.routes) {
+		each := e.routes[name]
+		status := RouteStatus{
+			Target: each.Target, Configured: each.configured, Connected: each.client != nil,
+			Cause: each.cause, Since: each.since, ID: each.id(), Skipped: each.skipped,
+		}
+		if each.heard() {
+			status.Broker = each.nodes[0].name
+		}
+		for _, outbox := range each.sortedLanes() {
+			if messages, bytes := outbox.queue.Depth(); messages > 0 {
+				status.Messages, status.Bytes = status.Messages+messages, status.Bytes+bytes
+				status.Lanes = append(status.Lanes, LaneStatus{outbox.name, outbox.lane.Address, messages, bytes, outbox.lane.cause, outbox.lane.since})
+			}
+		}
+		if each.configured || status.Messages > 0 {
+			routes = append(routes, status)
+		}
+	}
+	return routes
+}
+
+// NodeStatus describes a broker downstream, as last heard.
+type NodeStatus struct {
+	ID      BrokerID
+	Name    string
+	Targets []BrokerID
+	Queues  int
+}
+
+// Network describes the brokers downstream, nearest first.
+func (e *Engine) Network() (nodes []NodeStatus) {
+	for _, each := range e.reach(nil, e.usable...) {
+		nodes = append(nodes, NodeStatus{each.id, each.name, each.targets, len(each.queues)})
+	}
+	return nodes
+}
+
+// ID returns this broker's identity.
+func (e *Engine) ID() BrokerID { return e.self }

@@ -1,0 +1,154 @@
+package queue
+
+import "cmp"
+
+// Cause is why a message waits.
+type Cause string
+
+// The causes. The engine gives those of routing.
+const (
+	Nothing             Cause = ""
+	NoConsumer          Cause = "no-consumer"
+	NoCredit            Cause = "no-credit"
+	NoSelector          Cause = "no-matching-selector"
+	OwnerBusy           Cause = "group-owner-busy"
+	Predecessor         Cause = "predecessor-waiting"
+	PredecessorInFlight Cause = "predecessor-in-flight"
+	GroupHeld           Cause = "group-held"
+	RetryDelay          Cause = "retry-delay"
+	Scheduled           Cause = "scheduled"
+	OpenTransaction     Cause = "open-transaction"
+	InFlight            Cause = "in-flight"
+	Paused              Cause = "paused"
+	Isolated            Cause = "isolating-suspects"
+	Evaluating          Cause = "selector-evaluating"
+	Dispatching         Cause = "dispatching"
+	NoHost              Cause = "no-host-known"
+	RouteDown           Cause = "route-down"
+	RemoteFull          Cause = "remote-queue-full"
+	Forwarding          Cause = "forwarding"
+)
+
+// Wait is why one message has not been delivered or finished.
+type Wait struct {
+	Position uint64
+	Cause    Cause
+	// What blocks it, where that applies.
+	Blocker  uint64
+	Consumer *Consumer
+	Group    string
+	// Until may be 0.
+	Since, Until int64
+}
+
+// Why explains a message from where it is parked and by the tests that parked
+// it, so the answer cannot drift from the behaviour. Position 0 means the
+// oldest that waits, or failing that the oldest in flight.
+func (q *Queue) Why(position uint64) (Wait, bool) {
+	if position == 0 {
+		position = q.oldest()
+	}
+	each, found := q.entries.Get(position)
+	if !found || each.state > inFlight {
+		return Wait{}, false
+	}
+	extra := q.detailOf(position, each)
+	wait := Wait{Position: position, Since: int64(each.arrived) * 1000}
+	switch attempts := extra.attempts(); {
+	case each.state == inFlight:
+		q.explainFlight(&wait)
+	case each.state == held:
+		wait.Cause, wait.Blocker, wait.Group = GroupHeld, q.head(extra.ordering), extra.ordering.name
+	case each.state == delayed && attempts.Failures > 0:
+		wait.Cause, wait.Since, wait.Until = RetryDelay, attempts.Due-q.retryDelay(attempts.Failures).Milliseconds(), attempts.Due
+	case each.state == delayed:
+		wait.Cause, wait.Until = Scheduled, attempts.Due
+	case q.paused:
+		wait.Cause = Paused
+	case each.state == blocked:
+		q.explainBlocked(&wait, extra)
+	default:
+		q.explainReady(&wait, extra)
+	}
+	return wait, true
+}
+
+func (q *Queue) oldest() uint64 {
+	if q.waiting() > 0 {
+		for position := range q.Waiting(0) {
+			return position
+		}
+	}
+	for position := range q.States(0) {
+		return position
+	}
+	return 0
+}
+
+func (q *Queue) explainFlight(wait *Wait) {
+	// Only a transaction keeps the messages of a consumer that has left.
+	wait.Cause = OpenTransaction
+	for _, consumer := range q.consumers {
+		if current, found := consumer.flights.Get(wait.Position); found {
+			if wait.Consumer, wait.Since = consumer, current.since; current.transaction == 0 {
+				wait.Cause = InFlight
+			}
+		}
+	}
+}
+
+func (q *Queue) explainBlocked(wait *Wait, extra detail) {
+	_, group := q.turnOf(wait.Position, extra)
+	if group == nil {
+		wait.Cause = Dispatching
+		return
+	}
+	wait.Group, wait.Blocker = group.name, q.head(group)
+	if wait.Blocker != wait.Position {
+		// It shares the cause of its line's head, unless that is the head's own.
+		head, _ := q.Why(wait.Blocker)
+		if wait.Cause = Predecessor; head.Group == group.name {
+			wait.Cause, wait.Consumer, wait.Since = head.Cause, head.Consumer, max(wait.Since, head.Since)
+			wait.Blocker = cmp.Or(head.Blocker, wait.Blocker)
+		}
+		return
+	}
+	wait.Cause, wait.Consumer, wait.Blocker = Dispatching, group.holder, 0
+	for position, current := range group.holder.flights.All() {
+		if other, _ := q.details.Get(position); other.group == group || other.ordering == group {
+			wait.Cause, wait.Blocker, wait.Since = PredecessorInFlight, position, max(wait.Since, current.since)
+			break
+		}
+	}
+}
+
+func (q *Queue) explainReady(wait *Wait, extra detail) {
+	candidates := q.consumers
+	only, _ := q.turnOf(wait.Position, extra)
+	if only = cmp.Or(only, q.active); only != nil {
+		candidates, wait.Consumer = []*Consumer{only}, only
+	}
+	if wait.Cause = NoSelector; len(candidates) == 0 {
+		wait.Cause = NoConsumer
+	}
+	for _, consumer := range candidates {
+		switch {
+		case q.seenBy(consumer.view) < wait.Position:
+			wait.Cause = Evaluating
+		case !q.accepts(consumer, wait.Position, extra):
+			continue
+		case consumer.listed:
+			wait.Cause = Dispatching
+		case consumer.pausedUntil != 0:
+			wait.Cause = Isolated
+		default:
+			wait.Cause, wait.Since = NoCredit, max(wait.Since, consumer.progressAt)
+		}
+		wait.Consumer = consumer
+	}
+	if extra.group != nil && q.ownerOf(extra.group) != nil {
+		if wait.Group = extra.group.name; wait.Cause == NoCredit {
+			wait.Cause = OwnerBusy
+		}
+	}
+}
