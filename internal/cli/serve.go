@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline-mq/towline"
+	"github.com/towline-mq/towline/internal/headroom"
 )
 
 func newServeCommand() *cobra.Command {
@@ -44,6 +45,7 @@ Port 0 picks a free port, which the log's "ready" line gives.`,
 				*setting.value = cmp.Or(*setting.value, os.Getenv("TOWLINE_"+strings.ToUpper(setting.flag)))
 			}
 			options.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+			headroom.Keep(command.Context())
 			broker, err := towline.Start(options)
 			if err != nil {
 				return err
