@@ -1,0 +1,185 @@
+// Package api has the requests and answers of the operator's REST API, which
+// the server and the command line share. openapi.json documents each type
+// under its name.
+//
+// Ids are strings, since they pass the integers that JavaScript can hold.
+package api
+
+import "time"
+
+// Error is the body of every answer whose status is not 200.
+type Error struct {
+	Error string `json:"error"`
+	// Where the mistake in a filter is, in characters from 1.
+	Column int `json:"column,omitempty"`
+}
+
+// Empty is the answer of a command that has nothing to report.
+type Empty struct{}
+
+// Page is one page of a list.
+type Page[T any] struct {
+	Items []T `json:"items"`
+	// The value of "after" that gives the next page. The last page has none.
+	Next string `json:"next,omitempty"`
+	// How many items all the pages have. Lists of messages and groups omit it.
+	Total int `json:"total,omitempty"`
+}
+
+// Readiness says whether clients are served.
+type Readiness struct {
+	// One of starting, recovering, ready, refusing (consumers are served and sends are not) and stopping.
+	State    string    `json:"state"`
+	DiskFull bool      `json:"disk_full"`
+	Recovery *Recovery `json:"recovery,omitempty"`
+}
+
+// Recovery is how far the broker has read its data directory.
+type Recovery struct {
+	// One of checkpoint and journal, which come in that order.
+	Phase     string `json:"phase"`
+	DoneBytes int64  `json:"done_bytes"`
+	// The most that this phase has to read.
+	TotalBytes int64 `json:"total_bytes"`
+}
+
+// User is whoever made the request.
+type User struct {
+	// Empty for an anonymous user.
+	Name string `json:"name"`
+	// The broker's name.
+	Broker string `json:"broker"`
+	// Whether the user has manage on #, which status, history, connections and routes need.
+	ManagesBroker bool `json:"manages_broker"`
+}
+
+// Depth counts messages by state.
+type Depth struct {
+	// The sum of the five states.
+	Depth int64 `json:"depth"`
+	// Waiting only for a consumer.
+	Ready int64 `json:"ready"`
+	// Waiting behind an earlier message of their group.
+	Blocked int64 `json:"blocked"`
+	// Scheduled, or waiting to be tried again.
+	Delayed int64 `json:"delayed"`
+	// In an ordering group that waits for an operator.
+	Held int64 `json:"held"`
+	// Delivered, and not yet acknowledged or committed.
+	InFlight int64 `json:"in_flight"`
+}
+
+// Rates are messages a second, over the last sampling interval.
+type Rates struct {
+	InRate float64 `json:"in_rate"`
+	// Counts every way out, not only acknowledgements.
+	OutRate float64 `json:"out_rate"`
+}
+
+// Status describes the whole broker.
+type Status struct {
+	Name    string    `json:"name"`
+	Started time.Time `json:"started"`
+	// Why sends are refused now, if they are.
+	Refusing string `json:"refusing,omitempty"`
+	Depth
+	Rates
+	// The age of the oldest message in any queue.
+	OldestSeconds int64 `json:"oldest_seconds"`
+	Queues        int   `json:"queues"`
+	Subscriptions int   `json:"subscriptions"`
+	Topics        int   `json:"topics"`
+	Consumers     int   `json:"consumers"`
+	Connections   int   `json:"connections"`
+	// The size of the data directory.
+	DiskBytes int64 `json:"disk_bytes"`
+	// The size of the stored messages.
+	LiveBytes int64 `json:"live_bytes"`
+	DiskFull  bool  `json:"disk_full"`
+	// The memory of the indexes. At index_limit, sends are refused.
+	IndexBytes int64 `json:"index_bytes"`
+	IndexLimit int64 `json:"index_limit"`
+	// Messages that went with their queue or subscription, since the start.
+	DeletedMessages uint64 `json:"deleted_messages"`
+}
+
+// History is the last five minutes of a queue or of the broker, oldest first.
+type History struct {
+	IntervalSeconds float64  `json:"interval_seconds"`
+	Samples         []Sample `json:"samples"`
+}
+
+// Sample is one point of a history.
+type Sample struct {
+	Time  time.Time `json:"time"`
+	Depth int64     `json:"depth"`
+	Rates
+}
+
+// Connection is a client's AMQP connection.
+type Connection struct {
+	ID string `json:"id"`
+	// The container id, which is the JMS client id.
+	ClientID string `json:"client_id"`
+	// Empty for an anonymous user.
+	User string `json:"user"`
+	// The client's HOST:PORT.
+	Address string    `json:"address"`
+	Opened  time.Time `json:"opened"`
+}
+
+// Routing is this broker's routes, and the brokers that they lead to.
+type Routing struct {
+	// This broker's identity.
+	ID     string  `json:"id"`
+	Name   string  `json:"name"`
+	Routes []Route `json:"routes"`
+	// The brokers downstream as last heard, nearest first.
+	Network []Node `json:"network"`
+}
+
+// Route is the way to one target.
+type Route struct {
+	Target string `json:"target"`
+	// False for a target that was removed and still has a backlog.
+	Configured bool `json:"configured"`
+	Connected  bool `json:"connected"`
+	// Why it is not connected.
+	Cause string `json:"cause,omitempty"`
+	// When it last went up or down.
+	Since time.Time `json:"since,omitzero"`
+	// The target's own name, once heard.
+	Broker string `json:"broker,omitempty"`
+	// The target's id in the network, once heard.
+	BrokerID   string `json:"broker_id,omitempty"`
+	Messages   int64  `json:"messages"`
+	Bytes      int64  `json:"bytes"`
+	MaxBacklog int64  `json:"max_backlog"`
+	// Copies that were left out at the cap because they travel another path.
+	Skipped uint64 `json:"skipped"`
+	// The deepest backlogs, at most 100. Queues of the kind outbox are all of them.
+	Backlogs []Backlog `json:"backlogs"`
+}
+
+// Backlog is the messages for one destination that wait for one target.
+type Backlog struct {
+	// Its name under /queues, for browsing, why, purge, move and retry.
+	Queue string `json:"queue"`
+	// The destination, as queue://NAME or topic://NAME.
+	Address  string `json:"address"`
+	Messages int64  `json:"messages"`
+	Bytes    int64  `json:"bytes"`
+	// Why the target takes nothing from it for now.
+	Cause string    `json:"cause,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Node is a broker downstream.
+type Node struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// The ids of the brokers that it forwards to.
+	Targets []string `json:"targets"`
+	// How many queues it hosts.
+	Queues int `json:"queues"`
+}

@@ -1,0 +1,111 @@
+package api
+
+import "time"
+
+// Destination is what queues and topics have in common. Counts start with the broker.
+type Destination struct {
+	Name string `json:"name"`
+	// One of queue, subscription and topic; or relay and outbox, which hold messages for other brokers.
+	Kind string `json:"kind"`
+	// False for what ends with its connection.
+	Durable bool `json:"durable"`
+	// Sends that were dropped as repeats.
+	Duplicates uint64 `json:"duplicates"`
+	Refused    uint64 `json:"refused"`
+	// Sends that wait for room now.
+	BlockedSends int `json:"blocked_sends"`
+}
+
+// Topic is a topic. Its subscriptions are listed among the queues.
+type Topic struct {
+	Destination
+	Published uint64 `json:"published"`
+	// Sends that no subscription took.
+	Unrouted uint64 `json:"unrouted"`
+	// Sends a second, over the last sampling interval.
+	InRate float64 `json:"in_rate"`
+}
+
+// Queue is a queue, a subscription, or a backlog for another broker.
+type Queue struct {
+	Destination
+	// A subscription's topic or pattern.
+	Topic string `json:"topic,omitempty"`
+	// A subscription's filter.
+	Filter string `json:"filter,omitempty"`
+	Paused bool   `json:"paused"`
+	// Whether it is a dead-letter queue: by its own policy, or because its oldest message is a dead letter.
+	DeadLetters bool `json:"dead_letters"`
+	Depth
+	Rates
+	// The size of its messages. One that several subscriptions share is on disk once.
+	Bytes int64 `json:"bytes"`
+	// Since the oldest message arrived, in flight or not.
+	OldestSeconds  int64 `json:"oldest_seconds"`
+	Consumers      int   `json:"consumers"`
+	Groups         int   `json:"groups"`
+	OrderingGroups int   `json:"ordering_groups"`
+	// Groups that wait only for a consumer.
+	RunnableGroups int64  `json:"runnable_groups"`
+	Enqueued       uint64 `json:"enqueued"`
+	// Messages that have left, by reason.
+	Removed map[string]uint64 `json:"removed"`
+	// Messages that a filter could not be evaluated on.
+	FilterFailures uint64 `json:"filter_failures"`
+}
+
+// Filter is a subscription's filter.
+type Filter struct {
+	// Empty takes every message.
+	Filter *string `json:"filter,omitempty"`
+}
+
+// Consumer is a link that receives from a queue.
+type Consumer struct {
+	ID       string `json:"id"`
+	Queue    string `json:"queue"`
+	ClientID string `json:"client_id"`
+	Selector string `json:"selector,omitempty"`
+	Browser  bool   `json:"browser"`
+	// How many more messages it has asked for.
+	Credit    int64  `json:"credit"`
+	Unsettled int    `json:"unsettled"`
+	Delivered uint64 `json:"delivered"`
+	// The message groups that it owns.
+	Groups int `json:"groups"`
+	// When it last settled a message or began to hold one.
+	Progressed time.Time `json:"progressed,omitzero"`
+}
+
+// Group is a message group or an ordering group that has messages.
+type Group struct {
+	Name string `json:"name"`
+	// One of message and ordering.
+	Kind     string `json:"kind"`
+	Waiting  int    `json:"waiting"`
+	InFlight int    `json:"in_flight"`
+	// The id of the next message to go.
+	Head string `json:"head,omitempty"`
+	// Whether it waits for an operator to retry or skip its head.
+	Held  bool      `json:"held"`
+	Owner *Consumer `json:"owner,omitempty"`
+}
+
+// Explanation says why a message has not been delivered or finished.
+type Explanation struct {
+	// The message that is explained. An empty queue has none.
+	Message string `json:"message,omitempty"`
+	// One of none, no-consumer, no-credit, no-matching-selector, group-owner-busy, predecessor-waiting,
+	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
+	// isolating-suspects, selector-evaluating, dispatching, no-host-known, route-down, remote-queue-full and forwarding.
+	Cause   string `json:"cause"`
+	Summary string `json:"summary"`
+	Remedy  string `json:"remedy"`
+	// The id of the message that blocks it.
+	Blocker  string    `json:"blocker,omitempty"`
+	Consumer *Consumer `json:"consumer,omitempty"`
+	Group    string    `json:"group,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	// When the wait ends unaided.
+	Until time.Time `json:"until,omitzero"`
+}
