@@ -23,19 +23,25 @@ type fence struct {
 	serial      uint64
 	cause       *Error
 	fingerprint uint64
-	// A large or malformed message cannot be recognised.
+	// A message that is malformed, or was refused before all of it had come, cannot be recognised.
 	recognisable bool
 }
 
 func fenceKeyOf(to *destination, send *Send) fenceKey {
-	return fenceKey{to.kind, to.name, string(send.Ordering)}
+	return fenceKey{to.addressKind(), to.address(), string(send.Ordering)}
 }
 
 func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bool) {
-	if send.Size != int64(len(send.Wire)) || view.Reset(send.Wire) != nil {
+	var body uint64
+	if send.Blob != nil {
+		body = send.Blob.Digest()
+	} else if send.Size != int64(len(send.Wire)) {
 		return 0, false
 	}
-	return view.Fingerprint(), true
+	if view.Reset(send.Wire) != nil {
+		return 0, false
+	}
+	return view.Fingerprint() ^ body, true
 }
 
 func (f *fences) raise(to *destination, send *Send, cause *Error, view *message.View) {

@@ -35,6 +35,7 @@ type Blob struct {
 	target appender
 	buffer *buffer
 	filled int // bytes of the buffer, with the checksums of whole pieces
+	digest uint64
 	state  atomic.Int32
 	err    error
 }
@@ -57,6 +58,10 @@ func (s *Store) CreateBlob() (*Blob, error) {
 
 // Size returns the bytes written so far.
 func (b *Blob) Size() int64 { return b.file.length }
+
+// Digest is the same for finished blobs with the same content. It is no defence
+// against a sender who wants a collision.
+func (b *Blob) Digest() uint64 { return b.digest }
 
 // Write adds to the blob. It fails with ErrFull at the disk limit or on a full
 // volume. After any error, only Abort is left.
@@ -81,7 +86,9 @@ func (b *Blob) Write(data []byte) (written int, err error) {
 
 func (b *Blob) sealPiece() {
 	start := b.filled &^ (BlobPieceSize - 1)
-	sum := checksum(b.buffer.bytes[start:b.filled]) ^ placeMask(b.file.number, b.target.size+int64(start))
+	sum := checksum(b.buffer.bytes[start:b.filled])
+	b.digest = (b.digest + uint64(sum) + 1) * 0x9e3779b97f4a7c15
+	sum ^= placeMask(b.file.number, b.target.size+int64(start))
 	binary.LittleEndian.PutUint32(b.buffer.bytes[b.filled:], sum)
 	b.filled += checksumSize
 }
