@@ -69,7 +69,7 @@ func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOpt
 			}
 			var err error
 			if options.Selector, err = filter.Compile(text, c.options.Core.DialectOf(options.Address)); err != nil {
-				return refuse(engine.Invalid, "invalid filter: %v", err)
+				return refuse(engine.Invalid, "%v", err)
 			}
 		default:
 			delete(source.Filter, key)
