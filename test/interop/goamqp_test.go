@@ -58,7 +58,7 @@ func typed(t *testing.T, typeName, text string) any {
 	return value.Elem().Interface()
 }
 
-func (goPeer) receive(t *testing.T, broker *Broker, address string, count int) (lines []string) {
+func (goPeer) receive(_ *testing.T, broker *Broker, address string, count int) (lines []string) {
 	typeNames := map[reflect.Type]string{}
 	for name, each := range goTypes() {
 		typeNames[each] = name

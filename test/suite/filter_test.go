@@ -120,16 +120,17 @@ func TestMalformedSelectorFailsOnlyTheAttach(t *testing.T) {
 	s := start(t, "")
 	peer := s.Connect()
 	for selector, words := range map[string][]string{
-		"colour = ":                 {"column 10", "expected"},
+		"colour =":                  {"column 9", "expected"},
 		"colour == 'red'":           {"column 8", "="},
 		"colour = ‘red’":            {"column 10", "quote"},
 		"TagA || TagB":              {"tag:"},
 		"sql92: name > 'a'":         {"string"},
-		strings.Repeat("(", 10_000): {"deep"},
+		strings.Repeat("(", 10_000): {"256", "nesting"},
 	} {
 		for _, address := range []string{"queue://work", "topic://work", "topic://work::group"} {
 			_, err := peer.TryReceiver(address, Selector(selector))
 			Refused(t, err, amqp.ErrCondInvalidField, words...)
+			Equal(t, "times that it says so", strings.Count(err.Error(), "invalid filter"), 1)
 		}
 	}
 	Equal(t, "a refused attach made its group", s.HasQueue("work::group"), false)

@@ -203,7 +203,7 @@ func TestHashedGroupsKeepTheirOwnersWhenExactSlotsAreFreed(t *testing.T) {
 			}
 		}
 
-		closing := append(exact, hashed[:5]...)
+		closing := slices.Concat(exact, hashed[:5])
 		producer.Send(oneEach(s.Size, closing, ClosesGroup)...)
 		owners(t, len(closing), consumers...)
 		s.AwaitDepth(s.queue, 0)

@@ -120,7 +120,7 @@ func TestOperatorSkipsAHeldHead(t *testing.T) {
 		s.Await(s.queue, func(queue Destination) bool { return queue.Held == 1 })
 		s.Resume(s.queue, "A", "skip")
 		consumer.Consume("a3", "a4")
-		s.deadLetter(t, "a2", "max-deliveries")
+		s.deadLetter(t, "a2", "skipped")
 	})
 }
 
@@ -219,6 +219,9 @@ func TestRefusedSendLeavesNoHoleInItsGroup(t *testing.T) {
 
 		// There is room now, but this one might have been sent in ignorance.
 		Refused(t, producer.TrySend(messages[3]), amqp.ErrCondPreconditionFailed, `"A"`, "max_messages")
+		lookalike := s.Message("a3", Ordering("A"))
+		lookalike.Data[0][0]++
+		Refused(t, producer.TrySend(lookalike), amqp.ErrCondPreconditionFailed)
 		producer.Send(s.Message("b1", Ordering("B")))
 		consumer.Consume("b1")
 		consumer.Peer.Sync()
