@@ -17,7 +17,7 @@ func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	needsRecord := delivery.Durable && !to.Browse && d.lane == nil
 	if needsRecord && !to.Presettled {
 		if needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied; needsRecord {
-			d.mark(delivery.Position)
+			d.Mark(delivery.Position)
 		}
 	}
 	event := e.eventFor(consumer, needsRecord)
@@ -27,14 +27,17 @@ func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	}
 }
 
-func (d *destination) mark(position uint64) {
-	d.engine.list(listHead{kind: recordMark, target: d, durable: true}, position, true)
+// Mark logs that a message may be delivered. Another broker has no use for that.
+func (d *destination) Mark(position uint64) {
+	if d.lane == nil {
+		d.engine.list(listHead{kind: recordMark, target: d, durable: true}, position, true)
+	}
 }
 
 // markSuccessor saves an ordering group the sync between an acknowledgement
 // and the next delivery.
 func (d *destination) markSuccessor(position uint64) {
-	if next := d.queue.Successor(position); next != 0 && d.queue.SpareCredit() > 0 {
+	if next := d.queue.Successor(position); next != 0 {
 		d.successors = append(d.successors, next)
 	}
 }
@@ -43,7 +46,7 @@ func (d *destination) markSuccessor(position uint64) {
 // acknowledgements lose their one record.
 func (d *destination) markSuccessors() {
 	for _, position := range d.successors {
-		d.mark(position)
+		d.Mark(position)
 	}
 	d.successors = d.successors[:0]
 }

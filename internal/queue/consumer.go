@@ -113,7 +113,7 @@ func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 // Detach removes a consumer. Its unsettled messages stay with it until Recall.
 func (q *Queue) Detach(consumer *Consumer) {
 	q.Allow(consumer, Grant{})
-	consumer.detached = true
+	consumer.detached, q.lead.wanted = true, 0
 	q.consumers, q.browsers = without(q.consumers, consumer), without(q.browsers, consumer)
 	q.unpause(consumer)
 	q.disown(consumer)

@@ -30,6 +30,7 @@ func (q *Queue) Dispatch(now int64, budget int) (more bool) {
 		}
 		remaining -= len(q.round)
 	}
+	q.markAhead(2 * budget)
 	more = q.dropOverflow(budget) || more
 	for _, browser := range q.browsers {
 		more = q.browse(browser, now, budget) || more
@@ -147,6 +148,7 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	q.credit--
 	consumer.delivered++
 	consumer.cost += Cost(delivery.Size)
+	q.lead.noteDelivery(consumer, position)
 	if consumer.Presettled {
 		q.setState(position, settled)
 		q.host.Expel(position, Acknowledged, delivery.Durable, true)

@@ -193,24 +193,6 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 	}
 }
 
-// Successor returns the durable, unmarked message that follows an acknowledged
-// one in its ordering group, or 0. Marking it along with the acknowledgement
-// saves the group a sync for each message.
-func (q *Queue) Successor(position uint64) uint64 {
-	if len(q.orderings) == 0 {
-		return 0
-	}
-	extra, _ := q.details.Get(position)
-	if extra.ordering == nil {
-		return 0
-	}
-	head := q.head(extra.ordering)
-	if next, found := q.entries.Get(head); found && next.state == blocked && next.has(flagDurable) && !next.has(flagMarked) {
-		return head
-	}
-	return 0
-}
-
 // heldIn returns the held messages of an ordering group. They are its first,
 // though a rollback can hold several.
 func (q *Queue) heldIn(name string) (positions []uint64) {

@@ -37,6 +37,8 @@ type Host interface {
 	Expel(position uint64, reason Reason, durable, awaited bool)
 	// Count asks for a durable message's new attempts to be logged.
 	Count(position uint64, attempts Attempts)
+	// Mark asks for a durable message to be marked, ahead of its delivery.
+	Mark(position uint64)
 	// Unmark says that a durable message's count covers every delivery so far.
 	Unmark(position uint64)
 	// Wake asks for a call of Dispatch.
@@ -64,6 +66,7 @@ type Queue struct {
 	waitingBytes int64
 	priorities   [priorityCount]int64
 	marks        int64
+	lead         lead
 	rares        int64
 	// No message below dropFrom is waiting.
 	dropFrom uint64
@@ -198,39 +201,6 @@ func (q *Queue) Lookup(position uint64, message *Message) bool {
 		message.fill(position, found, q.detailOf(position, found))
 	}
 	return present
-}
-
-// SetMark records whether a message may have been delivered more often than
-// its count says.
-func (q *Queue) SetMark(position uint64, marked bool) {
-	if target := q.entries.Ref(position); target != nil && target.has(flagMarked) != marked {
-		target.flags ^= flagMarked
-		if marked {
-			q.marks++
-		} else {
-			q.marks--
-		}
-	}
-}
-
-// ResolveMarks clears every mark. After a crash each counts as a delivery,
-// though not as a failure.
-func (q *Queue) ResolveMarks(crashed bool) {
-	var marked []uint64
-	for position, each := range q.entries.All() {
-		if int64(len(marked)) == q.marks {
-			break
-		}
-		if each.has(flagMarked) {
-			marked = append(marked, position)
-		}
-	}
-	for _, position := range marked {
-		q.SetMark(position, false)
-		if crashed {
-			q.editRare(position).attempts.Deliveries++
-		}
-	}
 }
 
 // Purge asks for the removal of up to limit waiting messages with positions in

@@ -39,9 +39,6 @@ func (q *Queue) Depth() (messages, bytes int64) { return int64(q.entries.Len()),
 // Last returns the highest position ever added.
 func (q *Queue) Last() uint64 { return q.last }
 
-// SpareCredit returns how many more messages would probably go out at once.
-func (q *Queue) SpareCredit() int64 { return q.credit - q.counts[ready] }
-
 // Consumers returns the attached consumers, then the browsers.
 func (q *Queue) Consumers() []*Consumer {
 	return append(append([]*Consumer(nil), q.consumers...), q.browsers...)

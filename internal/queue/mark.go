@@ -1,0 +1,106 @@
+package queue
+
+// A message is delivered only once its mark is stored. So that a consumer which
+// streams through a backlog never waits for that, the messages ahead of it are
+// marked early. A crash flags those as redelivered, so the lead is earned: it
+// is a share of what the consumer has had, and a short-lived one gets none.
+const (
+	leadFrom  = 1024
+	leadShare = 4
+	maxLead   = 8192
+)
+
+// lead is the run of messages that are marked ahead of their delivery.
+type lead struct {
+	wanted, count int64
+	to            uint64
+}
+
+// noteDelivery keeps the lead's account.
+func (l *lead) noteDelivery(consumer *Consumer, position uint64) {
+	if position <= l.to && l.count > 0 {
+		l.count--
+	}
+	if consumer.delivered >= leadFrom && !consumer.Presettled {
+		l.wanted = int64(min(consumer.delivered/leadShare, maxLead))
+	}
+}
+
+// markAhead tops the lead up once it is half used.
+func (q *Queue) markAhead(budget int) {
+	if q.waiting() == 0 {
+		q.lead.count, q.lead.to = 0, q.last
+	}
+	if q.lead.count > q.lead.wanted/2 || q.lead.wanted == 0 {
+		return
+	}
+	for position, each := range q.entries.From(q.lead.to + 1) {
+		if budget--; budget < 0 || q.lead.count == q.lead.wanted {
+			return
+		}
+		if q.lead.to = position; each.state == ready || each.state == blocked {
+			if q.lead.count++; each.has(flagDurable) && !each.has(flagMarked) {
+				q.host.Mark(position)
+			}
+		}
+	}
+}
+
+// SpareCredit returns how many more messages would probably go out soon.
+func (q *Queue) SpareCredit() int64 {
+	if q.paused {
+		return 0
+	}
+	return q.credit + q.lead.wanted - q.counts[ready] - q.counts[blocked]
+}
+
+// SetMark records whether a message may have been delivered more often than
+// its count says.
+func (q *Queue) SetMark(position uint64, marked bool) {
+	if target := q.entries.Ref(position); target != nil && target.has(flagMarked) != marked {
+		target.flags ^= flagMarked
+		if marked {
+			q.marks++
+		} else {
+			q.marks--
+		}
+	}
+}
+
+// ResolveMarks clears every mark. After a crash each counts as a delivery,
+// though not as a failure.
+func (q *Queue) ResolveMarks(crashed bool) {
+	var marked []uint64
+	for position, each := range q.entries.All() {
+		if int64(len(marked)) == q.marks {
+			break
+		}
+		if each.has(flagMarked) {
+			marked = append(marked, position)
+		}
+	}
+	for _, position := range marked {
+		q.SetMark(position, false)
+		if crashed {
+			q.editRare(position).attempts.Deliveries++
+		}
+	}
+}
+
+// Successor returns the durable, unmarked message that follows an acknowledged
+// one in its ordering group, or 0. Marking it along with the acknowledgement
+// saves the group a sync for each message.
+func (q *Queue) Successor(position uint64) uint64 {
+	if len(q.orderings) == 0 || q.credit == 0 || q.paused {
+		return 0
+	}
+	extra, _ := q.details.Get(position)
+	if extra.ordering == nil {
+		return 0
+	}
+	head := q.head(extra.ordering)
+	if next, found := q.entries.Get(head); found && next.state == blocked && next.has(flagDurable) && !next.has(flagMarked) {
+		return head
+	}
+	return 0
+}
