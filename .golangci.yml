@@ -47,7 +47,7 @@ linters:
     #   cli
     #   the root package      client
     #   gateway, admin        config
-    #   core
+    #   core                  auth, transport
     #   engine
     #   queue
     #   store
@@ -124,6 +124,7 @@ linters:
           deny: *upward
           allow:
             - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/core
             - github.com/towline-mq/towline/internal/engine
             - github.com/towline-mq/towline/internal/filter
@@ -132,11 +133,20 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/transport
+        auth:
+          list-mode: lax
+          files: ["**/internal/auth/**", "**/internal/transport/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/policy
         config:
           list-mode: lax
           files: ["**/internal/config/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/policy
         client:
@@ -147,6 +157,7 @@ linters:
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/transport
         root:
           list-mode: lax
           files: ["${config-path}/*.go", "!$test"]

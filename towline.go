@@ -6,19 +6,17 @@ package towline
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/towline-mq/towline/internal/admin"
-	"github.com/towline-mq/towline/internal/config"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/route"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Options says how to start a broker. A field that is set beats the
@@ -33,17 +31,29 @@ type Options struct {
 	AMQP, HTTP string
 	// Name is the broker's name; the default is the host's.
 	Name string
+	// AllowAnonymous lets a broker without users listen beyond loopback.
+	AllowAnonymous bool
 	// Logger takes the broker's log; the default is slog.Default().
 	Logger *slog.Logger
 }
 
 // Broker is a running broker.
 type Broker struct {
-	amqp, http net.Listener
+	options    Options
+	logger     *slog.Logger
+	settings   atomic.Pointer[settings]
+	authority  *auth.Authority
+	ports      ports
+	webSockets atomic.Pointer[transport.WebSocketListener]
 	web        *http.Server
 	admin      *admin.Server
 	core       *core.Core
 	gateway    *gateway.Gateway
+	routes     *route.Manager
+
+	// reloading orders reloads, and the stop after them.
+	reloading sync.Mutex
+	stopping  bool
 
 	serving  sync.WaitGroup
 	stop     chan struct{}
@@ -55,71 +65,52 @@ type Broker struct {
 // Start opens the listeners and the data directory, and returns once clients
 // are served.
 func Start(options Options) (*Broker, error) {
-	settings, err := settingsOf(options)
+	read, err := readConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := prepare(read)
 	if err != nil {
 		return nil, err
 	}
 	logger := cmp.Or(options.Logger, slog.Default())
 	b := &Broker{admin: admin.New(settings.Name, logger), stop: make(chan struct{}), done: make(chan struct{})}
+	b.options, b.logger, b.authority = options, logger, auth.NewAuthority(settings.access, logger)
+	b.settings.Store(settings)
+	settings.warn(logger)
 	// The ports come first, so that one in use leaves the disk untouched.
-	if b.amqp, err = listen("AMQP", settings.Listen.AMQP); err != nil {
+	if err := b.ports.open(&settings.Config); err != nil {
+		b.ports.close()
 		return nil, err
 	}
-	if b.http, err = listen("HTTP", settings.Listen.HTTP); err != nil {
-		_ = b.amqp.Close()
-		return nil, err
-	}
-	b.web = &http.Server{
-		Handler: b.admin, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
-	}
-	b.serving.Go(func() { _ = b.web.Serve(b.http) })
+	b.serveHTTP()
 
 	limits := settings.Limits
 	b.core, err = core.Open(core.Options{
 		Directory: settings.Data, Logger: logger, Name: settings.Name, Queues: settings.Queues, Topics: settings.Topics,
-		Settings: engine.Settings{Policy: settings.Policies.For},
-		Memory: limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
+		Settings: settings.engine,
+		Memory:   limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
 	})
 	if err != nil {
 		b.closeListeners()
 		return nil, err
 	}
 	b.gateway = gateway.New(gateway.Options{
-		Core: b.core, Logger: logger, Name: settings.Name,
+		Core: b.core, Logger: logger, Name: settings.Name, Authority: b.authority,
+		MaxConnections: limits.MaxConnections, MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks,
 		MaxMessageSize: limits.MaxMessageSize, LargeMessageSize: limits.LargeMessageSize, MaxHeaderSize: limits.MaxHeaderSize,
 		IdleTimeout: limits.IdleTimeout, UploadTimeout: limits.UploadTimeout,
 	})
-	b.serving.Go(func() { b.gateway.Serve(b.amqp) })
+	b.serveAMQP()
+	b.startRoutes(settings.Routing.Targets)
 	b.admin.SetCore(b.core)
 	go b.supervise()
-	logger.Info("ready", "amqp", b.AMQPAddress(), "http", b.HTTPAddress(), "name", settings.Name, "data", settings.Data)
+	var ready []any
+	for _, each := range b.ports.each(settings.Listen) {
+		ready = append(ready, each.key, addressOf(*each.listener))
+	}
+	logger.Info("ready", append(ready, "name", settings.Name, "data", settings.Data)...)
 	return b, nil
-}
-
-func settingsOf(options Options) (config.Config, error) {
-	settings := config.Default()
-	if options.ConfigFile != "" {
-		var err error
-		if settings, err = config.Load(options.ConfigFile); err != nil {
-			return settings, err
-		}
-	}
-	settings.Name, settings.Data = cmp.Or(options.Name, settings.Name), cmp.Or(options.Data, settings.Data)
-	settings.Listen.AMQP = cmp.Or(options.AMQP, settings.Listen.AMQP)
-	settings.Listen.HTTP = cmp.Or(options.HTTP, settings.Listen.HTTP)
-	return settings, nil
-}
-
-func listen(protocol, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if operation, wrapped := errors.AsType[*net.OpError](err); wrapped {
-		err = operation.Err
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, err)
-	}
-	return listener, nil
 }
 
 func (b *Broker) supervise() {
@@ -127,25 +118,28 @@ func (b *Broker) supervise() {
 	case <-b.stop:
 	case <-b.core.Failed():
 	}
+	b.reloading.Lock()
+	b.stopping = true
+	b.reloading.Unlock()
 	b.admin.SetCore(nil)
+	b.routes.Close()
 	b.gateway.Close()
 	b.closeListeners()
 	b.err = b.core.Close()
 	close(b.done)
 }
 
-func (b *Broker) closeListeners() {
-	_ = b.web.Close()
-	_ = b.http.Close()
-	_ = b.amqp.Close()
-	b.serving.Wait()
-}
-
 // AMQPAddress returns the HOST:PORT that clients connect to.
-func (b *Broker) AMQPAddress() string { return b.amqp.Addr().String() }
+func (b *Broker) AMQPAddress() string { return addressOf(b.ports.amqp) }
 
 // HTTPAddress returns the HOST:PORT of the health checks and the operator's API.
-func (b *Broker) HTTPAddress() string { return b.http.Addr().String() }
+func (b *Broker) HTTPAddress() string { return addressOf(b.ports.http) }
+
+// AMQPSAddress is AMQPAddress for TLS, or "" if listen.amqps is not set.
+func (b *Broker) AMQPSAddress() string { return addressOf(b.ports.amqps) }
+
+// HTTPSAddress is HTTPAddress for TLS, or "" if listen.https is not set.
+func (b *Broker) HTTPSAddress() string { return addressOf(b.ports.https) }
 
 // Done is closed once the broker has stopped: after Close, or by itself because
 // its disk failed.

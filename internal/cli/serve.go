@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
+	"os/signal"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,12 +31,14 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the broker",
 		Long: `Run the broker until SIGTERM or an interrupt. It logs to standard error.
+SIGHUP reloads users, certificates, policies and routes from the configuration file.
 
-Each flag has a variable: TOWLINE_CONFIG, TOWLINE_DATA, TOWLINE_AMQP, TOWLINE_HTTP
-and TOWLINE_NAME. A flag beats its variable, which beats the configuration file.
+Each flag has a variable: TOWLINE_CONFIG, TOWLINE_DATA, TOWLINE_AMQP, TOWLINE_HTTP,
+TOWLINE_NAME and TOWLINE_ALLOW_ANONYMOUS. A flag beats its variable, which beats
+the configuration file.
 Port 0 picks a free port, which the log's "ready" line gives.`,
 		Example: `  towline serve
-  towline serve --data /var/lib/towline --amqp 0.0.0.0:5672
+  towline serve --data /var/lib/towline --amqp 0.0.0.0:5672 --allow-anonymous
   towline serve --config towline.toml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -44,22 +49,50 @@ Port 0 picks a free port, which the log's "ready" line gives.`,
 				}
 				*setting.value = cmp.Or(*setting.value, os.Getenv("TOWLINE_"+strings.ToUpper(setting.flag)))
 			}
+			if err := readAllowAnonymous(command, &options); err != nil {
+				return err
+			}
+			// Before the start, which can be long, or a SIGHUP meanwhile would end the process.
+			hangUps := make(chan os.Signal, 1)
+			signal.Notify(hangUps, syscall.SIGHUP)
+			defer signal.Stop(hangUps)
 			options.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 			headroom.Keep(command.Context())
 			broker, err := towline.Start(options)
 			if err != nil {
 				return err
 			}
-			select {
-			case <-command.Context().Done():
-			case <-broker.Done():
+			for {
+				select {
+				case <-hangUps:
+					_ = broker.Reload() // it logs how it went
+				case <-command.Context().Done():
+					return broker.Close()
+				case <-broker.Done():
+					return broker.Close()
+				}
 			}
-			return broker.Close()
 		},
 	}
 	command.Flags().SortFlags = false
 	for _, setting := range settings {
 		command.Flags().StringVar(setting.value, setting.flag, "", setting.usage)
 	}
+	addAllowAnonymousFlag(command, &options)
 	return command
+}
+
+func addAllowAnonymousFlag(command *cobra.Command, options *towline.Options) {
+	command.Flags().BoolVar(&options.AllowAnonymous, "allow-anonymous", false, "let a broker without users listen beyond loopback, open to anyone")
+}
+
+func readAllowAnonymous(command *cobra.Command, options *towline.Options) (err error) {
+	text := strings.TrimSpace(os.Getenv("TOWLINE_ALLOW_ANONYMOUS"))
+	if text == "" || command.Flags().Changed("allow-anonymous") {
+		return nil
+	}
+	if options.AllowAnonymous, err = strconv.ParseBool(text); err != nil {
+		return usageError("TOWLINE_ALLOW_ANONYMOUS must be true or false, not %q", text)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
@@ -21,12 +22,22 @@ type Config struct {
 	Queues   []string // created at start
 	Topics   []string // created at start
 	Policies policy.Rules
+	Routing  Routing
+	// Warnings are to be logged when the configuration is used.
+	Warnings []string
+
+	AllowAnonymous bool
+	TLS            TLS
+	Users          []User
+	Roles          map[string]auth.Grants
 }
 
 // Listen holds the HOST:PORT of each listener.
 type Listen struct {
-	AMQP string
-	HTTP string
+	AMQP, HTTP   string
+	AMQPS, HTTPS string // "" is off
+	// AllowedHosts and AllowedOrigins say which web pages may use the HTTP ports.
+	AllowedHosts, AllowedOrigins []string
 }
 
 // Limits bounds what the broker holds and how long it waits. Sizes are in
@@ -38,6 +49,9 @@ type Limits struct {
 	LargeMessageSize       int64
 	MaxHeaderSize          int64
 	MaxTransactionMessages int
+	MaxConnections         int
+	MaxSessions, MaxLinks  int // of each connection
+	MaxDestinations        int
 	IdleTimeout            time.Duration
 	UploadTimeout          time.Duration
 }
@@ -52,15 +66,20 @@ func Default() Config {
 		name = "towline"
 	}
 	return Config{
-		Name:   name,
-		Data:   "towline-data",
-		Listen: Listen{AMQP: "127.0.0.1:5672", HTTP: "127.0.0.1:8672"},
+		Name:    name,
+		Data:    "towline-data",
+		Listen:  Listen{AMQP: "127.0.0.1:5672", HTTP: "127.0.0.1:8672"},
+		Routing: defaultRouting(),
 		Limits: Limits{
 			Memory:                 usableMemory() / 4,
 			MaxMessageSize:         64 << 30,
 			LargeMessageSize:       100 << 10,
 			MaxHeaderSize:          256 << 10,
 			MaxTransactionMessages: 1_000_000,
+			MaxConnections:         10_000,
+			MaxSessions:            4096,
+			MaxLinks:               16384,
+			MaxDestinations:        100_000,
 			IdleTimeout:            time.Minute,
 			UploadTimeout:          time.Minute,
 		},
@@ -95,10 +114,16 @@ func readFile(path string) ([]byte, error) {
 // Parse reads text over the defaults. An error is one line that starts with
 // name and the line number.
 func Parse(name string, text []byte) (Config, error) {
+	if isProperties(name) {
+		return parseProperties(name, text)
+	}
 	config := Default()
 	root, err := parseDocument(text)
 	if err == nil {
 		err = readTable(root, "", rootKeys(&config))
+	}
+	if err == nil {
+		err = config.checkRoles()
 	}
 	if err != nil {
 		return Config{}, fmt.Errorf("%s:%w", name, err)

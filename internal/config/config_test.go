@@ -53,7 +53,9 @@ func checkSample(t *testing.T, text string) {
 		Listen: Listen{AMQP: "127.0.0.1:5673", HTTP: "[::1]:0"},
 		Limits: Limits{
 			Memory: 1536 << 20, Disk: 100 << 30, MaxMessageSize: 1 << 40, LargeMessageSize: 65536, MaxHeaderSize: 4 << 20,
-			MaxTransactionMessages: 5000, IdleTimeout: 90 * time.Second, UploadTimeout: 250 * time.Millisecond,
+			MaxTransactionMessages: 5000,
+			MaxConnections:         13, MaxSessions: 14, MaxLinks: 15, MaxDestinations: 16,
+			IdleTimeout: 90 * time.Second, UploadTimeout: 250 * time.Millisecond,
 		},
 		Queues: []string{"orders.eu", "orders.us"}, Topics: []string{"prices"},
 	}

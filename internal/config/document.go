@@ -131,6 +131,10 @@ func syntaxError(text []byte, err error) error {
 	}
 	number, _ := decodeError.Position()
 	if lines := slices.Collect(bytes.Lines(text)); number >= 1 && number <= len(lines) {
+		// The library's message can quote a value.
+		if regexp.MustCompile(`(?i)password|secret|://.*@`).Match(lines[number-1]) {
+			message = "the line may hold a secret, so no more is said"
+		}
 		if hint := syntaxHint(strings.TrimRight(string(lines[number-1]), " \t\n")); hint != "" {
 			return errorAt(number, "not valid TOML: %s (%s)", hint, message)
 		}

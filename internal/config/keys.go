@@ -20,10 +20,16 @@ func rootKeys(config *Config) []key {
 	return []key{
 		setting("name", &config.Name, text(1, 255)),
 		setting("data", &config.Data, text(1, 4096)),
+		setting("allow_anonymous", &config.AllowAnonymous, boolean),
 		table("listen",
 			setting("amqp", &config.Listen.AMQP, address),
 			setting("http", &config.Listen.HTTP, address),
+			setting("amqps", &config.Listen.AMQPS, address),
+			setting("https", &config.Listen.HTTPS, address),
+			setting("allowed_hosts", &config.Listen.AllowedHosts, oneOrMore(hostName)),
+			setting("allowed_origins", &config.Listen.AllowedOrigins, oneOrMore(origin)),
 		),
+		tlsFiles(&config.TLS),
 		table("limits",
 			setting("memory", &limits.Memory, size(1, math.MaxInt64)),
 			setting("disk", &limits.Disk, size(0, math.MaxInt64)),
@@ -31,12 +37,19 @@ func rootKeys(config *Config) []key {
 			setting("large_message_size", &limits.LargeMessageSize, size(1, maxBuffered)),
 			setting("max_header_size", &limits.MaxHeaderSize, size(1, maxBuffered)),
 			setting("max_transaction_messages", &limits.MaxTransactionMessages, integer(1, math.MaxInt32)),
+			setting("max_connections", &limits.MaxConnections, integer(1, math.MaxInt32)),
+			setting("max_sessions", &limits.MaxSessions, integer(1, math.MaxUint16)),
+			setting("max_links", &limits.MaxLinks, integer(1, math.MaxInt32)),
+			setting("max_destinations", &limits.MaxDestinations, integer(1, math.MaxInt32)),
 			setting("idle_timeout", &limits.IdleTimeout, duration(time.Millisecond, day)),
 			setting("upload_timeout", &limits.UploadTimeout, duration(time.Millisecond, day)),
 		),
 		destinations("queue", &config.Queues),
 		destinations("topic", &config.Topics),
 		policies(&config.Policies),
+		routing(&config.Routing),
+		users(&config.Users),
+		roles(&config.Roles),
 	}
 }
 
@@ -99,7 +112,7 @@ func (d *ruleDraft) keys() []key {
 	delay := duration(0, 365*day)
 	return []key{
 		setting("match", &d.match, pattern),
-		change(d, "auto_create", boolean, func(s *settings) *bool { return &s.AutoCreate }),
+		change(d, "auto_create", boolean, func(s *settings) *bool { s.AutoCreateIsSet = true; return &s.AutoCreate }),
 		change(d, "max_deliveries", count, func(s *settings) *int { return &s.MaxDeliveries }),
 		change(d, "max_releases", count, func(s *settings) *int { return &s.MaxReleases }),
 		change(d, "retry_delay", delay, func(s *settings) *time.Duration { return &s.RetryDelay }),
@@ -167,6 +180,9 @@ func destinationName(value any) (string, error) {
 	name, err := bareName(value)
 	if err == nil && policy.IsPattern(name) {
 		return "", fmt.Errorf("%q holds a wildcard; write the name of one destination", name)
+	}
+	if strings.HasPrefix(name, "$temp.") || strings.HasPrefix(name, "$route") {
+		return "", fmt.Errorf(`%q is reserved: names that start with "$temp." or "$route" are the broker's own`, name)
 	}
 	return name, err
 }

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"context"
 	"errors"
+	"math"
 	"net"
 	"runtime/debug"
 	"sync"
@@ -9,8 +11,10 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // connection is one client. Its mutex guards every field, and its links', unless a comment says otherwise.
@@ -19,7 +23,9 @@ type connection struct {
 
 	gateway  *Gateway
 	options  *Options
+	id       uint64
 	socket   net.Conn
+	peer     auth.Peer
 	accepted time.Time
 	mailbox  mailbox
 	writer   writer
@@ -28,19 +34,26 @@ type connection struct {
 	finishing chan struct{}
 	// listening is set while the reader waits for the peer. Any other silence is the broker's doing.
 	listening atomic.Bool
+	// user is nil before the login. It is set under the mutex, and read under either lock.
+	user atomic.Pointer[auth.User]
 
 	mutex         sync.Mutex
 	wire          *amqp.Conn
 	containerID   string
+	cancelLogin   context.CancelFunc
+	loginFailed   bool
 	authenticated bool
+	seated        bool // it counts against the limit of connections
 	opened        bool
 	ticker        *time.Timer
 	batch         *batch
 	view          message.View
 	now           time.Time // of the read that is being parsed
-	addresses     map[string]engine.Address
+	addresses     map[string]relayAddress
 
 	sessions        uint64
+	openSessions    int
+	permits         map[*amqp.Link]permit // of every link
 	links           map[linkName]stealable
 	faulty          []endpoint
 	transactions    map[uint64]*transaction
@@ -49,6 +62,7 @@ type connection struct {
 	arriving     map[*producer]struct{}
 	arrivingSize int
 	fileWork     []fileWork
+	spool        spool
 	deferred     []deferral
 	deferredSize int
 	unseenDrains int
@@ -81,15 +95,21 @@ type connection struct {
 
 func newConnection(g *Gateway, socket net.Conn) *connection {
 	c := &connection{
-		gateway: g, options: &g.options, socket: socket, accepted: time.Now(),
+		id: g.lastID.Add(1), gateway: g, options: &g.options, socket: socket, accepted: time.Now(),
 		finishing: make(chan struct{}, maxFinishing),
 		links:     map[linkName]stealable{}, transactions: map[uint64]*transaction{},
 		arriving: map[*producer]struct{}{}, claims: map[subscriberName]struct{}{},
 	}
+	c.permits, c.peer.Address = map[*amqp.Link]permit{}, socket.RemoteAddr().String()
+	c.peer.Transport, c.peer.Certificate = transport.Describe(socket)
+	var login context.Context
+	login, c.cancelLogin = context.WithCancel(context.Background())
 	c.mailbox.bell = make(chan struct{}, 1)
 	c.writer.connection, c.resumed.L, c.runBatch = c, &c.mutex, c.run
 	c.wire = amqp.NewServer(amqp.Config{
-		ContainerID: g.options.Name, Mechanisms: c.mechanisms(),
+		ContainerID: g.options.Name, Mechanisms: c.mechanisms(login), MaxLinks: g.options.MaxLinks,
+		// Spare channels let a session too many be refused without ending the connection.
+		ChannelMax:  uint16(min(g.options.MaxSessions+256, math.MaxUint16)),
 		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout,
 	}, c)
 	return c
@@ -161,6 +181,8 @@ func (c *connection) leave(how engine.Departure, cause *amqp.Error) {
 		return
 	}
 	c.leaving, c.departure, c.closeError = true, how, cause
+	c.cancelLogin()
+	c.giveUpSeat()
 	c.resumed.Signal()
 	c.mailbox.wake()
 }
@@ -173,10 +195,13 @@ func (c *connection) closeSoon() {
 }
 
 func (c *connection) shutDown() {
-	c.locked(func() {
-		c.leave(engine.Interrupted, amqp.Errorf(amqp.ConditionConnectionForced, "the broker is stopping"))
-		c.closeSoon()
-	})
+	c.locked(func() { c.expel(amqp.Errorf(amqp.ConditionConnectionForced, "the broker is stopping")) })
+}
+
+// expel ends the connection at the broker's wish.
+func (c *connection) expel(cause *amqp.Error) {
+	c.leave(engine.Interrupted, cause)
+	c.closeSoon()
 }
 
 // disconnect gives back the deliveries that are still in the mailbox, so that they are not taken for lost.
@@ -200,7 +225,7 @@ func (c *connection) dismiss() {
 
 func (c *connection) tickInterval() time.Duration {
 	interval := c.wire.TickInterval()
-	if !c.opened && !c.authenticated {
+	if !c.opened && !c.seated {
 		interval = min(interval, handshakeTimeout/4)
 	}
 	if timeout := c.options.UploadTimeout; timeout > 0 {
@@ -224,7 +249,7 @@ func (c *connection) tick() {
 	if c.options.IdleTimeout > 0 {
 		limit = min(limit, c.options.IdleTimeout)
 	}
-	if !c.opened && !c.authenticated && now.Sub(c.accepted) >= limit {
+	if !c.opened && !c.seated && now.Sub(c.accepted) >= limit {
 		c.leave(engine.Lost, amqp.Errorf(amqp.ConditionResourceLimitExceeded, "the peer neither authenticated nor opened within %v", limit))
 		c.closeSoon()
 	}

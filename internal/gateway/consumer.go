@@ -12,6 +12,8 @@ type consumer struct {
 	link           *amqp.Link
 	maxMessageSize uint64
 	defaultOutcome amqp.State
+	// outlet is set if the peer is a target, and the link one of its lanes.
+	outlet *outlet
 	// final is set for a browser and a pre-settled link, whose deliveries cannot be given back.
 	final    bool
 	browses  bool
@@ -43,6 +45,7 @@ type consumer struct {
 
 	// Guarded by the engine's lock.
 	at        *engine.Consumer
+	permit    permit
 	temporary string
 }
 
@@ -57,7 +60,7 @@ func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engin
 	}
 	answer := attach.Answer()
 	options := engine.ConsumerOptions{
-		Link: k, Session: sessionOf(link), Presettled: attach.SenderSettleMode == amqp.SendSettled, Subscription: subscriptionOf(attach),
+		Link: k, Session: sessionOf(link).id, Presettled: attach.SenderSettleMode == amqp.SendSettled, Subscription: subscriptionOf(attach),
 	}
 	if source := answer.Source; source != nil {
 		if refusal := c.readSource(source, &options); refusal != nil {
@@ -86,6 +89,9 @@ func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engin
 }
 
 func (k *consumer) open(e *engine.Engine, answer *amqp.Attach, options engine.ConsumerOptions) (refusal *engine.Error) {
+	if refusal = k.authorize(e, answer.Source, &options); refusal != nil {
+		return refusal
+	}
 	c, wish := k.connection, options.Subscription
 	name := subscriberName{c.client.ID, k.link.Name()}
 	claims := answer.Source != nil && wish.Durable && !wish.Shared && options.Address.Group == ""
@@ -125,6 +131,10 @@ func (k *consumer) unclaim() {
 
 // interrupt has the engine evict the consumer, which in turn detaches the link.
 func (k *consumer) interrupt(cause *engine.Error) {
+	if k.outlet != nil {
+		k.outlet.halt(cause.Text)
+		return
+	}
 	k.stopped = true
 	k.connection.call(func(e *engine.Engine) {
 		if k.at != nil {
@@ -155,6 +165,9 @@ func (k *consumer) close(ending amqp.Ending) {
 }
 
 func (k *consumer) handle(event *engine.Event) {
+	if k.outlet != nil && k.outlet.handle(event) {
+		return
+	}
 	switch event.Kind {
 	case engine.Delivered:
 		arrived := newParcel(k, event)
@@ -199,7 +212,7 @@ func (k *consumer) flow() {
 // grant tells the engine what the link can take.
 func (k *consumer) grant() {
 	if !k.stopped && !k.returning {
-		k.allow(k.link.Limit() + k.givenBack)
+		k.allow(min(k.link.Limit()+k.givenBack, k.outlet.ceiling()))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
 )
@@ -19,6 +20,8 @@ type received struct {
 	wire   []byte
 	buffer *buffer
 	upload *upload
+	// route is the route header of a message from another broker. It may lie in the reader's buffer.
+	route []byte
 }
 
 // describe fills in what the engine needs of send.Wire, and returns the first reason to refuse it. It goes
@@ -53,6 +56,12 @@ func (c *connection) describe(send *engine.Send, anonymous bool) (fault *engine.
 	return fault
 }
 
+// relayAddress is where an anonymous producer has sent, with any reason why its user may not.
+type relayAddress struct {
+	engine.Address
+	denial *engine.Error
+}
+
 // addressIn keeps the addresses that it has parsed, so that relaying allocates nothing.
 func (c *connection) addressIn(view *message.View) (engine.Address, *engine.Error) {
 	const maxAddresses = 256
@@ -60,11 +69,12 @@ func (c *connection) addressIn(view *message.View) (engine.Address, *engine.Erro
 	if !found {
 		text := string(view.To())
 		var refusal *engine.Error
-		if address, refusal = engine.ParseAddress(text, engine.AnyKind); refusal != nil {
+		if address.Address, refusal = engine.ParseAddress(text, engine.AnyKind); refusal != nil {
 			return engine.Address{}, refusal
 		}
+		address.denial = c.check(permit{action: auth.Send, name: address.Name})
 		if c.addresses == nil || len(c.addresses) >= maxAddresses {
-			c.addresses = map[string]engine.Address{}
+			c.addresses = map[string]relayAddress{}
 		}
 		c.addresses[text] = address
 	}
@@ -77,7 +87,7 @@ func (c *connection) addressIn(view *message.View) (engine.Address, *engine.Erro
 		default:
 		}
 	}
-	return address, nil
+	return address.Address, address.denial
 }
 
 func (c *connection) errMessageSize() *engine.Error {

@@ -14,8 +14,11 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/core"
 )
 
@@ -25,6 +28,10 @@ type Options struct {
 	Logger *slog.Logger
 	// Name is the broker's container id.
 	Name string
+	// Authority checks logins; without one, everyone may do everything.
+	Authority *auth.Authority
+	// MaxSessions and MaxLinks are for each connection.
+	MaxConnections, MaxSessions, MaxLinks int
 
 	MaxMessageSize, LargeMessageSize, MaxHeaderSize int64
 	IdleTimeout, UploadTimeout                      time.Duration
@@ -37,11 +44,18 @@ type Gateway struct {
 	mutex       sync.Mutex
 	listeners   map[net.Listener]struct{}
 	connections map[*connection]struct{}
-	closed      chan struct{}
-	running     sync.WaitGroup
+	// warnedAt is when the log last said that sockets are turned away.
+	warnedAt time.Time
+	closed   chan struct{}
+	running  sync.WaitGroup
+
+	// seats counts the connections that have logged in.
+	seats  atomic.Int64
+	lastID atomic.Uint64
 
 	// subscribers has the links to unshared durable subscriptions. The engine's lock guards it.
 	subscribers map[subscriberName]*consumer
+	partials    partials
 }
 
 // New returns a gateway with no listener.
@@ -51,6 +65,12 @@ func New(options Options) *Gateway {
 	options.MaxMessageSize = cmp.Or(options.MaxMessageSize, 64<<30)
 	options.LargeMessageSize = cmp.Or(options.LargeMessageSize, 100<<10)
 	options.MaxHeaderSize = cmp.Or(options.MaxHeaderSize, 256<<10)
+	options.MaxConnections = cmp.Or(options.MaxConnections, 10_000)
+	options.MaxSessions = cmp.Or(options.MaxSessions, amqp.DefaultChannelMax+1)
+	options.MaxLinks = cmp.Or(options.MaxLinks, amqp.DefaultMaxLinks)
+	if options.Authority == nil {
+		options.Authority = auth.NewAuthority(auth.Rules{Anonymous: auth.Everyone()}, options.Logger)
+	}
 	return &Gateway{
 		options:     options,
 		listeners:   map[net.Listener]struct{}{},
@@ -91,6 +111,10 @@ func (g *Gateway) Serve(listener net.Listener) {
 }
 
 func (g *Gateway) start(socket net.Conn) {
+	if g.isCrowded() {
+		_ = socket.Close()
+		return
+	}
 	c := newConnection(g, socket)
 	if !g.enter(func() { g.connections[c] = struct{}{} }) {
 		_ = socket.Close()
@@ -100,6 +124,18 @@ func (g *Gateway) start(socket net.Conn) {
 		defer g.exit(func() { delete(g.connections, c) })
 		c.serve()
 	}()
+}
+
+// isCrowded reports whether there is no room even to tell another peer that there is none.
+func (g *Gateway) isCrowded() bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	crowded := len(g.connections)-maxStrangers >= g.options.MaxConnections
+	if crowded && time.Since(g.warnedAt) > time.Minute {
+		g.warnedAt = time.Now()
+		g.options.Logger.Warn("closing new sockets at once, since too many wait to log in (limits.max_connections)", "sockets", len(g.connections))
+	}
+	return crowded
 }
 
 // enter registers something that Close must stop and wait for, unless it is too late.

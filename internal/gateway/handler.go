@@ -9,24 +9,17 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 )
 
-// mechanisms is where authentication plugs in. A broker without users takes any credentials, so that a
-// client that has some connects unchanged.
-func (c *connection) mechanisms() []amqp.Mechanism {
-	start := func() amqp.Exchange {
-		return func([]byte) (amqp.Step, error) {
-			c.authenticated = true
-			return amqp.Step{Done: true}, nil
-		}
-	}
-	return []amqp.Mechanism{{Name: "ANONYMOUS", Start: start}, {Name: "PLAIN", Start: start}}
-}
-
 // OnOpen implements amqp.Handler, as do the other methods in this file. It runs within submit.
 func (c *connection) OnOpen(open *amqp.Open) {
+	if refusal := c.checkOpen(); refusal != nil {
+		c.answerOpen(refusal)
+		return
+	}
 	c.opened, c.containerID = true, open.ContainerID
 	c.ticker.Reset(c.tickInterval())
 	options := engine.ClientOptions{
 		ID: open.ContainerID, Sole: slices.Contains(open.DesiredCapabilities, amqp.CapabilitySoleConnection), Outlet: &c.mailbox,
+		MayCreate: c.mayCreate,
 	}
 	c.openBatch()
 	c.connect = func(e *engine.Engine) {
@@ -46,7 +39,7 @@ func (c *connection) answerOpen(refusal *engine.Error) {
 	}
 	err := c.wire.Open(amqp.Open{
 		OfferedCapabilities: []amqp.Symbol{
-			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection,
+			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection, routeVersion,
 		},
 		Properties: amqp.Fields{"product": "Towline"},
 	})
@@ -66,27 +59,35 @@ func (c *connection) OnClose(ending amqp.Ending) {
 	c.leave(engine.Lost, nil)
 	c.closeSoon()
 	level := slog.LevelInfo
-	if ending.Cause == amqp.Lost && !c.opened {
-		level = slog.LevelDebug // a port probe
+	if c.loginFailed || (ending.Cause == amqp.Lost && !c.opened) {
+		level = slog.LevelDebug // logged already, or a port probe
 	}
 	c.options.Logger.Log(context.Background(), level, "a connection failed",
 		"peer", c.socket.RemoteAddr(), "client", c.containerID, "error", ending.Error)
 }
 
-// sessionID tells a connection's sessions apart.
-type sessionID uint64
+// sessionState is the Context of a session.
+type sessionState struct {
+	id    uint64
+	pacer pacer
+}
 
-func sessionOf(link *amqp.Link) uint64 {
-	id, _ := link.Session().Context.(sessionID)
-	return uint64(id)
+func sessionOf(link *amqp.Link) *sessionState {
+	state, _ := link.Session().Context.(*sessionState)
+	return state
 }
 
 func (c *connection) OnBegin(session *amqp.Session, _ *amqp.Begin) {
 	c.sessions++
-	session.Context = sessionID(c.sessions)
+	session.Context = &sessionState{id: c.sessions, pacer: pacer{session: session}}
+	if c.openSessions++; c.openSessions > c.options.MaxSessions {
+		session.End(amqp.Errorf(amqp.ConditionResourceLimitExceeded,
+			"the connection has its limit of %d sessions (limits.max_sessions)", c.options.MaxSessions))
+	}
 }
 
 func (c *connection) OnEnd(session *amqp.Session, ending amqp.Ending) {
+	c.openSessions--
 	if ending.Cause == amqp.PeerEnded {
 		c.afterUploads(func() { c.whenStored(func() { session.End(nil) }) })
 	}
@@ -99,8 +100,14 @@ type endpoint interface {
 }
 
 func (c *connection) OnAttach(link *amqp.Link, attach *amqp.Attach) {
-	var refusal *engine.Error
+	needed, refusal := permitFor(attach)
+	if refusal == nil {
+		refusal = c.check(needed)
+	}
 	switch {
+	case refusal != nil:
+	case isRouteLink(attach):
+		refusal = c.attachRoute(link, attach)
 	case attach.Role == amqp.Receiver:
 		refusal = c.attachConsumer(link, attach)
 	case attach.Coordinator != nil:
@@ -110,7 +117,9 @@ func (c *connection) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 	}
 	if refusal != nil {
 		link.Refuse(wireError(refusal))
+		return
 	}
+	c.permits[link] = needed
 }
 
 // accept answers an attach, and reports whether the link is up.
@@ -133,6 +142,7 @@ func accept(link *amqp.Link, answer amqp.Attach, refusal *engine.Error) bool {
 }
 
 func (c *connection) OnDetach(link *amqp.Link, ending amqp.Ending) {
+	delete(c.permits, link)
 	detached, ok := link.Context.(endpoint)
 	switch {
 	case !ok || c.leaving:

@@ -11,6 +11,9 @@ const (
 	// closeGrace is how long a peer has to take the broker's last frames.
 	closeGrace = time.Second
 
+	// maxStrangers is how many sockets may be open beyond the limit of connections.
+	maxStrangers = 4096
+
 	maxTransactions   = 8192 // a JMS session has two while it commits
 	coordinatorCredit = 64
 	maxRequestSize    = 4 << 10 // of a declare or a discharge
@@ -27,6 +30,16 @@ const (
 	// memory of what waits behind them. At either the reader pauses.
 	maxFinishing    = 16
 	maxDeferredSize = 4 << 20
+	// maxSpoolSize pauses the reader when so much of large messages waits for the disk, and
+	// sessionSpoolSize holds a session's window before that.
+	maxSpoolSize     = 2 << 20
+	sessionSpoolSize = 512 << 10
+	// A message is paced from minPacedSize on, with a window between these two.
+	minPacedSize   = 1 << 20
+	minPacedWindow = 512 << 10
+	maxPacedWindow = 64 << 20
+	// pacedDelay is how long a paced window should take to arrive.
+	pacedDelay = 4 * time.Millisecond
 	// maxUnseenDrains pauses the reader of a peer that asks for drains and does not read the answers.
 	maxUnseenDrains = 1 << 14
 

@@ -10,6 +10,7 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // writer is the state of a connection's writing goroutine, which alone uses it.
@@ -156,7 +157,7 @@ func (w *writer) write() {
 				_ = w.socket.SetWriteDeadline(w.deadline)
 			}
 		}
-		count, err := w.unwritten.WriteTo(w.socket)
+		count, err := transport.WriteBuffers(w.socket, &w.unwritten)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			if count > 0 {
 				continue

@@ -1,0 +1,96 @@
+package towline
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/towline-mq/towline/internal/config"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+// Reload reads the configuration file again, with the files that it names, and applies its users, roles,
+// certificates, policies, queues, topics and routes. A removed user is disconnected. Changed keys that need
+// a restart are named in the log.
+//
+// If it returns an error, which it also logs, nothing has changed.
+func (b *Broker) Reload() error {
+	b.reloading.Lock()
+	defer b.reloading.Unlock()
+	next, ignored, err := b.nextSettings()
+	if err != nil {
+		b.logger.Warn("did not reload, and nothing has changed", "error", err)
+		return err
+	}
+	b.apply(next)
+	next.warn(b.logger)
+	if len(ignored) > 0 {
+		b.logger.Warn("these keys have changed, and need a restart", "keys", strings.Join(ignored, ","))
+	}
+	b.logger.Info("reloaded", "file", b.options.ConfigFile, "users", len(next.Users))
+	return nil
+}
+
+func (b *Broker) nextSettings() (next *settings, ignored []string, err error) {
+	if b.stopping {
+		return nil, nil, errors.New("the broker has stopped")
+	}
+	if b.options.ConfigFile == "" {
+		return nil, nil, errors.New("the broker was started without a configuration file")
+	}
+	read, err := readConfig(b.options)
+	if err != nil {
+		return nil, nil, err
+	}
+	running := b.settings.Load()
+	// A file that is caught half written must not open the broker, even on loopback, where a proxy may lead.
+	if len(running.Users) > 0 && len(read.Users) == 0 && !read.AllowAnonymous {
+		return nil, nil, errors.New("the file has no users left, which would let anyone in; set allow_anonymous = true if that is meant")
+	}
+	ignored = keepFixed(&read, &running.Config)
+	next, err = prepare(read)
+	return next, ignored, err
+}
+
+// keepFixed gives next the running values of the keys that need a restart, and names those that differed.
+func keepFixed(next, running *config.Config) (changed []string) {
+	listen, limits := &next.Listen, &next.Limits
+	keep(&changed, "name", &next.Name, running.Name)
+	keep(&changed, "data", &next.Data, running.Data)
+	keep(&changed, "listen.amqp", &listen.AMQP, running.Listen.AMQP)
+	keep(&changed, "listen.http", &listen.HTTP, running.Listen.HTTP)
+	keep(&changed, "listen.amqps", &listen.AMQPS, running.Listen.AMQPS)
+	keep(&changed, "listen.https", &listen.HTTPS, running.Listen.HTTPS)
+	keep(&changed, "limits.memory", &limits.Memory, running.Limits.Memory)
+	keep(&changed, "limits.disk", &limits.Disk, running.Limits.Disk)
+	keep(&changed, "limits.max_message_size", &limits.MaxMessageSize, running.Limits.MaxMessageSize)
+	keep(&changed, "limits.large_message_size", &limits.LargeMessageSize, running.Limits.LargeMessageSize)
+	keep(&changed, "limits.max_header_size", &limits.MaxHeaderSize, running.Limits.MaxHeaderSize)
+	keep(&changed, "limits.max_transaction_messages", &limits.MaxTransactionMessages, running.Limits.MaxTransactionMessages)
+	keep(&changed, "limits.max_connections", &limits.MaxConnections, running.Limits.MaxConnections)
+	keep(&changed, "limits.max_sessions", &limits.MaxSessions, running.Limits.MaxSessions)
+	keep(&changed, "limits.max_links", &limits.MaxLinks, running.Limits.MaxLinks)
+	keep(&changed, "limits.idle_timeout", &limits.IdleTimeout, running.Limits.IdleTimeout)
+	keep(&changed, "limits.upload_timeout", &limits.UploadTimeout, running.Limits.UploadTimeout)
+	return changed
+}
+
+func keep[T comparable](changed *[]string, key string, next *T, running T) {
+	if *next != running {
+		*changed, *next = append(*changed, key), running
+	}
+}
+
+func (b *Broker) apply(next *settings) {
+	b.settings.Store(next)
+	b.authority.SetRules(next.access)
+	b.gateway.Reauthorize()
+	b.core.Configure(next.engine)
+	b.routes.Configure(next.Routing.Targets)
+	b.core.Do(func(e *engine.Engine) {
+		for kind, names := range [...][]string{engine.Queue: next.Queues, engine.Topic: next.Topics} {
+			for _, name := range names {
+				_ = e.Declare(engine.Kind(kind), name) // it refuses only names that the file may not have
+			}
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package towline
+
+import (
+	"cmp"
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/config"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+// settings is a configuration with all that it names read and checked, so that applying it cannot fail.
+type settings struct {
+	config.Config
+	tls    *tls.Config
+	access auth.Rules
+	engine engine.Settings
+}
+
+// CheckConfig reports what would keep Start from using the configuration that options gives, and logs what
+// Start would warn of. It opens neither a port nor the data directory.
+func CheckConfig(options Options) error {
+	read, err := readConfig(options)
+	if err != nil {
+		return err
+	}
+	checked, err := prepare(read)
+	if err == nil {
+		checked.warn(cmp.Or(options.Logger, slog.Default()))
+	}
+	return err
+}
+
+func readConfig(options Options) (read config.Config, err error) {
+	read = config.Default()
+	if options.ConfigFile != "" {
+		if read, err = config.Load(options.ConfigFile); err != nil {
+			return read, err
+		}
+	}
+	read.Name, read.Data = cmp.Or(options.Name, read.Name), cmp.Or(options.Data, read.Data)
+	read.Listen.AMQP, read.Listen.HTTP = cmp.Or(options.AMQP, read.Listen.AMQP), cmp.Or(options.HTTP, read.Listen.HTTP)
+	read.AllowAnonymous = read.AllowAnonymous || options.AllowAnonymous
+	return read, nil
+}
+
+func prepare(read config.Config) (*settings, error) {
+	prepared := &settings{Config: read, access: read.Rules()}
+	prepared.engine = engine.Settings{Policy: read.Policies.For, MaxDestinations: read.Limits.MaxDestinations}
+	prepared.engine.Routing, prepared.engine.TakesLetters = routingOf(&read), read.Policies.TakesLetters
+	for _, each := range new(ports).each(read.Listen) {
+		if _, err := each.resolve(&read); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	if prepared.tls, err = read.LoadTLS(); err != nil {
+		return nil, err
+	}
+	return prepared, nil
+}
+
+// warn logs what is allowed but probably not meant.
+func (s *settings) warn(logger *slog.Logger) {
+	for _, warning := range s.Warnings {
+		logger.Warn(warning)
+	}
+	_, hasRole := s.Roles[auth.AnonymousName]
+	switch {
+	case s.AllowAnonymous && s.access.Anonymous == nil:
+		logger.Warn(`allow_anonymous lets nobody in: beside users it needs a [[role]] named "anonymous"`)
+	case hasRole && s.access.Anonymous == nil:
+		logger.Warn(`the role "anonymous" lets nobody in without allow_anonymous = true`)
+	case s.AllowAnonymous && !hasRole:
+		logger.Warn("allow_anonymous is set and there are no users: anyone who reaches the broker may do everything")
+	}
+	for _, user := range s.Users {
+		if user.CertificateName != "" && s.TLS.ClientCAFile == "" {
+			logger.Warn("a user's certificate_name has no effect without tls.client_ca_file", "user", user.Name)
+		}
+	}
+	if s.tls != nil {
+		if leaf := s.tls.Certificates[0].Leaf; leaf != nil && time.Until(leaf.NotAfter) < 0 {
+			logger.Warn("the certificate has expired, so clients will refuse it", "file", s.TLS.CertFile, "expired", leaf.NotAfter)
+		}
+	}
+}
