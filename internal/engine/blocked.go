@@ -6,7 +6,8 @@ import (
 )
 
 // blockedSend waits, unconfirmed and unstored, for room in a full destination.
-// The producer's credit and the memory limit bound how many there are.
+// They have memory of their own, a quarter as much as the indexes, so that they
+// never cause the refusal of sends to other destinations.
 type blockedSend struct {
 	Send
 	producer *Producer
@@ -15,8 +16,9 @@ type blockedSend struct {
 func (s *blockedSend) memory() int64 { return int64(len(s.Wire)) + 512 }
 
 func (e *Engine) block(producer *Producer, to *destination, send *Send) {
-	if err := e.memoryRoom(); err != nil {
-		e.refuseSend(producer, to, send, err)
+	if e.blockedMemory >= e.Memory/4 {
+		e.refuseSend(producer, to, send, refuse(LimitExceeded,
+			"the %s is full, and the sends that wait for room take their share of the memory (limits.memory)", to))
 		return
 	}
 	kept := &blockedSend{*send, producer}
@@ -26,7 +28,7 @@ func (e *Engine) block(producer *Producer, to *destination, send *Send) {
 		e.blocking = append(e.blocking, to)
 	}
 	to.blocked = append(to.blocked, kept)
-	if e.memory += kept.memory(); kept.Transaction != nil {
+	if e.blockedMemory += kept.memory(); kept.Transaction != nil {
 		kept.Transaction.blocked++
 	}
 }
@@ -49,7 +51,7 @@ func (e *Engine) unblock() {
 }
 
 func (e *Engine) unblocked(send *blockedSend) {
-	e.memory -= send.memory()
+	e.blockedMemory -= send.memory()
 	if transaction := send.Transaction; transaction != nil {
 		if transaction.blocked--; transaction.blocked == 0 && transaction.committing {
 			e.Commit(transaction, transaction.link, transaction.token)

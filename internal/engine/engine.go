@@ -89,9 +89,10 @@ type Engine struct {
 	purges     []*purge
 	evictions  []eviction
 	touched    []*Client
-	// Memory of the queues' indexes, staged sends, blocked sends and keys.
-	memory      int64
-	storeMemory int64
+	// Memory of the queues' indexes, staged sends, keys and streams.
+	memory        int64
+	storeMemory   int64
+	blockedMemory int64
 	// Messages that went with their queue or subscription.
 	deletedMessages uint64
 

@@ -63,6 +63,8 @@ type topology struct {
 	// changed is set until the watchers have been told.
 	changed  bool
 	watchers []watcher
+	// advert is nil until one is wanted for this version.
+	advert []byte
 }
 
 type watcher struct {
@@ -77,7 +79,7 @@ func (e *Engine) ownNodeChanged() {
 
 func (e *Engine) topologyChanged() {
 	e.topology.version++
-	e.topology.changed = true
+	e.topology.changed, e.topology.advert = true, nil
 }
 
 // announce tells the watchers of a change, and has waiting messages planned again.
@@ -153,8 +155,11 @@ func (e *Engine) Watch(client *Client, link any) {
 }
 
 // Advert describes this broker and the network downstream of it, for a broker
-// that forwards to it.
+// that forwards to it. The result must not be changed.
 func (e *Engine) Advert() []byte {
+	if e.topology.advert != nil {
+		return e.topology.advert
+	}
 	if e.topology.ownVersion == 0 {
 		e.topology.ownVersion = e.newID()
 	}
@@ -174,7 +179,8 @@ func (e *Engine) Advert() []byte {
 	for _, each := range e.reach(nil, e.usable...) {
 		advert = advert.node(each)
 	}
-	return advert
+	e.topology.advert = slices.Clip(advert)
+	return e.topology.advert
 }
 
 // plan is what becomes of the messages that have one destination and one trail.

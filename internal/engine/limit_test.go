@@ -1,0 +1,66 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/policy"
+)
+
+func refusals(events []engine.Event) (texts []string) {
+	for _, event := range events {
+		if event.Kind == engine.Refused {
+			texts = append(texts, event.Err.Text)
+		}
+	}
+	return texts
+}
+
+func TestBlockedSendsAreBoundedAndCostOtherQueuesNothing(t *testing.T) {
+	rules := policy.Default()
+	rules.MaxMessages = 2
+	r := newRig(t, 1, rules)
+	r.Memory = 400_000
+	producer := r.producer(r.connect("pusher"), "full")
+	for number := 1; number <= 100; number++ {
+		r.Send(producer, r.numbered(number, "", 10_000))
+	}
+	refused := refusals(r.settle())
+	if len(refused) != 88 || !strings.Contains(refused[0], `queue "full" is full`) {
+		t.Fatalf("%d sends were refused: %q", len(refused), refused[:1])
+	}
+	r.allow(r.sendNumbers("other", 1, 2, nil))
+	r.expect("full", 1, 12)
+}
+
+func TestACommitWaitsForItsBlockedSends(t *testing.T) {
+	rules := policy.Default()
+	rules.MaxMessages = 2
+	r := newRig(t, 1, rules)
+	r.allow(r.sendNumbers("full", 1, 2, nil))
+	client := r.connect("pusher")
+	producer, transaction := r.producer(client, "full"), r.Begin(client, 0)
+	for number := 3; number <= 4; number++ {
+		send := r.numbered(number, "", 10)
+		send.Transaction = transaction
+		r.Send(producer, send)
+	}
+	r.Commit(transaction, "commit", 0)
+	if events := r.settle(); len(events) != 0 {
+		t.Fatalf("a full queue answered with %+v", events)
+	}
+	r.expect("full", 1, 4)
+}
+
+func TestAtTheMemoryLimitSendsAreRefusedUntilThereIsRoom(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.Memory = 8000
+	if err := r.sendNumbers("deep", 1, 1000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
+		t.Fatalf("the sender was told %v", err)
+	}
+	if len(r.drain("deep")) == 0 {
+		t.Fatal("nothing could be consumed")
+	}
+	r.allow(r.sendNumbers("deep", 1, 3, nil))
+}
