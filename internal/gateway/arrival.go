@@ -34,6 +34,7 @@ type arrival struct {
 	received
 	sections sectionScanner
 	memory   int // counted in the connection's arrivingSize
+	paced    bool
 	movedAt  time.Time
 	grace    *time.Timer
 }
@@ -59,6 +60,11 @@ func (p *producer) receivePiece(in *amqp.Incoming) {
 		p.dropArrival()
 		p.answered(1)
 		return
+	}
+	if p.inlet != nil && fault == nil {
+		if fault = p.resume(); fault != nil {
+			p.spoilArrival(fault)
+		}
 	}
 	if a.fault == nil {
 		if broken := p.keep(in); fault == nil {
@@ -95,13 +101,15 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 		if fault := c.describe(&engine.Send{Wire: a.wire[:head]}, p.anonymous); fault != nil {
 			return fault
 		}
-		// What came before this piece is written from the buffer, which the reader then recycles.
+		// What came before this piece is written from the buffer, which is then recycled.
 		a.upload, a.sections.size = new(upload), int64(head)
 		earlier := a.wire[head:max(head, gathered)]
 		body = in.Payload[max(head-gathered, 0):]
 		a.sections.scan(earlier)
-		c.fileWork = append(c.fileWork, fileWork{producer: p, upload: a.upload, data: earlier, buffer: a.buffer})
-		a.wire, a.buffer = bytes.Clone(a.wire[:head]), nil
+		c.addFileWork(fileWork{producer: p, upload: a.upload, data: earlier, buffer: a.buffer})
+		if a.wire, a.buffer = bytes.Clone(a.wire[:head]), nil; p.inlet != nil {
+			p.track(a.wire)
+		}
 		if fault := p.reserve(head+uploadMemory, in.More); fault != nil {
 			return fault
 		}
@@ -112,7 +120,10 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 	case a.sections.broken || (!in.More && !a.sections.complete()):
 		return refuse(engine.Malformed, "%v: the body is not a sequence of whole sections", message.ErrMalformed)
 	}
-	c.fileWork = append(c.fileWork, fileWork{producer: p, upload: a.upload, data: body})
+	c.addFileWork(fileWork{producer: p, upload: a.upload, data: body})
+	if c.spool.active && a.size > minPacedSize {
+		sessionOf(p.link).pacer.pace(a, len(body), c.now)
+	}
 	return nil
 }
 
@@ -134,6 +145,7 @@ func (p *producer) spoilArrival(fault *engine.Error) {
 		return
 	}
 	a.fault = fault
+	sessionOf(p.link).pacer.forget(a)
 	p.abortUpload()
 	if a.buffer != nil {
 		head, complete, _ := message.HeadLength(a.wire)
@@ -147,6 +159,9 @@ func (p *producer) spoilArrival(fault *engine.Error) {
 	if p.reserve(len(a.wire), true) != nil {
 		a.wire = nil
 		_ = p.reserve(0, false)
+	}
+	if p.inlet != nil && !routeFault(fault).Passing() {
+		return // a broker takes a detach for a fault that may pass
 	}
 	a.grace = time.AfterFunc(refusalGrace, func() {
 		c.guard(func() {
@@ -168,7 +183,7 @@ func (p *producer) cutArrival() {
 
 func (p *producer) checkProgress(now time.Time, listening bool) {
 	timeout := p.connection.options.UploadTimeout
-	if !listening {
+	if !listening || sessionOf(p.link).pacer.held {
 		p.arrival.movedAt = now
 	} else if timeout > 0 && now.Sub(p.arrival.movedAt) >= timeout {
 		p.spoilArrival(refuse(engine.LimitExceeded, "no more of the message came for %v (limits.upload_timeout)", timeout))
@@ -179,7 +194,7 @@ func (p *producer) checkProgress(now time.Time, listening bool) {
 func (p *producer) finishArrival() {
 	c, a := p.connection, p.arrival
 	if a.upload != nil {
-		c.fileWork = append(c.fileWork, fileWork{upload: a.upload, finish: true})
+		c.addFileWork(fileWork{producer: p, upload: a.upload, finish: true})
 	}
 	p.send(&a.received)
 	p.endArrival()
@@ -202,10 +217,15 @@ func (p *producer) dropArrival() {
 }
 
 func (p *producer) abortUpload() {
-	if a := p.arrival; a.upload != nil {
-		p.connection.workers.Go(a.upload.abort)
-		a.upload = nil
+	c, a := p.connection, p.arrival
+	switch file := a.upload; {
+	case file == nil:
+	case file.partial != nil && (a.fault == nil || a.fault.Passing()):
+		c.workers.Go(func() { c.gateway.keepPartial(file) })
+	default:
+		c.workers.Go(file.abort)
 	}
+	a.upload = nil
 }
 
 func (p *producer) endArrival() {
@@ -213,6 +233,7 @@ func (p *producer) endArrival() {
 	p.arrival = nil
 	c.arrivingSize -= a.memory
 	delete(c.arriving, p)
+	sessionOf(p.link).pacer.forget(a)
 	if a.grace != nil {
 		a.grace.Stop()
 	}

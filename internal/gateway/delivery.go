@@ -128,17 +128,20 @@ func (k *consumer) send(p *parcel) {
 		k.feed(p)
 	case k.stopped || k.skipping:
 		k.returnParcel(p)
-	case k.maxMessageSize != 0 && size > k.maxMessageSize:
+	case k.outlet != nil && k.maxMessageSize != 0 && uint64(p.Size) > k.maxMessageSize:
+		k.outlet.refuseOversized(p)
+	case k.outlet == nil && k.maxMessageSize != 0 && size > k.maxMessageSize:
 		k.dropOversized(p, size)
 	case p.file == nil:
-		delivery := amqp.Delivery{Token: p.Position, Settled: k.final, Head: p.head, Payload: [3][]byte{p.rest}, Release: p}
+		delivery := amqp.Delivery{Token: p.Position, Settled: k.final, Format: k.outlet.format(), Head: p.head, Payload: [3][]byte{p.rest}, Release: p}
 		if k.link.Send(&delivery) != nil {
 			k.stopped = true
 			k.returnParcel(p)
 		}
 	default:
 		var err error
-		if p.stream, err = k.link.SendStream(&amqp.Delivery{Token: p.Position, Settled: k.final, Head: p.head}); err != nil {
+		delivery := amqp.Delivery{Token: p.Position, Settled: k.final, Format: k.outlet.format(), Head: p.head}
+		if p.stream, err = k.link.SendStream(&delivery); err != nil {
 			k.stopped = true
 			k.returnParcel(p)
 			return

@@ -18,6 +18,8 @@ type parcel struct {
 	to   *consumer
 	next *parcel
 	body store.Body
+	// route is the route header of a lane's delivery. Its room outlasts the parcel.
+	route []byte
 
 	// What loading found: the rewritten head, which lasts for one round, and the rest.
 	head, rest []byte
@@ -37,6 +39,10 @@ var parcelPool = sync.Pool{New: func() any { return new(parcel) }}
 func newParcel(to *consumer, event *engine.Event) *parcel {
 	p, _ := parcelPool.Get().(*parcel)
 	p.Delivery, p.to, p.body = event.Delivery, to, event.Body
+	if to.outlet != nil {
+		// No application has seen it on the way, however often its link was lost.
+		p.route, p.Deliveries = event.AppendRouteHeader(p.route), 0
+	}
 	return p
 }
 
@@ -54,7 +60,7 @@ func (p *parcel) Release(uint64) {
 		w := &k.connection.writer
 		k.renewalDue, w.renewals = true, append(w.renewals, k)
 	}
-	*p = parcel{}
+	*p = parcel{route: p.route[:0]}
 	parcelPool.Put(p)
 }
 
@@ -97,11 +103,19 @@ func (p *parcel) readHead(w *writer) error {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	start := len(w.heads)
-	w.heads, p.rest = w.outgoing.AppendHead(w.heads, engine.ChangesOf(p.Delivery))
-	if p.unread = p.body.BlobSize(); p.unread > 0 {
+	var skipped int64
+	if p.to.outlet != nil {
+		w.heads, skipped = p.to.outlet.wrap(w.heads, p)
+	}
+	if skipped == 0 {
+		w.heads, p.rest = w.outgoing.AppendHead(w.heads, engine.ChangesOf(p.Delivery))
+	}
+	if p.unread = p.body.BlobSize() - skipped; p.unread > 0 {
 		w.heads, p.rest = append(w.heads, p.rest...), nil
 		w.throttle()
-		p.file, err = p.body.OpenBlob()
+		if p.file, err = p.body.OpenBlob(); err == nil && skipped > 0 {
+			err = p.file.Skip(skipped)
+		}
 	}
 	p.head = w.heads[start:]
 	return err

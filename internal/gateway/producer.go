@@ -21,6 +21,8 @@ type producer struct {
 	link       *amqp.Link
 	anonymous  bool
 	rejects    bool // the peer understands the outcome rejected
+	// inlet is set if the peer is a broker that forwards.
+	inlet *inlet
 
 	// unanswered counts the messages that have used credit, from their first frame.
 	unanswered int
@@ -80,11 +82,16 @@ func (p *producer) transfer(in *amqp.Incoming) {
 	if in.First {
 		p.unanswered++
 	}
-	if !in.First || in.More || in.Aborted || int64(len(in.Payload)) > c.options.LargeMessageSize {
+	var wrapping envelope
+	if p.inlet != nil {
+		in = p.inlet.unwrap(in)
+		wrapping = p.inlet.envelope
+	}
+	if !in.First || in.More || in.Aborted || wrapping.offset > 0 || int64(len(in.Payload)) > c.options.LargeMessageSize {
 		p.receivePiece(in)
 		return
 	}
-	whole := received{id: in.ID, settled: in.Settled, wire: in.Payload, size: int64(len(in.Payload))}
+	whole := received{id: in.ID, settled: in.Settled, wire: in.Payload, size: int64(len(in.Payload)), route: wrapping.header}
 	whole.transaction, whole.fault = p.admit(in)
 	p.send(&whole)
 }
@@ -96,7 +103,10 @@ func (p *producer) admit(in *amqp.Incoming) (within *transaction, fault *engine.
 			return nil, errUnknownTransaction(in.TxnID)
 		}
 	}
-	if in.Format != 0 {
+	if p.inlet != nil && in.Format != routeFormat {
+		return nil, refuse(notImplemented, "the message has format %#x, and a route's link takes only %#x", in.Format, routeFormat)
+	}
+	if p.inlet == nil && in.Format != 0 {
 		return within, refuse(notImplemented, "the message has format %#x, and only the standard format 0 is supported", in.Format)
 	}
 	return within, p.failure
@@ -118,6 +128,9 @@ func (p *producer) sendNow(whole *received) {
 	send := &open.sends[len(open.sends)-1]
 	if fault := c.describe(send, p.anonymous); send.Fault == nil {
 		send.Fault = fault
+	}
+	if p.inlet != nil {
+		send.Route, send.Fault = whole.route, routeFault(send.Fault)
 	}
 	if len(send.DuplicateKey) > 0 {
 		start := len(open.keys)
@@ -187,7 +200,11 @@ func (p *producer) answerInTransaction(id amqp.DeliveryID) (transactionID []byte
 // none thus stops its producer.
 func (p *producer) answered(count int) {
 	p.unanswered -= count
-	if room := producerCredit - p.unanswered; room-int(p.link.Credit()) >= producerCredit/4 && p.failure == nil {
+	credit := producerCredit
+	if p.inlet != nil {
+		credit = laneCredit
+	}
+	if room := credit - p.unanswered; room-int(p.link.Credit()) >= credit/4 && p.failure == nil {
 		p.link.SetCredit(uint32(room))
 	}
 }

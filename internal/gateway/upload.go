@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 
@@ -10,12 +11,15 @@ import (
 
 var errAborted = errors.New("the upload was aborted")
 
-// upload is the file of a large message that is arriving. The reader writes it, and a worker finishes or
+// upload is the file of a large message that is arriving. One goroutine writes it, and another finishes or
 // aborts it, so it has a mutex of its own.
 type upload struct {
 	mutex sync.Mutex
 	blob  *store.Blob // nil before the first write, and after an error
 	err   error
+	// partial is set, before the first write, for a message from another broker.
+	partial  *partial
+	finished bool
 
 	// ended is guarded by the connection's mutex. Once it is set, the rest no longer changes.
 	ended bool
@@ -28,11 +32,18 @@ func (u *upload) write(in *core.Core, data []byte) error {
 		return nil
 	}
 	var err error
-	if u.blob == nil {
+	missing := data
+	if u.partial != nil {
+		missing, err = u.partial.inherit(u, data)
+	}
+	if err == nil && u.blob == nil {
 		u.blob, err = in.CreateBlob()
 	}
 	if err == nil {
-		_, err = u.blob.Write(data)
+		_, err = u.blob.Write(missing)
+	}
+	if err == nil && u.partial != nil {
+		u.partial.advance(u, data)
 	}
 	u.fail(err)
 	return err
@@ -42,6 +53,8 @@ func (u *upload) finish() {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	if u.err == nil {
+		u.finished = true
+		u.partial.withdraw()
 		u.fail(u.blob.Finish())
 	}
 }
@@ -56,13 +69,15 @@ func (u *upload) fail(err error) {
 	if err == nil || u.err != nil {
 		return
 	}
+	u.partial.withdraw()
 	if u.err = err; u.blob != nil {
 		u.blob.Abort()
 		u.blob = nil
 	}
 }
 
-// fileWork is I/O that parsing called for, which the reader does once it has let go of the mutex.
+// fileWork is I/O that parsing called for. The reader does it once it has let go of the mutex, or leaves
+// it to the spool.
 type fileWork struct {
 	producer *producer
 	upload   *upload
@@ -86,6 +101,7 @@ func (c *connection) doFileWork(work *fileWork) {
 		c.locked(func() {
 			if from.arrival != nil && from.arrival.upload == file {
 				from.spoilArrival(errStoring(err))
+				c.mailbox.wake()
 			}
 		})
 	}
@@ -132,6 +148,7 @@ func (p *producer) sendLater(whole received) {
 		whole.buffer.bytes = append(whole.buffer.bytes, whole.wire...)
 		whole.wire = whole.buffer.bytes
 	}
+	whole.route = bytes.Clone(whole.route)
 	p.deferred++
 	p.connection.postpone(deferral{upload: whole.upload, size: cap(whole.wire), step: func() {
 		if p.deferred--; whole.upload != nil && whole.upload.err != nil {
