@@ -29,7 +29,12 @@ func (s *Store) Pin(id uint64) Body {
 	if !found {
 		return Body{}
 	}
-	body := Body{file: s.files.slots[place.slot], blob: s.blobAt(id, place), offset: place.offset, size: uint32(place.size())}
+	return pinAt(s.files.slots[place.slot], s.blobAt(id, place), place)
+}
+
+// pinAt needs the lock, unless the files are pinned already.
+func pinAt(f, blob *file, place location) Body {
+	body := Body{file: f, blob: blob, offset: place.offset, size: uint32(place.size())}
 	body.file.pins.Add(1)
 	if body.blob != nil {
 		body.blob.pins.Add(1)
@@ -68,7 +73,7 @@ func (b *Body) Bytes() ([]byte, error) {
 	stored := held.stored(offset, int(b.size))
 	if !held.trusted && binary.LittleEndian.Uint32(stored) != checksum(stored[checksumSize:])^placeMask(b.file.number, offset) {
 		s.cache.release(held)
-		return nil, s.damage(b.file.name(), offset, "a message body fails its checksum")
+		return nil, s.damage(b.file.name(), offset, reasonBadBody)
 	}
 	b.buffer = held
 	return stored[checksumSize:], nil

@@ -89,15 +89,7 @@ func (s *Store) writeCheckpoint() error {
 	size, err := s.replace(checkpointName, func(target io.Writer) error {
 		// A long checkpoint must not hold up the readers that wait for a spill.
 		pieces := &pieceWriter{target: target, salt: s.identity.salt(), between: func() { s.spillExcess() }}
-		writer := bufio.NewWriterSize(pieces, checkpointBufferSize)
-		frozen.write(writer)
-		if err := writeMachine(writer); err != nil {
-			return err
-		}
-		if err := writer.Flush(); err != nil {
-			return err
-		}
-		return pieces.writePiece(nil)
+		return frozen.writePieces(pieces, writeMachine)
 	})
 	if err != nil {
 		return err
@@ -111,6 +103,18 @@ func (s *Store) writeCheckpoint() error {
 		f.moved, f.stuck = false, false
 	}
 	return nil
+}
+
+func (c *snapshot) writePieces(pieces *pieceWriter, writeMachine func(io.Writer) error) error {
+	writer := bufio.NewWriterSize(pieces, checkpointBufferSize)
+	c.write(writer)
+	if err := writeMachine(writer); err != nil {
+		return err
+	}
+	if err := writer.Flush(); err != nil {
+		return err
+	}
+	return pieces.writePiece(nil)
 }
 
 // write leaves any error in the writer.

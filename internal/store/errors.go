@@ -18,6 +18,22 @@ var (
 	errVolumeFull = fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
 )
 
+// Reasons for damage that an examination tells apart.
+const (
+	reasonMissing  = "the file is missing"
+	reasonShort    = "the file ends too soon"
+	reasonBadBody  = "a message body fails its checksum"
+	reasonBadPiece = "a piece fails its checksum"
+)
+
+// withRemedy says what to do about damage that stops a start.
+func withRemedy(err error) error {
+	if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w; 'towline store verify' lists all the damage, and 'towline store salvage' builds a new store from what is left", err)
+}
+
 // DamageError reports stored bytes that are missing or are not what was written.
 type DamageError struct {
 	File   string
@@ -40,9 +56,9 @@ func (s *Store) damage(name string, offset int64, reason string) error {
 func (s *Store) readError(name string, offset int64, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return s.damage(name, offset, "the file is missing")
+		return s.damage(name, offset, reasonMissing)
 	case errors.Is(err, io.EOF):
-		return s.damage(name, offset, "the file ends too soon")
+		return s.damage(name, offset, reasonShort)
 	}
 	return err
 }

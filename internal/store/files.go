@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	formatName      = "format"
-	checkpointName  = "checkpoint"
-	reserveName     = "reserve"
-	spareName       = "spare" + temporarySuffix
-	damagedName     = "damaged"
-	temporarySuffix = ".tmp"
+	formatName       = "format"
+	checkpointName   = "checkpoint"
+	reserveName      = "reserve"
+	spareName        = "spare" + temporarySuffix
+	damagedName      = "damaged"
+	temporarySuffix  = ".tmp"
+	lostAndFoundName = "lost+found"
 
 	// A long file is written back in steps of this size, since one big sync
 	// would stall the journal's.

@@ -7,9 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-
-	"github.com/towline-mq/towline/internal/store/disk"
 )
 
 const (
@@ -28,17 +25,28 @@ func (i identity) encode() []byte {
 	return fmt.Appendf(text, "checksum %08x\n", checksum(text))
 }
 
-// identify reads the format file, or writes it in an empty directory.
+func (i identity) write(target io.Writer) error {
+	_, err := target.Write(i.encode())
+	return err
+}
+
+// identify locks the directory and reads the format file, or writes it in an empty one.
 func (s *Store) identify(random io.Reader) error {
+	if err := s.directory.Lock(); err != nil {
+		return err
+	}
 	entries, err := s.directory.List()
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(entry disk.Entry) bool { return entry.Name == formatName }) {
+	if hasEntry(entries, formatName) {
 		return s.readIdentity()
 	}
+	if hasEntry(entries, unfinishedName) {
+		return errUnfinished
+	}
 	for _, entry := range entries {
-		if entry.Name != "lost+found" && entry.Name != formatName+temporarySuffix {
+		if entry.Name != lostAndFoundName && entry.Name != formatName+temporarySuffix {
 			return fmt.Errorf("not empty and not a Towline store: it holds %q but no %q file", entry.Name, formatName)
 		}
 	}
@@ -48,10 +56,7 @@ func (s *Store) identify(random io.Reader) error {
 	if _, err := io.ReadFull(random, s.identity[:]); err != nil {
 		return err
 	}
-	_, err = s.replace(formatName, func(target io.Writer) error {
-		_, err := target.Write(s.identity.encode())
-		return err
-	})
+	_, err = s.replace(formatName, s.identity.write)
 	return err
 }
 

@@ -26,6 +26,8 @@ type recovery struct {
 	lastRun uint32 // the highest seen, beyond the tail too
 	torn    bool
 	entries int
+	// excuse, if it is set, may accept a synced frame that fails its checksum.
+	excuse func(f *file, header frameHeader, entries []byte) bool
 }
 
 // Load restores the machine from the checkpoint, replays the journal's tail,
@@ -51,7 +53,7 @@ func (s *Store) Load(machine Machine) error {
 		err = r.resume()
 	}
 	if err != nil {
-		return s.fail(err)
+		return s.fail(withRemedy(err))
 	}
 	s.lock.Lock()
 	defer s.lock.Unlock()

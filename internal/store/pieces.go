@@ -84,7 +84,7 @@ func (r *pieceReader) readPiece() error {
 		return s.readError(checkpointName, r.offset, err)
 	}
 	if binary.LittleEndian.Uint32(header[4:]) != checksum(piece)^placeMask(s.identity.salt(), r.offset) {
-		return s.damage(checkpointName, r.offset, "a piece fails its checksum")
+		return s.damage(checkpointName, r.offset, reasonBadPiece)
 	}
 	if size == 0 {
 		return io.EOF

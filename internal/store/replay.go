@@ -112,13 +112,9 @@ func (r *recovery) replayFrame(f *file, offset int64) (replayed bool, err error)
 	if err != nil || !ok || header.run < r.at.run || (f.number != r.at.segment && header.previousEnd != r.at.offset) {
 		return false, err
 	}
-	block, err := r.reader.view(offset, header.size())
-	if err != nil || block == nil {
+	block, err := r.frameBytes(f, header)
+	if block == nil {
 		return false, err
-	}
-	block = block[:frameHeaderSize+header.length]
-	if checksum(block[frameHeaderSize:]) != header.payload {
-		return false, nil
 	}
 	if header.kind < frameEntries || header.kind > frameClosed || header.term != 0 || header.index != r.at.index || header.synced > offset {
 		return false, s.damage(f.name(), offset, "a frame is out of order or of an unknown kind")
@@ -140,6 +136,35 @@ func (r *recovery) replayFrame(f *file, offset int64) (replayed bool, err error)
 	}
 	r.at, r.last = header.end(), header
 	return true, nil
+}
+
+// frameBytes returns a frame without its padding, or nil if it is not sound.
+func (r *recovery) frameBytes(f *file, header frameHeader) ([]byte, error) {
+	block, err := r.viewFrame(f, header)
+	if block == nil || checksum(block[frameHeaderSize:]) == header.payload {
+		return block, err
+	}
+	if r.excuse == nil {
+		return nil, nil
+	}
+	// If the journal could end before the frame, it was never synced.
+	trial := recovery{store: r.store, segments: r.segments, at: position{segment: f.number, offset: header.offset, run: header.run}}
+	defer trial.reader.close()
+	if err := trial.judgeEnd(); !errors.Is(err, ErrDamaged) || !r.excuse(f, header, block[frameHeaderSize:]) {
+		return nil, nil
+	}
+	return block, nil
+}
+
+func (r *recovery) viewFrame(f *file, header frameHeader) ([]byte, error) {
+	if err := r.reader.open(f); err != nil {
+		return nil, err
+	}
+	block, err := r.reader.view(header.offset, header.size())
+	if block == nil {
+		return nil, err
+	}
+	return block[:frameHeaderSize+header.length], nil
 }
 
 // judgeEnd tells a torn tail from damage. Unsynced blocks reach the disk in any

@@ -130,6 +130,12 @@ type Store struct {
 
 // Open locks a data directory and checks its format, or creates it.
 func Open(options Options) (*Store, error) {
+	s, err := openWith(options, (*Store).identify)
+	return s, withRemedy(err)
+}
+
+// openWith leaves it to claim to lock the directory and to set the identity.
+func openWith(options Options, claim func(*Store, io.Reader) error) (*Store, error) {
 	if options.DiskLimit != 0 && options.DiskLimit < MinDiskLimit {
 		return nil, fmt.Errorf("the disk limit of %d bytes is below the least of %s", options.DiskLimit, formatSize(MinDiskLimit))
 	}
@@ -147,7 +153,8 @@ func Open(options Options) (*Store, error) {
 	}
 	var err error
 	if s.directory, err = options.FS.OpenDirectory(s.path); err == nil {
-		if err = s.open(options); err == nil {
+		if err = claim(s, options.Random); err == nil {
+			s.configure(options)
 			return s, nil
 		}
 		_ = s.directory.Close()
@@ -155,13 +162,7 @@ func Open(options Options) (*Store, error) {
 	return nil, fmt.Errorf("data directory %s: %w", s.path, err)
 }
 
-func (s *Store) open(options Options) error {
-	if err := s.directory.Lock(); err != nil {
-		return err
-	}
-	if err := s.identify(options.Random); err != nil {
-		return err
-	}
+func (s *Store) configure(options Options) {
 	size := cmp.Or(options.SegmentSize, defaultSegmentSize)
 	if options.DiskLimit > 0 {
 		size = min(size, options.DiskLimit/segmentsPerLimit)
@@ -175,7 +176,6 @@ func (s *Store) open(options Options) error {
 	s.space.limit = options.DiskLimit
 	s.files.blobs = map[uint64]*file{}
 	s.upkeep.complaints = map[string]bool{}
-	return nil
 }
 
 // Identity returns the random name that the directory got when it was created.

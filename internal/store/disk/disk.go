@@ -49,6 +49,9 @@ type Directory interface {
 	// Lock takes the directory until Close. It fails if the directory is not
 	// writable, or with ErrLocked.
 	Lock() error
+	// LockToRead is Lock for one who writes nothing, and works on a volume
+	// that is mounted read-only.
+	LockToRead() error
 	// List returns the entries, sorted by name.
 	List() ([]Entry, error)
 	Open(name string, mode Mode) (File, error)

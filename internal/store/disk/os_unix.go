@@ -15,7 +15,13 @@ func (d *osDirectory) Lock() error {
 	if err := unix.Access(d.path, unix.W_OK); err != nil {
 		return fmt.Errorf("not writable: %w", err)
 	}
-	err := unix.Flock(int(d.handle.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	return d.flock(unix.LOCK_EX)
+}
+
+func (d *osDirectory) LockToRead() error { return d.flock(unix.LOCK_SH) }
+
+func (d *osDirectory) flock(how int) error {
+	err := unix.Flock(int(d.handle.Fd()), how|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return ErrLocked
 	}

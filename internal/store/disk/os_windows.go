@@ -26,6 +26,14 @@ func (d *osDirectory) Lock() error {
 	return nil
 }
 
+// LockToRead does without a lock where none can be made: no broker can run there.
+func (d *osDirectory) LockToRead() error {
+	if err := d.Lock(); errors.Is(err, ErrLocked) {
+		return err
+	}
+	return nil
+}
+
 func (d *osDirectory) Space() (free, total int64, err error) {
 	name, err := windows.UTF16PtrFromString(d.path)
 	if err != nil {

@@ -34,6 +34,8 @@ func (r *directory) Lock() error {
 	return nil
 }
 
+func (r *directory) LockToRead() error { return r.Lock() }
+
 func (r *directory) Close() error {
 	d := r.disk
 	d.mutex.Lock()
