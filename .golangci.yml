@@ -123,6 +123,7 @@ linters:
           files: ["**/internal/gateway/**", "**/internal/admin/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/admin/
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/core

@@ -103,7 +103,7 @@ func Start(options Options) (*Broker, error) {
 	})
 	b.serveAMQP()
 	b.startRoutes(settings.Routing.Targets)
-	b.admin.SetCore(b.core)
+	b.attachAdmin(&limits)
 	go b.supervise()
 	var ready []any
 	for _, each := range b.ports.each(settings.Listen) {
@@ -121,7 +121,7 @@ func (b *Broker) supervise() {
 	b.reloading.Lock()
 	b.stopping = true
 	b.reloading.Unlock()
-	b.admin.SetCore(nil)
+	b.admin.Detach()
 	b.routes.Close()
 	b.gateway.Close()
 	b.closeListeners()

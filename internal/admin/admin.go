@@ -1,130 +1,117 @@
-// Package admin serves the broker's HTTP port: health, readiness and the
-// operator's API.
+// Package admin serves the broker's HTTP port: health, readiness, metrics and
+// the operator's API.
+//
+// It holds the engine's lock for one bounded slice of work at a time, and reads
+// bodies only outside it.
 package admin
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
+	"context"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/netip"
+	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 )
 
 // Server is the handler of the HTTP port. It answers while the broker recovers.
 type Server struct {
 	name    string
 	logger  *slog.Logger
-	core    atomic.Pointer[core.Core]
-	routes  *http.ServeMux
-	origins http.CrossOriginProtection
+	started time.Time
+
+	probes, api, pages *http.ServeMux
+	recovery           atomic.Pointer[api.Recovery]
+
+	mutex    sync.Mutex
+	attached *attachment
+	stopping bool
 }
 
-// New returns a server that is not ready.
+// Broker is the running parts that the API works on.
+type Broker struct {
+	Core            *core.Core
+	Connections     func() []api.Connection
+	CloseConnection func(id string) (found bool)
+
+	MaxMessageSize, LargeMessageSize, MaxHeaderSize int64
+}
+
+// attachment is a Broker from Attach to Detach.
+type attachment struct {
+	Broker
+	sampler *sampler
+	metrics func() http.Handler
+
+	life  context.Context
+	end   context.CancelFunc
+	users sync.WaitGroup
+}
+
+// New returns a server that is not ready. All but its health checks need the
+// user that auth.Authority.Protect finds.
 func New(name string, logger *slog.Logger) *Server {
-	s := &Server{name: name, logger: logger, routes: http.NewServeMux()}
-	s.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	s.routes.HandleFunc("GET /readyz", s.ready)
-	for pattern, handler := range map[string]endpoint{
-		"GET /api/v1/status":                              s.status,
-		"GET /api/v1/queues":                              list(engine.Queue),
-		"GET /api/v1/queues/{name}":                       show(engine.Queue),
-		"DELETE /api/v1/queues/{name}":                    remove(engine.Queue),
-		"POST /api/v1/queues/{name}/purge":                purge,
-		"POST /api/v1/queues/{name}/groups/{group}/retry": resume(false),
-		"POST /api/v1/queues/{name}/groups/{group}/skip":  resume(true),
-		"GET /api/v1/topics":                              list(engine.Topic),
-		"GET /api/v1/topics/{name}":                       show(engine.Topic),
-		"DELETE /api/v1/topics/{name}":                    remove(engine.Topic),
-	} {
-		s.routes.Handle(pattern, s.serve(handler))
+	s := &Server{name: name, logger: logger, started: time.Now()}
+	s.probes = newMux(map[string]http.Handler{"GET /healthz": http.HandlerFunc(health), "GET /readyz": http.HandlerFunc(s.ready)})
+	handlers := map[string]http.Handler{}
+	for _, each := range routes() {
+		handlers[each.pattern] = s.serve(each)
 	}
+	s.api = newMux(handlers)
+	s.pages = newMux(nil)
 	return s
 }
 
-// SetCore makes the server ready, or with nil no longer so.
-func (s *Server) SetCore(running *core.Core) { s.core.Store(running) }
+// Attach makes the server ready.
+func (s *Server) Attach(broker Broker) {
+	attached := &attachment{Broker: broker, sampler: newSampler(broker.Core)}
+	attached.life, attached.end = context.WithCancel(context.Background())
+	// A broker that nobody scrapes spends nothing on metrics.
+	attached.metrics = sync.OnceValue(func() http.Handler { return newMetrics(attached, s.logger) })
+	attached.users.Go(func() { attached.sampler.run(attached.life) })
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.attached, s.stopping = attached, false
+}
+
+// Detach ends the requests in progress, and returns once nothing uses the broker.
+func (s *Server) Detach() {
+	s.mutex.Lock()
+	attached := s.attached
+	s.attached, s.stopping = nil, true
+	s.mutex.Unlock()
+	if attached != nil {
+		attached.end()
+		attached.users.Wait()
+	}
+}
+
+// enter returns the attached broker, on whose users the caller must call Done, or nil.
+func (s *Server) enter() (attached *attachment, stopping bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.attached != nil {
+		s.attached.users.Add(1)
+	}
+	return s.attached, s.stopping
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	s.routes.ServeHTTP(w, r)
-}
-
-func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if s.core.Load() == nil {
-		http.Error(w, "not serving clients", http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = fmt.Fprintln(w, "ready")
-}
-
-// endpoint answers one API request with a value for JSON.
-type endpoint func(*core.Core, *http.Request) (any, error)
-
-func (s *Server) serve(handler endpoint) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := s.checkOrigin(r); err != nil {
-			writeJSON(w, http.StatusForbidden, failure{err.Error()})
-			return
-		}
-		running := s.core.Load()
-		if running == nil {
-			writeJSON(w, http.StatusServiceUnavailable, failure{"the broker is starting or stopping"})
-			return
-		}
-		result, err := handler(running, r)
-		if err != nil {
-			writeJSON(w, statusOf(err), failure{err.Error()})
-			return
-		}
-		if r.Method != http.MethodGet && r.Method != http.MethodHead {
-			s.logger.Info("operator's command", "method", r.Method, "path", r.URL.EscapedPath(), "from", r.RemoteAddr)
-		}
-		writeJSON(w, http.StatusOK, result)
-	})
-}
-
-// checkOrigin keeps web pages from using the API: directly, or, on loopback, by
-// a DNS name of theirs that they point here.
-func (s *Server) checkOrigin(r *http.Request) error {
-	if err := s.origins.Check(r); err != nil {
-		return err
-	}
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	host, _, err := net.SplitHostPort(r.Host)
-	if err != nil {
-		host = strings.Trim(r.Host, "[]")
-	}
-	if _, err := netip.ParseAddr(host); err != nil && local != nil && local.IP.IsLoopback() && !strings.EqualFold(host, "localhost") {
-		return fmt.Errorf("on loopback the API answers to an IP address or to localhost, not to %q", host)
-	}
-	return nil
-}
-
-type failure struct {
-	Error string `json:"error"`
-}
-
-func statusOf(err error) int {
-	refusal, refused := errors.AsType[*engine.Error](err)
-	switch {
-	case !refused:
-		return http.StatusServiceUnavailable
-	case refusal.Code == engine.NotFound:
-		return http.StatusNotFound
+	switch requested := r.URL.EscapedPath(); {
+	case requested == "/healthz" || requested == "/readyz":
+		s.probes.ServeHTTP(w, r)
+	case requested != "/metrics" && !strings.HasPrefix(requested+"/", "/api/"):
+		s.pages.ServeHTTP(w, r)
+	case requested != path.Clean(requested):
+		// A redirect would turn a command with an empty name into another command.
+		unknownRoute(w, r)
 	default:
-		return http.StatusBadRequest
+		s.api.ServeHTTP(w, r)
 	}
-}
-
-func writeJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value)
 }

@@ -1,69 +1,62 @@
 package admin
 
 import (
+	"cmp"
+	"math"
 	"net/http"
-	"slices"
-	"strconv"
+	"strings"
 	"time"
 
-	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-const maxPage = 1000
-
-// sends is what both queues and topics count.
-type sends struct {
-	Name         string `json:"name"`
-	Kind         string `json:"kind"`
-	Durable      bool   `json:"durable"`
-	Duplicates   uint64 `json:"duplicates"`
-	Refused      uint64 `json:"refused"`
-	BlockedSends int    `json:"blocked_sends"`
+func depthOf(state *queue.Status) int64 {
+	return state.Ready + state.Blocked + state.Delayed + state.Held + state.InFlight
 }
 
-type topicStatus struct {
-	sends
-	Published uint64 `json:"published"`
-	Unrouted  uint64 `json:"unrouted"`
+func addDepth(sum *api.Depth, state *queue.Status) {
+	sum.Depth += depthOf(state)
+	sum.Ready += state.Ready
+	sum.Blocked += state.Blocked
+	sum.Delayed += state.Delayed
+	sum.Held += state.Held
+	sum.InFlight += state.InFlight
 }
 
-type queueStatus struct {
-	sends
-	Topic          string            `json:"topic,omitempty"`
-	Filter         string            `json:"filter,omitempty"`
-	Depth          int64             `json:"depth"`
-	Ready          int64             `json:"ready"`
-	Blocked        int64             `json:"blocked"`
-	Delayed        int64             `json:"delayed"`
-	Held           int64             `json:"held"`
-	InFlight       int64             `json:"in_flight"`
-	Bytes          int64             `json:"bytes"`
-	OldestSeconds  int64             `json:"oldest_seconds"`
-	Consumers      int               `json:"consumers"`
-	Groups         int               `json:"groups"`
-	OrderingGroups int               `json:"ordering_groups"`
-	Enqueued       uint64            `json:"enqueued"`
-	Removed        map[string]uint64 `json:"removed"`
-	FilterFailures uint64            `json:"filter_failures"`
-}
-
-func describe(status engine.Status) any {
-	counters, state := status.Counters, status.Queue
-	common := sends{status.Name, status.Kind.String(), status.Durable, counters.Duplicates, counters.Refused, status.BlockedSends}
-	if status.Kind == engine.Topic {
-		return topicStatus{common, counters.Published, counters.Unrouted}
+func oldestSeconds(state *queue.Status) int64 {
+	if state.Oldest == 0 {
+		return 0
 	}
-	described := queueStatus{
-		sends: common, Topic: status.Topic, Filter: status.Filter,
-		Depth: state.Ready + state.Blocked + state.Delayed + state.Held + state.InFlight,
-		Ready: state.Ready, Blocked: state.Blocked, Delayed: state.Delayed, Held: state.Held, InFlight: state.InFlight,
-		Bytes: state.Bytes, Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups,
-		Enqueued: counters.Enqueued, Removed: map[string]uint64{}, FilterFailures: counters.FilterFailures,
+	return max(time.Now().Unix()-state.Oldest/1000, 0)
+}
+
+func describeDestination(status *engine.Status) api.Destination {
+	return api.Destination{
+		Name: status.Name, Kind: status.Kind.String(), Durable: status.Durable,
+		Duplicates: status.Counters.Duplicates, Refused: status.Counters.Refused, BlockedSends: status.BlockedSends,
 	}
-	if state.Oldest != 0 {
-		described.OldestSeconds = max(time.Now().Unix()-state.Oldest/1000, 0)
+}
+
+func (c *call) describeTopic(status *engine.Status) api.Topic {
+	return api.Topic{
+		Destination: describeDestination(status), Published: status.Counters.Published, Unrouted: status.Counters.Unrouted,
+		InRate: c.sampler.rates(engine.Topic, status.Name).InRate,
+	}
+}
+
+func (c *call) describeQueue(e *engine.Engine, status *engine.Status) api.Queue {
+	counters, state := &status.Counters, &status.Queue
+	described := api.Queue{
+		Destination: describeDestination(status), Filter: status.Filter, Paused: state.Paused, DeadLetters: hasDeadLetters(e, status),
+		Rates: c.sampler.rates(engine.Queue, status.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
+		Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups, RunnableGroups: state.RunnableGroups,
+		Enqueued: counters.Enqueued, Removed: make(map[string]uint64, queue.ReasonCount), FilterFailures: counters.FilterFailures,
+	}
+	if addDepth(&described.Depth, state); status.Kind == engine.Subscription {
+		described.Topic = status.Topic
 	}
 	for reason, count := range counters.Removed {
 		described.Removed[queue.Reason(reason).String()] = count
@@ -71,83 +64,184 @@ func describe(status engine.Status) any {
 	return described
 }
 
-func show(kind engine.Kind) endpoint {
-	return func(running *core.Core, r *http.Request) (any, error) {
-		var status engine.Status
-		var err *engine.Error
-		running.Do(func(e *engine.Engine) { status, err = e.Status(kind, r.PathValue("name")) })
-		if err != nil {
-			return nil, err
-		}
-		return describe(status), nil
+func isDeadLetter(message *queue.Message) bool {
+	return message.Origin != nil && message.Origin.Reason != queue.Moved
+}
+
+func hasDeadLetters(e *engine.Engine, status *engine.Status) bool {
+	if status.Kind != engine.Queue {
+		return false
 	}
+	oldest, _ := e.Inspect(status.Name, 0, 1)
+	defer release(oldest)
+	return (len(oldest) > 0 && isDeadLetter(&oldest[0].Message)) || e.TakesLetters(status.Name) || status.Name == e.Routing.ErrorQueue
 }
 
-type page struct {
-	Items []any `json:"items"`
-	// Next is the value of "after" that gives the next page.
-	Next string `json:"next,omitempty"`
+func (c *call) statusOf(kind engine.Kind, name string) (status engine.Status, err error) {
+	err = c.do(func(e *engine.Engine) (missing *engine.Error) {
+		status, missing = e.Status(kind, name)
+		return missing
+	})
+	return status, err
 }
 
-func list(kind engine.Kind) endpoint {
-	return func(running *core.Core, r *http.Request) (any, error) {
-		limit, after := maxPage, r.FormValue("after")
-		if text := r.FormValue("limit"); text != "" {
-			var err error
-			if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxPage {
-				return nil, &engine.Error{Code: engine.Invalid, Text: "limit must be a number from 1 to " + strconv.Itoa(maxPage)}
-			}
+func showQueue(c *call) (described api.Queue, err error) {
+	err = c.do(func(e *engine.Engine) *engine.Error {
+		status, missing := e.Status(engine.Queue, c.name)
+		if missing == nil {
+			described = c.describeQueue(e, &status)
 		}
-		var names []string
-		running.Do(func(e *engine.Engine) { names = e.Names(kind) })
-		names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
-		slices.Sort(names)
-		result := page{Items: []any{}}
-		if len(names) > limit {
-			names, result.Next = names[:limit], names[limit-1]
-		}
-		statuses := make([]engine.Status, 0, len(names))
-		running.Do(func(e *engine.Engine) {
-			for _, name := range names {
-				if status, err := e.Status(kind, name); err == nil {
-					statuses = append(statuses, status)
-				}
-			}
-		})
-		for _, status := range statuses {
-			result.Items = append(result.Items, describe(status))
-		}
-		return result, nil
+		return missing
+	})
+	return described, err
+}
+
+func showTopic(c *call) (api.Topic, error) {
+	status, err := c.statusOf(engine.Topic, c.name)
+	return c.describeTopic(&status), err
+}
+
+// listQueues chooses the page in a first, cheap pass, and describes only that.
+func listQueues(c *call) (api.Page[api.Queue], error) {
+	asked, pagingErr := c.paging(maxPage)
+	kind, kindErr := c.choice("kind", "queue", "subscription", "relay", "outbox")
+	order, orderErr := c.choice("sort", "name", "depth")
+	dead, deadErr := c.choice("dead_letters", "true", "false")
+	if err := cmp.Or(pagingErr, kindErr, orderErr, deadErr); err != nil {
+		return api.Page[api.Queue]{}, err
 	}
+	topic, candidates := c.query.Get("topic"), c.visibleNames(engine.Queue, asked)
+	all := make([]keyed[string], 0, len(candidates))
+	visit(c.Core, engine.Queue, candidates, func(e *engine.Engine, status *engine.Status) {
+		switch {
+		case kind != "" && status.Kind.String() != kind:
+		case topic != "" && (status.Kind != engine.Subscription || status.Topic != topic):
+		case dead != "" && hasDeadLetters(e, status) != (dead == "true"):
+		case order == "depth":
+			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-depthOf(&status.Queue))) + status.Name, status.Name})
+		default:
+			all = append(all, keyed[string]{status.Name, status.Name})
+		}
+	})
+	names := pageOf(asked, all)
+	page := api.Page[api.Queue]{Items: make([]api.Queue, 0, len(names.Items)), Next: names.Next, Total: names.Total}
+	visit(c.Core, engine.Queue, names.Items, func(e *engine.Engine, status *engine.Status) {
+		page.Items = append(page.Items, c.describeQueue(e, status))
+	})
+	return page, nil
 }
 
-// stored runs a command, and answers once its effect is stored.
-func stored(command func(*engine.Engine, *http.Request) *engine.Error) endpoint {
-	return func(running *core.Core, r *http.Request) (any, error) {
-		_, err := running.Call(r.Context(), func(e *engine.Engine, client *engine.Client) *engine.Error {
-			err := command(e, r)
-			if err == nil {
-				e.Barrier(client, nil, 0)
-			}
+func listTopics(c *call) (api.Page[api.Topic], error) {
+	asked, err := c.paging(maxPage)
+	if err != nil {
+		return api.Page[api.Topic]{}, err
+	}
+	var all []keyed[api.Topic]
+	visit(c.Core, engine.Topic, c.visibleNames(engine.Topic, asked), func(_ *engine.Engine, status *engine.Status) {
+		all = append(all, keyed[api.Topic]{status.Name, c.describeTopic(status)})
+	})
+	return pageOf(asked, all), nil
+}
+
+// dialectAt returns the dialect of filters without a prefix at a queue or a subscription.
+func (c *call) dialectAt(name string) string {
+	address, _, _ := strings.Cut(name, "::")
+	return c.Core.DialectOf(engine.Address{Name: address})
+}
+
+func (c *call) compile(text string) (*filter.Filter, error) {
+	return filter.Compile(text, c.dialectAt(c.name))
+}
+
+// declare refuses a name that a client would read as another address.
+func (c *call) declare(kind engine.Kind) error {
+	if address, refusal := engine.ParseAddress(c.name, kind); refusal == nil && address.Group == "" && address.Name != c.name {
+		return invalid("give the name without its prefix, as %q", address.Name)
+	}
+	return c.store(func(e *engine.Engine) *engine.Error { return e.Declare(kind, c.name) })
+}
+
+func createTopic(c *call) (api.Topic, error) {
+	if err := c.declare(engine.Topic); err != nil {
+		return api.Topic{}, err
+	}
+	return showTopic(c)
+}
+
+func createQueue(c *call, given *api.Filter) (api.Queue, error) {
+	var err error
+	switch {
+	case strings.Contains(c.name, "::"):
+		err = c.declareGroup(given.Filter)
+	case given.Filter != nil:
+		err = invalid("a queue has no filter: only a subscription, named TOPIC::NAME, has")
+	default:
+		err = c.declare(engine.Queue)
+	}
+	if err != nil {
+		return api.Queue{}, err
+	}
+	return showQueue(c)
+}
+
+func (c *call) declareGroup(text *string) (err error) {
+	address, refusal := engine.ParseAddress(c.name, engine.Topic)
+	if refusal != nil {
+		return refusal
+	}
+	if name := address.Name + "::" + address.Group; name != c.name {
+		return invalid("give the name without its prefix, as %q", name)
+	}
+	var selector *filter.Filter
+	if text != nil {
+		if selector, err = c.compile(*text); err != nil {
 			return err
-		})
-		return struct{}{}, err
+		}
+		c.noteFilter(selector)
+	}
+	if err := c.store(func(e *engine.Engine) *engine.Error { return e.DeclareGroup(address, selector) }); err != nil {
+		return err
+	}
+	status, err := c.statusOf(engine.Queue, c.name)
+	if err == nil && text != nil && status.Filter != selector.String() {
+		return fail(http.StatusConflict, "the subscription exists with another filter, %.200q; change that instead", status.Filter)
+	}
+	return err
+}
+
+func setFilter(c *call, given *api.Filter) (api.Queue, error) {
+	if given.Filter == nil {
+		return api.Queue{}, invalid(`the field "filter" is missing; an empty one takes every message`)
+	}
+	selector, err := c.compile(*given.Filter)
+	if err != nil {
+		return api.Queue{}, err
+	}
+	c.noteFilter(selector)
+	return c.change(func(e *engine.Engine) *engine.Error { return e.Refilter(c.name, selector) })
+}
+
+func (c *call) noteFilter(selector *filter.Filter) {
+	const limit = 1000
+	text := selector.String()
+	c.note("filter", text[:min(len(text), limit)])
+}
+
+func pauseQueue(paused bool) func(*call) (api.Queue, error) {
+	return func(c *call) (api.Queue, error) {
+		return c.change(func(e *engine.Engine) *engine.Error { return e.Pause(c.name, paused) })
 	}
 }
 
-func remove(kind engine.Kind) endpoint {
-	return stored(func(e *engine.Engine, r *http.Request) *engine.Error { return e.Delete(kind, r.PathValue("name")) })
+func (c *call) change(command func(*engine.Engine) *engine.Error) (api.Queue, error) {
+	if err := c.store(command); err != nil {
+		return api.Queue{}, err
+	}
+	return showQueue(c)
 }
 
-func resume(skip bool) endpoint {
-	return stored(func(e *engine.Engine, r *http.Request) *engine.Error {
-		return e.Resume(r.PathValue("name"), r.PathValue("group"), skip)
-	})
-}
-
-func purge(running *core.Core, r *http.Request) (any, error) {
-	answer, err := running.Call(r.Context(), func(e *engine.Engine, client *engine.Client) *engine.Error {
-		return e.Purge(r.PathValue("name"), client)
-	})
-	return map[string]int{"purged": answer.Count}, err
+func deleteDestination(kind engine.Kind) func(*call) (api.Empty, error) {
+	return func(c *call) (api.Empty, error) {
+		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Delete(kind, c.name) })
+	}
 }

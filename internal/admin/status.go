@@ -1,33 +1,121 @@
 package admin
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
+	"slices"
 
-	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/store"
 )
 
-type brokerStatus struct {
-	Name string `json:"name"`
-	// Refusing is why sends are refused now.
-	Refusing        string `json:"refusing,omitempty"`
-	DiskBytes       int64  `json:"disk_bytes"`
-	LiveBytes       int64  `json:"live_bytes"`
-	IndexBytes      int64  `json:"index_bytes"`
-	IndexLimit      int64  `json:"index_limit"`
-	DeletedMessages uint64 `json:"deleted_messages"`
+// maxBacklogs bounds the backlogs that one route lists.
+const maxBacklogs = 100
+
+func (a *attachment) totals() (totals engine.Totals, usage store.Usage) {
+	a.Core.Do(func(e *engine.Engine) { totals = e.Totals() })
+	return totals, a.Core.Usage()
 }
 
-func (s *Server) status(running *core.Core, _ *http.Request) (any, error) {
-	var totals engine.Totals
-	running.Do(func(e *engine.Engine) { totals = e.Totals() })
-	usage := running.Usage()
-	status := brokerStatus{
-		Name: s.name, DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes,
+func showUser(c *call) (api.User, error) {
+	return api.User{Name: c.user.Name(), Broker: c.server.name, ManagesBroker: c.user.May(auth.Manage, everything)}, nil
+}
+
+func showStatus(c *call) (api.Status, error) {
+	totals, usage := c.totals()
+	status := api.Status{
+		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(engine.AnyKind, ""),
+		Topics: len(namesOf(c.Core, engine.Topic)), Connections: len(c.Connections()),
+		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
+	visitAll(c.Core, engine.Queue, func(_ *engine.Engine, each *engine.Status) {
+		addDepth(&status.Depth, &each.Queue)
+		status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
+		switch each.Kind {
+		case engine.Queue:
+			status.Queues++
+		case engine.Subscription:
+			status.Subscriptions++
+		default:
+			return
+		}
+		status.Consumers += each.Queue.Consumers
+	})
 	return status, nil
+}
+
+func showHistory(c *call) (api.History, error) { return c.sampler.history(engine.AnyKind, ""), nil }
+
+func showQueueHistory(c *call) (api.History, error) {
+	_, err := c.statusOf(engine.Queue, c.name)
+	return c.sampler.history(engine.Queue, c.name), err
+}
+
+func listConnections(c *call) (api.Page[api.Connection], error) {
+	asked, err := c.paging(maxPage)
+	if err != nil {
+		return api.Page[api.Connection]{}, err
+	}
+	var all []keyed[api.Connection]
+	for _, each := range c.Connections() {
+		if asked.finds(each.ClientID, each.User, each.Address) {
+			all = append(all, keyed[api.Connection]{fmt.Sprintf("%020s", each.ID), each})
+		}
+	}
+	return pageOf(asked, all), nil
+}
+
+func closeConnection(c *call) (api.Empty, error) {
+	if id := c.request.PathValue("id"); !c.CloseConnection(id) {
+		return api.Empty{}, fail(http.StatusNotFound, "there is no connection %.50q", id)
+	}
+	return api.Empty{}, nil
+}
+
+func showRouting(c *call) (api.Routing, error) {
+	routing := api.Routing{Name: c.server.name, Routes: []api.Route{}, Network: []api.Node{}}
+	var routes []engine.RouteStatus
+	var nodes []engine.NodeStatus
+	c.Core.Do(func(e *engine.Engine) { routing.ID, routes, nodes = e.ID().String(), e.Routes(), e.Network() })
+	for _, each := range routes {
+		routing.Routes = append(routing.Routes, describeRoute(&each))
+	}
+	for _, each := range nodes {
+		node := api.Node{ID: each.ID.String(), Name: each.Name, Targets: []string{}, Queues: each.Queues}
+		for _, target := range each.Targets {
+			node.Targets = append(node.Targets, target.String())
+		}
+		routing.Network = append(routing.Network, node)
+	}
+	return routing, nil
+}
+
+func describeRoute(status *engine.RouteStatus) api.Route {
+	described := api.Route{
+		Target: status.Name, Configured: status.Configured, Connected: status.Connected, Cause: status.Cause, Since: timeOf(status.Since),
+		Broker: status.Broker, Messages: status.Messages, Bytes: status.Bytes, MaxBacklog: status.MaxBacklog, Skipped: status.Skipped,
+		Backlogs: []api.Backlog{},
+	}
+	if status.ID != (engine.BrokerID{}) {
+		described.BrokerID = status.ID.String()
+	}
+	slices.SortStableFunc(status.Lanes, func(a, b engine.LaneStatus) int { return cmp.Compare(b.Messages, a.Messages) })
+	for _, lane := range status.Lanes[:min(len(status.Lanes), maxBacklogs)] {
+		backlog := api.Backlog{
+			Queue: lane.Queue, Address: lane.Address.Kind.String() + "://" + lane.Address.Name,
+			Messages: lane.Messages, Bytes: lane.Bytes, Cause: lane.Cause,
+		}
+		if lane.Cause != "" {
+			backlog.Since = timeOf(lane.Since)
+		}
+		described.Backlogs = append(described.Backlogs, backlog)
+	}
+	return described
 }

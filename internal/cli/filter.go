@@ -83,26 +83,7 @@ func pointAt(text string, column int) string {
 func filterSource(given properties) filter.Properties {
 	source := filter.Properties{}
 	for name, value := range given {
-		switch value := value.(type) {
-		case string:
-			source[name] = filter.String(value)
-		case bool:
-			source[name] = filter.Boolean(value)
-		case int8:
-			source[name] = filter.Integer(int64(value))
-		case int16:
-			source[name] = filter.Integer(int64(value))
-		case int32:
-			source[name] = filter.Integer(int64(value))
-		case int64:
-			source[name] = filter.Integer(value)
-		case float32:
-			source[name] = filter.Float(float64(value))
-		case float64:
-			source[name] = filter.Float(value)
-		default:
-			source[name] = filter.Opaque()
-		}
+		source[name] = filter.ValueOf(value)
 	}
 	return source
 }

@@ -122,8 +122,35 @@ func BorrowedString(value []byte) Value {
 // Opaque returns a Value of a type that filters cannot compare, such as binary. It is not NULL.
 func Opaque() Value { return Value{kind: kindOpaque} }
 
+// ValueOf takes a Go value of a JMS property type. Any other is opaque.
+func ValueOf(value any) Value {
+	switch value := value.(type) {
+	case string:
+		return String(value)
+	case bool:
+		return Boolean(value)
+	case int8:
+		return Integer(int64(value))
+	case int16:
+		return Integer(int64(value))
+	case int32:
+		return Integer(int64(value))
+	case int64:
+		return Integer(value)
+	case float32:
+		return Float(float64(value))
+	case float64:
+		return Float(value)
+	default:
+		return Opaque()
+	}
+}
+
 // IsNull reports whether the value is NULL.
 func (v Value) IsNull() bool { return v.kind == kindNull }
+
+// Text returns a copy of a string, and "" for any other value.
+func (v Value) Text() string { return strings.Clone(v.text) }
 
 // String returns the value as a filter would spell it.
 func (v Value) String() string {

@@ -17,6 +17,8 @@ type Status struct {
 	RunnableGroups   int64
 	Paused           bool
 	SelectorFailures uint64
+	// Last is the highest position ever added.
+	Last uint64
 }
 
 // Status counts no message whose removal is being logged, except in Bytes.
@@ -25,7 +27,7 @@ func (q *Queue) Status() Status {
 		Ready: q.counts[ready], Blocked: q.counts[blocked], Delayed: q.counts[delayed], Held: q.counts[held],
 		InFlight: q.counts[inFlight], Bytes: q.bytes, Consumers: len(q.consumers),
 		Groups: len(q.groups), OrderingGroups: len(q.orderings), SelectorFailures: q.failures,
-		RunnableGroups: q.readyGroups, Paused: q.paused,
+		RunnableGroups: q.readyGroups, Paused: q.paused, Last: q.last,
 	}
 	if _, oldest, found := q.entries.Seek(0); found {
 		status.Oldest = int64(oldest.arrived) * 1000

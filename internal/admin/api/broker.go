@@ -45,7 +45,7 @@ type Recovery struct {
 
 // User is whoever made the request.
 type User struct {
-	// Empty for an anonymous user.
+	// Without a login it is "anonymous".
 	Name string `json:"name"`
 	// The broker's name.
 	Broker string `json:"broker"`
@@ -121,8 +121,11 @@ type Connection struct {
 	ID string `json:"id"`
 	// The container id, which is the JMS client id.
 	ClientID string `json:"client_id"`
-	// Empty for an anonymous user.
-	User string `json:"user"`
+	User     string `json:"user"`
+	// One of amqp, amqps, ws and wss.
+	Transport string `json:"transport"`
+	Sessions  int    `json:"sessions"`
+	Links     int    `json:"links"`
 	// The client's HOST:PORT.
 	Address string    `json:"address"`
 	Opened  time.Time `json:"opened"`

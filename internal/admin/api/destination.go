@@ -34,7 +34,7 @@ type Queue struct {
 	// A subscription's filter.
 	Filter string `json:"filter,omitempty"`
 	Paused bool   `json:"paused"`
-	// Whether it is a dead-letter queue: by its own policy, or because its oldest message is a dead letter.
+	// Whether it is configured to take dead, expired or unroutable messages, or its oldest message is one.
 	DeadLetters bool `json:"dead_letters"`
 	Depth
 	Rates

@@ -1,0 +1,258 @@
+package admin
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/filter"
+)
+
+const maxIDs = 1000
+
+// intervention is a purge, a move or a retry in progress.
+type intervention struct {
+	*call
+	selector *filter.Filter
+	ids      *idSet
+	through  uint64
+	outcome  api.Outcome
+
+	// admit may change a chosen message, or say why it must stay. It may be nil.
+	admit func(*stored) error
+	apply func(*engine.Engine, []engine.Chosen) (int, *engine.Error)
+	// left is why the first message had to stay.
+	left   error
+	chosen []engine.Chosen
+}
+
+// begin checks a selection, and fixes the last message that it can apply to.
+func (c *call) begin(selection *api.Selection) (*intervention, *engine.Status, error) {
+	status, err := c.statusOf(engine.Queue, c.name)
+	if err != nil {
+		return nil, nil, err
+	}
+	work := &intervention{call: c, through: status.Queue.Last}
+	if selection.Through != "" {
+		through, err := strconv.ParseUint(selection.Through, 10, 64)
+		if err != nil {
+			return nil, nil, invalid("through must be a message's position, and is %.50q", selection.Through)
+		}
+		work.through = min(work.through, through)
+	}
+	work.outcome = api.Outcome{Through: strconv.FormatUint(work.through, 10), DryRun: selection.DryRun}
+	if selection.IDs != nil {
+		if len(selection.IDs) == 0 || len(selection.IDs) > maxIDs {
+			return nil, nil, invalid("ids must have from 1 to %d ids; leave it out to choose every message", maxIDs)
+		}
+		work.ids = newIDSet(selection.IDs)
+		c.note("ids", fmt.Sprintf("%.1000s", fmt.Sprint(selection.IDs)))
+	}
+	if selection.Filter != nil {
+		// What a filter matches tells what the messages hold.
+		if err := c.need(auth.Browse, c.name); err != nil {
+			return nil, nil, err
+		}
+		if work.selector, err = c.compile(*selection.Filter); err != nil {
+			return nil, nil, err
+		} else if work.selector == nil {
+			return nil, nil, invalid("the filter is blank; leave it out to choose every message")
+		}
+		c.noteFilter(work.selector)
+	}
+	return work, &status, nil
+}
+
+func (w *intervention) run() (api.Outcome, error) {
+	pass := walk{queue: w.name, through: w.through, each: w.consider, afterSlice: w.flush}
+	var err error
+	if w.ids != nil {
+		err = w.walkIDs(w.ids, pass)
+	} else {
+		err = w.walk(pass)
+	}
+	done := w.outcome.Matched > 0 && !w.outcome.DryRun
+	if done {
+		err = cmp.Or(err, w.store(func(*engine.Engine) *engine.Error { return nil }))
+	}
+	w.noteOutcome()
+	switch {
+	case err != nil && done:
+		err = fmt.Errorf("stopped after %d messages: %w", w.outcome.Matched, err)
+	case err != nil || w.outcome.Matched > 0:
+	case w.left != nil:
+		err = w.left
+	case w.ids != nil && w.outcome.InFlight > 0:
+		err = fail(http.StatusConflict, "the chosen messages are in flight; close their consumers first")
+	case w.ids != nil && w.selector == nil:
+		err = fail(http.StatusNotFound, "%q has no message with any of these ids", w.name)
+	}
+	return w.outcome, err
+}
+
+func (w *intervention) noteOutcome() {
+	w.note("messages", w.outcome.Matched, "dry_run", w.outcome.DryRun)
+}
+
+func (w *intervention) consider(each *stored) error {
+	if !each.matches(w.selector) {
+		return nil
+	}
+	if each.State == "in-flight" {
+		w.outcome.InFlight++
+		return nil
+	}
+	if w.admit != nil {
+		if reason := w.admit(each); reason != nil {
+			if w.outcome.Left++; w.left == nil {
+				w.left, w.outcome.LeftReason = reason, reason.Error()
+			}
+			return nil
+		}
+	}
+	w.chosen = append(w.chosen, each.Message)
+	return nil
+}
+
+func (w *intervention) flush() error {
+	chosen := w.chosen
+	if w.chosen = w.chosen[:0]; w.outcome.DryRun || len(chosen) == 0 {
+		w.outcome.Matched += len(chosen)
+		return nil
+	}
+	defer w.Core.WaitForRoom()
+	return w.do(func(e *engine.Engine) *engine.Error {
+		count, refusal := w.apply(e, chosen)
+		w.outcome.Matched += count
+		return refusal
+	})
+}
+
+// restoreFields reads again what a route's backlog does not keep. Any message
+// with an origin may have passed through one.
+func (w *intervention) restoreFields(each *stored) error {
+	if w.outcome.DryRun || (each.Origin == nil && !isBacklog(w.name)) || each.load() != nil {
+		return nil
+	}
+	group, _ := each.view.GroupID()
+	each.Priority, each.Group, each.ClosesGroup = each.view.Priority(), bytes.Clone(group), len(group) > 0 && each.view.ClosesGroup()
+	// Without one of its own, it keeps the ordering group that a policy gave it.
+	if ordering, _ := each.view.OrderingGroup(); len(ordering) > 0 {
+		each.Ordering = bytes.Clone(ordering)
+	}
+	return nil
+}
+
+func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err error) {
+	work, status, err := c.begin(selection)
+	if err != nil {
+		return outcome, err
+	}
+	if work.selector == nil && work.ids == nil && selection.Through == "" {
+		outcome, err = work.purgeAll(status)
+	} else {
+		work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) { return e.Remove(c.name, chosen) }
+		outcome, err = work.run()
+	}
+	if !selection.DryRun {
+		outcome.Purged = new(outcome.Matched)
+	}
+	return outcome, err
+}
+
+// purgeAll needs to look at no message.
+func (w *intervention) purgeAll(status *engine.Status) (_ api.Outcome, err error) {
+	w.outcome.InFlight, w.outcome.Matched = int(status.Queue.InFlight), int(depthOf(&status.Queue)-status.Queue.InFlight)
+	if !w.outcome.DryRun {
+		var done engine.Event
+		done, err = w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *engine.Error { return e.Purge(w.name, client) })
+		w.outcome.Matched = done.Count
+	}
+	w.noteOutcome()
+	return w.outcome, err
+}
+
+func moveMessages(c *call, move *api.Move) (api.Outcome, error) {
+	c.note("to", fmt.Sprintf("%.1024s", move.To))
+	if err := c.checkTarget(move.To); err != nil {
+		return api.Outcome{}, err
+	}
+	work, _, err := c.begin(&move.Selection)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	work.admit = work.restoreFields
+	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) {
+		return e.Move(c.name, chosen, move.To)
+	}
+	return work.run()
+}
+
+// checkTarget keeps a mistyped name from becoming a queue. With routes, a name
+// that is unknown here may be another broker's queue.
+func (c *call) checkTarget(name string) error {
+	switch {
+	case name == "":
+		return invalid(`the field "to" must name a queue or a subscription`)
+	case name == c.name:
+		return invalid("the messages are in %q already", name)
+	case isBacklog(name):
+		return invalid("messages cannot be moved into a route's backlog; name the queue that they are for")
+	}
+	if err := c.need(auth.Send, name); err != nil {
+		return err
+	}
+	status, missing := c.statusOf(engine.Queue, name)
+	if missing == nil && !status.Durable {
+		return fail(http.StatusConflict, "the %s %q is temporary, and would take the messages with it", status.Kind, name)
+	} else if missing == nil {
+		return nil
+	}
+	var forwards bool
+	if c.Core.Do(func(e *engine.Engine) { forwards = len(e.Routing.Targets) > 0 }); !forwards {
+		return fmt.Errorf("%w; create it first", missing)
+	}
+	return c.need(auth.Create, name)
+}
+
+func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
+	work, status, err := c.begin(selection)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	verdicts := map[string]error{}
+	work.admit = func(each *stored) error {
+		if status.Kind == engine.Outbox {
+			return work.restoreFields(each)
+		}
+		if !isDeadLetter(&each.Message) {
+			return fail(http.StatusConflict, "message %d is no dead letter", each.Position)
+		}
+		verdict, known := verdicts[each.Origin.Queue]
+		if !known {
+			verdict = c.checkOrigin(each)
+			verdicts[each.Origin.Queue] = verdict
+		}
+		if verdict != nil {
+			return verdict
+		}
+		return work.restoreFields(each)
+	}
+	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) { return e.Retry(c.name, chosen) }
+	return work.run()
+}
+
+func (c *call) checkOrigin(letter *stored) error {
+	if err := c.need(auth.Send, letter.Origin.Address); err != nil {
+		return err
+	}
+	if _, err := c.statusOf(engine.Queue, letter.Origin.Queue); err != nil {
+		return fail(http.StatusConflict, "message %d came from %q, which is gone: move it instead", letter.Position, letter.Origin.Queue)
+	}
+	return nil
+}

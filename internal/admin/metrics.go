@@ -1,0 +1,151 @@
+package admin
+
+import (
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+func serveMetrics(c *call, w http.ResponseWriter) error {
+	paced, stop := c.pace(w)
+	defer stop()
+	c.metrics().ServeHTTP(paced, c.request)
+	return nil
+}
+
+func newMetrics(broker *attachment, logger *slog.Logger) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		&collector{broker: broker, descriptions: map[string]*prometheus.Desc{}},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
+	})
+}
+
+// collector reads the engine at each scrape.
+type collector struct {
+	broker *attachment
+
+	mutex          sync.Mutex
+	queues, topics ledger
+	descriptions   map[string]*prometheus.Desc
+	out            chan<- prometheus.Metric
+}
+
+// Describe sends nothing, which lets Collect say what there is.
+func (*collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.out = out
+	c.collectBroker()
+	c.collectRoutes()
+	for _, each := range c.queues.read(c.broker.Core, engine.Queue) {
+		c.collectQueue(&each)
+	}
+	for _, each := range c.topics.read(c.broker.Core, engine.Topic) {
+		c.collectTopic(&each)
+	}
+}
+
+// emit takes labels as pairs of a name and a value.
+func (c *collector) emit(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+	var names, values []string
+	for index := 0; index < len(labels); index += 2 {
+		names, values = append(names, labels[index]), append(values, labels[index+1])
+	}
+	if c.descriptions[name] == nil {
+		c.descriptions[name] = prometheus.NewDesc("towline_"+name, help, names, nil)
+	}
+	metric, err := prometheus.NewConstMetric(c.descriptions[name], kind, value, values...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(c.descriptions[name], err)
+	}
+	c.out <- metric
+}
+
+func (c *collector) gauge(name, help string, value int64, labels ...string) {
+	c.emit(prometheus.GaugeValue, name, help, float64(value), labels)
+}
+
+func (c *collector) counter(name, help string, value uint64, labels ...string) {
+	c.emit(prometheus.CounterValue, name, help, float64(value), labels)
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (c *collector) collectBroker() {
+	totals, usage := c.broker.totals()
+	c.gauge("connections", "Open AMQP connections.", int64(len(c.broker.Connections())))
+	c.gauge("refusing", "Whether sends are refused, for lack of disk or memory.", oneIf(totals.Refusal != nil))
+	c.gauge("disk_full", "Whether the disk or its limit is full.", oneIf(usage.Full))
+	c.gauge("disk_bytes", "Size of the data directory.", usage.DiskBytes)
+	c.gauge("live_bytes", "Size of the stored messages.", usage.LiveBytes)
+	c.gauge("cache_bytes", "Memory of cached message bodies.", usage.CacheBytes)
+	c.gauge("index_bytes", "Memory of the indexes.", totals.Memory)
+	c.gauge("index_limit_bytes", "Memory of the indexes at which sends are refused.", totals.MemoryLimit)
+	c.counter("deleted_messages_total", "Messages that went with their queue or subscription.", totals.DeletedMessages)
+	c.counter("routed_repeats_total", "Messages that came from other brokers a second time, and were dropped.", totals.RoutedRepeats)
+}
+
+func (c *collector) collectRoutes() {
+	var routes []engine.RouteStatus
+	c.broker.Core.Do(func(e *engine.Engine) { routes = e.Routes() })
+	for _, each := range routes {
+		var stalled int64
+		for _, lane := range each.Lanes {
+			stalled += oneIf(lane.Cause != "")
+		}
+		c.gauge("route_up", "Whether the target is connected.", oneIf(each.Connected), "target", each.Name)
+		c.gauge("route_backlog_messages", "Messages that wait for the target.", each.Messages, "target", each.Name)
+		c.gauge("route_backlog_bytes", "Size of the messages that wait for the target.", each.Bytes, "target", each.Name)
+		c.gauge("route_backlog_limit_bytes", "Cap on the target's backlog.", each.MaxBacklog, "target", each.Name)
+		c.gauge("route_stalled_destinations", "Destinations for which the target takes nothing now.", stalled, "target", each.Name)
+	}
+}
+
+func (c *collector) collectQueue(status *engine.Status) {
+	name, state, counters := status.Name, &status.Queue, &status.Counters
+	for label, count := range map[string]int64{
+		"ready": state.Ready, "blocked": state.Blocked, "delayed": state.Delayed, "held": state.Held, "in-flight": state.InFlight,
+	} {
+		c.gauge("queue_messages", "Messages in the queue, by state.", count, "queue", name, "state", label)
+	}
+	c.gauge("queue_bytes", "Size of the queue's messages.", state.Bytes, "queue", name)
+	c.gauge("queue_oldest_message_age_seconds", "Time since the oldest message arrived.", oldestSeconds(state), "queue", name)
+	c.gauge("queue_consumers", "Attached consumers.", int64(state.Consumers), "queue", name)
+	c.gauge("queue_runnable_groups", "Groups that wait only for a consumer.", state.RunnableGroups, "queue", name)
+	c.gauge("queue_paused", "Whether an operator has paused the queue.", oneIf(state.Paused), "queue", name)
+	c.gauge("queue_blocked_sends", "Sends that wait for room.", int64(status.BlockedSends), "queue", name)
+	c.counter("queue_enqueued_total", "Messages that have entered the queue.", counters.Enqueued, "queue", name)
+	c.counter("queue_refused_total", "Sends that were refused.", counters.Refused, "queue", name)
+	c.counter("queue_duplicates_total", "Sends that were dropped as repeats.", counters.Duplicates, "queue", name)
+	c.counter("queue_filter_failures_total", "Messages that a filter could not be evaluated on.", counters.FilterFailures, "queue", name)
+	for reason, count := range counters.Removed {
+		c.counter("queue_removed_total", "Messages that have left the queue, by reason.", count, "queue", name, "reason", queue.Reason(reason).String())
+	}
+}
+
+func (c *collector) collectTopic(status *engine.Status) {
+	name, counters := status.Name, &status.Counters
+	c.gauge("topic_blocked_sends", "Sends that wait for room in a subscription.", int64(status.BlockedSends), "topic", name)
+	c.counter("topic_published_total", "Sends that were stored.", counters.Published, "topic", name)
+	c.counter("topic_unrouted_total", "Sends that no subscription took.", counters.Unrouted, "topic", name)
+	c.counter("topic_refused_total", "Sends that were refused.", counters.Refused, "topic", name)
+	c.counter("topic_duplicates_total", "Sends that were dropped as repeats.", counters.Duplicates, "topic", name)
+}

@@ -1,0 +1,185 @@
+package admin
+
+import (
+	"context"
+	"maps"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+const (
+	sampleInterval = 2 * time.Second
+	historyLength  = 150
+	// A queue has a history while it is busy or looked at, for about 4 KiB. Busy
+	// ones may take only half of these, so that there is one for whoever looks.
+	maxHistories = 1024
+)
+
+// sampler turns the engine's counters into rates and short histories.
+type sampler struct {
+	core *core.Core
+	// readings is the buffer of sample, which one goroutine calls.
+	readings []reading
+
+	// mutex may be taken under the engine's lock, and so is never held while waiting for that.
+	mutex     sync.Mutex
+	meters    map[meterKey]*meter
+	histories int
+	round     int64
+	sampledAt time.Time
+}
+
+// meterKey has the kind Topic or Queue. The zero key is the whole broker.
+type meterKey struct {
+	kind engine.Kind
+	name string
+}
+
+type reading struct {
+	key     meterKey
+	in, out uint64
+	depth   int64
+}
+
+type meter struct {
+	in, out uint64
+	latest  point
+	history []point
+	// The rounds in which it last existed, and was last busy or looked at.
+	seen, wanted int64
+}
+
+type point struct {
+	time, depth int64
+	in, out     float32
+}
+
+func (p point) rates() api.Rates {
+	round := func(rate float32) float64 { return math.Round(float64(rate)*100) / 100 }
+	return api.Rates{InRate: round(p.in), OutRate: round(p.out)}
+}
+
+func newSampler(running *core.Core) *sampler {
+	return &sampler{core: running, meters: map[meterKey]*meter{{}: {}}}
+}
+
+func (s *sampler) run(ctx context.Context) {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for {
+		s.sample()
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func (s *sampler) sample() {
+	s.readings = s.readings[:0]
+	visitAll(s.core, engine.Topic, func(_ *engine.Engine, status *engine.Status) {
+		s.readings = append(s.readings, reading{key: meterKey{engine.Topic, status.Name}, in: status.Counters.Published})
+	})
+	visitAll(s.core, engine.Queue, func(_ *engine.Engine, status *engine.Status) {
+		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, depth: depthOf(&status.Queue)}
+		for _, count := range status.Counters.Removed {
+			read.out += count
+		}
+		s.readings = append(s.readings, read)
+	})
+	s.record(time.Now(), s.readings)
+}
+
+// increase takes a counter that fell for one that has started again.
+func increase(before, now uint64) uint64 {
+	if now < before {
+		return now
+	}
+	return now - before
+}
+
+func (s *sampler) record(now time.Time, readings []reading) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	var perSecond float32 // the first round only sets the baseline
+	if s.round++; s.round > 1 {
+		perSecond = float32(1 / max(now.Sub(s.sampledAt), time.Millisecond).Seconds())
+	}
+	s.sampledAt = now
+	total := point{time: now.UnixMilli()}
+	for _, read := range readings {
+		each := s.meters[read.key]
+		if each == nil {
+			each = new(meter)
+			s.meters[read.key] = each
+		}
+		in, out := increase(each.in, read.in), increase(each.out, read.out)
+		if read.key.kind == engine.Queue && in+out > 0 {
+			s.want(each, maxHistories/2)
+		}
+		each.in, each.out, each.seen = read.in, read.out, s.round
+		each.add(point{total.time, read.depth, float32(in) * perSecond, float32(out) * perSecond})
+		if read.key.kind == engine.Queue {
+			total.depth, total.in, total.out = total.depth+read.depth, total.in+each.latest.in, total.out+each.latest.out
+		}
+	}
+	broker := s.meters[meterKey{}]
+	s.want(broker, math.MaxInt)
+	broker.add(total)
+	broker.seen = s.round
+	maps.DeleteFunc(s.meters, func(_ meterKey, each *meter) bool {
+		if each.history != nil && (each.seen != s.round || s.round-each.wanted > historyLength) {
+			each.history = nil
+			s.histories--
+		}
+		return each.seen != s.round
+	})
+}
+
+// want keeps a meter's history going, or starts one if there are fewer than limit.
+func (s *sampler) want(each *meter, limit int) {
+	if each.wanted = s.round; each.history != nil || s.histories >= limit {
+		return
+	}
+	s.histories++
+	if each.history = make([]point, 0, historyLength); each.latest.time != 0 {
+		each.history = append(each.history, each.latest)
+	}
+}
+
+func (m *meter) add(latest point) {
+	if m.latest = latest; len(m.history) == historyLength {
+		m.history = m.history[:copy(m.history, m.history[1:])]
+	}
+	if m.history != nil {
+		m.history = append(m.history, latest)
+	}
+}
+
+func (s *sampler) rates(kind engine.Kind, name string) api.Rates {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if found := s.meters[meterKey{kind, name}]; found != nil {
+		return found.latest.rates()
+	}
+	return api.Rates{}
+}
+
+func (s *sampler) history(kind engine.Kind, name string) api.History {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	history := api.History{IntervalSeconds: sampleInterval.Seconds(), Samples: []api.Sample{}}
+	if found := s.meters[meterKey{kind, name}]; found != nil {
+		s.want(found, maxHistories)
+		for _, each := range found.history {
+			history.Samples = append(history.Samples, api.Sample{Time: timeOf(each.time), Depth: each.depth, Rates: each.rates()})
+		}
+	}
+	return history
+}

@@ -1,0 +1,262 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// roomTimeout is how long a send waits for room in a full destination that blocks.
+const roomTimeout = 2 * time.Second
+
+func sendTo(kind engine.Kind) func(*call, *api.Send) (api.Sent, error) {
+	return func(c *call, given *api.Send) (api.Sent, error) {
+		// With its prefix, the name cannot turn out to be another kind of address.
+		address, refusal := engine.ParseAddress(kind.String()+"://"+c.name, kind)
+		if refusal != nil {
+			return api.Sent{}, refusal
+		}
+		given.MessageID = cmp.Or(given.MessageID, "ID:"+rand.Text())
+		c.note("message_id", given.MessageID[:min(len(given.MessageID), 200)])
+		now := time.Now().UnixMilli()
+		wire, err := encodeMessage(given, c.name, now)
+		if err != nil {
+			return api.Sent{}, err
+		}
+		send, err := c.prepare(wire, now)
+		if err != nil {
+			return api.Sent{}, err
+		}
+		return api.Sent{MessageID: given.MessageID}, c.submit(address, send)
+	}
+}
+
+// prepare reads an encoded message as one from an AMQP client is read, under the same limits.
+func (c *call) prepare(wire []byte, now int64) (*engine.Send, error) {
+	var view message.View
+	switch err := view.Reset(wire); {
+	case err != nil:
+		return nil, invalid("%v", err)
+	case int64(len(wire)) > c.MaxMessageSize:
+		return nil, fail(http.StatusRequestEntityTooLarge, "the message is larger than the limit of %d bytes (limits.max_message_size)", c.MaxMessageSize)
+	case int64(view.BodyOffset()) > c.MaxHeaderSize:
+		return nil, fail(http.StatusRequestEntityTooLarge, "the headers and properties are larger than the limit of %d bytes (limits.max_header_size)", c.MaxHeaderSize)
+	}
+	send := &engine.Send{
+		Wire: wire, Size: int64(len(wire)), Durable: view.Durable(), Priority: view.Priority(), Expires: view.Expiry(now), ClosesGroup: view.ClosesGroup(),
+	}
+	var dueErr, groupErr, orderingErr, keyErr error
+	send.Due, dueErr = view.DueTime(now)
+	send.Group, groupErr = view.GroupID()
+	send.Ordering, orderingErr = view.OrderingGroup()
+	send.DuplicateKey, keyErr = view.DuplicateKey()
+	if err := cmp.Or(dueErr, groupErr, orderingErr, keyErr); err != nil {
+		return nil, invalid("%v", err)
+	}
+	if send.Size <= c.LargeMessageSize {
+		return send, nil
+	}
+	var err error
+	send.Wire = wire[:view.BodyOffset()]
+	if send.Blob, err = c.writeBlob(wire[view.BodyOffset():]); errors.Is(err, store.ErrFull) {
+		err = fail(http.StatusInsufficientStorage, "%v", err)
+	}
+	return send, err
+}
+
+func (c *call) writeBlob(body []byte) (*store.Blob, error) {
+	blob, err := c.Core.CreateBlob()
+	if err != nil {
+		return nil, err
+	}
+	if _, err = blob.Write(body); err == nil {
+		err = blob.Finish()
+	}
+	if err != nil {
+		blob.Abort()
+		return nil, err
+	}
+	return blob, nil
+}
+
+// verdict is the outlet of one send.
+type verdict chan *engine.Error
+
+func (v verdict) Post(events []engine.Event) []engine.Event {
+	for _, each := range events {
+		if each.Kind == engine.Confirmed || each.Kind == engine.Refused {
+			v <- each.Err
+		}
+	}
+	return nil
+}
+
+func (c *call) submit(address engine.Address, send *engine.Send) error {
+	answered := make(verdict, 1)
+	client := &engine.Client{ClientOptions: engine.ClientOptions{
+		Outlet: answered, MayCreate: func(_ engine.Kind, name string) bool { return c.user.May(auth.Create, name) },
+	}}
+	var producer *engine.Producer
+	var refusal *engine.Error
+	c.Core.WaitForRoom()
+	c.Core.Do(func(e *engine.Engine) {
+		if producer, refusal = e.OpenProducer(client, client, address); refusal == nil {
+			e.Send(producer, send)
+		}
+	})
+	if refusal == nil {
+		patience, cancel := context.WithTimeout(c.ctx, roomTimeout)
+		defer cancel()
+		waiting := patience.Done()
+		for done := false; !done; {
+			select {
+			case refusal = <-answered:
+				done = true
+			case <-c.Core.Failed():
+				return core.ErrStopped
+			case <-waiting:
+				// This refuses the send only if it is still blocked. Either way an answer follows.
+				c.Core.Do(func(e *engine.Engine) { e.CloseProducer(producer) })
+				waiting = nil
+			}
+		}
+		if waiting == nil && refusal != nil {
+			refusal = &engine.Error{Code: engine.LimitExceeded, Text: "the destination is full (max_messages or max_bytes), and no room was made in " + roomTimeout.String()}
+		}
+	}
+	if send.Blob != nil {
+		send.Blob.Abort() // which spares one that was stored
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+func parseProperties(given []api.Property) (amqp.Map, error) {
+	values, seen := make(amqp.Map, 0, len(given)), map[string]bool{}
+	for _, each := range given {
+		value, err := each.Parse()
+		switch {
+		case each.Name == "":
+			return nil, invalid("a property has no name")
+		case seen[each.Name]:
+			return nil, invalid("the property %.100q is given twice", each.Name)
+		case err != nil:
+			return nil, invalid("the property %.100q: %.300v", each.Name, err)
+		}
+		values, seen[each.Name] = append(values, amqp.Entry{Key: each.Name, Value: value}), true
+	}
+	return values, nil
+}
+
+func checkSend(given *api.Send) error {
+	switch {
+	case given.Text != nil && given.Base64 != nil:
+		return invalid("give text or base64, not both")
+	case given.Priority != nil && (*given.Priority < 0 || *given.Priority > message.MaxPriority):
+		return invalid("priority must be from 0 to %d", message.MaxPriority)
+	case min(given.TTL, given.Delay) < 0 || max(given.TTL, given.Delay) > message.MaxTime:
+		return invalid("ttl_ms and delay_ms must be from 0 to %d", message.MaxTime)
+	case strings.ContainsFunc(given.ContentType, func(each rune) bool { return each > '~' || each < ' ' }):
+		return invalid("content_type must be printable ASCII")
+	}
+	return nil
+}
+
+func encodeMessage(given *api.Send, to string, now int64) (wire []byte, err error) {
+	if err := checkSend(given); err != nil {
+		return nil, err
+	}
+	listed := slices.Clone(given.Properties)
+	for _, each := range []api.Property{{Name: "JBM_ORDERING_GROUP_ID", Value: given.OrderingGroup}, {Name: "_AMQ_DUPL_ID", Value: given.DuplicateKey}} {
+		if each.Value != "" {
+			listed = append(listed, each)
+		}
+	}
+	properties, err := parseProperties(listed)
+	if err != nil {
+		return nil, err
+	}
+	body, jmsKind, err := bodySection(given)
+	if err != nil {
+		return nil, err
+	}
+	annotations := amqp.Map{{Key: amqp.Symbol("x-opt-jms-msg-type"), Value: jmsKind}}
+	if given.Delay > 0 {
+		annotations = append(annotations, amqp.Entry{Key: amqp.Symbol("x-opt-delivery-delay"), Value: given.Delay})
+	}
+	for _, section := range []amqp.Described{
+		{Descriptor: amqp.DescriptorHeader, Value: headerFields(given)},
+		{Descriptor: amqp.DescriptorMessageAnnotations, Value: annotations},
+		{Descriptor: amqp.DescriptorProperties, Value: standardFields(given, to, now)},
+		{Descriptor: amqp.DescriptorApplicationProperties, Value: properties},
+		body,
+	} {
+		if wire, err = amqp.AppendValue(wire, section); err != nil {
+			return nil, invalid("cannot encode the message: %v", err)
+		}
+	}
+	return wire, nil
+}
+
+// bodySection also names the JMS class of the message.
+func bodySection(given *api.Send) (section amqp.Described, jmsKind int8, err error) {
+	const plainMessage, bytesMessage, textMessage = 0, 3, 5
+	switch {
+	case given.Text != nil:
+		return amqp.Described{Descriptor: amqp.DescriptorValue, Value: *given.Text}, textMessage, nil
+	case given.Base64 == nil:
+		return amqp.Described{Descriptor: amqp.DescriptorValue}, plainMessage, nil
+	}
+	data, err := base64.StdEncoding.DecodeString(*given.Base64)
+	if err != nil {
+		return section, 0, invalid("base64: %v", err)
+	}
+	return amqp.Described{Descriptor: amqp.DescriptorData, Value: data}, bytesMessage, nil
+}
+
+func headerFields(given *api.Send) []any {
+	fields := []any{*cmp.Or(given.Persistent, new(true)), uint8(*cmp.Or(given.Priority, new(message.DefaultPriority)))}
+	if given.TTL > 0 && given.TTL <= math.MaxUint32 {
+		fields = append(fields, uint32(given.TTL))
+	}
+	return fields
+}
+
+func standardFields(given *api.Send, to string, now int64) []any {
+	fields := make([]any, groupSequenceField+1)
+	for index, text := range map[int]string{
+		messageIDField: given.MessageID, toField: to, subjectField: given.Subject, replyToField: given.ReplyTo,
+		correlationIDField: given.CorrelationID, groupField: given.Group,
+	} {
+		if text != "" {
+			fields[index] = text
+		}
+	}
+	if given.ContentType != "" {
+		fields[contentTypeField] = amqp.Symbol(given.ContentType)
+	}
+	if fields[creationField] = amqp.Timestamp(now); given.TTL > 0 {
+		fields[expiryField] = amqp.Timestamp(min(now+given.TTL, message.MaxTime))
+	}
+	if given.GroupSequence != 0 {
+		fields[groupSequenceField] = uint32(given.GroupSequence)
+	}
+	return fields
+}
