@@ -31,11 +31,12 @@ type arrival struct {
 }
 
 func (s *Session) onTransfer(transfer *Transfer, payload []byte) {
-	if s.incomingWindow == 0 {
+	if s.tolerated == 0 {
 		s.fail(Errorf(ConditionWindowViolation, "transfer came while the session's window was closed"))
 		return
 	}
-	s.incomingWindow--
+	s.tolerated--
+	s.incomingWindow -= min(s.incomingWindow, 1)
 	s.nextIncomingID++
 	s.refreshWindow()
 	switch l := s.linkOn(transfer.Handle); {

@@ -24,6 +24,8 @@ type Session struct {
 	// Transfer ids and windows count frames.
 	nextIncomingID uint32
 	incomingWindow uint32 // what is left of the last window that the peer was told
+	tolerated      uint32 // incomingWindow, or more under LimitWindow
+	windowLimit    uint32
 	windowHeld     bool
 	nextOutgoingID uint32
 	peerWindow     uint32
@@ -54,6 +56,7 @@ func (c *Conn) Begin() (*Session, error) {
 func (c *Conn) newSession(begin Begin) (*Session, *Error) {
 	s := &Session{
 		conn: c, sendHandleMax: c.config.HandleMax, incomingWindow: c.config.SessionWindow, nextSentID: firstDeliveryID,
+		tolerated: c.config.SessionWindow, windowLimit: c.config.SessionWindow,
 	}
 	limit := min(c.sendChannelMax, c.config.ChannelMax)
 	channel, ok := c.sessions.add(s, uint32(limit))
@@ -172,8 +175,21 @@ func (s *Session) HoldWindow(hold bool) {
 	s.refreshWindow()
 }
 
+// LimitWindow tells the peer of an incoming window smaller than Config.SessionWindow, or with zero of
+// that one again. A peer that overshoots is forgiven, because some miscount when their window shrinks.
+func (s *Session) LimitWindow(frames uint32) {
+	if s.windowLimit = s.conn.config.SessionWindow; frames > 0 {
+		s.windowLimit = min(s.windowLimit, frames)
+	}
+	if s.incomingWindow > s.windowLimit {
+		s.incomingWindow = s.windowLimit
+		s.queueFlow()
+	}
+	s.refreshWindow()
+}
+
 func (s *Session) refreshWindow() {
-	if s.incomingWindow <= s.conn.config.SessionWindow/2 && !s.windowHeld {
+	if s.incomingWindow <= s.windowLimit/2 && !s.windowHeld {
 		s.queueFlow()
 	}
 }
@@ -188,7 +204,7 @@ func (s *Session) queueFlow() {
 // writeFlow adds the session's fields to flow and writes it. Every flow reopens the window.
 func (s *Session) writeFlow(out *Output, flow *Flow) {
 	if !s.windowHeld {
-		s.incomingWindow = s.conn.config.SessionWindow
+		s.incomingWindow, s.tolerated = s.windowLimit, s.conn.config.SessionWindow
 	}
 	s.flowDue = false
 	flow.NextIncomingID, flow.HasNextIncomingID, flow.IncomingWindow = s.nextIncomingID, true, s.incomingWindow

@@ -70,7 +70,7 @@ func (c *connection) failTransaction(failed *transaction, cause *engine.Error) {
 
 // failTransactions is for a sender that the broker detaches: sends that are on their way are then
 // discarded unseen, and must not be missing from a commit.
-func (c *connection) failTransactions(session uint64, cause *engine.Error) {
+func (c *connection) failTransactions(session *sessionState, cause *engine.Error) {
 	for _, each := range c.transactions {
 		if sessionOf(each.owner.link) == session {
 			c.failTransaction(each, cause)
@@ -134,7 +134,7 @@ func (o *coordinator) serve(id amqp.DeliveryID) *engine.Error {
 }
 
 func (o *coordinator) declare(id amqp.DeliveryID) {
-	c, session := o.connection, sessionOf(o.link)
+	c, session := o.connection, sessionOf(o.link).id
 	begun := &transaction{owner: o}
 	c.lastTransaction++
 	binary.BigEndian.PutUint64(begun.id[:], c.lastTransaction)

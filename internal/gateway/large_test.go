@@ -92,7 +92,9 @@ func TestUnfinishedUploadsLeaveNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := start(t, setup{})
 			p := b.peer()
-			p.send(amqp.Transfer{Handle: p.sender("q"), More: true}, wire[:600<<10])
+			handle := p.sender("q")
+			p.sender("other")
+			p.send(amqp.Transfer{Handle: handle, More: true}, wire[:600<<10])
 			eventually(t, "the upload has a file", func() bool { return len(b.blobs()) == 1 })
 			end(p)
 			b.expectNoBlobs()
@@ -191,6 +193,34 @@ func TestSmallMessagesPassALargeOneBothWays(t *testing.T) {
 	receiver := b.receiver("large", nil)
 	check(receiver.AcceptMessage(b.context(), b.take(receiver, largeText(4<<20), 1)))
 	b.expectNoBlobs()
+}
+
+func TestSessionWindowNarrowsWhileALargeMessageSharesItsConnection(t *testing.T) {
+	b := start(t, setup{})
+	p := b.peer()
+	p.sender("other")
+	handle, wire := p.sender("q"), encode(largeText(8<<20))
+	id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:2<<20])
+	if window := expect[*amqp.Flow](p).IncomingWindow; window > 64 {
+		t.Fatalf("the window is %d frames", window)
+	}
+	// This peer ignores the window, as those that miscount do.
+	p.resume(amqp.Transfer{Handle: handle}, wire[2<<20:])
+	p.expectAccepted(p.outcome(id))
+	p.frame(&amqp.Flow{IncomingWindow: p.window, NextOutgoingID: p.sent, Handle: 0, HasHandle: true, Echo: true})
+	flow := expect[*amqp.Flow](p)
+	for !flow.HasHandle {
+		flow = expect[*amqp.Flow](p)
+	}
+	if flow.IncomingWindow != amqp.DefaultSessionWindow {
+		t.Errorf("the window stays at %d frames", flow.IncomingWindow)
+	}
+
+	// This one keeps to it, as far as it can count.
+	session := b.session(nil)
+	must(session.NewSender(b.context(), "other", nil))
+	check(must(session.NewSender(b.context(), "q", nil)).Send(b.context(), durable([]byte(largeText(12<<20))), nil))
+	b.expectQueue("q", largeText(8<<20), largeText(12<<20))
 }
 
 func TestSlowDeliveryOutlastsTheHoldLimitAndTheIdleTimeout(t *testing.T) {

@@ -18,7 +18,7 @@ func (c *connection) read() {
 	defer input.Free()
 	parse := func() {
 		if !c.leaving {
-			c.now = time.Now()
+			c.now, c.spool.active = time.Now(), len(c.links) > 1 || c.spool.running
 			input.Feed(c.wire, count)
 		}
 		work, c.fileWork = c.fileWork, work[:0]
@@ -54,7 +54,8 @@ func (c *connection) read() {
 }
 
 func (c *connection) mustPause() bool {
-	return !c.leaving && (c.wire.Congested() || c.deferredSize > maxDeferredSize || c.unseenDrains > maxUnseenDrains)
+	return !c.leaving &&
+		(c.wire.Congested() || c.deferredSize > maxDeferredSize || c.spool.size > maxSpoolSize || c.unseenDrains > maxUnseenDrains)
 }
 
 func (c *connection) pause() {
