@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/admin/console"
 	"github.com/towline-mq/towline/internal/core"
 )
 
@@ -64,6 +65,7 @@ func New(name string, logger *slog.Logger) *Server {
 	}
 	s.api = newMux(handlers)
 	s.pages = newMux(nil)
+	console.Register(s.pages)
 	return s
 }
 

@@ -1,0 +1,86 @@
+// What the console reads of the API's answers. openapi.json describes each field.
+
+/**
+ * @template Item
+ * @typedef {{items: Item[], next?: string, total?: number}} Page
+ */
+
+/** @typedef {{name: string, broker: string, manages_broker: boolean}} User */
+/** @typedef {{depth: number, ready: number, blocked: number, delayed: number, held: number, in_flight: number}} Depth */
+/** @typedef {{in_rate: number, out_rate: number}} Rates */
+/** @typedef {{samples: (Rates & {time: string, depth: number})[]}} History */
+
+/**
+ * @typedef {Depth & Rates & {
+ *   name: string, started: string, refusing?: string, oldest_seconds: number,
+ *   queues: number, subscriptions: number, topics: number, consumers: number, connections: number,
+ *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number,
+ * }} Status
+ */
+
+/** @typedef {{name: string, kind: string, durable: boolean, duplicates: number, refused: number, blocked_sends: number}} Destination */
+/** @typedef {Destination & {published: number, unrouted: number, in_rate: number}} Topic */
+
+/**
+ * @typedef {Destination & Depth & Rates & {
+ *   topic?: string, filter?: string, paused: boolean, dead_letters: boolean, bytes: number, oldest_seconds: number,
+ *   consumers: number, groups: number, ordering_groups: number, runnable_groups: number,
+ *   enqueued: number, removed: Record<string, number>, filter_failures: number,
+ * }} Queue
+ */
+
+/**
+ * @typedef {{
+ *   id: string, queue: string, client_id: string, selector?: string, browser: boolean,
+ *   credit: number, unsettled: number, delivered: number, groups: number, progressed?: string,
+ * }} Consumer
+ */
+
+/** @typedef {{name: string, waiting: number, in_flight: number, head?: string, held: boolean, owner?: Consumer}} Group */
+/** @typedef {{id: string, client_id: string, user: string, address: string, opened: string}} Connection */
+
+/**
+ * @typedef {{
+ *   message?: string, cause: string, summary: string, remedy: string,
+ *   blocker?: string, consumer?: Consumer, group?: string, since?: string, until?: string,
+ * }} Explanation
+ */
+
+/** @typedef {{name: string, type?: string, value: string}} Property */
+/** @typedef {{address: string, queue: string, reason: string, time: string, detail?: string, path?: string}} Origin */
+
+/**
+ * @typedef {{
+ *   id: string, state: string, size: number, arrived: string, timestamp?: string, expires?: string, due?: string,
+ *   priority: number, persistent: boolean, deliveries: number, failures: number,
+ *   message_id?: string, correlation_id?: string, reply_to?: string, subject?: string, content_type?: string,
+ *   group?: string, group_sequence?: number, ordering_group?: string,
+ *   properties: Property[], origin?: Origin, damage?: string,
+ *   body: {kind: string, preview: string, hex: boolean, truncated: boolean},
+ * }} Message
+ */
+
+/** @typedef {{filter?: string, ids?: string[]}} Selection */
+/** @typedef {{matched: number, in_flight: number, left: number, left_reason?: string, through: string}} Outcome */
+
+/** @typedef {{depth: number, text: string, truth: string, reason?: string, skipped: boolean}} FilterStep */
+/** @typedef {{result: string, steps: FilterStep[]}} FilterResult */
+
+/** @typedef {{queue: string, address: string, messages: number, bytes: number, cause?: string, since?: string}} Backlog */
+
+/**
+ * @typedef {{
+ *   target: string, configured: boolean, connected: boolean, cause?: string, since?: string, broker?: string, broker_id?: string,
+ *   messages: number, bytes: number, max_backlog: number, skipped: number, backlogs: Backlog[],
+ * }} Route
+ */
+
+/** @typedef {{id: string, name: string, targets: string[], queues: number}} Broker */
+/** @typedef {{id: string, name: string, routes: Route[], network: Broker[]}} Routing */
+
+/**
+ * A page of the console asks the broker, and returns a function that draws the answers.
+ * @typedef {(route: import("./router.js").Route, user: User) => Promise<() => import("./dom.js").View>} Screen
+ */
+
+export {};

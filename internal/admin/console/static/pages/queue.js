@@ -1,0 +1,95 @@
+// One queue, subscription or backlog for another broker.
+
+import { changeFilter, deleteQueue, setPaused } from "../commands/destinations.js";
+import { deleteMessages } from "../commands/messages.js";
+import { send } from "../commands/send.js";
+import { attempt, get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, count, duration, plural, words } from "../lib/format.js";
+import { href } from "../lib/router.js";
+import { charts } from "../ui/chart.js";
+import { button, chooser, facts, muted, named, pageHeader, topicLink } from "../ui/parts.js";
+import { banner, problem } from "../ui/problem.js";
+import { consumerList } from "../views/consumers.js";
+import { depthCard } from "../views/depth.js";
+import { queueBadges } from "../views/destinations.js";
+import { groupList } from "../views/groups.js";
+import { messageList } from "../views/messages.js";
+import { whyPanel } from "../views/why.js";
+
+/** @typedef {import("../lib/types.js").Queue} Queue */
+/** @typedef {import("../lib/dom.js").View} View */
+
+/**
+ * @type {{
+ *   name: string, size?: (queue: Queue) => number,
+ *   load: (queue: Queue, query: Record<string, string>, user: import("../lib/types.js").User) => Promise<View>,
+ * }[]}
+ */
+const tabs = [
+  { name: "messages", size: (queue) => queue.depth, load: messageList },
+  { name: "consumers", size: (queue) => queue.consumers, load: consumerList },
+  { name: "groups", size: (queue) => queue.groups + queue.ordering_groups, load: groupList },
+  { name: "counters", load: async (queue) => counters(queue) },
+];
+
+/** @type {import("../lib/types.js").Screen} */
+export async function queue({ path: [, name], query }, user) {
+  /** @type {Queue} */
+  const found = await get(["queues", name]);
+  const tab = tabs.find((each) => each.name === query.tab) ?? tabs[0];
+  const [why, history, content] = await Promise.all([get(["queues", name, "why"]), get(["queues", name, "history"]), attempt(tab.load(found, query, user))]);
+  return () => [
+    pageHeader(h("span.labelled", null, named(name), queueBadges(found)), subtitle(found), commands(found)),
+    found.blocked_sends > 0 && banner(`The queue is full, with ${plural(found.blocked_sends, "send")} waiting for room`, "Consume or purge messages, or raise the limit in its policy.", "warning"),
+    whyPanel(name, why, user),
+    found.kind === "subscription" && filterCard(found),
+    depthCard(found, [["Oldest", found.depth > 0 ? duration(found.oldest_seconds) : muted("–")], ["Size", bytes(found.bytes)]]),
+    charts(history),
+    h("section.card", { key: "tabs" },
+      chooser("tabs", "Parts of the queue", tabs.map((each) => ({
+        title: [words(each.name), " ", each.size && muted(count(each.size(found)))],
+        link: href(["queues", name], { tab: each !== tabs[0] && each.name }),
+        current: each === tab,
+      }))),
+      h("div", { key: tab.name }, content instanceof Error ? h("div.padded", null, problem(content)) : content)),
+  ];
+}
+
+/** @param {Queue} queue */
+function subtitle({ kind, topic = "", consumers }) {
+  const audience = ` · ${plural(consumers, "consumer")}`;
+  if (kind === "subscription") {
+    return ["Subscription to ", /[*#]/.test(topic) ? named(topic) : topicLink(topic), audience];
+  }
+  return kind === "queue" ? ["Queue", audience] : "Messages on their way to another broker";
+}
+
+/** @param {Queue} queue */
+const commands = ({ name, kind, paused }) => [
+  kind === "queue" && button("Send", () => send("queues", name), { icon: "send" }),
+  button(paused ? "Resume" : "Pause", () => setPaused(name, !paused), { icon: paused ? "play" : "pause" }),
+  button("Purge", () => deleteMessages(name, {}), { class: "danger" }),
+  button("Delete", () => deleteQueue(name), { icon: "trash", class: "danger" }),
+];
+
+/** @param {Queue} subscription */
+function filterCard(subscription) {
+  const { filter } = subscription;
+  return h("section.card.toolbar", { key: "filter", "aria-label": "Filter" },
+    h("p", null, muted("Filter "), filter ? h("code", null, filter) : "none: it takes every message"),
+    h("div.buttons", null,
+      filter && h("a.button", { href: href(["filter"], { filter }) }, "Test it"),
+      button("Change the filter", () => changeFilter(subscription), { icon: "filter" })));
+}
+
+/** @param {Queue} queue */
+const counters = (queue) =>
+  h("div.padded", null,
+    h("div.pair", null,
+      h("section", null, h("h3", null, "Arrivals"), facts([
+        ["Enqueued", count(queue.enqueued)], ["Refused", count(queue.refused)],
+        ["Duplicates dropped", count(queue.duplicates)], ["Filter failures", count(queue.filter_failures)],
+      ])),
+      h("section", null, h("h3", null, "Departures"), facts(Object.entries(queue.removed).map(([reason, total]) => [words(reason), count(total)])))),
+    h("p.note", null, `Counted since the broker started. Groups that wait only for a consumer now: ${count(queue.runnable_groups)}.`));

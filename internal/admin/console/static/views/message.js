@@ -1,0 +1,88 @@
+// All that is known about one message.
+
+import { ApiError, attempt, get, url } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, count, moment } from "../lib/format.js";
+import { href } from "../lib/router.js";
+import { empty, facts, muted, named, queueLink } from "../ui/parts.js";
+import { problem, banner } from "../ui/problem.js";
+import { whyPanel } from "./why.js";
+
+/** @typedef {import("../lib/types.js").Message} Message */
+/** @typedef {import("../lib/dom.js").View} View */
+
+/**
+ * @param {string} queue
+ * @param {string} id
+ * @param {import("../lib/types.js").User} user
+ * @returns {Promise<{message?: Message, view: View}>}
+ */
+export async function loadMessage(queue, id, user) {
+  const [message, why] = await Promise.all([attempt(get(["queues", queue, "messages", id])), attempt(get(["queues", queue, "why"], { message: id }))]);
+  if (message instanceof ApiError && message.status === 404) {
+    return { view: empty(`Message ${id} is not in this queue`, "It was consumed, moved or deleted, or it expired. A moved message has a new id.") };
+  }
+  if (message instanceof Error) {
+    return { view: problem(message) };
+  }
+  const view = h("div.message", null,
+    message.damage && banner("The stored message cannot be read", message.damage),
+    message.origin ? origin(message.origin) : !(why instanceof Error) && whyPanel(queue, why, user),
+    body(queue, message),
+    h("div.pair", null, section("Headers", headers(message)), section("Properties", properties(queue, message))));
+  return { message, view };
+}
+
+/**
+ * @param {string} title
+ * @param {View} content
+ */
+const section = (title, content) => h("section.card.padded", { key: title }, h("h3", null, title), content);
+
+/** @param {string | undefined} time */
+const date = (time) => time && moment(time);
+
+/** @param {import("../lib/types.js").Origin} from */
+const origin = (from) =>
+  section("Origin", facts([
+    ["Reason", from.reason], ["Detail", from.detail], ["Sent to", named(from.address)],
+    ["Came from", queueLink(from.queue)], ["Brokers passed", from.path], ["Died", date(from.time)],
+  ]));
+
+/** @param {Message} message */
+const headers = (message) =>
+  facts([
+    ["Message id", message.message_id], ["Correlation id", message.correlation_id], ["Type", message.subject],
+    ["Reply to", message.reply_to], ["Content type", message.content_type],
+    ["Message group", message.group], ["Group sequence", message.group_sequence], ["Ordering group", message.ordering_group],
+    ["Priority", message.priority], ["Persistent", message.persistent ? "yes" : "no"],
+    ["Deliveries", `${count(message.deliveries)}, of which ${count(message.failures)} failed`],
+    ["Sent", date(message.timestamp)], ["Arrived", date(message.arrived)], ["Due", date(message.due)], ["Expires", date(message.expires)],
+  ]);
+
+/**
+ * @param {string} queue
+ * @param {Message} message
+ */
+const properties = (queue, message) => [
+  message.properties.length === 0
+    ? h("p.muted", null, "It has none.")
+    : facts(message.properties.map(({ name, type, value }) => [name, [h("code", null, named(value)), " ", muted(type ?? "string")]])),
+  h("p", null, h("a", { href: href(["filter"], { queue, message: message.id }) }, "Try a filter on this message")),
+];
+
+/**
+ * @param {string} queue
+ * @param {Message} message
+ */
+function body(queue, { id, size, body: { kind, preview, hex, truncated } }) {
+  if (kind === "none") {
+    return section("Body", h("p.muted", null, "It has none."));
+  }
+  return section("Body", [
+    h("pre", { tabindex: 0, role: "region", "aria-label": "Body" }, preview),
+    h("p.note", null,
+      truncated && "Only the start is shown. ", hex && "It is not text, so this is hexadecimal. ", `The message has ${bytes(size)}. `,
+      h("a", { href: url(["queues", queue, "messages", id, "body"]), download: `message-${id}` }, "Download the body")),
+  ]);
+}
