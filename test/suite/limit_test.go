@@ -69,7 +69,7 @@ func TestByteLimitCountsWholeMessages(t *testing.T) {
 			producer.Send(size.Message("m1"), size.Message("m2"))
 			Refused(t, producer.TrySend(Size(0).Message("m3")), exceeded, "max_bytes")
 			// No consumer could make room for this one, so it must not wait.
-			Refused(t, s.Connect().Sender("blocking").TrySend(size.Message("m")), exceeded, "max_bytes")
+			Refused(t, s.Connect().Sender("blocking").TrySend(size.Message("m")), amqp.ErrCondMessageSizeExceeded, "max_bytes")
 			s.consumer().Consume("m1", "m2")
 		})
 	}

@@ -235,7 +235,7 @@ func TestPipelinedSendsDoNotPassARefusedOne(t *testing.T) {
 		producer := s.producer()
 		results := producer.TryAll(s.Message("a1", Ordering("A")), Size(11<<20).Message("a2", Ordering("A")), s.Message("a3", Ordering("A")))
 		Check(t, results[0])
-		Refused(t, results[1], exceeded, "max_bytes")
+		Refused(t, results[1], amqp.ErrCondMessageSizeExceeded, "max_bytes")
 		Refused(t, results[2], amqp.ErrCondPreconditionFailed)
 
 		s.send(s.Message("reopened", Ordering("A")))
