@@ -33,6 +33,7 @@ func routes() []route {
 		{"GET /api/v1/user", anyUser, answer(showUser), nil},
 		{"GET /api/v1/status", wholeBroker, answer(showStatus), nil},
 		{"GET /api/v1/history", wholeBroker, answer(showHistory), nil},
+		{"GET /api/v1/backup", wholeBroker, stream(downloadBackup), nil},
 
 		{"GET /api/v1/queues", anyUser, answer(listQueues), paged("kind", "topic", "dead_letters", "sort")},
 		{"GET " + queue, visible, answer(showQueue), nil},

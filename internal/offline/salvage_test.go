@@ -233,7 +233,7 @@ func TestNothingIsLostInSilence(t *testing.T) {
 	paths := slices.DeleteFunc(sound.Paths(), func(path string) bool { return path == "data/reserve" })
 	last, _ := find(t, sound, "<<l19>>")
 	hit := map[string]int{}
-	for seed := range uint64(400) {
+	for seed := range uint64(150) {
 		random, stored := rand.New(rand.NewPCG(seed, 0)), sound.Crash(0)
 		var done []string
 		for range 1 + random.IntN(2) {

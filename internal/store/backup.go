@@ -9,6 +9,9 @@ import (
 	"slices"
 )
 
+// maxBackups bounds the snapshots that backups hold in memory.
+const maxBackups = 4
+
 // backup is the state of Backup.
 type backup struct {
 	snapshot
@@ -30,6 +33,10 @@ type backupPin struct {
 // verifies each body, and after a failure tries to end the output with the
 // cause. The caller must not hold the lock.
 func (s *Store) Backup(target io.Writer) error {
+	defer s.backups.Add(-1)
+	if s.backups.Add(1) > maxBackups {
+		return ErrBusy
+	}
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
 	pieces := &pieceWriter{target: target, salt: binary.LittleEndian.Uint64(salt[:]), between: func() {}}

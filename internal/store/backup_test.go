@@ -128,6 +128,19 @@ func TestFailedBackupHoldsNoFile(t *testing.T) {
 	}
 }
 
+func TestBackupsAtOnceAreLimited(t *testing.T) {
+	r, running := stocked(t, simdisk.New(1), 1), 0
+	var another writerFunc
+	another = func([]byte) (int, error) {
+		running++
+		return 0, r.Backup(another)
+	}
+	if err := r.Backup(another); !errors.Is(err, ErrBusy) || running != maxBackups {
+		t.Fatal(err, running)
+	}
+	must(t, r.Backup(io.Discard))
+}
+
 func TestBackupNamesDamageInsteadOfCopyingIt(t *testing.T) {
 	fs := simdisk.New(1)
 	r := stocked(t, fs, 3)

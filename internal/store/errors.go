@@ -14,6 +14,8 @@ var (
 	ErrDamaged = errors.New("stored data is damaged")
 	// ErrClosed is the error of a store after Close.
 	ErrClosed = errors.New("the store is closed")
+	// ErrBusy refuses a backup while too many are running.
+	ErrBusy = fmt.Errorf("%d backups are running already", maxBackups)
 
 	errVolumeFull = fmt.Errorf("%w: the volume of the data directory has no space left", ErrFull)
 )

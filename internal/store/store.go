@@ -53,6 +53,9 @@ type Options struct {
 	VolatileSize int64
 	// DiskLimit bounds the directory's size; zero leaves that to the volume.
 	DiskLimit int64
+	// Progress, if it is set, hears how many bytes Load has read of the
+	// "checkpoint" and then of the "journal", and the most that there can be.
+	Progress func(phase string, done, total int64)
 }
 
 // Record is one entry of the log. Its slices are valid during Apply only.
@@ -87,6 +90,8 @@ type Machine interface {
 
 // Store is an open data directory.
 type Store struct {
+	progress func(phase string, done, total int64)
+
 	// Fixed by Open.
 	path         string
 	directory    disk.Directory
@@ -104,6 +109,7 @@ type Store struct {
 	failure    atomic.Pointer[error]
 	due        atomic.Bool // Maintain may have work
 	idleAsked  atomic.Bool
+	backups    atomic.Int32
 
 	// Guarded by lock.
 	machine   Machine
@@ -163,6 +169,7 @@ func openWith(options Options, claim func(*Store, io.Reader) error) (*Store, err
 }
 
 func (s *Store) configure(options Options) {
+	s.progress = options.Progress
 	size := cmp.Or(options.SegmentSize, defaultSegmentSize)
 	if options.DiskLimit > 0 {
 		size = min(size, options.DiskLimit/segmentsPerLimit)
