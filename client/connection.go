@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Connection is a connection to a broker, which its senders, receivers and transactions share.
@@ -93,12 +94,14 @@ func (c *Connection) read() {
 
 func (c *Connection) write() {
 	var output amqp.Output
+	var unwritten net.Buffers
 	for {
 		c.mutex.Lock()
 		c.protocol.Output(&output)
 		more, done := c.protocol.Pending(), c.protocol.Done()
 		c.mutex.Unlock()
-		_, err := output.WriteTo(c.socket)
+		unwritten = output.Vectors()
+		_, err := transport.WriteBuffers(c.socket, &unwritten)
 		output.Release()
 		if err != nil || done {
 			break

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 const (
@@ -28,6 +30,9 @@ const (
 type Options struct {
 	// User and Password beat those in the URL.
 	User, Password string
+	// TLS is for amqps and wss: RootCAs to trust in place of the system's, and
+	// Certificates, with which a client that gives no user logs in.
+	TLS *tls.Config
 	// ClientID names the connection, which durable subscriptions need. The
 	// broker refuses a second connection with the same one.
 	ClientID string
@@ -41,7 +46,10 @@ type Options struct {
 	SpoolDirectory string
 }
 
-// Dial connects to the broker at HOST[:PORT] or amqp://[USER:PASSWORD@]HOST[:PORT].
+// Dial connects to the broker at HOST[:PORT] or SCHEME://[USER:PASSWORD@]HOST[:PORT],
+// where the scheme is amqp, amqps, ws or wss. The last two may have a path, and
+// go through the proxy that HTTP_PROXY or HTTPS_PROXY names.
+//
 // The context bounds only the connecting, and options may be nil.
 func Dial(ctx context.Context, address string, options *Options) (*Connection, error) {
 	target, err := parseAddress(address)
@@ -53,8 +61,11 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 		password, _ := target.User.Password()
 		settings.User, settings.Password = target.User.Username(), cmp.Or(settings.Password, password)
 	}
-	hostPort := net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "5672"))
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
+	if settings.TLS != nil && target.Scheme != "amqps" && target.Scheme != "wss" {
+		return nil, fmt.Errorf("there are TLS settings, but %s:// is not encrypted; use amqps:// or wss://", target.Scheme)
+	}
+	hostPort := transport.HostPort(target)
+	socket, err := transport.Dial(ctx, target, settings.TLS)
 	if deadline, set := ctx.Deadline(); err != nil && set && !time.Now().Before(deadline) {
 		<-ctx.Done() // the dialer's own timer can fire just before the context's
 	}
@@ -63,7 +74,11 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot connect: %w", err)
 	}
-	limitUnsent(socket, roundSize)
+	if stream, layered := socket.(*transport.Stream); layered {
+		limitUnsent(stream.NetConn(), roundSize)
+	} else {
+		limitUnsent(socket, roundSize)
+	}
 	connection := newConnection(socket, target.Hostname(), settings)
 	if err := connection.open(ctx, target.Hostname()); err != nil {
 		return nil, fmt.Errorf("cannot connect to %s: %w", hostPort, err)
@@ -78,13 +93,17 @@ func parseAddress(address string) (*url.URL, error) {
 		full = "amqp://" + full
 	}
 	target, err := url.Parse(full)
-	if err == nil && target.Scheme != "amqp" {
-		return nil, fmt.Errorf("the scheme %s:// is not supported; use amqp://", target.Scheme)
+	if err == nil && transport.HostPort(target) == "" {
+		return nil, fmt.Errorf("the scheme %s:// is not supported; use amqp://, amqps://, ws:// or wss://", target.Scheme)
 	}
-	if err == nil && target.Host != "" && strings.Trim(target.Path, "/")+target.RawQuery+target.Fragment == "" {
-		return target, nil
+	if err == nil && target.Host != "" && target.Fragment == "" {
+		// An @ past the host is the end of a password that has a slash.
+		rest := strings.Trim(target.Path, "/") + target.RawQuery
+		if rest == "" || (strings.HasPrefix(target.Scheme, "ws") && !strings.Contains(rest, "@")) {
+			return target, nil
+		}
 	}
-	const form = "is not HOST:PORT or amqp://[USER:PASSWORD@]HOST[:PORT]"
+	const form = "is not HOST:PORT or SCHEME://[USER:PASSWORD@]HOST[:PORT]"
 	if strings.Contains(address, "@") {
 		return nil, errors.New("the broker's address " + form + "; percent-encode characters such as / and # in a password")
 	}
@@ -95,6 +114,11 @@ func newConnection(socket net.Conn, host string, options Options) *Connection {
 	mechanisms := []amqp.Mechanism{amqp.Anonymous()}
 	if options.User != "" {
 		mechanisms = []amqp.Mechanism{amqp.PlainClient(options.User, options.Password), amqp.Anonymous()}
+	} else if options.TLS != nil {
+		// The broker offers it only for a certificate that it knows.
+		external := amqp.Anonymous()
+		external.Name = "EXTERNAL"
+		mechanisms = []amqp.Mechanism{external, amqp.Anonymous()}
 	}
 	c := &Connection{
 		options: options, socket: socket, links: map[*link]struct{}{},

@@ -19,7 +19,7 @@ var errQuiet = errors.New("no message came in time")
 
 // receiveCommand is the flags of towline receive, and its progress.
 type receiveCommand struct {
-	url      string
+	dialer   dialer
 	options  client.Options
 	receiver client.ReceiverOptions
 	path     string
@@ -57,7 +57,7 @@ group. The exit status is 3 if --timeout ends the wait before --count is reached
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	addURLFlag(flags, &receive.url)
+	receive.dialer.addFlags(flags)
 	flags.IntVarP(&receive.receiver.Limit, "count", "n", 1, "stop after `N` messages; 0 is no limit, as with --browse")
 	flags.DurationVarP(&receive.timeout, "timeout", "t", 0, "stop when no message has come for this long, such as 5s (default never)")
 	flags.StringVarP(&receive.receiver.Selector, "selector", "s", "", "take only messages that match this `EXPRESSION`")
@@ -85,7 +85,7 @@ func (r *receiveCommand) run(command *cobra.Command, arguments []string) error {
 		return err
 	}
 	ctx := command.Context()
-	connection, err := connect(ctx, r.url, &r.options)
+	connection, err := r.dialer.connect(ctx, &r.options)
 	if err != nil {
 		return err
 	}

@@ -64,8 +64,14 @@ func newRootCommand() *cobra.Command {
 		newReceiveCommand(),
 		newBenchCommand(),
 		newFilterCommand(),
+		newUserCommand(),
+		newConfigCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
+		newStoreCommand(),
 		newVersionCommand(),
 	)
+	root.AddCommand(operatorCommands()...)
 	return root
 }
 

@@ -18,7 +18,7 @@ const sendWindow = 1000
 
 // sendCommand is the flags of towline send.
 type sendCommand struct {
-	url               string
+	dialer            dialer
 	options           client.Options
 	template          client.Message
 	id, correlationID string
@@ -52,7 +52,7 @@ Files and standard input are streamed, so they may have any size.`,
 	}
 	flags, message := command.Flags(), &send.template
 	flags.SortFlags = false
-	addURLFlag(flags, &send.url)
+	send.dialer.addFlags(flags)
 	flags.StringArrayVarP(&send.input.files, "file", "f", nil, "send the contents of `FILE`, or of standard input for -; repeatable")
 	flags.BoolVar(&send.input.text, "text", false, "send files and standard input as text, which must be UTF-8")
 	flags.BoolVar(&send.input.lines, "lines", false, "send each line of files and standard input as a text message")
@@ -116,7 +116,7 @@ func (s *sendCommand) run(command *cobra.Command, arguments []string) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, s.timeout, fmt.Errorf("timed out after %s", s.timeout))
 		defer cancel()
 	}
-	connection, err := connect(ctx, s.url, &s.options)
+	connection, err := s.dialer.connect(ctx, &s.options)
 	if err != nil {
 		return err
 	}

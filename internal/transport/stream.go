@@ -8,18 +8,21 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // chunkSize is a TLS record's, and small enough for a WebSocket message to any client.
 const chunkSize = 16 << 10
 
-// Stream is a TLS or WebSocket connection whose handshake is done. A write that misses its deadline ends it.
+// Stream is a TLS or WebSocket connection whose handshake is done.
 type Stream struct {
 	net.Conn // the socket, for its addresses and deadlines
 
 	layer       layer
 	name        string
 	certificate *x509.Certificate
+	patience    atomic.Int64 // a time.Duration; 0 is for ever
 }
 
 // layer is what lies over the socket.
@@ -28,8 +31,26 @@ type layer interface {
 	CloseWrite() error
 }
 
-func (s *Stream) Read(data []byte) (int, error)  { return s.layer.Read(data) }
-func (s *Stream) Write(data []byte) (int, error) { return s.layer.Write(data) }
+func (s *Stream) Read(data []byte) (int, error) { return s.layer.Read(data) }
+
+func (s *Stream) Write(data []byte) (int, error) {
+	if patience := s.patience.Load(); patience != 0 {
+		_ = s.Conn.SetWriteDeadline(time.Now().Add(time.Duration(patience)))
+		defer func() { _ = s.Conn.SetWriteDeadline(time.Time{}) }()
+	}
+	return s.layer.Write(data)
+}
+
+// SetWriteDeadline gives each later Write as long as there is now until deadline. A missed deadline ends
+// a stream, so it must hit neither a slow peer that makes progress, nor the pong that a Read writes.
+func (s *Stream) SetWriteDeadline(deadline time.Time) error {
+	if deadline.IsZero() {
+		s.patience.Store(0)
+	} else {
+		s.patience.Store(int64(max(time.Until(deadline), 1)))
+	}
+	return nil
+}
 
 // CloseWrite says goodbye to the peer.
 func (s *Stream) CloseWrite() error { return s.layer.CloseWrite() }

@@ -95,6 +95,7 @@ func (m *messages) next() (io.Reader, error) {
 	case err != nil:
 		return nil, err
 	case kind != websocket.MessageBinary:
+		_ = m.conn.Close(websocket.StatusUnsupportedData, "AMQP takes binary messages")
 		return nil, errors.New("the peer sent a WebSocket text message, and AMQP takes binary ones")
 	}
 	return reader, nil
