@@ -25,7 +25,6 @@ const mainPackage = "github.com/towline-mq/towline/cmd/towline"
 var build struct {
 	once            sync.Once
 	directory, path string
-	err             error
 }
 
 // Main is the body of a suite's TestMain.
@@ -39,16 +38,20 @@ func Main(m *testing.M) int {
 
 // Binary returns the program under test: $TOWLINE_BINARY, or else one built
 // from this tree, with the race detector if the tests have it.
-func Binary(t testing.TB) string {
-	t.Helper()
+func Binary() string {
 	build.once.Do(func() {
+		var err error
 		if build.path = os.Getenv("TOWLINE_BINARY"); build.path != "" {
-			_, build.err = os.Stat(build.path)
-		} else if build.err = watchSources(); build.err == nil {
-			build.err = compile()
+			_, err = os.Stat(build.path)
+		} else if err = watchSources(); err == nil {
+			err = compile()
+		}
+		if err != nil { // said once, not by each of hundreds of tests
+			fmt.Fprintln(os.Stderr, err)
+			_ = os.RemoveAll(build.directory)
+			os.Exit(1)
 		}
 	})
-	Check(t, build.err)
 	return build.path
 }
 
@@ -91,7 +94,7 @@ func watchSources() error {
 // developer's own TOWLINE_ variables.
 func Command(t testing.TB, arguments ...string) *exec.Cmd {
 	t.Helper()
-	command := exec.Command(Binary(t), arguments...)
+	command := exec.Command(Binary(), arguments...)
 	command.Dir = t.TempDir()
 	command.Env = slices.DeleteFunc(os.Environ(), func(each string) bool { return strings.HasPrefix(each, "TOWLINE_") })
 	// By default the race detector holds up every exit for a second.

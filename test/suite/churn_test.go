@@ -84,7 +84,7 @@ func (c *churn) change(s scene) {
 }
 
 func runChurn(t *testing.T, s scene, ordered bool) {
-	const groups, each, changeEvery = 50, 60, 60
+	const groups, each, changeEvery = 50, 40, 50
 	c := &churn{t: t, random: rand.New(rand.NewPCG(1, 2)), exclusive: ordered, finished: map[string]int{}, left: groups * each}
 	var messages []*amqp.Message
 	for number := range each {

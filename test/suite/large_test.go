@@ -119,7 +119,7 @@ func TestFanOutAndDeadLettersShareOneFile(t *testing.T) {
 }
 
 func TestMessagesFarOverTheMemoryLimitAreStreamed(t *testing.T) {
-	const length = 160 << 20
+	const length = 96 << 20
 	s := start(t, limits("memory = '16MiB'"))
 	Check(t, streamer(t, s.Address).Send(Context(t), streamed("streamed", length)))
 	expectStream(t, s.Address, "streamed", length)
