@@ -45,7 +45,8 @@ type Config struct {
 	// OpenTimeout ends a connection whose open has not come so long after the first Tick. Zero is never.
 	OpenTimeout time.Duration
 
-	// MaxFrameSize bounds the frames of both directions. A larger one from the peer ends the connection.
+	// MaxFrameSize bounds the peer's frames: a larger one ends the connection. This side's keep to it and to
+	// PartSize, except that Session.Attach may use all that the peer allows.
 	MaxFrameSize uint32
 	// ChannelMax and HandleMax are the highest numbers of a session and of a link in it. A higher one ends
 	// the connection.

@@ -34,7 +34,8 @@ type Conn struct {
 	closeSent    bool // or never will be: nothing more is added to the output
 	sasl         negotiation
 
-	sendFrameSize  int // the lower of the two sides' limits
+	sendFrameSize  int // the lowest of the two sides' limits and PartSize
+	peerFrameSize  int
 	sendChannelMax uint16
 	peerIdle       time.Duration
 
@@ -42,6 +43,7 @@ type Conn struct {
 	peerChannel map[uint16]*Session // by the peer's
 	lastSession *Session            // saves the lookup for a run of frames
 	linkCount   int
+	long        longTransfer
 
 	// What waits for Output, in the order in which it goes.
 	handshake    [][]byte // headers, SASL frames and open
@@ -123,7 +125,8 @@ func (c *Conn) onOpen(open *Open) {
 		c.fail(Errorf(ConditionInvalidField, "max-frame-size %d is below the minimum of %d", open.MaxFrameSize, MinFrameSize))
 		return
 	}
-	c.sendFrameSize = int(min(open.MaxFrameSize, c.config.MaxFrameSize))
+	c.sendFrameSize = int(min(open.MaxFrameSize, c.config.MaxFrameSize, PartSize))
+	c.peerFrameSize = int(min(open.MaxFrameSize, math.MaxInt32))
 	c.sendChannelMax = open.ChannelMax
 	c.peerIdle = time.Duration(open.IdleTimeoutMillis) * time.Millisecond
 	if e := c.checkHeldFrames(); e != nil {

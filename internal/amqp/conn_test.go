@@ -343,14 +343,13 @@ func TestReadBufferFollowsTheTraffic(t *testing.T) {
 			b = b[n:]
 		}
 	}
-	transfer, payload := message(0, 0), pattern(3<<20)
-	frame, err := AppendFrame(nil, Frame{Body: &transfer, Payload: payload})
-	succeed(t, err)
+	selector := strings.Repeat("x", 3<<20)
+	frame := encodeFrames(0, selectingAttach(1, selector))
 
 	feed(frame[:100])
 	equal(t, cap(in.Space()), minReadSize-100)
 	feed(frame[100:])
-	equal(t, bytes.Equal(s.incoming[0].Payload, payload), true)
+	equal(t, s.attaches[1].Source.Filter["selector"].(Described).Value == selector, true)
 	feed(encodeFrames(0, nil))
 	equal(t, cap(in.Space()), minReadSize)
 }

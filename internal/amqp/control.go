@@ -35,16 +35,16 @@ func (c *Conn) discardControl() {
 	c.control, c.disposition.session = nil, nil
 }
 
-// sendControl queues a frame. It fails only if the frame has no encoding or is too large for the peer.
-func (c *Conn) sendControl(channel uint16, p Performative) error {
+// sendControl queues a frame. It fails only if the frame has no encoding or is larger than limit.
+func (c *Conn) sendControl(channel uint16, p Performative, limit int) error {
 	c.flushDisposition()
 	control := c.controlBuffer()
 	extended, err := AppendFrame(control.b, Frame{Channel: channel, Body: p})
 	if err != nil {
 		return fmt.Errorf("encode frame: %w", err)
 	}
-	if size := len(extended) - len(control.b); size > c.sendFrameSize && c.openReceived {
-		return frameTooSmall(size, c.sendFrameSize)
+	if size := len(extended) - len(control.b); size > limit && c.openReceived {
+		return frameTooSmall(size, limit)
 	}
 	c.commitControl(extended)
 	return nil
@@ -52,7 +52,7 @@ func (c *Conn) sendControl(channel uint16, p Performative) error {
 
 // sendSmall queues a frame that is known to encode and to fit.
 func (c *Conn) sendSmall(channel uint16, p Performative) {
-	if err := c.sendControl(channel, p); err != nil {
+	if err := c.sendControl(channel, p, c.sendFrameSize); err != nil {
 		panic("amqp: " + err.Error())
 	}
 }
@@ -100,8 +100,8 @@ func (c *Conn) checkHeldFrames() *Error {
 	}
 	for b := c.control.b; len(b) > 0; {
 		size, channel := int(binary.BigEndian.Uint32(b)), binary.BigEndian.Uint16(b[6:])
-		if size > c.sendFrameSize {
-			return frameTooSmall(size, c.sendFrameSize)
+		if size > c.peerFrameSize {
+			return frameTooSmall(size, c.peerFrameSize)
 		}
 		if channel > c.sendChannelMax {
 			return tooManySessions(c.sendChannelMax)

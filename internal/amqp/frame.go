@@ -16,8 +16,11 @@ const (
 const (
 	// MinFrameSize is the frame size that every peer must accept.
 	MinFrameSize = 512
-	// MaxPerformativeSize bounds the fields of a frame, apart from its payload, whatever the frame size.
+	// MaxPerformativeSize bounds the fields of a frame, apart from its payload and an attach's selector,
+	// whatever the frame size.
 	MaxPerformativeSize = 128 << 10
+	// PartSize bounds the frames that are sent, apart from Session.Attach's, and the payload of an Incoming.
+	PartSize = 128 << 10
 )
 
 const (
@@ -93,7 +96,7 @@ func decodePerformative(descriptor uint64, list Cursor) (Performative, error) {
 	if list.err != nil {
 		return nil, list.err
 	}
-	if len(list.buf) > MaxPerformativeSize {
+	if excess := len(list.buf) - MaxPerformativeSize; excess > 0 && (descriptor != DescriptorAttach || longestFilter(list) < excess) {
 		return nil, errPerformativeSize
 	}
 	p := newPerformative(descriptor)

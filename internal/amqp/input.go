@@ -16,6 +16,14 @@ func (c *Conn) Input(b []byte) int {
 			return len(b)
 		}
 		rest := b[at:]
+		if c.long.left > 0 {
+			taken := c.onLaterPart(rest)
+			if taken == 0 {
+				return at
+			}
+			at += taken
+			continue
+		}
 		if len(rest) < headerSize {
 			return at
 		}
@@ -28,6 +36,10 @@ func (c *Conn) Input(b []byte) int {
 		switch {
 		case e != nil:
 			c.fail(e)
+		case c.startsLongTransfer(rest, size):
+			c.long = longTransfer{size: size, left: size - PartSize}
+			c.onFrame(binary.BigEndian.Uint16(rest[6:]), rest[4*int(rest[4]):PartSize:PartSize])
+			at += PartSize
 		case size > len(rest):
 			return at
 		default:
@@ -84,6 +96,8 @@ func (c *Conn) checkFrameHeader(b []byte) (int, *Error) {
 	limit, frameType := c.config.MaxFrameSize, byte(frameTypeAMQP)
 	if c.phase == expectSASL {
 		limit, frameType = MaxSASLFrameSize, frameTypeSASL
+	} else if !c.openReceived {
+		limit = min(limit, PartSize)
 	}
 	size, offset := binary.BigEndian.Uint32(b), 4*uint32(b[4])
 	switch {

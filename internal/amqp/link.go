@@ -90,7 +90,7 @@ func (s *Session) Attach(attach Attach) (*Link, error) {
 		return nil, e
 	}
 	l.deliveryCount, l.initialCount = attach.InitialDeliveryCount, attach.InitialDeliveryCount
-	if err := l.sendAttach(&attach); err != nil {
+	if err := l.sendAttach(&attach, s.conn.peerFrameSize); err != nil {
 		l.free()
 		return nil, err
 	}
@@ -115,9 +115,9 @@ func (c *Conn) tooManyLinks() *Error {
 	return Errorf(ConditionResourceLimitExceeded, "the connection allows %d links", c.config.MaxLinks)
 }
 
-func (l *Link) sendAttach(attach *Attach) error {
+func (l *Link) sendAttach(attach *Attach, limit int) error {
 	attach.Name, attach.Handle, attach.Role, attach.InitialDeliveryCount = l.name, l.handle, l.role, l.initialCount
-	if err := l.session.conn.sendControl(l.session.channel, attach); err != nil {
+	if err := l.session.conn.sendControl(l.session.channel, attach, limit); err != nil {
 		return err
 	}
 	l.attachSent, l.maxMessageSize = true, attach.MaxMessageSize
@@ -231,7 +231,7 @@ func (l *Link) Accept(answer Attach) error {
 	if l.attachSent {
 		return errors.New("the link awaits no answer")
 	}
-	if err := l.sendAttach(&answer); err != nil {
+	if err := l.sendAttach(&answer, l.session.conn.sendFrameSize); err != nil {
 		return err
 	}
 	l.resume()

@@ -2,13 +2,17 @@ package amqp
 
 import "bytes"
 
-// Incoming is one transfer frame of a message. If First is set and More is not, it is the whole message.
+// Incoming is a transfer frame of a message, or a part of a long one. If First is set and More is not, it is the whole message.
 // The pieces of one link's messages never mix.
 type Incoming struct {
 	// ID is what Link.Settle takes.
 	ID DeliveryID
 	// Payload is a slice of the bytes that were passed to Input. It can be empty.
 	Payload []byte
+	// Tag is the delivery's tag, with the first piece only. It lives as long as Payload.
+	Tag []byte
+	// LongFrameSize is the size of the frame if that comes in parts, and otherwise zero.
+	LongFrameSize int
 	// Size counts the message's bytes so far, with this payload.
 	Size uint64
 	// TxnID is the transaction that the message belongs to, or nil. It lives as long as Payload.
@@ -39,7 +43,11 @@ func (s *Session) onTransfer(transfer *Transfer, payload []byte) {
 	s.incomingWindow -= min(s.incomingWindow, 1)
 	s.nextIncomingID++
 	s.refreshWindow()
-	switch l := s.linkOn(transfer.Handle); {
+	l := s.linkOn(transfer.Handle)
+	if long := &s.conn.long; long.left > 0 {
+		long.link, long.more, transfer.More = l, transfer.More, true
+	}
+	switch {
 	case l == nil || l.ended():
 	case l.role == Sender:
 		l.fail(Errorf(ConditionNotAllowed, "transfer came from the link's receiver"))
@@ -74,6 +82,7 @@ func (l *Link) onFirstFrame(transfer *Transfer, payload []byte) {
 		l.arriving = &arrival{Incoming: *in}
 		l.arriving.Payload, l.arriving.First, l.arriving.TxnID = nil, false, bytes.Clone(in.TxnID)
 	}
+	in.Tag = transfer.DeliveryTag
 	l.report(in)
 }
 
@@ -157,8 +166,9 @@ func (l *Link) onLaterFrame(transfer *Transfer, payload []byte) {
 func (l *Link) report(in *Incoming) {
 	s := l.session
 	id, token := in.ID, in.Token
+	in.LongFrameSize = s.conn.long.size
 	s.conn.handler.OnTransfer(l, in)
-	in.Payload, in.TxnID = nil, nil
+	in.Payload, in.Tag, in.TxnID = nil, nil, nil
 	if in.Token == token {
 		return
 	}
