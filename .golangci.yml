@@ -46,6 +46,7 @@ linters:
     #
     #   cli
     #   the root package      client
+    #   route
     #   gateway, admin        config
     #   core                  auth, transport
     #   engine
@@ -142,6 +143,17 @@ linters:
           allow:
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/policy
+        route:
+          list-mode: lax
+          files: ["**/internal/route/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/config
+            - github.com/towline-mq/towline/internal/core
+            - github.com/towline-mq/towline/internal/engine
+            - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/transport
         config:
           list-mode: lax
           files: ["**/internal/config/**", "!$test"]

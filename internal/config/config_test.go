@@ -35,7 +35,7 @@ func checkSample(t *testing.T, text string) {
 		MaxRetryDelay: 48 * time.Hour, DeadLetterQueue: "orders.dead", ExpiryQueue: "expired", HoldLimit: 5 * time.Minute,
 		DuplicateWindow: 6, MaxMessages: 7, MaxBytes: 8_000_000, OnFull: policy.DropOldest, FilterDialect: "sql92",
 		GroupBuckets: 9, MaxExactGroups: 11, GroupRebalance: true, Exclusive: true, OrderingGroup: "all",
-		OrderingWindow: 12, HoldPoison: true,
+		OrderingWindow: 12, HoldPoison: true, AutoCreateIsSet: true,
 	}
 	if settings := got.Policies.For("orders.us"); settings != wantPolicy {
 		t.Errorf("orders.us has %+v\nwant %+v", settings, wantPolicy)
@@ -58,6 +58,9 @@ func checkSample(t *testing.T, text string) {
 			IdleTimeout: 90 * time.Second, UploadTimeout: 250 * time.Millisecond,
 		},
 		Queues: []string{"orders.eu", "orders.us"}, Topics: []string{"prices"},
+		Routing: Routing{
+			Targets: []Target{{Name: "hub:5672", URL: "amqp://hub:5672"}}, Topics: []string{"prices.#"}, ErrorQueue: "lost", MaxBacklog: 17 << 20,
+		},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

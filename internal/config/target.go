@@ -118,7 +118,7 @@ func targetAt(value any) (Target, error) {
 	switch {
 	case fault == "":
 		return target, nil
-	case strings.ContainsAny(written, "@?") || strings.Count(strings.Replace(written, "://", "", 1), ":") > 1:
+	case regexp.MustCompile(`[@?]|:[0-9]*[^0-9/]`).MatchString(written):
 		// Any part of it may be a password that was not percent-encoded.
 		return Target{}, fmt.Errorf("a target, not shown since it may hold a password, %s; %s", fault, form)
 	default:

@@ -50,6 +50,7 @@ func dialWebSocket(ctx context.Context, target *url.URL, config *tls.Config) (ne
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { socket = got.Conn }})
 	carrier := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.Clone()}
 	defer carrier.CloseIdleConnections()
+	tunnelPlain(ctx, carrier, target)
 	address := *target
 	address.User = nil
 	conn, response, err := websocket.Dial(ctx, address.String(), &websocket.DialOptions{

@@ -1,0 +1,116 @@
+package routing
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/towline-mq/towline/test/harness"
+)
+
+const huge Size = 12 << 20
+
+func TestABrokenTransferResumes(t *testing.T) {
+	for name, each := range map[string]struct {
+		hubConfig string
+		breakOff  func(*wire, *node)
+	}{
+		"both ends know":        {"", func(w *wire, _ *node) { w.cut() }},
+		"only the sender knows": {"", func(w *wire, _ *node) { w.cutNearEnd() }},
+		"the sender is killed":  {"", func(_ *wire, edge *node) { edge.restart() }},
+		"the upload times out":  {"[limits]\nupload_timeout = '1s'\n", func(w *wire, edge *node) { edge.awaitLog("upload_timeout", 1); w.cut() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			edge, hub, between := pair(t, "", each.hubConfig+hosting("work"))
+			between.onward.dropAfter(int(huge) / 3)
+			edge.Connect().Sender("work").Send(huge.Message("huge"), Small.Message("behind"))
+			for _, allowance := range []int{int(huge) / 3, 2 * int(huge)} {
+				between.awaitDrop(&between.onward)
+				between.onward.dropAfter(allowance)
+				each.breakOff(between, edge)
+				each.breakOff = func(w *wire, _ *node) { w.cut() }
+			}
+			hub.expectOnly("work", "huge", "behind")
+			if carried := between.onward.carried.Load(); carried > int64(huge)*5/4 {
+				t.Errorf("a message of %d bytes took %d", huge, carried)
+			}
+			edge.awaitNoBlobs()
+			hub.awaitNoBlobs()
+		})
+	}
+}
+
+func (n *node) awaitNoBlobs() {
+	n.t.Helper()
+	Eventually(n.t, func() error {
+		if blobs := n.blobs(); len(blobs) > 0 {
+			return fmt.Errorf("%s still has %v", n.name, blobs)
+		}
+		return nil
+	})
+}
+
+func TestAPartIsNeverTakenForAnotherMessage(t *testing.T) {
+	edge, hub, between := pair(t, "", hosting("work"))
+	between.onward.dropAfter(int(Large) / 2)
+	sender := edge.Connect().Sender("work")
+	sender.Send(Large.Message("first"))
+	between.awaitDrop(&between.onward)
+	between.fail()
+	lane := backlog(between.address, "queue://work")
+	edge.AwaitConsumers(lane, 0)
+	Equal(t, "the purged messages", edge.Purge(lane), 1)
+	sender.Send(Large.Message("other"))
+	between.heal()
+	hub.expectOnly("work", "other")
+	hub.awaitNoBlobs()
+}
+
+func TestATransferStartsAgainAfterTheReceiverIsKilled(t *testing.T) {
+	edge, hub, between := pair(t, "", hosting("work"))
+	between.onward.dropAfter(int(Large) / 2)
+	edge.Connect().Sender("work").Send(Large.Message("large"))
+	between.awaitDrop(&between.onward)
+	between.fail()
+	hub.restart()
+	between.heal()
+	hub.expectOnly("work", "large")
+}
+
+func TestSmallMessagesPassALargeOne(t *testing.T) {
+	edge, hub, between := pair(t, "", hosting("files", "work"))
+	between.fail()
+	peer, labels := edge.Connect(), Labels("m", 20)
+	peer.Sender("files").Send(huge.Message("huge"))
+	peer.Sender("work").Send(Small.Messages(labels)...)
+	between.heal()
+	between.onward.dropAfter(int(huge) / 2)
+	hub.expectOnly("work", labels...)
+	Equal(t, "the large messages that have arrived", hub.Queue("files").Depth, 0)
+}
+
+func TestAFullDiskDuringAnUploadPasses(t *testing.T) {
+	edge, hub, between := pair(t, "", "[limits]\ndisk = '32MiB'\n"+hosting("work", "ballast"))
+	ballast := hub.Connect().Sender("ballast")
+	for err := error(nil); err == nil; {
+		err = ballast.TrySend(Large.Message("ballast"))
+	}
+	edge.Connect().Sender("work").Send((2 * Large).Message("large"), Small.Message("behind"))
+	edge.awaitLog("takes nothing", 1)
+	Equal(t, "the backlog", edge.Queue(backlog(between.address, "queue://work")).Depth, 2)
+	hub.Purge("ballast")
+	hub.expectOnly("work", "large", "behind")
+}
+
+func TestADamagedBodyIsSetAside(t *testing.T) {
+	edge, hub, between := pair(t, "", hosting("work"))
+	edge.ExpectErrors("damaged")
+	between.fail()
+	edge.Connect().Sender("work").Send(Small.Message("before"), Large.Message("damaged"), Small.Message("after"))
+	Corrupt(t, edge.blobs()[0], int(Large)/2)
+	between.heal()
+	hub.expectOnly("work", "before", "after")
+	edge.AwaitRemoved(backlog(between.address, "queue://work"), "damaged", 1)
+	if len(edge.Files("damaged/*")) == 0 {
+		t.Error("nothing was kept of the damaged message")
+	}
+}
