@@ -39,14 +39,16 @@ func (r *ReadBuffer) Space() []byte {
 	return r.buffer.b[r.end:]
 }
 
-// Feed passes c the n bytes that were read into the last Space.
-func (r *ReadBuffer) Feed(c *Conn, n int) {
+// Feed passes c the n bytes that were read into the last Space, and returns how many bytes c took.
+func (r *ReadBuffer) Feed(c *Conn, n int) (taken int) {
 	r.end += n
 	r.wanted = min(2*n, maxReadSize)
 	if r.end == len(r.buffer.b) {
 		r.wanted = min(max(4*n, burstReadSize), maxReadSize)
 	}
-	r.start += c.Input(r.buffer.b[r.start:r.end])
+	taken = c.Input(r.buffer.b[r.start:r.end])
+	r.start += taken
+	return taken
 }
 
 // Free gives up the buffer's memory.

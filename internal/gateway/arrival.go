@@ -122,7 +122,7 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 	}
 	c.addFileWork(fileWork{producer: p, upload: a.upload, data: body})
 	if c.spool.active && a.size > minPacedSize {
-		sessionOf(p.link).pacer.pace(a, len(body), c.now)
+		sessionOf(p.link).pacer.pace(a, len(body), max(len(body), in.LongFrameSize), c.now)
 	}
 	return nil
 }
@@ -183,6 +183,10 @@ func (p *producer) cutArrival() {
 
 func (p *producer) checkProgress(now time.Time, listening bool) {
 	timeout := p.connection.options.UploadTimeout
+	// On a slow path, one frame can take longer than the timeout.
+	if trickledAt := p.connection.trickledAt; trickledAt.After(p.arrival.movedAt) {
+		p.arrival.movedAt = trickledAt
+	}
 	if !listening || sessionOf(p.link).pacer.held {
 		p.arrival.movedAt = now
 	} else if timeout > 0 && now.Sub(p.arrival.movedAt) >= timeout {

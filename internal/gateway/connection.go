@@ -61,6 +61,7 @@ type connection struct {
 
 	arriving     map[*producer]struct{}
 	arrivingSize int
+	trickledAt   time.Time // of the last read that only added to an unfinished frame
 	fileWork     []fileWork
 	spool        spool
 	deferred     []deferral
@@ -110,7 +111,7 @@ func newConnection(g *Gateway, socket net.Conn) *connection {
 		ContainerID: g.options.Name, Mechanisms: c.mechanisms(login), MaxLinks: g.options.MaxLinks,
 		// Spare channels let a session too many be refused without ending the connection.
 		ChannelMax:  uint16(min(g.options.MaxSessions+256, math.MaxUint16)),
-		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout,
+		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout, MaxFrameSize: maxFrameSize,
 	}, c)
 	return c
 }

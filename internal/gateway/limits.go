@@ -1,6 +1,11 @@
 package gateway
 
-import "time"
+import (
+	"time"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/filter"
+)
 
 // The limits that are not configured. docs/amqp.md states each.
 const (
@@ -13,6 +18,9 @@ const (
 
 	// maxStrangers is how many sockets may be open beyond the limit of connections.
 	maxStrangers = 4096
+
+	// maxFrameSize holds an attach with the longest selector.
+	maxFrameSize = filter.MaxLength + amqp.MaxPerformativeSize
 
 	maxTransactions   = 8192 // a JMS session has two while it commits
 	coordinatorCredit = 64

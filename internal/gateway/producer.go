@@ -32,6 +32,9 @@ type producer struct {
 	deferred int // sends that wait for an upload
 	// failure is why the link is about to be detached.
 	failure *engine.Error
+	// The anonymous relay names a refused message by its tag, so it keeps those of unanswered sends.
+	tags      deliveryTags
+	failedTag []byte
 
 	// Guarded by the engine's lock.
 	at        *engine.Producer
@@ -81,6 +84,9 @@ func (p *producer) transfer(in *amqp.Incoming) {
 	c := p.connection
 	if in.First {
 		p.unanswered++
+	}
+	if p.anonymous && p.inlet == nil {
+		p.tags.note(in)
 	}
 	var wrapping envelope
 	if p.inlet != nil {
@@ -164,12 +170,19 @@ func (p *producer) handle(event *engine.Event) {
 		return
 	}
 	state := amqp.State{Outcome: amqp.Accepted}
-	if event.Kind == engine.Refused {
-		state = amqp.State{Outcome: amqp.Rejected, Error: wireError(event.Err)}
-	}
 	detach := event.Kind == engine.Refused && event.Token&refuseByDetach != 0
 	first := amqp.DeliveryID(event.Token &^ tokenFlags)
 	for id := first; id < first+amqp.DeliveryID(event.Count); id++ {
+		if event.Kind == engine.Refused {
+			tag := p.tags.of(id)
+			state.Outcome, state.Error = amqp.Rejected, errorAbout(tag, event.Err)
+			if detach && id == first && p.failure == nil {
+				p.failedTag = tag
+			}
+		}
+		if p.tags != nil {
+			delete(p.tags, id)
+		}
 		if event.Token&transactional != 0 {
 			state.TxnID = p.answerInTransaction(id)
 		}
@@ -219,7 +232,7 @@ func (p *producer) interrupt(cause *engine.Error) {
 	c.afterUploads(func() {
 		c.call(p.leaveEngine)
 		c.whenStored(func() {
-			p.link.Detach(true, wireError(cause))
+			p.link.Detach(true, errorAbout(p.failedTag, cause))
 			p.loseArrival()
 			c.failTransactions(sessionOf(p.link), cause)
 		})

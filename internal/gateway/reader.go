@@ -19,7 +19,9 @@ func (c *connection) read() {
 	parse := func() {
 		if !c.leaving {
 			c.now, c.spool.active = time.Now(), len(c.links) > 1 || c.spool.running
-			input.Feed(c.wire, count)
+			if input.Feed(c.wire, count) == 0 {
+				c.trickledAt = c.now
+			}
 		}
 		work, c.fileWork = c.fileWork, work[:0]
 		wake, c.wakeWriter, pause = c.wakeWriter || c.wire.Pending(), false, c.mustPause()

@@ -89,14 +89,14 @@ func (p *pacer) hold(held bool) {
 	}
 }
 
-// pace takes a frame of a large message. The window grows while it is slow to come and the disk keeps
+// pace takes a piece of a large message. The window grows while it is slow to come and the disk keeps
 // up, which is the sign of a long path.
-func (p *pacer) pace(a *arrival, frameSize int, now time.Time) {
+func (p *pacer) pace(a *arrival, size, frameSize int, now time.Time) {
 	if !a.paced {
 		a.paced = true
 		p.arrivals++
 	}
-	switch p.received += frameSize; {
+	switch p.received += size; {
 	case p.received < p.window:
 		return
 	case p.wasHeld || p.window == 0 || now.Sub(p.since) < pacedDelay:
@@ -105,8 +105,8 @@ func (p *pacer) pace(a *arrival, frameSize int, now time.Time) {
 		p.window = min(p.window*2, maxPacedWindow)
 	}
 	p.received, p.since, p.wasHeld = 0, now, p.held
-	// A short frame must not open the window wide.
-	p.session.LimitWindow(uint32(p.window / max(frameSize, 16<<10)))
+	// A short frame must not open the window wide, and a window of no frames would lift the limit.
+	p.session.LimitWindow(uint32(max(p.window/max(frameSize, 16<<10), 1)))
 }
 
 func (p *pacer) forget(a *arrival) {
