@@ -50,6 +50,8 @@ type Authority struct {
 	turns     turns
 	// hashing leaves half the processors to clients that are already in.
 	hashing chan struct{}
+	// hashTurns gives each network one place in the line for hashing, however many names it tries.
+	hashTurns turns
 }
 
 // directory is one version of the rules.
@@ -155,6 +157,11 @@ func (a *Authority) checkPassword(ctx context.Context, peer Peer, mechanism, nam
 		if owner != nil && owner.remembers(digest) {
 			return nil
 		}
+		release, err := a.hashTurns.take(ctx, turnKey{network: networkOf(peer.Address)})
+		if err != nil {
+			return err
+		}
+		defer release()
 		select {
 		case a.hashing <- struct{}{}:
 			defer func() { <-a.hashing }()

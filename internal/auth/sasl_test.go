@@ -110,6 +110,30 @@ func TestAFailureHoldsUpOnlyItsNameFromItsNetwork(t *testing.T) {
 	})
 }
 
+func TestANetworkThatTriesManyNamesHasOnePlaceInTheLineForHashing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := pencil(t)
+		a.hashing = make(chan struct{}, 1)
+		a.hashing <- struct{}{}
+		var logins sync.WaitGroup
+		for _, name := range []string{"ann", "bob", "cy"} {
+			logins.Go(func() { _, _ = a.checkPassword(t.Context(), Peer{Address: "192.0.2.1:1"}, "PLAIN", name, "guess") })
+		}
+		synctest.Wait()
+		logins.Go(func() {
+			if _, err := a.checkPassword(t.Context(), Peer{Address: "192.0.2.2:1"}, "PLAIN", "user", "pencil"); err != nil {
+				t.Error(err)
+			}
+		})
+		synctest.Wait()
+		// The test joins the line third, and stays.
+		logins.Go(func() { a.hashing <- struct{}{} })
+		synctest.Wait()
+		<-a.hashing
+		logins.Wait()
+	})
+}
+
 func FuzzOnlyThePasswordLogsIn(f *testing.F) {
 	for _, seed := range []string{"", "\x00user\x00", "root\x00user\x00pencil", "n,,n=user,r=x", "p=tls,,n=user,r=x", "n,a=root,n=user,r=x", ",,,"} {
 		f.Add([]byte(seed), []byte("c=biws,r=x,p="))

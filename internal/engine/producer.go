@@ -36,6 +36,8 @@ type Send struct {
 	// Fault makes this a send that the caller has refused, with as much of the
 	// rest as is known. It still fails its transaction, or fences its ordering group.
 	Fault *Error
+	// Denied, with a Fault, says that the sender has no right to To, so nothing is made for that address.
+	Denied bool
 	// Route is the route header of a message from another broker, which
 	// replaces Expires and Due. Other producers' are ignored.
 	Route []byte
@@ -106,7 +108,9 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 		address = send.To
 	}
 	var to *destination
-	if address.Name != "" {
+	if send.Denied {
+		to = cmp.Or(e.existing(address), e.queues[relayName(cmp.Or(address.Kind, Queue), address.Name)])
+	} else if address.Name != "" {
 		var err *Error
 		if to, err = e.targetOf(producer, address); fault == nil {
 			fault = err

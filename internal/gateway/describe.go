@@ -51,6 +51,7 @@ func (c *connection) describe(send *engine.Send, anonymous bool) (fault *engine.
 	if anonymous && len(view.To()) > 0 {
 		var badAddress *engine.Error
 		send.To, badAddress = c.addressIn(view)
+		send.Denied = badAddress != nil && badAddress.Code == engine.Unauthorized
 		fault = cmp.Or(fault, badAddress)
 	}
 	return fault

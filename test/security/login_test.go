@@ -64,6 +64,22 @@ func TestWrongPasswordsTakeTurns(t *testing.T) {
 	s.as("root").Sync()
 }
 
+func TestTheBrokerStopsInGoodOrderWhileLoginsWait(t *testing.T) {
+	t.Parallel()
+	s := start(t, root())
+	var attempts sync.WaitGroup
+	for range 8 {
+		attempts.Go(func() {
+			if second(s.dial("amqp", client.Options{User: "root", Password: "wrong"})) == nil {
+				t.Error("a wrong password logged in")
+			}
+		})
+	}
+	s.awaitLog("a login failed")
+	s.Stop()
+	attempts.Wait()
+}
+
 func TestACertificateLogsIn(t *testing.T) {
 	t.Parallel()
 	issuer := NewIssuer(t)

@@ -37,6 +37,19 @@ func TestSendingNeedsThePermissionOnEveryKindOfProducer(t *testing.T) {
 	s.as("root").Receiver("payroll").ExpectNothing()
 }
 
+func TestARefusedSendCreatesNothingAndFencesItsOrderingGroup(t *testing.T) {
+	t.Parallel()
+	const room = "[limits]\nmax_destinations = 5"
+	s := start(t, destinations, room, root(), user("ann", `create = "#"`))
+	relay := s.as("ann").Sender("")
+	Refused(t, relay.TrySend(Small.Message("a", To("absent"))), unauthorized)
+	s.as("root").Sender("the-fifth").Send(Small.Message("a"))
+
+	Refused(t, relay.TrySend(Small.Message("first", To("payroll"), Ordering("g"))), unauthorized)
+	s.reload(destinations, room, root(), user("ann", `send = "#"`))
+	Refused(t, relay.TrySend(Small.Message("second", To("payroll"), Ordering("g"))), amqp.ErrCondPreconditionFailed)
+}
+
 func TestARefusedSendFailsItsTransaction(t *testing.T) {
 	t.Parallel()
 	s := start(t, destinations, root(), user("ann", `send = "orders.#"`))
