@@ -90,6 +90,7 @@ func Start(options Options) (*Broker, error) {
 		Directory: settings.Data, Logger: logger, Name: settings.Name, Queues: settings.Queues, Topics: settings.Topics,
 		Settings: settings.engine,
 		Memory:   limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
+		Progress: b.admin.NoteRecovery,
 	})
 	if err != nil {
 		b.closeListeners()

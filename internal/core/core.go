@@ -32,6 +32,8 @@ type Options struct {
 	Queues, Topics         []string
 	Memory, Disk           int64
 	MaxTransactionMessages int
+	// Progress hears how far recovery is, as in store.Options. It may be nil.
+	Progress func(phase string, done, total int64)
 }
 
 // Core is a running engine.
@@ -82,7 +84,7 @@ func Open(options Options) (*Core, error) {
 	var err error
 	c.store, err = store.Open(store.Options{
 		Directory: options.Directory, Lock: &c.lock, Logger: options.Logger,
-		CacheSize: bodies, VolatileSize: bodies, DiskLimit: options.Disk,
+		CacheSize: bodies, VolatileSize: bodies, DiskLimit: options.Disk, Progress: options.Progress,
 	})
 	if err != nil {
 		return nil, err

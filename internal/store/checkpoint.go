@@ -192,7 +192,7 @@ func (r *recovery) readCheckpoint() error {
 	}
 	defer func() { _ = handle.Close() }()
 	pieces := &pieceReader{store: s, handle: handle}
-	reader := bufio.NewReaderSize(pieces, checkpointBufferSize)
+	reader := bufio.NewReaderSize(checkpointProgress{pieces}, checkpointBufferSize)
 	if err = r.readTable(&numberReader{source: reader}); err != nil {
 		err = s.damage(checkpointName, pieces.offset, err.Error())
 	} else if err = s.machine.Restore(reader); err != nil {

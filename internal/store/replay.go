@@ -91,7 +91,7 @@ func (r *recovery) replay() error {
 	if first.size < r.at.offset {
 		return s.damage(first.name(), first.size, "the file ends too soon")
 	}
-	for {
+	for report := r.journalProgress(); ; report() {
 		replayed, err := r.replayFrame(r.segments[r.at.segment], r.at.offset)
 		if next := r.segments[r.at.segment+1]; err == nil && !replayed && next != nil {
 			replayed, err = r.replayFrame(next, 0)

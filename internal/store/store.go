@@ -90,8 +90,6 @@ type Machine interface {
 
 // Store is an open data directory.
 type Store struct {
-	progress func(phase string, done, total int64)
-
 	// Fixed by Open.
 	path         string
 	directory    disk.Directory
@@ -101,6 +99,7 @@ type Store struct {
 	segmentSize  int64
 	bufferSize   int
 	volatileSize int64
+	progress     func(phase string, done, total int64)
 
 	// Safe without the lock.
 	cache      cache
