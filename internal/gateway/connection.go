@@ -56,6 +56,7 @@ type connection struct {
 	permits         map[*amqp.Link]permit // of every link
 	links           map[linkName]stealable
 	faulty          []endpoint
+	filterMemory    int
 	transactions    map[uint64]*transaction
 	lastTransaction uint64
 

@@ -12,6 +12,7 @@ type consumer struct {
 	link           *amqp.Link
 	maxMessageSize uint64
 	defaultOutcome amqp.State
+	filterMemory   int // counted in the connection's
 	// outlet is set if the peer is a target, and the link one of its lanes.
 	outlet *outlet
 	// final is set for a browser and a pre-settled link, whose deliveries cannot be given back.
@@ -66,6 +67,10 @@ func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engin
 		if refusal := c.readSource(source, &options); refusal != nil {
 			return refusal
 		}
+		if k.filterMemory = options.Selector.Memory(); c.filterMemory+k.filterMemory > maxFilterMemory {
+			return refuse(engine.LimitExceeded, "the connection's filters would take more than %d MiB of memory", maxFilterMemory>>20)
+		}
+		c.filterMemory += k.filterMemory
 		if isOutcome(&source.DefaultOutcome) {
 			k.defaultOutcome = source.DefaultOutcome
 		}
@@ -146,6 +151,7 @@ func (k *consumer) interrupt(cause *engine.Error) {
 func (k *consumer) close(ending amqp.Ending) {
 	c := k.connection
 	c.releaseName(k.link, k)
+	c.filterMemory, k.filterMemory = c.filterMemory-k.filterMemory, 0
 	if ending.Cause == amqp.Failed {
 		k.interrupt(refuse(engine.NotAllowed, "the receiver broke the protocol"))
 	}

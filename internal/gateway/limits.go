@@ -21,6 +21,8 @@ const (
 
 	// maxFrameSize holds an attach with the longest selector.
 	maxFrameSize = filter.MaxLength + amqp.MaxPerformativeSize
+	// maxFilterMemory bounds the compiled filters of a connection's receivers.
+	maxFilterMemory = 256 << 20
 
 	maxTransactions   = 8192 // a JMS session has two while it commits
 	coordinatorCredit = 64

@@ -7,6 +7,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/towline-mq/towline/client"
 	. "github.com/towline-mq/towline/test/harness"
 )
 
@@ -136,6 +137,55 @@ func TestMalformedSelectorFailsOnlyTheAttach(t *testing.T) {
 	Equal(t, "a refused attach made its group", s.HasQueue("work::group"), false)
 	peer.Sender("queue://work").Send(s.Message("m"))
 	peer.Receiver("queue://work").Consume("m")
+}
+
+const longestFilter = 1 << 20
+
+func TestLongestSelectorWorksAndALongerOneFailsOnlyTheAttach(t *testing.T) {
+	s := start(t, "")
+	ids := Labels(strings.Repeat("0", 95), 10_000)
+	list := "id IN ('" + strings.Join(ids, "','") + "'"
+	padded := func(length int) string { return list + strings.Repeat(" ", length-len(list)-1) + ")" }
+	const group = "topic://work::group"
+	_, err := s.Connect().TryReceiver(group, Selector(padded(longestFilter+1)))
+	Refused(t, err, amqp.ErrCondInvalidField, "at most 1048576 bytes")
+	s.subscribe(group, Selector(padded(longestFilter)))
+
+	s.Restart()
+	peer := s.Connect()
+	for _, address := range []string{"topic://work", "queue://work"} {
+		peer.Sender(address).Send(s.Message("unlisted", Property("id", "none")), s.Message("listed", Property("id", ids[9999])))
+	}
+	Equal(t, "the group's depth", s.Queue("work::group").Depth, 1)
+	peer.Receiver(group, Selector(padded(longestFilter))).Consume("listed")
+
+	receiver, err := Dial(t, s.Address).NewReceiver(Context(t), "queue://work", &client.ReceiverOptions{Selector: padded(longestFilter)})
+	Check(t, err)
+	delivery, err := receiver.Receive(Context(t))
+	Check(t, err)
+	Equal(t, "what the Go client selected", delivery.Subject, "listed")
+}
+
+func TestFiltersOfAConnectionHaveBoundedMemory(t *testing.T) {
+	s := start(t, "")
+	peer, costly := s.Connect(), Selector(strings.Repeat("n+", longestFilter/2-10)+"n = 0")
+	first := peer.Receiver("work", costly)
+	_, err := peer.TryReceiver("work", costly)
+	Refused(t, err, amqp.ErrCondResourceLimitExceeded, "filters", "256 MiB")
+	first.Close()
+	peer.Receiver("work", costly)
+}
+
+func TestConsumerGroupKeepsItsBacklogWhenItsFilterChanges(t *testing.T) {
+	s := start(t, policy("filter_dialect = 'tag'"))
+	const group = "topic://work::group"
+	publisher := s.Connect().Sender("topic://work")
+	s.subscribe(group, Selector("A"))
+	publisher.Send(tagged(s.Size, 1)...)
+	member := s.Connect().Receiver(group, Selector("B"))
+	publisher.Send(tagged(s.Size, 1)...)
+	member.Consume("A1", "B1")
+	member.ExpectNothing()
 }
 
 func TestDialectsCompareNumbersTheirOwnWay(t *testing.T) {
