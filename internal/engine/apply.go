@@ -96,7 +96,7 @@ func (e *Engine) enter(p *publication, wire []byte, live bool) {
 	e.nextID = max(e.nextID, added.Position)
 	if p.keyOwner != 0 {
 		if owner, found := e.byID.Get(p.keyOwner); found {
-			e.memory += owner.keys.remember(p.key, p.keyWindow)
+			e.rememberKey(owner, p.key, p.keyWindow)
 		}
 	}
 	if p.hop.trail != nil {

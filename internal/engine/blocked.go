@@ -15,6 +15,13 @@ type blockedSend struct {
 
 func (s *blockedSend) memory() int64 { return int64(len(s.Wire)) + 512 }
 
+// holdsBack reports whether a send must wait its turn behind blocked ones. A
+// transaction waits only behind its own, since the others may be waiting for
+// the room that it holds.
+func (d *destination) holdsBack(send *Send) bool {
+	return len(d.blocked) > 0 && (send.Transaction == nil || send.Transaction.blocked > 0)
+}
+
 func (e *Engine) block(producer *Producer, to *destination, send *Send) {
 	if e.blockedMemory >= e.Memory/4 {
 		e.refuseSend(producer, to, send, refuse(LimitExceeded,
@@ -30,6 +37,7 @@ func (e *Engine) block(producer *Producer, to *destination, send *Send) {
 	to.blocked = append(to.blocked, kept)
 	if e.blockedMemory += kept.memory(); kept.Transaction != nil {
 		kept.Transaction.blocked++
+		e.blockedInTransactions++
 	}
 }
 
@@ -42,7 +50,7 @@ func (e *Engine) unblock() {
 			to.blocked[0], to.blocked = nil, to.blocked[1:]
 			e.unblocked(done)
 		}
-		if len(to.blocked) > 0 {
+		if e.unblockTransactions(to); len(to.blocked) > 0 {
 			index++
 		} else {
 			e.blocking = slices.Delete(e.blocking, index, index+1)
@@ -50,9 +58,28 @@ func (e *Engine) unblock() {
 	}
 }
 
+// unblockTransactions lets each transaction's sends pass the others, in order.
+func (e *Engine) unblockTransactions(to *destination) {
+	if e.blockedInTransactions == 0 {
+		return
+	}
+	var waiting []*Transaction
+	e.removeBlocked(to, func(send *blockedSend) bool {
+		if send.Transaction == nil || slices.Contains(waiting, send.Transaction) {
+			return false
+		}
+		done := e.offer(send.producer, to, &send.Send)
+		if !done {
+			waiting = append(waiting, send.Transaction)
+		}
+		return done
+	})
+}
+
 func (e *Engine) unblocked(send *blockedSend) {
 	e.blockedMemory -= send.memory()
 	if transaction := send.Transaction; transaction != nil {
+		e.blockedInTransactions--
 		if transaction.blocked--; transaction.blocked == 0 && transaction.committing {
 			e.Commit(transaction, transaction.link, transaction.token)
 		}
@@ -67,16 +94,27 @@ func (e *Engine) dropBlocked(chosen func(*blockedSend) bool, cause *Error) {
 }
 
 func (e *Engine) refuseBlocked(to *destination, chosen func(*blockedSend) bool, cause *Error) {
-	var refused []*blockedSend
-	to.blocked = slices.DeleteFunc(to.blocked, func(send *blockedSend) bool {
-		if chosen(send) {
-			refused = append(refused, send)
-			return true
+	e.removeBlocked(to, func(send *blockedSend) bool {
+		refused := chosen(send)
+		if refused {
+			e.refuseSend(send.producer, to, &send.Send, cause)
 		}
-		return false
+		return refused
 	})
-	for _, send := range refused {
-		e.refuseSend(send.producer, to, &send.Send, cause)
+}
+
+// removeBlocked takes out the sends that dealWith has answered. A commit that
+// waited for them goes on only afterwards, since it may change the list.
+func (e *Engine) removeBlocked(to *destination, dealWith func(*blockedSend) bool) {
+	var done []*blockedSend
+	to.blocked = slices.DeleteFunc(to.blocked, func(send *blockedSend) bool {
+		answered := dealWith(send)
+		if answered {
+			done = append(done, send)
+		}
+		return answered
+	})
+	for _, send := range done {
 		e.unblocked(send)
 	}
 }

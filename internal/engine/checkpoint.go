@@ -205,7 +205,7 @@ func (e *Engine) restoreBlock(block []byte, current *destination) (*destination,
 		return current, err
 	case kind == blockKeys && current != nil && len(fields.rest)%len(duplicateKey{}) == 0:
 		for key := range slices.Chunk(fields.rest, len(duplicateKey{})) {
-			e.memory += current.keys.remember(duplicateKey(key), len(current.keys.order)+1)
+			e.rememberKey(current, duplicateKey(key), len(current.keys.order)+1)
 		}
 	case kind == blockMessages && current != nil && current.queue != nil:
 		var each queue.Message

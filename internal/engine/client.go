@@ -137,6 +137,7 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 		e.detach(consumer)
 	}
 	outcome := outcomeOf(how, client)
+	client.connection.NoteLoss()
 	for _, transaction := range values(&client.transactions) {
 		consumers = append(consumers, e.abandon(transaction, how)...)
 	}

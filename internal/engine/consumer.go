@@ -127,6 +127,7 @@ func (e *Engine) Interrupt(consumer *Consumer, cause *Error) {
 }
 
 // detach stops a consumer, and takes back the deliveries that never left.
+// Pre-settled ones are out of the queue already, so they still go.
 func (e *Engine) detach(consumer *Consumer) {
 	source := consumer.source
 	consumer.closed = true
@@ -134,6 +135,9 @@ func (e *Engine) detach(consumer *Consumer) {
 	source.consumers--
 	if source.queue.Detach(consumer.at); source.lane != nil {
 		source.lane.offered = false
+	}
+	if consumer.at.Presettled {
+		return
 	}
 	for index := range consumer.held {
 		if event := &consumer.held[index].event; event.Kind == Delivered {
@@ -169,7 +173,7 @@ func (e *Engine) expelConsumer(consumer *Consumer, how Departure, cause *Error) 
 		e.failTransactionsOf(consumer, cause)
 	}
 	e.recall(consumer, outcome)
-	event := e.emit(consumer.client, consumer.link)
+	event := e.eventFor(consumer, false)
 	event.Kind, event.Err = Evicted, cause
 }
 

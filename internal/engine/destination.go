@@ -59,10 +59,10 @@ type destination struct {
 	successors []uint64
 	counters   Counters
 
-	dirty       bool
-	scannable   bool
-	timerAt     int64
-	queueMemory int64
+	dirty                      bool
+	scannable                  bool
+	timerAt                    int64
+	queueMemory, bindingMemory int64
 }
 
 type amount struct{ messages, bytes int64 }
@@ -221,7 +221,8 @@ func (e *Engine) applyDelete(id uint64, live bool) {
 	if !removed.deleted {
 		e.unregister(removed)
 	}
-	e.memory -= destinationBytes + removed.keys.memory()
+	e.memory -= destinationBytes
+	e.forgetKeys(removed)
 	if removed.queue == nil {
 		return
 	}
@@ -247,6 +248,7 @@ func (e *Engine) continueDismantling(limit int) {
 		})
 		if !more {
 			e.memory -= each.queueMemory
+			e.bindingMemory -= each.bindingMemory
 		}
 		return !more
 	})

@@ -45,4 +45,31 @@ func (w *duplicateWindow) remember(key duplicateKey, window int) int64 {
 	return w.memory() - before
 }
 
+// minKeys is the window that a destination keeps however short memory is.
+const minKeys = 64
+
+// keyWindow returns how many keys a destination remembers from now on. Only a
+// send can make a key go, so keys must never be why sends are refused: past
+// their quarter of the memory, each destination has an equal share.
+func (e *Engine) keyWindow(to *destination) int {
+	if e.keyMemory < e.Memory/4 {
+		return to.policy.DuplicateWindow
+	}
+	return min(to.policy.DuplicateWindow, max(int(e.Memory/4/keyBytes)/max(e.keyOwners, 1), minKeys))
+}
+
+func (e *Engine) rememberKey(owner *destination, key duplicateKey, window int) {
+	if len(owner.keys.order) == 0 {
+		e.keyOwners++
+	}
+	e.keyMemory += owner.keys.remember(key, window)
+}
+
+func (e *Engine) forgetKeys(owner *destination) {
+	if len(owner.keys.order) > 0 {
+		e.keyOwners--
+	}
+	e.keyMemory -= owner.keys.memory()
+}
+
 func (w *duplicateWindow) memory() int64 { return int64(len(w.order)) * keyBytes }

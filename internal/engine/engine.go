@@ -80,19 +80,23 @@ type Engine struct {
 	// Routed messages that had arrived before.
 	repeats uint64
 
-	dirty      []*destination
-	spareDirty []*destination
-	timers     ordered.Table[[]*destination]
-	scannable  []*destination
-	blocking   []*destination
-	dismantled []*destination
-	purges     []*purge
-	evictions  []eviction
-	touched    []*Client
-	// Memory of the queues' indexes, staged sends, keys and streams.
+	dirty                 []*destination
+	spareDirty            []*destination
+	timers                ordered.Table[[]*destination]
+	scannable             []*destination
+	blocking              []*destination
+	blockedInTransactions int
+	dismantled            []*destination
+	purges                []*purge
+	evictions             []eviction
+	touched               []*Client
+	// Memory of the queues' indexes, staged sends and streams.
 	memory        int64
 	storeMemory   int64
 	blockedMemory int64
+	// No consumer can free keys or groups' bindings, so each has a share.
+	keyMemory, bindingMemory int64
+	keyOwners                int
 	// Messages that went with their queue or subscription.
 	deletedMessages uint64
 
@@ -189,6 +193,7 @@ func (e *Engine) dispatch() {
 			continue
 		}
 		each.markSuccessors()
+		each.queue.Frugal = e.bindingMemory >= e.Memory/4
 		if each.lane != nil {
 			each.queue.Ceiling = each.lane.ceiling()
 		}
@@ -209,7 +214,8 @@ func (e *Engine) review(each *destination) {
 	}
 	memory := each.queue.Memory() + int64(each.hops.Len())*hopBytes
 	e.memory += memory - each.queueMemory
-	each.queueMemory = memory
+	e.bindingMemory += each.queue.BindingMemory() - each.bindingMemory
+	each.queueMemory, each.bindingMemory = memory, each.queue.BindingMemory()
 	if next := each.queue.NextTimer(); next < each.timerAt {
 		e.clearTimer(each)
 		each.timerAt = next

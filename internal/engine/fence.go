@@ -14,10 +14,8 @@ type fences struct {
 	all    *Error
 }
 
-type fenceKey struct {
-	kind        Kind
-	name, group string
-}
+// fenceKey has a name and no kind, since a send can be refused before that is known.
+type fenceKey struct{ name, group string }
 
 type fence struct {
 	serial      uint64
@@ -27,9 +25,7 @@ type fence struct {
 	recognisable bool
 }
 
-func fenceKeyOf(to *destination, send *Send) fenceKey {
-	return fenceKey{to.addressKind(), to.address(), string(send.Ordering)}
-}
+func fenceKeyOf(send *Send) fenceKey { return fenceKey{send.address, string(send.Ordering)} }
 
 func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bool) {
 	var body uint64
@@ -44,11 +40,11 @@ func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bo
 	return view.Fingerprint() ^ body, true
 }
 
-func (f *fences) raise(to *destination, send *Send, cause *Error, view *message.View) {
+func (f *fences) raise(send *Send, cause *Error, view *message.View) {
 	if len(send.Ordering) == 0 {
 		return
 	}
-	key := fenceKeyOf(to, send)
+	key := fenceKeyOf(send)
 	if earlier, found := f.groups[key]; found && earlier.serial < send.serial {
 		return
 	}
@@ -66,27 +62,30 @@ func (f *fences) raise(to *destination, send *Send, cause *Error, view *message.
 	f.groups[key] = raised
 }
 
-func (f *fences) check(to *destination, send *Send, view *message.View) *Error {
+func (f *fences) check(send *Send, view *message.View) *Error {
 	if len(f.groups) == 0 && f.all == nil || len(send.Ordering) == 0 {
 		return nil
 	}
-	raised, found := f.groups[fenceKeyOf(to, send)]
+	raised, found := f.groups[fenceKeyOf(send)]
 	if !found || raised.serial > send.serial {
 		return f.all
 	}
 	if fingerprint, known := fingerprintOf(send, view); known && raised.recognisable && fingerprint == raised.fingerprint {
 		return nil
 	}
-	return refuse(OutOfOrder, "an earlier message of the ordering group %q was refused (%s): send that one again, or reopen the producer",
-		send.Ordering, raised.cause)
+	remedy := "reopen the producer"
+	if raised.recognisable {
+		remedy = "send that one again, or " + remedy
+	}
+	return refuse(OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", send.Ordering, raised.cause, remedy)
 }
 
 // lift is called with each send that is accepted.
-func (f *fences) lift(to *destination, send *Send) {
+func (f *fences) lift(send *Send) {
 	if len(f.groups) == 0 || len(send.Ordering) == 0 || send.Transaction != nil {
 		return
 	}
-	if key := fenceKeyOf(to, send); f.groups[key].serial < send.serial {
+	if key := fenceKeyOf(send); f.groups[key].serial < send.serial {
 		delete(f.groups, key)
 	}
 }

@@ -29,6 +29,8 @@ type modelMessage struct {
 	due, expires           int64
 
 	deliveries, failures, releases, losses int
+	// closings counts the releases that were taken for a close.
+	closings int
 	// exact says that the count on the wire is deliveries, and not just at least that.
 	exact, held bool
 	// fresh is set until the step in which it was sent has settled.

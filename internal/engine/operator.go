@@ -98,7 +98,7 @@ type Totals struct {
 
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
-	totals := Totals{Memory: e.memory + e.storeMemory, MemoryLimit: e.Memory, DeletedMessages: e.deletedMessages, RoutedRepeats: e.repeats, Refusal: e.Store.Room(0)}
+	totals := Totals{Memory: e.usedMemory(), MemoryLimit: e.Memory, DeletedMessages: e.deletedMessages, RoutedRepeats: e.repeats, Refusal: e.Store.Room(0)}
 	if err := e.memoryRoom(); err != nil {
 		totals.Refusal = err
 	}

@@ -52,8 +52,9 @@ type Send struct {
 	Ordering     []byte
 	DuplicateKey []byte
 
-	serial uint64 // its place among the producer's sends
-	hop    hop
+	serial  uint64 // its place among the producer's sends
+	address string
+	hop     hop
 }
 
 // OpenProducer attaches a producer, which is anonymous if the address has no name.
@@ -118,17 +119,23 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 	} else if fault == nil {
 		fault = refuse(Invalid, "the producer has no address, and neither has the message")
 	}
+	send.address = address.Name
 	e.stampOrdering(to, send)
 	switch {
 	case fault != nil:
 		e.refuseSend(producer, to, send, fault)
-	case len(to.blocked) > 0 || !e.offer(producer, to, send):
+	case to.holdsBack(send) || !e.offer(producer, to, send):
 		e.block(producer, to, send)
 	}
 }
 
 func (e *Engine) stampOrdering(to *destination, send *Send) {
-	if to != nil && len(send.Ordering) == 0 && to.policy.OrderingGroup != "" {
+	if len(send.Ordering) > 0 {
+		return
+	}
+	if to == nil {
+		send.Ordering = []byte(e.Policy(send.address).OrderingGroup)
+	} else if to.policy.OrderingGroup != "" {
 		e.defaultOrdering = append(e.defaultOrdering[:0], to.policy.OrderingGroup...)
 		send.Ordering = e.defaultOrdering
 	}
@@ -138,7 +145,7 @@ func (e *Engine) stampOrdering(to *destination, send *Send) {
 func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bool) {
 	p := &e.proposal
 	if p.keyOwner = 0; len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
-		p.keyOwner, p.keyWindow, p.key = to.id, to.policy.DuplicateWindow, keyOf(send.DuplicateKey)
+		p.keyOwner, p.keyWindow, p.key = to.id, e.keyWindow(to), keyOf(send.DuplicateKey)
 		if to.keys.has(p.key) {
 			to.counters.Duplicates++
 			e.pass(producer, send)
@@ -153,11 +160,11 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 	case err != nil:
 		e.refuseSend(producer, to, send, err)
 	case len(e.targets) == 0:
-		producer.fences.lift(to, send)
+		producer.fences.lift(send)
 		to.counters.Unrouted++
 		e.pass(producer, send)
 	default:
-		producer.fences.lift(to, send)
+		producer.fences.lift(send)
 		e.publish(producer, to, send)
 	}
 	return true
@@ -169,7 +176,7 @@ func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bo
 		if err := transaction.checkSend(e.MaxTransactionMessages); err != nil {
 			return false, err
 		}
-	} else if err := producer.fences.check(to, send, &e.view); err != nil {
+	} else if err := producer.fences.check(send, &e.view); err != nil {
 		return false, err
 	}
 	if len(e.targets) == 0 {
@@ -204,6 +211,11 @@ func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bo
 func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *Error) {
 	limits := &d.policy
 	messages, bytes := d.queue.Depth()
+	if send.Transaction != nil {
+		// What it has consumed goes at the same commit.
+		freed := send.Transaction.freed[d]
+		messages, bytes = messages-freed.messages, bytes-freed.bytes
+	}
 	switch {
 	case limits.Exceeded(1, send.Size):
 		return false, refuse(TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
@@ -296,8 +308,8 @@ func (e *Engine) refuseSend(producer *Producer, to *destination, send *Send, cau
 		}
 	case send.Transaction != nil:
 		send.Transaction.Fail(cause)
-	case to != nil:
-		producer.fences.raise(to, send, cause, &e.view)
+	default:
+		producer.fences.raise(send, cause, &e.view)
 	}
 	e.abandonBlob(producer, send)
 	e.emitRefusal(producer.client, producer.link, send.Token, cause)

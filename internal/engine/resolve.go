@@ -116,8 +116,10 @@ func (e *Engine) DeleteTemporary(client *Client, name string) {
 	}
 }
 
+func (e *Engine) usedMemory() int64 { return e.memory + e.storeMemory + min(e.keyMemory, e.Memory/4) }
+
 func (e *Engine) memoryRoom() *Error {
-	if used := e.memory + e.storeMemory; used >= e.Memory {
+	if used := e.usedMemory(); used >= e.Memory {
 		return refuse(LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", used>>20)
 	}
 	return nil

@@ -183,8 +183,13 @@ func (s *simulation) settleOne(c *modelConsumer, m *modelMessage, outcome queue.
 	if outcome == queue.Accept && !s.inTurn(m, false) {
 		outcome = queue.Interrupted
 	}
-	if outcome == queue.Release && (c.stopped || m.excused || (c.credit == 0 && m != s.with(c)[0])) {
+	if outcome == queue.Release && (c.stopped || m.excused) {
 		outcome = queue.Unseen
+	} else if outcome == queue.Release && c.credit == 0 && m != s.with(c)[0] {
+		outcome = queue.Unseen
+		if m.closings++; m.closings > s.model.rules.MaxReleases {
+			m.due = s.now + 1000
+		}
 	}
 	s.end(m, outcome, s.now)
 	s.expire(s.now)
@@ -291,7 +296,7 @@ func (s *simulation) restart() {
 	s.messages, s.dead = slices.DeleteFunc(s.messages, volatile), slices.DeleteFunc(s.dead, volatile)
 	for _, m := range s.messages {
 		// A message can be marked in the expectation of a delivery.
-		m.exact = m.exact && clean
+		m.exact, m.closings = m.exact && clean, 0
 	}
 	s.expire(s.now)
 	s.sender = s.producer(s.connect("sender"), s.target)

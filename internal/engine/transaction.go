@@ -20,6 +20,7 @@ type Transaction struct {
 	sends   uint64
 	durable bool
 	staged  map[*destination]amount
+	freed   map[*destination]amount // in those that have a limit
 	keys    []stagedKey
 	taken   []takenMessage
 
@@ -77,18 +78,23 @@ func (e *Engine) noteStaged(transaction *Transaction, to *destination, p *public
 	if p.keyOwner != 0 {
 		transaction.keys = append(transaction.keys, stagedKey{to, p.key, transaction.sends})
 	}
-	if transaction.staged == nil {
-		transaction.staged = map[*destination]amount{}
-	}
 	for _, each := range e.targets {
 		each.staging.add(1, p.message.Size)
-		staged := transaction.staged[each]
-		staged.add(1, p.message.Size)
-		transaction.staged[each] = staged
+		transaction.staged = tally(transaction.staged, each, p.message.Size)
 	}
 	to.counters.Published++
 	transaction.sends++
 	transaction.durable = transaction.durable || p.message.Durable
+}
+
+func tally(amounts map[*destination]amount, of *destination, size int64) map[*destination]amount {
+	if amounts == nil {
+		amounts = map[*destination]amount{}
+	}
+	sum := amounts[of]
+	sum.add(1, size)
+	amounts[of] = sum
+	return amounts
 }
 
 func (e *Engine) enlist(consumer *Consumer, position uint64, settlement Settlement) {
@@ -96,6 +102,9 @@ func (e *Engine) enlist(consumer *Consumer, position uint64, settlement Settleme
 	if transaction.ended || !consumer.source.queue.Enlist(consumer.at, position, transaction.id, settlement.Outcome == queue.Accept, e.now) {
 		transaction.Fail(refuse(OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", consumer.source))
 		return
+	}
+	if source := consumer.source; source.policy.Limited() && settlement.Outcome == queue.Accept && source.queue.Lookup(position, &e.lookup) {
+		transaction.freed = tally(transaction.freed, source, e.lookup.Size)
 	}
 	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept})
 }

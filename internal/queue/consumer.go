@@ -91,6 +91,7 @@ type flight struct {
 	inWindow    bool   // counted in its ordering group's accepted
 	rolledBack  bool
 	isolated    bool
+	doubtful    bool // has been lost before
 }
 
 // Attach adds a consumer, with no credit.
@@ -159,6 +160,7 @@ func (c *Consumer) hasRoom() bool {
 func (q *Queue) relist(consumer *Consumer) {
 	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 && !q.paused &&
 		(!q.policy.Exclusive || consumer == q.active)
+	q.repin = q.repin || (able != consumer.listed && q.pinned.Len() > 0)
 	switch {
 	case able && !consumer.listed:
 		consumer.view.enlist(consumer)

@@ -21,6 +21,9 @@ type Delivery struct {
 // steps, and reports whether work remains.
 func (q *Queue) Dispatch(now int64, budget int) (more bool) {
 	more = q.runTimers(now, budget)
+	if q.repin {
+		q.reofferPinned()
+	}
 	for remaining := budget; q.gatherRound(); {
 		if remaining <= 0 {
 			return true
@@ -31,7 +34,7 @@ func (q *Queue) Dispatch(now int64, budget int) (more bool) {
 		remaining -= len(q.round)
 	}
 	q.markAhead(2 * budget)
-	more = q.dropOverflow(budget) || more
+	more = q.dropOverflow(budget) || more || q.repin
 	for _, browser := range q.browsers {
 		more = q.browse(browser, now, budget) || more
 	}
@@ -159,8 +162,9 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 				q.watch(now + q.policy.HoldLimit.Milliseconds())
 			}
 		}
-		consumer.flights.Put(position, flight{number: consumer.delivered, since: now, isolated: isolated})
-		consumer.Connection.unsettled++
+		current := flight{number: consumer.delivered, since: now, isolated: isolated, doubtful: extra.attempts().Losses > 0}
+		consumer.flights.Put(position, current)
+		consumer.Connection.count(current, 1)
 		if isolated {
 			consumer.Connection.isolating = consumer
 			q.pause(consumer, extra, now)

@@ -31,6 +31,8 @@ type line struct {
 // lineOverhead is a line's memory besides its name, with its share of the map.
 const lineOverhead = 208
 
+func (l *line) memory() int64 { return lineOverhead + int64(len(l.name)) }
+
 func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
 	found := (*lines)[string(name)]
 	if found == nil {
@@ -40,7 +42,7 @@ func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
 		found = &line{name: string(name)}
 		found.places = found.room[:0]
 		(*lines)[found.name] = found
-		q.lineBytes += lineOverhead + int64(len(name))
+		q.lineBytes += found.memory()
 	}
 	return found
 }
@@ -48,7 +50,7 @@ func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
 func (q *Queue) dropIfIdle(lines map[string]*line, group *line) {
 	if group.members == 0 && group.owner == nil {
 		delete(lines, group.name)
-		q.lineBytes -= lineOverhead + int64(len(group.name))
+		q.lineBytes -= group.memory()
 	}
 }
 

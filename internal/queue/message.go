@@ -121,6 +121,7 @@ type rare struct {
 	attempts Attempts
 	origin   *Origin
 	barred   []*Consumer
+	excused  int // releases that were taken for a close
 }
 
 func (d detail) attempts() Attempts {

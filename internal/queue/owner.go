@@ -20,7 +20,7 @@ func (q *Queue) bucketOf(group *line) int {
 }
 
 func (q *Queue) bind(group *line, consumer *Consumer) {
-	if q.exact < q.policy.MaxExactGroups {
+	if q.exact < q.policy.MaxExactGroups && !q.Frugal {
 		q.own(group, consumer)
 		return
 	}
@@ -32,6 +32,7 @@ func (q *Queue) bind(group *line, consumer *Consumer) {
 
 func (q *Queue) own(group *line, consumer *Consumer) {
 	q.exact++
+	q.exactBytes += group.memory()
 	group.owner, group.ownedAt = consumer, len(consumer.owned)
 	consumer.owned = append(consumer.owned, group)
 }
@@ -49,6 +50,7 @@ func (q *Queue) unbind(group *line) {
 	owner.owned = owner.owned[:last]
 	group.owner = nil
 	q.exact--
+	q.exactBytes -= group.memory()
 }
 
 // disown frees all the groups of a consumer that has left.

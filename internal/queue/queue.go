@@ -50,6 +50,8 @@ type Queue struct {
 	// LastResort is set on a queue that is its own dead-letter queue: its
 	// messages stay, however often they fail.
 	LastResort bool
+	// Frugal has new groups hashed, because memory is short.
+	Frugal bool
 	// Ceiling, if not 0, is a further limit on bytes under drop-oldest.
 	Ceiling int64
 
@@ -103,11 +105,15 @@ type Queue struct {
 	active *Consumer
 	// Messages that some consumer has declared undeliverable to it.
 	barred ordered.Set
+	// Those of them that are offered to a consumer, and whether anyone's credit has come or gone since.
+	pinned ordered.Set
+	repin  bool
 
 	groups      map[string]*line
 	orderings   map[string]*line
 	lineBytes   int64
 	readyGroups int64
+	exactBytes  int64
 	exact       int
 	buckets     []*Consumer
 
@@ -260,6 +266,11 @@ func (q *Queue) SetPolicy(rules policy.Policy) {
 		q.watch(1)
 	}
 	q.succeed()
+	for _, consumer := range q.consumers {
+		if rules.Exclusive && consumer != q.active {
+			q.disown(consumer)
+		}
+	}
 	q.relistAll()
 }
 

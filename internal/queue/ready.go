@@ -73,6 +73,7 @@ func (q *Queue) consider(position uint64) {
 		if only = q.unbarredConsumer(position, extra); only == nil {
 			return
 		}
+		q.pinned.Put(position, struct{}{})
 	}
 	if only == nil {
 		q.everything.ready.add(each.priority(), position)
@@ -109,6 +110,7 @@ func (q *Queue) unlist(position uint64, each entry, extra detail) {
 	if only := extra.offeredTo; only != nil {
 		only.offers.remove(each.priority(), position)
 		only.declined.Delete(position)
+		q.pinned.Delete(position)
 		q.details.Ref(position).offeredTo = nil
 		return
 	}
@@ -139,6 +141,24 @@ func (q *Queue) accepts(consumer *Consumer, position uint64, extra detail) bool 
 		return false
 	}
 	return q.selects(consumer.view, position)
+}
+
+// reofferPinned gives a consumer that has got credit its chance at the first of
+// the barred messages that wait for one without.
+func (q *Queue) reofferPinned() {
+	const limit = 256
+	var positions []uint64
+	for position := range q.pinned.All() {
+		if len(positions) == limit {
+			break
+		}
+		positions = append(positions, position)
+	}
+	q.reoffer(positions...)
+	q.repin = len(positions) == limit && slices.ContainsFunc(positions, func(position uint64) bool {
+		extra, _ := q.details.Get(position)
+		return extra.offeredTo != nil && extra.offeredTo.listed
+	})
 }
 
 // unbarredConsumer chooses who is offered a message that the views cannot

@@ -27,6 +27,8 @@ const (
 	Lost
 	// LostAlone is for one that has no other to share the blame.
 	LostAlone
+	// throttled is Unseen, for a message that may be spinning.
+	throttled
 )
 
 // Settle ends a delivery. With bar, this consumer never gets the message
@@ -42,8 +44,15 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 		outcome = Interrupted
 	case outcome == Release && current.rolledBack:
 		outcome = Fail
-	case outcome == Release && consumer.onlyPrefetched(position, current):
+	case outcome == Release && (consumer.stopped || current.number <= consumer.excusedTo):
+		// A client that rolls back or closes stops the flow, and then releases what it had only prefetched.
 		outcome = Unseen
+	case outcome == Release && consumer.mayBeClosing(position):
+		outcome = Unseen
+		edited := q.editRare(position)
+		if edited.excused++; q.policy.MaxReleases > 0 && edited.excused > q.policy.MaxReleases {
+			outcome = throttled
+		}
 	}
 	if bar {
 		edited := q.editRare(position)
@@ -52,13 +61,9 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 	q.end(consumer, position, outcome, now)
 }
 
-// onlyPrefetched tells the releases that a client makes when it rolls back or
-// closes from an application's. The client stops the flow first: by a drain,
-// or by leaving its credit at zero.
-func (c *Consumer) onlyPrefetched(position uint64, current flight) bool {
-	if c.stopped || current.number <= c.excusedTo {
-		return true
-	}
+// mayBeClosing reports whether a release looks like that of a client which had
+// no credit to drain, and keeps only what its application has seen.
+func (c *Consumer) mayBeClosing(position uint64) bool {
 	oldest, _ := c.flights.First()
 	return c.delivered >= c.grant.Messages && position != oldest
 }
@@ -141,7 +146,7 @@ func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
 		case current.transaction != 0:
 		case outcome == Unseen && current.rolledBack:
 			q.end(consumer, position, Fail, now)
-		case outcome == Lost && current.isolated && len(positions) == 1:
+		case outcome == Lost && current.isolated && len(positions) == 1 && consumer.Connection.doubtfulAtLoss == 1:
 			q.end(consumer, position, LostAlone, now)
 		default:
 			q.end(consumer, position, outcome, now)
@@ -161,7 +166,7 @@ func (q *Queue) leaveWindow(position uint64, current flight) {
 func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 	current, _ := consumer.flights.Delete(position)
 	q.leaveWindow(position, current)
-	consumer.Connection.unsettled--
+	consumer.Connection.count(current, -1)
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {
 		q.endIsolation(consumer)
@@ -229,7 +234,10 @@ func (q *Queue) attemptsAfter(attempts Attempts, outcome Outcome, now int64) Att
 		}
 		outcome = Fail
 	}
-	if outcome == Unseen {
+	if outcome == throttled {
+		attempts.Due = now + time.Second.Milliseconds()
+	}
+	if outcome == Unseen || outcome == throttled {
 		return attempts
 	}
 	attempts.Deliveries++
@@ -266,7 +274,7 @@ func (q *Queue) verdict(attempts Attempts, outcome Outcome) (reason Reason, fina
 	switch {
 	case outcome == Unreadable:
 		return Damaged, true
-	case q.LastResort || outcome == Unseen || outcome == Interrupted || outcome == Lost:
+	case q.LastResort || outcome == Unseen || outcome == throttled || outcome == Interrupted || outcome == Lost:
 		return 0, false
 	case outcome == Reject:
 		return Rejected, true
@@ -315,7 +323,9 @@ func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
 
 // Abandon forgets a consumer's deliveries from a queue that is being deleted.
 func (q *Queue) Abandon(consumer *Consumer) {
-	consumer.Connection.unsettled -= consumer.flights.Len()
+	for _, current := range consumer.flights.All() {
+		consumer.Connection.count(current, -1)
+	}
 	consumer.flights = ordered.Table[flight]{}
 	q.endIsolation(consumer)
 }

@@ -55,6 +55,9 @@ const (
 	tickBytes   = 176
 )
 
+// BindingMemory returns the part of Memory that groups with exact owners take.
+func (q *Queue) BindingMemory() int64 { return q.exactBytes }
+
 // Memory estimates the bytes that the queue's indexes take.
 func (q *Queue) Memory() int64 {
 	return int64(q.entries.Len()*entryBytes+q.details.Len()*detailBytes+q.matches.Len()*matchBytes+

@@ -19,12 +19,24 @@ const (
 // Connection is what the consumers of one client share, across queues.
 type Connection struct {
 	unsettled int
-	isolating *Consumer
-	waiting   []*Consumer
+	// How many of those have been lost before, now and when it was lost itself.
+	doubtful, doubtfulAtLoss int
+	isolating                *Consumer
+	waiting                  []*Consumer
 }
 
 // Unsettled returns how many messages the connection has.
 func (c *Connection) Unsettled() int { return c.unsettled }
+
+// NoteLoss comes before the Recalls of a connection that is lost. An isolated
+// suspect is blamed only if nothing else on it had been lost before.
+func (c *Connection) NoteLoss() { c.doubtfulAtLoss = c.doubtful }
+
+func (c *Connection) count(current flight, sign int) {
+	if c.unsettled += sign; current.doubtful {
+		c.doubtful += sign
+	}
+}
 
 func (q *Queue) mustIsolate(consumer *Consumer, extra detail) bool {
 	attempts := extra.attempts()
