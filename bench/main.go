@@ -48,6 +48,7 @@ func scenarios() []scenario {
 		{"large/file", "One file of 10 GiB", largeFile},
 		{"large/parallel", "Twenty files of 256 MiB at once", parallelFiles},
 		{"large/interleave", "Small messages beside a large one", interleave},
+		{"routing", "One hop between two brokers", routing},
 	}, comparisons()...)
 }
 

@@ -144,7 +144,9 @@ func (p *producer) sendNow(whole *received) {
 		send.DuplicateKey = open.keys[start:]
 	}
 	if whole.upload != nil {
-		send.Blob = whole.upload.blob
+		if send.Blob = whole.upload.blob; p.inlet != nil && send.Blob != nil {
+			p.inlet.handed = append(p.inlet.handed, handedUpload{whole.id, whole.upload})
+		}
 	}
 	if whole.buffer != nil {
 		open.buffers = append(open.buffers, whole.buffer)
@@ -165,6 +167,9 @@ func (p *producer) sendNow(whole *received) {
 }
 
 func (p *producer) handle(event *engine.Event) {
+	if p.inlet != nil && p.followUploads(event) {
+		return
+	}
 	if event.Kind == engine.Abandoned {
 		p.connection.workers.Go(event.Blob.Abort)
 		return

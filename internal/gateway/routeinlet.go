@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"crypto/sha256"
+	"slices"
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
@@ -13,6 +14,10 @@ type inlet struct {
 	key laneKey
 	// offer is the broken transfer that the answer to the attach told of.
 	offer progress
+	// handed has the uploads that the engine has not answered for. Only the first to be refused for now is
+	// kept, since it is the first to come again.
+	handed []handedUpload
+	keeps  bool
 
 	// Of the message that is arriving.
 	envelope
@@ -20,6 +25,11 @@ type inlet struct {
 	unwrapped bool
 	size      uint64
 	piece     amqp.Incoming
+}
+
+type handedUpload struct {
+	id amqp.DeliveryID
+	*upload
 }
 
 func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *engine.Error {
@@ -104,6 +114,31 @@ func (p *producer) track(head []byte) {
 	a := p.arrival
 	start := progress{resumePoint: resumePoint{digest: sha256.Sum256(a.route)}, head: head, sections: sectionScanner{size: int64(len(head))}}
 	a.upload.partial = p.connection.gateway.partials.start(p.inlet.key, start)
+}
+
+// followUploads sees an event before the producer does, and reports whether it has dealt with it.
+func (p *producer) followUploads(event *engine.Event) bool {
+	c, i := p.connection, p.inlet
+	if event.Kind != engine.Abandoned {
+		first := amqp.DeliveryID(event.Token &^ tokenFlags)
+		i.handed = slices.DeleteFunc(i.handed, func(each handedUpload) bool {
+			return each.id >= first && each.id < first+amqp.DeliveryID(event.Count)
+		})
+		return false
+	}
+	// The engine gives a file back just before it refuses the file's message, in the same post.
+	rest := c.writer.events[c.writer.handled:]
+	if i.keeps || len(rest) == 0 || rest[0].Kind != engine.Refused || rest[0].Link != p || !rest[0].Err.Passing() {
+		return false
+	}
+	for _, each := range i.handed {
+		if each.blob == event.Blob && each.id == amqp.DeliveryID(rest[0].Token&^tokenFlags) {
+			i.keeps = true
+			kept := c.gateway.partials.relist(each.upload)
+			c.workers.Go(func() { c.gateway.keepPartial(kept) })
+		}
+	}
+	return i.keeps
 }
 
 func errNotResumable() *engine.Error {

@@ -273,7 +273,7 @@ func (o *outlet) close() {
 
 // wrap appends a parcel's envelope, and returns how much of its body the target already has.
 func (o *outlet) wrap(heads []byte, p *parcel) (_ []byte, offset int64) {
-	if p.body.BlobSize() > o.resume.offset && o.resume.isFor(p.route) {
+	if p.body.BlobSize() >= o.resume.offset && o.resume.isFor(p.route) {
 		offset, o.resume.offset = o.resume.offset, 0
 	}
 	return envelope{p.route, offset}.append(heads), offset

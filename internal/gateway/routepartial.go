@@ -70,7 +70,7 @@ func (p *partial) inherit(u *upload, data []byte) ([]byte, error) {
 		if from.err != nil || from.finished {
 			return nil, errNotResumable()
 		}
-		u.blob, from.blob = from.blob, nil
+		u.blob, u.synced, from.blob = from.blob, from.synced, nil
 		from.fail(errTakenOver)
 		p.surplus = u.blob.Size() - p.offset
 	}
@@ -110,11 +110,22 @@ func (p *partial) withdraw() {
 	}
 }
 
-// keepPartial aborts an upload that has lost its link, but not before another has had time to take it over.
+// relist offers the file of a message that arrived whole and was refused for now, so that trying again
+// does not mean sending it again.
+func (s *partials) relist(refused *upload) *upload {
+	whole := refused.partial.progress
+	whole.upload = nil
+	kept := &upload{blob: refused.blob, synced: true, partial: s.start(refused.partial.key, whole)}
+	kept.partial.advance(kept, nil)
+	return kept
+}
+
+// keepPartial aborts an upload that has lost its link, but not before another has had time to take it
+// over. A full disk needs the room more.
 func (g *Gateway) keepPartial(u *upload) {
-	s := &g.partials
+	s, full := &g.partials, g.options.Core.Usage().Full
 	s.mutex.Lock()
-	kept := s.byLane[u.partial.key] == u.partial && s.orphans < maxPartials
+	kept := s.byLane[u.partial.key] == u.partial && s.orphans < maxPartials && !full
 	s.orphans++
 	s.mutex.Unlock()
 	end := func() {

@@ -18,8 +18,9 @@ type upload struct {
 	blob  *store.Blob // nil before the first write, and after an error
 	err   error
 	// partial is set, before the first write, for a message from another broker.
-	partial  *partial
-	finished bool
+	partial *partial
+	// finished says that the file is the engine's to have, and synced that it is whole and on disk.
+	finished, synced bool
 
 	// ended is guarded by the connection's mutex. Once it is set, the rest no longer changes.
 	ended bool
@@ -39,7 +40,7 @@ func (u *upload) write(in *core.Core, data []byte) error {
 	if err == nil && u.blob == nil {
 		u.blob, err = in.CreateBlob()
 	}
-	if err == nil {
+	if err == nil && len(missing) > 0 {
 		_, err = u.blob.Write(missing)
 	}
 	if err == nil && u.partial != nil {
@@ -54,8 +55,9 @@ func (u *upload) finish() {
 	defer u.mutex.Unlock()
 	if u.err == nil {
 		u.finished = true
-		u.partial.withdraw()
-		u.fail(u.blob.Finish())
+		if u.partial.withdraw(); !u.synced {
+			u.fail(u.blob.Finish())
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -55,9 +56,10 @@ func (r *run) clock() time.Duration { return time.Since(r.epoch) }
 
 func (r *run) connect(ctx context.Context) error {
 	to, err := parseURL(r.URL)
+	from, _ := parseURL(cmp.Or(r.SourceURL, r.URL)) // Check has passed it
 	for number := 0; number < r.Consumers && err == nil; number++ {
 		c := newConsumer(r, number)
-		r.consumers, err = append(r.consumers, c), c.open(ctx, to, c)
+		r.consumers, err = append(r.consumers, c), c.open(ctx, from, c)
 	}
 	for number := 0; number < r.Producers && err == nil; number++ {
 		p := newProducer(r, number)

@@ -34,6 +34,8 @@ type Workload struct {
 	Address string // goes to the broker as it is
 	Source  string // where consumers attach, if not at Address
 	Topic   bool   // implied by an address that starts with topic://
+	// SourceURL is the consumers' broker, if messages are forwarded to another.
+	SourceURL string
 
 	// Sending ends at whichever of these comes first. Zero is no limit.
 	Count    int64
@@ -72,7 +74,8 @@ type Workload struct {
 // Check reports what makes the workload impossible to run.
 func (w *Workload) Check() error {
 	_, err := parseURL(w.URL)
-	return cmp.Or(err,
+	_, sourceErr := parseURL(cmp.Or(w.SourceURL, w.URL))
+	return cmp.Or(err, sourceErr,
 		within("the count", w.Count, 0, maxCount),
 		within("the size", int64(w.Size), stampSize, maxSize),
 		within("the number of producers", int64(w.Producers), 0, maxConnections),

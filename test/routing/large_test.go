@@ -49,6 +49,17 @@ func (n *node) awaitNoBlobs() {
 	})
 }
 
+func TestALargeMessageRefusedForNowIsSentOnce(t *testing.T) {
+	edge, hub, between := pair(t, "", hosting("work")+"[[policy]]\nmatch = 'work'\nmax_messages = 1\n")
+	edge.Connect().Sender("work").Send(Small.Message("first"), Large.Message("large"), Small.Message("behind"))
+	hub.Await("work", func(queue Destination) bool { return queue.Refused >= 4 })
+	hub.expectOnly("work", "first", "large", "behind")
+	if carried := between.onward.carried.Load(); carried > int64(Large)*5/4 {
+		t.Errorf("a message of %d bytes took %d", Large, carried)
+	}
+	hub.awaitNoBlobs()
+}
+
 func TestAPartIsNeverTakenForAnotherMessage(t *testing.T) {
 	edge, hub, between := pair(t, "", hosting("work"))
 	between.onward.dropAfter(int(Large) / 2)

@@ -1,0 +1,54 @@
+package gateway
+
+import (
+	"bytes"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+func TestAnEnvelopeIsTakenOffWhereverFramesEnd(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		sent := envelope{rapid.SliceOfN(rapid.Byte(), 1, 300).Draw(t, "header"), rapid.Int64Min(0).Draw(t, "offset")}
+		message := rapid.SliceOfN(rapid.Byte(), 0, 50).Draw(t, "message")
+		var (
+			lane inlet
+			got  []byte
+			size uint64
+		)
+		for rest, first := append(sent.append(nil), message...), true; len(rest) > 0; first = false {
+			count := rapid.IntRange(0, len(rest)).Draw(t, "frame")
+			piece := lane.unwrap(&amqp.Incoming{Payload: rest[:count], First: first, More: count < len(rest)})
+			got, size, rest = append(got, piece.Payload...), piece.Size, rest[count:]
+		}
+		if !bytes.Equal(lane.header, sent.header) || lane.offset != sent.offset || !bytes.Equal(got, message) || size != uint64(len(message)) {
+			t.Fatalf("got %+v and %x of size %d", lane.envelope, got, size)
+		}
+	})
+}
+
+func TestAnEndlessEnvelopeTakesBoundedMemory(t *testing.T) {
+	var lane inlet
+	frame := bytes.Repeat([]byte{0xff}, 64<<10)
+	for index := range 10 {
+		lane.unwrap(&amqp.Incoming{Payload: frame, First: index == 0, More: true})
+	}
+	if lane.header != nil || lane.gathered != nil {
+		t.Errorf("it has a header of %d bytes, and has gathered %d", len(lane.header), len(lane.gathered))
+	}
+}
+
+func TestBothEndsOfALaneAgreeOnWhatMayPass(t *testing.T) {
+	for code := range engine.Code(255) {
+		refusal := &engine.Error{Code: code}
+		if mayPass(wireError(refusal)) != refusal.Passing() {
+			t.Errorf("they disagree on the code %d", code)
+		}
+	}
+	if !routeFault(errStoring(errTakenOver)).Passing() {
+		t.Error("a failure to store is taken for the message's own fault")
+	}
+}
