@@ -137,7 +137,7 @@ func printStoreReport(target io.Writer, report *offline.Report, asJSON bool, sou
 		}
 	}
 	for _, each := range report.StandIns {
-		say("Renamed: %q holds %s of a queue or subscription whose name is lost", each.Queue, countOf(int(each.Messages)))
+		say("Renamed: %q holds %s whose queue or subscription is not known", each.Queue, countOf(int(each.Messages)))
 	}
 	if report.CheckpointLost {
 		say("The checkpoint cannot be used, so the queues were rebuilt from the journal.")

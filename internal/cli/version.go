@@ -20,8 +20,14 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
+// release is set by the linker, in a build that has no repository to ask.
+var release string
+
 // version is what the Go tool recorded: the tag, or else the commit and its date.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
 		return build.Main.Version
 	}

@@ -106,7 +106,7 @@ func record(numbers ...uint64) (data []byte) {
 
 // createQueue leaves empty the seven fields that follow the name.
 func createQueue(id uint64, name string) []byte {
-	data := append(record(recordCreate, id, uint64(engine.Queue), uint64(len(name))), name...)
+	data := appendText(record(recordCreate, id, uint64(engine.Queue)), []byte(name))
 	return append(data, make([]byte, 7)...)
 }
 

@@ -130,7 +130,9 @@ func (b *broker) address(text string) engine.Address {
 func (b *broker) stage(address, label string, change func(*engine.Send)) {
 	producer, refusal := b.engine.OpenProducer(b.client, nil, b.address(address))
 	b.allow(refusal)
-	wire, err := (&amqp.Message{Data: [][]byte{[]byte("<<" + label + ">>" + strings.Repeat(".", 700))}}).MarshalBinary()
+	wire, err := (&amqp.Message{
+		Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{[]byte("<<" + label + ">>" + strings.Repeat(".", 700))},
+	}).MarshalBinary()
 	must(b.t, err)
 	send := &engine.Send{Wire: wire, Size: int64(len(wire)), Durable: true, Priority: 4}
 	if change != nil {

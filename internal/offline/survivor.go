@@ -31,6 +31,7 @@ type survivor struct {
 	names    map[uint64]destination
 	ids      map[destination]uint64
 	standIns []uint64
+	unplaced uint64 // the stand-in for bodies that no record describes
 	open     map[uint64]*transaction
 
 	// Messages, destinations and transactions draw their ids from one counter,
@@ -166,16 +167,20 @@ func (s *survivor) provideTargets() error {
 		if _, known := s.names[id]; known || !slices.ContainsFunc(s.gaps, func(g gap) bool { return g.after < id && id < g.before }) {
 			continue
 		}
-		named := destination{name: fmt.Sprint(standInPrefix, id)}
-		for s.ids[named] != 0 {
-			named.name += "_"
-		}
-		s.names[id], s.ids[named], s.standIns = named, id, append(s.standIns, id)
-		if err := s.apply(createQueue(id, named.name)); err != nil {
+		if err := s.addStandIn(id, fmt.Sprint(id)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *survivor) addStandIn(id uint64, suffix string) error {
+	named := destination{name: standInPrefix + suffix}
+	for s.ids[named] != 0 {
+		named.name += "_"
+	}
+	s.names[id], s.ids[named], s.standIns = named, id, append(s.standIns, id)
+	return s.apply(createQueue(id, named.name))
 }
 
 // endRun does what a start would: it rolls back the open transactions.

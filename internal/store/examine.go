@@ -33,6 +33,9 @@ type Survivor interface {
 	Machine
 	// Gap is called in the place of one or more records that cannot be read.
 	Gap()
+	// Adopt returns the record under which to keep a body that no record
+	// describes, or nil. The record is applied next, with the body under that id.
+	Adopt(id uint64, body []byte) ([]byte, error)
 }
 
 // Examination is a store that is open only for reading, and that notes damage

@@ -37,15 +37,13 @@ func (x *Examination) Replay(machine Survivor) error {
 	}
 	r.at = s.upkeep.saved
 	whole, err := x.replayAround(r, machine)
-	if err != nil {
-		return err
+	if x.Records = r.entries; err == nil && x.CheckpointLost && !whole {
+		err = x.gatherStrays(r, machine)
 	}
-	machine.Applied()
-	x.Records = r.entries
-	if x.CheckpointLost && !whole {
-		x.noteStrays(r)
+	if err == nil {
+		machine.Applied()
 	}
-	return nil
+	return err
 }
 
 // replayAround replays the journal, and takes it up again after each damage.
@@ -205,15 +203,4 @@ func (x *Examination) excuse(f *file, header frameHeader, entries []byte) bool {
 		x.note(each)
 	}
 	return true
-}
-
-// noteStrays notes the files whose bodies only the lost checkpoint could place.
-func (x *Examination) noteStrays(r *recovery) {
-	const reason = "only the checkpoint said which messages these bytes belong to"
-	for _, f := range slices.Concat(slices.Collect(maps.Values(r.packs)), slices.Collect(maps.Values(x.files.blobs))) {
-		// A blob has a length once a record has named it.
-		if size := f.readable.Load(); size > 0 && f.length == 0 {
-			x.note(Damage{File: f.name(), Length: size, Reason: reason, Unreadable: true})
-		}
-	}
 }

@@ -18,7 +18,7 @@ import (
 
 func TestRestoreHasAllThatWasConfirmed(t *testing.T) {
 	t.Parallel()
-	broker, file, data := Start(t, ""), newPath(t), newPath(t)
+	broker, file, data := Start(t, smallDisk), newPath(t), newPath(t)
 	broker.Connect().Receiver("topic://news::group").Close()
 	broker.Connect().Sender("topic://news").Send(Small.Message("news"))
 	broker.Connect().Sender("work").Send(Small.Message("consumed"), Large.Message("large"), Small.Message("fleeting", NonPersistent), Small.Message("small"))
@@ -45,8 +45,7 @@ func TestRestoreHasAllThatWasConfirmed(t *testing.T) {
 
 func TestBackupOutlastsTheFilesThatItReads(t *testing.T) {
 	t.Parallel()
-	// The limit makes segments small, so that little traffic needs compaction.
-	broker, data := Start(t, "[limits]\ndisk = \"96MiB\"\n"), newPath(t)
+	broker, data := Start(t, smallDisk), newPath(t)
 	peer := broker.Connect()
 	kept, passing := peer.Sender("kept"), peer.Sender("passing")
 	var labels []string
@@ -101,7 +100,7 @@ func TestBackupOutlastsTheFilesThatItReads(t *testing.T) {
 
 func TestBackupUnderLoadHasWholeTransactions(t *testing.T) {
 	t.Parallel()
-	broker := Start(t, "")
+	broker := Start(t, smallDisk)
 	connection, ctx := Dial(t, broker.Address), t.Context()
 	left, err := connection.NewSender(ctx, "left")
 	Check(t, err)
@@ -152,7 +151,7 @@ func TestBackupUnderLoadHasWholeTransactions(t *testing.T) {
 
 func smallBackup(t *testing.T) []byte {
 	t.Helper()
-	broker := Start(t, "")
+	broker := Start(t, smallDisk)
 	broker.Connect().Sender("work").Send(Small.Message("small"), Large.Message("large"))
 	return []byte(succeeds(t, backupOf(broker, "-")...))
 }
@@ -193,7 +192,7 @@ func TestCutBackupKeepsTheEarlierFile(t *testing.T) {
 
 func TestBackupOfADamagedBodyFails(t *testing.T) {
 	t.Parallel()
-	broker, file := Start(t, ""), newPath(t)
+	broker, file := Start(t, smallDisk), newPath(t)
 	broker.Connect().Sender("work").Send(Large.Message("large"))
 	blob := broker.Files("*.blob")[0]
 	Corrupt(t, blob, 1<<20)
@@ -203,7 +202,7 @@ func TestBackupOfADamagedBodyFails(t *testing.T) {
 
 func TestRestoreNeedsAnEmptyDirectory(t *testing.T) {
 	t.Parallel()
-	whole, broker := smallBackup(t), Start(t, "")
+	whole, broker := smallBackup(t), Start(t, smallDisk)
 	_, complaint := run(t, 1, whole, "restore", "-", "--data", broker.Data)
 	Mentions(t, complaint, "in use")
 	broker.Stop()

@@ -12,6 +12,9 @@ import (
 	. "github.com/towline-mq/towline/test/harness"
 )
 
+// smallDisk makes the store's files small, so that little traffic needs compaction.
+const smallDisk = "[limits]\ndisk = \"96MiB\"\n"
+
 func TestMain(m *testing.M) { os.Exit(Main(m)) }
 
 // run requires an exit status, and returns the standard output and error.
@@ -46,7 +49,7 @@ func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "new") }
 
 func startOn(t *testing.T, data string) *Broker {
 	t.Helper()
-	broker := New(t, data, "")
+	broker := New(t, data, smallDisk)
 	broker.Start()
 	return broker
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	. "github.com/towline-mq/towline/test/harness"
@@ -12,7 +13,7 @@ import (
 // stocked has four messages in "work", each from a write of its own.
 func stocked(t *testing.T) *Broker {
 	t.Helper()
-	broker := Start(t, "")
+	broker := Start(t, smallDisk)
 	sender := broker.Connect().Sender("work")
 	sender.Send(Small.Message("a"))
 	sender.Send(Small.Message("b"))
@@ -93,6 +94,18 @@ func TestSalvageOfEachKindOfFile(t *testing.T) {
 			holds(t, startOn(t, output), "work", each.left...)
 		})
 	}
+}
+
+func TestPackedMessagesOutliveTheCheckpoint(t *testing.T) {
+	t.Parallel()
+	broker, data, output := stocked(t), newPath(t), newPath(t)
+	broker.Connect().Sender("other").Send(Small.Message("e", Group("g")), Small.Message("f", Ordering("o")))
+	run(t, 0, []byte(succeeds(t, backupOf(broker, "-")...)), "restore", "-", "--data", data)
+	Corrupt(t, filepath.Join(data, "checkpoint"), 20)
+	Mentions(t, succeeds(t, "store", "salvage", "--data", data, "--output", output), `"salvaged.unplaced" holds 5 messages`, ".blob at offset 0")
+	salvaged := startOn(t, output)
+	Equal(t, "the messages", salvaged.Queue("salvaged.unplaced").Depth, 5)
+	Equal(t, "their labels", slices.Sorted(slices.Values(salvaged.Connect().Receiver("salvaged.unplaced").Take(5))), []string{"a", "b", "d", "e", "f"})
 }
 
 func TestToolsRefuseTheWrongDirectory(t *testing.T) {
