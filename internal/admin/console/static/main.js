@@ -37,7 +37,7 @@ const home = h("a", { href: href([]) }, "Go to the overview.");
 /** @type {Screen} */
 const unknown = async () => () => pageHeader("There is no such page", home);
 
-/** @type {{path: string[], view?: () => import("./lib/dom.js").View, error?: unknown} | undefined} */
+/** @type {{path: string[], query: Record<string, string>, view?: () => import("./lib/dom.js").View, error?: unknown} | undefined} */
 let shown;
 /** @type {import("./lib/types.js").User | undefined} */
 let user;
@@ -59,7 +59,7 @@ const isShown = (path) => shown !== undefined && href(shown.path) === href(path)
 async function load() {
   const mine = turn;
   const route = currentRoute();
-  const { path } = route;
+  const { path, query } = route;
   const screen = screens.get(path.length > 1 ? `${path[0]}/` : (path[0] ?? "")) ?? unknown;
   let view, error;
   try {
@@ -74,12 +74,18 @@ async function load() {
     return;
   }
   const moved = shown && !isShown(path);
-  shown = { path, view, error };
+  const before = moved ? undefined : shown?.query;
+  shown = { path, query, view, error };
   document.title = [path[1] ?? sectionOf(path).title, user?.broker, "Towline"].filter(Boolean).join(" · ");
   draw();
   if (moved) {
     scrollTo(0, 0);
     focusPage();
+  }
+  if (query.tab && query.tab !== before?.tab) {
+    reveal(".tabs");
+  } else if (query.message !== before?.message) {
+    reveal("tr.open, .absent");
   }
   // Each retry of a refused login would prompt again, and a filter's verdict does not change.
   const settled = error ? error instanceof ApiError && error.status === 401 : screen === filterTester;
@@ -93,13 +99,25 @@ function draw() {
   const status = error instanceof ApiError ? error.status : undefined;
   const offline = status === 0 || status === 503;
   const focused = document.activeElement;
+  const table = focused?.closest("table");
   render(/** @type {Element} */ (document.getElementById("app")), frame({ user, path, frozen, offline, toggleFrozen }, [
     error !== undefined && problem(error, [view && "What follows is out of date. ", offline ? "The console keeps trying." : path.length > 0 && home]),
     h("div.page", { key: href(path) }, view?.()),
   ]));
-  // When the focused row goes, the keyboard carries on from the page and not from the browser's own bar.
-  if (focused && !focused.isConnected) {
+  // When what had the focus goes, the keyboard carries on from its table or its page.
+  if (focused?.isConnected === false && table?.isConnected) {
+    table.focus({ preventScroll: true });
+  } else if (focused?.isConnected === false) {
     focusPage();
+  }
+}
+
+/** Scrolls to what a link has opened, unless it is in plain sight. @param {string} selector */
+function reveal(selector) {
+  const opened = document.querySelector(selector);
+  const top = opened?.getBoundingClientRect().top ?? 0;
+  if (top < 0 || top > innerHeight * 0.75) {
+    opened?.scrollIntoView();
   }
 }
 

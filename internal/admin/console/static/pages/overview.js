@@ -25,7 +25,7 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
   ]);
   const noun = kind || "queue";
   return () => [
-    pageHeader(["Overview ", status && (status.refusing ? badge("refusing sends", "bad") : badge("accepting sends", "good"))],
+    pageHeader(h("span.labelled", null, "Overview ", status && (status.refusing ? badge("refusing sends", "bad") : badge("accepting sends", "good"))),
       status ? summary(status) : "The destinations that you may see. The broker's own figures need the manage permission on #.",
       button(`New ${noun}`, () => (kind === "subscription" ? subscribe() : create(kind === "topic" ? kind : "queue")), { icon: "plus", class: "primary" })),
     status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served: let them catch up, purge a queue, or raise the limit.`),

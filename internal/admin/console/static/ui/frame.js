@@ -37,10 +37,11 @@ export function frame({ user, path, frozen, offline, toggleFrozen }, page) {
       button("Skip to the page", focusPage, { class: "skip" }),
       h("div.brand", null,
         h("img", { src: "console/logo.svg", alt: "", width: 34, height: 34 }),
-        h("div", null, h("b", null, "Towline"), named([user?.name, user?.broker].filter(Boolean).join(" @ ")))),
+        h("div", null, h("b", null, "Towline"), named(user?.broker ?? ""))),
       h("nav", { "aria-label": "Sections" }, sections.filter((section) => user?.manages_broker || !section.wholeBroker).map((section) =>
         h("a", { key: section.title, href: href(section.path), "aria-current": section === sectionOf(path) && "page" }, icon(section.icon), section.title))),
       h("footer", null,
+        user && h("p.user", null, icon("user"), h("span.unseen", null, "Logged in as "), named(user.name || "anonymous")),
         h("button.quiet", { type: "button", onclick: toggleFrozen, title: frozen ? "Refresh again" : "Stop refreshing" }, h("span.pulse", { class: tone }), label),
         button(`Theme: ${currentTheme()}`, changeTheme, { icon: "theme", class: "quiet" }))),
     h("main", { tabindex: -1 }, page),

@@ -24,7 +24,7 @@ import { amend, currentRoute } from "../lib/router.js";
 export function table(label, rows, key, candidates, detail) {
   const columns = candidates.filter((column) => column !== false);
   return h("div.scroller", null,
-    h("table", { "aria-label": label },
+    h("table", { "aria-label": label, tabindex: -1 },
       h("thead", null, h("tr", null, columns.map(heading))),
       h("tbody", null, rows.map((row) => {
         const more = detail?.(row);

@@ -2,7 +2,8 @@
 
 import { h } from "../lib/dom.js";
 import { bytes, duration, rate } from "../lib/format.js";
-import { badge, figure, muted, queueLink, topicLink } from "../ui/parts.js";
+import { href } from "../lib/router.js";
+import { badge, figure, muted, named, queueLink, topicLink } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 import { stateBar } from "./depth.js";
 
@@ -20,10 +21,16 @@ export const queueBadges = (queue) => [
   !queue.durable && badge("temporary"),
 ];
 
+/** A route's backlog reads better as its destination and its target. @param {Queue} queue */
+function label({ name, kind }) {
+  const [, target, destination] = /^\$route:(.*?)::((?:queue|topic):\/\/.*)$/s.exec(name) ?? [];
+  return kind === "outbox" && target ? h("a", { href: href(["queues", name]) }, named(destination), muted(` via ${target}`)) : queueLink(name);
+}
+
 /** @param {Queue[]} queues */
 export const queueTable = (queues) =>
   table("Queues and subscriptions", queues, (queue) => queue.name, [
-    { title: "Name", sort: "name", cell: (queue) => h("div.labelled", null, queueLink(queue.name), queueBadges(queue)) },
+    { title: "Name", sort: "name", cell: (queue) => h("div.labelled", null, label(queue), queueBadges(queue)) },
     { title: "Depth", sort: "depth", class: "number", cell: (queue) => figure(queue.depth) },
     { title: "By state", class: "minor", cell: stateBar },
     { title: "In", class: "number minor", cell: (queue) => figure(queue.in_rate, rate) },

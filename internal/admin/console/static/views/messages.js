@@ -102,7 +102,7 @@ function messageTable(queue, messages, openID, detail) {
     dead && { title: "Origin", cell: ({ origin }) => (origin ? queueLink(origin.queue) : muted("sent here")) },
     dead && { title: "Reason", cell: ({ origin }) => origin && badge(origin.reason, origin.reason === "expired" ? "warning" : "bad") },
     !dead && messages.some(groupOf) && { title: "Group", class: "minor", cell: (message) => named(groupOf(message)) },
-    { title: "Body", class: "preview code minor", cell: ({ body, damage }) => damage ?? body.preview.slice(0, 200) },
+    { title: "Body", class: "preview minor", cell: ({ body, damage }) => h("code", null, damage ?? body.preview.slice(0, 200)) },
     !dead && { title: "Failures", class: "number minor", cell: ({ failures }) => figure(failures) },
     { title: "Size", class: "number minor", cell: ({ size }) => bytes(size) },
     { title: "Age", class: "number minor", cell: ({ origin, arrived }) => since(origin?.time ?? arrived) },
@@ -117,7 +117,7 @@ function messageTable(queue, messages, openID, detail) {
 function rowButtons(queue, { id, origin }) {
   const [selection, about] = [{ ids: [id] }, `message ${id}`];
   return h("div.buttons", null,
-    (origin || queue.kind === "outbox") && button("Retry", () => retryMessages(queue.name, selection), { about, class: "retry" }),
+    (origin || queue.kind === "outbox") && button("Retry", () => retryMessages(queue.name, selection), { about }),
     button("Move", () => moveMessages(queue.name, selection), { about }),
     button("Delete", () => deleteMessages(queue.name, selection), { about, class: "danger" }));
 }
