@@ -1,0 +1,100 @@
+# Prometheus alert rules for Towline. They expect the scrape job to be named "towline".
+# The queue "#" is the sum of those without series of their own.
+groups:
+  - name: towline
+    rules:
+      - alert: TowlineDown
+        expr: up{job="towline"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+          description: "It is down, recovering, or refusing the scraper's login. /readyz says which."
+
+      - alert: TowlineRefusingSends
+        expr: towline_refusing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses sends"
+          description: "Its disk or memory is full. 'towline status' says which; consume, purge or raise the limit."
+
+      - alert: TowlineIndexesNearLimit
+        expr: towline_index_bytes / towline_index_limit_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The indexes of {{ $labels.instance }} take {{ $value | humanizePercentage }} of their memory"
+          description: "At the limit, sends are refused. See 'towline queue list --sort depth'."
+
+      - alert: TowlineDamagedMessages
+        expr: increase(towline_queue_removed_total{reason="damaged"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Messages of {{ $labels.queue }} failed their checksum"
+          description: "The log names the files. Check the disk, and run 'towline store verify'."
+
+      - alert: TowlineQueueStalled
+        expr: >
+          towline_queue_consumers > 0
+          and towline_queue_paused == 0
+          and towline_queue_oldest_message_age_seconds > 600
+          and on (instance, queue) towline_queue_messages{state=~"ready|blocked|in-flight"} > 0
+          and on (instance, queue) increase(towline_queue_removed_total{reason="acknowledged"}[10m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The consumers of {{ $labels.queue }} acknowledge nothing"
+          description: "Ask 'towline why' about the queue."
+
+      - alert: TowlineQueueWithoutConsumers
+        expr: >
+          towline_queue_messages{state="ready", queue!~"DLQ|routing[.]errors|#"} > 0
+          and on (instance, queue) towline_queue_consumers == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} has {{ $value }} messages and no consumer"
+          description: "Start a consumer, or delete the queue if it is abandoned."
+
+      - alert: TowlineGroupHeld
+        expr: towline_queue_messages{state="held"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "An ordering group of {{ $labels.queue }} waits for an operator"
+          description: "'towline group list --held' names it; retry it or skip its first message."
+
+      - alert: TowlineDeadLetters
+        expr: >
+          sum by (instance, queue) (
+            increase(towline_queue_removed_total{reason=~"max-deliveries|rejected|unroutable"}[15m])
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }} has given up on messages"
+          description: "Browse its dead-letter queue, mend the cause, and use 'towline message retry'."
+
+      - alert: TowlineProducersBlocked
+        expr: towline_queue_blocked_sends > 0 or towline_topic_blocked_sends > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Sends to {{ $labels.queue }}{{ $labels.topic }} wait for room"
+          description: "A queue or a subscription is at max_messages or max_bytes."
+
+      - alert: TowlineRouteDown
+        expr: towline_route_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The route from {{ $labels.instance }} to {{ $labels.target }} is down"
+          description: "'towline route list' gives the cause."
+
+      - alert: TowlineRouteBacklogNearLimit
+        expr: towline_route_backlog_bytes / (towline_route_backlog_limit_bytes > 0) > 0.8
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The backlog for {{ $labels.target }} is at {{ $value | humanizePercentage }} of its cap"
+          description: "At the cap, the route takes no more messages."

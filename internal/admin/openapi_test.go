@@ -1,0 +1,181 @@
+package admin
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+)
+
+type schema struct {
+	Ref                         string `json:"$ref"`
+	Type, Format                string
+	Items, AdditionalProperties *schema
+	Properties                  map[string]*schema
+	Required                    []string
+}
+
+type parameter struct {
+	Ref      string `json:"$ref"`
+	Name, In string
+}
+
+type payload struct {
+	Content map[string]struct{ Schema *schema }
+}
+
+type operation struct {
+	Parameters  []parameter
+	RequestBody payload
+	Responses   map[string]payload
+}
+
+type document struct {
+	OpenAPI    string
+	Paths      map[string]map[string]operation
+	Components struct {
+		Parameters map[string]parameter
+		Responses  map[string]payload
+		Schemas    map[string]*schema
+	}
+
+	t    *testing.T
+	used map[string]bool
+}
+
+func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
+	d := &document{t: t, used: map[string]bool{}}
+	if err := json.Unmarshal(openAPI, d); err != nil || d.OpenAPI != "3.1.0" {
+		t.Fatalf("version %q, error %v", d.OpenAPI, err)
+	}
+	served := append(routes(), route{pattern: "GET /healthz"}, route{pattern: "GET /readyz", handler: handler{gives: reflect.TypeFor[api.Readiness]()}})
+	for _, each := range served {
+		method, address, _ := strings.Cut(strings.ToLower(each.pattern), " ")
+		described, found := d.Paths[address][method]
+		if delete(d.Paths[address], method); !found {
+			t.Errorf("%s is not documented", each.pattern)
+			continue
+		}
+		d.compareParameters(each, described.Parameters)
+		d.comparePayload(each.pattern+" request", described.RequestBody, each.handler.takes)
+		d.comparePayload(each.pattern+" answer", described.Responses["200"], each.handler.gives)
+	}
+	d.comparePayload("an error", d.Components.Responses["Error"], reflect.TypeFor[api.Error]())
+	for address, left := range d.Paths {
+		for method := range left {
+			t.Errorf("%s %s is documented and not served", method, address)
+		}
+	}
+	for name := range d.Components.Schemas {
+		if !d.used[name] {
+			t.Errorf("no route uses the schema %s", name)
+		}
+	}
+}
+
+func (d *document) same(what string, documented, real []string) {
+	slices.Sort(documented)
+	if slices.Sort(real); !slices.Equal(documented, real) {
+		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, real)
+	}
+}
+
+func (d *document) compareParameters(served route, described []parameter) {
+	var documented, real []string
+	for _, each := range described {
+		if each.Ref != "" {
+			each = d.Components.Parameters[path.Base(each.Ref)]
+		}
+		documented = append(documented, each.In+" "+each.Name)
+	}
+	for _, name := range served.parameters {
+		real = append(real, "query "+name)
+	}
+	for _, match := range regexp.MustCompile(`{(\w+)}`).FindAllStringSubmatch(served.pattern, -1) {
+		real = append(real, "path "+match[1])
+	}
+	d.same(served.pattern+" parameters", documented, real)
+}
+
+func (d *document) comparePayload(what string, described payload, real reflect.Type) {
+	if documented := described.Content["application/json"].Schema; (documented == nil) != (real == nil) {
+		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, real)
+	} else if real != nil {
+		d.compare(what, documented, real)
+	}
+}
+
+func (d *document) compare(what string, documented *schema, real reflect.Type) {
+	if documented != nil && documented.Ref != "" {
+		what = path.Base(documented.Ref)
+		documented, d.used[what] = d.Components.Schemas[what], true
+	}
+	if documented == nil {
+		d.t.Errorf("%s has no schema", what)
+		return
+	}
+	if real.Kind() == reflect.Pointer {
+		real = real.Elem()
+	}
+	kind := map[reflect.Kind]string{
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Float64: "number", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
+	}[real.Kind()]
+	switch {
+	case real == reflect.TypeFor[time.Time]():
+		kind = "stringdate-time"
+	case real.Kind() == reflect.Slice:
+		d.compare(what, documented.Items, real.Elem())
+	case real.Kind() == reflect.Map:
+		d.compare(what, documented.AdditionalProperties, real.Elem())
+	case real.Kind() == reflect.Struct:
+		d.compareFields(what, documented, real)
+	case kind == "":
+		kind = "integer"
+	}
+	d.same(what+" type", []string{documented.Type + documented.Format}, []string{kind})
+}
+
+func (d *document) compareFields(what string, documented *schema, real reflect.Type) {
+	var names, required []string
+	for _, field := range jsonFields(real) {
+		name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
+		if names = append(names, name); !optional {
+			required = append(required, name)
+		}
+		d.compare(what+"."+name, documented.Properties[name], field.Type)
+	}
+	d.same(what+" fields", slices.Collect(maps.Keys(documented.Properties)), names)
+	d.same(what+" required fields", documented.Required, required)
+}
+
+func jsonFields(object reflect.Type) (fields []reflect.StructField) {
+	for field := range object.Fields() {
+		if field.Anonymous {
+			fields = append(fields, jsonFields(field.Type)...)
+		} else {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+func TestOnlyListedRoutesSkipTheFirstCheckOfPermission(t *testing.T) {
+	// These show only what the user may see, or nothing of the broker.
+	open := []string{
+		"GET /api/v1/openapi.json", "GET /api/v1/user", "GET /api/v1/queues", "GET /api/v1/topics", "GET /api/v1/consumers", "POST /api/v1/filter/test",
+	}
+	for _, each := range routes() {
+		refusal, _ := each.allow(&call{name: "orders"}).(*failure) //nolint:errorlint // It is never wrapped.
+		if refused := refusal != nil && refusal.status == http.StatusForbidden; refused == slices.Contains(open, each.pattern) {
+			t.Errorf("%s: a user without rights gets %v", each.pattern, refusal)
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package admin
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func get(server *Server, path string) (status int, body string) {
+	request, response := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+	server.ServeHTTP(response, request.WithContext(auth.WithUser(request.Context(), auth.Everyone())))
+	return response.Code, strings.TrimSpace(response.Body.String())
+}
+
+func coreOptions(directory string) core.Options {
+	return core.Options{
+		Directory: directory, Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30, Queues: []string{"work"},
+		Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }, TakesLetters: func(string) bool { return false }},
+	}
+}
+
+func open(t testing.TB, options core.Options) *core.Core {
+	t.Helper()
+	running, err := core.Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = running.Close() })
+	return running
+}
+
+func TestReadinessFollowsTheBrokersLife(t *testing.T) {
+	options := coreOptions(t.TempDir())
+	equal(t, "closing the first run", open(t, options).Close(), nil)
+	server := New("test", options.Logger)
+	probe := func(path string) string {
+		status, body := get(server, path)
+		return fmt.Sprint(status, " ", body)
+	}
+	equal(t, "at first", probe("/readyz"), `503 {"state":"starting","disk_full":false}`)
+
+	reports := 0
+	options.Progress = func(phase string, done, total int64) {
+		server.NoteRecovery(phase, done, total)
+		if reports++; done < 0 || done > total {
+			t.Errorf("%d of %d bytes of the %s", done, total, phase)
+		}
+		equal(t, "during recovery", probe("/readyz"),
+			fmt.Sprintf(`503 {"state":"recovering","disk_full":false,"recovery":{"phase":%q,"done_bytes":%d,"total_bytes":%d}}`, phase, done, total))
+		equal(t, "health during recovery", probe("/healthz"), "200 ok")
+		equal(t, "the API during recovery", probe("/api/v1/queues")[:3], "503")
+	}
+	server.Attach(Broker{Core: open(t, options)})
+	equal(t, "whether progress was reported", reports > 0, true)
+	equal(t, "once attached", probe("/readyz"), `200 {"state":"ready","disk_full":false}`)
+	server.Detach()
+	equal(t, "once detached", probe("/readyz"), `503 {"state":"stopping","disk_full":false}`)
+}
+
+func TestRatesAndHistory(t *testing.T) {
+	s, now, work := newSampler(nil), time.Unix(1_700_000_000, 0), meterKey{engine.Queue, "work"}
+	next := func(readings ...reading) {
+		now = now.Add(2 * time.Second)
+		s.record(now, readings)
+	}
+	next(reading{work, 100, 0, 100})
+	equal(t, "the rates of the first round", s.rates(engine.Queue, "work"), api.Rates{})
+	next(reading{work, 120, 5, 115}, reading{key: meterKey{engine.Topic, "work"}, in: 8})
+	equal(t, "the queue's rates", s.rates(engine.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
+	equal(t, "the topic's rates", s.rates(engine.Topic, "work"), api.Rates{InRate: 4})
+	equal(t, "the broker's latest sample", s.history(engine.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
+	next(reading{work, 2, 0, 2})
+	equal(t, "the rates of a queue that was made anew", s.rates(engine.Queue, "work"), api.Rates{InRate: 1})
+
+	for round := range uint64(2 * historyLength) {
+		next(reading{work, 3 + round, 0, 1})
+	}
+	samples := s.history(engine.Queue, "work").Samples
+	equal(t, "the history's length", len(samples), historyLength)
+	equal(t, "its end", samples[historyLength-1].Time, now.UTC())
+
+	var many []reading
+	for index := range 2 * maxHistories {
+		many = append(many, reading{meterKey{engine.Queue, fmt.Sprint(index)}, 1, 0, 1})
+	}
+	next(many...)
+	if s.histories > maxHistories/2 {
+		t.Fatalf("busy queues have %d histories", s.histories)
+	}
+	equal(t, "samples of a queue past the cap", len(s.history(engine.Queue, fmt.Sprint(len(many)-1)).Samples), 1)
+	for range historyLength + 1 {
+		next(many...)
+	}
+	equal(t, "histories once all queues are idle", s.histories, 1)
+	next()
+	equal(t, "meters once all queues are gone", len(s.meters), 1)
+}
+
+func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
+	var all []engine.Status
+	for depth := range int64(maxLabelled + 2) {
+		all = append(all, engine.Status{Name: fmt.Sprint("q", depth), Durable: true, Queue: queue.Status{Ready: depth}, Counters: engine.Counters{Enqueued: 10}})
+	}
+	all = append(all, engine.Status{Name: "$temp.1", Queue: queue.Status{Ready: 5000}, Counters: engine.Counters{Enqueued: 5000}})
+	var l ledger
+	rest := func(all []engine.Status) []int64 {
+		series := l.fold(all)
+		equal(t, "series", len(series), maxLabelled+1)
+		equal(t, "the sum's name", series[maxLabelled].Name, "#")
+		return []int64{series[maxLabelled].Queue.Ready, int64(series[maxLabelled].Counters.Enqueued)}
+	}
+	equal(t, "the two shallowest and the temporary one", rest(all), []int64{5001, 5020})
+	all[0].Queue.Ready, all[0].Counters.Enqueued = 9000, 9010
+	equal(t, "after one has grown, and the temporary one has gone", rest(all[:len(all)-1]), []int64{9001, 14020})
+	equal(t, "after a label has become free for it", rest(all[:len(all)-2]), []int64{1, 14020})
+}
+
+func BenchmarkTenThousandQueues(b *testing.B) {
+	options := coreOptions(b.TempDir())
+	for index := range 10_000 {
+		options.Queues = append(options.Queues, fmt.Sprint("orders.", index))
+	}
+	server, running := New("test", options.Logger), open(b, options)
+	server.Attach(Broker{Core: running, Connections: func() []api.Connection { return nil }})
+	defer server.Detach()
+	for name, path := range map[string]string{"page": "/api/v1/queues?limit=100&sort=depth", "status": "/api/v1/status", "metrics": "/metrics"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if status, body := get(server, path); status != http.StatusOK {
+					b.Fatal(body)
+				}
+			}
+		})
+	}
+	b.Run("sample", func(b *testing.B) {
+		for s := newSampler(running); b.Loop(); {
+			s.sample()
+		}
+	})
+}
