@@ -130,6 +130,19 @@ func (b *Broker) Stop() {
 	Equal(b.t, "the exit status after SIGTERM", status, 0)
 }
 
+// AwaitExit waits until the broker ends by itself, and returns its exit status.
+func (b *Broker) AwaitExit() int {
+	b.t.Helper()
+	select {
+	case <-b.exited:
+	case <-time.After(Patience):
+		b.t.Fatal("the broker keeps running")
+	}
+	status := b.process.ProcessState.ExitCode()
+	b.process = nil
+	return status
+}
+
 // Log returns all that the broker has printed, in all its runs.
 func (b *Broker) Log() string { return b.log.String() }
 

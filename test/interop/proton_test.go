@@ -42,6 +42,12 @@ func TestProtonAbortedTransferIsDiscarded(t *testing.T) {
 	})
 }
 
+func TestProtonSelectsFromTenThousandIDs(t *testing.T) {
+	python("scenes.py").play(t, "select", "", func(t *testing.T, _ *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{fmt.Sprintf("got %036d after 0 deliveries", 9999)})
+	})
+}
+
 func TestProtonDurableSubscriptionWithASymbolicSelector(t *testing.T) {
 	python("scenes.py").play(t, "subscription", "", func(t *testing.T, broker *Broker, seen []string) {
 		Equal(t, "what Proton saw", seen, []string{"got first after 0 deliveries", "got third after 0 deliveries"})

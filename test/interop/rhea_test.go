@@ -17,6 +17,12 @@ func TestRheaDrainsWithoutSASL(t *testing.T) {
 	})
 }
 
+func TestRheaSelectsFromTenThousandIDs(t *testing.T) {
+	node("scenes.js").play(t, "select", "", func(t *testing.T, _ *Broker, seen []string) {
+		Equal(t, "what rhea saw", seen, []string{fmt.Sprintf("got %036d", 9999)})
+	})
+}
+
 func TestRheaRequestAndReplyThroughADynamicQueue(t *testing.T) {
 	node("scenes.js").play(t, "reply", "", func(t *testing.T, broker *Broker, seen []string) {
 		seen, address := seen[:len(seen)-1], seen[len(seen)-1]

@@ -53,6 +53,16 @@ const scenes = {
     }
   },
 
+  async select(connection) {
+    const subjects = Array.from({ length: 10000 }, (_, index) => String(index).padStart(36, "0"));
+    const sender = await openSender(connection, "work");
+    await send(sender, labelled("unlisted"));
+    await send(sender, labelled(subjects[9999]));
+    const filter = rhea.filter.selector(`JMSType IN ('${subjects.join("', '")}')`);
+    const [context] = await once(connection.open_receiver({ source: { address: "work", filter } }), "message");
+    report(context);
+  },
+
   async reply(connection) {
     const server = await connect(broker, {});
     const relay = await openSender(server, { target: {} });

@@ -156,8 +156,19 @@ def subscription(stage: Stage) -> None:
     publisher.close()
 
 
+def select(stage: Stage) -> None:
+    subjects = [f"{index:036}" for index in range(10_000)]
+    connection = stage.connect()
+    sender = connection.create_sender("work")
+    sender.send(stage.message("unlisted"))
+    sender.send(stage.message(subjects[-1]))
+    listed = ", ".join(f"'{each}'" for each in subjects)
+    stage.consume(connection.create_receiver("work", options=Selector(f"JMSType IN ({listed})")))
+    connection.close()
+
+
 def main(scene: str, broker: str, size: str) -> None:
-    scenes = {each.__name__: each for each in (transaction, refused_transaction, abort, subscription)}
+    scenes = {each.__name__: each for each in (transaction, refused_transaction, abort, subscription, select)}
     scenes[scene](Stage(broker, bytes(index % 251 for index in range(int(size)))))
 
 
