@@ -47,6 +47,45 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	}
 }
 
+func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
+	directory := t.TempDir()
+	page := "Before\n"
+	for _, marker := range []string{"machine", "compared", "alone", "details"} {
+		page += "<!-- bench: " + marker + " -->\nstale\n" + endMarker + "\n"
+	}
+	if err := writeFiles(directory, map[string]string{pageName: page + "After\n"}); err != nil {
+		t.Fatal(err)
+	}
+	all := []scenario{{name: "idle", title: "Idle"}, {name: "compare/a", title: "A & B"}, {name: "compare/c", title: "C"}}
+	for _, each := range []struct {
+		name string
+		rate float64
+	}{{"compare/a", 900}, {"compare/c", 400}, {"compare/a", 50}} {
+		r := new(report)
+		r.rateAgainstBest(standings{towline: {rate: each.rate}, artemis: {rate: 100}}, 2)
+		if err := publish(directory, all, each.name, result{machine{"Two cores.", 1e-4}, r}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, wanted := range map[string][]string{
+		pageName: {
+			"Before\n", endMarker + "\nAfter\n", "| Idle |  | not measured |",
+			"|---|\n| A & B | Rate, against Artemis | 0.5× | at least 2× | **missed** |\n| C | Rate, against Artemis | 4× | at least 2× | met |\n\n",
+		},
+		chartName: {"A &amp; B", `width="125" height="13" fill="#0b62a4"`, ">400/s<"},
+	} {
+		text, err := os.ReadFile(filepath.Join(directory, name))
+		for _, part := range wanted {
+			if err != nil || !strings.Contains(string(text), part) || strings.Contains(string(text), "stale") {
+				t.Errorf("%s lacks %q, or keeps old text (%v):\n%s", name, part, err, text)
+			}
+		}
+	}
+	if _, err := fillIn("no markers", "<!-- bench: alone -->", ""); err == nil {
+		t.Error("a page without markers was accepted")
+	}
+}
+
 func TestMedian(t *testing.T) {
 	if odd, even := median([]float64{9, 1, 2}), median([]float64{9, 1, 2, 4}); odd != 2 || even != 3 {
 		t.Errorf("got %v and %v, want 2 and 3", odd, even)

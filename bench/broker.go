@@ -24,9 +24,15 @@ const (
 	artemis  = "artemis"
 	activemq = "activemq"
 	rabbitmq = "rabbitmq"
+	baseline = "baseline" // the build of Towline that --baseline names
 )
 
 func productNames() []string { return []string{towline, artemis, activemq, rabbitmq} }
+
+// proper spells the brokers' names in a text as their makers do.
+func proper(text string) string {
+	return strings.NewReplacer(towline, "Towline", artemis, "Artemis", activemq, "ActiveMQ", rabbitmq, "RabbitMQ").Replace(text)
+}
 
 var errLeftOut = errors.New("--brokers leaves it out")
 
@@ -40,6 +46,8 @@ type broker struct {
 	process   *process
 	helper    *process  // a second program that the product needs, or nil
 	profiler  *profiler // nil unless this is Towline under --profile
+	config    []string  // Towline's flags that name its configuration file
+	cluster   []*broker // all members, whose costs count together, or nil
 	pid       pid
 	startup   time.Duration // from the latest start to serving clients
 }
@@ -55,6 +63,19 @@ func (h *harness) start(ctx context.Context, name string) (*broker, error) {
 
 // launch is start for a broker that the caller discards.
 func (h *harness) launch(ctx context.Context, name string) (*broker, error) {
+	b, err := h.plan(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.boot(ctx); err != nil {
+		b.discard()
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	return b, nil
+}
+
+// plan gives a broker its directory, ports and command. The caller discards it.
+func (h *harness) plan(ctx context.Context, name string) (*broker, error) {
 	if !slices.Contains(h.brokers, name) {
 		return nil, fmt.Errorf("this needs %s, and %w", name, errLeftOut)
 	}
@@ -66,19 +87,16 @@ func (h *harness) launch(ctx context.Context, name string) (*broker, error) {
 	if err = freePorts(b.ports[:]); err == nil {
 		err = b.prepare(ctx)
 	}
-	if err == nil {
-		err = b.boot(ctx)
-	}
 	if err != nil {
 		b.discard()
-		return nil, fmt.Errorf("starting %s: %w", name, err)
+		return nil, fmt.Errorf("preparing %s: %w", name, err)
 	}
 	return b, nil
 }
 
 func (b *broker) prepare(ctx context.Context) error {
 	switch b.name {
-	case towline:
+	case towline, baseline:
 		b.command = b.towlineCommand
 		return nil
 	case rabbitmq:
@@ -88,13 +106,22 @@ func (b *broker) prepare(ctx context.Context) error {
 }
 
 func (b *broker) towlineCommand() (command *exec.Cmd, err error) {
-	arguments := []string{"serve", "--data", b.data(), "--amqp", b.endpoint(0), "--http", b.endpoint(1)}
-	if b.harness.profiles == "" {
+	arguments := append([]string{"serve", "--data", b.data(), "--amqp", b.endpoint(0), "--http", b.endpoint(1)}, b.config...)
+	switch {
+	case b.name == baseline:
+		command = plainCommand(b.harness.baseline, arguments...)
+	case b.harness.profiles == "":
 		command = b.harness.towline(arguments...)
-	} else {
+	default:
 		command, b.profiler, err = newProfiler(arguments)
 	}
 	return command, err
+}
+
+// configure gives Towline a configuration file for its next start.
+func (b *broker) configure(config string) error {
+	b.config = []string{"--config", filepath.Join(b.directory, "towline.toml")}
+	return writeFiles(b.directory, map[string]string{"towline.toml": config})
 }
 
 // towline returns a command that the user's TOWLINE_ variables do not reach.
@@ -131,14 +158,22 @@ func (b *broker) address(name string, topic, persistent bool) string {
 }
 
 func (b *broker) boot(ctx context.Context) error {
-	command, err := b.command()
-	if err != nil {
-		return err
-	}
 	began := time.Now()
-	if b.process, err = startProcess(command, b.directory); err != nil {
+	if err := b.spawn(); err != nil {
 		return err
 	}
+	return b.awaitService(ctx, began)
+}
+
+func (b *broker) spawn() error {
+	command, err := b.command()
+	if err == nil {
+		b.process, err = startProcess(command, b.directory)
+	}
+	return err
+}
+
+func (b *broker) awaitService(ctx context.Context, began time.Time) error {
 	for !b.serves(ctx) {
 		if !b.process.running() {
 			return b.process.explain(errors.New("it never served clients"))
@@ -147,7 +182,7 @@ func (b *broker) boot(ctx context.Context) error {
 			return b.process.explain(err)
 		}
 	}
-	b.startup, b.pid = time.Since(began), pid(command.Process.Pid)
+	b.startup, b.pid = time.Since(began), pid(b.process.command.Process.Pid)
 	if b.name == rabbitmq {
 		return b.findRabbitMQ()
 	}
@@ -169,21 +204,28 @@ func (b *broker) serves(ctx context.Context) bool {
 	if err == nil {
 		_, err = io.ReadFull(connection, header)
 	}
-	return err == nil && (b.name != towline || b.saysReady(ctx))
+	if err == nil && (b.name == towline || b.name == baseline) {
+		_, err = b.get(ctx, "/readyz")
+	}
+	return err == nil
 }
 
-func (b *broker) saysReady(ctx context.Context) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.endpoint(1)+"/readyz", http.NoBody)
+// get reads a page of Towline's HTTP port.
+func (b *broker) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.endpoint(1)+path, http.NoBody)
 	if err != nil {
-		return false
+		return nil, err
 	}
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return false
+		return nil, err
 	}
-	_ = response.Body.Close()
-	return response.StatusCode == http.StatusOK
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answers %s", path, response.Status)
+	}
+	return io.ReadAll(response.Body)
 }
 
 // crash kills the broker and starts it again on the same data.

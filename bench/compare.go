@@ -11,7 +11,7 @@ import (
 
 // comparisons are the side-by-side rows. They share their warmed brokers.
 func comparisons() []scenario {
-	all, java := productNames(), []string{towline, artemis, activemq} // RabbitMQ has no groups, and its queues no selectors
+	all, java := productNames(), []string{towline, artemis, activemq} // RabbitMQ has no groups, selectors or transactions
 	varied := func(change func(*load.Workload)) func(*harness) load.Workload {
 		return func(h *harness) load.Workload {
 			w := h.standard("compare")
@@ -23,17 +23,20 @@ func comparisons() []scenario {
 		return func(h *harness) load.Workload { return h.selective(count) }
 	}
 	return []scenario{
-		{"compare/persistent", "Compared: persistent", comparePersistent},
-		{"compare/small", "Compared: persistent, 100 bytes", compareRate(5, all, varied(func(w *load.Workload) { w.Size = 100 }))},
-		{"compare/non-persistent", "Compared: non-persistent", compareRate(4, all, varied(func(w *load.Workload) { w.Persistent = false }))},
-		{"compare/one-in-flight", "Compared: one in flight", compareRate(1.25, all, varied(func(w *load.Workload) { w.InFlight = 1 }))},
-		{"compare/producers", "Compared: 32 producers with one in flight each", compareRate(1.4, all, varied(func(w *load.Workload) { w.Producers, w.InFlight = 32, 1 }))},
-		{"compare/latency", "Compared: latency at half the best peer's rate", compareLatency},
-		{"compare/groups", "Compared: 10,000 groups and 8 consumers", compareGroups},
-		{"compare/selectors-1000", "Compared: a topic with 1,000 selectors", compareRate(50, java, selectors(1000))},
-		{"compare/selectors-10000", "Compared: a topic with 10,000 selectors", compareRate(1000, java, selectors(10_000))},
-		{"compare/large", "Compared: one message of 1 GiB", compareLarge},
-		{"compare/backlog", "Compared: a million waiting messages", compareBacklog},
+		{"compare/persistent", "Persistent", comparePersistent},
+		{"compare/small", "Persistent, 100 bytes", compareRate(5, all, varied(func(w *load.Workload) { w.Size = 100 }))},
+		{"compare/non-persistent", "Non-persistent", compareRate(4, all, varied(func(w *load.Workload) { w.Persistent = false }))},
+		{"compare/one-in-flight", "Persistent, one in flight", compareRate(1.25, all, varied(func(w *load.Workload) { w.InFlight = 1 }))},
+		{"compare/producers", "Persistent, 32 producers with one in flight each", compareRate(1.4, all, varied(func(w *load.Workload) { w.Producers, w.InFlight = 32, 1 }))},
+		{"compare/latency", "Persistent, at half the best peer's rate", compareLatency},
+		{"compare/groups", "10,000 groups and 8 consumers", compareGroups},
+		{"compare/selectors-1000", "A topic with 1,000 selectors", compareRate(50, java, selectors(1000))},
+		{"compare/selectors-10000", "A topic with 10,000 selectors", compareRate(1000, java, selectors(10_000))},
+		{"compare/jms-sends", "Qpid JMS, plain sends", compareJMS(0, all...)},
+		{"compare/jms-transactions", "Qpid JMS, transactions of 100", compareJMS(100, java...)},
+		{"compare/cluster", "Three members on one machine, persistent", compareCluster},
+		{"compare/large", "One message of 1 GiB", compareLarge},
+		{"compare/backlog", "A million waiting messages", compareBacklog},
 	}
 }
 
@@ -54,10 +57,15 @@ func compareRate(target float64, names []string, workload func(*harness) load.Wo
 		if err != nil {
 			return err
 		}
-		peer, best := results.bestPeer()
-		r.atLeast("Rate, against "+peer, results.of(towline).rate/best.rate, target, times)
+		r.rateAgainstBest(results, target)
 		return nil
 	}
+}
+
+func (r *report) rateAgainstBest(results standings, target float64) {
+	peer, best := results.bestPeer()
+	r.atLeast("Rate, against "+proper(peer), results.of(towline).rate/best.rate, target, times)
+	r.plotRates(results, productNames()...)
 }
 
 func comparePersistent(ctx context.Context, h *harness, r *report) error {
@@ -67,10 +75,9 @@ func comparePersistent(ctx context.Context, h *harness, r *report) error {
 	}
 	ours := results.of(towline)
 	peer, best := results.bestPeer()
-	r.atLeast("Rate, against "+peer, ours.rate/best.rate, 3.5, times)
-	r.atMost("CPU time per message, against "+peer, ours.brokerCPU/best.brokerCPU, 0.2, percent)
-	r.atMost("Peak memory, against artemis", ours.memory/results.of(artemis).memory, 0.25, percent)
-	r.note("RabbitMQ uses a quorum queue for persistent messages, since its classic queues confirm without a sync.")
+	r.rateAgainstBest(results, 3.5)
+	r.atMost("CPU time per message, against "+proper(peer), ours.brokerCPU/best.brokerCPU, 0.2, percent)
+	r.atMost("Peak memory, against Artemis", ours.memory/results.of(artemis).memory, 0.25, percent)
 	return nil
 }
 
@@ -88,7 +95,11 @@ func compareLatency(ctx context.Context, h *harness, r *report) error {
 	if err != nil {
 		return err
 	}
-	r.atMost("End-to-end p99 at "+perSecond(w.Rate)+", against "+peer, results.of(towline).p99/results.of(peer).p99, 0.5, percent)
+	r.atMost("End-to-end p99 at "+perSecond(w.Rate)+", against "+proper(peer), results.of(towline).p99/results.of(peer).p99, 0.5, percent)
+	r.Chart.Measure = "p99 from send to arrival; shorter is better"
+	for _, name := range names {
+		r.Chart.add(name, results.of(name).p99, seconds)
+	}
 	return nil
 }
 
@@ -99,15 +110,16 @@ func compareGroups(ctx context.Context, h *harness, r *report) error {
 		return err
 	}
 	if b := h.warm[towline]; b != nil {
-		entries = append(entries, entry{ordered, b, h.grouped("ordered", 0, manyGroups)})
+		entries = append(entries, b.entry(ordered, h.grouped("ordered", 0, manyGroups)))
 	}
 	results, err := h.contest(ctx, r, entries...)
 	if err != nil {
 		return err
 	}
 	peer, best := results.bestPeer()
-	r.atLeast("Message groups, against "+peer, results.of(towline).rate/best.rate, 4, times)
-	r.atLeast("Ordering groups, against the message groups of "+peer, results.of(ordered).rate/best.rate, 2, times)
+	r.atLeast("Message groups, against "+proper(peer), results.of(towline).rate/best.rate, 4, times)
+	r.atLeast("Ordering groups, against the message groups of "+proper(peer), results.of(ordered).rate/best.rate, 2, times)
+	r.plotRates(results, productNames()...)
 	return nil
 }
 
@@ -137,27 +149,31 @@ func compareLarge(ctx context.Context, h *harness, r *report) error {
 		}
 	}
 	r.row("", "In", "Out, to a synced file", "Peak memory")
+	r.Chart.Measure = "bytes a second, going in"
 	for side, name := range []string{towline, artemis} {
-		r.row(name, throughput(median(ins[side])), throughput(median(outs[side])), size(median(peaks[side])))
+		r.Chart.add(name, median(ins[side]), throughput)
+		r.row(proper(name), throughput(median(ins[side])), throughput(median(outs[side])), size(median(peaks[side])))
 	}
-	r.atLeast("In, against artemis", median(ins[0])/median(ins[1]), 1.5, times)
-	r.atLeast("Out, against artemis", median(outs[0])/median(outs[1]), 1.5, times)
-	r.atMost("Peak memory, against artemis", median(peaks[0])/median(peaks[1]), 0.05, percent)
+	r.atLeast("In, against Artemis", median(ins[0])/median(ins[1]), 1.5, times)
+	r.atLeast("Out, against Artemis", median(outs[0])/median(outs[1]), 1.5, times)
+	r.atMost("Peak memory, against Artemis", median(peaks[0])/median(peaks[1]), 0.05, percent)
 	return nil
 }
 
 func compareBacklog(ctx context.Context, h *harness, r *report) error {
 	h.dismissWarm()
 	held := map[string]waiting{}
-	for _, name := range []string{artemis, towline} {
+	r.Chart.Measure = "peak memory; shorter is better"
+	for _, name := range []string{towline, artemis} {
 		w, err := h.holdBacklog(ctx, name, h.scaled(million))
 		if err != nil {
 			return err
 		}
-		r.backlogRow(name, w)
+		r.backlogRow(proper(name), w)
+		r.Chart.add(name, w.peakMemory(), size)
 		held[name] = w
 	}
-	r.atMost("Peak memory, against artemis", held[towline].peakMemory()/held[artemis].peakMemory(), 0.05, percent)
-	r.atMost("Restart, against artemis", held[towline].restart/held[artemis].restart, 0.1, percent)
+	r.atMost("Peak memory, against Artemis", held[towline].peakMemory()/held[artemis].peakMemory(), 0.05, percent)
+	r.atMost("Restart, against Artemis", held[towline].restart/held[artemis].restart, 0.1, percent)
 	return nil
 }

@@ -54,7 +54,7 @@ func (h *harness) holdBacklog(ctx context.Context, name string, count int64) (w 
 }
 
 func (r *report) backlogRow(name string, w waiting) {
-	if len(r.measurements) == 0 {
+	if len(r.Measurements) == 0 {
 		r.row("", "Fill", "Peak memory", "Disk", "Restart after kill -9", "Peak memory on restart", "Drain", "Peak memory in the drain")
 	}
 	r.row(name, perSecond(w.fill.rate), size(w.fill.memory), size(w.disk), seconds(w.restart), size(w.restartedMemory),
@@ -162,7 +162,7 @@ func offlineSubscriber(ctx context.Context, h *harness, r *report) error {
 		return err
 	}
 	alone.Duration, live.Duration = h.scaledTime(time.Second), h.scaledTime(time.Second)
-	results, err := h.contest(ctx, r, entry{"alone", b, alone}, entry{"beside the offline one", b, live})
+	results, err := h.contest(ctx, r, b.entry("alone", alone), b.entry("beside the offline one", live))
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func manySubscriptions(ctx context.Context, h *harness, r *report) error {
 	spread := h.selective(10_000)
 	spread.Spread = true
 	const one, same, inTurn = "one subscription", "10,000, the same one matching", "10,000, each matching in turn"
-	results, err := h.contest(ctx, r, entry{one, b, h.selective(1)}, entry{same, b, h.selective(10_000)}, entry{inTurn, b, spread})
+	results, err := h.contest(ctx, r, b.entry(one, h.selective(1)), b.entry(same, h.selective(10_000)), b.entry(inTurn, spread))
 	if err != nil {
 		return err
 	}

@@ -24,9 +24,9 @@ func groupRate(ctx context.Context, h *harness, r *report) error {
 		return err
 	}
 	results, err := h.contest(ctx, r,
-		entry{"no groups", b, h.grouped("plain", 0, 0)},
-		entry{"message groups", b, h.grouped("grouped", manyGroups, 0)},
-		entry{"ordering groups", b, h.grouped("ordered", 0, manyGroups)})
+		b.entry("no groups", h.grouped("plain", 0, 0)),
+		b.entry("message groups", h.grouped("grouped", manyGroups, 0)),
+		b.entry("ordering groups", h.grouped("ordered", 0, manyGroups)))
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,12 @@ const (
 type settings struct {
 	scale    float64
 	rounds   int
+	round    time.Duration
 	brokers  []string
 	data     string
 	binary   string
+	baseline string
+	page     string
 	profiles string
 	timeout  time.Duration
 }
@@ -42,6 +45,10 @@ func (s settings) check() error {
 		return errors.New("--scale must be above 0 and at most 100")
 	case s.rounds < 1:
 		return errors.New("--rounds must be at least 1")
+	case s.round <= 0:
+		return errors.New("--round must be above 0")
+	case s.page != "" && (s.scale != 1 || s.profiles != "" || s.baseline != ""):
+		return errors.New("--publish takes only plain results at full size, so it cannot go with --scale, --profile or --baseline")
 	case s.profiles != "" && s.binary != "":
 		return errors.New("--profile runs this checkout's broker, so it cannot go with --towline")
 	}
@@ -85,6 +92,9 @@ func newHarness(ctx context.Context, s settings, progress io.Writer) (*harness, 
 		if err := os.MkdirAll(*directory, 0o750); err != nil {
 			return nil, err
 		}
+	}
+	if h.baseline != "" {
+		h.brokers = append(h.brokers, baseline)
 	}
 	if h.scratch, err = os.MkdirTemp(h.data, "run-"); err != nil {
 		return nil, err

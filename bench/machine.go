@@ -2,43 +2,74 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"time"
 )
 
-// describeMachine says what the figures were measured on.
-func describeMachine(h *harness) (string, error) {
+// machine is what figures were measured on.
+type machine struct {
+	Description string
+	SyncTime    float64
+}
+
+func describeMachine(h *harness) (machine, error) {
 	memory, err := readKiB("/proc/meminfo", "MemTotal")
 	if err != nil {
-		return "", err
-	}
-	sync, err := syncTime(filepath.Join(h.scratch, "sync"))
-	if err != nil {
-		return "", err
+		return machine{}, err
 	}
 	processor, _ := readField("/proc/cpuinfo", "model name") // Arm has none
-	loads, _ := os.ReadFile("/proc/loadavg")
-	busy, _, _ := strings.Cut(string(loads), " ")
 	software := runtime.Version()
 	if _, version, err := findJDK(os.Getenv("JAVA_HOME"), systemJDKs); err == nil {
 		software += fmt.Sprintf(", Java %d", version)
 	}
-	text := fmt.Sprintf("%d cores (%s), %s of memory, %s. One sync takes %s. The load average at the start is %s. "+
-		"Repeated measurements are medians of %d.",
-		runtime.NumCPU(), cmp.Or(processor, runtime.GOARCH), size(memory), software, seconds(sync), busy, h.rounds)
+	flushDisks()
+	sync, err := syncTime(filepath.Join(h.scratch, "sync"))
+	return machine{fmt.Sprintf("%d cores (%s), %s of memory, %s. Rates are medians of %d rounds of %v.",
+		runtime.NumCPU(), cmp.Or(processor, runtime.GOARCH), size(memory), software, h.rounds, h.round), sync}, err
+}
+
+func (h *harness) introduce(m machine) string {
+	text := fmt.Sprintf("%s One sync takes %s.", m.Description, seconds(m.SyncTime))
 	if h.scale != 1 {
 		text += fmt.Sprintf("\n\n**A trial at scale %g.** The titles and targets are those of the full size.", h.scale)
 	}
 	if h.profiles != "" {
 		text += "\n\n**Towline runs under a profiler**, which adds to its CPU time and memory."
 	}
-	return text, nil
+	return text
+}
+
+// busyTime returns the CPU time of the whole machine, with what its host has taken from it.
+func busyTime() (time.Duration, error) {
+	stat, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return 0, err
+	}
+	var user, nice, system, idle, waiting, hard, soft, stolen int64
+	_, err = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &hard, &soft, &stolen)
+	return time.Duration(user+nice+system+hard+soft+stolen) * clockTick, err
+}
+
+// awaitQuiet keeps the compiling, collecting and compacting that one broker does after its round out of the next
+// broker's. It gives up after a while, and the log then shows what else ran.
+func (h *harness) awaitQuiet(ctx context.Context) error {
+	const window = 10 * clockTick
+	flushDisks()
+	for began := time.Now(); time.Since(began) < h.scaledTime(3*time.Second); {
+		before, beforeErr := busyTime()
+		err := pause(ctx, window)
+		after, afterErr := busyTime()
+		if err := errors.Join(beforeErr, err, afterErr); err != nil || after-before <= window/5 {
+			return err
+		}
+	}
+	return nil
 }
 
 // syncTime returns the median seconds to write and sync one page of a file that is already filled, as a journal is.

@@ -2,6 +2,8 @@
 //
 //	go run ./bench [flags] [scenario...]
 //
+// With --publish docs, it writes the tables and the chart of docs/performance.md too.
+//
 // It builds Towline, installs the other brokers in the user's cache directory and runs everything on loopback. It needs
 // Linux. Artemis and ActiveMQ need a JDK and Maven, and RabbitMQ needs micromamba.
 package main
@@ -35,7 +37,6 @@ func (s scenario) family() string {
 
 func scenarios() []scenario {
 	return append([]scenario{
-		{"persistent", "Persistent 1 KiB messages, against Artemis", persistent},
 		{"idle", "An empty broker", idle},
 		{"depth/backlog", "Millions of waiting messages", backlog},
 		{"depth/non-persistent", "A non-persistent backlog", nonPersistentBacklog},
@@ -82,9 +83,12 @@ func parse(arguments []string, progress io.Writer) (settings, []scenario, error)
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies counts, sizes and times; 0.01 is a quick trial")
 	flags.IntVar(&s.rounds, "rounds", 3, "how many measurements a median is taken from")
+	flags.DurationVar(&s.round, "round", 2*time.Second, "how long one measurement of a rate sends")
 	flags.StringSliceVar(&s.brokers, "brokers", productNames(), "the brokers that may run")
 	flags.StringVar(&s.data, "data", "", "a directory on the disk to measure (default: the user's cache directory)")
 	flags.StringVar(&s.binary, "towline", "", "a towline binary to measure, in place of a build of this checkout")
+	flags.StringVar(&s.baseline, "baseline", "", "another towline binary, which runs beside the first wherever a peer does")
+	flags.StringVar(&s.page, "publish", "", "the directory of "+pageName+", whose tables and chart take the results")
 	flags.StringVar(&s.profiles, "profile", "", "a directory for a CPU profile of Towline under each workload")
 	flags.DurationVar(&s.timeout, "timeout", 10*time.Minute, "gives up on a scenario after this long")
 	flags.Usage = func() {
@@ -119,7 +123,7 @@ func run(ctx context.Context, arguments []string, out, progress io.Writer) error
 	if err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(out, "%s\n", machine); err != nil {
+	if _, err := fmt.Fprintf(out, "%s\n", h.introduce(machine)); err != nil {
 		return err
 	}
 	var failed []string
@@ -127,6 +131,9 @@ func run(ctx context.Context, arguments []string, out, progress io.Writer) error
 		r, err := h.runScenario(ctx, each)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if err == nil && h.page != "" && len(r.Figures) > 0 {
+			err = publish(h.page, scenarios(), each.name, result{machine, r})
 		}
 		if err != nil {
 			failed = append(failed, each.name)

@@ -13,14 +13,17 @@ import (
 	"github.com/towline-mq/towline/internal/load"
 )
 
-// roundTime is how long one measurement of a rate sends.
-const roundTime = 3 * time.Second
+// Java needs these to compile the paths of a new workload, in a broker that is otherwise warm and in the JMS client.
+const (
+	brokerWarmUp = 3 * time.Second
+	clientWarmUp = 10 * time.Second
+)
 
 // standard is the workload that the others vary: persistent 1 KiB messages for one round, from one producer with
 // 1,000 in flight to one consumer.
 func (h *harness) standard(destination string) load.Workload {
 	return load.Workload{
-		Address: destination, Duration: h.scaledTime(roundTime), Size: kib, Persistent: true,
+		Address: destination, Duration: h.scaledTime(h.round), Size: kib, Persistent: true,
 		Producers: 1, Consumers: 1, InFlight: 1000, Prefetch: 1000, Stall: time.Minute,
 	}
 }
@@ -56,34 +59,78 @@ type sample struct {
 
 // drive runs a workload on the broker.
 func (b *broker) drive(ctx context.Context, w load.Workload) (load.Result, error) {
-	w.URL, w.Address = b.url(), b.address(w.Address, w.Topic, w.Persistent)
-	return load.Run(ctx, w)
+	return load.Run(ctx, b.aim(w))
 }
 
-// measure runs a workload and reads what it costs, apart from connecting and subscribing.
+func (b *broker) aim(w load.Workload) load.Workload {
+	w.URL, w.Address = b.url(), b.address(w.Address, w.Topic, w.Persistent)
+	return w
+}
+
+// driver is a client, and the process that pays for it.
+type driver struct {
+	pid pid
+	run func(context.Context, load.Workload) (load.Result, error)
+}
+
+// entry is one side of a contest.
+type entry struct {
+	name     string
+	broker   *broker
+	workload load.Workload
+	driver   driver
+}
+
+func (b *broker) entry(name string, w load.Workload) entry {
+	return entry{name, b, w, driver{pid(os.Getpid()), load.Run}}
+}
+
+// total adds up a reading of the broker's process, or of all in its cluster.
+func total[T time.Duration | float64](b *broker, read func(pid) (T, error)) (sum T, err error) {
+	members := b.cluster
+	if members == nil {
+		members = []*broker{b}
+	}
+	for _, member := range members {
+		value, readErr := read(member.pid)
+		sum, err = sum+value, errors.Join(err, readErr)
+	}
+	return sum, err
+}
+
 func (b *broker) measure(ctx context.Context, label string, w load.Workload) (sample, error) {
+	return b.entry(label, w).measure(ctx)
+}
+
+// measure runs the workload and reads what it costs, apart from connecting and subscribing.
+func (e entry) measure(ctx context.Context) (sample, error) {
 	var (
-		s                    sample
-		result               load.Result
-		brokerCPU, clientCPU time.Duration
-		readErr              error
+		s                            sample
+		result                       load.Result
+		brokerCPU, clientCPU, allCPU time.Duration
+		readErr                      error
 	)
+	b, w, label := e.broker, e.broker.aim(e.workload), e.name
 	// The first call leaves each clock's reading, and the second the difference.
 	readClocks := func() {
-		broker, brokerErr := b.pid.cpuTime()
-		client, clientErr := pid(os.Getpid()).cpuTime()
-		brokerCPU, clientCPU, readErr = broker-brokerCPU, client-clientCPU, errors.Join(readErr, brokerErr, clientErr)
+		broker, brokerErr := total(b, pid.cpuTime)
+		client, clientErr := e.driver.pid.cpuTime()
+		all, allErr := busyTime()
+		brokerCPU, clientCPU, allCPU = broker-brokerCPU, client-clientCPU, all-allCPU
+		readErr = errors.Join(readErr, brokerErr, clientErr, allErr)
 	}
 	w.OnStart, w.OnFinish = readClocks, readClocks
-	flushDisks()
+	if err := b.harness.awaitQuiet(ctx); err != nil {
+		return s, err
+	}
 	err := b.profile(label, func() (err error) {
-		if err := b.pid.resetPeak(); err != nil {
+		if _, err := total(b, func(p pid) (float64, error) { return 0, p.resetPeak() }); err != nil {
 			return err
 		}
-		if result, err = b.drive(ctx, w); err != nil {
+		if result, err = e.driver.run(ctx, w); err != nil {
 			return err
 		}
-		s.memory, err = b.pid.peakMemory()
+		s.memory, err = total(b, pid.peakMemory)
 		return errors.Join(err, readErr)
 	})
 	if err != nil {
@@ -95,12 +142,16 @@ func (b *broker) measure(ctx context.Context, label string, w load.Workload) (sa
 	if !strings.HasPrefix(label, b.name) {
 		label = b.name + ", " + label
 	}
-	b.harness.log("%s: %s, %s of CPU each, %s", label, perSecond(s.rate), seconds(s.brokerCPU), size(s.memory))
+	b.harness.log("%s: %s, %s of CPU each, %s; all else used %.2f cores", label, perSecond(s.rate), seconds(s.brokerCPU),
+		size(s.memory), max(allCPU-brokerCPU-clientCPU, 0).Seconds()/result.Elapsed.Seconds())
 	return s, nil
 }
 
 // warmed returns those of the named brokers that --brokers allows, with their code compiled and their journals made.
 func (h *harness) warmed(ctx context.Context, names ...string) ([]*broker, error) {
+	if slices.Contains(names, towline) {
+		names = append(slices.Clone(names), baseline)
+	}
 	var brokers []*broker
 	for _, name := range names {
 		if h.warm[name] == nil {
@@ -130,17 +181,10 @@ func (b *broker) warmUp(ctx context.Context) error {
 	case artemis: // starts at a third of its rate
 		w = h.passing(w.Address, h.scaled(2*million))
 	case activemq: // would need ten minutes to pass as many persistent ones
-		w.Persistent, w.Duration = false, h.scaledTime(20*time.Second)
+		w.Persistent, w.Duration = false, h.scaledTime(10*time.Second)
 	}
 	_, err := b.measure(ctx, "warm-up", w)
 	return err
-}
-
-// entry is one side of a contest.
-type entry struct {
-	name     string
-	broker   *broker
-	workload load.Workload
 }
 
 // standings are the medians of a contest, by entry.
@@ -160,7 +204,10 @@ func (h *harness) contest(ctx context.Context, r *report, entries ...entry) (sta
 	samples := map[string][]sample{}
 	for round := range h.rounds + 1 {
 		for _, e := range entries {
-			s, err := e.broker.measure(ctx, e.name, e.workload)
+			if round == 0 && (e.broker.name == artemis || e.broker.name == activemq) {
+				e.workload.Duration = max(e.workload.Duration, h.scaledTime(brokerWarmUp))
+			}
+			s, err := e.measure(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -169,7 +216,7 @@ func (h *harness) contest(ctx context.Context, r *report, entries ...entry) (sta
 			}
 		}
 	}
-	if len(r.measurements) == 0 {
+	if len(r.Measurements) == 0 {
 		r.row("", "Messages", "Slowest to fastest round", "Broker CPU each", "Client CPU each", "Peak memory",
 			"Confirmation p99", "End to end p50", "End to end p99")
 	}
@@ -177,8 +224,12 @@ func (h *harness) contest(ctx context.Context, r *report, entries ...entry) (sta
 	for _, e := range entries {
 		s, rates := medians(samples[e.name]), column(samples[e.name], func(s sample) float64 { return s.rate })
 		results[e.name] = s
-		r.row(e.name, perSecond(s.rate), digits(slices.Min(rates))+" to "+digits(slices.Max(rates)), seconds(s.brokerCPU),
+		r.row(proper(e.name), perSecond(s.rate), digits(slices.Min(rates))+" to "+digits(slices.Max(rates)), seconds(s.brokerCPU),
 			seconds(s.clientCPU), size(s.memory), seconds(s.confirm99), seconds(s.p50), seconds(s.p99))
+	}
+	if before, ran := results[baseline]; ran {
+		r.figure("Rate, against the baseline", results.of(towline).rate/before.rate, percent)
+		r.figure("CPU time per message, against the baseline", results.of(towline).brokerCPU/before.brokerCPU, percent)
 	}
 	return results, nil
 }
@@ -196,7 +247,7 @@ func (h *harness) entries(ctx context.Context, w load.Workload, names ...string)
 	brokers, err := h.warmed(ctx, names...)
 	var entries []entry
 	for _, b := range brokers {
-		entries = append(entries, entry{b.name, b, w})
+		entries = append(entries, b.entry(b.name, w))
 	}
 	return entries, err
 }

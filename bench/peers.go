@@ -49,18 +49,24 @@ func writeFiles(directory string, contents map[string]string) error {
 	return err
 }
 
-// prepareJava compiles the launcher in advance, so that a start takes only the broker's own time.
 func (b *broker) prepareJava(ctx context.Context) error {
+	java, err := b.harness.installJava(ctx, b.name)
+	b.command = func() (*exec.Cmd, error) { return java(b.data(), strconv.Itoa(b.ports[0])), nil }
+	return err
+}
+
+// installJava compiles a launcher under peers in advance, so that a start takes only the program's own time.
+func (h *harness) installJava(ctx context.Context, name string) (func(arguments ...string) *exec.Cmd, error) {
 	jdk, _, err := findJDK(os.Getenv("JAVA_HOME"), systemJDKs)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	pom, pomErr := peerFiles.ReadFile("peers/" + b.name + "/pom.xml")
-	launcher, launcherErr := peerFiles.ReadFile("peers/" + b.name + "/Launcher.java")
+	pom, pomErr := peerFiles.ReadFile("peers/" + name + "/pom.xml")
+	launcher, launcherErr := peerFiles.ReadFile("peers/" + name + "/Launcher.java")
 	if err := errors.Join(pomErr, launcherErr); err != nil {
-		return err
+		return nil, err
 	}
-	home, err := b.harness.install(b.name, string(pom)+string(launcher), func(home string) error {
+	home, err := h.install(name, string(pom)+string(launcher), func(home string) error {
 		if err := writeFiles(home, map[string]string{"pom.xml": string(pom), "Launcher.java": string(launcher)}); err != nil {
 			return err
 		}
@@ -74,12 +80,12 @@ func (b *broker) prepareJava(ctx context.Context) error {
 		return runTool(compile)
 	})
 	// The heap and the collector are those of Artemis's own start script.
-	b.command = func() (*exec.Cmd, error) {
-		return plainCommand(filepath.Join(jdk, "bin", "java"), "-Xms512m", "-Xmx2g", "-XX:+UseG1GC",
-			"--enable-native-access=ALL-UNNAMED", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-			"-cp", home+":"+filepath.Join(home, "lib", "*"), "Launcher", b.data(), strconv.Itoa(b.ports[0])), nil
-	}
-	return err
+	return func(arguments ...string) *exec.Cmd {
+		return plainCommand(filepath.Join(jdk, "bin", "java"), append([]string{
+			"-Xms512m", "-Xmx2g", "-XX:+UseG1GC", "--enable-native-access=ALL-UNNAMED",
+			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", home + ":" + filepath.Join(home, "lib", "*"), "Launcher",
+		}, arguments...)...)
+	}, err
 }
 
 const systemJDKs = "/usr/lib/jvm"

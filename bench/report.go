@@ -10,23 +10,28 @@ import (
 
 // report is one scenario's results: a table of measurements, figures with their targets, and notes.
 type report struct {
-	measurements [][]string // the first row is the heading
-	figures      [][]string
-	notes        []string
+	Measurements [][]string // the first row is the heading
+	Figures      [][]string
+	Notes        []string
+	Chart        plot
 }
+
+const notMeasured = "not measured"
+
+func figureHeading() []string { return []string{"Figure", "Result", "Target", "Verdict"} }
 
 // unit formats a figure.
 type unit func(float64) string
 
-func (r *report) row(cells ...string) { r.measurements = append(r.measurements, cells) }
+func (r *report) row(cells ...string) { r.Measurements = append(r.Measurements, cells) }
 
 func (r *report) note(format string, arguments ...any) {
-	r.notes = append(r.notes, fmt.Sprintf(format, arguments...))
+	r.Notes = append(r.Notes, fmt.Sprintf(format, arguments...))
 }
 
 // figure adds a result that has no target.
 func (r *report) figure(name string, value float64, format unit) {
-	r.figures = append(r.figures, []string{name, show(value, format), "", ""})
+	r.Figures = append(r.Figures, []string{name, show(value, format), "", ""})
 }
 
 func (r *report) atLeast(name string, value, target float64, format unit) {
@@ -44,7 +49,7 @@ func (r *report) judge(name string, value float64, format unit, target string, m
 	} else if met {
 		verdict = "met"
 	}
-	r.figures = append(r.figures, []string{name, show(value, format), target, verdict})
+	r.Figures = append(r.Figures, []string{name, show(value, format), target, verdict})
 }
 
 // measured is false for a ratio with a side that was not run, or that was too small to read.
@@ -52,7 +57,7 @@ func measured(value float64) bool { return !math.IsNaN(value) && !math.IsInf(val
 
 func show(value float64, format unit) string {
 	if !measured(value) {
-		return "not measured"
+		return notMeasured
 	}
 	return format(value)
 }
@@ -60,13 +65,13 @@ func show(value float64, format unit) string {
 // String returns the report as Markdown.
 func (r *report) String() string {
 	var blocks []string
-	if len(r.measurements) > 1 {
-		blocks = append(blocks, table(r.measurements))
+	if len(r.Measurements) > 1 {
+		blocks = append(blocks, table(r.Measurements))
 	}
-	if len(r.figures) > 0 {
-		blocks = append(blocks, table(append([][]string{{"Figure", "Result", "Target", "Verdict"}}, r.figures...)))
+	if len(r.Figures) > 0 {
+		blocks = append(blocks, table(append([][]string{figureHeading()}, r.Figures...)))
 	}
-	return strings.Join(append(blocks, r.notes...), "\n\n") + "\n"
+	return strings.Join(append(blocks, r.Notes...), "\n\n") + "\n"
 }
 
 func table(rows [][]string) string {

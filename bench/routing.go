@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"time"
 )
 
@@ -22,7 +20,7 @@ func routing(ctx context.Context, h *harness, r *report) error {
 		return err
 	}
 	near, far := "one hop, proxy without delay", "one hop, proxy with a 100 ms round trip"
-	entries := []entry{{"one broker", single, h.standard("routed")}}
+	entries := []entry{single.entry("one broker", h.standard("routed"))}
 	for _, each := range []struct {
 		name    string
 		proxied bool
@@ -38,7 +36,7 @@ func routing(ctx context.Context, h *harness, r *report) error {
 		if err != nil {
 			return err
 		}
-		entries = append(entries, entry{each.name, edge, w})
+		entries = append(entries, edge.entry(each.name, w))
 	}
 	results, err := h.contest(ctx, r, entries...)
 	if err != nil {
@@ -54,19 +52,13 @@ func routing(ctx context.Context, h *harness, r *report) error {
 
 // configured starts Towline with a configuration file.
 func (h *harness) configured(ctx context.Context, config string) (*broker, error) {
-	b, err := h.start(ctx, towline)
+	b, err := h.plan(ctx, towline)
 	if err != nil {
 		return nil, err
 	}
-	b.command = func() (*exec.Cmd, error) {
-		command, err := b.towlineCommand()
-		if err == nil {
-			command.Args = append(command.Args, "--config", filepath.Join(b.directory, "towline.toml"))
-		}
-		return command, err
-	}
-	if err := writeFiles(b.directory, map[string]string{"towline.toml": config}); err != nil {
+	h.cleanups = append(h.cleanups, b.discard)
+	if err := b.configure(config); err != nil {
 		return nil, err
 	}
-	return b, b.crash(ctx)
+	return b, b.boot(ctx)
 }

@@ -2,18 +2,6 @@ package main
 
 import "context"
 
-func persistent(ctx context.Context, h *harness, r *report) error {
-	results, err := h.race(ctx, r, h.standard("persistent"), towline, artemis)
-	if err != nil {
-		return err
-	}
-	ours, theirs := results.of(towline), results.of(artemis)
-	r.atLeast("Rate, against Artemis", ours.rate/theirs.rate, 2.5, times)
-	r.atMost("CPU time per message, against Artemis", ours.brokerCPU/theirs.brokerCPU, 0.25, percent)
-	r.atMost("Peak memory, against Artemis", ours.memory/theirs.memory, 0.25, percent)
-	return nil
-}
-
 func idle(ctx context.Context, h *harness, r *report) error {
 	var (
 		b             *broker
