@@ -146,9 +146,11 @@ func TestRestOfTheJournalIsUsedWithoutTheCheckpoint(t *testing.T) {
 	stored := b.stop()
 	stored.WriteFile("data/checkpoint", nil)
 	report, queues := salvage(t, stored)
-	if !report.CheckpointLost || !report.Unreadable() || len(report.StandIns) != 1 || !slices.Contains(queues[report.StandIns[0].Queue], "last") {
+	if !report.CheckpointLost || !report.Unreadable() || len(report.StandIns) != 2 {
 		t.Fatal(report, queues)
 	}
+	// The two that were left had been compacted, so only the checkpoint knew their queue.
+	equal(t, "the queues", queues, map[string][]string{report.StandIns[0].Queue: {"last"}, "salvaged.unplaced": {"28", "29"}})
 }
 
 func TestTornTailIsNotDamage(t *testing.T) {

@@ -1,6 +1,7 @@
 package operating
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,11 +14,17 @@ import (
 
 func TestCommandsShowABroker(t *testing.T) {
 	d := start(t, "name = 'edge-1'")
-	d.send("work", numbered(60)...)
+	messages, size := numbered(60), 0
+	for _, each := range messages {
+		wire, err := each.MarshalBinary()
+		Check(t, err)
+		size += len(wire)
+	}
+	d.send("work", messages...)
 	d.do("PUT queues/worn")
 	d.do("PUT queues/network::audit")
 	Mentions(t, d.run("status"), "Broker: edge-1\nState: ready\n", "2 queues, 1 topic, 1 subscription", "Messages: 60 (60 ready, 0 blocked")
-	Mentions(t, d.run("queue", "list", "--sort", "depth"), " SIZE STATE\nwork 60 60 0 0 0 0 0 ", " 11.7 KiB -\nnetwork::audit 0 ")
+	Mentions(t, d.run("queue", "list", "--sort", "depth"), " SIZE STATE\nwork 60 60 0 0 0 0 0 ", fmt.Sprintf(" %.1f KiB -\nnetwork::audit 0 ", float64(size)/1024))
 	Mentions(t, d.run("queue", "show", "work"), "Kind: queue", "Enqueued: 60")
 	Equal(t, "a topic's subscription", parse(t, d.run("queue", "list", "--topic", "network", "--json")).text("name"), "network::audit")
 	stdout, stderr := d.exit(0, d.command("message", "list", "work"))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -34,6 +35,14 @@ func start(t *testing.T, config string) desk {
 
 func policy(keys ...string) string {
 	return "[[policy]]\nmatch = '#'\n" + strings.Join(keys, "\n") + "\n"
+}
+
+// silentTarget returns an address that takes connections and never answers.
+func silentTarget(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr().String()
 }
 
 func (d desk) send(address string, messages ...*amqp.Message) {

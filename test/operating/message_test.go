@@ -32,6 +32,7 @@ func TestSentMessageReachesAClientWithItsTypes(t *testing.T) {
 	Equal(t, "the message", []any{got.Value, got.Properties.MessageID, got.Header.Priority, got.Properties.AbsoluteExpiryTime != nil}, []any{"héllo", id, uint8(7), true})
 	Equal(t, "its properties", got.ApplicationProperties, map[string]any{
 		"zip": "01234", "big": int64(9007199254740993), "on": true, "f": float32(1.5), "JBM_ORDERING_GROUP_ID": "o", "_AMQ_DUPL_ID": "k",
+		"JMSXGroupFirstForConsumer": true,
 	})
 	Equal(t, "the depth, without the repeat", d.Queue("work").Depth, 1)
 

@@ -3,7 +3,6 @@ package operating
 import (
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -62,10 +61,7 @@ func TestMetricsCountAndNameNothingTemporary(t *testing.T) {
 }
 
 func TestDashboardAlertsAndManualUseOnlyMetricsThatExist(t *testing.T) {
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	Check(t, err)
-	t.Cleanup(func() { _ = silent.Close() })
-	d := start(t, fmt.Sprintf("[routing]\ntargets = [%q]\n", silent.Addr()))
+	d := start(t, fmt.Sprintf("[routing]\ntargets = [%q]\n", silentTarget(t)))
 	served := strings.Join(slices.Collect(maps.Keys(d.metrics())), "{\n") + "{"
 	names := regexp.MustCompile(`towline_[a-z_]+`)
 	for _, file := range []string{"deploy/grafana-dashboard.json", "deploy/alerts.yml", "docs/operating.md"} {

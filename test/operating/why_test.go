@@ -127,10 +127,8 @@ func TestWhyFollowsAMessageAlongItsRoute(t *testing.T) {
 }
 
 func TestWhyKnowsThatNoHostIsKnown(t *testing.T) {
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	Check(t, err)
-	t.Cleanup(func() { _ = silent.Close() })
-	d, began := start(t, fmt.Sprintf("[routing]\ntargets = [%q]\n", silent.Addr())), time.Now()
+	// With one target there would be no host to choose.
+	d, began := start(t, fmt.Sprintf("[routing]\ntargets = [%q, %q]\n", silentTarget(t), silentTarget(t))), time.Now()
 	d.send("work", Small.Message("m"))
 	d.explains(began, "no-host-known", []string{"work"}, "towline route list")
 }
