@@ -196,10 +196,22 @@ func TestMemoryFollowsTheTightestControlGroup(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(sample(f))
 	f.Add("queue = [{name = 'a'}, [1]]\n[[policy]]\n[policy.x]\ny.z = 1")
+	f.Add(`[routing]
+targets = ["hub:5672", "wss://user:secret@[::1]:1/mq"]
+topics = ["a.*.#"]`)
+	f.Add("[[user]]\nname = 'a'\npassword_hash = 'SCRAM-SHA-256$4096:c2FsdHNhbHQ=$" + strings.Repeat("A", 43) + "=:" + strings.Repeat("A", 43) + "='")
+	f.Add("msgsvc.router.targets = hub:5672, \\\n wss://hq/\nmsgsvc.router.topics: a.#\nmsgsvc.error.queue \\u0041\xe9\nother=1")
 	located := regexp.MustCompile(`^f:[1-9][0-9]*: [^\n]+$`)
 	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "hash_file") || strings.Contains(text, "password_file") {
+			return // it would read whatever path the fuzzer has made up
+		}
 		if _, err := Parse("f", []byte(text)); err != nil && !located.MatchString(err.Error()) {
 			t.Errorf("%q is not one line with a position", err)
+		}
+		_, err := Parse("f.properties", []byte(text))
+		if err != nil && (!strings.HasPrefix(err.Error(), "f.properties:") || strings.Contains(err.Error(), "\n")) {
+			t.Errorf("%q is not one line that names the file", err)
 		}
 	})
 }
