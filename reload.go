@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/config"
-	"github.com/towline-mq/towline/internal/engine"
 )
 
 // Reload reads the configuration file again, with the files that it names, and applies its users, roles,
@@ -84,13 +83,6 @@ func (b *Broker) apply(next *settings) {
 	b.settings.Store(next)
 	b.authority.SetRules(next.access)
 	b.gateway.Reauthorize()
-	b.core.Configure(next.engine)
+	b.core.Configure(next.core)
 	b.routes.Configure(next.Routing.Targets)
-	b.core.Do(func(e *engine.Engine) {
-		for kind, names := range [...][]string{engine.Queue: next.Queues, engine.Topic: next.Topics} {
-			for _, name := range names {
-				_ = e.Declare(engine.Kind(kind), name) // it refuses only names that the file may not have
-			}
-		}
-	})
 }

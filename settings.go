@@ -8,6 +8,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/config"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -16,7 +17,7 @@ type settings struct {
 	config.Config
 	tls    *tls.Config
 	access auth.Rules
-	engine engine.Settings
+	core   core.Settings
 }
 
 // CheckConfig reports what would keep Start from using the configuration that options gives, and logs what
@@ -48,8 +49,9 @@ func readConfig(options Options) (read config.Config, err error) {
 
 func prepare(read config.Config) (*settings, error) {
 	prepared := &settings{Config: read, access: read.Rules()}
-	prepared.engine = engine.Settings{Policy: read.Policies.For, MaxDestinations: read.Limits.MaxDestinations}
-	prepared.engine.Routing, prepared.engine.TakesLetters = routingOf(&read), read.Policies.TakesLetters
+	prepared.core = core.Settings{Queues: read.Queues, Topics: read.Topics, Settings: engine.Settings{
+		Policy: read.Policies.For, TakesLetters: read.Policies.TakesLetters, Routing: routingOf(&read), MaxDestinations: read.Limits.MaxDestinations,
+	}}
 	for _, each := range new(ports).each(read.Listen) {
 		if _, err := each.resolve(&read); err != nil {
 			return nil, err

@@ -87,9 +87,8 @@ func Start(options Options) (*Broker, error) {
 
 	limits := settings.Limits
 	b.core, err = core.Open(core.Options{
-		Directory: settings.Data, Logger: logger, Name: settings.Name, Queues: settings.Queues, Topics: settings.Topics,
-		Settings: settings.engine,
-		Memory:   limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
+		Directory: settings.Data, Logger: logger, Name: settings.Name, Settings: settings.core,
+		Memory: limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
 		Progress: b.admin.NoteRecovery,
 	})
 	if err != nil {

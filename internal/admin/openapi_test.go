@@ -81,15 +81,15 @@ func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
 	}
 }
 
-func (d *document) same(what string, documented, real []string) {
+func (d *document) same(what string, documented, actual []string) {
 	slices.Sort(documented)
-	if slices.Sort(real); !slices.Equal(documented, real) {
-		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, real)
+	if slices.Sort(actual); !slices.Equal(documented, actual) {
+		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, actual)
 	}
 }
 
 func (d *document) compareParameters(served route, described []parameter) {
-	var documented, real []string
+	var documented, actual []string
 	for _, each := range described {
 		if each.Ref != "" {
 			each = d.Components.Parameters[path.Base(each.Ref)]
@@ -97,23 +97,23 @@ func (d *document) compareParameters(served route, described []parameter) {
 		documented = append(documented, each.In+" "+each.Name)
 	}
 	for _, name := range served.parameters {
-		real = append(real, "query "+name)
+		actual = append(actual, "query "+name)
 	}
 	for _, match := range regexp.MustCompile(`{(\w+)}`).FindAllStringSubmatch(served.pattern, -1) {
-		real = append(real, "path "+match[1])
+		actual = append(actual, "path "+match[1])
 	}
-	d.same(served.pattern+" parameters", documented, real)
+	d.same(served.pattern+" parameters", documented, actual)
 }
 
-func (d *document) comparePayload(what string, described payload, real reflect.Type) {
-	if documented := described.Content["application/json"].Schema; (documented == nil) != (real == nil) {
-		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, real)
-	} else if real != nil {
-		d.compare(what, documented, real)
+func (d *document) comparePayload(what string, described payload, actual reflect.Type) {
+	if documented := described.Content["application/json"].Schema; (documented == nil) != (actual == nil) {
+		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, actual)
+	} else if actual != nil {
+		d.compare(what, documented, actual)
 	}
 }
 
-func (d *document) compare(what string, documented *schema, real reflect.Type) {
+func (d *document) compare(what string, documented *schema, actual reflect.Type) {
 	if documented != nil && documented.Ref != "" {
 		what = path.Base(documented.Ref)
 		documented, d.used[what] = d.Components.Schemas[what], true
@@ -122,30 +122,30 @@ func (d *document) compare(what string, documented *schema, real reflect.Type) {
 		d.t.Errorf("%s has no schema", what)
 		return
 	}
-	if real.Kind() == reflect.Pointer {
-		real = real.Elem()
+	if actual.Kind() == reflect.Pointer {
+		actual = actual.Elem()
 	}
 	kind := map[reflect.Kind]string{
 		reflect.String: "string", reflect.Bool: "boolean", reflect.Float64: "number", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
-	}[real.Kind()]
+	}[actual.Kind()]
 	switch {
-	case real == reflect.TypeFor[time.Time]():
+	case actual == reflect.TypeFor[time.Time]():
 		kind = "stringdate-time"
-	case real.Kind() == reflect.Slice:
-		d.compare(what, documented.Items, real.Elem())
-	case real.Kind() == reflect.Map:
-		d.compare(what, documented.AdditionalProperties, real.Elem())
-	case real.Kind() == reflect.Struct:
-		d.compareFields(what, documented, real)
+	case actual.Kind() == reflect.Slice:
+		d.compare(what, documented.Items, actual.Elem())
+	case actual.Kind() == reflect.Map:
+		d.compare(what, documented.AdditionalProperties, actual.Elem())
+	case actual.Kind() == reflect.Struct:
+		d.compareFields(what, documented, actual)
 	case kind == "":
 		kind = "integer"
 	}
 	d.same(what+" type", []string{documented.Type + documented.Format}, []string{kind})
 }
 
-func (d *document) compareFields(what string, documented *schema, real reflect.Type) {
+func (d *document) compareFields(what string, documented *schema, actual reflect.Type) {
 	var names, required []string
-	for _, field := range jsonFields(real) {
+	for _, field := range jsonFields(actual) {
 		name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
 		if names = append(names, name); !optional {
 			required = append(required, name)

@@ -33,8 +33,10 @@ func get(server *Server, path string) (status int, body string) {
 
 func coreOptions(directory string) core.Options {
 	return core.Options{
-		Directory: directory, Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30, Queues: []string{"work"},
-		Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }, TakesLetters: func(string) bool { return false }},
+		Directory: directory, Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30,
+		Settings: core.Settings{Queues: []string{"work"}, Settings: engine.Settings{
+			Policy: func(string) policy.Policy { return policy.Default() }, TakesLetters: func(string) bool { return false },
+		}},
 	}
 }
 

@@ -27,23 +27,34 @@ type Options struct {
 	Directory string
 	Logger    *slog.Logger
 	Name      string
-	Settings  engine.Settings
-	// Queues and Topics are created if they are missing.
-	Queues, Topics         []string
+	Settings  Settings
+
 	Memory, Disk           int64
 	MaxTransactionMessages int
 	// Progress hears how far recovery is, as in store.Options. It may be nil.
 	Progress func(phase string, done, total int64)
+	// Membership is nil for a single broker.
+	Membership *Membership
+}
+
+// Settings can change while the broker runs.
+type Settings struct {
+	engine.Settings
+	// Queues and Topics are created if they are missing.
+	Queues, Topics []string
 }
 
 // Core is a running engine.
 type Core struct {
 	logger   *slog.Logger
-	settings atomic.Pointer[engine.Settings]
+	settings atomic.Pointer[Settings]
 
 	lock   sync.Mutex
 	engine *engine.Engine
 	store  *store.Store
+	member *member
+	// active is false while a member must not dispatch.
+	active bool
 	// room is signalled when behind is cleared.
 	room    sync.Cond
 	behind  atomic.Bool
@@ -58,6 +69,7 @@ type Core struct {
 	failed    chan struct{}
 	workers   sync.WaitGroup
 	closeOnce sync.Once
+	closeErr  error
 }
 
 // signal wakes one goroutine, and never blocks.
@@ -70,8 +82,30 @@ func (s signal) raise() {
 	}
 }
 
-// Open recovers a data directory, and returns once clients can be served.
+// Open recovers a data directory. A single broker can then serve clients; a member follows.
 func Open(options Options) (*Core, error) {
+	c, err := load(options)
+	if err != nil {
+		return nil, err
+	}
+	if options.Membership != nil {
+		err = c.follow(options.Membership)
+	} else {
+		c.Do(func(*engine.Engine) { c.start() })
+		_, err = c.store.Flush()
+	}
+	if err != nil {
+		c.Abandon()
+		return nil, err
+	}
+	for _, loop := range []func(){c.flushLoop, c.timerLoop, c.scanLoop, c.tidyLoop} {
+		c.workers.Go(loop)
+	}
+	c.Do(nil)
+	return c, nil
+}
+
+func load(options Options) (*Core, error) {
 	c := &Core{logger: options.Logger, timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
 	c.room.L = &c.lock
 	c.settings.Store(&options.Settings)
@@ -85,49 +119,34 @@ func Open(options Options) (*Core, error) {
 	c.store, err = store.Open(store.Options{
 		Directory: options.Directory, Lock: &c.lock, Logger: options.Logger,
 		CacheSize: bodies, VolatileSize: bodies, DiskLimit: options.Disk, Progress: options.Progress,
+		Member: options.Membership != nil,
 	})
 	if err != nil {
 		return nil, err
 	}
 	c.engine = engine.New(engine.Options{
-		Store: c.store, Logger: options.Logger, Name: options.Name, Settings: options.Settings,
+		Store: c.store, Logger: options.Logger, Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
 		Memory: options.Memory - options.Memory/8 - 2*bodies, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
-	if err := c.recover(options); err != nil {
+	if err := c.store.Load(c.engine); err != nil {
 		_ = c.store.Close()
 		return nil, err
 	}
-	for _, loop := range []func(){c.flushLoop, c.timerLoop, c.scanLoop, c.tidyLoop} {
-		c.workers.Go(loop)
-	}
-	c.Do(nil)
 	return c, nil
 }
 
-func (c *Core) recover(options Options) error {
-	if err := c.store.Load(c.engine); err != nil {
-		return err
-	}
-	if err := c.start(options); err != nil {
-		return err
-	}
-	_, err := c.store.Flush()
-	return err
+func (c *Core) start() {
+	c.engine.Start()
+	c.declare()
 }
 
-func (c *Core) start(options Options) error {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	c.engine.SetTime(time.Now().UnixMilli())
-	c.engine.Start()
-	for kind, names := range [...][]string{engine.Queue: options.Queues, engine.Topic: options.Topics} {
+func (c *Core) declare() {
+	settings := c.settings.Load()
+	for kind, names := range [...][]string{engine.Queue: settings.Queues, engine.Topic: settings.Topics} {
 		for _, name := range names {
-			if err := c.engine.Declare(engine.Kind(kind), name); err != nil {
-				return err
-			}
+			_ = c.engine.Declare(engine.Kind(kind), name) // it refuses only names that a configuration may not have
 		}
 	}
-	return nil
 }
 
 // Do runs commands as the engine's owner, and then does what follows from
@@ -135,17 +154,26 @@ func (c *Core) start(options Options) error {
 func (c *Core) Do(commands func(*engine.Engine)) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	c.engine.SetTime(time.Now().UnixMilli())
+	now := time.Now()
+	c.engine.SetTime(now.UnixMilli())
 	if commands != nil {
 		commands(c.engine)
 	}
-	c.engine.Step()
+	c.step(now)
+}
+
+func (c *Core) step(now time.Time) {
+	if c.active = c.member == nil || c.takeRole(now); c.active {
+		c.engine.Step()
+	}
 	c.schedule()
 }
 
 // schedule wakes whichever goroutines have work.
 func (c *Core) schedule() {
-	if c.store.Unflushed() > 0 {
+	if c.member != nil && c.member.NeedsWrite() {
+		c.flushNow.raise()
+	} else if c.store.Unflushed() > 0 {
 		if c.engine.Urgent() {
 			c.flushNow.raise()
 		} else if !c.lazy {
@@ -153,16 +181,18 @@ func (c *Core) schedule() {
 			c.flushSoon.raise()
 		}
 	}
-	if c.engine.Busy() || c.engine.NextTimer() < c.timerAt {
+	if c.active && (c.engine.Busy() || c.engine.NextTimer() < c.timerAt) {
 		c.work.raise()
 	}
-	if c.engine.NeedsScan() {
+	if c.active && c.engine.NeedsScan() {
 		c.scan.raise()
 	}
 	if c.store.NeedsMaintenance() {
 		c.tidy.raise()
 	}
-	if behind := c.store.Backlog() > maxBacklog && c.err == nil; behind != c.behind.Load() {
+	// A follower's backlog is only what it has not written: what is unapplied may wait for the next entry.
+	backlog := max(c.store.Backlog(), int64(c.store.Unflushed()))
+	if behind := backlog > maxBacklog && c.err == nil; behind != c.behind.Load() {
 		c.behind.Store(behind)
 		c.room.Broadcast()
 	}
@@ -190,9 +220,13 @@ func (c *Core) DialectOf(address engine.Address) string {
 }
 
 // Configure replaces the settings that can change while the broker runs.
-func (c *Core) Configure(settings engine.Settings) {
+func (c *Core) Configure(settings Settings) {
 	c.settings.Store(&settings)
-	c.Do(func(e *engine.Engine) { e.Configure(settings) })
+	c.Do(func(e *engine.Engine) {
+		if e.Configure(settings.Settings); c.member == nil || c.member.startedAt != 0 {
+			c.declare()
+		}
+	})
 }
 
 // Usage describes the store.
@@ -202,33 +236,41 @@ func (c *Core) Usage() store.Usage {
 	return c.store.Usage()
 }
 
-// Failed is closed when the store has failed for good. Nothing more is
-// confirmed, and no Barrier is answered; Close returns the cause.
+// Failed is closed when the store has failed for good, or a member has retired.
+// Nothing more is confirmed, and no Barrier is answered.
 func (c *Core) Failed() <-chan struct{} { return c.failed }
 
 func (c *Core) fail(err error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	if c.member != nil {
+		c.member.Halt(err)
+	}
+	c.failLocked(err)
+}
+
+func (c *Core) failLocked(err error) {
 	if c.err == nil {
-		c.err = err
+		c.err, c.active = err, false
 		c.schedule()
 		close(c.failed)
 	}
 }
 
-// Close stops the core, after every client has disconnected.
+// Close stops the core, after every client has disconnected, and returns why the store failed if it did.
 func (c *Core) Close() error {
 	c.closeOnce.Do(func() {
 		close(c.stop)
 		c.workers.Wait()
-		if c.err != nil {
-			_ = c.store.Close()
-			return
-		}
 		c.lock.Lock()
-		c.engine.Stop()
+		if c.member != nil {
+			c.member.Halt(ErrStopped)
+		} else if c.active {
+			c.engine.Stop()
+		}
+		c.failLocked(ErrStopped)
 		c.lock.Unlock()
-		c.err = c.store.Close()
+		c.closeErr = c.store.Close()
 	})
-	return c.err
+	return c.closeErr
 }

@@ -33,15 +33,22 @@ func (c *Core) flushLoop() {
 			c.lock.Unlock()
 		case <-c.flushNow:
 		}
-		worked, err := c.store.Flush()
-		if err != nil {
+		if err := c.flush(); err != nil {
 			c.fail(err)
 			return
 		}
-		if worked {
-			c.Do(nil)
-		}
 	}
+}
+
+func (c *Core) flush() error {
+	if c.member != nil {
+		return c.write()
+	}
+	worked, err := c.store.Flush()
+	if worked && err == nil {
+		c.Do(nil)
+	}
+	return err
 }
 
 func (c *Core) timerLoop() {
@@ -56,7 +63,9 @@ func (c *Core) timerLoop() {
 		}
 		c.Do(nil)
 		c.lock.Lock()
-		c.timerAt = c.engine.NextTimer()
+		if c.timerAt = queue.Never; c.active {
+			c.timerAt = c.engine.NextTimer()
+		}
 		next := c.timerAt
 		c.lock.Unlock()
 		if next == queue.Never {
@@ -96,11 +105,11 @@ func (c *Core) tidyLoop() {
 			return
 		case <-c.tidy:
 		case <-ticker.C:
-			c.Do(func(e *engine.Engine) {
-				if e.Appended() == appended {
+			c.Do(func(*engine.Engine) {
+				if c.store.Appended() == appended {
 					c.store.Idle()
 				}
-				appended = e.Appended()
+				appended = c.store.Appended()
 			})
 		}
 		more, err := c.store.Maintain()

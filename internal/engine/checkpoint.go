@@ -169,6 +169,8 @@ func (e *Engine) restoreHops(fields *decoder, target *destination) {
 
 // Restore reads what Snapshot wrote into an empty engine.
 func (e *Engine) Restore(input io.Reader) error {
+	// The store knows by now whether it is a cluster's.
+	e.self = e.Store.Identity()
 	reader := bufio.NewReaderSize(input, blockSize)
 	var block []byte
 	var current *destination

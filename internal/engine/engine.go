@@ -38,6 +38,8 @@ type Options struct {
 	// Memory bounds the indexes, in bytes. Past it, sends are refused.
 	Memory                 int64
 	MaxTransactionMessages int
+	// Replicated logs non-persistent messages too, so that they outlive a leader.
+	Replicated bool
 }
 
 // Settings can change while the broker runs.
@@ -178,6 +180,17 @@ func (e *Engine) Step() {
 	e.closeList()
 	e.storeMemory = e.Store.Usage().IndexBytes
 	e.post()
+}
+
+// Follow takes the place of Step in an engine that only applies another's records.
+func (e *Engine) Follow() {
+	for _, each := range e.dirty {
+		if each.dirty = false; !each.deleted {
+			each.queue.Tidy()
+		}
+	}
+	clear(e.dirty)
+	e.dirty = e.dirty[:0]
 }
 
 // Busy reports whether Step has more to do now.

@@ -50,9 +50,6 @@ type waiter struct {
 // stand in the way of the next send's.
 func (e *Engine) Urgent() bool { return e.log.awaited > e.log.applied || len(e.blocking) > 0 }
 
-// Appended counts the records of this run.
-func (e *Engine) Appended() uint64 { return e.log.appended }
-
 // begin starts a record in the shared buffer, which append takes back.
 func (e *Engine) begin(kind recordKind) encoder {
 	e.closeList()

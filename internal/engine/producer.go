@@ -100,6 +100,7 @@ func (d *definition) addressKind() Kind { return cmp.Or(d.carries, d.kind) }
 // destination is full and blocks, it answers neither.
 func (e *Engine) Send(producer *Producer, send *Send) {
 	producer.sent++
+	send.Durable = send.Durable || e.Replicated
 	if send.serial, send.hop = producer.sent, (hop{}); producer.arrivals != nil {
 		e.arrive(producer, send)
 		return
@@ -153,7 +154,7 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 		}
 	}
 	e.route(to, producer.client, send)
-	wait, err := e.check(producer, to, send)
+	wait, err := e.check(producer, send)
 	switch {
 	case wait:
 		return false
@@ -171,7 +172,7 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 }
 
 // check says whether e.targets can take a send now, later or not at all.
-func (e *Engine) check(producer *Producer, to *destination, send *Send) (wait bool, err *Error) {
+func (e *Engine) check(producer *Producer, send *Send) (wait bool, err *Error) {
 	if transaction := send.Transaction; transaction != nil {
 		if err := transaction.checkSend(e.MaxTransactionMessages); err != nil {
 			return false, err

@@ -84,7 +84,7 @@ func FuzzSession(f *testing.F) {
 			var log lockedBuffer
 			options := core.Options{
 				Directory: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil)), Memory: 16 << 20, Disk: 2 << 20, MaxTransactionMessages: 10,
-				Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }},
+				Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
 			}
 			running := must(core.Open(options))
 			gateway := New(Options{Core: running, Logger: options.Logger, LargeMessageSize: 200, MaxMessageSize: 1 << 16})

@@ -67,7 +67,7 @@ func start(t testing.TB, with setup) *broker {
 		with.policy(&settings)
 	}
 	b.core = must(core.Open(core.Options{
-		Directory: b.directory, Logger: logger, Settings: engine.Settings{Policy: func(string) policy.Policy { return settings }},
+		Directory: b.directory, Logger: logger, Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return settings }}},
 		Memory: 256 << 20, Disk: with.disk, MaxTransactionMessages: 1000,
 	}))
 	with.Core, with.Logger = b.core, logger

@@ -28,11 +28,15 @@ func (q *Queue) NextTimer() int64 {
 	return next
 }
 
-func (q *Queue) runTimers(now int64, budget int) (more bool) {
+// Tidy frees what removed messages have left behind. Dispatch does it too.
+func (q *Queue) Tidy() {
 	if len(q.delays) > 2*int(q.counts[delayed])+1024 {
 		q.delays.sweep(q.staleDelay)
 	}
-	if q.NextTimer() > now {
+}
+
+func (q *Queue) runTimers(now int64, budget int) (more bool) {
+	if q.Tidy(); q.NextTimer() > now {
 		return false
 	}
 	if q.watchAt != 0 && q.watchAt <= now {

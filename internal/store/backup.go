@@ -32,7 +32,9 @@ type backupPin struct {
 // bodies, in the form that Restore reads. Everything else goes on meanwhile. It
 // verifies each body, and after a failure tries to end the output with the
 // cause. The caller must not hold the lock.
-func (s *Store) Backup(target io.Writer) error {
+func (s *Store) Backup(target io.Writer) error { return s.backup(target, nil) }
+
+func (s *Store) backup(target io.Writer, announce func(Membership) error) error {
 	defer s.backups.Add(-1)
 	if s.backups.Add(1) > maxBackups {
 		return ErrBusy
@@ -45,6 +47,11 @@ func (s *Store) Backup(target io.Writer) error {
 		return err
 	}
 	defer b.unpinThrough(^uint64(0))
+	if announce != nil {
+		if err := announce(b.replica.Membership); err != nil {
+			return err
+		}
+	}
 	if _, err := target.Write(append([]byte(backupLine()), salt[:]...)); err != nil {
 		return err
 	}
@@ -63,7 +70,7 @@ func (s *Store) freeze() (*backup, error) {
 		return nil, err
 	}
 	b := &backup{
-		snapshot:     snapshot{slots: slices.Clone(s.files.slots), bodies: s.bodies.Snapshot(), blobOf: s.blobOf.Snapshot()},
+		snapshot:     snapshot{slots: slices.Clone(s.files.slots), bodies: s.bodies.Snapshot(), blobOf: s.blobOf.Snapshot(), replica: s.replica.freeze()},
 		writeMachine: s.machine.Snapshot(), copied: map[*file]bool{},
 	}
 	for f := range s.files.all {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,28 +33,59 @@ var errBlobState = errors.New("the blob is finished or aborted")
 // goroutine at a time, which must not hold the lock.
 type Blob struct {
 	file   *file
+	name   string
 	target appender
 	buffer *buffer
 	filled int // bytes of the buffer, with the checksums of whole pieces
 	digest uint64
 	state  atomic.Int32
 	err    error
+	// accepted says that its message has passed the disk limit elsewhere.
+	accepted bool
+	// courier is set once other members may have a copy.
+	courier Courier
 }
 
 // CreateBlob starts a blob, which must be appended or aborted.
 func (s *Store) CreateBlob() (*Blob, error) {
+	if err := cmp.Or(s.failed(), s.Room(0)); err != nil {
+		return nil, err
+	}
+	counter := &s.lastNumber
+	if s.replica != nil {
+		counter = &s.replica.lastBlob
+	}
+	number := counter.Add(1)
+	return s.createBlob(number, fileName(kindBlob, number))
+}
+
+func (s *Store) createBlob(number uint64, name string) (*Blob, error) {
 	if err := s.failed(); err != nil {
 		return nil, err
 	}
-	if err := s.Room(0); err != nil {
-		return nil, err
-	}
-	f := &file{store: s, kind: kindBlob, number: s.lastNumber.Add(1)}
-	handle, err := s.directory.Open(f.name(), disk.Create|disk.Truncate)
+	handle, err := s.directory.Open(name, disk.Create|disk.Truncate)
 	if err != nil {
 		return nil, s.refusal(err)
 	}
-	return &Blob{file: f, target: appender{handle: handle}, buffer: s.cache.take(blobBufferSize, 0, true)}, nil
+	f := &file{store: s, kind: kindBlob, number: number}
+	return &Blob{file: f, name: name, target: appender{handle: handle}, buffer: s.cache.take(blobBufferSize, 0, true)}, nil
+}
+
+// copyBlob writes a blob that has been accepted elsewhere, under the given name.
+func (s *Store) copyBlob(number uint64, name string, source io.Reader, length int64) (*file, error) {
+	blob, err := s.createBlob(number, name)
+	if err != nil {
+		return nil, err
+	}
+	blob.accepted = true
+	if _, err = io.CopyN(blob, source, length); err == nil {
+		err = blob.Finish()
+	}
+	if err != nil {
+		blob.Abort()
+		return nil, err
+	}
+	return blob.adopt(), nil
 }
 
 // Size returns the bytes written so far.
@@ -95,8 +127,12 @@ func (b *Blob) sealPiece() {
 
 func (b *Blob) drain() error {
 	s, size := b.file.store, int64(alignUp(b.filled))
-	if err := s.Room(size); err != nil {
-		return err
+	if !b.accepted {
+		if err := s.Room(size); err != nil {
+			return err
+		}
+	} else if size > s.roomOnVolume() {
+		return errVolumeFull
 	}
 	s.space.grow(size)
 	b.file.size += size
@@ -105,7 +141,8 @@ func (b *Blob) drain() error {
 	return s.refusal(err)
 }
 
-// Finish syncs the file and its name, so that a record may point to it.
+// Finish syncs the file and its name, so that a record may point to it. In a
+// cluster it also waits for the Courier.
 func (b *Blob) Finish() error {
 	if b.state.Load() != blobWriting {
 		return errBlobState
@@ -134,7 +171,11 @@ func (b *Blob) finish() error {
 	}
 	b.close()
 	b.state.Store(blobFinished)
-	return nil
+	if b.accepted || s.replica == nil || s.replica.courier == nil {
+		return nil
+	}
+	b.courier = s.replica.courier
+	return b.courier.Spread(Cargo{s, b.file.number, b.file.length})
 }
 
 func (b *Blob) close() {
@@ -155,7 +196,10 @@ func (b *Blob) Abort() {
 	if errors.Is(s.failed(), ErrClosed) {
 		return
 	}
-	if err := s.remove(b.file.name(), b.file.size); err != nil {
+	if b.courier != nil {
+		b.courier.Recall(b.file.number)
+	}
+	if err := s.remove(b.name, b.file.size); err != nil {
 		s.logger.Warn("cannot delete an unfinished large message until the next start", "error", err)
 	}
 }

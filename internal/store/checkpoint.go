@@ -46,7 +46,15 @@ func (s *Store) checkpointIfDue() (worked bool, err error) {
 	var behind int64
 	s.lock.Lock()
 	for f := range s.files.all {
-		if (f.moved && f.bodies == 0) || (s.replayed(f) && f.number < s.log.covered.segment) {
+		if s.replayed(f) && f.number >= s.log.covered.segment {
+			continue
+		}
+		if (f.moved && f.bodies == 0) || s.replayed(f) || s.awaitsCheckpoint(f) {
+			behind += f.size
+		}
+	}
+	for _, f := range s.files.deadBlobs {
+		if s.awaitsCheckpoint(f) {
 			behind += f.size
 		}
 	}
@@ -71,6 +79,7 @@ type snapshot struct {
 	slots      []*file
 	bodies     *ordered.Table[location]
 	blobOf     *ordered.Table[*file]
+	replica    *frozenReplica
 }
 
 func (s *Store) checkpoint() error { return s.withReserve(s.writeCheckpoint) }
@@ -82,8 +91,8 @@ func (s *Store) writeCheckpoint() error {
 		s.lock.Unlock()
 		return err
 	}
-	frozen := snapshot{s.log.covered, s.lastNumber.Load(), slices.Clone(s.files.slots), s.bodies.Snapshot(), s.blobOf.Snapshot()}
-	writeMachine := s.machine.Snapshot()
+	frozen := snapshot{s.log.covered, s.lastNumber.Load(), slices.Clone(s.files.slots), s.bodies.Snapshot(), s.blobOf.Snapshot(), s.replica.freeze()}
+	writeMachine, applied := s.machine.Snapshot(), s.log.applied
 	s.lock.Unlock()
 
 	size, err := s.replace(checkpointName, func(target io.Writer) error {
@@ -101,6 +110,9 @@ func (s *Store) writeCheckpoint() error {
 	defer s.lock.Unlock()
 	for f := range s.files.all {
 		f.moved, f.stuck = false, false
+	}
+	if s.replica != nil {
+		s.replica.settled = applied
 	}
 	return nil
 }
@@ -125,10 +137,9 @@ func (c *snapshot) write(writer *bufio.Writer) {
 			data = binary.AppendUvarint(data, value)
 		}
 	}
-	// A single broker has no term, vote or trim point.
-	const term, vote, trimIndex = 0, 0, 0
-	put(c.position.segment, uint64(c.position.offset), uint64(c.position.previousEnd), uint64(c.position.run),
-		c.position.index, term, vote, trimIndex, c.lastNumber)
+	put(c.position.segment, uint64(c.position.offset), uint64(c.position.previousEnd), uint64(c.position.run), c.position.index)
+	c.replica.write(put)
+	put(c.lastNumber)
 
 	var lastID uint64
 	var lastFile *file
@@ -183,6 +194,10 @@ func (r *numberReader) nextSigned() int64 {
 	return int64(value>>1) ^ -int64(value&1)
 }
 
+func (r *numberReader) readPosition() position {
+	return position{segment: r.next(), offset: int64(r.next()), previousEnd: int64(r.next()), run: uint32(r.next()), index: r.next()}
+}
+
 // readCheckpoint restores the table and the machine. The lock must be held.
 func (r *recovery) readCheckpoint() error {
 	s := r.store
@@ -195,6 +210,9 @@ func (r *recovery) readCheckpoint() error {
 	reader := bufio.NewReaderSize(checkpointProgress{pieces}, checkpointBufferSize)
 	if err = r.readTable(&numberReader{source: reader}); err != nil {
 		err = s.damage(checkpointName, pieces.offset, err.Error())
+	} else if s.replica != nil && !s.member && !r.examining() {
+		err = fmt.Errorf("data directory %s: it is that of the member %q of a cluster, and the configuration has no [cluster]; "+
+			"to run its data alone, 'towline store salvage' builds a single broker's store from it", s.path, s.replica.Name)
 	} else if err = s.machine.Restore(reader); err != nil {
 		err = fmt.Errorf("restoring %s: %w", s.pathOf(checkpointName), err)
 	} else {
@@ -221,10 +239,12 @@ func (r *recovery) readCheckpoint() error {
 
 func (r *recovery) readTable(numbers *numberReader) error {
 	s := r.store
-	saved := position{segment: numbers.next(), offset: int64(numbers.next()), previousEnd: int64(numbers.next())}
-	saved.run, saved.index = uint32(numbers.next()), numbers.next()
-	if term, vote, trimIndex := numbers.next(), numbers.next(), numbers.next(); term|vote|trimIndex != 0 {
-		return errors.New("it holds a cluster's state, which this version cannot use")
+	saved := numbers.readPosition()
+	if membership := numbers.readMembership(); membership != nil {
+		s.replica = newReplica(s, *membership)
+		if err := r.readRetained(numbers, s.replica); err != nil {
+			return err
+		}
 	}
 	r.noteNumber(numbers.next())
 	if saved.offset < 0 || saved.offset > math.MaxUint32 || saved.offset%blockSize != 0 {

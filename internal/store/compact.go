@@ -69,7 +69,7 @@ func (s *Store) chooseVictims() []*file {
 	var victims, smallPacks []*file
 	var size, live, gain int64
 	for f := range s.files.all {
-		if f.bodies == 0 || f.resident != nil || f.stuck || s.replayed(f) {
+		if f.bodies == 0 || f.resident != nil || f.unapplied > 0 || f.stuck || s.replayed(f) {
 			continue
 		}
 		size, live = size+f.size, live+f.live

@@ -216,7 +216,7 @@ func resealFile(name string, data []byte, store identity) {
 		sum := checksum(block[4:])
 		copy(block, []byte{byte(sum), byte(sum >> 8), byte(sum >> 16), byte(sum >> 24)})
 		if header, _ := decodeFrameHeader(block); header.salt == store.salt() {
-			header.payload = checksum(data[frameHeaderSize:min(len(data), frameHeaderSize+header.length)])
+			header.sum = checksum(data[frameHeaderSize:min(len(data), frameHeaderSize+header.length)])
 			header.encode(data)
 		}
 	}

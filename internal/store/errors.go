@@ -26,11 +26,13 @@ const (
 	reasonShort    = "the file ends too soon"
 	reasonBadBody  = "a message body fails its checksum"
 	reasonBadPiece = "a piece fails its checksum"
+
+	reasonMalformed = "a record is malformed"
 )
 
-// withRemedy says what to do about damage that stops a start.
-func withRemedy(err error) error {
-	if !errors.Is(err, ErrDamaged) {
+// withRemedy says what to do about damage that stops a start. A member has its cluster.
+func withRemedy(err error, member bool) error {
+	if !errors.Is(err, ErrDamaged) || member {
 		return err
 	}
 	return fmt.Errorf("%w; 'towline store verify' lists all the damage, and 'towline store salvage' builds a new store from what is left", err)
@@ -51,7 +53,12 @@ func (e *DamageError) Error() string {
 func (e *DamageError) Is(target error) bool { return target == ErrDamaged }
 
 func (s *Store) damage(name string, offset int64, reason string) error {
-	return &DamageError{File: s.pathOf(name), Offset: offset, Reason: reason}
+	err := &DamageError{File: s.pathOf(name), Offset: offset, Reason: reason}
+	if s.replica != nil && s.replica.redundant.Load() {
+		_ = s.fail(err)
+		s.due.Store(true)
+	}
+	return err
 }
 
 // readError tells damage from a failure that may pass, such as a want of descriptors.

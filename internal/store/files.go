@@ -17,6 +17,7 @@ const (
 	checkpointName   = "checkpoint"
 	reserveName      = "reserve"
 	spareName        = "spare" + temporarySuffix
+	arrivingName     = "blob" + temporarySuffix
 	damagedName      = "damaged"
 	temporarySuffix  = ".tmp"
 	lostAndFoundName = "lost+found"
@@ -79,7 +80,7 @@ type file struct {
 	size      int64 // on disk
 	live      int64
 	bodies    int
-	unapplied int    // records that lie here, or name this blob
+	unapplied int    // records and retained entries that lie here, or name this blob
 	lowID     uint64 // bounds on the ids that lie here
 	highID    uint64
 	emptiedAt uint64  // the last durable record appended when the last body left

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"iter"
 
 	"github.com/towline-mq/towline/internal/store/disk"
 )
@@ -35,7 +36,15 @@ const (
 	// A marker has no entries. It proves that what precedes it was synced.
 	frameMarker
 	frameClosed
+	// A member of a cluster writes these in the place of frameEntries.
+	frameReplicated
+	frameRoster
+	frameVote
+	// The records of a leader that lost its place before it could propose them.
+	frameAbandoned
 )
+
+func (k frameKind) isMarker() bool { return k == frameMarker || k == frameClosed }
 
 // position is a place between frames.
 type position struct {
@@ -54,7 +63,7 @@ type frameHeader struct {
 	segment uint64
 	offset  int64
 	length  int    // of the payload
-	payload uint32 // its checksum
+	sum     uint32 // the payload's checksum
 	// synced is how much of this segment was durable when the frame was
 	// written, and previousEnd is where the segment before it ends.
 	synced      int64
@@ -78,7 +87,7 @@ func (h *frameHeader) end() position {
 
 func (h *frameHeader) encode(block []byte) {
 	order := binary.LittleEndian
-	order.PutUint32(block[4:], h.payload)
+	order.PutUint32(block[4:], h.sum)
 	order.PutUint64(block[8:], h.salt)
 	order.PutUint64(block[16:], h.segment)
 	order.PutUint32(block[24:], uint32(h.offset))
@@ -98,7 +107,7 @@ func decodeFrameHeader(block []byte) (header frameHeader, ok bool) {
 		return header, false
 	}
 	return frameHeader{
-		payload:     order.Uint32(block[4:]),
+		sum:         order.Uint32(block[4:]),
 		salt:        order.Uint64(block[8:]),
 		segment:     order.Uint64(block[16:]),
 		offset:      int64(order.Uint32(block[24:])),
@@ -194,6 +203,18 @@ func (e *entry) decode(source []byte) int {
 		e.body = source[bodyStart:end:end]
 	}
 	return int(end)
+}
+
+// entriesOf yields entries that are known to be well formed.
+func entriesOf(source []byte) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		var e entry
+		for len(source) > 0 {
+			if source = source[e.decode(source):]; !yield(&e) {
+				return
+			}
+		}
+	}
 }
 
 // sealBodies fills in the checksums of entries that lie at offset in a file.

@@ -18,9 +18,12 @@ type frame struct {
 	frameHeader
 	file   *file
 	buffer *buffer
+	blobs  []*file // that its records name, in a cluster
 }
 
 func (f *frame) bytes() []byte { return f.buffer.bytes[f.offset-f.buffer.offset:][:f.size()] }
+
+func (f *frame) payload() []byte { return f.bytes()[frameHeaderSize:][:f.length] }
 
 // head is the end of the journal, where records get their place as they are appended.
 type head struct {
@@ -79,7 +82,11 @@ func (s *Store) extendJournal(size int, id uint64) []byte {
 func (s *Store) openFrame(kind frameKind, firstEntry int) {
 	h := &s.head
 	h.closeFrame()
-	size := int64(alignUp(frameHeaderSize + firstEntry))
+	stamp := 0
+	if s.replica != nil && !kind.isMarker() {
+		stamp = stampSize
+	}
+	size := int64(alignUp(frameHeaderSize + stamp + firstEntry))
 	if h.offset+size > h.segment.size && h.offset > 0 {
 		s.nextSegment()
 	}
@@ -93,7 +100,7 @@ func (s *Store) openFrame(kind frameKind, firstEntry int) {
 	h.buffer.references.Add(1)
 	h.frames = append(h.frames, frame{file: h.segment, buffer: h.buffer, frameHeader: frameHeader{
 		kind: kind, salt: s.identity.salt(), segment: h.segment.number, offset: h.offset,
-		previousEnd: h.previousEnd, run: h.run, index: h.index,
+		length: stamp, previousEnd: h.previousEnd, run: h.run, index: h.index,
 	}})
 	h.open = true
 }
@@ -209,8 +216,15 @@ func (s *Store) mark(kind frameKind) error {
 	}
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	s.cover(frames[0].end())
+	s.coverIdle(frames[0].end())
 	return nil
+}
+
+// coverIdle moves past a frame that has nothing to apply, unless an entry before it waits for its commit.
+func (s *Store) coverIdle(end position) {
+	if s.replica == nil || len(s.replica.pending) == 0 {
+		s.cover(end)
+	}
 }
 
 func (s *Store) writeFrames(frames []frame) error {
@@ -245,13 +259,14 @@ func (s *Store) writeFrame(f *frame) error {
 		}
 		w.segment, w.written, w.synced = f.file, 0, 0
 	}
-	block := f.bytes()
-	payload := block[frameHeaderSize:][:f.length]
+	block, payload := f.bytes(), f.payload()
 	clear(block[frameHeaderSize+f.length:])
-	sealBodies(payload, f.segment, f.offset+frameHeaderSize)
-	f.payload, f.synced = checksum(payload), w.synced
+	if f.kind == frameEntries {
+		sealBodies(payload, f.segment, f.offset+frameHeaderSize)
+	}
+	f.sum, f.synced = checksum(payload), w.synced
 	f.encode(block)
-	w.written, w.unproven = f.end().offset, f.kind == frameEntries
+	w.written, w.unproven = f.end().offset, !f.kind.isMarker()
 	return s.withReserve(func() error {
 		_, err := f.file.handle.WriteAt(block, f.offset)
 		return err

@@ -30,6 +30,8 @@ type recovery struct {
 	excuse func(f *file, header frameHeader, entries []byte) bool
 }
 
+func (r *recovery) examining() bool { return r.excuse != nil }
+
 // Load restores the machine from the checkpoint, replays the journal's tail,
 // and calls Applied. It changes nothing on disk unless all of that succeeds.
 // Records that the machine appends meanwhile follow the tail. The caller must
@@ -53,7 +55,7 @@ func (s *Store) Load(machine Machine) error {
 		err = r.resume()
 	}
 	if err != nil {
-		return s.fail(withRemedy(err))
+		return s.fail(withRemedy(err, s.member))
 	}
 	s.lock.Lock()
 	defer s.lock.Unlock()
@@ -78,9 +80,14 @@ func (r *recovery) read() error {
 	} else if r.segments[1] == nil && (len(r.segments) > 0 || r.hasBodies) {
 		return s.damage(checkpointName, 0, "the file is missing, and so is the start of the journal")
 	}
-	r.at = s.upkeep.saved
+	r.at, s.log.covered = s.upkeep.saved, s.upkeep.saved
 	if r.hasCheckpoint || len(r.segments) > 0 {
 		if err := r.replay(); err != nil {
+			return err
+		}
+	}
+	if s.replica != nil {
+		if err := r.checkWitness(); err != nil {
 			return err
 		}
 	}
@@ -113,7 +120,7 @@ func (r *recovery) list() error {
 			s.space.used.Add(size)
 		case entry.Name == reserveName:
 			s.space.reserve.Store(size)
-		case entry.Name == spareName || entry.Name == checkpointName+temporarySuffix:
+		case entry.Name == spareName || entry.Name == arrivingName || entry.Name == checkpointName+temporarySuffix:
 			r.temporary = append(r.temporary, entry.Name)
 		}
 	}
@@ -191,7 +198,7 @@ func (r *recovery) resume() error {
 	s.lock.Lock()
 	h := &s.head
 	h.segment, h.offset, h.index, h.previousEnd, h.run = segment, r.at.offset, r.at.index, r.at.previousEnd, r.lastRun+1
-	s.log.covered = r.at
+	s.coverIdle(r.at)
 	s.lock.Unlock()
 	// The new run's first frame proves the tail, and disowns all beyond it.
 	s.writer = writer{segment: segment, written: r.at.offset, synced: r.at.offset, unproven: true}

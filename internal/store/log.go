@@ -73,11 +73,18 @@ func (s *Store) append(e *entry, durable bool) uint64 {
 		s.log.early = append(s.log.early, earlyRecord{kept, durable})
 		return s.log.appended
 	}
+	if s.replica != nil && !s.replica.leading {
+		return s.log.appended
+	}
 	size := e.size()
 	s.log.unapplied += int64(size)
 	if durable {
 		e.encode(s.extendJournal(size, e.id))
 		s.log.unflushed += size
+		if e.blob != 0 && s.replica != nil {
+			open := &s.head.frames[len(s.head.frames)-1]
+			open.blobs = append(open.blobs, s.files.blobs[e.blob])
+		}
 	} else {
 		f, offset := s.extendVolatile(size)
 		e.encode(f.resident.bytes[offset:])
@@ -97,6 +104,12 @@ func (s *Store) appendEarlyRecords() {
 // Unflushed returns the bytes of durable records that no Flush has taken yet.
 // The lock must be held.
 func (s *Store) Unflushed() int { return s.log.unflushed }
+
+// Appended counts the records of this run, or a follower's entries. The lock must be held.
+func (s *Store) Appended() uint64 { return s.log.appended }
+
+// Applied counts those of them that have been applied. The lock must be held.
+func (s *Store) Applied() uint64 { return s.log.applied }
 
 // Backlog returns the bytes appended and not applied, plus the volatile bodies
 // over their budget. It leaves those out while they cannot spill: the
@@ -133,7 +146,11 @@ func (s *Store) applyFrames(frames []frame) error {
 	for i := range frames {
 		f := &frames[i]
 		entries := f.bytes()[:frameHeaderSize+f.length]
-		for end := frameHeaderSize; end < len(entries); {
+		end := frameHeaderSize
+		if f.kind == frameReplicated {
+			end += stampSize
+		}
+		for end < len(entries) {
 			if err := s.applyLeadingVolatile(); err != nil {
 				return err
 			}

@@ -170,6 +170,9 @@ func (s *Store) disposable(f *file) bool {
 	if f.bodies > 0 || f.unapplied > 0 || f.resident != nil || f.moved || s.replayed(f) {
 		return false
 	}
+	if s.awaitsCheckpoint(f) {
+		return false
+	}
 	if f.emptiedAt > s.log.applied {
 		if s.log.awaited == 0 || f.emptiedAt < s.log.awaited {
 			s.log.awaited = f.emptiedAt
@@ -180,8 +183,17 @@ func (s *Store) disposable(f *file) bool {
 	return f.pins.Load() == 0
 }
 
+// awaitsCheckpoint reports whether a member's file is empty, and a restart might not find it so.
+func (s *Store) awaitsCheckpoint(f *file) bool {
+	return s.replica != nil && f.bodies == 0 && f.resident == nil && f.emptiedAt > s.replica.settled
+}
+
 // reclaim deletes or reuses files that nothing needs.
 func (s *Store) reclaim() (worked bool, err error) {
+	if s.replica != nil {
+		s.replica.removing.Lock()
+		defer s.replica.removing.Unlock()
+	}
 	s.lock.Lock()
 	dead := s.takeDisposable()
 	wanted := s.spareLimit() - len(s.head.spares)

@@ -116,35 +116,47 @@ func (r *recovery) replayFrame(f *file, offset int64) (replayed bool, err error)
 	if block == nil {
 		return false, err
 	}
-	if header.kind < frameEntries || header.kind > frameClosed || header.term != 0 || header.index != r.at.index || header.synced > offset {
-		return false, s.damage(f.name(), offset, "a frame is out of order or of an unknown kind")
+	switch {
+	case header.kind < frameEntries || header.kind > frameAbandoned || header.index != r.at.index || header.synced > offset:
+		err = s.damage(f.name(), offset, "a frame is out of order or of an unknown kind")
+	case header.kind >= frameReplicated:
+		err = r.replayReplicated(f, header, block)
+	default:
+		err = r.replayRecords(f, offset, block)
 	}
+	if err == nil {
+		r.at, r.last = header.end(), header
+	}
+	return err == nil, err
+}
+
+func (r *recovery) replayRecords(f *file, offset int64, block []byte) error {
+	s := r.store
 	var e entry
 	for end := frameHeaderSize; end < len(block); r.entries++ {
 		start := offset + int64(end)
 		size := e.decode(block[end:])
 		if size == 0 {
-			return false, s.damage(f.name(), start, "a record is malformed")
+			return s.damage(f.name(), start, reasonMalformed)
 		}
 		end += size
 		if e.blob != 0 {
 			r.blob(e.blob, e.blobLength)
 		}
 		if err := s.apply(&e, 0, f, offset+int64(end)); err != nil {
-			return false, fmt.Errorf("replaying the record at offset %d of %s: %w", start, s.pathOf(f.name()), err)
+			return fmt.Errorf("replaying the record at offset %d of %s: %w", start, s.pathOf(f.name()), err)
 		}
 	}
-	r.at, r.last = header.end(), header
-	return true, nil
+	return nil
 }
 
 // frameBytes returns a frame without its padding, or nil if it is not sound.
 func (r *recovery) frameBytes(f *file, header frameHeader) ([]byte, error) {
 	block, err := r.viewFrame(f, header)
-	if block == nil || checksum(block[frameHeaderSize:]) == header.payload {
+	if block == nil || checksum(block[frameHeaderSize:]) == header.sum {
 		return block, err
 	}
-	if r.excuse == nil {
+	if !r.examining() {
 		return nil, nil
 	}
 	// If the journal could end before the frame, it was never synced.

@@ -33,13 +33,21 @@ type Restored struct {
 	Bytes int64
 }
 
-// restoration is the state of Restore.
+// restoration is the state of Restore or Install.
 type restoration struct {
 	store   *Store
 	source  *bufio.Reader
 	numbers numberReader
 	blobs   map[uint64]*file // by their numbers in the backup
 	body    []byte
+	segment uint64 // where the new journal starts
+	replica *frozenReplica
+}
+
+func newRestoration(s *Store, backup io.Reader) *restoration {
+	r := &restoration{store: s, source: bufio.NewReaderSize(backup, checkpointBufferSize), blobs: map[uint64]*file{}, segment: firstRestoredSegment}
+	r.numbers.source = r.source
+	return r
 }
 
 // Restore builds a store with a new identity from a backup, in a directory that
@@ -54,8 +62,7 @@ func Restore(options Options, backup io.Reader) (Restored, error) {
 		return Restored{}, err
 	}
 	defer func() { _ = s.Close() }()
-	r := &restoration{store: s, source: bufio.NewReaderSize(pieces, checkpointBufferSize), blobs: map[uint64]*file{}}
-	r.numbers.source = r.source
+	r := newRestoration(s, pieces)
 	if err := r.build(); err != nil {
 		return Restored{}, errors.Join(err, r.undo())
 	}
@@ -87,26 +94,13 @@ func (s *Store) claimEmpty(random io.Reader) error {
 
 func (r *restoration) build() error {
 	s := r.store
-	s.measureVolume()
 	if _, err := s.create(unfinishedName, s.identity.write); err != nil {
 		return err
 	}
 	if err := s.sync(s.directory); err != nil {
 		return err
 	}
-	item := r.numbers.next()
-	for item != itemSnapshot {
-		pack := s.files.add(&file{store: s, kind: kindPack, number: s.lastNumber.Add(1)})
-		size, err := s.create(pack.name(), func(target io.Writer) (err error) {
-			item, err = r.fillPack(target, pack, item)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		s.space.grow(size)
-	}
-	if _, err := s.create(fileName(kindJournal, firstRestoredSegment), func(io.Writer) error { return nil }); err != nil {
+	if err := r.fill(); err != nil {
 		return err
 	}
 	if _, err := s.create(checkpointName, r.writeCheckpoint); err != nil {
@@ -119,6 +113,26 @@ func (r *restoration) build() error {
 		return err
 	}
 	return s.sync(s.directory)
+}
+
+// fill writes the packs, the blobs and an empty journal.
+func (r *restoration) fill() error {
+	s := r.store
+	s.measureVolume()
+	item := r.numbers.next()
+	for item != itemSnapshot {
+		pack := s.files.add(&file{store: s, kind: kindPack, number: s.lastNumber.Add(1)})
+		size, err := s.create(pack.name(), func(target io.Writer) (err error) {
+			item, err = r.fillPack(target, pack, item)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		s.space.grow(size)
+	}
+	_, err := s.create(fileName(kindJournal, r.segment), func(io.Writer) error { return nil })
+	return err
 }
 
 // fillPack copies bodies until the pack is full, and returns the next item's kind.
@@ -163,7 +177,7 @@ func (r *restoration) readBody(item uint64) (id uint64, blob *file, err error) {
 	number := r.numbers.next()
 	if item == itemBlob {
 		length := int64(r.numbers.next())
-		if r.blobs[number], err = r.copyBlob(length); err != nil {
+		if r.blobs[number], err = r.copyBlob(number, length); err != nil {
 			return 0, nil, err
 		}
 	}
@@ -173,25 +187,24 @@ func (r *restoration) readBody(item uint64) (id uint64, blob *file, err error) {
 	return id, blob, r.numbers.err
 }
 
-func (r *restoration) copyBlob(length int64) (*file, error) {
-	blob, err := r.store.CreateBlob()
+func (r *restoration) copyBlob(number uint64, length int64) (*file, error) {
+	s := r.store
+	if r.replica == nil {
+		number = s.lastNumber.Add(1)
+		return s.copyBlob(number, fileName(kindBlob, number), r.source, length)
+	}
+	// The old state may have this blob, and must keep it whole.
+	blob, err := s.copyBlob(number, arrivingName, r.source, length)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = io.CopyN(blob, r.source, length); err == nil {
-		err = blob.Finish()
-	}
-	if err != nil {
-		blob.Abort()
-		return nil, err
-	}
-	return blob.adopt(), nil
+	return blob, s.directory.Rename(arrivingName, blob.name())
 }
 
 // writeCheckpoint reads the backup to its end marker.
 func (r *restoration) writeCheckpoint(target io.Writer) error {
 	s := r.store
-	frozen := snapshot{position{segment: firstRestoredSegment, index: 1}, s.lastNumber.Load(), s.files.slots, &s.bodies, &s.blobOf}
+	frozen := snapshot{position{segment: r.segment, index: 1}, s.lastNumber.Load(), s.files.slots, &s.bodies, &s.blobOf, r.replica}
 	pieces := &pieceWriter{target: target, salt: s.identity.salt(), between: func() {}}
 	return frozen.writePieces(pieces, func(writer io.Writer) error {
 		_, err := io.Copy(writer, r.source)

@@ -37,6 +37,10 @@ func (x *Examination) Replay(machine Survivor) error {
 	}
 	r.at = s.upkeep.saved
 	whole, err := x.replayAround(r, machine)
+	if err == nil && s.replica != nil {
+		// The others may have committed these, and are not here to ask.
+		err = s.replica.applyThrough(s.replica.Last())
+	}
 	if x.Records = r.entries; err == nil && x.CheckpointLost && !whole {
 		err = x.gatherStrays(r, machine)
 	}
@@ -196,7 +200,7 @@ func (x *Examination) excuse(f *file, header frameHeader, entries []byte) bool {
 			found = append(found, Damage{File: f.name(), Offset: offset, Length: int64(end - at), Reason: reasonBadBody})
 		}
 	}
-	if sum != header.payload {
+	if sum != header.sum {
 		return false
 	}
 	for _, each := range found {

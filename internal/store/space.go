@@ -34,6 +34,8 @@ type space struct {
 	free       atomic.Int64
 	checkpoint atomic.Int64 // the size expected of the next one
 	refused    atomic.Bool
+	// elsewhere is set while another member's disk is full.
+	elsewhere atomic.Pointer[error]
 
 	// reserving is held while the reserve file changes.
 	reserving sync.Mutex
@@ -79,6 +81,9 @@ func (s *Store) Usage() Usage {
 // an ErrFull that names the cause. Records that remove messages need not ask.
 // It is safe with or without the lock.
 func (s *Store) Room(bytes int64) error {
+	if refusal := s.space.elsewhere.Load(); refusal != nil {
+		return *refusal
+	}
 	err := s.room(bytes)
 	if err != nil && !s.space.refused.Swap(true) {
 		s.due.Store(true)

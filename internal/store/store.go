@@ -53,6 +53,8 @@ type Options struct {
 	VolatileSize int64
 	// DiskLimit bounds the directory's size; zero leaves that to the volume.
 	DiskLimit int64
+	// Member lets Load take the directory of a cluster's member.
+	Member bool
 	// Progress, if it is set, hears how many bytes Load has read of the
 	// "checkpoint" and then of the "journal", and the most that there can be.
 	Progress func(phase string, done, total int64)
@@ -99,7 +101,11 @@ type Store struct {
 	segmentSize  int64
 	bufferSize   int
 	volatileSize int64
+	member       bool
 	progress     func(phase string, done, total int64)
+
+	// Fixed by Load, and nil in a single broker.
+	replica *Replica
 
 	// Safe without the lock.
 	cache      cache
@@ -136,7 +142,7 @@ type Store struct {
 // Open locks a data directory and checks its format, or creates it.
 func Open(options Options) (*Store, error) {
 	s, err := openWith(options, (*Store).identify)
-	return s, withRemedy(err)
+	return s, withRemedy(err, options.Member)
 }
 
 // openWith leaves it to claim to lock the directory and to set the identity.
@@ -168,7 +174,7 @@ func openWith(options Options, claim func(*Store, io.Reader) error) (*Store, err
 }
 
 func (s *Store) configure(options Options) {
-	s.progress = options.Progress
+	s.progress, s.member = options.Progress, options.Member
 	size := cmp.Or(options.SegmentSize, defaultSegmentSize)
 	if options.DiskLimit > 0 {
 		size = min(size, options.DiskLimit/segmentsPerLimit)
@@ -185,7 +191,16 @@ func (s *Store) configure(options Options) {
 }
 
 // Identity returns the random name that the directory got when it was created.
-func (s *Store) Identity() [16]byte { return s.identity }
+// Once a member's checkpoint is being read, it returns the cluster's.
+func (s *Store) Identity() [16]byte {
+	if s.replica != nil {
+		return s.replica.Cluster
+	}
+	return s.identity
+}
+
+// Halt fails the store, so that Close writes nothing. It is safe with or without the lock.
+func (s *Store) Halt(cause error) { _ = s.fail(cause) }
 
 // Close flushes, writes a checkpoint and a clean marker, and unlocks the
 // directory. After a failure, or without a successful Load, it writes nothing.
@@ -214,16 +229,16 @@ func (s *Store) Close() error {
 	for _, segment := range segments {
 		segment.closeHandle()
 	}
+	if s.replica != nil {
+		s.replica.witness.close()
+	}
 	s.cache.empty()
 	return errors.Join(err, s.directory.Close())
 }
 
 func (s *Store) finish() error {
-	for worked := true; worked; {
-		var err error
-		if worked, err = s.Flush(); err != nil {
-			return err
-		}
+	if err := s.flushAll(); err != nil {
+		return err
 	}
 	if err := s.mark(frameClosed); err != nil {
 		return err
@@ -237,6 +252,19 @@ func (s *Store) finish() error {
 		}
 	}
 	return s.failed()
+}
+
+func (s *Store) flushAll() (err error) {
+	if s.replica != nil {
+		s.lock.Lock()
+		s.replica.Yield()
+		s.lock.Unlock()
+		return s.replica.Write()
+	}
+	for worked := true; worked && err == nil; {
+		worked, err = s.Flush()
+	}
+	return err
 }
 
 // fail makes the first error final, and returns that one.

@@ -1,0 +1,146 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Payload is a pinned entry of the replicated log, on its way to another member. It needs no lock.
+type Payload struct {
+	entry  logEntry
+	buffer *buffer
+}
+
+// Pin keeps an entry readable until its Release. It fails if the log has since lost or replaced it.
+func (r *Replica) Pin(index, term uint64) (payload Payload, found bool) {
+	if index <= r.log.base || index > r.Last() || r.log.entries[index-r.log.base-1].term != term {
+		return payload, false
+	}
+	payload.entry = r.log.entries[index-r.log.base-1]
+	if index > r.Applied {
+		payload.buffer = r.pending[index-r.Applied-1].buffer
+		payload.buffer.references.Add(1)
+	}
+	payload.entry.file.pins.Add(1)
+	for _, blob := range payload.entry.blobs {
+		blob.pins.Add(1)
+	}
+	return payload, true
+}
+
+// Read returns what Append takes, and the blobs that must arrive before it. It may read from the disk.
+func (p *Payload) Read() (payload []byte, blobs []Cargo, err error) {
+	f, offset, size := p.entry.file, int64(p.entry.offset), frameHeaderSize+int(p.entry.length)
+	if p.buffer == nil {
+		if p.buffer, err = f.store.fetch(f, offset, size-checksumSize); err != nil {
+			return nil, nil, err
+		}
+	}
+	block := p.buffer.bytes[offset-p.buffer.offset:][:size]
+	payload = block[frameHeaderSize:]
+	if !p.buffer.trusted {
+		header, ok := decodeFrameHeader(block)
+		if !ok || header.segment != f.number || header.offset != offset || header.sum != checksum(payload) {
+			return nil, nil, f.store.damage(f.name(), offset, "an entry of the cluster's log fails its checksum")
+		}
+	}
+	if payload = payload[stampSize:]; p.entry.roster {
+		return payload[plainHeaderSize:], nil, nil
+	}
+	if len(p.entry.blobs) > 0 {
+		for e := range entriesOf(payload) {
+			if e.blob != 0 {
+				blobs = append(blobs, Cargo{f.store, e.blob, e.blobLength})
+			}
+		}
+	}
+	return payload, blobs, nil
+}
+
+// Release ends the pin.
+func (p *Payload) Release() {
+	if p.buffer != nil {
+		p.entry.file.store.cache.release(p.buffer)
+	}
+	p.entry.file.unpin()
+	for _, blob := range p.entry.blobs {
+		blob.unpin()
+	}
+	*p = Payload{}
+}
+
+// Cargo is a finished blob, which has the same number on every member.
+type Cargo struct {
+	store  *Store
+	Number uint64
+	Length int64
+}
+
+// Open must be called while the blob's Payload is pinned, or from Spread. The reader outlasts either.
+func (c Cargo) Open() (*BlobReader, error) {
+	return (&Body{blob: &file{store: c.store, kind: kindBlob, number: c.Number, length: c.Length}}).OpenBlob()
+}
+
+// Courier takes a leader's blobs to the other members ahead of their records,
+// so that no entry waits behind one. It is called without the lock.
+type Courier interface {
+	// Spread returns once enough members hold the blob. An error refuses its message.
+	Spread(Cargo) error
+	// Recall says that no record will name the blob.
+	Recall(number uint64)
+}
+
+// SetCourier must be called before Lead.
+func (r *Replica) SetCourier(courier Courier) { r.courier = courier }
+
+// Stage stores a blob from the leader, and holds it until an entry names it, the
+// term changes or Unstage is called. It calls open only if the blob is not here
+// yet. The caller must not hold the lock.
+func (r *Replica) Stage(number uint64, length int64, open func() io.Reader) error {
+	s := r.store
+	r.removing.Lock()
+	s.lock.Lock()
+	staged, claimed := r.staged[number]
+	known := s.files.blobs[number]
+	if !claimed {
+		if r.staged[number] = known; known != nil {
+			known.unapplied++
+		}
+	}
+	s.lock.Unlock()
+	r.removing.Unlock()
+	if claimed && staged == nil {
+		return errors.New("the same large message is still arriving on another connection")
+	} else if known != nil {
+		return nil
+	}
+	f, err := s.copyBlob(number, fileName(kindBlob, number), open(), length)
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if delete(r.staged, number); err == nil {
+		f.unapplied++
+		r.staged[number], s.files.blobs[number] = f, f
+	}
+	return err
+}
+
+// Unstage ends the hold of Stage, if the blob has arrived.
+func (r *Replica) Unstage(number uint64) {
+	if blob := r.staged[number]; blob != nil {
+		delete(r.staged, number)
+		r.store.letGo(blob)
+	}
+}
+
+// Full reports whether this member's disk would refuse messages. It needs no lock.
+func (r *Replica) Full() bool { return r.store.full() }
+
+// RefuseFor has Room fail because the named member's disk is full; "" ends that. It needs no lock.
+func (r *Replica) RefuseFor(member string) {
+	var refusal *error
+	if member != "" {
+		refusal = new(fmt.Errorf("%w on the member %q", ErrFull, member))
+	}
+	r.store.space.elsewhere.Store(refusal)
+}
