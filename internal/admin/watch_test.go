@@ -139,7 +139,7 @@ func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 func BenchmarkTenThousandQueues(b *testing.B) {
 	options := coreOptions(b.TempDir())
 	for index := range 10_000 {
-		options.Queues = append(options.Queues, fmt.Sprint("orders.", index))
+		options.Settings.Queues = append(options.Settings.Queues, fmt.Sprint("orders.", index))
 	}
 	server, running := New("test", options.Logger), open(b, options)
 	server.Attach(Broker{Core: running, Connections: func() []api.Connection { return nil }})

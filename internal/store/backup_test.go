@@ -211,7 +211,7 @@ func TestRestoreThatFailsOnTheDiskLeavesNothing(t *testing.T) {
 	backup := stocked(t, simdisk.New(1), 20).backUp(t)
 	for failAt := 1; ; failAt++ {
 		target, count := simdisk.New(2), 0
-		target.SetHook(func(operation simdisk.Operation) error {
+		target.SetHook(func(simdisk.Operation) error {
 			if count++; count == failAt {
 				return io.ErrShortWrite
 			}
