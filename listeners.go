@@ -1,6 +1,7 @@
 package towline
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,15 +12,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
-// maxHTTPConnections leaves out WebSockets, which count as AMQP connections.
-const maxHTTPConnections = 4096
+const (
+	// maxHTTPConnections leaves out WebSockets, which count as AMQP connections.
+	maxHTTPConnections = 4096
+	// lastRequests is how long a member that stops waits for the requests in progress.
+	lastRequests = time.Second
+	clusterKey   = "cluster"
+)
 
-// ports has the TCP listeners. Those for TLS are nil when they are off.
-type ports struct{ amqp, http, amqps, https net.Listener }
+// ports has the TCP listeners. Those for TLS and the cluster are nil when they are off.
+type ports struct{ amqp, http, amqps, https, cluster net.Listener }
 
 // port is one key of the [listen] table.
 type port struct {
@@ -27,11 +34,13 @@ type port struct {
 	listener     *net.Listener
 }
 
-// each returns the ports that addresses turns on.
-func (p *ports) each(addresses config.Listen) (wanted []port) {
+// each returns the ports that settings turn on.
+func (p *ports) each(settings *config.Config) (wanted []port) {
+	addresses := &settings.Listen
 	for _, each := range []port{
 		{"amqp", addresses.AMQP, &p.amqp}, {"http", addresses.HTTP, &p.http},
 		{"amqps", addresses.AMQPS, &p.amqps}, {"https", addresses.HTTPS, &p.https},
+		{clusterKey, cmp.Or(addresses.Cluster, settings.Cluster.Members[settings.Name]), &p.cluster},
 	} {
 		if each.address != "" {
 			wanted = append(wanted, each)
@@ -46,7 +55,7 @@ func (p port) resolve(settings *config.Config) (*net.TCPAddr, error) {
 	if err != nil {
 		return nil, p.failure(err)
 	}
-	if !address.IP.IsLoopback() && len(settings.Users) == 0 && !settings.AllowAnonymous {
+	if p.key != clusterKey && !address.IP.IsLoopback() && len(settings.Users) == 0 && !settings.AllowAnonymous {
 		return nil, fmt.Errorf("the %s address %s is open to other machines, and the broker has no users: "+
 			"add one to the configuration file with 'towline user', or let anyone in with allow_anonymous = true, "+
 			"--allow-anonymous or TOWLINE_ALLOW_ANONYMOUS=true", strings.ToUpper(p.key), p.address)
@@ -58,11 +67,14 @@ func (p port) failure(err error) error {
 	if operation, wrapped := errors.AsType[*net.OpError](err); wrapped {
 		err = operation.Err
 	}
+	if p.key == clusterKey {
+		return fmt.Errorf("cannot listen for the other members on %s: %w; listen.cluster can name another address", p.address, err)
+	}
 	return fmt.Errorf("cannot listen for %s on %s: %w", strings.ToUpper(p.key), p.address, err)
 }
 
 func (p *ports) open(settings *config.Config) error {
-	for _, each := range p.each(settings.Listen) {
+	for _, each := range p.each(settings) {
 		address, err := each.resolve(settings)
 		if err != nil {
 			return err
@@ -77,7 +89,7 @@ func (p *ports) open(settings *config.Config) error {
 }
 
 func (p *ports) close() {
-	for _, listener := range []net.Listener{p.amqp, p.http, p.amqps, p.https} {
+	for _, listener := range []net.Listener{p.amqp, p.http, p.amqps, p.https, p.cluster} {
 		if listener != nil {
 			_ = listener.Close()
 		}
@@ -99,6 +111,10 @@ func (b *Broker) liveTLS() *tls.Config {
 // serveHTTP starts before the data is recovered, so that the health checks answer meanwhile.
 func (b *Broker) serveHTTP() {
 	protected := b.authority.Protect(b.admin)
+	commands := protected
+	if b.member != nil {
+		commands = b.member.Proxy(protected)
+	}
 	webSockets := b.authority.ProtectWebSocket(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if listener := b.webSockets.Load(); listener != nil {
 			listener.ServeHTTP(w, r)
@@ -114,10 +130,13 @@ func (b *Broker) serveHTTP() {
 				webSockets.ServeHTTP(w, r)
 			case r.URL.Path == "/healthz" || r.URL.Path == "/readyz":
 				b.admin.ServeHTTP(w, r)
+			case strings.HasPrefix(r.URL.Path, "/api/"):
+				commands.ServeHTTP(w, r)
 			default:
 				protected.ServeHTTP(w, r)
 			}
 		}),
+		ConnContext: cluster.MarkRelayed,
 		ConnState: func(socket net.Conn, state http.ConnState) {
 			if state == http.StateNew && connections.Add(1) > maxHTTPConnections {
 				_ = socket.Close()
@@ -129,21 +148,30 @@ func (b *Broker) serveHTTP() {
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	b.serving.Go(func() { _ = b.web.Serve(b.ports.http) })
+	if b.member != nil {
+		b.serving.Go(func() { _ = b.web.Serve(b.member.Requests()) })
+	}
 	if b.ports.https != nil {
 		b.serving.Go(func() { _ = b.web.Serve(tls.NewListener(b.ports.https, b.liveTLS())) })
 	}
 }
 
-// serveAMQP hands the gateway its listeners, which it closes.
-func (b *Broker) serveAMQP() {
+func (b *Broker) serveAMQP(admit func(net.Conn)) {
 	b.webSockets.Store(transport.ListenWebSocket(b.ports.http.Addr()))
-	listeners := []net.Listener{b.ports.amqp, b.webSockets.Load()}
+	b.doors = []net.Listener{b.ports.amqp, b.webSockets.Load()}
 	if b.ports.amqps != nil {
-		listeners = append(listeners, transport.ListenTLS(b.ports.amqps, b.liveTLS(), b.logger))
+		b.doors = append(b.doors, transport.ListenTLS(b.ports.amqps, b.liveTLS(), b.logger))
 	}
-	for _, listener := range listeners {
-		b.serving.Go(func() { b.gateway.Serve(listener) })
+	for _, listener := range b.doors {
+		b.admitting.Go(func() { transport.Serve(listener, b.logger, admit) })
 	}
+}
+
+func (b *Broker) closeAMQP() {
+	for _, listener := range b.doors {
+		_ = listener.Close()
+	}
+	b.admitting.Wait()
 }
 
 func (b *Broker) closeListeners() {

@@ -8,7 +8,7 @@ import (
 )
 
 // Reload reads the configuration file again, with the files that it names, and applies its users, roles,
-// certificates, policies, queues, topics and routes. A removed user is disconnected. Changed keys that need
+// certificates, policies, queues, topics, routes and other members. A removed user is disconnected. Changed keys that need
 // a restart are named in the log.
 //
 // If it returns an error, which it also logs, nothing has changed.
@@ -59,6 +59,12 @@ func keepFixed(next, running *config.Config) (changed []string) {
 	keep(&changed, "listen.http", &listen.HTTP, running.Listen.HTTP)
 	keep(&changed, "listen.amqps", &listen.AMQPS, running.Listen.AMQPS)
 	keep(&changed, "listen.https", &listen.HTTPS, running.Listen.HTTPS)
+	keep(&changed, "listen.cluster", &listen.Cluster, running.Listen.Cluster)
+	keep(&changed, "cluster.secret", &next.Cluster.Secret, running.Cluster.Secret)
+	keep(&changed, "cluster.election_timeout", &next.Cluster.ElectionTimeout, running.Cluster.ElectionTimeout)
+	if next.Cluster.Members[next.Name] != running.Cluster.Members[next.Name] || len(running.Cluster.Members) == 0 && len(next.Cluster.Members) > 0 {
+		changed, next.Cluster.Members = append(changed, "cluster.members"), running.Cluster.Members
+	}
 	keep(&changed, "limits.memory", &limits.Memory, running.Limits.Memory)
 	keep(&changed, "limits.disk", &limits.Disk, running.Limits.Disk)
 	keep(&changed, "limits.max_message_size", &limits.MaxMessageSize, running.Limits.MaxMessageSize)
@@ -82,7 +88,13 @@ func keep[T comparable](changed *[]string, key string, next *T, running T) {
 func (b *Broker) apply(next *settings) {
 	b.settings.Store(next)
 	b.authority.SetRules(next.access)
-	b.gateway.Reauthorize()
-	b.core.Configure(next.core)
-	b.routes.Configure(next.Routing.Targets)
+	if b.member != nil {
+		b.member.Configure(next.Cluster.Members, next.core)
+	} else {
+		b.service.core.Configure(next.core)
+	}
+	if b.service != nil {
+		b.service.gateway.Reauthorize()
+		b.service.routes.Configure(next.Routing.Targets)
+	}
 }

@@ -48,11 +48,14 @@ func readConfig(options Options) (read config.Config, err error) {
 }
 
 func prepare(read config.Config) (*settings, error) {
+	if err := read.CheckMembership(); err != nil {
+		return nil, err
+	}
 	prepared := &settings{Config: read, access: read.Rules()}
 	prepared.core = core.Settings{Queues: read.Queues, Topics: read.Topics, Settings: engine.Settings{
 		Policy: read.Policies.For, TakesLetters: read.Policies.TakesLetters, Routing: routingOf(&read), MaxDestinations: read.Limits.MaxDestinations,
 	}}
-	for _, each := range new(ports).each(read.Listen) {
+	for _, each := range new(ports).each(&read) {
 		if _, err := each.resolve(&read); err != nil {
 			return nil, err
 		}
@@ -62,6 +65,14 @@ func prepare(read config.Config) (*settings, error) {
 		return nil, err
 	}
 	return prepared, nil
+}
+
+func routingOf(read *config.Config) engine.Routing {
+	routing := engine.Routing{Topics: read.Routing.Topics, ErrorQueue: read.Routing.ErrorQueue}
+	for _, target := range read.Routing.Targets {
+		routing.Targets = append(routing.Targets, engine.Target{Name: target.Name, MaxBacklog: read.BacklogOf(target)})
+	}
+	return routing
 }
 
 // warn logs what is allowed but probably not meant.
@@ -82,6 +93,10 @@ func (s *settings) warn(logger *slog.Logger) {
 		if user.CertificateName != "" && s.TLS.ClientCAFile == "" {
 			logger.Warn("a user's certificate_name has no effect without tls.client_ca_file", "user", user.Name)
 		}
+	}
+	const shortSecret = 16
+	if members := len(s.Cluster.Members); members > 0 && len(s.Cluster.Secret) < shortSecret {
+		logger.Warn("cluster.secret is short, and whoever reaches the cluster's port can try guesses offline: use 16 or more random characters")
 	}
 	if s.tls != nil {
 		if leaf := s.tls.Certificates[0].Leaf; leaf != nil && time.Until(leaf.NotAfter) < 0 {

@@ -7,15 +7,15 @@ package towline
 import (
 	"cmp"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 
 	"github.com/towline-mq/towline/internal/admin"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/gateway"
-	"github.com/towline-mq/towline/internal/route"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -47,15 +47,18 @@ type Broker struct {
 	webSockets atomic.Pointer[transport.WebSocketListener]
 	web        *http.Server
 	admin      *admin.Server
-	core       *core.Core
-	gateway    *gateway.Gateway
-	routes     *route.Manager
+	// member is nil in a single broker.
+	member *cluster.Member
 
-	// reloading orders reloads, and the stop after them.
+	// reloading orders reloads, and the starts and stops between them.
 	reloading sync.Mutex
+	service   *service
 	stopping  bool
 
-	serving  sync.WaitGroup
+	// admitting waits for the AMQP listeners, and serving for the HTTP ones.
+	admitting, serving sync.WaitGroup
+	doors              []net.Listener
+
 	stop     chan struct{}
 	stopOnce sync.Once
 	done     chan struct{}
@@ -63,7 +66,8 @@ type Broker struct {
 }
 
 // Start opens the listeners and the data directory, and returns once clients
-// are served.
+// are served. A member of a cluster needs the others for that, so Start returns
+// once it listens, and its /readyz says when it serves.
 func Start(options Options) (*Broker, error) {
 	read, err := readConfig(options)
 	if err != nil {
@@ -79,54 +83,70 @@ func Start(options Options) (*Broker, error) {
 	b.settings.Store(settings)
 	settings.warn(logger)
 	// The ports come first, so that one in use leaves the disk untouched.
-	if err := b.ports.open(&settings.Config); err != nil {
+	if err = b.ports.open(&settings.Config); err == nil && b.ports.cluster != nil {
+		b.member, err = b.newMember(settings)
+	}
+	if err != nil {
 		b.ports.close()
 		return nil, err
 	}
+	if b.member != nil {
+		b.admin.Join(b.member)
+		b.serveHTTP()
+		b.serveAMQP(b.member.Admit)
+		b.logPorts("listening")
+		b.member.Start()
+		go b.superviseMember()
+		return b, nil
+	}
 	b.serveHTTP()
-
-	limits := settings.Limits
-	b.core, err = core.Open(core.Options{
-		Directory: settings.Data, Logger: logger, Name: settings.Name, Settings: settings.core,
-		Memory: limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
-		Progress: b.admin.NoteRecovery,
-	})
+	running, err := core.Open(b.coreOptions(settings))
 	if err != nil {
 		b.closeListeners()
 		return nil, err
 	}
-	b.gateway = gateway.New(gateway.Options{
-		Core: b.core, Logger: logger, Name: settings.Name, Authority: b.authority,
-		MaxConnections: limits.MaxConnections, MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks,
-		MaxMessageSize: limits.MaxMessageSize, LargeMessageSize: limits.LargeMessageSize, MaxHeaderSize: limits.MaxHeaderSize,
-		IdleTimeout: limits.IdleTimeout, UploadTimeout: limits.UploadTimeout,
-	})
-	b.serveAMQP()
-	b.startRoutes(settings.Routing.Targets)
-	b.attachAdmin(&limits)
-	go b.supervise()
-	var ready []any
-	for _, each := range b.ports.each(settings.Listen) {
-		ready = append(ready, each.key, addressOf(*each.listener))
-	}
-	logger.Info("ready", append(ready, "name", settings.Name, "data", settings.Data)...)
+	alone := b.startService(running)
+	b.serveAMQP(alone.Admit)
+	go b.supervise(alone)
+	b.logPorts("ready")
 	return b, nil
 }
 
-func (b *Broker) supervise() {
+func (b *Broker) coreOptions(settings *settings) core.Options {
+	limits := &settings.Limits
+	return core.Options{
+		Directory: settings.Data, Logger: b.logger, Name: settings.Name, Settings: settings.core,
+		Memory: limits.Memory, Disk: limits.Disk, MaxTransactionMessages: limits.MaxTransactionMessages,
+		Progress: b.admin.NoteRecovery,
+	}
+}
+
+func (b *Broker) logPorts(event string) {
+	settings := b.settings.Load()
+	var ports []any
+	for _, each := range b.ports.each(&settings.Config) {
+		ports = append(ports, each.key, addressOf(*each.listener))
+	}
+	b.logger.Info(event, append(ports, "name", settings.Name, "data", settings.Data)...)
+}
+
+func (b *Broker) supervise(alone *service) {
+	b.awaitStop(alone.core.Failed())
+	b.closeAMQP()
+	alone.Close()
+	b.closeListeners()
+	b.err = alone.core.Close()
+	close(b.done)
+}
+
+func (b *Broker) awaitStop(failed <-chan struct{}) {
 	select {
 	case <-b.stop:
-	case <-b.core.Failed():
+	case <-failed:
 	}
 	b.reloading.Lock()
+	defer b.reloading.Unlock()
 	b.stopping = true
-	b.reloading.Unlock()
-	b.admin.Detach()
-	b.routes.Close()
-	b.gateway.Close()
-	b.closeListeners()
-	b.err = b.core.Close()
-	close(b.done)
 }
 
 // AMQPAddress returns the HOST:PORT that clients connect to.
@@ -142,7 +162,7 @@ func (b *Broker) AMQPSAddress() string { return addressOf(b.ports.amqps) }
 func (b *Broker) HTTPSAddress() string { return addressOf(b.ports.https) }
 
 // Done is closed once the broker has stopped: after Close, or by itself because
-// its disk failed.
+// its disk failed, or it cannot be a member of its cluster.
 func (b *Broker) Done() <-chan struct{} { return b.done }
 
 // Close disconnects the clients, stores what is pending, and releases the data

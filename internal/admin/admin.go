@@ -28,6 +28,9 @@ type Server struct {
 
 	probes, api, pages *http.ServeMux
 	recovery           atomic.Pointer[api.Recovery]
+	// cluster is nil in a single broker. A member has metrics even while no broker is attached.
+	cluster       Cluster
+	memberMetrics func() http.Handler
 
 	mutex    sync.Mutex
 	attached *attachment
@@ -69,12 +72,18 @@ func New(name string, logger *slog.Logger) *Server {
 	return s
 }
 
+// Join must be called before the server is used, if the broker is a member of a cluster.
+func (s *Server) Join(cluster Cluster) {
+	s.cluster = cluster
+	s.memberMetrics = sync.OnceValue(func() http.Handler { return s.newMetrics(nil) })
+}
+
 // Attach makes the server ready.
 func (s *Server) Attach(broker Broker) {
 	attached := &attachment{Broker: broker, sampler: newSampler(broker.Core)}
 	attached.life, attached.end = context.WithCancel(context.Background())
 	// A broker that nobody scrapes spends nothing on metrics.
-	attached.metrics = sync.OnceValue(func() http.Handler { return newMetrics(attached, s.logger) })
+	attached.metrics = sync.OnceValue(func() http.Handler { return s.newMetrics(attached) })
 	attached.users.Go(func() { attached.sampler.run(attached.life) })
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

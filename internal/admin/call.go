@@ -39,8 +39,24 @@ type call struct {
 // handler is the work of a route, with the types that openapi.json must match.
 type handler struct {
 	takes, gives reflect.Type
+	needs        need
 	// run returns a nil answer if it has written its own.
 	run func(*call, http.ResponseWriter) (any, error)
+}
+
+// need is what a handler needs of the attached broker.
+type need uint8
+
+const (
+	needsBroker need = iota
+	prefersBroker
+	// needsNoBroker lets a call outlast the broker, which it may itself detach.
+	needsNoBroker
+)
+
+func (h handler) which(needs need) handler {
+	h.needs = needs
+	return h
 }
 
 func answer[Out any](run func(*call) (Out, error)) handler {
@@ -93,14 +109,17 @@ func (c *call) perform(to route, w http.ResponseWriter) (result any, err error) 
 	if c.body, err = readBody(w, c.request); err != nil {
 		return nil, err
 	}
-	if c.attachment, _ = c.server.enter(); c.attachment == nil {
-		return nil, fail(http.StatusServiceUnavailable, "the broker is starting or stopping; /readyz says which")
-	}
-	defer c.users.Done()
 	ctx, cancel := context.WithCancel(c.request.Context())
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
-	c.ctx = ctx
+	if c.ctx = ctx; to.handler.needs != needsNoBroker {
+		c.attachment, _ = c.server.enter()
+	}
+	if c.attachment != nil {
+		defer c.users.Done()
+		defer context.AfterFunc(c.life, cancel)()
+	} else if to.handler.needs == needsBroker {
+		return nil, c.server.unavailable()
+	}
 	return to.handler.run(c, w)
 }
 

@@ -14,26 +14,34 @@ import (
 )
 
 func serveMetrics(c *call, w http.ResponseWriter) error {
+	metrics := c.server.memberMetrics
+	if c.attachment != nil {
+		metrics = c.metrics
+	} else if metrics == nil {
+		return c.server.unavailable()
+	}
 	paced, stop := c.pace(w)
 	defer stop()
-	c.metrics().ServeHTTP(paced, c.request)
+	metrics().ServeHTTP(paced, c.request)
 	return nil
 }
 
-func newMetrics(broker *attachment, logger *slog.Logger) http.Handler {
+func (s *Server) newMetrics(broker *attachment) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		&collector{broker: broker, descriptions: map[string]*prometheus.Desc{}},
+		&collector{broker: broker, cluster: s.cluster, descriptions: map[string]*prometheus.Desc{}},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
+		ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError,
 	})
 }
 
 // collector reads the engine at each scrape.
 type collector struct {
-	broker *attachment
+	// Either may be nil.
+	broker  *attachment
+	cluster Cluster
 
 	mutex          sync.Mutex
 	queues, topics ledger
@@ -47,7 +55,12 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.out = out
+	if c.out = out; c.cluster != nil {
+		c.collectCluster()
+	}
+	if c.broker == nil {
+		return
+	}
 	c.collectBroker()
 	c.collectRoutes()
 	for _, each := range c.queues.read(c.broker.Core, engine.Queue) {

@@ -28,9 +28,9 @@ func routes() []route {
 	manage, browse := named(auth.Manage), named(auth.Browse)
 	paged := func(others ...string) []string { return append(others, "after", "limit", "search") }
 	return []route{
-		{"GET /metrics", wholeBroker, stream(serveMetrics), nil},
+		{"GET /metrics", wholeBroker, stream(serveMetrics).which(prefersBroker), nil},
 		{"GET /api/v1/openapi.json", anyUser, stream(serveOpenAPI), nil},
-		{"GET /api/v1/user", anyUser, answer(showUser), nil},
+		{"GET /api/v1/user", anyUser, answer(showUser).which(needsNoBroker), nil},
 		{"GET /api/v1/status", wholeBroker, answer(showStatus), nil},
 		{"GET /api/v1/history", wholeBroker, answer(showHistory), nil},
 		{"GET /api/v1/backup", wholeBroker, stream(downloadBackup), nil},
@@ -67,6 +67,11 @@ func routes() []route {
 		{"DELETE /api/v1/connections/{id}", wholeBroker, answer(closeConnection), nil},
 		{"GET /api/v1/routes", wholeBroker, answer(showRouting), nil},
 		{"POST /api/v1/filter/test", anyUser, accept(testFilter), nil},
+
+		{"GET /api/v1/cluster", wholeBroker, answer(showCluster).which(needsNoBroker), nil},
+		{"POST /api/v1/cluster/members", wholeBroker, accept(addMember).which(needsNoBroker), nil},
+		{"DELETE /api/v1/cluster/members/{name}", wholeBroker, answer(removeMember).which(needsNoBroker), nil},
+		{"POST /api/v1/cluster/transfer", wholeBroker, accept(transferLead).which(needsNoBroker), nil},
 	}
 }
 
@@ -118,6 +123,10 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 		status, state = http.StatusOK, api.Readiness{State: "ready", DiskFull: usage.Full}
 		if totals.Refusal != nil {
 			state.State = "refusing"
+		}
+	case s.cluster != nil:
+		if state = (api.Readiness{State: "waiting", Cause: s.cluster.Waiting()}); state.Cause == "" {
+			status, state.State = http.StatusOK, "ready"
 		}
 	case stopping:
 		state.State = "stopping"

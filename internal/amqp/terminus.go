@@ -36,6 +36,7 @@ const (
 	CapabilityLocalTransactions Symbol = "amqp:local-transactions"
 
 	PropertyEstablishmentFailed Symbol = "amqp:connection-establishment-failed"
+	PropertyFailoverServers     Symbol = "failover-server-list"
 	PropertyLifetimePolicy      Symbol = "lifetime-policy"
 )
 

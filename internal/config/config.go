@@ -23,6 +23,7 @@ type Config struct {
 	Topics   []string // created at start
 	Policies policy.Rules
 	Routing  Routing
+	Cluster  Cluster
 	// Warnings are to be logged when the configuration is used.
 	Warnings []string
 
@@ -36,6 +37,7 @@ type Config struct {
 type Listen struct {
 	AMQP, HTTP   string
 	AMQPS, HTTPS string // "" is off
+	Cluster      string // "" is this member's address in cluster.members
 	// AllowedHosts and AllowedOrigins say which web pages may use the HTTP ports.
 	AllowedHosts, AllowedOrigins []string
 }

@@ -26,6 +26,7 @@ func rootKeys(config *Config) []key {
 			setting("http", &config.Listen.HTTP, address),
 			setting("amqps", &config.Listen.AMQPS, address),
 			setting("https", &config.Listen.HTTPS, address),
+			setting("cluster", &config.Listen.Cluster, address),
 			setting("allowed_hosts", &config.Listen.AllowedHosts, oneOrMore(hostName)),
 			setting("allowed_origins", &config.Listen.AllowedOrigins, oneOrMore(origin)),
 		),
@@ -48,6 +49,7 @@ func rootKeys(config *Config) []key {
 		destinations("topic", &config.Topics),
 		policies(&config.Policies),
 		routing(&config.Routing),
+		cluster(&config.Cluster),
 		users(&config.Users),
 		roles(&config.Roles),
 	}

@@ -102,8 +102,7 @@ func newConnection(g *Gateway, socket net.Conn) *connection {
 		links:     map[linkName]stealable{}, transactions: map[uint64]*transaction{},
 		arriving: map[*producer]struct{}{}, claims: map[subscriberName]struct{}{},
 	}
-	c.permits, c.peer.Address = map[*amqp.Link]permit{}, socket.RemoteAddr().String()
-	c.peer.Transport, c.peer.Certificate = transport.Describe(socket)
+	c.permits, c.peer = map[*amqp.Link]permit{}, peerOf(socket)
 	var login context.Context
 	login, c.cancelLogin = context.WithCancel(context.Background())
 	c.mailbox.bell = make(chan struct{}, 1)
@@ -115,6 +114,11 @@ func newConnection(g *Gateway, socket net.Conn) *connection {
 		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout, MaxFrameSize: maxFrameSize,
 	}, c)
 	return c
+}
+
+func peerOf(socket net.Conn) auth.Peer {
+	origin := transport.OriginOf(socket)
+	return auth.Peer{Address: origin.Address, Transport: origin.Scheme, Certificate: origin.Certificate}
 }
 
 func (c *connection) locked(function func()) {
@@ -197,7 +201,11 @@ func (c *connection) closeSoon() {
 }
 
 func (c *connection) shutDown() {
-	c.locked(func() { c.expel(amqp.Errorf(amqp.ConditionConnectionForced, "the broker is stopping")) })
+	reason := "the broker is stopping"
+	if c.options.Alternatives != nil {
+		reason = "the cluster's leader is changing"
+	}
+	c.locked(func() { c.expel(amqp.Errorf(amqp.ConditionConnectionForced, "%s", reason)) })
 }
 
 // expel ends the connection at the broker's wish.

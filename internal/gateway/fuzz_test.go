@@ -104,7 +104,7 @@ func FuzzSession(f *testing.F) {
 
 func play(gateway *Gateway, script []byte) {
 	near, far := net.Pipe()
-	gateway.start(far)
+	gateway.Admit(far)
 	go func() { _, _ = io.Copy(io.Discard, near) }()
 	opening := slices.Concat(
 		scriptFrame(&amqp.Open{ContainerID: "c", MaxFrameSize: 512, DesiredCapabilities: []amqp.Symbol{routeVersion}}),

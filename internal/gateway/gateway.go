@@ -10,9 +10,9 @@ package gateway
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"net"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +20,7 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Options configures a Gateway. A zero size takes its default, and a zero timeout is none.
@@ -30,6 +31,8 @@ type Options struct {
 	Name string
 	// Authority checks logins; without one, everyone may do everything.
 	Authority *auth.Authority
+	// Alternatives gives the URLs at which a cluster's other members take such a client. It may be nil.
+	Alternatives func(transport.Origin) []*url.URL
 	// MaxSessions and MaxLinks are for each connection.
 	MaxConnections, MaxSessions, MaxLinks int
 
@@ -37,12 +40,11 @@ type Options struct {
 	IdleTimeout, UploadTimeout                      time.Duration
 }
 
-// Gateway serves any number of listeners.
+// Gateway serves the sockets that it is given.
 type Gateway struct {
 	options Options
 
 	mutex       sync.Mutex
-	listeners   map[net.Listener]struct{}
 	connections map[*connection]struct{}
 	// warnedAt is when the log last said that sockets are turned away.
 	warnedAt time.Time
@@ -58,7 +60,7 @@ type Gateway struct {
 	partials    partials
 }
 
-// New returns a gateway with no listener.
+// New returns a gateway with no connection.
 func New(options Options) *Gateway {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Name = cmp.Or(options.Name, "towline")
@@ -73,44 +75,14 @@ func New(options Options) *Gateway {
 	}
 	return &Gateway{
 		options:     options,
-		listeners:   map[net.Listener]struct{}{},
 		connections: map[*connection]struct{}{},
 		closed:      make(chan struct{}),
 		subscribers: map[subscriberName]*consumer{},
 	}
 }
 
-// Serve accepts connections until the listener or the gateway closes. A listener that yields TLS or
-// WebSocket streams serves as well as a plain one.
-func (g *Gateway) Serve(listener net.Listener) {
-	if !g.enter(func() { g.listeners[listener] = struct{}{} }) {
-		_ = listener.Close()
-		return
-	}
-	defer g.exit(func() { delete(g.listeners, listener) })
-	var pause time.Duration
-	for {
-		socket, err := listener.Accept()
-		if err == nil {
-			pause = 0
-			g.start(socket)
-			continue
-		}
-		if errors.Is(err, net.ErrClosed) || g.isClosed() {
-			return
-		}
-		if pause == 0 {
-			g.options.Logger.Warn("cannot accept connections, and will keep trying", "address", listener.Addr(), "error", err)
-		}
-		pause = min(max(2*pause, 5*time.Millisecond), time.Second)
-		select {
-		case <-time.After(pause):
-		case <-g.closed:
-		}
-	}
-}
-
-func (g *Gateway) start(socket net.Conn) {
+// Admit serves a socket, or a transport.Stream, in the background.
+func (g *Gateway) Admit(socket net.Conn) {
 	if g.isCrowded() {
 		_ = socket.Close()
 		return
@@ -166,15 +138,12 @@ func (g *Gateway) isClosed() bool {
 	}
 }
 
-// Close closes the listeners and the connections, and returns when all their goroutines have ended.
+// Close closes the connections, and returns when all their goroutines have ended.
 // Sends that the engine already has are confirmed first, to peers that read.
 func (g *Gateway) Close() {
 	g.mutex.Lock()
 	if !g.isClosed() {
 		close(g.closed)
-		for listener := range g.listeners {
-			_ = listener.Close()
-		}
 		for c := range g.connections {
 			c.shutDown()
 		}

@@ -37,12 +37,21 @@ func (c *connection) answerOpen(refusal *engine.Error) {
 		c.dismiss()
 		return
 	}
-	err := c.wire.Open(amqp.Open{
+	open := amqp.Open{
 		OfferedCapabilities: []amqp.Symbol{
 			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection, routeVersion,
 		},
 		Properties: amqp.Fields{"product": "Towline"},
-	})
+	}
+	if servers := c.otherServers(); len(servers) > 0 {
+		open.Properties[amqp.PropertyFailoverServers] = servers
+	}
+	err := c.wire.Open(open)
+	if err != nil {
+		// The list must not be why a peer that takes only small frames cannot connect.
+		delete(open.Properties, amqp.PropertyFailoverServers)
+		err = c.wire.Open(open)
+	}
 	if err != nil {
 		c.leave(engine.Orderly, amqp.Errorf(amqp.ConditionFrameSizeTooSmall, "%v", err))
 	}

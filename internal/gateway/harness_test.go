@@ -18,6 +18,7 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -78,8 +79,9 @@ func start(t testing.TB, with setup) *broker {
 		listener = with.listen(listener)
 	}
 	var serving sync.WaitGroup
-	serving.Go(func() { b.gateway.Serve(listener) })
+	serving.Go(func() { transport.Serve(listener, slog.Default(), b.gateway.Admit) })
 	t.Cleanup(func() {
+		_ = listener.Close()
 		b.gateway.Close()
 		serving.Wait()
 		if err := b.core.Close(); err != nil {

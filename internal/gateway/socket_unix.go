@@ -12,8 +12,9 @@ import (
 // limitUnsent has writes block while the kernel holds so many bytes that it has not yet sent. Bytes in
 // flight do not count, so a long path keeps its rate. A socket that cannot do it is only slower to react.
 func limitUnsent(socket net.Conn, size int) {
-	if wrapper, ok := socket.(interface{ NetConn() net.Conn }); ok {
-		socket = wrapper.NetConn()
+	type wrapper interface{ NetConn() net.Conn }
+	for outer, ok := socket.(wrapper); ok; outer, ok = socket.(wrapper) {
+		socket = outer.NetConn()
 	}
 	plain, ok := socket.(syscall.Conn)
 	if !ok {

@@ -7,3 +7,6 @@ func (p *Policy) Limited() bool { return p.MaxMessages > 0 || p.MaxBytes > 0 }
 func (p *Policy) Exceeded(messages, bytes int64) bool {
 	return (p.MaxMessages > 0 && messages > p.MaxMessages) || (p.MaxBytes > 0 && bytes > p.MaxBytes)
 }
+
+// MaxMembers bounds a cluster.
+const MaxMembers = 9

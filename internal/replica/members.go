@@ -9,6 +9,8 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/towline-mq/towline/internal/policy"
 )
 
 // Errors of a change to the members, which may be tried again.
@@ -83,8 +85,8 @@ func (r *Replica) Invite(name, address string) error {
 			return fmt.Errorf("the cluster has the member %q at %s already", seat.Name, seat.Address)
 		}
 	}
-	if len(r.roster.Names()) >= MaxMembers {
-		return fmt.Errorf("the cluster has its limit of %d members", MaxMembers)
+	if len(r.roster.Names()) >= policy.MaxMembers {
+		return fmt.Errorf("the cluster has its limit of %d members", policy.MaxMembers)
 	}
 	return r.change(append(slices.Clone(r.roster.Seats), Seat{Name: name, Address: address}))
 }

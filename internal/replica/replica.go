@@ -141,9 +141,6 @@ func New(log *store.Replica, options Options, now time.Time) (*Replica, error) {
 		return nil, err
 	}
 	r.noteRoster()
-	if r.roster.Voters() == 1 {
-		r.Campaign()
-	}
 	return r, nil
 }
 
@@ -218,6 +215,9 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 	case raft.IsLocalMsg(kind) || kind == pb.MsgProp || m.GetTo() != r.log.ID || len(message.Payloads) != len(m.GetEntries()):
 		return fmt.Errorf("a message of the kind %v is malformed", kind)
 	case r.halted, r.role == Retired && (kind == pb.MsgApp || kind == pb.MsgSnap || kind == pb.MsgTimeoutNow):
+		return nil
+	case (kind == pb.MsgVote || kind == pb.MsgPreVote) && len(m.GetContext()) == 0 && now.Sub(r.epoch) < r.ElectionTimeout:
+		// A leader may still hold a lease from before this member's restart. Only a handover has a context.
 		return nil
 	case kind == pb.MsgHeartbeat && m.GetCommit() > r.log.Last():
 		r.Halt(errLost)

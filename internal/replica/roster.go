@@ -9,12 +9,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-const (
-	// MaxMembers bounds a cluster.
-	MaxMembers = 9
-	// A configuration file may be this many changes behind the cluster.
-	rememberedLists = 16
-)
+// A configuration file may be this many changes behind the cluster.
+const rememberedLists = 16
 
 // Roster says who is in the cluster. It is replicated and stored as JSON, so add fields and rename none.
 type Roster struct {

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
-	"regexp"
 	"sync"
 	"time"
 
@@ -47,7 +46,7 @@ func (k *keeper) run(ctx context.Context) {
 			k.report(context.Cause(ctx).Error())
 			return
 		}
-		cause := causeOf(err)
+		cause := transport.CauseOf(err)
 		if k.report(cause); cause != logged || !upSince.IsZero() {
 			logged = cause
 			k.Logger.Warn("a route is down, and will be tried again", "target", k.target.Name, "cause", cause)
@@ -111,11 +110,4 @@ func mechanisms(target config.Target) []amqp.Mechanism {
 	default:
 		return []amqp.Mechanism{amqp.Anonymous()}
 	}
-}
-
-// causeOf leaves out what differs from one attempt to the next: the local port and the present time.
-func causeOf(err error) string {
-	const longest = 500
-	cause := regexp.MustCompile(`(read|write|writev) (tcp|udp)6? \S+->\S+: |current time \S+ is `).ReplaceAllString(err.Error(), "")
-	return fmt.Sprintf("%.*s", longest, cause)
 }

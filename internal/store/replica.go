@@ -42,6 +42,8 @@ type Replica struct {
 	settled uint64
 	// staged has the blobs that have arrived ahead of their entries, and nil for those on their way.
 	staged map[uint64]*file
+	// stale has those that were staged at the last ExpireStaged.
+	stale []uint64
 
 	lastBlob  atomic.Uint64
 	redundant atomic.Bool

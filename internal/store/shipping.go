@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 )
 
 // Payload is a pinned entry of the replicated log, on its way to another member. It needs no lock.
@@ -131,6 +133,14 @@ func (r *Replica) Unstage(number uint64) {
 		delete(r.staged, number)
 		r.store.letGo(blob)
 	}
+}
+
+// ExpireStaged ends the holds that have lasted since its last call, in case a Recall was lost.
+func (r *Replica) ExpireStaged() {
+	for _, number := range r.stale {
+		r.Unstage(number)
+	}
+	r.stale = slices.Collect(maps.Keys(r.staged))
 }
 
 // Full reports whether this member's disk would refuse messages. It needs no lock.

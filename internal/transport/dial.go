@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -70,4 +71,11 @@ func dialWebSocket(ctx context.Context, target *url.URL, config *tls.Config) (ne
 		socket = secure.NetConn()
 	}
 	return &Stream{Conn: socket, layer: newMessages(conn), name: target.Scheme}, nil
+}
+
+// CauseOf gives a failure to connect without what differs from one attempt to the next: the local port and the present time.
+func CauseOf(err error) string {
+	const longest = 500
+	cause := regexp.MustCompile(`(read|write|writev) (tcp|udp)6? \S+->\S+: |current time \S+ is `).ReplaceAllString(err.Error(), "")
+	return fmt.Sprintf("%.*s", longest, cause)
 }

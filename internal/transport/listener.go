@@ -17,20 +17,41 @@ const (
 	maxHandshakes = 4096
 )
 
-// handover is a listener to which other goroutines give the connections.
-type handover struct {
+// Serve gives admit each of a listener's connections, until the listener is closed.
+func Serve(listener net.Listener, logger *slog.Logger, admit func(net.Conn)) {
+	for failing := false; ; {
+		socket, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil:
+			admit(socket)
+		default:
+			if !failing {
+				logger.Warn("cannot accept connections, and will keep trying", "address", listener.Addr(), "error", err)
+			}
+			time.Sleep(50 * time.Millisecond)
+		}
+		failing = err != nil
+	}
+}
+
+// Handover is a listener to which other goroutines give the connections.
+type Handover struct {
 	address net.Addr
-	streams chan *Stream
+	streams chan net.Conn
 	closed  context.Context
 	close   context.CancelFunc
 }
 
-func newHandover(address net.Addr) handover {
+// NewHandover returns a listener that gives address as its own.
+func NewHandover(address net.Addr) *Handover {
 	closed, cancel := context.WithCancel(context.Background())
-	return handover{address: address, streams: make(chan *Stream), closed: closed, close: cancel}
+	return &Handover{address: address, streams: make(chan net.Conn), closed: closed, close: cancel}
 }
 
-func (h *handover) give(stream *Stream) {
+// Give waits for Accept, or closes the connection if the listener closes first.
+func (h *Handover) Give(stream net.Conn) {
 	select {
 	case h.streams <- stream:
 	case <-h.closed.Done():
@@ -38,7 +59,7 @@ func (h *handover) give(stream *Stream) {
 	}
 }
 
-func (h *handover) Accept() (net.Conn, error) {
+func (h *Handover) Accept() (net.Conn, error) {
 	select {
 	case stream := <-h.streams:
 		return stream, nil
@@ -47,15 +68,15 @@ func (h *handover) Accept() (net.Conn, error) {
 	}
 }
 
-func (h *handover) Addr() net.Addr { return h.address }
+func (h *Handover) Addr() net.Addr { return h.address }
 
-func (h *handover) Close() error {
+func (h *Handover) Close() error {
 	h.close()
 	return nil
 }
 
 type tlsListener struct {
-	handover
+	*Handover
 	plain   net.Listener
 	config  *tls.Config
 	logger  *slog.Logger
@@ -65,32 +86,20 @@ type tlsListener struct {
 // ListenTLS returns a listener of Streams. It finishes each handshake first, since the SASL mechanisms to
 // offer depend on the client's certificate.
 func ListenTLS(plain net.Listener, config *tls.Config, logger *slog.Logger) net.Listener {
-	l := &tlsListener{handover: newHandover(plain.Addr()), plain: plain, config: config, logger: logger}
+	l := &tlsListener{Handover: NewHandover(plain.Addr()), plain: plain, config: config, logger: logger}
 	l.running.Go(l.run)
 	return l
 }
 
 func (l *tlsListener) run() {
 	handshakes := make(chan struct{}, maxHandshakes)
-	for failing := false; ; {
-		socket, err := l.plain.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			if !failing {
-				l.logger.Warn("cannot accept connections, and will keep trying", "address", l.address, "error", err)
-			}
-			failing = true
-			time.Sleep(50 * time.Millisecond)
-			continue
-		}
-		failing = false
+	Serve(l.plain, l.logger, func(socket net.Conn) {
 		handshakes <- struct{}{}
 		l.running.Go(func() {
 			defer func() { <-handshakes }()
 			l.handshake(socket)
 		})
-	}
+	})
 }
 
 func (l *tlsListener) handshake(socket net.Conn) {
@@ -104,7 +113,7 @@ func (l *tlsListener) handshake(socket net.Conn) {
 		_ = socket.Close()
 		return
 	}
-	l.give(&Stream{Conn: socket, layer: secure, name: "amqps", certificate: verifiedCertificate(secure.ConnectionState())})
+	l.Give(&Stream{Conn: socket, layer: secure, name: "amqps", certificate: verifiedCertificate(secure.ConnectionState())})
 }
 
 func (l *tlsListener) Close() error {

@@ -22,6 +22,7 @@ type Stream struct {
 	layer       layer
 	name        string
 	certificate *x509.Certificate
+	via         string
 	patience    atomic.Int64 // a time.Duration; 0 is for ever
 }
 
@@ -64,14 +65,6 @@ func (s *Stream) Close() error {
 
 // NetConn returns the socket.
 func (s *Stream) NetConn() net.Conn { return s.Conn }
-
-// Describe returns a connection's URL scheme, and the client's verified certificate or nil.
-func Describe(socket net.Conn) (name string, certificate *x509.Certificate) {
-	if stream, ok := socket.(*Stream); ok {
-		return stream.name, stream.certificate
-	}
-	return "amqp", nil
-}
 
 func verifiedCertificate(state tls.ConnectionState) *x509.Certificate {
 	if len(state.VerifiedChains) == 0 {

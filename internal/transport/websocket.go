@@ -26,11 +26,11 @@ func lists(header http.Header, name, word string) bool {
 
 // WebSocketListener is an HTTP handler that yields its WebSockets as a listener's Streams. It does not
 // check their origin.
-type WebSocketListener struct{ handover }
+type WebSocketListener struct{ *Handover }
 
 // ListenWebSocket returns a listener that gives address as its own.
 func ListenWebSocket(address net.Addr) *WebSocketListener {
-	return &WebSocketListener{newHandover(address)}
+	return &WebSocketListener{NewHandover(address)}
 }
 
 func (l *WebSocketListener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,7 +47,7 @@ func (l *WebSocketListener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if secure, ok := taker.socket.(*tls.Conn); ok {
 		stream.Conn, stream.name, stream.certificate = secure.NetConn(), "wss", verifiedCertificate(secure.ConnectionState())
 	}
-	l.give(stream)
+	l.Give(stream)
 }
 
 // socketTaker notes the socket that the WebSocket library takes over.

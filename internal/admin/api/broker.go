@@ -28,8 +28,10 @@ type Page[T any] struct {
 
 // Readiness says whether clients are served.
 type Readiness struct {
-	// One of starting, recovering, ready, refusing (consumers are served and sends are not) and stopping.
-	State    string    `json:"state"`
+	// One of starting, recovering, ready, refusing (consumers are served and sends are not), waiting (for the cluster) and stopping.
+	State string `json:"state"`
+	// What a member of a cluster waits for.
+	Cause    string    `json:"cause,omitempty"`
 	DiskFull bool      `json:"disk_full"`
 	Recovery *Recovery `json:"recovery,omitempty"`
 }

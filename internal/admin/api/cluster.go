@@ -1,0 +1,58 @@
+package api
+
+// The roles of a Member.
+const (
+	RoleLeader   = "leader"
+	RoleFollower = "follower"
+	RoleLearner  = "learner"
+	RoleInvited  = "invited"
+)
+
+// Cluster is the leader's view of the members, or while there is none, the view of the member that was asked.
+type Cluster struct {
+	// The cluster's identity, once it has formed.
+	ID string `json:"id,omitempty"`
+	// The member whose view this is.
+	Name string `json:"name"`
+	// The member that serves the clients, or empty.
+	Leader string `json:"leader"`
+	// Why this member cannot serve clients now, if it cannot.
+	Waiting string `json:"waiting,omitempty"`
+	// Rises with each election.
+	Term uint64 `json:"term"`
+	// The index of the last entry that a majority holds.
+	Committed uint64 `json:"committed"`
+	// A single broker has none.
+	Members []Member `json:"members"`
+}
+
+// Member is one broker of a cluster.
+type Member struct {
+	Name string `json:"name"`
+	// Where the other members reach it.
+	Address string `json:"address"`
+	// One of leader, follower, learner (it catches up, and does not vote) and invited (it has yet to start).
+	Role string `json:"role"`
+	// Whether it answers.
+	Up bool `json:"up"`
+	// The committed entries that it is not known to hold. Only the leader's view has it.
+	Lag      uint64 `json:"lag"`
+	DiskFull bool   `json:"disk_full"`
+	// Where its clients connect.
+	AMQP string `json:"amqp,omitempty"`
+	// Its HTTP port.
+	HTTP string `json:"http,omitempty"`
+}
+
+// NewMember adds a member.
+type NewMember struct {
+	Name string `json:"name"`
+	// The HOST:PORT at which the other members reach it.
+	Address string `json:"address"`
+}
+
+// Leadership names a leader.
+type Leadership struct {
+	// In a request it may be left out, for the member that is furthest on.
+	Leader string `json:"leader,omitempty"`
+}

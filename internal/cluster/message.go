@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/towline-mq/towline/internal/replica"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// A message is a header, Raft's own encoding, and for each entry a length and
+// a payload. The header has the size of Raft's part, flags, the commit index
+// and the index that every member has. Numbers are big-endian.
+const (
+	headerSize = 4 + 1 + 8 + 8
+
+	flagLeading = 1 << 0
+	flagFull    = 1 << 1
+
+	// A reader keeps a buffer up to this size.
+	keptBuffer = 4 << 20
+)
+
+var errMalformed = errors.New("a message from a member is malformed")
+
+type messageWriter struct {
+	peer   *peer
+	wire   *wire
+	ctx    context.Context
+	head   []byte
+	pinned []store.Payload
+	bodies [][]byte
+}
+
+// write skips a message whose entries the log has since given up.
+func (m *messageWriter) write(message replica.Message) error {
+	defer m.release()
+	if entries := message.Raft.GetEntries(); len(entries) > 0 {
+		if m.pin(entries); len(m.pinned) < len(entries) {
+			return nil
+		}
+		if err := m.load(); err != nil {
+			return err
+		}
+	}
+	head, err := appendHead(m.head[:0], message)
+	for _, body := range m.bodies {
+		if err == nil {
+			_, err = m.wire.Write(binary.BigEndian.AppendUint32(head, uint32(len(body))))
+		}
+		if head = head[:0]; err == nil {
+			_, err = m.wire.Write(body)
+		}
+	}
+	if m.head = head; err == nil && len(head) > 0 {
+		_, err = m.wire.Write(head)
+	}
+	return err
+}
+
+func appendHead(head []byte, message replica.Message) ([]byte, error) {
+	var flags byte
+	if message.Leading {
+		flags |= flagLeading
+	}
+	if message.Full {
+		flags |= flagFull
+	}
+	order := binary.BigEndian
+	head = order.AppendUint64(order.AppendUint64(append(head, 0, 0, 0, 0, flags), message.Committed), message.Everywhere)
+	head, err := proto.MarshalOptions{}.MarshalAppend(head, message.Raft)
+	if err == nil {
+		order.PutUint32(head, uint32(len(head)-headerSize))
+	}
+	return head, err
+}
+
+// pin comes this late so that the messages queued for a slow member hold no memory.
+func (m *messageWriter) pin(entries []*pb.Entry) {
+	m.peer.core.Inspect(func(r *replica.Replica) {
+		for _, entry := range entries {
+			if payload, found := r.Log().Pin(entry.GetIndex(), entry.GetTerm()); found {
+				m.pinned = append(m.pinned, payload)
+			}
+		}
+	})
+}
+
+// load reads the entries, and sees to it that the member has the large messages that they name.
+func (m *messageWriter) load() error {
+	for at := range m.pinned {
+		body, blobs, err := m.pinned[at].Read()
+		if err == nil && len(blobs) > 0 {
+			err = m.wire.socket.hold(true) // earlier messages go first
+		}
+		for _, blob := range blobs {
+			if err == nil {
+				err = m.peer.deliver(m.ctx, blob)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		m.bodies = append(m.bodies, body)
+	}
+	return nil
+}
+
+func (m *messageWriter) release() {
+	for at := range m.pinned {
+		m.pinned[at].Release()
+	}
+	clear(m.bodies)
+	m.pinned, m.bodies = m.pinned[:0], m.bodies[:0]
+}
+
+type messageReader struct {
+	source   *bufio.Reader
+	buffer   []byte
+	payloads [][]byte
+}
+
+func newMessageReader(source io.Reader) *messageReader {
+	return &messageReader{source: bufio.NewReader(source)}
+}
+
+// read returns a message whose payloads last until the next.
+func (m *messageReader) read() (message replica.Message, err error) {
+	if clear(m.payloads); cap(m.buffer) > keptBuffer {
+		m.buffer = nil
+	}
+	m.buffer, m.payloads = m.buffer[:0], m.payloads[:0]
+	header, err := m.take(headerSize, headerSize)
+	if err != nil {
+		return message, err
+	}
+	order := binary.BigEndian
+	message = replica.Message{
+		Raft: new(pb.Message), Leading: header[4]&flagLeading != 0, Full: header[4]&flagFull != 0,
+		Committed: order.Uint64(header[5:]), Everywhere: order.Uint64(header[13:]),
+	}
+	encoded, err := m.take(order.Uint32(header), maxNoteSize)
+	if err != nil {
+		return message, err
+	}
+	if proto.Unmarshal(encoded, message.Raft) != nil {
+		return message, errMalformed
+	}
+	for range message.Raft.GetEntries() {
+		payload, err := m.take(4, 4)
+		if err == nil {
+			payload, err = m.take(order.Uint32(payload), 2*store.MaxRecordSize)
+		}
+		if err != nil {
+			return message, err
+		}
+		m.payloads = append(m.payloads, payload)
+	}
+	message.Payloads = m.payloads
+	return message, nil
+}
+
+// take grows the buffer only as bytes arrive. Earlier results stay valid.
+func (m *messageReader) take(size, limit uint32) ([]byte, error) {
+	if size > limit {
+		return nil, errMalformed
+	}
+	start := len(m.buffer)
+	for left := int(size); left > 0; {
+		step, end := min(left, keptBuffer/2), len(m.buffer)
+		m.buffer, left = slices.Grow(m.buffer, step)[:end+step], left-step
+		if _, err := io.ReadFull(m.source, m.buffer[end:]); err != nil {
+			return nil, err
+		}
+	}
+	return m.buffer[start:], nil
+}
