@@ -4,21 +4,17 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net"
+	"net/url"
 	"slices"
 	"sync"
-	"time"
-
-	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Connection is a connection to a broker, which its senders, receivers and transactions share.
 type Connection struct {
 	options Options
-	socket  net.Conn
-	wake    chan struct{} // tells the writer that there is output
-	stopped chan struct{} // closed with the socket
+	given   []*url.URL
+	life    context.Context
+	end     context.CancelFunc
 	running sync.WaitGroup
 	blocks  sync.Pool
 
@@ -26,14 +22,16 @@ type Connection struct {
 	coordinator  *Sender
 
 	// The mutex guards the protocol's state, and that of every link and delivery.
-	mutex    sync.Mutex
-	protocol *amqp.Conn
-	changed  signal
-	links    map[*link]struct{}
-	opened   bool
-	closing  bool
-	ended    bool
-	failure  error // why it ended, unless the broker answered Close
+	mutex      sync.Mutex
+	carrier    *carrier
+	advertised []*url.URL
+	changed    signal
+	links      map[*link]struct{}
+	// established is set once Dial has a broker, and away while the connection fails over.
+	established, away  bool
+	closing, closeSent bool
+	ended              bool
+	failure            error // why it ended, unless the broker answered Close
 }
 
 // Close waits for the outcomes of pending sends, and then for the broker's
@@ -54,90 +52,25 @@ func (c *Connection) Close(ctx context.Context) error {
 			return err
 		}
 	}
-	c.protocol.Close(nil)
+	if c.closeSent = true; c.away {
+		return ErrFailedOver
+	}
+	c.carrier.protocol.Close(nil)
 	return cmp.Or(c.await(ctx, &c.changed, func() bool { return c.ended }), c.failure)
 }
 
 func (c *Connection) shutDown() {
-	_ = c.socket.Close()
+	c.end()
+	c.mutex.Lock()
+	last := c.carrier
+	c.mutex.Unlock()
+	if last != nil {
+		_ = last.socket.Close()
+	}
 	c.running.Wait()
 }
 
-// unlock releases the mutex, and wakes the writer if the holder left it work.
-func (c *Connection) unlock() {
-	if c.protocol.Pending() || c.protocol.Done() {
-		select {
-		case c.wake <- struct{}{}:
-		default:
-		}
-	}
-	c.mutex.Unlock()
-}
-
-// read never waits for the application, so that a slow receiver holds up no other link.
-func (c *Connection) read() {
-	var input amqp.ReadBuffer
-	defer input.Free()
-	for {
-		count, err := c.socket.Read(input.Space())
-		c.mutex.Lock()
-		input.Feed(c.protocol, count)
-		if err != nil {
-			c.protocol.Abort(err)
-		}
-		c.unlock()
-		if err != nil {
-			return
-		}
-	}
-}
-
-func (c *Connection) write() {
-	var output amqp.Output
-	var unwritten net.Buffers
-	for {
-		c.mutex.Lock()
-		c.protocol.Output(&output)
-		more, done := c.protocol.Pending(), c.protocol.Done()
-		c.mutex.Unlock()
-		unwritten = output.Vectors()
-		_, err := transport.WriteBuffers(c.socket, &unwritten)
-		output.Release()
-		if err != nil || done {
-			break
-		}
-		if !more {
-			<-c.wake
-		}
-	}
-	// After a failed write the broker's reason may still be unread, so the reader gets a moment to find it.
-	_ = c.socket.SetReadDeadline(time.Now().Add(lingering))
-	c.mutex.Lock()
-	_ = c.await(context.Background(), &c.changed, func() bool { return c.ended })
-	c.mutex.Unlock()
-	_ = c.socket.Close()
-	close(c.stopped)
-}
-
-// lingering is how long a connection that is ending waits for its socket.
-const lingering = time.Second
-
-func (c *Connection) tick() {
-	c.mutex.Lock()
-	ticker := time.NewTicker(c.protocol.TickInterval())
-	c.mutex.Unlock()
-	defer ticker.Stop()
-	for {
-		select {
-		case now := <-ticker.C:
-			c.mutex.Lock()
-			c.protocol.Tick(now)
-			c.unlock()
-		case <-c.stopped:
-			return
-		}
-	}
-}
+func (c *Connection) unlock() { c.carrier.unlock() }
 
 // signal wakes those who await a change. It costs nothing while there are none.
 type signal struct{ waiters chan struct{} }

@@ -34,22 +34,22 @@ type Modification struct {
 }
 
 // Accept acknowledges the message, which removes it.
-func (d *Delivery) Accept() error { return d.settle(amqp.State{Outcome: amqp.Accepted}) }
+func (d *Delivery) Accept() error { return d.settle(nil, amqp.State{Outcome: amqp.Accepted}) }
 
 // Release hands the message back to its place in the queue, without counting a failure.
-func (d *Delivery) Release() error { return d.settle(amqp.State{Outcome: amqp.Released}) }
+func (d *Delivery) Release() error { return d.settle(nil, amqp.State{Outcome: amqp.Released}) }
 
 // Modify hands the message back, typically as failed.
 func (d *Delivery) Modify(how Modification) error {
-	return d.settle(amqp.State{Outcome: amqp.Modified, DeliveryFailed: how.Failed, UndeliverableHere: how.UndeliverableHere})
+	return d.settle(nil, amqp.State{Outcome: amqp.Modified, DeliveryFailed: how.Failed, UndeliverableHere: how.UndeliverableHere})
 }
 
 // Reject says that the message can never be handled, which dead-letters it.
 func (d *Delivery) Reject(reason string) error {
-	return d.settle(amqp.State{Outcome: amqp.Rejected, Error: &amqp.Error{Condition: amqp.ConditionPreconditionFailed, Description: reason}})
+	return d.settle(nil, amqp.State{Outcome: amqp.Rejected, Error: &amqp.Error{Condition: amqp.ConditionPreconditionFailed, Description: reason}})
 }
 
-func (d *Delivery) settle(outcome amqp.State) error {
+func (d *Delivery) settle(within *Transaction, outcome amqp.State) (err error) {
 	r := d.receiver
 	c := r.link.connection
 	c.mutex.Lock()
@@ -60,12 +60,17 @@ func (d *Delivery) settle(outcome amqp.State) error {
 	if err := r.link.err(); err != nil {
 		return err
 	}
-	d.settled = true
+	if d.settled = true; d.arrival.epoch != r.link.epoch {
+		return errCut
+	}
+	if err = within.lost(); err != nil {
+		outcome = amqp.State{Outcome: amqp.Released}
+	}
 	r.discard(d.arrival, errSkipped)
 	if d.arrival.complete {
 		r.link.wire.Settle(d.arrival.id, outcome)
 	} else {
 		d.arrival.outcome = new(outcome)
 	}
-	return nil
+	return err
 }

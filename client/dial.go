@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -44,46 +43,66 @@ type Options struct {
 	// SpoolDirectory holds bodies of unknown length while they are measured.
 	// The default is [os.TempDir].
 	SpoolDirectory string
+	// FailoverTimeout is how long a connection to a cluster looks for another
+	// member after losing one. The default is 30 s, and a negative one turns failover off.
+	FailoverTimeout time.Duration
 }
 
 // Dial connects to the broker at HOST[:PORT] or SCHEME://[USER:PASSWORD@]HOST[:PORT],
 // where the scheme is amqp, amqps, ws or wss. The last two may have a path, and
 // go through the proxy that HTTP_PROXY or HTTPS_PROXY names.
+// Several, with commas between them, are members of one cluster and are tried in turn.
 //
 // The context bounds only the connecting, and options may be nil.
 func Dial(ctx context.Context, address string, options *Options) (*Connection, error) {
-	target, err := parseAddress(address)
-	if err != nil {
+	c := &Connection{options: *cmp.Or(options, &Options{}), links: map[*link]struct{}{}, coordinating: make(turn, 1)}
+	for _, each := range transport.SplitAddresses(address) {
+		target, err := parseAddress(each)
+		if err != nil {
+			return nil, err
+		}
+		if c.options.TLS != nil && target.Scheme != "amqps" && target.Scheme != "wss" {
+			return nil, fmt.Errorf("there are TLS settings, but %s:// is not encrypted; use amqps:// or wss://", target.Scheme)
+		}
+		c.given = append(c.given, target)
+	}
+	c.blocks.New = func() any { return new(block) }
+	c.life, c.end = context.WithCancel(context.Background())
+	if err := c.connectToAny(ctx, c.given, false); err != nil {
+		c.shutDown()
 		return nil, err
 	}
-	settings := *cmp.Or(options, &Options{})
-	if settings.User == "" {
-		password, _ := target.User.Password()
-		settings.User, settings.Password = target.User.Username(), cmp.Or(settings.Password, password)
-	}
-	if settings.TLS != nil && target.Scheme != "amqps" && target.Scheme != "wss" {
-		return nil, fmt.Errorf("there are TLS settings, but %s:// is not encrypted; use amqps:// or wss://", target.Scheme)
-	}
+	return c, nil
+}
+
+// connect gives the connection a carrier to one broker.
+func (c *Connection) connect(ctx context.Context, target *url.URL) error {
 	hostPort := transport.HostPort(target)
-	socket, err := transport.Dial(ctx, target, settings.TLS)
+	socket, err := transport.Dial(ctx, target, c.options.TLS)
 	if deadline, set := ctx.Deadline(); err != nil && set && !time.Now().Before(deadline) {
 		<-ctx.Done() // the dialer's own timer can fire just before the context's
 	}
 	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("cannot connect to %s: %w", hostPort, context.Cause(ctx))
+		return fmt.Errorf("cannot connect to %s: %w", hostPort, context.Cause(ctx))
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot connect: %w", err)
+		return fmt.Errorf("cannot connect: %w", err)
 	}
 	if stream, layered := socket.(*transport.Stream); layered {
 		limitUnsent(stream.NetConn(), roundSize)
 	} else {
 		limitUnsent(socket, roundSize)
 	}
-	connection := newConnection(socket, target.Hostname(), settings)
-	if err := connection.open(ctx, target.Hostname()); err != nil {
-		return nil, fmt.Errorf("cannot connect to %s: %w", hostPort, err)
+	k := &carrier{connection: c, target: target, socket: socket, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	k.protocol = amqp.NewClient(amqp.Config{
+		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: idleTimeout,
+		MaxFrameSize: frameSize, SessionWindow: windowFrames, RoundSize: roundSize,
+	}, handler{carrier: k})
+	if err := k.open(ctx); err != nil {
+		_ = socket.Close()
+		<-k.stopped
+		return fmt.Errorf("cannot connect to %s: %w", hostPort, err)
 	}
-	return connection, nil
+	return nil
 }
 
 // parseAddress never quotes an address that may hold a password.
@@ -110,49 +129,45 @@ func parseAddress(address string) (*url.URL, error) {
 	return nil, fmt.Errorf("the broker's address %q %s", address, form)
 }
 
-func newConnection(socket net.Conn, host string, options Options) *Connection {
-	mechanisms := []amqp.Mechanism{amqp.Anonymous()}
-	if options.User != "" {
-		mechanisms = []amqp.Mechanism{amqp.PlainClient(options.User, options.Password), amqp.Anonymous()}
-	} else if options.TLS != nil {
+func (c *Connection) mechanisms(target *url.URL) []amqp.Mechanism {
+	user, password := c.options.User, c.options.Password
+	if user == "" {
+		written, _ := target.User.Password()
+		user, password = target.User.Username(), cmp.Or(password, written)
+	}
+	if user != "" {
+		return []amqp.Mechanism{amqp.PlainClient(user, password), amqp.Anonymous()}
+	} else if c.options.TLS != nil {
 		// The broker offers it only for a certificate that it knows.
 		external := amqp.Anonymous()
 		external.Name = "EXTERNAL"
-		mechanisms = []amqp.Mechanism{external, amqp.Anonymous()}
+		return []amqp.Mechanism{external, amqp.Anonymous()}
 	}
-	c := &Connection{
-		options: options, socket: socket, links: map[*link]struct{}{},
-		wake: make(chan struct{}, 1), stopped: make(chan struct{}), coordinating: make(turn, 1),
-	}
-	c.blocks.New = func() any { return new(block) }
-	c.protocol = amqp.NewClient(amqp.Config{
-		Mechanisms: mechanisms, Hostname: host, IdleTimeout: idleTimeout,
-		MaxFrameSize: frameSize, SessionWindow: windowFrames, RoundSize: roundSize,
-	}, handler{connection: c})
-	c.running.Go(c.read)
-	c.running.Go(c.write)
-	return c
+	return []amqp.Mechanism{amqp.Anonymous()}
 }
 
-func (c *Connection) open(ctx context.Context, host string) error {
-	open := amqp.Open{ContainerID: cmp.Or(c.options.ClientID, "towline-"+rand.Text()), Hostname: host}
+func (k *carrier) open(ctx context.Context) error {
+	c := k.connection
+	open := amqp.Open{ContainerID: cmp.Or(c.options.ClientID, "towline-"+rand.Text()), Hostname: k.target.Hostname()}
 	if c.options.ClientID != "" {
 		open.DesiredCapabilities = []amqp.Symbol{amqp.CapabilitySoleConnection}
 	}
 	c.mutex.Lock()
-	err := c.protocol.Open(open)
+	defer c.unlock()
+	c.carrier = k
+	c.running.Go(k.read)
+	c.running.Go(k.write)
+	err := k.protocol.Open(open)
 	if err == nil {
 		// An HTTP server, for one, waits in silence for the rest of a request.
-		if err = c.await(ctx, &c.changed, func() bool { return c.opened || c.ended }); err != nil {
+		if err = c.await(ctx, &c.changed, func() bool { return k.opened || k.ended }); err != nil {
 			err = fmt.Errorf("the port is open, but gave no AMQP answer: %w", err)
 		}
 	}
-	err = cmp.Or(c.failure, err)
-	c.unlock()
-	if err != nil {
-		c.shutDown()
-		return err
+	// After shutDown nobody would close this socket.
+	if err = cmp.Or(k.failure, err, c.life.Err()); err == nil {
+		c.running.Go(k.tick)
+		c.resume()
 	}
-	c.running.Go(c.tick)
-	return nil
+	return err
 }

@@ -9,6 +9,7 @@
 //	err = sender.Send(ctx, &client.Message{Body: "hello"})
 //
 // A Connection, Sender or Receiver is safe for concurrent use. Every call that
-// waits takes a context, and returns its cause when it ends. A lost connection
-// fails every call on it; the client does not reconnect.
+// waits takes a context, and returns its cause when it ends. A connection to a
+// cluster fails over to another member; see [ErrFailedOver]. A lost connection to
+// a single broker fails every call on it.
 package client

@@ -11,14 +11,15 @@ import (
 // handler takes the protocol's events, under the connection's mutex.
 type handler struct {
 	amqp.NopHandler
-	connection *Connection
+	carrier *carrier
 }
 
 func (h handler) OnOpen(open *amqp.Open) {
 	// A broker that refuses opens first, and gives its reason in the close that follows.
 	if _, refused := open.Properties[amqp.PropertyEstablishmentFailed]; !refused {
-		h.connection.opened = true
-		h.connection.changed.notify()
+		h.carrier.opened = true
+		h.carrier.connection.learn(open, h.carrier.target)
+		h.carrier.connection.changed.notify()
 	}
 }
 
@@ -27,7 +28,10 @@ func (h handler) OnAttach(wire *amqp.Link, attach *amqp.Attach) {
 	case !ours:
 		wire.Refuse(amqp.Errorf(amqp.ConditionNotAllowed, "this client takes no links"))
 	case !attach.Refused():
-		link.answer = attach
+		if link.answer = cmp.Or(link.answer, attach); link.suspended {
+			link.suspended = false
+			link.role.onFlow()
+		}
 		link.changed.notify()
 	}
 }
@@ -62,20 +66,31 @@ func (h handler) OnDetach(wire *amqp.Link, ending amqp.Ending) {
 		wire.Detach(ending.Closed, nil)
 	}
 	wire.Session().End(nil)
-	link.ended, link.failure = true, failureOf(ending, link.closing, "link")
-	delete(h.connection.links, link)
-	link.role.onEnd()
-	link.changed.notify()
+	switch failure := failureOf(ending, link.closing, "link"); {
+	case !link.connection.survives(ending):
+		link.end(failure)
+	case link.resumable:
+		link.suspend()
+	default:
+		link.end(ErrFailedOver)
+	}
 }
 
 func (h handler) OnEnd(session *amqp.Session, _ amqp.Ending) { session.End(nil) }
 
 func (h handler) OnClose(ending amqp.Ending) {
-	c := h.connection
-	c.protocol.Close(nil)
-	c.ended, c.failure = true, failureOf(ending, c.closing, "connection")
-	_ = c.socket.SetWriteDeadline(time.Now().Add(lingering))
-	c.changed.notify()
+	k, c := h.carrier, h.carrier.connection
+	k.protocol.Close(nil)
+	k.ended, k.failure = true, failureOf(ending, c.closeSent, "connection")
+	_ = k.socket.SetWriteDeadline(time.Now().Add(lingering))
+	switch c.changed.notify(); {
+	case !c.established || c.away:
+	case c.survives(ending):
+		c.away = true
+		c.running.Go(func() { c.failOver(k.target, k.failure) })
+	default:
+		c.ended, c.failure = true, k.failure
+	}
 }
 
 // failureOf says why something ended, or returns nil for the answer to its Close.

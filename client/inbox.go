@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -18,6 +19,7 @@ const maxHeld = 1 << 20
 var (
 	errSkipped = errors.New("the body can no longer be read: its delivery was settled, or the next message was asked for")
 	errAborted = errors.New("the broker aborted the message")
+	errCut     = fmt.Errorf("the message will come again: %w", ErrFailedOver)
 )
 
 // inbox holds a receiver's messages from their first frame until they are read.
@@ -37,6 +39,7 @@ type block struct {
 // arrival is one message's bytes.
 type arrival struct {
 	id       amqp.DeliveryID
+	epoch    int      // of the link
 	whole    []byte   // a message of one frame
 	blocks   []*block // the unread part of any other
 	complete bool
@@ -46,7 +49,7 @@ type arrival struct {
 
 func (r *Receiver) onTransfer(piece *amqp.Incoming) {
 	if piece.First {
-		r.arriving = &arrival{id: piece.ID}
+		r.arriving = &arrival{id: piece.ID, epoch: r.link.epoch}
 		r.queue = append(r.queue, r.arriving)
 		r.arrived++
 	}
@@ -100,6 +103,20 @@ func (r *Receiver) discard(message *arrival, reason error) {
 		message.blocks, message.err = nil, cmp.Or(message.err, reason)
 		r.link.changed.notify()
 	}
+}
+
+// onSuspend drops what was prefetched, since the next broker gives it to whoever is then its consumer.
+func (r *Receiver) onSuspend() {
+	r.arrived -= len(r.queue)
+	for _, queued := range r.queue {
+		r.discard(queued, errCut)
+	}
+	if open := r.streaming; open != nil && open.err == nil {
+		if r.discard(open, errCut); open.err != nil {
+			r.arrived--
+		}
+	}
+	r.queue, r.arriving, r.held = nil, nil, 0
 }
 
 func (r *Receiver) onEnd() { r.queue, r.arriving = nil, nil }

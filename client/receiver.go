@@ -92,7 +92,7 @@ func (c *Connection) attachReceiver(ctx context.Context, source *amqp.Source, gi
 		attach.SenderSettleMode, source.DistributionMode = amqp.SendSettled, amqp.DistributionCopy
 	}
 	receiver := &Receiver{options: options, receiving: make(turn, 1)}
-	receiver.link = link{connection: c, role: receiver}
+	receiver.link = link{connection: c, role: receiver, resumable: !options.Browse && !source.Dynamic}
 	if err := receiver.link.attach(ctx, attach, durable); err != nil {
 		return nil, err
 	}
@@ -117,7 +117,11 @@ func (r *Receiver) Buffered() int {
 // A message that cannot be decoded is reported as an error and handed back as
 // failed; the receiver stays usable.
 func (r *Receiver) Receive(ctx context.Context) (*Delivery, error) {
-	return r.receive(ctx, (*Delivery).readWholeBody)
+	for {
+		if delivery, err := r.receive(ctx, (*Delivery).readWholeBody); !errors.Is(err, errCut) {
+			return delivery, err
+		}
+	}
 }
 
 // ReceiveStream returns a message as soon as its headers have come. If its body
@@ -209,8 +213,7 @@ func (r *Receiver) next(ctx context.Context) (*Delivery, error) {
 
 // awaitArrival leaves the queue empty only if no more messages will come.
 func (r *Receiver) awaitArrival(ctx context.Context) error {
-	wire := r.link.wire
-	if r.options.Browse {
+	if wire := r.link.wire; r.options.Browse {
 		// A browser asks for what is there now. An answer that brings nothing is the queue's end.
 		for asked := false; len(r.queue) == 0 && !asked; {
 			if asked = !wire.Draining(); asked {
@@ -227,7 +230,7 @@ func (r *Receiver) awaitArrival(ctx context.Context) error {
 	r.replenish()
 	err := r.link.await(ctx, func() bool { return len(r.queue) > 0 || r.allowed(1) == 0 })
 	if r.waiting = false; err != nil && r.options.Prefetch == 0 {
-		wire.RequestDrain() // nobody waits any more, so the next message belongs to other consumers
+		r.link.wire.RequestDrain() // nobody waits any more, so the next message belongs to other consumers
 	}
 	return err
 }
@@ -243,7 +246,7 @@ func (r *Receiver) allowed(wanted int) int {
 // replenish tops up the credit, in steps of half the prefetch so that flows are few.
 func (r *Receiver) replenish() {
 	wire, room := r.link.wire, r.options.Prefetch
-	if r.options.Browse || r.link.closing || wire.Draining() {
+	if r.options.Browse || r.link.closing || r.link.suspended || wire.Draining() {
 		return
 	}
 	if r.waiting {

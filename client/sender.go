@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -22,6 +23,7 @@ type Sender struct {
 	orderingGroup string
 	lastToken     uint64
 	pending       map[uint64]*Confirmation
+	repeats       []uint64 // the pending tokens that the next broker has yet to be sent, in order
 }
 
 // NewSender opens a sender to a queue's name or to topic://NAME. With an empty
@@ -40,7 +42,7 @@ func (c *Connection) NewSender(ctx context.Context, address string) (*Sender, er
 
 func (c *Connection) attachSender(ctx context.Context, attach amqp.Attach) (*Sender, error) {
 	sender := &Sender{sending: make(turn, 1), pending: map[uint64]*Confirmation{}}
-	sender.link = link{connection: c, role: sender}
+	sender.link = link{connection: c, role: sender, resumable: attach.Coordinator == nil}
 	attach.Role, attach.SenderSettleMode, attach.Source = amqp.Sender, amqp.SendUnsettled, &amqp.Source{Outcomes: allOutcomes()}
 	if err := sender.link.attach(ctx, attach, false); err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func (s *Sender) Send(ctx context.Context, message *Message) error {
 
 // SendAsync sends a message without waiting for its confirmation, so that many
 // share one sync. It does wait while the broker has no room, and while a
-// streamed body is read. The message is not changed, and may be reused once it
+// streamed body is read, or in a cluster confirmed. The message is not changed, and may be reused once it
 // returns. After an error nothing has been sent.
 func (s *Sender) SendAsync(ctx context.Context, message *Message) (*Confirmation, error) {
 	return s.send(ctx, message, nil)
@@ -101,7 +103,7 @@ func (s *Sender) SendAsync(ctx context.Context, message *Message) (*Confirmation
 // report, and closes the sender.
 func (s *Sender) Close(ctx context.Context) error { return s.link.close(ctx, true) }
 
-func (s *Sender) send(ctx context.Context, message *Message, transaction []byte) (*Confirmation, error) {
+func (s *Sender) send(ctx context.Context, message *Message, within *Transaction) (*Confirmation, error) {
 	if s.address == "" && message.To == "" {
 		return nil, errors.New("a message for an anonymous sender needs an address in To")
 	}
@@ -117,15 +119,15 @@ func (s *Sender) send(ctx context.Context, message *Message, transaction []byte)
 			return nil, err
 		}
 	}
-	stamped := *message
-	if stamped.OrderingGroup = cmp.Or(s.OrderingGroup(), message.OrderingGroup); stamped.OrderingGroup != "" && stamped.DuplicateKey == "" {
-		if _, given := message.Properties[duplicateKeyProperty]; !given {
-			stamped.DuplicateKey = rand.Text()
-		}
-	}
+	stamped, repeatable := s.stamp(message, within)
 	encoded, err := appendHeaders(s.scratch[:0], &stamped, time.Now())
 	if err == nil && source == nil {
 		encoded, err = appendBody(encoded, message.Body)
+	}
+	// A short body goes in one piece, which can be kept for the next broker.
+	for last := source == nil || !repeatable || body.openEnded || body.measured > pieceSize; !last && err == nil; {
+		encoded, last, err = body.appendPiece(encoded)
+		source = nil
 	}
 	if err == nil {
 		err = s.checkSize(int64(len(encoded)) + body.measured)
@@ -136,11 +138,32 @@ func (s *Sender) send(ctx context.Context, message *Message, transaction []byte)
 	if cap(encoded) <= 2*pieceSize {
 		s.scratch = encoded
 	}
-	delivery := &amqp.Delivery{Head: encoded, TxnID: transaction}
-	if source != nil {
-		return s.sendStream(ctx, delivery, &body)
+	delivery := &amqp.Delivery{Head: encoded}
+	switch {
+	case source == nil:
+		return s.enqueue(ctx, delivery, within, func(wire *amqp.Link, delivery *amqp.Delivery) error {
+			if repeatable {
+				s.pending[delivery.Token].kept = slices.Clone(encoded)
+			}
+			return wire.Send(delivery)
+		})
+	case repeatable:
+		return s.sendStreamUntilConfirmed(ctx, delivery, &body)
 	}
-	return s.enqueue(ctx, delivery, s.link.wire.Send)
+	return s.sendStream(ctx, delivery, within, &body)
+}
+
+// stamp adds the ordering group, and a duplicate key if that or a failover calls for one.
+func (s *Sender) stamp(message *Message, within *Transaction) (stamped Message, repeatable bool) {
+	c := s.link.connection
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	stamped, repeatable = *message, within == nil && c.failsOver()
+	stamped.OrderingGroup = cmp.Or(s.orderingGroup, message.OrderingGroup)
+	if _, given := message.Properties[duplicateKeyProperty]; !given && stamped.DuplicateKey == "" && (repeatable || stamped.OrderingGroup != "") {
+		stamped.DuplicateKey = rand.Text()
+	}
+	return stamped, repeatable
 }
 
 // checkSize spares a hopeless upload, and the link, which the broker would detach.
@@ -152,28 +175,39 @@ func (s *Sender) checkSize(size int64) error {
 }
 
 // enqueue waits for credit, and has queue hand the delivery to the link.
-func (s *Sender) enqueue(ctx context.Context, delivery *amqp.Delivery, queue func(*amqp.Delivery) error) (*Confirmation, error) {
-	c, wire := s.link.connection, s.link.wire
+func (s *Sender) enqueue(ctx context.Context, delivery *amqp.Delivery, within *Transaction, queue func(*amqp.Link, *amqp.Delivery) error) (*Confirmation, error) {
+	c := s.link.connection
 	c.mutex.Lock()
 	defer c.unlock()
 	// Credit counts messages, so bytes need a bound of their own. What is queued
 	// is pending, and so an outcome always comes to end this wait.
 	const maxQueued = 1 << 20
-	if err := s.link.await(ctx, func() bool { return wire.Credit() > 0 && wire.QueuedSize() < maxQueued }); err != nil {
+	err := s.link.await(ctx, func() bool {
+		return len(s.repeats) == 0 && s.link.wire.Credit() > 0 && s.link.wire.QueuedSize() < maxQueued
+	})
+	if err = cmp.Or(err, within.lost()); err != nil {
 		return nil, err
+	} else if within != nil {
+		delivery.TxnID = within.id
 	}
 	s.lastToken++
-	delivery.Token = s.lastToken
-	if err := queue(delivery); err != nil {
+	confirmation := &Confirmation{done: make(chan struct{})}
+	delivery.Token, s.pending[s.lastToken] = s.lastToken, confirmation
+	if err := queue(s.link.wire, delivery); err != nil {
+		delete(s.pending, delivery.Token)
 		return nil, err
 	}
-	confirmation := &Confirmation{done: make(chan struct{})}
-	s.pending[delivery.Token] = confirmation
 	return confirmation, nil
 }
 
 func (s *Sender) onFlow() {
-	if wire := s.link.wire; wire.Draining() {
+	wire := s.link.wire
+	for ; len(s.repeats) > 0 && wire.Credit() > 0; s.repeats = s.repeats[1:] {
+		if token := s.repeats[0]; wire.Send(&amqp.Delivery{Head: s.pending[token].kept, Token: token}) != nil {
+			break
+		}
+	}
+	if wire.Draining() {
 		wire.Drained(wire.DrainTicket())
 	}
 }
@@ -197,15 +231,34 @@ func (s *Sender) onDisposition(update *amqp.Update) {
 		s.link.wire.Settle(update.ID, *state)
 	}
 	delete(s.pending, update.Token)
+	confirmation.kept = nil
 	close(confirmation.done)
 }
 
-func (s *Sender) onEnd() {
-	for _, confirmation := range s.pending {
-		confirmation.err, confirmation.unanswered = fmt.Errorf("not confirmed: %w", s.link.err()), true
-		close(confirmation.done)
+func (s *Sender) onSuspend() {
+	s.repeats = nil
+	for token, confirmation := range s.pending {
+		if confirmation.kept != nil {
+			s.repeats = append(s.repeats, token)
+		} else {
+			s.giveUp(token, ErrFailedOver)
+		}
 	}
-	clear(s.pending)
+	slices.Sort(s.repeats)
+}
+
+func (s *Sender) onEnd() {
+	s.repeats = nil
+	for token := range s.pending {
+		s.giveUp(token, s.link.err())
+	}
+}
+
+func (s *Sender) giveUp(token uint64, cause error) {
+	confirmation := s.pending[token]
+	confirmation.err, confirmation.unanswered, confirmation.kept = fmt.Errorf("not confirmed: %w", cause), true, nil
+	close(confirmation.done)
+	delete(s.pending, token)
 }
 
 func (s *Sender) unfinished() bool { return len(s.pending) > 0 }
@@ -215,6 +268,7 @@ type Confirmation struct {
 	done       chan struct{}
 	err        error
 	unanswered bool
+	kept       []byte // the message, while it may have to go to another broker
 	declared   []byte // the id of a new transaction
 }
 

@@ -28,6 +28,14 @@ type Transaction struct {
 
 // Begin starts a transaction.
 func (c *Connection) Begin(ctx context.Context) (*Transaction, error) {
+	for {
+		if transaction, err := c.begin(ctx); !errors.Is(err, ErrFailedOver) {
+			return transaction, err
+		}
+	}
+}
+
+func (c *Connection) begin(ctx context.Context) (*Transaction, error) {
 	coordinator, err := c.openCoordinator(ctx)
 	var answer *Confirmation
 	if err == nil {
@@ -63,7 +71,7 @@ func (c *Connection) openCoordinator(ctx context.Context) (_ *Sender, err error)
 }
 
 func (s *Sender) request(ctx context.Context, encoded []byte) (*Confirmation, error) {
-	return s.enqueue(ctx, &amqp.Delivery{Head: encoded}, s.link.wire.Send)
+	return s.enqueue(ctx, &amqp.Delivery{Head: encoded}, nil, (*amqp.Link).Send)
 }
 
 // Send adds a message to the transaction. Like [Sender.SendAsync] it does not
@@ -72,7 +80,7 @@ func (t *Transaction) Send(ctx context.Context, sender *Sender, message *Message
 	if err := t.admit(sender.link.connection); err != nil {
 		return err
 	}
-	confirmation, err := sender.send(ctx, message, t.id)
+	confirmation, err := sender.send(ctx, message, t)
 	if err != nil {
 		return t.fail(err)
 	}
@@ -90,7 +98,7 @@ func (t *Transaction) Accept(delivery *Delivery) error {
 	if err := t.admit(c); err != nil {
 		return err
 	}
-	if err := delivery.settle(amqp.State{Outcome: amqp.Accepted, TxnID: t.id}); err != nil {
+	if err := delivery.settle(t, amqp.State{Outcome: amqp.Accepted, TxnID: t.id}); err != nil {
 		return t.fail(err)
 	}
 	c.mutex.Lock()
@@ -109,6 +117,15 @@ func (t *Transaction) admit(connection *Connection) error {
 		return t.fail(errForeign)
 	}
 	return nil
+}
+
+// lost says why the broker no longer knows the transaction, which may be nil. Its id
+// must not be used then, since the next broker may give it to another. The caller holds the mutex.
+func (t *Transaction) lost() error {
+	if t == nil {
+		return nil
+	}
+	return t.coordinator.link.err()
 }
 
 func (t *Transaction) fail(err error) error {
@@ -145,10 +162,13 @@ func (t *Transaction) Rollback(ctx context.Context) error {
 		return nil
 	}
 	answer, err := t.discharge(ctx, true)
-	if err != nil {
-		return err
+	if err == nil {
+		err = answer.Wait(ctx)
 	}
-	return answer.Wait(ctx)
+	if errors.Is(err, ErrFailedOver) {
+		return nil
+	}
+	return err
 }
 
 // discharge first waits until the broker has all of the transaction, since the
@@ -174,9 +194,9 @@ func (t *Transaction) awaitSettled(ctx context.Context, delivery *Delivery) erro
 	link := &delivery.receiver.link
 	link.connection.mutex.Lock()
 	defer link.connection.unlock()
-	err := link.connection.await(ctx, &link.changed, func() bool { return delivery.arrival.complete || link.ended })
+	err := link.connection.await(ctx, &link.changed, func() bool { return delivery.arrival.complete || link.ended || t.lost() != nil })
 	if err == nil && (!delivery.arrival.complete || errors.Is(delivery.arrival.err, errAborted)) {
-		t.failure = cmp.Or(t.failure, link.err(), errAborted)
+		t.failure = cmp.Or(t.failure, link.err(), t.lost(), errAborted)
 	}
 	return err
 }

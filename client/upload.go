@@ -3,6 +3,8 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 
 	"github.com/towline-mq/towline/internal/amqp"
 )
@@ -18,12 +20,33 @@ type piece struct {
 
 func (p *piece) Release(uint64) { p.free <- p }
 
+// sendStreamUntilConfirmed starts again after each failover, if the body can be read again.
+func (s *Sender) sendStreamUntilConfirmed(ctx context.Context, delivery *amqp.Delivery, body *bodyStream) (*Confirmation, error) {
+	unread, start := *body, int64(-1)
+	source, seeks := body.source.(io.Seeker)
+	if seeks {
+		if offset, err := source.Seek(0, io.SeekCurrent); err == nil {
+			start = offset
+		}
+	}
+	for {
+		confirmation, err := s.sendStream(ctx, new(*delivery), nil, body)
+		if err != nil || !errors.Is(confirmation.Wait(ctx), ErrFailedOver) || start < 0 {
+			return confirmation, err
+		}
+		if _, err := source.Seek(start, io.SeekStart); err != nil {
+			return confirmation, nil
+		}
+		*body = unread
+	}
+}
+
 // sendStream sends a body as fast as the socket takes it. If the body cannot be
 // finished, the transfer is aborted, and the broker discards what it has.
-func (s *Sender) sendStream(ctx context.Context, delivery *amqp.Delivery, body *bodyStream) (*Confirmation, error) {
+func (s *Sender) sendStream(ctx context.Context, delivery *amqp.Delivery, within *Transaction, body *bodyStream) (*Confirmation, error) {
 	var stream *amqp.Stream
-	confirmation, err := s.enqueue(ctx, delivery, func(delivery *amqp.Delivery) (err error) {
-		stream, err = s.link.wire.SendStream(delivery)
+	confirmation, err := s.enqueue(ctx, delivery, within, func(wire *amqp.Link, delivery *amqp.Delivery) (err error) {
+		stream, err = wire.SendStream(delivery)
 		return err
 	})
 	if err != nil {

@@ -210,6 +210,9 @@ func (c *Conn) finish(ending Ending) {
 	c.handler.OnClose(ending)
 }
 
+// Ended reports whether the connection has ended. In OnDetach that tells its end from a link's.
+func (c *Conn) Ended() bool { return c.phase == expectNothing }
+
 // Done reports whether the socket can be closed, once the output already taken is written.
 func (c *Conn) Done() bool {
 	return c.closeSent && (c.phase == expectNothing || !c.openSent) && !c.Pending()

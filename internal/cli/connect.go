@@ -36,7 +36,7 @@ type dialer struct {
 
 func (d *dialer) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&d.url, "url", "u", "",
-		"the broker, as `HOST:PORT` or an amqp, amqps, ws or wss URL (default $TOWLINE_URL, or "+defaultURL+")")
+		"the broker, as `HOST:PORT` or an amqp, amqps, ws or wss URL; a cluster's with commas between (default $TOWLINE_URL, or "+defaultURL+")")
 	flags.StringVar(&d.user, "user", "", "log in as `NAME` (default $TOWLINE_USER, or the URL's)")
 	flags.StringVar(&d.passwordFile, "password-file", "", "read the password from `FILE` (default $TOWLINE_PASSWORD, or the URL's)")
 	flags.StringVar(&d.caFile, "ca-file", "", "trust the authorities in this PEM `FILE` (default the system's)")

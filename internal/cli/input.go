@@ -108,8 +108,8 @@ func (in *sendInput) sendFile(ctx context.Context, name string, send func(body a
 	meter := newProgress(source, in.stderr, name, length)
 	defer meter.clear()
 	var body io.Reader = meter
-	if length >= 0 && length == int64(int(length)) {
-		body = measured{meter}
+	if file, seeks := source.(io.Seeker); seeks && length >= 0 && length == int64(int(length)) {
+		body = measured{meter, file}
 	}
 	if in.text {
 		body = client.Text{Reader: body}
@@ -121,9 +121,22 @@ func (in *sendInput) sendFile(ctx context.Context, name string, send func(body a
 }
 
 // measured tells the client a file's length, which spares it a temporary copy.
-type measured struct{ *progress }
+type measured struct {
+	*progress
+	file io.Seeker
+}
 
 func (m measured) Len() int { return int(m.total - m.seen) }
+
+// Seek lets the client send the file again after a failover.
+func (m measured) Seek(offset int64, whence int) (int64, error) {
+	from, _ := m.file.Seek(0, io.SeekCurrent)
+	to, err := m.file.Seek(offset, whence)
+	if err == nil {
+		m.seen += to - from
+	}
+	return to, err
+}
 
 // remainingLength returns the unread length of a regular file, and -1 for any other source.
 func remainingLength(source io.Reader) int64 {

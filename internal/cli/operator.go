@@ -22,6 +22,7 @@ import (
 
 	"github.com/towline-mq/towline/client"
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 func operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newStatusCommand(), newWhyCommand(), newQueueCommand(), newTopicCommand(), newMessageCommand(),
-		newGroupCommand(), newConsumerCommand(), newConnectionCommand(), newRouteCommand(),
+		newGroupCommand(), newConsumerCommand(), newConnectionCommand(), newRouteCommand(), newClusterCommand(),
 	}
 }
 
@@ -44,11 +45,15 @@ type operator struct {
 	*cobra.Command
 	json, yes bool
 
-	ctx            context.Context
-	base           string
-	name, password string
-	web            *http.Client
+	ctx context.Context
+	// port is the one that is used, and spares are the cluster's others.
+	port
+	spares []port
+	web    *http.Client
 }
+
+// port is one broker's HTTP port, and the login there.
+type port struct{ base, name, password string }
 
 // newOperator starts a command whose arguments are as use shows them. A first
 // one called QUEUE or TOPIC is completed from the broker.
@@ -70,7 +75,7 @@ func newOperator(use, short string, run func(o *operator, arguments []string) er
 		return o.complete(command.Context(), strings.Trim(wanted[0], "[]"), start)
 	}
 	o.addFlags(o.Flags())
-	o.Flags().Lookup("url").Usage = "the broker's HTTP port, as `HOST:PORT` or an http or https URL (default $TOWLINE_HTTP_URL, or " + defaultHTTPURL + ")"
+	o.Flags().Lookup("url").Usage = "the broker's HTTP port, as `HOST:PORT` or an http or https URL; a cluster's with commas between (default $TOWLINE_HTTP_URL, or " + defaultHTTPURL + ")"
 	o.Flags().BoolVar(&o.json, "json", false, "print JSON, a line for each item")
 	return o
 }
@@ -102,24 +107,30 @@ func newFamily(noun, short string, members ...*operator) *cobra.Command {
 }
 
 func (o *operator) open(ctx context.Context) error {
-	text := cmp.Or(o.url, os.Getenv("TOWLINE_HTTP_URL"), defaultHTTPURL)
 	if o.url == "" && o.Flags().Changed("url") {
 		return usageError("--url is empty")
-	} else if !strings.Contains(text, "://") {
-		text = "http://" + text
-	}
-	// The URL may hold a password, so no error quotes it.
-	address, err := url.Parse(text)
-	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
-		return usageError("the broker's HTTP port must be given as HOST:PORT or an http or https URL, such as http://%s", defaultHTTPURL)
 	}
 	var secrets client.Options
 	if err := o.readSecrets(&secrets); err != nil {
 		return err
 	}
-	password, _ := address.User.Password()
-	o.ctx, o.name, o.password = ctx, cmp.Or(secrets.User, address.User.Username()), cmp.Or(secrets.Password, password)
-	o.base = address.Scheme + "://" + address.Host + strings.TrimSuffix(address.EscapedPath(), "/")
+	var ports []port
+	for _, text := range transport.SplitAddresses(cmp.Or(o.url, os.Getenv("TOWLINE_HTTP_URL"), defaultHTTPURL)) {
+		if !strings.Contains(text, "://") {
+			text = "http://" + text
+		}
+		// The URL may hold a password, so no error quotes it.
+		address, err := url.Parse(text)
+		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+			return usageError("the broker's HTTP port must be given as HOST:PORT or an http or https URL, such as http://%s", defaultHTTPURL)
+		}
+		password, _ := address.User.Password()
+		ports = append(ports, port{
+			address.Scheme + "://" + address.Host + strings.TrimSuffix(address.EscapedPath(), "/"),
+			cmp.Or(secrets.User, address.User.Username()), cmp.Or(secrets.Password, password),
+		})
+	}
+	o.ctx, o.port, o.spares = ctx, ports[0], ports[1:]
 	o.web = &http.Client{
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -128,6 +139,27 @@ func (o *operator) open(ctx context.Context) error {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return nil
+}
+
+// choosePort moves to the first of several ports whose member is ready, or else to one that answers at all.
+// No command is sent twice: one whose answer was lost may have been carried out.
+func (o *operator) choosePort() {
+	ports, answers := append([]port{o.port}, o.spares...), false
+	o.spares = nil
+	for _, each := range ports {
+		ctx, cancel := context.WithTimeout(o.ctx, completionTimeout)
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, each.base+"/readyz", nil) // the URL has been parsed
+		response, err := o.web.Do(request)
+		if cancel(); err != nil {
+			continue
+		}
+		_ = response.Body.Close()
+		if ready := response.StatusCode == http.StatusOK; ready || !answers {
+			if o.port, answers = each, true; ready {
+				return
+			}
+		}
+	}
 }
 
 // pathOf escapes each segment, dots too, since "." and ".." are valid names.
@@ -143,6 +175,9 @@ func pathOf(segments ...string) (path string) {
 
 // request returns the body of a successful answer, which the caller closes.
 func (o *operator) request(method, path string, body any) (io.ReadCloser, error) {
+	if len(o.spares) > 0 {
+		o.choosePort()
+	}
 	var encoded []byte
 	if body != nil {
 		encoded, _ = json.Marshal(body) // the API's types always encode

@@ -116,6 +116,8 @@ func (r *receiveCommand) receiveAll(ctx context.Context, receiver *client.Receiv
 			return nil
 		case delivery == nil && r.receiver.Limit == 0 && (errors.Is(err, errQuiet) || ctx.Err() != nil):
 			return nil // with no count to reach, these are the ordinary ends
+		case errors.Is(err, client.ErrFailedOver) && !r.receiver.Browse && (delivery == nil || r.output.files != nil):
+			continue // nothing of it was kept, and it comes again
 		case err != nil:
 			return err
 		}
@@ -156,10 +158,16 @@ func (r *receiveCommand) acknowledge() error {
 	if err := r.output.sync(); err != nil || r.receiver.Browse {
 		return err
 	}
+	repeats := 0
 	for _, delivery := range written {
-		if err := delivery.Accept(); err != nil {
+		if err := delivery.Accept(); errors.Is(err, client.ErrFailedOver) {
+			repeats++
+		} else if err != nil {
 			return err
 		}
+	}
+	if repeats > 0 {
+		_, _ = fmt.Fprintf(r.output.stderr, "towline: %v, so %s will come again\n", client.ErrFailedOver, countOf(repeats))
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -136,6 +136,8 @@ func (m *Member) dial(ctx context.Context, seat replica.Seat, purpose string, re
 	}
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		err = mismatch("that is no member's cluster port")
+	} else if _, broken := errors.AsType[*net.OpError](err); broken || errors.Is(err, io.EOF) {
+		err = errors.New("it hangs up")
 	}
 	if !keep() {
 		err = errors.New("it does not answer")
@@ -208,7 +210,7 @@ func (m *Member) answer(socket net.Conn, greeted func()) {
 func (m *Member) serve(w *wire, theirs *greeting, welcome func() bool) error {
 	s := m.enter()
 	if s == nil {
-		return fmt.Errorf("it is starting (its data directory: %s)", cmp.Or(m.identity().Standing, "being read"))
+		return errors.New("it is starting, or being rebuilt")
 	}
 	defer s.workers.Done()
 	from := s.peer(theirs.ID)

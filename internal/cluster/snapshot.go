@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/towline-mq/towline/internal/replica"
@@ -58,7 +59,8 @@ func (e *enrolment) fetchSnapshot(leader replica.Seat, needed uint64) (progresse
 	e.logger.Info("stored a snapshot", "leader", leader.Name, "index", next.Applied, "took", time.Since(began).Round(time.Millisecond))
 	// The leader hangs up once it has taken note. If it does not, it finds out by probing.
 	if w.tell(struct{}{}) == nil {
-		_ = hear(paced{w, e.patience()}, new(struct{}))
+		_ = w.SetReadDeadline(time.Now().Add(e.patience()))
+		_, _ = io.Copy(io.Discard, w.socket)
 	}
 	return true, nil
 }
@@ -81,6 +83,9 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 	if index == 0 {
 		_ = w.tell(announcement{Refusal: err.Error()})
 		return
+	}
+	if err == nil {
+		err = w.CloseWrite()
 	}
 	if err == nil {
 		err = hear(paced{w, sinkStall}, new(struct{}))

@@ -19,7 +19,9 @@ import (
 type Target struct {
 	// Name is the same for all spellings of an address, and identifies the
 	// target's backlog. Neither it nor URL has a user or a password.
-	Name, URL      string
+	Name, URL string
+	// Spares has the URLs of a cluster's other members, with spaces between.
+	Spares         string
 	User, Password string
 	// Authority, Certificate and Key are PEM, or empty.
 	Authority, Certificate, Key string
@@ -71,7 +73,7 @@ func readTarget(entry *node) (Target, error) {
 	if target.Name == "" {
 		return Target{}, errors.New("this target has no url")
 	}
-	extra.Name, extra.URL = target.Name, target.URL
+	extra.Name, extra.URL, extra.Spares = target.Name, target.URL, target.Spares
 	extra.User, extra.Password = cmp.Or(extra.User, target.User), cmp.Or(extra.Password, target.Password)
 	if err := extra.check(); err != nil {
 		return Target{}, fmt.Errorf("the target %s: %w", extra.Name, err)
@@ -80,7 +82,6 @@ func readTarget(entry *node) (Target, error) {
 }
 
 func (t Target) check() error {
-	secure := strings.HasPrefix(t.URL, "amqps:") || strings.HasPrefix(t.URL, "wss:")
 	switch {
 	case t.Password != "" && t.User == "":
 		return errors.New("it has a password and no user")
@@ -88,7 +89,7 @@ func (t Target) check() error {
 		return errors.New("its user and its password must each be one line")
 	case (t.Certificate == "") != (t.Key == ""):
 		return errors.New("it needs both cert_file and key_file, or neither")
-	case !secure && t.Authority+t.Certificate != "":
+	case !isSecure(t.URL) && t.Authority+t.Certificate != "":
 		return errors.New("it has certificates, which only an amqps:// or wss:// URL uses")
 	}
 	_, err := t.TLS()
@@ -107,8 +108,36 @@ func fileContent(value any) (string, error) {
 	return content, err
 }
 
-// targetAt reads HOST:PORT or a URL.
-func targetAt(value any) (Target, error) {
+// targetAt reads one address, or those of a cluster's members, of which the first names the target.
+func targetAt(value any) (target Target, err error) {
+	members, isList := value.([]any)
+	if !isList || len(members) == 0 {
+		members = []any{value}
+	}
+	if target, err = memberAt(members[0]); err != nil {
+		return Target{}, err
+	}
+	for _, each := range members[1:] {
+		other, err := memberAt(each)
+		switch {
+		case err != nil:
+			return Target{}, err
+		case isSecure(other.URL) != isSecure(target.URL):
+			return Target{}, fmt.Errorf("the members of the target %s must all use TLS, or none", target.Name)
+		case other.User != "" && (other.User != target.User || other.Password != target.Password):
+			return Target{}, fmt.Errorf("the members of the target %s share the user and the password of the first", target.Name)
+		}
+		target.Spares = strings.TrimSpace(target.Spares + " " + other.URL)
+	}
+	return target, nil
+}
+
+func isSecure(address string) bool {
+	return strings.HasPrefix(address, "amqps:") || strings.HasPrefix(address, "wss:")
+}
+
+// memberAt reads HOST:PORT or a URL.
+func memberAt(value any) (Target, error) {
 	const form = "a target is HOST:PORT, or an amqp://, amqps://, ws:// or wss:// URL"
 	written, isText := value.(string)
 	if !isText {

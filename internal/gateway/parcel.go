@@ -130,6 +130,8 @@ func (p *parcel) report(w *writer) {
 	directory, err := p.body.SetAside()
 	if err != nil {
 		w.options.Logger.Error("cannot keep a copy of a damaged message", "message", p.Position, "error", err)
+	} else if directory == "" {
+		return
 	}
 	w.options.Logger.Error("set a damaged message aside", "message", p.Position, "directory", directory, "error", p.err)
 }

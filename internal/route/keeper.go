@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,7 +30,9 @@ const (
 // keeper connects to one target, again and again.
 type keeper struct {
 	Options
-	target  config.Target
+	target config.Target
+	// members has the target's URLs, the next to try first.
+	members []string
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 }
@@ -37,11 +41,7 @@ func (k *keeper) run(ctx context.Context) {
 	k.report("connecting")
 	var logged string
 	for pause := time.Duration(0); ; {
-		var upSince time.Time
-		err := k.connect(ctx, func() {
-			upSince = time.Now()
-			k.Logger.Info("a route is up", "target", k.target.Name)
-		})
+		upSince, err := k.connectToAny(ctx)
 		if ctx.Err() != nil {
 			k.report(context.Cause(ctx).Error())
 			return
@@ -69,9 +69,28 @@ func (k *keeper) report(cause string) {
 	k.Core.Do(func(e *engine.Engine) { e.RouteDown(k.target.Name, cause) })
 }
 
+// connectToAny returns once a connection has ended, or each of a cluster's members has failed.
+func (k *keeper) connectToAny(ctx context.Context) (upSince time.Time, err error) {
+	var causes []string
+	for range k.members {
+		member := k.members[0]
+		k.members = append(k.members[1:], member)
+		err = k.connect(ctx, member, func() {
+			upSince = time.Now()
+			k.Logger.Info("a route is up", "target", k.target.Name)
+		})
+		if len(k.members) == 1 || !upSince.IsZero() || ctx.Err() != nil {
+			return upSince, err
+		}
+		causes = append(causes, member+": "+transport.CauseOf(err))
+	}
+	slices.Sort(causes)
+	return upSince, errors.New(strings.Join(causes, "; "))
+}
+
 // connect returns once the connection has ended.
-func (k *keeper) connect(ctx context.Context, up func()) error {
-	address, err := url.Parse(k.target.URL)
+func (k *keeper) connect(ctx context.Context, member string, up func()) error {
+	address, err := url.Parse(member)
 	if err != nil {
 		return err
 	}

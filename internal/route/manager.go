@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 
 	"github.com/towline-mq/towline/internal/config"
@@ -51,7 +52,7 @@ func (m *Manager) Configure(targets []config.Target) {
 	for name, target := range wanted {
 		if m.keepers[name] == nil {
 			ctx, stop := context.WithCancelCause(context.Background())
-			added := &keeper{Options: m.options, target: target, stop: stop}
+			added := &keeper{Options: m.options, target: target, members: append([]string{target.URL}, strings.Fields(target.Spares)...), stop: stop}
 			added.running.Go(func() { added.run(ctx) })
 			m.keepers[name] = added
 		}

@@ -110,13 +110,17 @@ func (f *file) unpin() {
 }
 
 // SetAside keeps what is left of a damaged body under damaged/: a copy of its
-// bytes as they are stored, and its blob's file. It returns that directory.
-// The caller still has to release the body, and must not hold the lock.
+// bytes as they are stored, and its blob's file. It returns that directory,
+// or "" if the damage has failed a member's whole store. The caller still has to
+// release the body, and must not hold the lock.
 func (b *Body) SetAside() (directory string, err error) {
 	if b.file == nil {
 		return "", errNoBody
 	}
 	s := b.file.store
+	if s.replica != nil && s.failed() != nil {
+		return "", nil
+	}
 	if err := s.directory.MakeDirectory(damagedName); err != nil {
 		return "", err
 	}

@@ -46,7 +46,7 @@ func (s *Store) identify(random io.Reader) error {
 		return errUnfinished
 	}
 	for _, entry := range entries {
-		if entry.Name != lostAndFoundName && entry.Name != formatName+temporarySuffix {
+		if entry.Name != lostAndFoundName && entry.Name != damagedName && entry.Name != formatName+temporarySuffix {
 			return fmt.Errorf("not empty and not a Towline store: it holds %q but no %q file", entry.Name, formatName)
 		}
 	}

@@ -166,3 +166,20 @@ func TestAUserSeesOnlyWhatTheirRolesAllow(t *testing.T) {
 	w.click("Pause")
 	w.sees(notice, "manage", "Ask an administrator")
 }
+
+func TestClusterShowsRolesAndLag(t *testing.T) {
+	t.Parallel()
+	leader, followers := StartCluster(t, "").Roles()
+	w := open(t, followers[0].Broker, "", "#/cluster")
+	w.lists(rowNames, "a", "b", "c")
+	w.sees("tbody tr", leader.Name, "leader", leader.Address)
+	followers[1].Kill()
+	leader.Connect().Sender("work").Send(text("one"))
+	w.sees("tbody tr", followers[1].Name, "follower", "down")
+
+	w.click("Lead with " + followers[0].Name)
+	w.click("Change the leader")
+	w.sees("tbody tr", followers[0].Name, "leader", followers[0].Address)
+
+	open(t, Start(t, ""), "", "#/cluster").sees("main", "This is a single broker")
+}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,6 +71,12 @@ func (b *Broker) Start() {
 // Launch is Start with a command of the test's own.
 func (b *Broker) Launch(command *exec.Cmd) {
 	b.t.Helper()
+	b.launch(command, readyLine)
+}
+
+// launch waits for a line of the log that starts with the two addresses, and returns its groups.
+func (b *Broker) launch(command *exec.Cmd, line *regexp.Regexp) []string {
+	b.t.Helper()
 	earlier, exited := len(b.Log()), make(chan struct{})
 	command.Stdout, command.Stderr = &b.log, &b.log
 	dieWithParent(command)
@@ -80,18 +87,40 @@ func (b *Broker) Launch(command *exec.Cmd) {
 		close(exited)
 	}()
 	for deadline := time.After(Patience); ; {
-		if found := readyLine.FindStringSubmatch(b.Log()[earlier:]); found != nil {
+		if found := line.FindStringSubmatch(b.Log()[earlier:]); found != nil {
 			b.Address, b.HTTPAddress = found[1], found[2]
-			return
+			return found
 		}
 		select {
 		case <-exited:
-			b.t.Fatal("the broker did not start")
+			if !line.MatchString(b.Log()[earlier:]) {
+				b.t.Fatal("the broker did not start")
+			}
 		case <-deadline:
 			b.t.Fatal("the broker is not ready")
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
+}
+
+// Running reports whether the broker has been started, and not stopped since.
+func (b *Broker) Running() bool { return b.process != nil }
+
+// Signal sends the process a signal.
+func (b *Broker) Signal(signal os.Signal) {
+	b.t.Helper()
+	Check(b.t, b.process.Process.Signal(signal))
+}
+
+// AwaitLog waits until the log has a text that many times.
+func (b *Broker) AwaitLog(text string, times int) {
+	b.t.Helper()
+	Eventually(b.t, func() error {
+		if strings.Count(b.Log(), text) < times {
+			return fmt.Errorf("the log has %q fewer than %d times", text, times)
+		}
+		return nil
+	})
 }
 
 // Kill ends the process as kill -9 does.

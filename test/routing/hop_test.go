@@ -41,7 +41,7 @@ func TestAFullQueueHoldsUpNoOther(t *testing.T) {
 	edge, hub, between := pair(t, "", hosting("full", "free")+"[[policy]]\nmatch = 'full'\nmax_messages = 10\n")
 	peer, labels := edge.Connect(), Labels("m", 500)
 	peer.Sender("full").Send(Small.Messages(labels)...)
-	edge.awaitLog("max_messages", 1)
+	edge.AwaitLog("max_messages", 1)
 	edge.awaitRoute(`"connected":true`, `"messages":490`, "max_messages")
 	peer.Sender("free").Send(Small.Messages(labels)...)
 	hub.expectOnly("free", labels...)
@@ -73,7 +73,7 @@ func TestNothingOvertakesAMessageRefusedForNow(t *testing.T) {
 	// The fourth and fifth would fit.
 	edge.Connect().Sender("work").Send(Small.Message("1"), Small.Message("2"), (9 * Small).Message("3"), Small.Message("4"), Small.Message("5"))
 	between.heal()
-	edge.awaitLog("max_bytes", 1)
+	edge.AwaitLog("max_bytes", 1)
 	edge.awaitDepth(backlog(between.address, "queue://work"), 3)
 	Equal(t, "the depth at the hub", hub.Queue("work").Depth, 2)
 	hub.expectOnly("work", "1", "2", "3", "4", "5")
@@ -156,7 +156,7 @@ func TestWhatCannotBeDeliveredEndsInAnErrorQueue(t *testing.T) {
 func TestTheCapRefusesSendsAndNamesTheTarget(t *testing.T) {
 	edge, hub, between := pair(t, "max_backlog = '16KiB'\n", hosting("work"))
 	between.fail()
-	edge.awaitLog("a route is down", 1)
+	edge.AwaitLog("a route is down", 1)
 	sender, labels := edge.Connect().Sender("work"), Labels("m", 16)
 	for _, label := range labels {
 		sender.Send(Small.Message(label))

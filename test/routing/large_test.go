@@ -17,7 +17,7 @@ func TestABrokenTransferResumes(t *testing.T) {
 		"both ends know":        {"", func(w *wire, _ *node) { w.cut() }},
 		"only the sender knows": {"", func(w *wire, _ *node) { w.cutNearEnd() }},
 		"the sender is killed":  {"", func(_ *wire, edge *node) { edge.restart() }},
-		"the upload times out":  {"[limits]\nupload_timeout = '1s'\n", func(w *wire, edge *node) { edge.awaitLog("upload_timeout", 1); w.cut() }},
+		"the upload times out":  {"[limits]\nupload_timeout = '1s'\n", func(w *wire, edge *node) { edge.AwaitLog("upload_timeout", 1); w.cut() }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			edge, hub, between := pair(t, "", each.hubConfig+hosting("work"))
@@ -106,7 +106,7 @@ func TestAFullDiskDuringAnUploadPasses(t *testing.T) {
 		err = ballast.TrySend(Large.Message("ballast"))
 	}
 	edge.Connect().Sender("work").Send((2 * Large).Message("large"), Small.Message("behind"))
-	edge.awaitLog("takes nothing", 1)
+	edge.AwaitLog("takes nothing", 1)
 	Equal(t, "the backlog", edge.Queue(backlog(between.address, "queue://work")).Depth, 2)
 	hub.Purge("ballast")
 	hub.expectOnly("work", "large", "behind")

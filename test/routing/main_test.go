@@ -58,7 +58,7 @@ func connect(t *testing.T, configs map[string]string, routes ...string) *network
 		each.start()
 	}
 	for name, each := range n.nodes {
-		each.awaitLog("a route is up", len(targets[name]))
+		each.AwaitLog("a route is up", len(targets[name]))
 	}
 	return n
 }
@@ -134,7 +134,7 @@ func (n *node) reload(config string) {
 	before := strings.Count(n.Log(), "msg=reloaded")
 	n.configure(config)
 	Check(n.t, n.process.Signal(syscall.SIGHUP))
-	n.awaitLog("msg=reloaded", before+1)
+	n.AwaitLog("msg=reloaded", before+1)
 }
 
 func (n *node) wire() *wire {
@@ -145,16 +145,6 @@ func (n *node) wire() *wire {
 }
 
 // awaitLog waits until the log has a text so many times.
-func (n *node) awaitLog(text string, times int) {
-	n.t.Helper()
-	Eventually(n.t, func() error {
-		if count := strings.Count(n.Log(), text); count < times {
-			return fmt.Errorf("%s has logged %q %d times, not %d", n.name, text, count, times)
-		}
-		return nil
-	})
-}
-
 // awaitRoute waits until the operator's view of the routes has each of the texts.
 func (n *node) awaitRoute(texts ...string) {
 	n.t.Helper()

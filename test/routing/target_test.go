@@ -24,7 +24,7 @@ func TestTargetsComeAndGoWithoutARestart(t *testing.T) {
 	sender.Send(Small.Message("2"))
 	first.expectOnly(news, "2")
 	second.expectOnly(news, "2")
-	edge.awaitLog("a route is up", 2)
+	edge.AwaitLog("a route is up", 2)
 	Equal(t, "the connections made", strings.Count(edge.Log(), "a route is up"), 2)
 
 	kept := backlog(toFirst.address, "topic://news")
@@ -51,7 +51,7 @@ func TestAnUnfitTargetIsNamedOnce(t *testing.T) {
 	// The later of the two is heard first, and must give way.
 	first.fail()
 	edge.reload(routing(toSelf.address, first.address, second.address, otherProduct(t)))
-	edge.awaitLog("a route is up", 1)
+	edge.AwaitLog("a route is up", 1)
 	first.heal()
 	causes := []string{
 		"the target " + toSelf.address + " is this broker itself",
@@ -59,7 +59,7 @@ func TestAnUnfitTargetIsNamedOnce(t *testing.T) {
 		`the target is not a Towline broker: it calls itself \"other\"`,
 	}
 	for _, cause := range causes {
-		edge.awaitLog(cause, 1)
+		edge.AwaitLog(cause, 1)
 	}
 	edge.Connect().Sender("work").Send(Small.Message("1"))
 	hub.expectOnly("work", "1")

@@ -158,7 +158,7 @@ roles = "site"
 	} {
 		t.Log("by", each.address)
 		aim(each.address, each.more)
-		edge.awaitLog("a route is up", index+1)
+		edge.AwaitLog("a route is up", index+1)
 		edge.Connect().Sender("work").Send(Small.Message("1"), (5 * Threshold).Message("2"), Small.Message("3"))
 		hub.expectOnly("work", "1", "2", "3")
 	}
@@ -173,7 +173,7 @@ roles = "site"
 		{hub.HTTPAddress, "", "not a Towline broker, or its URL has the wrong scheme"},
 	} {
 		aim(each.address, each.more)
-		edge.awaitLog(each.cause, 1)
+		edge.AwaitLog(each.cause, 1)
 	}
 	for _, secret := range []string{"s3cret", "wrong@", "site:pass"} {
 		if strings.Contains(edge.Log()+hub.Log(), secret) {

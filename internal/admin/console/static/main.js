@@ -4,6 +4,7 @@ import { ApiError, get } from "./lib/api.js";
 import { h, render } from "./lib/dom.js";
 import { currentRoute, href } from "./lib/router.js";
 import { restoreTheme } from "./lib/theme.js";
+import { cluster } from "./pages/cluster.js";
 import { connections } from "./pages/connections.js";
 import { deadLetters } from "./pages/dead-letters.js";
 import { filterTester } from "./pages/filter-tester.js";
@@ -30,6 +31,7 @@ const screens = new Map([
   ["filter", filterTester],
   ["connections", connections],
   ["routes", routes],
+  ["cluster", cluster],
 ]);
 
 const home = h("a", { href: href([]) }, "Go to the overview.");
@@ -97,7 +99,7 @@ async function load() {
 function draw() {
   const { path = currentRoute().path, view, error } = shown ?? {};
   const status = error instanceof ApiError ? error.status : undefined;
-  const offline = status === 0 || status === 503;
+  const offline = status === 0 || status === 502 || status === 503;
   const focused = document.activeElement;
   const table = focused?.closest("table");
   render(/** @type {Element} */ (document.getElementById("app")), frame({ user, path, frozen, offline, toggleFrozen }, [

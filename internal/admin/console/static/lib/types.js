@@ -78,6 +78,9 @@
 /** @typedef {{id: string, name: string, targets: string[], queues: number}} Broker */
 /** @typedef {{id: string, name: string, routes: Route[], network: Broker[]}} Routing */
 
+/** @typedef {{name: string, address: string, role: string, up: boolean, lag: number, disk_full: boolean, amqp?: string}} Member */
+/** @typedef {{name: string, leader: string, waiting?: string, term: number, members: Member[]}} Cluster */
+
 /**
  * A page of the console asks the broker, and returns a function that draws the answers.
  * @typedef {(route: import("./router.js").Route, user: User) => Promise<() => import("./dom.js").View>} Screen

@@ -14,6 +14,7 @@ const sections = [
   { path: ["filter"], title: "Filter tester", icon: "filter" },
   { path: ["connections"], title: "Connections", icon: "plug", wholeBroker: true },
   { path: ["routes"], title: "Routes", icon: "routes", wholeBroker: true },
+  { path: ["cluster"], title: "Cluster", icon: "cluster", wholeBroker: true },
 ];
 
 /** The section that a path belongs to. @param {string[]} path */

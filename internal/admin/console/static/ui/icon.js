@@ -6,6 +6,7 @@ const paths = {
   filter: "M3 4h14l-5.5 6.5V16l-3-1.5v-4z",
   plug: "M7 2v4M13 2v4M5 6h10v3a5 5 0 0 1-10 0zM10 14v4",
   routes: "M2 8h4v4H2zM14 3h4v4h-4zM14 13h4v4h-4zM6 10c5 0 3-5 8-5M6 10c5 0 3 5 8 5",
+  cluster: "M8 2.5h4v4H8zM2.5 13.5h4v4h-4zM13.5 13.5h4v4h-4zM9 6.5l-4 7M11 6.5l4 7M6.5 15.5h7",
   user: "M10 3a3.2 3.2 0 1 0 0 6.4A3.2 3.2 0 0 0 10 3zM4 17c.5-6 11.5-6 12 0",
   pause: "M7 5v10M13 5v10",
   play: "M6 4l10 6-10 6z",

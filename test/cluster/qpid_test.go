@@ -1,0 +1,54 @@
+//go:build unix && interop
+
+package cluster
+
+import (
+	"bufio"
+	"bytes"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/towline-mq/towline/test/harness"
+)
+
+// qpidClients runs the Java program Failover until its input ends. It prints a line for each event:
+// an outcome and the labels of a send, or "saw", a label and whether it was redelivered.
+func qpidClients(t *testing.T, c *Cluster, h *history) (stop func()) {
+	const java = "../interop/java/target/"
+	if output, err := exec.Command("../interop/install").CombinedOutput(); err != nil {
+		t.Fatalf("installing the clients: %v\n%s", err, output)
+	}
+	// The URL has one member, so it is by the advertised list that the client outlives that one.
+	command := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", java+"classes:"+string(must(os.ReadFile(java+"classpath"))(t)),
+		"io.github.towlinemq.interop.Failover", "failover:(amqp://"+c.Leader().Address+")?failover.useReconnectBackOff=false&failover.reconnectDelay=50")
+	var problems bytes.Buffer
+	input, output := must(command.StdinPipe())(t), must(command.StdoutPipe())(t)
+	command.Stderr = &problems
+	Check(t, command.Start())
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			if fields := strings.Fields(lines.Text()); fields[0] == "saw" {
+				h.saw(sighting{label: fields[1], redelivered: fields[2] == "true"})
+			} else {
+				h.sent(outcome(fields[0]), fields[1:]...)
+			}
+		}
+	})
+	t.Cleanup(func() { _ = command.Process.Kill() })
+	return sync.OnceFunc(func() {
+		_ = input.Close()
+		reading.Wait()
+		if err := command.Wait(); err != nil {
+			t.Errorf("%v: %s", err, &problems)
+		}
+	})
+}
+
+// Each fault here leaves a member at the address that the client last heard for it.
+func TestQpidJMSHistoryUnderFaults(t *testing.T) {
+	endure(t, qpidClients, 3, []string{"kill the leader", "stop the leader", "transfer", "isolate the leader", "cut one way"})
+}
