@@ -31,8 +31,8 @@ type enrolment struct {
 	membership *store.Membership
 }
 
-// enrol returns once the directory is a member's and, after ErrBehind, has an
-// index of at least needed. The cause is why the last session ended, or nil.
+// enrol returns once the directory is a member's. After ErrBehind it first tries for a
+// snapshot with an index of at least needed. The cause is why the last session ended, or nil.
 func (m *Member) enrol(cause error, needed uint64) error {
 	e := &enrolment{Member: m}
 	defer e.release()
@@ -48,7 +48,11 @@ func (m *Member) enrol(cause error, needed uint64) error {
 	if e.membership != nil && !errors.Is(cause, replica.ErrBehind) {
 		return m.stopping.Err()
 	}
-	for interval := time.Duration(0); pause(m.stopping, interval); {
+	for interval, began := time.Duration(0), time.Now(); pause(m.stopping, interval); {
+		// The others may need the vote of a member that is behind before any can send it a snapshot.
+		if e.membership != nil && time.Since(began) > m.options.ElectionTimeout {
+			return nil
+		}
 		answers := e.survey()
 		leader, exists := leaderAmong(answers)
 		switch interval = surveyInterval; {

@@ -69,6 +69,8 @@ type Member struct {
 	readyOnce  sync.Once
 	// promised has the term and the vote with which the last session ended. Only run's goroutine uses it.
 	promised store.Membership
+	// scrubbedAt belongs to the running session's scrub.
+	scrubbedAt time.Time
 
 	// The mutex guards these, and what Configure changes in options. It comes after a core's lock.
 	mutex   sync.Mutex

@@ -69,6 +69,7 @@ func (m *Member) attend() (needed uint64, cause error) {
 		s.publish(s)
 		s.configure()
 		s.workers.Go(s.keepTime)
+		s.workers.Go(s.scrub)
 		cause = s.run()
 	}
 

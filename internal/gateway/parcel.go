@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -131,6 +132,8 @@ func (p *parcel) report(w *writer) {
 	if err != nil {
 		w.options.Logger.Error("cannot keep a copy of a damaged message", "message", p.Position, "error", err)
 	} else if directory == "" {
+		// The other members have it whole, so no later message may pass it.
+		p.err = core.ErrStopped
 		return
 	}
 	w.options.Logger.Error("set a damaged message aside", "message", p.Position, "directory", directory, "error", p.err)

@@ -194,7 +194,7 @@ func FuzzRecovery(f *testing.F) {
 		}
 		after.WriteFile(name, data)
 		if !reseal {
-			if _, err := recoverFrom(after, r.history, 0); err != nil && !errors.Is(err, ErrDamaged) && !strings.Contains(err.Error(), "newer Towline") {
+			if _, err := recoverFrom(after, r.history, 0); err != nil && !errors.Is(err, ErrDamaged) {
 				t.Fatal(err)
 			}
 		} else if recovered, err := load(smallOptions(after)); err == nil {

@@ -21,9 +21,10 @@ type identity [16]byte
 func (i identity) salt() uint64 { return binary.LittleEndian.Uint64(i[:]) }
 
 func (i identity) encode() []byte {
-	text := fmt.Appendf(nil, formatLine+"identity %x\n", formatVersion, i[:])
-	return fmt.Appendf(text, "checksum %08x\n", checksum(text))
+	return sealed(fmt.Appendf(nil, formatLine+"identity %x\n", formatVersion, i[:]))
 }
+
+func sealed(text []byte) []byte { return fmt.Appendf(text, "checksum %08x\n", checksum(text)) }
 
 func (i identity) write(target io.Writer) error {
 	_, err := target.Write(i.encode())
@@ -70,8 +71,12 @@ func (s *Store) readIdentity() error {
 	var version int
 	var name []byte
 	_, err = fmt.Sscanf(string(text), formatLine+"identity %x\n", &version, &name)
-	if version > formatVersion {
+	// Every format ends the file with this line, so that damage does not pass for a version.
+	at := max(bytes.LastIndex(text, []byte("checksum ")), 0)
+	if version > formatVersion && (at == 0 || bytes.Equal(text, sealed(text[:at:at]))) {
 		return fmt.Errorf("written in format %d by a newer Towline; this one reads format %d", version, formatVersion)
+	} else if version > formatVersion {
+		return s.damage(formatName, 0, fmt.Sprintf("it claims the newer format %d, and fails its checksum", version))
 	}
 	copy(s.identity[:], name)
 	if err != nil || !bytes.Equal(text, s.identity.encode()) {

@@ -120,7 +120,7 @@ func (r *recovery) list() error {
 			s.space.used.Add(size)
 		case entry.Name == reserveName:
 			s.space.reserve.Store(size)
-		case entry.Name == spareName || entry.Name == arrivingName || entry.Name == checkpointName+temporarySuffix:
+		case entry.Name == spareName || entry.Name == arrivingName || entry.Name == joiningName || entry.Name == checkpointName+temporarySuffix:
 			r.temporary = append(r.temporary, entry.Name)
 		}
 	}

@@ -8,7 +8,12 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/towline-mq/towline/internal/store/disk"
 )
+
+// joiningName marks a directory whose first snapshot is unfinished, which would otherwise pass for damaged.
+const joiningName = "joining" + temporarySuffix
 
 // Standing says what a store that is not loaded holds: a membership, else a
 // single broker's history, else nothing.
@@ -17,7 +22,9 @@ func (s *Store) Standing() (membership *Membership, history bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if !hasEntry(entries, checkpointName) {
+	if !hasEntry(entries, checkpointName) && hasEntry(entries, joiningName) {
+		return nil, false, s.discardJoining(entries)
+	} else if !hasEntry(entries, checkpointName) {
 		for _, entry := range entries {
 			if kind, number, _ := parseFileName(entry.Name); kind == kindJournal && number == 1 && !hasEntry(entries, witnessName) {
 				return nil, true, nil
@@ -35,6 +42,16 @@ func (s *Store) Standing() (membership *Membership, history bool, err error) {
 	numbers := &numberReader{source: bufio.NewReader(&pieceReader{store: s, handle: handle})}
 	numbers.readPosition()
 	return numbers.readMembership(), true, numbers.err
+}
+
+// discardJoining leaves the mark, which Load deletes.
+func (s *Store) discardJoining(entries []disk.Entry) (err error) {
+	for _, entry := range entries {
+		if _, _, numbered := parseFileName(entry.Name); numbered && err == nil {
+			err = s.directory.Remove(entry.Name)
+		}
+	}
+	return err
 }
 
 // Found makes a loaded store, to which nothing has been appended, the first
@@ -63,6 +80,11 @@ func (s *Store) Install(membership Membership, snapshot io.Reader) error {
 		return err
 	}
 	before, err := s.directory.List()
+	if err == nil && !hasEntry(before, checkpointName) {
+		if _, err = s.create(joiningName, func(io.Writer) error { return nil }); err == nil {
+			before, err = append(before, disk.Entry{Name: joiningName}), s.sync(s.directory)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -32,7 +33,7 @@ type ordeal struct {
 	*history
 	t      *testing.T
 	random *rand.Rand
-	// frail has the members whose stores may be harmed. Damage can lie unread, so they are always the same minority.
+	// frail has the members whose stores may be harmed.
 	frail  []*Member
 	guests int
 }
@@ -88,14 +89,18 @@ var faults = map[string]func(*ordeal){
 		})
 	},
 	"damage": func(o *ordeal) {
+		scrubs := map[*Member]int{}
 		o.without(o.frail, func(m *Member) {
 			m.Kill()
+			scrubs[m] = strings.Count(m.Log(), scrubbed)
 			for _, path := range slices.Concat(m.Files("*.journal"), m.Files("*.blob"), m.Files("*.pack"), m.Files("checkpoint")) {
 				if size := int(must(os.Stat(path))(o.t).Size()); size > 0 && o.random.IntN(2) == 0 {
 					Corrupt(o.t, path, o.random.IntN(min(size, 1<<20)))
 				}
 			}
 		})
+		o.Start()
+		o.each(o.frail, func(m *Member) { m.AwaitLog(scrubbed, scrubs[m]+1) })
 	},
 	"add and remove": func(o *ordeal) {
 		o.guests++
@@ -201,7 +206,7 @@ func (o *ordeal) drain() {
 		since, _ := o.now()
 		connection := dial(o.t, o.Leader().Address, nil)
 		receiver := must(connection.NewReceiver(Context(o.t), queue, &client.ReceiverOptions{Prefetch: 1000}))(o.t)
-		// Latent damage changes the leader even now, and the queue's messages then come again.
+		// If an election comes even now, the messages come again.
 		taken := map[string]bool{}
 		for stalled := time.Now().Add(Patience); ; {
 			ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)

@@ -12,6 +12,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(Main(m)) }
 
+const scrubbed = "verified the stored messages"
+
 func start(t *testing.T, config string) (c *Cluster, leader *Member, followers []*Member) {
 	t.Helper()
 	t.Parallel()

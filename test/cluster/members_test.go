@@ -50,6 +50,29 @@ func TestASingleBrokerBecomesTheFirstMember(t *testing.T) {
 	Mentions(t, string(output), "cluster")
 }
 
+// outrunTheLog needs a disk limit of 64 MiB, of which the log keeps at most a quarter.
+func outrunTheLog(leader *Member) {
+	sender, receiver := leader.Connect().Sender("passing"), leader.Connect().Receiver("passing")
+	for _, label := range Labels("p", 8) {
+		sender.Send(Large.Message(label))
+		receiver.Consume(label)
+	}
+}
+
+func TestAMemberThatIsFarBehindStillMakesAMajority(t *testing.T) {
+	c, leader, followers := start(t, "limits.disk = '64MiB'")
+	followers[0].Kill()
+	outrunTheLog(leader)
+	labels := fill(leader.Broker, "m", 500)
+	// Its survey of the members stalls on this link, so the leader dies before it has asked for the snapshot.
+	c.Freeze(followers[0], followers[1])
+	followers[0].Start()
+	followers[0].AwaitLog("no longer reaches back", 1)
+	leader.Kill()
+	c.Heal()
+	holdsAll(t, followers[0], labels)
+}
+
 func TestAMemberThatWasAwayCatchesUp(t *testing.T) {
 	c, leader, followers := start(t, "limits.disk = '64MiB'")
 	followers[0].Kill()
@@ -58,13 +81,8 @@ func TestAMemberThatWasAwayCatchesUp(t *testing.T) {
 	followers[0].AwaitReady()
 	Equal(t, "snapshots for a short absence", strings.Count(followers[0].Log(), "stored a snapshot"), 1)
 
-	// The log keeps at most a quarter of the disk limit.
 	followers[0].Kill()
-	sender, receiver := leader.Connect().Sender("passing"), leader.Connect().Receiver("passing")
-	for _, label := range Labels("p", 8) {
-		sender.Send(Large.Message(label))
-		receiver.Consume(label)
-	}
+	outrunTheLog(leader)
 	labels = append(labels, fill(leader.Broker, "snapshot", 500)...)
 	followers[0].Start()
 	labels = append(labels, fill(leader.Broker, "meanwhile", 500)...)
@@ -123,6 +141,21 @@ func TestALeaderThatReadsDamageMakesWay(t *testing.T) {
 	Fails(t, err)
 	leader.AwaitLog("stored a snapshot", 1)
 	holdsAll(t, leader, []string{"large"})
+}
+
+func TestAFollowerFindsDamageThatNoClientHasAskedFor(t *testing.T) {
+	_, leader, followers := start(t, "")
+	victim := followers[0]
+	victim.ExpectErrors("the store is damaged")
+	followers[1].Kill()
+	leader.Connect().Sender("work").Send(Large.Message("large"))
+	followers[1].Start()
+	followers[1].AwaitReady()
+	victim.Stop()
+	Corrupt(t, victim.Files("*.blob")[0], 1<<20)
+	victim.Start()
+	victim.AwaitLog("stored a snapshot", 2)
+	holdsAll(t, victim, []string{"large"})
 }
 
 func TestMembersAreAddedAndRemoved(t *testing.T) {

@@ -1,0 +1,223 @@
+package simulation
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/towline-mq/towline/internal/replica"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+const (
+	tickMillis      = 10
+	electionTimeout = replica.ElectionTicks * tickMillis * time.Millisecond
+)
+
+// packet is a message between members. It is loaded when it leaves its sender, which it may then outlive.
+type packet struct {
+	replica.Message
+	from, to *node
+	loaded   bool
+	blobs    []blobCopy
+}
+
+type blobCopy struct {
+	number  uint64
+	content []byte
+}
+
+func (w *world) found() {
+	founder, members := w.hub[0], map[string]string{}
+	for _, each := range w.hub {
+		members[each.name] = each.name
+	}
+	_, err := founder.load()
+	w.must(err)
+	w.must(founder.store.Found(w.nextID(founder), founder.name, replica.Founding(replica.Seat{Name: founder.name, ID: founder.newID}, members).Encode()))
+	founder.exit(founder.disk.Kill(0), nil)
+}
+
+func (w *world) nextID(n *node) uint64 {
+	w.ids = append(w.ids, n)
+	n.newID = uint64(len(w.ids))
+	return n.newID
+}
+
+func (n *node) send(message replica.Message) {
+	if n.survivor == nil {
+		n.packets = append(n.packets, &packet{Message: message, from: n, to: n.ids[message.Raft.GetTo()-1]})
+	}
+}
+
+// load reports false if the entries are no longer to be had.
+func (p *packet) load() bool {
+	p.loaded = true
+	for _, entry := range p.Raft.GetEntries() {
+		pinned, found := p.from.replica.Log().Pin(entry.GetIndex(), entry.GetTerm())
+		if !found {
+			return false
+		}
+		payload, blobs, err := pinned.Read()
+		p.Payloads = append(p.Payloads, bytes.Clone(payload))
+		for _, blob := range blobs {
+			content, failure := readAll(blob.Open())
+			p.blobs, err = append(p.blobs, blobCopy{blob.Number, content}), errors.Join(err, failure)
+		}
+		if pinned.Release(); err != nil {
+			p.from.fail(err)
+			return false
+		}
+	}
+	return true
+}
+
+func readAll(reader *store.BlobReader, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return io.ReadAll(reader)
+}
+
+// advance moves a packet on by one stage, and reports false if it must wait.
+func (w *world) advance(at int) bool {
+	p := w.packets[at]
+	if (!p.loaded && p.from.paused) || (p.loaded && (p.to.paused || w.cut[[2]*node{p.from, p.to}])) {
+		return false
+	}
+	if !p.loaded && p.from.alive() && p.load() {
+		return true
+	}
+	w.packets = slices.Delete(w.packets, at, at+1)
+	if to := p.to; len(p.Payloads) == len(p.Raft.GetEntries()) && p.loaded && p.from.err == nil && to.alive() && to.replica.Log().ID == p.Raft.GetTo() {
+		for _, blob := range p.blobs {
+			if to.replica.Log().Stage(blob.number, int64(len(blob.content)), func() io.Reader { return bytes.NewReader(blob.content) }) != nil {
+				return true
+			}
+		}
+		w.must(to.replica.Receive(p.Message, to.time()))
+		to.step()
+	}
+	return true
+}
+
+// leaderFor returns a leader that a member can reach, or nil.
+func (w *world) leaderFor(n *node) *node {
+	for _, each := range w.hub {
+		if each != n && each.alive() && !each.paused && !w.cut[[2]*node{each, n}] {
+			if leader, _ := each.replica.Leader(); leader == each.replica.Log().ID {
+				return each
+			}
+		}
+	}
+	return nil
+}
+
+// enrol reports whether the member's store may be loaded.
+func (n *node) enrol() bool {
+	leader := n.leaderFor(n)
+	if errors.Is(n.cause, store.ErrDamaged) {
+		if leader == nil {
+			return false
+		}
+		n.count("rebuild")
+		if _, err := store.SetAside(n.options(), strconv.FormatUint(n.random.Uint64(), 36)); err != nil {
+			n.fail(err)
+			return false
+		}
+		n.cause = nil
+	}
+	opened, err := store.Open(n.options())
+	if n.fail(err); err != nil {
+		return false
+	}
+	defer opened.Close()
+	membership, history, err := opened.Standing()
+	switch n.fail(err); {
+	case err != nil:
+		return false
+	case membership == nil && history:
+		n.violate("%s takes its store for a single broker's", n.name)
+	case membership != nil && (n.cause == nil || leader == nil):
+		n.cause = nil
+		return true
+	case leader == nil:
+		return false
+	case membership != nil:
+		n.newID = membership.ID
+	case n.newID == 0:
+		n.nextID(n)
+	}
+	return n.fetchSnapshot(leader, opened, membership != nil)
+}
+
+func (n *node) fetchSnapshot(leader *node, into *store.Store, known bool) bool {
+	err := leader.replica.Join(replica.Seat{Name: n.name, ID: n.newID})
+	leader.step()
+	if _, seated := leader.replica.Roster().Seat(n.newID); err != nil || !seated || (known && leader.replica.Log().Applied < n.needed) {
+		return false
+	}
+	var snapshot bytes.Buffer
+	var next store.Membership
+	err = leader.replica.Log().Snapshot(&snapshot, func(at store.Membership) error {
+		next = at
+		return nil
+	})
+	if leader.fail(err); err != nil {
+		return false
+	}
+	if next.ID, next.Name, next.Vote = n.newID, n.name, 0; known && n.promised.Term >= next.Term {
+		next.Term, next.Vote = n.promised.Term, n.promised.Vote
+	}
+	n.count(map[bool]string{true: "snapshot to catch up", false: "snapshot to join"}[known])
+	if n.fail(into.Install(next, &snapshot)); n.err != nil || n.survivor != nil {
+		return false
+	}
+	n.cause = nil
+	leader.replica.Installed(n.newID, next.Applied)
+	return true
+}
+
+func (w *world) tick() {
+	w.now += tickMillis
+	for _, each := range w.nodes {
+		if each.alive() && !each.paused {
+			if each.member {
+				// The log's limits do the same after a long absence.
+				if each.replica.Tick(each.time()); w.shortLog {
+					each.replica.Log().Trim(each.replica.Log().Applied - min(each.replica.Log().Applied, 1))
+				}
+			}
+			each.step()
+		}
+	}
+}
+
+func (w *world) handOver() {
+	if leader := w.server(); leader != nil && leader.member {
+		w.dismiss(leader)
+		leader.engine.Stop()
+		for range w.random.IntN(3) {
+			leader.write()
+		}
+		if successor, err := leader.replica.Successor(""); err == nil {
+			w.count("handover")
+			leader.replica.HandOver(successor.ID)
+		} else {
+			leader.replica.Retire(replica.ErrDeposed)
+		}
+		leader.step()
+	}
+}
+
+// agrees reports whether every member votes, follows the server, and has applied all that it has.
+func (w *world) agrees() bool {
+	server := w.server()
+	return server != nil && !slices.ContainsFunc(w.hub, func(each *node) bool {
+		return each.member && (!each.alive() || !each.replica.Current() || each.replica.Log().Applied != server.replica.Log().Last())
+	})
+}

@@ -1,0 +1,171 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+// fact is what the clients can know of something that a fault may have undone.
+type fact uint8
+
+const (
+	no fact = iota
+	maybe
+	yes
+)
+
+// model is a naive judge: one list of all that was ever sent, searched from the start for every question.
+// It knows only what clients have done and been told.
+type model struct {
+	// messages is in the order of sending, or of the commit.
+	messages []*message
+	byNumber map[int]*message
+}
+
+type message struct {
+	number, priority, size int
+	color, group, ordering string
+	keyed, durable, large  bool
+	due, expires           int64
+	// Order holds among the messages of one origin.
+	fromEdge bool
+
+	stored fact
+	sends  int
+	// sentIn and takenIn are transactions whose outcome is not yet known.
+	sentIn, takenIn *transaction
+	acknowledged    fact
+	// excused lets it vanish, and doomed lets it move to the dead letters or aside.
+	excused, doomed bool
+	// passed is set once a successor in its ordering group has come.
+	passed bool
+
+	seen, failures int
+	// count is what its last delivery said of earlier ones, and marked that the next must admit to one.
+	count    int
+	marked   bool
+	holder   *client
+	position uint64
+	found    bool
+}
+
+func (m *message) String() string {
+	type plain message
+	shown := plain(*m)
+	shown.holder, shown.sentIn, shown.takenIn = nil, nil, nil
+	return fmt.Sprintf("%+v", shown)
+}
+
+type transaction struct {
+	sent, taken []*message
+	settled     bool
+}
+
+func (m *message) mayVanish(now int64) bool {
+	return m.excused || m.acknowledged != no || (m.expires != 0 && m.expires <= now)
+}
+
+// waits reports whether the message must be in the queue, or on its way there.
+func (m *message) waits(now int64) bool {
+	return m.stored == yes && m.takenIn == nil && !m.mayVanish(now) && !m.doomed && !m.passed
+}
+
+// decide takes what has shown a transaction's outcome.
+func (t *transaction) decide(committed bool) {
+	if t == nil || t.settled {
+		return
+	}
+	t.settled = true
+	outcome := map[bool]fact{true: yes, false: no}[committed]
+	for _, each := range t.sent {
+		each.stored, each.sentIn = outcome, nil
+	}
+	for _, each := range t.taken {
+		each.acknowledged, each.takenIn = outcome, nil
+	}
+}
+
+// forgettable reports whether a crash can make the hub forget a message, and take it again from the edge.
+func (w *world) forgettable(m *message) bool { return m.fromEdge && !m.durable && len(w.hub) == 1 }
+
+// appear judges a message that has turned up anywhere.
+func (w *world) appear(m *message) {
+	m.sentIn.decide(true)
+	m.takenIn.decide(false)
+	switch {
+	case m.stored == no:
+		w.violate("%v was refused or rolled back, and is there", m)
+	case m.acknowledged == yes && !w.forgettable(m):
+		w.violate("%v is there after its acknowledgement was stored", m)
+	}
+	m.stored, m.acknowledged = yes, no
+}
+
+func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
+	w.appear(m)
+	switch {
+	case c.node != w.latest:
+		w.violate("%v came from %s, after %s had taken over", m, c.node.name, w.latest.name)
+	case m.holder != nil:
+		w.violate("%v is with two consumers", m)
+	case m.passed:
+		w.violate("%v came after its successor", m)
+	case m.due > w.now:
+		w.violate("%v came early", m)
+	case m.expires != 0 && m.expires+expirySlack < c.since:
+		w.violate("%v came after its expiry", m)
+	case !c.accepts(m):
+		w.violate("%v does not match the selector", m)
+	case (int(delivery.Deliveries) < m.count || (m.marked && delivery.Deliveries == 0)) && !w.forgettable(m):
+		w.violate("%v came again, with the count %d", m, delivery.Deliveries)
+	}
+	earlier := true
+	for _, other := range w.messages {
+		if earlier = earlier && other != m; other == m {
+			continue
+		}
+		ahead := earlier && other.fromEdge == m.fromEdge
+		if m.group != "" && other.group == m.group && ((other.holder != nil && other.holder != c) || (ahead && other.seen == 0 && other.waits(w.now))) {
+			w.violate("%v broke its message group's rules towards %v", m, other)
+		}
+		if m.ordering != "" && other.ordering == m.ordering {
+			if other.holder != nil || (ahead && other.waits(w.now)) {
+				w.violate("%v came before %v was finished", m, other)
+			}
+			other.passed = other.passed || (ahead && !w.forgettable(other))
+		}
+	}
+	m.seen, m.count, m.marked = m.seen+1, int(delivery.Deliveries), true
+	m.holder, m.position = c, delivery.Position
+}
+
+// judgeProgress is for a world at rest: no message may wait that an idle consumer could have.
+func (w *world) judgeProgress() {
+	for _, m := range w.messages {
+		if !m.waits(w.now) || m.holder != nil || m.due > w.now || m.group != "" {
+			continue
+		}
+		behind := m.ordering != "" && slices.ContainsFunc(w.messages, func(other *message) bool {
+			unfinished := other.stored != no && other.acknowledged != yes && !other.passed
+			return other != m && other.ordering == m.ordering && unfinished && (other.fromEdge != m.fromEdge || slices.Index(w.messages, other) < slices.Index(w.messages, m))
+		})
+		if !behind && slices.ContainsFunc(w.clients, func(c *client) bool { return c.node == w.latest && c.credit > 0 && c.accepts(m) }) {
+			w.violate("%v could be delivered, and is not", m)
+		}
+	}
+}
+
+// judgeEnd follows the draining of every queue.
+func (w *world) judgeEnd() {
+	lost := func(m *message) bool { return !m.found && !m.mayVanish(w.now) }
+	for _, m := range w.messages {
+		if t := m.sentIn; t != nil && slices.ContainsFunc(t.sent, lost) && slices.ContainsFunc(t.taken, lost) {
+			w.violate("the transaction that sent %v took effect in part", m)
+		}
+		if m.stored == yes && m.takenIn == nil && lost(m) {
+			w.violate("%v is lost", m)
+		}
+	}
+}
