@@ -46,10 +46,10 @@ linters:
     #
     #   cli
     #   the root package      client
-    #   route
-    #   gateway, admin        config
-    #   core                  auth, transport
-    #   engine
+    #   route, cluster
+    #   gateway, admin
+    #   core                  config
+    #   engine, replica       auth, transport
     #   queue
     #   store
     #   message
@@ -107,11 +107,30 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
+        replica:
+          list-mode: lax
+          files: ["**/internal/replica/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/store
+        cluster:
+          list-mode: lax
+          files: ["**/internal/cluster/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/admin/api
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/core
+            - github.com/towline-mq/towline/internal/replica
+            - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/transport
         core:
           list-mode: lax
           files: ["**/internal/core/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/engine
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
@@ -125,6 +144,8 @@ linters:
           deny: *upward
           allow:
             - github.com/towline-mq/towline/internal/admin/
+            - github.com/towline-mq/towline/internal/config
+            - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/core
@@ -181,7 +202,8 @@ linters:
               desc: the broker does not depend on its client
         state-machines:
           list-mode: lax
-          files: ["**/internal/queue/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/queue/**", "**/internal/engine/**", "**/internal/replica/**", "!$test"]
+          allow: [net/url]
           deny:
             - pkg: os
               desc: a state machine has no files
@@ -203,7 +225,7 @@ linters:
     paths: [node_modules]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(queue|engine)/
+        path-except: ^internal/(queue|engine|replica)/
       - linters: [forbidigo]
         path: _test\.go$
       # The harness is the vocabulary of the suites.

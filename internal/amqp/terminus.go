@@ -37,6 +37,7 @@ const (
 
 	PropertyEstablishmentFailed Symbol = "amqp:connection-establishment-failed"
 	PropertyFailoverServers     Symbol = "failover-server-list"
+	PropertySolePolicy          Symbol = "sole-connection-enforcement-policy"
 	PropertyLifetimePolicy      Symbol = "lifetime-policy"
 )
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -49,6 +50,10 @@ func ParseAddress(text string, hint Kind) (Address, *Error) {
 		kind Kind
 	}{{"queue://", Queue}, {"topic://", Topic}, {"/queue/", Queue}, {"/queues/", Queue}, {"/topic/", Topic}} {
 		if name, found := strings.CutPrefix(text, prefix.text); found {
+			// RabbitMQ's clients percent-encode the name in this form.
+			if decoded, err := url.PathUnescape(name); err == nil && prefix.text == "/queues/" {
+				name = decoded
+			}
 			address.Kind, address.Name, prefixed = prefix.kind, name, prefix.kind
 			break
 		}

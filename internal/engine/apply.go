@@ -36,8 +36,8 @@ func (e *Engine) Apply(record store.Record) error {
 		}
 	case recordAttempts:
 		target, position, attempts := e.destination(fields.number()), fields.number(), fields.attempts()
-		if target != nil && !live {
-			target.queue.SetAttempts(position, attempts)
+		if target != nil {
+			target.applyCount(position, attempts, live)
 		}
 	case recordMove:
 		e.applyMove(&fields, live)

@@ -35,6 +35,7 @@ type frozenDestination struct {
 	keys     []duplicateKey
 	messages queue.Snapshot
 	hops     *ordered.Table[hop]
+	recounts map[uint64]recount
 }
 
 // Snapshot freezes the logged state, in time proportional to the indexes'
@@ -43,7 +44,7 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 	var destinations []frozenDestination
 	for _, each := range e.byID.All() {
 		if each.stored {
-			frozen := frozenDestination{definition: each.definition, keys: each.keys.order}
+			frozen := frozenDestination{definition: each.definition, keys: each.keys.order, recounts: maps.Clone(each.recounts)}
 			if each.queue != nil {
 				frozen.messages, frozen.hops = each.queue.Snapshot(), each.hops.Snapshot()
 			}
@@ -119,6 +120,9 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 	var previous queue.Message
 	block := w.begin(blockMessages)
 	for each := range frozen.messages.Durable {
+		if pending, found := frozen.recounts[each.Position]; found {
+			each.Attempts = pending.applied
+		}
 		block = block.message(each, &previous)
 		previous.Position, previous.Arrived = each.Position, each.Arrived
 		if len(block) >= blockSize {

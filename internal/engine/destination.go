@@ -57,6 +57,7 @@ type destination struct {
 	// The sequence of the last Unmark. Until it is applied, marks are not to be trusted.
 	unmarkedAt uint64
 	successors []uint64
+	recounts   map[uint64]recount
 	counters   Counters
 
 	dirty                      bool

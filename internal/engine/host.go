@@ -93,11 +93,36 @@ func (d *destination) Expel(position uint64, reason queue.Reason, durable, await
 }
 
 // Count logs a message's attempts.
-func (d *destination) Count(position uint64, attempts queue.Attempts) {
+func (d *destination) Count(position uint64, before, attempts queue.Attempts) {
 	e := d.engine
+	if d.recounts == nil {
+		d.recounts = map[uint64]recount{}
+	}
+	if pending := d.recounts[position]; pending.records > 0 {
+		d.recounts[position] = recount{pending.applied, pending.records + 1}
+	} else {
+		d.recounts[position] = recount{before, 1}
+	}
 	e.append(e.begin(recordAttempts).number(d.id).number(position).attempts(attempts), true)
 	if attempts.Held {
 		e.Logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", d.name, "message", position)
+	}
+}
+
+// recount is what a checkpoint holds of a message whose new attempts are not yet
+// applied. Those may never be stored, and would then set one member apart from the others.
+type recount struct {
+	applied queue.Attempts
+	records int
+}
+
+func (d *destination) applyCount(position uint64, attempts queue.Attempts, live bool) {
+	if !live {
+		d.queue.SetAttempts(position, attempts)
+	} else if left := d.recounts[position].records - 1; left > 0 {
+		d.recounts[position] = recount{attempts, left}
+	} else if delete(d.recounts, position); len(d.recounts) == 0 {
+		d.recounts = nil
 	}
 }
 

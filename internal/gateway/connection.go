@@ -32,6 +32,7 @@ type connection struct {
 	// workers finish and delete the files of large messages.
 	workers   sync.WaitGroup
 	finishing chan struct{}
+	ended     chan struct{}
 	// listening is set while the reader waits for the peer. Any other silence is the broker's doing.
 	listening atomic.Bool
 	// user is nil before the login. It is set under the mutex, and read under either lock.
@@ -98,8 +99,8 @@ type connection struct {
 func newConnection(g *Gateway, socket net.Conn) *connection {
 	c := &connection{
 		id: g.lastID.Add(1), gateway: g, options: &g.options, socket: socket, accepted: time.Now(),
-		finishing: make(chan struct{}, maxFinishing),
-		links:     map[linkName]stealable{}, transactions: map[uint64]*transaction{},
+		finishing: make(chan struct{}, maxFinishing), ended: make(chan struct{}),
+		links: map[linkName]stealable{}, transactions: map[uint64]*transaction{},
 		arriving: map[*producer]struct{}{}, claims: map[subscriberName]struct{}{},
 	}
 	c.permits, c.peer = map[*amqp.Link]permit{}, peerOf(socket)
@@ -129,6 +130,7 @@ func (c *connection) locked(function func()) {
 
 // serve is the writer's goroutine, and outlives all others of the connection.
 func (c *connection) serve() {
+	defer close(c.ended)
 	c.locked(func() {
 		c.wire.Tick(c.accepted)
 		c.ticker = time.AfterFunc(c.tickInterval(), func() { c.guard(c.tick) })

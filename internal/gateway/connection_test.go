@@ -46,6 +46,30 @@ func TestSoleConnectionIsRefusedUntilTheFirstCloses(t *testing.T) {
 	b.dial().open(open).begin()
 }
 
+func TestSoleConnectionMayAskToCloseTheExistingOne(t *testing.T) {
+	b := start(t, setup{})
+	open := amqp.Open{ContainerID: "app", DesiredCapabilities: []amqp.Symbol{amqp.CapabilitySoleConnection}}
+	first := b.dial().open(open)
+	open.Properties = amqp.Fields{amqp.PropertySolePolicy: uint32(1)}
+	b.dial().open(open).begin()
+	eviction := expect[*amqp.Close](first).Error
+	if first.expectCondition(eviction, amqp.ConditionResourceLocked, "container id"); eviction.Info["sole-connection-enforcement"] != true {
+		t.Errorf("got the info %v", eviction.Info)
+	}
+}
+
+func TestTemporaryDestinationsStateTheirTrueLifetime(t *testing.T) {
+	p := start(t, setup{}).dial().open(amqp.Open{ContainerID: "app"})
+	p.begin()
+	const deleteOnNoMessages = uint64(0x2d)
+	asked := amqp.Fields{amqp.PropertyLifetimePolicy: amqp.Described{Descriptor: deleteOnNoMessages, Value: []any{}}}
+	p.frame(&amqp.Attach{Name: "replies", Role: amqp.Receiver, Source: &amqp.Source{Dynamic: true, DynamicNodeProperties: asked}})
+	stated, _ := expect[*amqp.Attach](p).Source.DynamicNodeProperties[amqp.PropertyLifetimePolicy].(amqp.Described)
+	if stated.Code() != amqp.DescriptorDeleteOnClose {
+		t.Errorf("the answer has %v", stated)
+	}
+}
+
 func TestBadInputCostsOnlyItsConnection(t *testing.T) {
 	b := start(t, setup{})
 	bystander := b.sender("q")

@@ -105,7 +105,7 @@ func (k *consumer) open(e *engine.Engine, answer *amqp.Attach, options engine.Co
 		answer.Source, refusal = recallSubscription(e, c.client, &options)
 	case answer.Source.Dynamic:
 		k.temporary, refusal = e.CreateTemporary(c.client, options.Address.Kind)
-		options.Address.Name, answer.Source.Address = k.temporary, k.temporary
+		options.Address.Name, answer.Source.Address, answer.Source.DynamicNodeProperties = k.temporary, k.temporary, lifetime()
 	case claims:
 		if holder := c.gateway.subscribers[name]; holder != nil {
 			holder.unclaim()

@@ -15,17 +15,42 @@ func (c *connection) OnOpen(open *amqp.Open) {
 		c.answerOpen(refusal)
 		return
 	}
+	sole := slices.Contains(open.DesiredCapabilities, amqp.CapabilitySoleConnection)
+	if sole && open.Properties[amqp.PropertySolePolicy] == closeExisting {
+		if c.unlocked(func() { c.displace(open.ContainerID) }); c.leaving {
+			return
+		}
+	}
 	c.opened, c.containerID = true, open.ContainerID
 	c.ticker.Reset(c.tickInterval())
-	options := engine.ClientOptions{
-		ID: open.ContainerID, Sole: slices.Contains(open.DesiredCapabilities, amqp.CapabilitySoleConnection), Outlet: &c.mailbox,
-		MayCreate: c.mayCreate,
-	}
+	options := engine.ClientOptions{ID: open.ContainerID, Sole: sole, Outlet: &c.mailbox, MayCreate: c.mayCreate}
 	c.openBatch()
 	c.connect = func(e *engine.Engine) {
 		var refusal *engine.Error
 		c.client, refusal = e.Connect(options)
 		c.mailbox.Post([]engine.Event{{Kind: engine.Stored, Link: continuation(func() { c.answerOpen(refusal) })}})
+	}
+}
+
+// closeExisting is the policy of a sole connection that takes the place of others.
+const closeExisting = uint32(1)
+
+// displace ends the same user's connections that have a container id. Those have opened and this one has
+// not, so no two wait for each other.
+func (c *connection) displace(containerID string) {
+	for _, other := range c.gateway.snapshot() {
+		displaced := false
+		other.locked(func() {
+			if displaced = other.opened && other.containerID == containerID && other.user.Load().Name() == c.user.Load().Name(); displaced {
+				other.expel(&amqp.Error{
+					Condition: amqp.ConditionResourceLocked, Description: "another connection has taken this one's container id",
+					Info: amqp.Fields{"sole-connection-enforcement": true},
+				})
+			}
+		})
+		if displaced {
+			<-other.ended
+		}
 	}
 }
 

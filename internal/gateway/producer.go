@@ -68,7 +68,7 @@ func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refus
 			if p.temporary, outcome = e.CreateTemporary(c.client, address.Kind); outcome != nil {
 				return
 			}
-			address.Name, target.Address = p.temporary, p.temporary
+			address.Name, target.Address, target.DynamicNodeProperties = p.temporary, p.temporary, lifetime()
 		}
 		p.at, outcome = e.OpenProducer(c.client, p, address)
 	})

@@ -30,6 +30,11 @@ func addressOf(text string, dynamic bool, capabilities []amqp.Symbol) (engine.Ad
 	return engine.ParseAddress(text, kindOf(capabilities))
 }
 
+// lifetime is what the answer says of a temporary destination, whatever was asked for.
+func lifetime() amqp.Fields {
+	return amqp.Fields{amqp.PropertyLifetimePolicy: amqp.Described{Descriptor: amqp.DescriptorDeleteOnClose, Value: []any{}}}
+}
+
 // takesRejections reports whether a sender can be told of a refusal by an outcome. Most clients list none
 // and take all.
 func takesRejections(source *amqp.Source) bool {

@@ -226,10 +226,11 @@ func (q *Queue) Resume(name string, skip bool) bool {
 			continue
 		}
 		each, _ := q.entries.Get(position)
-		fresh := Attempts{Deliveries: q.detailOf(position, each).attempts().Deliveries}
+		before := q.detailOf(position, each).attempts()
+		fresh := Attempts{Deliveries: before.Deliveries}
 		q.SetAttempts(position, fresh)
 		if each.has(flagDurable) {
-			q.host.Count(position, fresh)
+			q.host.Count(position, before, fresh)
 		}
 	}
 	return len(positions) > 0

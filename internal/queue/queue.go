@@ -36,7 +36,7 @@ type Host interface {
 	// other messages wait for it.
 	Expel(position uint64, reason Reason, durable, awaited bool)
 	// Count asks for a durable message's new attempts to be logged.
-	Count(position uint64, attempts Attempts)
+	Count(position uint64, before, after Attempts)
 	// Mark asks for a durable message to be marked, ahead of its delivery.
 	Mark(position uint64)
 	// Unmark says that a durable message's count covers every delivery so far.

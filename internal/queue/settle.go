@@ -200,7 +200,7 @@ func (q *Queue) end(consumer *Consumer, position uint64, outcome Outcome, now in
 	if after != before {
 		q.editRare(position).attempts = after
 		if each.has(flagDurable) {
-			q.host.Count(position, after)
+			q.host.Count(position, before, after)
 		}
 	}
 	if each.has(flagDurable) && outcome != Release {

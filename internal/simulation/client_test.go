@@ -274,7 +274,7 @@ func (c *client) settle(m *message, outcome queue.Outcome) {
 	c.trace("%s settles %d as %v", c.node.name, m.number, outcome)
 	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Outcome: outcome})
 	if outcome == queue.Release {
-		m.marked = false
+		m.count--
 	}
 	if m.doomed = m.doomed || outcome == queue.Reject; outcome != queue.Accept {
 		c.giveBack(m)
@@ -316,7 +316,7 @@ func (c *client) leave(how engine.Departure) {
 	}
 	for _, m := range c.held() {
 		if c.giveBack(m); how == engine.Orderly {
-			m.marked = false
+			m.count--
 		}
 	}
 	c.gone = true

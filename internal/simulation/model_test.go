@@ -43,9 +43,8 @@ type message struct {
 	passed bool
 
 	seen, failures int
-	// count is what its last delivery said of earlier ones, and marked that the next must admit to one.
+	// count is the least that the next delivery may say of earlier ones.
 	count    int
-	marked   bool
 	holder   *client
 	position uint64
 	found    bool
@@ -118,7 +117,7 @@ func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
 		w.violate("%v came after its expiry", m)
 	case !c.accepts(m):
 		w.violate("%v does not match the selector", m)
-	case (int(delivery.Deliveries) < m.count || (m.marked && delivery.Deliveries == 0)) && !w.forgettable(m):
+	case int(delivery.Deliveries) < m.count && !w.forgettable(m):
 		w.violate("%v came again, with the count %d", m, delivery.Deliveries)
 	}
 	earlier := true
@@ -137,7 +136,7 @@ func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
 			other.passed = other.passed || (ahead && !w.forgettable(other))
 		}
 	}
-	m.seen, m.count, m.marked = m.seen+1, int(delivery.Deliveries), true
+	m.seen, m.count = m.seen+1, int(delivery.Deliveries)+1
 	m.holder, m.position = c, delivery.Position
 }
 

@@ -212,3 +212,12 @@ func TestDynamicQueueEndsWithItsLink(t *testing.T) {
 		Refused(t, sender.TrySend(s.Message("late", To(address))), amqp.ErrCondNotFound)
 	})
 }
+
+func TestRabbitMQsAddressFormIsPercentDecoded(t *testing.T) {
+	t.Parallel()
+	peer := Start(t, "").Connect()
+	peer.Sender("/queues/site%201%2Forders").Send(Small.Message("encoded"))
+	peer.Sender("/queues/100%").Send(Small.Message("plain"))
+	peer.Receiver("site 1/orders").Consume("encoded")
+	peer.Receiver("100%").Consume("plain")
+}

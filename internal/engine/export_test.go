@@ -1,0 +1,4 @@
+package engine
+
+// LastRecordKind is what the stored fixtures must reach.
+const LastRecordKind = byte(recordSeen)
