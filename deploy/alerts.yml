@@ -98,3 +98,19 @@ groups:
         annotations:
           summary: "The backlog for {{ $labels.target }} is at {{ $value | humanizePercentage }} of its cap"
           description: "At the cap, the route takes no more messages."
+
+      - alert: TowlineNoLeader
+        expr: towline_cluster_has_leader == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} knows of no leader, and serves no client"
+          description: "Its /readyz says which members it cannot reach."
+
+      - alert: TowlineMemberMissing
+        expr: (towline_cluster_member_up == 0 or towline_cluster_member_lag_entries > 10000) and on (instance) towline_cluster_leading == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The member {{ $labels.member }} is down, or far behind"
+          description: "The cluster has less to spare until it is back. 'towline cluster' shows the members."

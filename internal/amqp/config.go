@@ -54,6 +54,8 @@ type Config struct {
 	HandleMax  uint32
 	// MaxLinks bounds the links of all sessions together. Further ones are refused.
 	MaxLinks int
+	// MaxLinksKey names the setting in that refusal, if there is one.
+	MaxLinksKey string
 	// SessionWindow is how many transfer frames the peer may send ahead on each session.
 	SessionWindow uint32
 	// MaxUnsettled bounds the unsettled deliveries received on one link. The link is detached beyond it.

@@ -112,7 +112,11 @@ func (s *Session) newLink(name string, role Role) (*Link, *Error) {
 }
 
 func (c *Conn) tooManyLinks() *Error {
-	return Errorf(ConditionResourceLimitExceeded, "the connection allows %d links", c.config.MaxLinks)
+	refusal := Errorf(ConditionResourceLimitExceeded, "the connection allows %d links", c.config.MaxLinks)
+	if c.config.MaxLinksKey != "" {
+		refusal.Description += " (" + c.config.MaxLinksKey + ")"
+	}
+	return refusal
 }
 
 func (l *Link) sendAttach(attach *Attach, limit int) error {

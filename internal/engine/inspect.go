@@ -109,6 +109,12 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *Error) {
 	if err != nil {
 		return Explanation{}, err
 	}
+	if position == 0 && found.lane != nil {
+		// A stalled lane tries its oldest message again and again, and that is still the one that waits.
+		for position = range found.queue.States(0) {
+			break
+		}
+	}
 	wait, present := found.queue.Why(position)
 	switch {
 	case !present && position != 0:

@@ -83,26 +83,29 @@ func readAll(reader *store.BlobReader, err error) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
-// advance moves a packet on by one stage, and reports false if it must wait.
-func (w *world) advance(at int) bool {
-	p := w.packets[at]
-	if (!p.loaded && p.from.paused) || (p.loaded && (p.to.paused || w.cut[[2]*node{p.from, p.to}])) {
-		return false
+// advance moves on by one stage the first packet from a place on that need not wait.
+func (w *world) advance(from int) {
+	at := slices.IndexFunc(w.packets[from:], func(p *packet) bool {
+		return (!p.loaded && !p.from.paused) || (p.loaded && !p.to.paused && !w.cut[[2]*node{p.from, p.to}])
+	})
+	if at < 0 {
+		return
 	}
+	at += from
+	p := w.packets[at]
 	if !p.loaded && p.from.alive() && p.load() {
-		return true
+		return
 	}
 	w.packets = slices.Delete(w.packets, at, at+1)
 	if to := p.to; len(p.Payloads) == len(p.Raft.GetEntries()) && p.loaded && p.from.err == nil && to.alive() && to.replica.Log().ID == p.Raft.GetTo() {
 		for _, blob := range p.blobs {
 			if to.replica.Log().Stage(blob.number, int64(len(blob.content)), func() io.Reader { return bytes.NewReader(blob.content) }) != nil {
-				return true
+				return
 			}
 		}
 		w.must(to.replica.Receive(p.Message, to.time()))
 		to.step()
 	}
-	return true
 }
 
 // leaderFor returns a leader that a member can reach, or nil.

@@ -16,8 +16,15 @@ type route struct {
 
 type mailbox struct{ events []engine.Event }
 
+// Post frees a blob at once, since that event may come after the route is cut.
 func (m *mailbox) Post(events []engine.Event) []engine.Event {
-	m.events = append(m.events, events...)
+	for _, event := range events {
+		if event.Kind == engine.Abandoned {
+			event.Blob.Abort()
+		} else {
+			m.events = append(m.events, event)
+		}
+	}
 	return events
 }
 
@@ -48,10 +55,8 @@ func (w *world) cutRoute() {
 		r.to.engine.Disconnect(r.receiver, engine.Orderly)
 		r.to.step()
 	}
-	for _, event := range append(r.nearSide.events, r.farSide.events...) {
-		if event.Body.Release(); event.Kind == engine.Abandoned {
-			event.Blob.Abort()
-		}
+	for _, event := range r.nearSide.events {
+		event.Body.Release()
 	}
 }
 
@@ -112,8 +117,6 @@ func (w *world) answerRoute(event *engine.Event) {
 	edge := w.edge.engine
 	link, _ := event.Link.(*lane)
 	switch {
-	case event.Kind == engine.Abandoned:
-		event.Blob.Abort()
 	case event.Kind == engine.Changed:
 		w.allow(edge.Learn("hub", w.route.to.engine.Advert()))
 	case link.closed:

@@ -103,6 +103,11 @@ func (b *Broker) launch(command *exec.Cmd, line *regexp.Regexp) []string {
 	}
 }
 
+// For returns a client's view of a running broker, whose connections and failures belong to another test.
+func (b *Broker) For(t testing.TB) *Broker {
+	return &Broker{Data: b.Data, Address: b.Address, HTTPAddress: b.HTTPAddress, t: t}
+}
+
 // Running reports whether the broker has been started, and not stopped since.
 func (b *Broker) Running() bool { return b.process != nil }
 

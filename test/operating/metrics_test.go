@@ -63,6 +63,9 @@ func TestMetricsCountAndNameNothingTemporary(t *testing.T) {
 func TestDashboardAlertsAndManualUseOnlyMetricsThatExist(t *testing.T) {
 	d := start(t, fmt.Sprintf("[routing]\ntargets = [%q]\n", silentTarget(t)))
 	served := strings.Join(slices.Collect(maps.Keys(d.metrics())), "{\n") + "{"
+	cluster := NewCluster(t, "", "a")
+	cluster.Start()
+	served += strings.Join(slices.Collect(maps.Keys(desk{Broker: cluster.Leader().Broker, t: t}.metrics())), "{\n") + "{"
 	names := regexp.MustCompile(`towline_[a-z_]+`)
 	for _, file := range []string{"deploy/grafana-dashboard.json", "deploy/alerts.yml", "docs/operating.md"} {
 		content, err := os.ReadFile("../../" + file)
