@@ -92,7 +92,7 @@ func (m *Member) attend() (needed uint64, cause error) {
 func (s *session) publish(running *session) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.Member.session = running
+	s.session = running
 }
 
 func (s *session) configure() {

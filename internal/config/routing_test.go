@@ -18,7 +18,7 @@ func targetNames(config Config) (names []string) {
 
 func TestTargetsHaveOneName(t *testing.T) {
 	for written, want := range map[string]string{
-		"hub": "hub:5672", " Hub:05672 ": "hub:5672", "amqp://ann:pw@hub/": "hub:5672", "[::1]:7": "[::1]:7",
+		"hub": "hub:5672", " Hub:05672 ": "hub:5672", "amqp://ann:pw@hub/": "hub:5672", "[::1]:7": "[::1]:7", //nolint:gocritic // The spaces are the test.
 		"amqps://hub": "amqps://hub:5671", "WSS://hq.example.com:443": "wss://hq.example.com/", "ws://hq:8080/mq/Hub": "ws://hq:8080/mq/Hub",
 	} {
 		config, err := Parse("t.toml", fmt.Appendf(nil, "routing.targets = %q", written))

@@ -181,7 +181,7 @@ func (r *Replica) Tick(now time.Time) {
 		r.Retire(fmt.Errorf("%w: its disk has taken more than %v over one write", ErrDeposed, longestWrite))
 	}
 	if r.role == Retired {
-		r.node.TickQuiesced() //nolint:staticcheck // It must let other candidates in, and never be one.
+		r.node.TickQuiesced() // It must let other candidates in, and never be one.
 		return
 	}
 	r.node.Tick()

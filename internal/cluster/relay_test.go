@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"testing"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/replica"
+)
+
+func appendOf(entries int) replica.Message {
+	message := replica.Message{Raft: &pb.Message{Type: pb.MsgApp.Enum()}}
+	for range entries {
+		message.Raft.Entries = append(message.Raft.Entries, new(pb.Entry))
+	}
+	return message
+}
+
+func TestALostLeaderEndsInAWholeClose(t *testing.T) {
+	config := must(tlsFor("secret"))
+	opened := must(amqp.AppendFrame([]byte(amqp.HeaderAMQP), amqp.Frame{Body: &amqp.Open{ContainerID: "leader"}}))
+	long := must(amqp.AppendFrame(bytes.Clone(opened), amqp.Frame{Body: &amqp.Transfer{}, Payload: make([]byte, 3*busyBuffer)}))
+	closed := must(amqp.AppendFrame(bytes.Clone(long), amqp.Frame{Body: &amqp.Close{}}))
+	for name, each := range map[string]struct {
+		sent, relayed []byte
+		forced        bool
+	}{
+		"before the open": {opened[:12], opened[:8], false}, "within a frame": {long[:len(long)-1], opened, true},
+		"between frames": {long, long, true}, "after its own close": {closed, closed, false},
+	} {
+		client, socket := net.Pipe()
+		near, far := net.Pipe()
+		go func() {
+			leader := newWire(far, tls.Server, config)
+			_, _ = leader.Write(each.sent)
+			leader.drop()
+		}()
+		go relay(context.Background(), halfClosing{socket}, newWire(near, tls.Client, config))
+		rest, whole := bytes.CutPrefix(must(io.ReadAll(client)), each.relayed)
+		frame, _, _ := amqp.DecodeFrame(rest)
+		last, _ := frame.Body.(*amqp.Close)
+		if forced := last != nil && last.Error.Condition == amqp.ConditionConnectionForced; !whole || forced != each.forced || (!forced && len(rest) > 0) {
+			t.Errorf("%s: the end is %.100q", name, rest)
+		}
+	}
+}
+
+type halfClosing struct{ net.Conn }
+
+func (h halfClosing) CloseWrite() error { return h.Close() }
