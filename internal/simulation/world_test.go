@@ -37,6 +37,7 @@ type world struct {
 	hub, nodes []*node
 	// latest is the last node of the hub that began to serve.
 	latest  *node
+	term    uint64
 	ids     []*node
 	packets []*packet
 	cut     map[[2]*node]bool
@@ -114,6 +115,13 @@ func (w *world) server() *node {
 
 // takeOver leaves the old leader's clients connected, to see that they get nothing more.
 func (w *world) takeOver(n *node) {
+	if n.member {
+		// One that was paused can hear of its election after the next.
+		if n.replica.Log().Term < w.term {
+			return
+		}
+		w.term = n.replica.Log().Term
+	}
 	w.trace("%s serves", n.name)
 	if w.latest != nil && w.latest != n {
 		w.count("new leader")
