@@ -46,6 +46,10 @@ type decoder struct {
 }
 
 func (d *decoder) number() uint64 {
+	if rest := d.rest; len(rest) > 0 && rest[0] < 0x80 {
+		d.rest = rest[1:]
+		return uint64(rest[0])
+	}
 	value, length := binary.Uvarint(d.rest)
 	if length <= 0 {
 		d.rest, d.err = nil, errShortRecord

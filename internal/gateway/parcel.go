@@ -9,6 +9,7 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -100,16 +101,22 @@ func (p *parcel) readHead(w *writer) error {
 	if err != nil {
 		return err
 	}
-	if err := w.outgoing.Reset(wire); err != nil {
-		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	changes := engine.ChangesOf(p.Delivery)
+	untouched := message.Untouched(wire, &changes)
+	if !untouched {
+		if err := w.outgoing.Reset(wire); err != nil {
+			return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+		}
 	}
 	start := len(w.heads)
 	var skipped int64
 	if p.to.outlet != nil {
 		w.heads, skipped = p.to.outlet.wrap(w.heads, p)
 	}
-	if skipped == 0 {
-		w.heads, p.rest = w.outgoing.AppendHead(w.heads, engine.ChangesOf(p.Delivery))
+	if skipped == 0 && untouched {
+		p.rest = wire
+	} else if skipped == 0 {
+		w.heads, p.rest = w.outgoing.AppendHead(w.heads, changes)
 	}
 	if p.unread = p.body.BlobSize() - skipped; p.unread > 0 {
 		w.heads, p.rest = append(w.heads, p.rest...), nil

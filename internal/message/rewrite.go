@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -46,6 +47,22 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 		return c.AddDeliveries
 	}
 	return uint32(min(uint64(v.DeliveryCount())+uint64(c.AddDeliveries), math.MaxUint32))
+}
+
+// Untouched reports, for far less than Reset costs, that AppendHead would change nothing
+// in a message that Reset has passed. It may say no when that is so.
+func Untouched(wire []byte, changes *Changes) bool {
+	const longestSearch = 4 << 10
+	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || len(wire) > longestSearch {
+		return false
+	}
+	cursor := amqp.NewCursor(wire)
+	next := cursor.Descriptor()
+	if next == headerSection.descriptor() {
+		cursor.Skip()
+		next = cursor.Descriptor()
+	}
+	return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor() && !bytes.Contains(wire, []byte(firstForConsumerName))
 }
 
 // AppendHead gives the message to deliver in two parts: head is destination plus the sections up to the

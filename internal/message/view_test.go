@@ -195,6 +195,8 @@ func TestAReusedViewAllocatesNothing(t *testing.T) {
 
 func FuzzView(f *testing.F) {
 	f.Add(qpidMessage(f), uint8(0))
+	f.Add(encode(f, &client.Message{ApplicationProperties: map[string]any{firstForConsumerName: true}}), uint8(0))
+	f.Add(encode(f, &client.Message{Header: new(client.MessageHeader), DeliveryAnnotations: client.Annotations{"x-opt-a": true}}), uint8(0))
 	f.Add(encode(f, &client.Message{Value: map[string]any{"a": []any{int32(1)}}}), uint8(3))
 	for flags := range uint8(16) {
 		f.Add(encode(f, fullMessage()), flags)
@@ -213,6 +215,9 @@ func FuzzView(f *testing.F) {
 
 		overlay := &Overlay{View: &view, Changes: changesOf(flags)}
 		delivered := deliver(&view, overlay.Changes)
+		if Untouched(wire, &overlay.Changes) && !bytes.Equal(delivered, wire) {
+			t.Fatalf("it passes for untouched, and is delivered as %x", delivered)
+		}
 		rewritten := viewOf(t, delivered)
 		if !bytes.Equal(delivered[rewritten.BodyOffset():], wire[length:]) {
 			t.Fatalf("the body changed: %x", delivered)
