@@ -235,6 +235,11 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 	_ = r.node.Step(m) // it refuses only answers from members that have left
 	r.advance()
 	r.payloads, r.probing = nil, false
+	for at, entry := range m.GetEntries() {
+		if entry.GetType() == pb.EntryNormal && r.has(entry) {
+			r.log.UnstageAll(message.Payloads[at])
+		}
+	}
 	if m.GetFrom() == r.state.Lead {
 		r.everywhere = message.Everywhere
 		r.current = r.current || (r.log.AppliedTerm == r.log.Term && r.log.Applied >= r.leaderCommit)
@@ -243,6 +248,16 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+// has reports whether an entry is in the log, or has been. One that comes twice brings its blobs twice.
+func (r *Replica) has(entry *pb.Entry) bool {
+	index := entry.GetIndex()
+	if index <= r.log.Base() || index > r.log.Last() {
+		return index <= r.log.Base()
+	}
+	term, _, _ := r.log.Describe(index)
+	return term == entry.GetTerm()
 }
 
 // Halt retires, and ends the voting too.

@@ -103,6 +103,7 @@ func (w *world) advance(from int) {
 				return
 			}
 		}
+		to.hasStrays = to.hasStrays || (len(p.blobs) > 0 && p.Raft.GetTerm() < to.replica.Log().Term)
 		w.must(to.replica.Receive(p.Message, to.time()))
 		to.step()
 	}

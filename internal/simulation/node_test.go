@@ -30,6 +30,8 @@ type node struct {
 	// These faults excuse an error from the store.
 	failingSync, syncFailed, full, flipped bool
 	paused                                 bool
+	// hasStrays says that a former leader has sent it blobs, which only their age can free.
+	hasStrays bool
 
 	// The process, while it runs.
 	store     *store.Store

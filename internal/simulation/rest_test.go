@@ -178,7 +178,7 @@ func (w *world) judgeDisks() {
 			if round == 20 && each.store.Usage().Bodies+len(left(each)) > 0 {
 				w.violate("%s keeps %d bodies and %v with no message left", each.name, each.store.Usage().Bodies, left(each))
 			}
-			if each.store.Idle(); each.member {
+			if each.store.Idle(); each.hasStrays {
 				each.replica.Log().ExpireStaged()
 			}
 		}

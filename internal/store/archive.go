@@ -42,8 +42,7 @@ type backupReader struct {
 	start  int64 // of the pieces
 	offset int64
 	piece  []byte
-	unread []byte
-	err    error
+	verified
 }
 
 func newBackupReader(source io.Reader) (*backupReader, error) {
@@ -72,17 +71,7 @@ func cutShort(length int64, err error) error {
 	return fmt.Errorf("the backup is cut short after %d bytes: %w", length, err)
 }
 
-func (r *backupReader) Read(target []byte) (int, error) {
-	if len(r.unread) == 0 && r.err == nil {
-		r.err = r.readPiece()
-	}
-	if r.err != nil {
-		return 0, r.err
-	}
-	count := copy(target, r.unread)
-	r.unread = r.unread[count:]
-	return count, nil
-}
+func (r *backupReader) Read(target []byte) (int, error) { return r.take(target, r.readPiece) }
 
 func (r *backupReader) readPiece() error {
 	at := r.start + r.offset

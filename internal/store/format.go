@@ -205,12 +205,13 @@ func (e *entry) decode(source []byte) int {
 	return int(end)
 }
 
-// entriesOf yields entries that are known to be well formed.
+// entriesOf yields entries, up to the first that is malformed.
 func entriesOf(source []byte) iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
 		var e entry
 		for len(source) > 0 {
-			if source = source[e.decode(source):]; !yield(&e) {
+			size := e.decode(source)
+			if source = source[size:]; size == 0 || !yield(&e) {
 				return
 			}
 		}

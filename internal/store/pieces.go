@@ -44,27 +44,35 @@ func (w *pieceWriter) writePiece(data []byte) error {
 	return err
 }
 
-// pieceReader hands out only verified bytes, and keeps its first error.
+// verified is the rest of a piece that has passed its checksum, or the first error.
+type verified struct {
+	unread []byte
+	err    error
+}
+
+// take calls refill, which sets unread, when the piece is used up.
+func (v *verified) take(target []byte, refill func() error) (int, error) {
+	if len(v.unread) == 0 && v.err == nil {
+		v.err = refill()
+	}
+	if v.err != nil {
+		return 0, v.err
+	}
+	count := copy(target, v.unread)
+	v.unread = v.unread[count:]
+	return count, nil
+}
+
+// pieceReader reads a checkpoint.
 type pieceReader struct {
 	store  *Store
 	handle disk.File
 	offset int64
 	piece  []byte
-	unread []byte
-	err    error
+	verified
 }
 
-func (r *pieceReader) Read(target []byte) (int, error) {
-	if len(r.unread) == 0 && r.err == nil {
-		r.err = r.readPiece()
-	}
-	if r.err != nil {
-		return 0, r.err
-	}
-	count := copy(target, r.unread)
-	r.unread = r.unread[count:]
-	return count, nil
-}
+func (r *pieceReader) Read(target []byte) (int, error) { return r.take(target, r.readPiece) }
 
 func (r *pieceReader) readPiece() error {
 	s := r.store

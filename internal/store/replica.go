@@ -139,9 +139,6 @@ func (r *Replica) Append(term, index, commit uint64, roster bool, payload []byte
 		r.store.head.index += uint64(f.count)
 	}
 	r.seal(f, term, index, commit, false)
-	for _, blob := range f.blobs {
-		r.Unstage(blob.number)
-	}
 }
 
 // SetVote logs a term, and the member voted for in it or zero.

@@ -135,6 +135,15 @@ func (r *Replica) Unstage(number uint64) {
 	}
 }
 
+// UnstageAll is Unstage for the blobs that an entry's payload names.
+func (r *Replica) UnstageAll(payload []byte) {
+	if len(r.staged) > 0 {
+		for e := range entriesOf(payload) {
+			r.Unstage(e.blob)
+		}
+	}
+}
+
 // ExpireStaged ends the holds that have lasted since its last call, in case a Recall was lost.
 func (r *Replica) ExpireStaged() {
 	for _, number := range r.stale {

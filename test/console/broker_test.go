@@ -104,7 +104,7 @@ func TestConnectionsAreListedAndClosed(t *testing.T) {
 	w := open(t, broker, "", "#/queues/orders")
 	w.sees(why, "No matching selector")
 	w.click("See the selectors")
-	w.click("region = 'EU'")
+	w.click("jms:region = 'EU'")
 	w.sees("[aria-label=Result]", "No match", "region is the string 'US'")
 
 	w.click("Connections")

@@ -13,7 +13,7 @@ import (
 
 func TestMessagesAreBrowsedMovedAndDeleted(t *testing.T) {
 	t.Parallel()
-	broker := Start(t, "")
+	broker := Start(t, "[[queue]]\nname = 'europe'")
 	broker.Connect().Sender("orders").Send(
 		text("first", Property("region", "EU"), Property("total", int32(250)), Group("acme")),
 		text("second", Property("region", "US")), text("third", Property("region", "EU")), text("fourth"))
@@ -35,6 +35,10 @@ func TestMessagesAreBrowsedMovedAndDeleted(t *testing.T) {
 	w.lists(previews, "first", "third")
 	w.click("Move matching")
 	w.sees(dialog, "2 messages", "orders", "region = 'EU'")
+	w.expectComplaint("status of 404")
+	w.fill("To", "eruope")
+	w.click("Move 2 messages")
+	w.sees(dialog, `no queue "eruope"`)
 	w.fill("To", "europe")
 	w.click("Move 2 messages")
 	w.sees("main", "No message matches")

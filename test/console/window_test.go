@@ -157,16 +157,21 @@ const nameOf = `each => (each.ariaLabel ?? each.labels?.[0]?.firstChild.textCont
 // click presses the control with this name, or else the first whose name starts so. An open dialog hides the rest.
 func (w *window) click(name string) {
 	w.t.Helper()
+	w.clickAmong("a, button, input, textarea, summary", name)
+}
+
+func (w *window) clickAmong(selector, name string) {
+	w.t.Helper()
 	Eventually(w.t, func() error {
-		point := call[[]float64](w, `name => {
+		point := call[[]float64](w, `(selector, name) => {
 			const nameOf = `+nameOf+`;
-			const controls = [...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, input, textarea, summary")];
+			const controls = [...(document.querySelector("dialog[open]") ?? document).querySelectorAll(selector)];
 			const found = controls.find(each => nameOf(each) === name) ?? controls.find(each => nameOf(each).startsWith(name + " "));
 			found?.scrollIntoView({block: "center"});
 			const box = found?.getClientRects()[0];
 			const point = box && [box.x + box.width / 2, box.y + box.height / 2];
 			return point && found.contains(document.elementFromPoint(...point)) ? point : [];
-		}`, name)
+		}`, selector, name)
 		if len(point) == 0 {
 			return fmt.Errorf("no control %q can be clicked in %q", name, w.texts("main, dialog, #notices"))
 		}
@@ -178,7 +183,7 @@ func (w *window) click(name string) {
 // fill replaces the text of a field.
 func (w *window) fill(name, text string) {
 	w.t.Helper()
-	w.click(name)
+	w.clickAmong("input, textarea", name)
 	w.do(chromedp.KeyEvent("a", chromedp.KeyModifiers(chromedp.ModifierCtrl)), chromedp.KeyEvent(kb.Backspace))
 	_, err := chromedp.Call(w.ctx, input.InsertText, input.InsertTextParams{Text: text})
 	Check(w.t, err)
@@ -187,6 +192,13 @@ func (w *window) fill(name, text string) {
 func (w *window) press(keys string) {
 	w.t.Helper()
 	w.do(chromedp.KeyEvent(keys))
+}
+
+// shortcut presses a key that would type. A keyboard does that in one event, which a page may cancel, and press in two.
+func (w *window) shortcut(key string) {
+	w.t.Helper()
+	_, err := chromedp.Call(w.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key})
+	Check(w.t, err)
 }
 
 // focused returns the name of what has the focus.

@@ -94,7 +94,8 @@ func (b *Broker) Await(name string, condition func(Destination) bool) {
 	})
 }
 
-// AwaitDepth waits until a queue holds that many messages, in any state.
+// AwaitDepth waits until a queue holds that many messages, in any state. The removal of the others may not
+// be stored yet, which AwaitRemoved waits for.
 func (b *Broker) AwaitDepth(name string, depth int) {
 	b.t.Helper()
 	b.Await(name, func(queue Destination) bool { return queue.Depth == depth })

@@ -198,13 +198,14 @@ func (d desk) exit(status int, command *exec.Cmd) (stdout, stderr string) {
 }
 
 // run returns the output of a command that succeeds, with each run of spaces as one.
-func (d desk) run(arguments ...string) (output string) {
+func (d desk) run(arguments ...string) string {
 	d.t.Helper()
 	stdout, _ := d.exit(0, d.command(arguments...))
+	var output strings.Builder
 	for line := range strings.Lines(stdout) {
-		output += strings.Join(strings.Fields(line), " ") + "\n"
+		output.WriteString(strings.Join(strings.Fields(line), " ") + "\n")
 	}
-	return output
+	return output.String()
 }
 
 // fails returns the error of a command that ends with a status.

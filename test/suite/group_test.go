@@ -177,7 +177,7 @@ func TestBindingOutlastsAFloodOfOtherGroups(t *testing.T) {
 		second, flood := s.consumer(), Labels("g", 5000)
 		producer.Send(oneEach(size, flood)...)
 		second.Consume(flood...)
-		s.AwaitDepth(s.queue, 1)
+		s.AwaitRemoved(s.queue, "acknowledged", len(flood))
 		if groups := s.Queue(s.queue).Groups; groups > 16 {
 			t.Fatalf("%d groups are tracked one by one", groups)
 		}
