@@ -40,6 +40,7 @@ func TestTheKeyboardAloneFindsAndPurgesAQueue(t *testing.T) {
 	w.press(kb.Enter)
 	w.sees(dialog, "2 messages")
 	w.tabTo("Delete 2 messages")
+	w.expectComplaint("status of 404") // for the message that is open
 	w.press(kb.Enter)
 	w.sees("main", "No messages")
 }

@@ -2,6 +2,7 @@ package operating
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -81,13 +82,9 @@ func TestListsArePagedAndSearchedAmongTenThousandQueues(t *testing.T) {
 	Equal(t, "the deepest", d.do("GET queues?sort=depth&limit=3").each("items", "name"), []string{"Orders.9000", "Orders.0500", "Orders.0000"})
 	Equal(t, "the command's lines", strings.Count(d.run("queue", "list", "--json"), "\n"), 10_000)
 
-	labelled := 0
-	for series := range d.metrics() {
-		if strings.HasPrefix(series, "towline_queue_consumers{") {
-			labelled++
-		}
-	}
-	Equal(t, "the queues in the metrics, with the sum of the rest", labelled, 501)
+	// Not d.metrics, whose linter compares each series with each other one.
+	_, metrics := d.fetch(http.StatusOK, "GET /metrics", "")
+	Equal(t, "the queues in the metrics, with the sum of the rest", strings.Count(metrics, "\ntowline_queue_consumers{"), 501)
 }
 
 func TestDestinationsAreCreatedChangedAndDeleted(t *testing.T) {
