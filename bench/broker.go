@@ -48,6 +48,7 @@ type broker struct {
 	profiler  *profiler // nil unless this is Towline under --profile
 	config    []string  // Towline's flags that name its configuration file
 	cluster   []*broker // all members, whose costs count together, or nil
+	member    string    // its name there
 	pid       pid
 	startup   time.Duration // from the latest start to serving clients
 }

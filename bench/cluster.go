@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/towline-mq/towline/client"
 )
 
 // startCluster runs three members until the scenario ends, and returns them with the leader first.
@@ -21,11 +23,12 @@ func (h *harness) startCluster(ctx context.Context) ([]*broker, error) {
 			return nil, err
 		}
 		h.cleanups = append(h.cleanups, b.discard)
+		b.member = name
 		members[index], addresses[index] = b, fmt.Sprintf("%s = %q", name, b.endpoint(2))
 	}
 	shared := fmt.Sprintf("[cluster]\nmembers = { %s }\nsecret = %q\n", strings.Join(addresses, ", "), rand.Text())
-	for index, b := range members {
-		if err := errors.Join(b.configure(fmt.Sprintf("name = %q\n%s", names[index], shared)), b.spawn()); err != nil {
+	for _, b := range members {
+		if err := errors.Join(b.configure(fmt.Sprintf("name = %q\n%s", b.member, shared)), b.spawn()); err != nil {
 			return nil, err
 		}
 	}
@@ -36,17 +39,57 @@ func (h *harness) startCluster(ctx context.Context) ([]*broker, error) {
 		}
 		b.cluster = members
 	}
+	return members, putLeaderFirst(ctx, members)
+}
+
+func putLeaderFirst(ctx context.Context, members []*broker) error {
 	var status struct{ Leader string }
 	answer, err := members[0].get(ctx, "/api/v1/cluster")
 	if err == nil {
 		err = json.Unmarshal(answer, &status)
 	}
-	leader := slices.Index(names, status.Leader)
+	leader := slices.IndexFunc(members, func(b *broker) bool { return b.member == status.Leader })
 	if leader < 0 {
-		return nil, members[0].blame(errors.Join(fmt.Errorf("the cluster names no leader in %q", answer), err))
+		return members[0].blame(errors.Join(fmt.Errorf("the cluster names no leader in %q", answer), err))
 	}
 	members[0], members[leader] = members[leader], members[0]
-	return members, nil
+	return nil
+}
+
+func failover(ctx context.Context, h *harness, r *report) error {
+	members, err := h.startCluster(ctx)
+	if err != nil {
+		return err
+	}
+	connection, err := client.Dial(ctx, strings.Join([]string{members[0].endpoint(0), members[1].endpoint(0), members[2].endpoint(0)}, ","), nil)
+	if err != nil {
+		return members[0].blame(err)
+	}
+	defer func() { _ = connection.Close(ctx) }()
+	sender, err := connection.NewSender(ctx, "failover")
+	if err != nil {
+		return members[0].blame(err)
+	}
+	message := &client.Message{Body: make([]byte, kib)}
+	var gaps []float64
+	for range 5 * h.rounds {
+		if err := errors.Join(sender.Send(ctx, message), putLeaderFirst(ctx, members)); err != nil {
+			return members[0].blame(err)
+		}
+		killedAt := time.Now()
+		members[0].process.kill()
+		if err := sender.Send(ctx, message); err != nil {
+			return members[1].blame(err)
+		}
+		gaps = append(gaps, time.Since(killedAt).Seconds())
+		if err := members[0].boot(ctx); err != nil {
+			return err
+		}
+	}
+	r.figure("From kill -9 to the next confirmed send, median", median(gaps), seconds)
+	r.atMost(fmt.Sprintf("The longest of %d", len(gaps)), slices.Max(gaps), 2, seconds)
+	r.note("Three members have the default election timeout. The time includes the Go client's new connection.")
+	return nil
 }
 
 func compareCluster(ctx context.Context, h *harness, r *report) error {

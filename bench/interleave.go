@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -52,24 +53,28 @@ func interleave(ctx context.Context, h *harness, r *report) error {
 		{"while 1 GiB comes out", func(ctx context.Context) error { return large.download(ctx, p) }},
 	}
 	latencies := make([][]float64, len(phases))
+	stolen := make([]time.Duration, len(phases))
 	for range h.rounds {
 		for index, phase := range phases {
 			flushDisks()
 			err := b.profile(phase.name, func() error {
+				_, before, beforeErr := machineTimes()
 				measured, err := small.timeDuring(ctx, phase.work)
-				latencies[index] = append(latencies[index], measured...)
-				return err
+				_, after, afterErr := machineTimes()
+				latencies[index], stolen[index] = append(latencies[index], measured...), stolen[index]+after-before
+				return errors.Join(err, beforeErr, afterErr)
 			})
 			if err != nil {
 				return b.blame(fmt.Errorf("%s: %w", phase.name, err))
 			}
 		}
 	}
-	r.row("Small messages", "Count", "p50", "p99", "Slowest")
+	r.row("Small messages", "Count", "p50", "p99", "Slowest", "Each core stopped by the host")
 	for index, phase := range phases {
 		sorted := slices.Sorted(slices.Values(latencies[index]))
 		p99 := sorted[len(sorted)*99/100]
-		r.row(phase.name, digits(float64(len(sorted))), seconds(median(sorted)), seconds(p99), seconds(slices.Max(sorted)))
+		stopped := stolen[index].Seconds() / float64(runtime.NumCPU())
+		r.row(phase.name, digits(float64(len(sorted))), seconds(median(sorted)), seconds(p99), seconds(slices.Max(sorted)), seconds(stopped))
 		r.atMost("p99 "+phase.name, p99, 0.01, seconds)
 	}
 	r.note("All links share one connection of the Go client. A small message is due every millisecond, and its time " +

@@ -47,13 +47,18 @@ func (h *harness) introduce(m machine) string {
 
 // busyTime returns the CPU time of the whole machine, with what its host has taken from it.
 func busyTime() (time.Duration, error) {
+	used, stolen, err := machineTimes()
+	return used + stolen, err
+}
+
+func machineTimes() (used, stolenByHost time.Duration, err error) {
 	stat, err := os.ReadFile("/proc/stat")
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	var user, nice, system, idle, waiting, hard, soft, stolen int64
 	_, err = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &hard, &soft, &stolen)
-	return time.Duration(user+nice+system+hard+soft+stolen) * clockTick, err
+	return time.Duration(user+nice+system+hard+soft) * clockTick, time.Duration(stolen) * clockTick, err
 }
 
 // awaitQuiet keeps the compiling, collecting and compacting that one broker does after its round out of the next

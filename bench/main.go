@@ -51,6 +51,7 @@ func scenarios() []scenario {
 		{"large/interleave", "Small messages beside a large one", interleave},
 		{"growth", "Ten times as much of each thing", growth},
 		{"routing", "One hop between two brokers", routing},
+		{"failover", "The death of a cluster's leader", failover},
 	}, comparisons()...)
 }
 
