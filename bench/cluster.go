@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,35 +62,49 @@ func failover(ctx context.Context, h *harness, r *report) error {
 	if err != nil {
 		return err
 	}
-	connection, err := client.Dial(ctx, strings.Join([]string{members[0].endpoint(0), members[1].endpoint(0), members[2].endpoint(0)}, ","), nil)
-	if err != nil {
-		return members[0].blame(err)
-	}
-	defer func() { _ = connection.Close(ctx) }()
-	sender, err := connection.NewSender(ctx, "failover")
-	if err != nil {
-		return members[0].blame(err)
-	}
-	message := &client.Message{Body: make([]byte, kib)}
-	var gaps []float64
-	for range 5 * h.rounds {
-		if err := errors.Join(sender.Send(ctx, message), putLeaderFirst(ctx, members)); err != nil {
-			return members[0].blame(err)
+	r.row("Until the next confirmed send", "Median", "Longest")
+	for _, fault := range []struct {
+		name   string
+		client int
+		strike func(*os.Process)
+	}{{"Killed, with the client at the leader", 0, killGroup}, {"Frozen, with the client at a follower", 1, freezeGroup}} {
+		gaps := make([]float64, 3*h.rounds)
+		for round := range gaps {
+			if gaps[round], err = timeFailover(ctx, members[0], members[fault.client], fault.strike); err != nil {
+				return members[1].blame(err)
+			}
+			if err := errors.Join(members[0].crash(ctx), putLeaderFirst(ctx, members)); err != nil {
+				return err
+			}
 		}
-		killedAt := time.Now()
-		members[0].process.kill()
-		if err := sender.Send(ctx, message); err != nil {
-			return members[1].blame(err)
-		}
-		gaps = append(gaps, time.Since(killedAt).Seconds())
-		if err := members[0].boot(ctx); err != nil {
-			return err
-		}
+		r.row(fault.name, seconds(median(gaps)), seconds(slices.Max(gaps)))
+		r.atMost(fmt.Sprintf("%s: the longest of %d", fault.name, len(gaps)), slices.Max(gaps), 2, seconds)
 	}
-	r.figure("From kill -9 to the next confirmed send, median", median(gaps), seconds)
-	r.atMost(fmt.Sprintf("The longest of %d", len(gaps)), slices.Max(gaps), 2, seconds)
 	r.note("Three members have the default election timeout. The time includes the Go client's new connection.")
 	return nil
+}
+
+func timeFailover(ctx context.Context, leader, entrance *broker, strike func(*os.Process)) (float64, error) {
+	connection, err := client.Dial(ctx, entrance.url(), nil)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = connection.Close(ctx) }()
+	message := &client.Message{Body: make([]byte, kib)}
+	sender, err := connection.NewSender(ctx, "failover")
+	if err == nil {
+		err = sender.Send(ctx, message)
+	}
+	if err != nil {
+		return 0, err
+	}
+	struckAt := time.Now()
+	strike(leader.process.command.Process)
+	// A signal takes a moment, and until then the leader would still confirm.
+	if err = pause(ctx, 20*time.Millisecond); err == nil {
+		err = sender.Send(ctx, message)
+	}
+	return time.Since(struckAt).Seconds(), err
 }
 
 func compareCluster(ctx context.Context, h *harness, r *report) error {

@@ -12,6 +12,8 @@ func isolation() *syscall.SysProcAttr {
 
 func killGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
 
+func freezeGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGSTOP) }
+
 // allocated is the disk space that a file takes, which for a sparse or a preallocated one is not its size.
 func allocated(file os.FileInfo) int64 {
 	if stat, ok := file.Sys().(*syscall.Stat_t); ok {

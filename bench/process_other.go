@@ -13,6 +13,8 @@ func isolation() *syscall.SysProcAttr { return nil }
 
 func killGroup(leader *os.Process) { _ = leader.Kill() }
 
+func freezeGroup(*os.Process) {}
+
 func allocated(file os.FileInfo) int64 { return file.Size() }
 
 func syncData(file *os.File) error { return file.Sync() }

@@ -87,13 +87,19 @@ func (k *carrier) write() {
 
 func (k *carrier) tick() {
 	k.connection.mutex.Lock()
-	ticker := time.NewTicker(k.protocol.TickInterval())
+	interval := k.protocol.TickInterval()
 	k.connection.mutex.Unlock()
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for {
+	for now := time.Now(); ; {
 		select {
-		case now := <-ticker.C:
+		case <-ticker.C:
 			k.connection.mutex.Lock()
+			// If this program was suspended, what the broker sent meanwhile may be unread.
+			if time.Since(now) > 2*interval {
+				k.protocol.Touch()
+			}
+			now = time.Now()
 			k.protocol.Tick(now)
 			k.unlock()
 		case <-k.stopped:

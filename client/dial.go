@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// idleTimeout ends a connection on which the broker sends nothing, not even heartbeats.
-	idleTimeout = time.Minute
+	// The defaults of Options.IdleTimeout.
+	idleTimeout         = time.Minute
+	failoverIdleTimeout = 5 * time.Second
 	// A receiver's window is counted in frames, so these two bound the bytes on their way to it.
 	frameSize    = 32 << 10
 	windowFrames = 128
@@ -46,6 +47,9 @@ type Options struct {
 	// FailoverTimeout is how long a connection to a cluster looks for another
 	// member after losing one. The default is 30 s, and a negative one turns failover off.
 	FailoverTimeout time.Duration
+	// IdleTimeout gives up on a broker that sends nothing, not even heartbeats, as
+	// when its machine is lost. The default is a minute, or 5 s if Dial is given several addresses.
+	IdleTimeout time.Duration
 }
 
 // Dial connects to the broker at HOST[:PORT] or SCHEME://[USER:PASSWORD@]HOST[:PORT],
@@ -66,9 +70,14 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 		}
 		c.given = append(c.given, target)
 	}
+	if c.options.IdleTimeout < 0 {
+		return nil, fmt.Errorf("the IdleTimeout is %v, and must not be negative", c.options.IdleTimeout)
+	} else if c.failsOver() {
+		c.options.IdleTimeout = cmp.Or(c.options.IdleTimeout, failoverIdleTimeout)
+	}
 	c.blocks.New = func() any { return new(block) }
 	c.life, c.end = context.WithCancel(context.Background())
-	if err := c.connectToAny(ctx, c.given, false); err != nil {
+	if err := c.connectToAny(ctx, c.given, attemptTimeout, false); err != nil {
 		c.shutDown()
 		return nil, err
 	}
@@ -94,7 +103,7 @@ func (c *Connection) connect(ctx context.Context, target *url.URL) error {
 	}
 	k := &carrier{connection: c, target: target, socket: socket, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	k.protocol = amqp.NewClient(amqp.Config{
-		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: idleTimeout,
+		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: cmp.Or(c.options.IdleTimeout, idleTimeout),
 		MaxFrameSize: frameSize, SessionWindow: windowFrames, RoundSize: roundSize,
 	}, handler{carrier: k})
 	if err := k.open(ctx); err != nil {

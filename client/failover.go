@@ -17,8 +17,10 @@ import (
 
 const (
 	defaultFailoverTimeout = 30 * time.Second
-	// attemptTimeout bounds the wait for one of several brokers.
-	attemptTimeout = 4 * time.Second
+	// attemptTimeout bounds the wait for one of several brokers. A failover starts
+	// with less, and doubles it after each round that took as long, since one of them may well be silent.
+	attemptTimeout      = 4 * time.Second
+	firstAttemptTimeout = 500 * time.Millisecond
 	// The pause after each round of attempts doubles from the one to the other.
 	shortestPause = 20 * time.Millisecond
 	longestPause  = 500 * time.Millisecond
@@ -74,8 +76,13 @@ func (c *Connection) failOver(lost *url.URL, cause error) {
 	ctx, cancel := context.WithTimeout(c.life, timeout)
 	defer cancel()
 	var last error
+	patience := firstAttemptTimeout
 	for pause := shortestPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		err := c.connectToAny(ctx, c.candidates(lost), true)
+		began := time.Now()
+		err := c.connectToAny(ctx, c.candidates(lost), patience, true)
+		if time.Since(began) >= patience {
+			patience = min(2*patience, attemptTimeout)
+		}
 		if err == nil {
 			return
 		} else if ctx.Err() == nil || last == nil {
@@ -107,11 +114,11 @@ func isDenial(err error) bool {
 }
 
 // connectToAny gives the last target all the time that is left, unless rounds follow.
-func (c *Connection) connectToAny(ctx context.Context, targets []*url.URL, rounds bool) (failures error) {
+func (c *Connection) connectToAny(ctx context.Context, targets []*url.URL, patience time.Duration, rounds bool) (failures error) {
 	for index, target := range targets {
 		attempt, cancel := ctx, func() {}
 		if index+1 < len(targets) || rounds {
-			attempt, cancel = context.WithTimeoutCause(ctx, attemptTimeout, fmt.Errorf("timed out after %v", attemptTimeout))
+			attempt, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("timed out after %v", patience))
 		}
 		err := c.connect(attempt, target)
 		if cancel(); err == nil || isDenial(err) {
