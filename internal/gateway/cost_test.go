@@ -4,17 +4,20 @@ import (
 	"bufio"
 	"encoding/binary"
 	"math"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
 )
 
-// BenchmarkRelay passes 1 KiB messages from a link to another of one connection, 1,000 at a time. Its
-// client allocates nothing per message, so the allocations that it reports are the broker's.
-func BenchmarkRelay(b *testing.B) {
-	const burst = 1000
-	p := start(b, setup{}).peer()
+const burst = 1000
+
+// relay returns a function that passes a burst of 1 KiB messages from a link to another of one connection.
+// It allocates nothing itself, so the allocations are the broker's.
+func relay(t testing.TB) func() {
+	p := start(t, setup{}).peer()
 	check(p.socket.SetDeadline(time.Time{}))
 	sender := p.sender("q")
 	p.receiver("q", math.MaxInt32)
@@ -22,9 +25,7 @@ func BenchmarkRelay(b *testing.B) {
 	transfer := &amqp.Transfer{Handle: sender, HasDeliveryID: true, HasMessageFormat: true}
 	accept := &amqp.Disposition{Role: amqp.Receiver, Settled: true, State: amqp.State{Outcome: amqp.Accepted}}
 	var output []byte
-	b.ReportAllocs()
-	b.ResetTimer()
-	for sent := 0; sent < b.N; sent += burst {
+	return func() {
 		for range burst {
 			output = must(amqp.AppendFrame(output, amqp.Frame{Body: transfer, Payload: wire}))
 			transfer.DeliveryID++
@@ -38,5 +39,28 @@ func BenchmarkRelay(b *testing.B) {
 		}
 		accept.First, accept.Last = transfer.DeliveryID-burst, transfer.DeliveryID-1
 		output = must(amqp.AppendFrame(output[:0], amqp.Frame{Body: accept}))
+	}
+}
+
+func BenchmarkRelay(b *testing.B) {
+	pass := relay(b)
+	b.ReportAllocs()
+	b.ResetTimer()
+	for sent := 0; sent < b.N; sent += burst {
+		pass()
+	}
+}
+
+func TestAMessageAllocatesNothingFromSocketToSocket(t *testing.T) {
+	if info, found := debug.ReadBuildInfo(); found && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector has pools drop some of what they are given")
+	}
+	pass := relay(t)
+	for range 5 {
+		pass()
+	}
+	// Batches, segments and tables' leaves allocate a little.
+	if count := testing.AllocsPerRun(30, pass); count > burst/10 {
+		t.Fatalf("%v allocations for %d messages", count, burst)
 	}
 }
