@@ -117,6 +117,7 @@ func FuzzSpelledNumber(f *testing.F) {
 		"", "-", ".", "+7", "007", "-0", "7.", ".5", "1e", "1e+3", "1E-999", "0e999", "1e999", "0x10", "1_0", " 1", "1 ", "NaN", "Inf",
 		"9223372036854775807", "9223372036854775808", "-9223372036854775808", "-9223372036854775809", "99999999999999999999",
 		"1.7976931348623157E308", "1.8e308", "0.00017e312", "0.00018e312", strings.Repeat("9", 400), "1e99999999999999999999",
+		"1.7976931348623158E308", "1.7976931348623159E308", leastOverflow, leastOverflow[:308] + "1.9",
 	} {
 		f.Add(seed)
 	}
@@ -135,7 +136,7 @@ func FuzzSpelledNumber(f *testing.F) {
 }
 
 func TestRejectedNumbersAllocateNothing(t *testing.T) {
-	for _, text := range []string{"abc", "1e999", "1.8e308", "99999999999999999999", strings.Repeat("9", 400)} {
+	for _, text := range []string{"abc", "1e999", "1.8e308", leastOverflow, "99999999999999999999", strings.Repeat("9", 400)} {
 		if allocations := testing.AllocsPerRun(5, func() { spelled(text) }); allocations != 0 {
 			t.Errorf("%s allocates %v times", excerpt(text), allocations)
 		}

@@ -141,9 +141,14 @@ func readExponent(text string) (exponent int, ok bool) {
 	return exponent, (text[0] == 'e' || text[0] == 'E') && digits != "" && rest == ""
 }
 
-// overflows reports whether a decimal number is beyond the largest float64.
+// leastOverflow is 2^1024 - 2^970. Anything less rounds to a float64.
+const leastOverflow = "1797693134862315807937289714053034150799341327100378269361737789804449682927647509466490179775872070963" +
+	"3028641669288791094655554785194040263065748867150582068190890200070838367627385484581771153176447573027" +
+	"0069855571366959622842914819860834936475292719074168444365510704342711559699508093042880177904174497792"
+
+// overflows reports whether a decimal number rounds to infinity.
 func overflows(whole, fraction string, exponent int) bool {
-	const largestDigits, largestPlaces = "17976931348623157", 309
+	const largestPlaces = len(leastOverflow)
 	whole = strings.TrimLeft(whole, "0")
 	places := len(whole) + exponent
 	if whole == "" {
@@ -154,8 +159,8 @@ func overflows(whole, fraction string, exponent int) bool {
 	if whole == "" || places != largestPlaces {
 		return whole != "" && places > largestPlaces
 	}
-	var digits [len(largestDigits)]byte
+	var digits [largestPlaces]byte
 	count := copy(digits[:], whole)
 	count += copy(digits[count:], fraction)
-	return string(digits[:count]) > largestDigits
+	return string(digits[:count]) >= leastOverflow
 }
