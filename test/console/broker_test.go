@@ -178,6 +178,7 @@ func TestClusterShowsRolesAndLag(t *testing.T) {
 	w.sees("tbody tr", followers[1].Name, "follower", "down")
 
 	w.click("Lead with " + followers[0].Name)
+	w.permitComplaint("status of 50")
 	w.click("Change the leader")
 	w.sees("tbody tr", followers[0].Name, "leader", followers[0].Address)
 

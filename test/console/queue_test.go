@@ -68,6 +68,7 @@ func TestPurgeRemovesOnlyWhatItAskedAbout(t *testing.T) {
 
 	w.click("Delete")
 	w.sees(dialog, "orders for good, with 1 message")
+	w.permitComplaint("status of 404")
 	w.click("Delete the queue")
 	w.sees("main", "No queues yet")
 }
@@ -145,6 +146,7 @@ func TestASubscriptionIsMadeRefilteredAndDeletedWithItsTopic(t *testing.T) {
 	w.lists(rowNames, "prices::billing")
 	w.click("Delete")
 	w.sees(dialog, "1 subscription, 2 messages")
+	w.permitComplaint("status of 404")
 	w.click("Delete the topic")
 	w.sees("main", "No queues yet")
 }

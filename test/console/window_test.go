@@ -34,6 +34,7 @@ type window struct {
 	lock       sync.Mutex
 	complaints []string
 	expected   []string
+	permitted  []string
 	requests   []string
 }
 
@@ -81,7 +82,9 @@ func (w *window) judge() {
 		}
 	}
 	for _, complaint := range w.complaints {
-		w.t.Errorf("the browser logged: %s", complaint)
+		if !slices.ContainsFunc(w.permitted, func(text string) bool { return strings.Contains(complaint, text) }) {
+			w.t.Errorf("the browser logged: %s", complaint)
+		}
 	}
 	if len(w.requests) == 0 {
 		w.t.Error("no request was recorded")
@@ -95,6 +98,9 @@ func (w *window) judge() {
 
 // expectComplaint requires and permits log entries with this text. Chromium logs each refused request.
 func (w *window) expectComplaint(text string) { w.expected = append(w.expected, text) }
+
+// permitComplaint is for a refresh that may come just as its subject goes.
+func (w *window) permitComplaint(text string) { w.permitted = append(w.permitted, text) }
 
 func (w *window) do(steps ...chromedp.Action[chromedp.Void]) {
 	w.t.Helper()
@@ -170,12 +176,24 @@ func (w *window) clickAmong(selector, name string) {
 			found?.scrollIntoView({block: "center"});
 			const box = found?.getClientRects()[0];
 			const point = box && [box.x + box.width / 2, box.y + box.height / 2];
+			// A refresh may move the control before the click comes, which then must hit no other.
+			window.hit = false;
+			removeEventListener("click", window.aim, true);
+			window.aim = event => {
+				if (!(window.hit = found.contains(event.target))) {
+					event.preventDefault();
+					event.stopPropagation();
+				}
+			};
+			addEventListener("click", window.aim, {capture: true, once: true});
 			return point && found.contains(document.elementFromPoint(...point)) ? point : [];
 		}`, selector, name)
 		if len(point) == 0 {
 			return fmt.Errorf("no control %q can be clicked in %q", name, w.texts("main, dialog, #notices"))
 		}
-		w.do(chromedp.MouseClickXY(point[0], point[1]))
+		if w.do(chromedp.MouseClickXY(point[0], point[1])); !call[bool](w, `() => window.hit`) {
+			return fmt.Errorf("the click missed %q", name)
+		}
 		return nil
 	})
 }
