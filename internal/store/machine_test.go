@@ -279,7 +279,8 @@ func verifyBody(body *Body, want message) error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(data, content(want.Seed, want.Size)) || body.BlobSize() != int64(want.BlobSize) {
+	// Lengths come first, since a forged record may want gigabytes.
+	if len(data) != int(want.Size) || !bytes.Equal(data, content(want.Seed, want.Size)) || body.BlobSize() != int64(want.BlobSize) {
 		return fmt.Errorf("message %d has another body", want.Seed)
 	}
 	if want.BlobSize == 0 {
