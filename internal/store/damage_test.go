@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -177,7 +178,7 @@ func FuzzRecovery(f *testing.F) {
 		_, err := r.Flush()
 		must(f, err)
 	}
-	names := fs.Paths()
+	names, spellsAFormat := fs.Paths(), regexp.MustCompile(`^towline store format \d+\n`)
 	for i := range names {
 		f.Add(uint8(i), uint32(9), []byte{0xff, 0xff}, i%2 == 0, false)
 		f.Add(uint8(i), uint32(blockSize+frameHeaderSize), []byte{3, 1}, i%2 == 1, i%3 == 0)
@@ -194,7 +195,10 @@ func FuzzRecovery(f *testing.F) {
 		}
 		after.WriteFile(name, data)
 		if !reseal {
-			if _, err := recoverFrom(after, r.history, 0); err != nil && !errors.Is(err, ErrDamaged) {
+			_, err := recoverFrom(after, r.history, 0)
+			if err != nil && spellsAFormat.Match(data) && strings.Contains(err.Error(), "by a newer Towline") {
+				return
+			} else if err != nil && !errors.Is(err, ErrDamaged) {
 				t.Fatal(err)
 			}
 		} else if recovered, err := load(smallOptions(after)); err == nil {
