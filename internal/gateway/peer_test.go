@@ -145,11 +145,19 @@ func (p *peer) attach(attach amqp.Attach) (handle uint32, answer *amqp.Attach) {
 	}
 	p.frame(&attach)
 	if answer = expect[*amqp.Attach](p); attach.Role == amqp.Sender && !answer.Refused() {
-		for !expect[*amqp.Flow](p).HasHandle {
-			continue
-		}
+		p.expectCredit(answer.Handle)
 	}
 	return attach.Handle, answer
+}
+
+// expectCredit returns the next flow of one link, named by the broker's handle. Those of other links may come first.
+func (p *peer) expectCredit(handle uint32) *amqp.Flow {
+	p.t.Helper()
+	for {
+		if flow := expect[*amqp.Flow](p); flow.HasHandle && flow.Handle == handle {
+			return flow
+		}
+	}
 }
 
 func (p *peer) sender(address string) uint32 {

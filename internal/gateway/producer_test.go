@@ -107,29 +107,24 @@ func TestNumericDuplicateKeysOfOneBatchStayApart(t *testing.T) {
 func TestFullDestinationStopsItsProducerByCredit(t *testing.T) {
 	b := start(t, setup{policy: func(p *policy.Policy) { p.MaxMessages = 2000 }})
 	p := b.peer()
-	handle := p.sender("q")
+	handle, answer := p.attach(amqp.Attach{SenderSettleMode: amqp.SendMixed, Target: &amqp.Target{Address: "q"}})
 	limit := uint32(producerCredit)
 	// Credit comes back for the 2,000 that fit, and for no more.
-	for echo := false; ; {
-		for ; p.nextDelivery < limit; echo = false {
+	for p.nextDelivery < limit && limit <= producerCredit+2000 {
+		for p.nextDelivery < limit {
 			p.send(amqp.Transfer{Handle: handle, Settled: true}, dataSection("m"))
 		}
-		if !echo {
-			echo = true
-			p.sender("barrier")
-			p.frame(&amqp.Flow{IncomingWindow: p.window, NextOutgoingID: p.sent, Handle: handle, HasHandle: true, Echo: true})
-		}
-		flow := expect[*amqp.Flow](p)
-		if limit = flow.DeliveryCount + flow.LinkCredit; limit == p.nextDelivery {
-			break
-		}
+		p.sender("barrier")
+		p.frame(&amqp.Flow{IncomingWindow: p.window, NextOutgoingID: p.sent, Handle: handle, HasHandle: true, Echo: true})
+		flow := p.expectCredit(answer.Handle)
+		limit = flow.DeliveryCount + flow.LinkCredit
 	}
 	if limit <= producerCredit || limit > producerCredit+2000 {
 		t.Fatalf("the producer was allowed %d messages", limit)
 	}
 	b.receiver("q", &goamqp.ReceiverOptions{Credit: 10000, RequestedSenderSettleMode: goamqp.SenderSettleModeSettled.Ptr()})
-	if flow := expect[*amqp.Flow](p); flow.LinkCredit == 0 {
-		t.Fatalf("got %+v, want credit", flow)
+	for p.expectCredit(answer.Handle).LinkCredit == 0 {
+		continue
 	}
 }
 

@@ -8,12 +8,15 @@ package interop
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/towline-mq/towline/test/harness"
 )
@@ -42,12 +45,25 @@ func python(script string) program {
 
 func node(script string) program { return program{"node", filepath.Join("node", script)} }
 
-// run gives a program lines of input, and returns its lines of output.
+// progress puts a deadline off at each write.
+type progress struct{ deadline *time.Timer }
+
+func (p progress) Write(data []byte) (int, error) {
+	p.deadline.Reset(Patience)
+	return len(data), nil
+}
+
+// run gives a program lines of input, and returns its lines of output. It kills one that falls silent,
+// since the time for all of its steps depends on what else the machine runs.
 func (p program) run(t *testing.T, input []string, arguments ...string) []string {
 	t.Helper()
+	ctx, kill := context.WithCancel(t.Context())
+	deadline := time.AfterFunc(Patience, kill)
+	defer deadline.Stop()
 	var output, problems bytes.Buffer
-	command := exec.CommandContext(Context(t), p[0], append(p[1:len(p):len(p)], arguments...)...)
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(strings.Join(input, "\n")), &output, &problems
+	command := exec.CommandContext(ctx, p[0], append(p[1:len(p):len(p)], arguments...)...)
+	command.Stdin, command.Stderr = strings.NewReader(strings.Join(input, "\n")), &problems
+	command.Stdout = io.MultiWriter(&output, progress{deadline})
 	if err := command.Run(); err != nil {
 		t.Fatalf("%s %q: %v\n%.1000s\n%s", p[0], arguments, err, &output, &problems)
 	}
