@@ -115,6 +115,9 @@ func layOut(all []scenario, results map[string]result) layout {
 }
 
 func (l layout) describeMachines() string {
-	return fmt.Sprintf("%s\nWriting and syncing 4 KiB took %s (%s to %s between runs).", strings.Join(l.machines, "\n"),
-		seconds(median(l.syncTimes)), seconds(slices.Min(l.syncTimes)), seconds(slices.Max(l.syncTimes)))
+	took := seconds(median(l.syncTimes))
+	if least, most := seconds(slices.Min(l.syncTimes)), seconds(slices.Max(l.syncTimes)); least != most {
+		took += fmt.Sprintf(" (%s to %s between runs)", least, most)
+	}
+	return fmt.Sprintf("%s\nWriting and syncing 4 KiB took %s.", strings.Join(l.machines, "\n"), took)
 }
