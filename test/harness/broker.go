@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -31,7 +29,7 @@ type Broker struct {
 
 	t        testing.TB
 	config   string
-	log      transcript
+	log      *transcript
 	expected []string
 	process  *exec.Cmd // nil while it is stopped
 	exited   chan struct{}
@@ -49,7 +47,10 @@ func Start(t testing.TB, config string) *Broker {
 // New prepares a broker on a given data directory, and does not start it.
 func New(t testing.TB, data, config string) *Broker {
 	t.Helper()
-	b := &Broker{Data: data, t: t, config: filepath.Join(t.TempDir(), "towline.toml")}
+	log, err := newTranscript()
+	Check(t, err)
+	t.Cleanup(log.close)
+	b := &Broker{Data: data, t: t, log: log, config: filepath.Join(t.TempDir(), "towline.toml")}
 	Check(t, os.WriteFile(b.config, []byte(config), 0o600))
 	t.Cleanup(b.finish)
 	return b
@@ -78,7 +79,7 @@ func (b *Broker) Launch(command *exec.Cmd) {
 func (b *Broker) launch(command *exec.Cmd, line *regexp.Regexp) []string {
 	b.t.Helper()
 	earlier, exited := len(b.Log()), make(chan struct{})
-	command.Stdout, command.Stderr = &b.log, &b.log
+	command.Stdout, command.Stderr = b.log.input, b.log.input
 	dieWithParent(command)
 	Check(b.t, command.Start())
 	b.process, b.exited = command, exited
@@ -105,7 +106,7 @@ func (b *Broker) launch(command *exec.Cmd, line *regexp.Regexp) []string {
 
 // For returns a client's view of a running broker, whose connections and failures belong to another test.
 func (b *Broker) For(t testing.TB) *Broker {
-	return &Broker{Data: b.Data, Address: b.Address, HTTPAddress: b.HTTPAddress, t: t}
+	return &Broker{Data: b.Data, Address: b.Address, HTTPAddress: b.HTTPAddress, t: t, log: b.log}
 }
 
 // Running reports whether the broker has been started, and not stopped since.
@@ -195,22 +196,4 @@ func (b *Broker) finish() {
 	if b.t.Failed() {
 		b.t.Logf("the broker's log:\n%s", b.Log())
 	}
-}
-
-// transcript collects a process's output while others read it.
-type transcript struct {
-	lock sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(data []byte) (int, error) {
-	t.lock.Lock()
-	defer t.lock.Unlock()
-	return t.text.Write(data)
-}
-
-func (t *transcript) String() string {
-	t.lock.Lock()
-	defer t.lock.Unlock()
-	return t.text.String()
 }
