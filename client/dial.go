@@ -70,10 +70,13 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 		}
 		c.given = append(c.given, target)
 	}
-	if c.options.IdleTimeout < 0 {
+	switch {
+	case c.options.IdleTimeout < 0:
 		return nil, fmt.Errorf("the IdleTimeout is %v, and must not be negative", c.options.IdleTimeout)
-	} else if c.failsOver() {
-		c.options.IdleTimeout = cmp.Or(c.options.IdleTimeout, failoverIdleTimeout)
+	case c.options.IdleTimeout == 0 && c.failsOver():
+		c.options.IdleTimeout = failoverIdleTimeout
+	case c.options.IdleTimeout == 0:
+		c.options.IdleTimeout = idleTimeout
 	}
 	c.blocks.New = func() any { return new(block) }
 	c.life, c.end = context.WithCancel(context.Background())
@@ -103,7 +106,7 @@ func (c *Connection) connect(ctx context.Context, target *url.URL) error {
 	}
 	k := &carrier{connection: c, target: target, socket: socket, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	k.protocol = amqp.NewClient(amqp.Config{
-		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: cmp.Or(c.options.IdleTimeout, idleTimeout),
+		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: c.options.IdleTimeout,
 		MaxFrameSize: frameSize, SessionWindow: windowFrames, RoundSize: roundSize,
 	}, handler{carrier: k})
 	if err := k.open(ctx); err != nil {
