@@ -4,12 +4,11 @@ import (
 	"bufio"
 	"encoding/binary"
 	"math"
-	"runtime/debug"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/test/harness"
 )
 
 const burst = 1000
@@ -52,7 +51,7 @@ func BenchmarkRelay(b *testing.B) {
 }
 
 func TestAMessageAllocatesNothingFromSocketToSocket(t *testing.T) {
-	if info, found := debug.ReadBuildInfo(); found && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if harness.Race() {
 		t.Skip("the race detector has pools drop some of what they are given")
 	}
 	pass := relay(t)

@@ -208,11 +208,7 @@ func TestSessionWindowNarrowsWhileALargeMessageSharesItsConnection(t *testing.T)
 	p.resume(amqp.Transfer{Handle: handle}, wire[2<<20:])
 	p.expectAccepted(p.outcome(id))
 	p.frame(&amqp.Flow{IncomingWindow: p.window, NextOutgoingID: p.sent, Handle: 0, HasHandle: true, Echo: true})
-	flow := expect[*amqp.Flow](p)
-	for !flow.HasHandle {
-		flow = expect[*amqp.Flow](p)
-	}
-	if flow.IncomingWindow != amqp.DefaultSessionWindow {
+	if flow := p.expectCredit(0); flow.IncomingWindow != amqp.DefaultSessionWindow {
 		t.Errorf("the window stays at %d frames", flow.IncomingWindow)
 	}
 

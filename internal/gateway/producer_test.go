@@ -123,8 +123,8 @@ func TestFullDestinationStopsItsProducerByCredit(t *testing.T) {
 		t.Fatalf("the producer was allowed %d messages", limit)
 	}
 	b.receiver("q", &goamqp.ReceiverOptions{Credit: 10000, RequestedSenderSettleMode: goamqp.SenderSettleModeSettled.Ptr()})
-	for p.expectCredit(answer.Handle).LinkCredit == 0 {
-		continue
+	if flow := p.expectCredit(answer.Handle); flow.LinkCredit == 0 {
+		t.Fatalf("got %+v, want credit", flow)
 	}
 }
 
