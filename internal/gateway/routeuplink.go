@@ -216,6 +216,9 @@ func (u *uplink) fail(ending amqp.Ending) {
 		reason = "the target closed the connection: " + reason
 	case !u.opened && ending.Error.Condition == amqp.ConditionFramingError:
 		reason = "the target is not a Towline broker, or its URL has the wrong scheme: " + reason
+	case !u.opened && ending.Error.Condition == amqp.ConditionResourceLimitExceeded:
+		// An HTTP server waits in silence for the rest of a request.
+		reason = "the target is stalled, or its URL has the wrong scheme: " + reason
 	}
 	u.end(errors.New(reason))
 }

@@ -28,10 +28,10 @@ func TestTargetsComeAndGoWithoutARestart(t *testing.T) {
 	Equal(t, "the connections made", strings.Count(edge.Log(), "a route is up"), 2)
 
 	kept := backlog(toFirst.address, "topic://news")
-	edge.awaitDepth(kept, 0)
+	edge.AwaitDepth(kept, 0)
 	toFirst.fail()
 	sender.Send(Small.Message("3"))
-	edge.awaitDepth(kept, 1)
+	edge.AwaitDepth(kept, 1)
 	edge.reload(routing(second.Address))
 	toFirst.heal()
 	sender.Send(Small.Message("4"))
@@ -68,13 +68,27 @@ func TestAnUnfitTargetIsNamedOnce(t *testing.T) {
 	}
 }
 
+func TestATargetThatSpeaksNoAMQPIsExplained(t *testing.T) {
+	t.Parallel()
+	web, silent, hub := answering(t, "HTTP/1.1 400 Bad Request\r\n\r\n"), answering(t, ""), startNode(t, "hub", "")
+	edge := startNode(t, "edge", routing(web, silent, hub.HTTPAddress))
+	edge.AwaitLog(web+` cause="the target is not a Towline broker, or its URL has the wrong scheme`, 1)
+	edge.AwaitLog(silent+` cause="the target is stalled, or its URL has the wrong scheme`, 1)
+	// An HTTP port gives either cause, by whose time is up first.
+	edge.AwaitLog(hub.HTTPAddress+` cause="the target is `, 1)
+}
+
 // otherProduct serves AMQP as far as an open that offers nothing.
 func otherProduct(t *testing.T) (address string) {
-	const answers = "AMQP\x03\x01\x00\x00" +
-		"\x00\x00\x00\x19\x02\x01\x00\x00\x00\x53\x40\xc0\x0c\x01\xa3\x09ANONYMOUS" +
-		"\x00\x00\x00\x10\x02\x01\x00\x00\x00\x53\x44\xc0\x03\x01\x50\x00" +
-		"AMQP\x00\x01\x00\x00" +
-		"\x00\x00\x00\x15\x02\x00\x00\x00\x00\x53\x10\xc0\x08\x01\xa1\x05other"
+	return answering(t, "AMQP\x03\x01\x00\x00"+
+		"\x00\x00\x00\x19\x02\x01\x00\x00\x00\x53\x40\xc0\x0c\x01\xa3\x09ANONYMOUS"+
+		"\x00\x00\x00\x10\x02\x01\x00\x00\x00\x53\x44\xc0\x03\x01\x50\x00"+
+		"AMQP\x00\x01\x00\x00"+
+		"\x00\x00\x00\x15\x02\x00\x00\x00\x00\x53\x10\xc0\x08\x01\xa1\x05other")
+}
+
+// answering says the same on each connection, whatever it hears.
+func answering(t *testing.T, answers string) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })

@@ -170,7 +170,6 @@ roles = "site"
 		{hub.Address, "", "no route permission"},
 		{"wss://" + front + "/elsewhere", trust + login, "status 404"},
 		{"ws://elsewhere.test", "", "the proxy refused CONNECT"},
-		{hub.HTTPAddress, "", "not a Towline broker, or its URL has the wrong scheme"},
 	} {
 		aim(each.address, each.more)
 		edge.AwaitLog(each.cause, 1)
