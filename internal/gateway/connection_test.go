@@ -126,35 +126,37 @@ func TestFaultsEndOnlyTheirLinkOrSession(t *testing.T) {
 }
 
 func TestSilentPeersAreDropped(t *testing.T) {
-	b := start(t, setup{Options: Options{IdleTimeout: 300 * time.Millisecond}})
-	unused := b.dial()
-	unused.write([]byte(amqp.HeaderSASL))
-	unused.frame(&amqp.SASLInit{Mechanism: "ANONYMOUS"})
-	unused.header(amqp.HeaderSASL)
-	expect[*amqp.SASLMechanisms](unused)
-	expect[*amqp.SASLOutcome](unused)
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: 300 * time.Millisecond}}, func(_ *testing.T, b *broker) {
+		unused := b.dial()
+		unused.write([]byte(amqp.HeaderSASL))
+		unused.frame(&amqp.SASLInit{Mechanism: "ANONYMOUS"})
+		unused.header(amqp.HeaderSASL)
+		expect[*amqp.SASLMechanisms](unused)
+		expect[*amqp.SASLOutcome](unused)
 
-	mute, halfway, opened := b.dial(), b.dial(), b.peer()
-	halfway.write([]byte(amqp.HeaderAMQP))
-	opened.expectCondition(expect[*amqp.Close](opened).Error, amqp.ConditionResourceLimitExceeded, "idle timeout")
-	mute.expectHangUp()
-	halfway.expectHangUp()
+		mute, halfway, opened := b.dial(), b.dial(), b.peer()
+		halfway.write([]byte(amqp.HeaderAMQP))
+		opened.expectCondition(expect[*amqp.Close](opened).Error, amqp.ConditionResourceLimitExceeded, "idle timeout")
+		mute.expectHangUp()
+		halfway.expectHangUp()
 
-	// The gap between SASL and open has outlasted them all.
-	unused.open(amqp.Open{ContainerID: "late"}).begin()
+		// The gap between SASL and open has outlasted them all.
+		unused.open(amqp.Open{ContainerID: "late"}).begin()
+	})
 }
 
 func TestHeartbeatsGoBothWays(t *testing.T) {
 	const timeout = 500 * time.Millisecond
-	b := start(t, setup{Options: Options{IdleTimeout: timeout}})
-	p := b.dial().open(amqp.Open{ContainerID: "beating", IdleTimeoutMillis: 40})
-	for began := time.Now(); time.Since(began) < 2*timeout; {
-		if frame := p.next(); frame.Body != nil {
-			t.Fatalf("got %+v", frame.Body)
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: timeout}}, func(t *testing.T, b *broker) {
+		p := b.dial().open(amqp.Open{ContainerID: "beating", IdleTimeoutMillis: 40})
+		for began := time.Now(); time.Since(began) < 2*timeout; {
+			if frame := p.next(); frame.Body != nil {
+				t.Fatalf("got %+v", frame.Body)
+			}
+			p.frame(nil)
 		}
-		p.frame(nil)
-	}
-	p.begin()
+		p.begin()
+	})
 }
 
 func TestPeerThatNeverReadsIsDroppedAndLosesNothing(t *testing.T) {

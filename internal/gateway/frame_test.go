@@ -50,14 +50,15 @@ func TestUploadInTheLongestFramesIsPaced(t *testing.T) {
 
 func TestFrameSlowerThanTheUploadTimeoutIsNotCutOff(t *testing.T) {
 	const timeout = 500 * time.Millisecond
-	b := start(t, setup{Options: Options{UploadTimeout: timeout}})
-	p := b.peer()
-	handle, wire := p.sender("q"), encode(string(bytes.Repeat([]byte("x"), 1000)))
-	id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:100])
-	frame := must(amqp.AppendFrame(nil, amqp.Frame{Body: &amqp.Transfer{Handle: handle}, Payload: wire[100:]}))
-	for piece := range slices.Chunk(frame, len(frame)/100) {
-		time.Sleep(timeout / 50)
-		p.write(piece)
-	}
-	p.expectAccepted(p.outcome(id))
+	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *broker) {
+		p := b.peer()
+		handle, wire := p.sender("q"), encode(string(bytes.Repeat([]byte("x"), 1000)))
+		id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:100])
+		frame := must(amqp.AppendFrame(nil, amqp.Frame{Body: &amqp.Transfer{Handle: handle}, Payload: wire[100:]}))
+		for piece := range slices.Chunk(frame, len(frame)/100) {
+			time.Sleep(timeout / 50)
+			p.write(piece)
+		}
+		p.expectAccepted(p.outcome(id))
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	goamqp "github.com/Azure/go-amqp"
@@ -24,20 +25,22 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patience bounds every wait for something that should happen.
-const patience = 20 * time.Second
+const patience = time.Minute
 
 type setup struct {
 	Options
 	policy func(*policy.Policy)
 	disk   int64
 	listen func(net.Listener) net.Listener
+	// inMemory has no sockets, which would keep a bubble's clock from moving.
+	inMemory bool
 }
 
 type broker struct {
 	t         testing.TB
 	gateway   *Gateway
 	core      *core.Core
-	address   string
+	address   string // empty if it is in memory
 	directory string
 	log       lockedBuffer
 }
@@ -73,15 +76,8 @@ func start(t testing.TB, with setup) *broker {
 	}))
 	with.Core, with.Logger = b.core, logger
 	b.gateway = New(with.Options)
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	b.address = listener.Addr().String()
-	if with.listen != nil {
-		listener = with.listen(listener)
-	}
 	var serving sync.WaitGroup
-	serving.Go(func() { transport.Serve(listener, slog.Default(), b.gateway.Admit) })
 	t.Cleanup(func() {
-		_ = listener.Close()
 		b.gateway.Close()
 		serving.Wait()
 		if err := b.core.Close(); err != nil {
@@ -91,7 +87,56 @@ func start(t testing.TB, with setup) *broker {
 			t.Error(b.log.buffer.String())
 		}
 	})
+	if with.inMemory {
+		return b
+	}
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	b.address = listener.Addr().String()
+	if with.listen != nil {
+		listener = with.listen(listener)
+	}
+	serving.Go(func() { transport.Serve(listener, slog.Default(), b.gateway.Admit) })
+	t.Cleanup(func() { _ = listener.Close() })
 	return b
+}
+
+// onAFakeClock runs a test of timers, where a busy machine cannot make anything late.
+func onAFakeClock(t *testing.T, with setup, test func(*testing.T, *broker)) {
+	synctest.Test(t, func(t *testing.T) {
+		with.inMemory = true
+		test(t, start(t, with))
+	})
+}
+
+func (b *broker) connect() net.Conn {
+	if b.address != "" {
+		return must(net.Dial("tcp", b.address))
+	}
+	near, nearEnd := net.Pipe()
+	far, farEnd := net.Pipe()
+	go carry(nearEnd, farEnd)
+	go carry(farEnd, nearEnd)
+	b.gateway.Admit(far)
+	return near
+}
+
+// carry holds some writes on their way, as a socket does and a pipe does not.
+func carry(from, to net.Conn) {
+	held := make(chan []byte, 32)
+	defer close(held)
+	go func() {
+		defer to.Close()
+		for data := range held {
+			_, _ = to.Write(data)
+		}
+	}()
+	for buffer := make([]byte, 64<<10); ; {
+		count, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		held <- bytes.Clone(buffer[:count])
+	}
 }
 
 func must[T any](value T, err error) T {
@@ -141,7 +186,7 @@ func (b *broker) blobs() (paths []string) {
 }
 
 func (b *broker) session(options *goamqp.ConnOptions) *goamqp.Session {
-	conn := must(goamqp.Dial(b.context(), "amqp://"+b.address, options))
+	conn := must(goamqp.NewConn(b.context(), b.connect(), options))
 	b.t.Cleanup(func() { _ = conn.Close() })
 	return must(conn.NewSession(b.context(), nil))
 }

@@ -105,22 +105,23 @@ func TestUnfinishedUploadsLeaveNothing(t *testing.T) {
 
 func TestUploadTimesOutOnlyWhenItStalls(t *testing.T) {
 	const timeout = 400 * time.Millisecond
-	b := start(t, setup{Options: Options{UploadTimeout: timeout}})
-	p := b.peer()
-	handle, wire := p.sender("q"), encode(largeText(1<<20))
-	id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:200<<10])
-	rest := wire[200<<10:]
-	for began := time.Now(); time.Since(began) < 2*timeout; rest = rest[1:] {
-		p.resume(amqp.Transfer{Handle: handle, More: true}, rest[:1])
-		time.Sleep(timeout / 20)
-	}
-	p.resume(amqp.Transfer{Handle: handle}, rest)
-	p.expectAccepted(p.outcome(id))
+	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *broker) {
+		p := b.peer()
+		handle, wire := p.sender("q"), encode(largeText(1<<20))
+		id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:200<<10])
+		rest := wire[200<<10:]
+		for began := time.Now(); time.Since(began) < 2*timeout; rest = rest[1:] {
+			p.resume(amqp.Transfer{Handle: handle, More: true}, rest[:1])
+			time.Sleep(timeout / 20)
+		}
+		p.resume(amqp.Transfer{Handle: handle}, rest)
+		p.expectAccepted(p.outcome(id))
 
-	p.send(amqp.Transfer{Handle: handle, More: true}, wire[:200<<10])
-	p.expectCondition(expect[*amqp.Detach](p).Error, amqp.ConditionResourceLimitExceeded, "upload_timeout")
-	b.expectQueue("q", largeText(1<<20))
-	b.expectNoBlobs()
+		p.send(amqp.Transfer{Handle: handle, More: true}, wire[:200<<10])
+		p.expectCondition(expect[*amqp.Detach](p).Error, amqp.ConditionResourceLimitExceeded, "upload_timeout")
+		b.expectQueue("q", largeText(1<<20))
+		b.expectNoBlobs()
+	})
 }
 
 func TestOversizedMessageIsRefusedAndTheConnectionLives(t *testing.T) {
@@ -221,18 +222,19 @@ func TestSessionWindowNarrowsWhileALargeMessageSharesItsConnection(t *testing.T)
 
 func TestSlowDeliveryOutlastsTheHoldLimitAndTheIdleTimeout(t *testing.T) {
 	const limit = 500 * time.Millisecond
-	b := start(t, setup{Options: Options{IdleTimeout: limit}, policy: func(p *policy.Policy) { p.HoldLimit = limit }})
-	b.put("q", largeText(4<<20))
-	p := b.dial()
-	p.window = 1
-	p.open(amqp.Open{ContainerID: "slow"}).begin()
-	handle := p.receiver("q", 1)
-	for expect[*amqp.Transfer](p).More {
-		time.Sleep(limit / 25)
-		p.frame(p.flow(handle, 1, 0, false))
-	}
-	p.settle(0, true, amqp.State{Outcome: amqp.Accepted})
-	b.expectNoBlobs()
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: limit}, policy: func(p *policy.Policy) { p.HoldLimit = limit }}, func(_ *testing.T, b *broker) {
+		b.put("q", largeText(4<<20))
+		p := b.dial()
+		p.window = 1
+		p.open(amqp.Open{ContainerID: "slow"}).begin()
+		handle := p.receiver("q", 1)
+		for expect[*amqp.Transfer](p).More {
+			time.Sleep(limit / 25)
+			p.frame(p.flow(handle, 1, 0, false))
+		}
+		p.settle(0, true, amqp.State{Outcome: amqp.Accepted})
+		b.expectNoBlobs()
+	})
 }
 
 func TestDamagedFileIsSetAside(t *testing.T) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"math"
@@ -27,15 +28,14 @@ type peer struct {
 }
 
 func (b *broker) dial() *peer {
-	p := &peer{t: b.t, socket: must(net.Dial("tcp", b.address)), window: math.MaxInt32}
+	p := &peer{t: b.t, socket: b.connect(), window: math.MaxInt32}
 	b.t.Cleanup(func() { _ = p.socket.Close() })
 	check(p.socket.SetDeadline(time.Now().Add(patience)))
 	return p
 }
 
 func (b *broker) peer() *peer {
-	p := b.dial()
-	return p.open(amqp.Open{ContainerID: p.socket.LocalAddr().String()}).begin()
+	return b.dial().open(amqp.Open{ContainerID: rand.Text()}).begin()
 }
 
 func (p *peer) open(open amqp.Open) *peer {
