@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -111,9 +112,14 @@ func TestAtTheDiskLimitSendsFailAndConsumersWork(t *testing.T) {
 			named := peer.Sender("work")
 			stored, refusal := fill(t, named, size, "named", limit)
 			Refused(t, refusal, exceeded, "disk")
-			if len(stored)*int(size) < limit/2 {
-				t.Fatalf("only %d messages of %d bytes fit in %d", len(stored), size, limit)
-			}
+			// Each write takes whole blocks, so a slow sender may be refused until compaction has won the rest back.
+			Eventually(t, func() error {
+				more, _ := fill(t, named, size, fmt.Sprint("after", len(stored), "."), limit)
+				if stored = append(stored, more...); len(stored)*int(size) < limit/2 {
+					return fmt.Errorf("only %d messages of %d bytes fit in %d", len(stored), size, limit)
+				}
+				return nil
+			})
 			more, refusal := fill(t, peer.Sender(""), size, "anonymous", limit, To("work"))
 			Refused(t, refusal, exceeded, "disk")
 
@@ -132,6 +138,16 @@ func TestAtTheDiskLimitSendsFailAndConsumersWork(t *testing.T) {
 			consumer.Consume("resumed")
 		})
 	}
+}
+
+func TestMessagesSentSinglyGetHalfOfTheDiskLimit(t *testing.T) {
+	const limit = 2 << 20
+	s := start(t, limits(fmt.Sprint("disk = ", limit)))
+	producer, labels := s.producer(), Labels("m", limit/2/int(s.Size))
+	for _, label := range labels {
+		resumes(t, producer, s.Message(label))
+	}
+	s.consumer().Consume(labels...)
 }
 
 // occupy takes all the free space of a volume, by adding to a file there.
@@ -175,7 +191,13 @@ func TestOnAFullVolumeTheBrokerRestartsServesAndFreesSpace(t *testing.T) {
 			occupy(t, intruder)
 			full := s.DiskUse()
 			s.Start()
-			Mentions(t, s.Status().Refusing, "disk")
+			// The broker frees what it can spare, which the intruder takes too.
+			Eventually(t, func() error {
+				if occupy(t, intruder); !strings.Contains(s.Status().Refusing, "disk") {
+					return errors.New("sends are not refused")
+				}
+				return nil
+			})
 			consumer := s.consumer()
 			consumer.Consume(append(stored, more...)...)
 			s.AwaitDepth("work", 0)
