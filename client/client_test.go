@@ -305,8 +305,9 @@ func TestInvalidMessageIsNotSent(t *testing.T) {
 }
 
 func TestHeartbeatsKeepAQuietConnectionOpen(t *testing.T) {
-	h := start(t, "[limits]\nidle_timeout = '600ms'")
-	h.check(h.sender("orders").Send(h.ctx, &client.Message{Body: "late", Delay: 1500 * time.Millisecond}))
+	t.Parallel()
+	h := start(t, "[limits]\nidle_timeout = '3s'")
+	h.check(h.sender("orders").Send(h.ctx, &client.Message{Body: "late", Delay: 5 * time.Second}))
 	h.next(h.receiver("orders", nil), "late")
 }
 

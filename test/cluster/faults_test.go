@@ -169,7 +169,8 @@ func (o *ordeal) awaitProgress(kinds int) {
 func endure(t *testing.T, clients func(*testing.T, *Cluster, *history) (stop func()), kinds int, names []string) {
 	t.Parallel()
 	c := NewCluster(t, "policy = [{match = '#', max_deliveries = 0}]", []string{"a", "b", "c", "d", "e"}[:*size]...)
-	if !Race() {
+	// Here an election that nobody asked for is only one more fault.
+	if c.ElectionTimeout = time.Second; !Race() {
 		c.ElectionTimeout /= 2
 	}
 	o := &ordeal{Cluster: c, history: newHistory(), t: t, random: rand.New(rand.NewPCG(*seed, 0))}

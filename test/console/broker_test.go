@@ -63,13 +63,10 @@ func TestTenThousandQueuesArePagedAndSearched(t *testing.T) {
 
 func TestOverviewSaysWhenSendsAreRefused(t *testing.T) {
 	t.Parallel()
-	broker := Start(t, "[limits]\ndisk = '4MiB'")
-	sender := broker.Connect().Sender("work")
-	for _, size := range []Size{64 << 10, Small} {
-		for sender.TrySend(size.Message("filler")) == nil {
-			continue
-		}
-	}
+	// Past the limit, where no compaction can end the refusal.
+	broker := Start(t, "[limits]\ndisk = '8MiB'")
+	broker.Connect().Sender("work").Send(Size(64 << 10).Messages(Labels("filler", 64))...)
+	broker.RestartWith("[limits]\ndisk = '4MiB'")
 	w := open(t, broker, "", "")
 	w.sees("h1", "refusing sends")
 	w.sees(alert, "The broker refuses sends", "purge a queue")

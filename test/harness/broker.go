@@ -33,6 +33,8 @@ type Broker struct {
 	expected []string
 	process  *exec.Cmd // nil while it is stopped
 	exited   chan struct{}
+	// held frees the ports of earlier runs.
+	held []func()
 }
 
 // Start runs a broker on free ports and a new directory, with config as the
@@ -138,7 +140,15 @@ func (b *Broker) Kill() {
 		_ = b.process.Process.Kill()
 		<-b.exited
 	}
-	b.process = nil
+	b.ended()
+}
+
+// ended returns the exit status. It keeps the broker's ports from other tests, whose brokers this test's
+// clients and routes would otherwise reach.
+func (b *Broker) ended() int {
+	status := b.process.ProcessState.ExitCode()
+	b.process, b.held = nil, append(b.held, holdPort(b.Address), holdPort(b.HTTPAddress))
+	return status
 }
 
 // Restart kills the broker and starts it again.
@@ -146,6 +156,13 @@ func (b *Broker) Restart() {
 	b.t.Helper()
 	b.Kill()
 	b.Start()
+}
+
+// RestartWith is Restart with another configuration.
+func (b *Broker) RestartWith(config string) {
+	b.t.Helper()
+	Check(b.t, os.WriteFile(b.config, []byte(config), 0o600))
+	b.Restart()
 }
 
 // Stop sends SIGTERM, and requires a clean exit.
@@ -160,9 +177,7 @@ func (b *Broker) Stop() {
 	case <-time.After(Patience):
 		b.t.Fatal("the broker ignores SIGTERM")
 	}
-	status := b.process.ProcessState.ExitCode()
-	b.process = nil
-	Equal(b.t, "the exit status after SIGTERM", status, 0)
+	Equal(b.t, "the exit status after SIGTERM", b.ended(), 0)
 }
 
 // AwaitExit waits until the broker ends by itself, and returns its exit status.
@@ -173,9 +188,7 @@ func (b *Broker) AwaitExit() int {
 	case <-time.After(Patience):
 		b.t.Fatal("the broker keeps running")
 	}
-	status := b.process.ProcessState.ExitCode()
-	b.process = nil
-	return status
+	return b.ended()
 }
 
 // Log returns all that the broker has printed, in all its runs.
@@ -187,6 +200,9 @@ func (b *Broker) ExpectErrors(text string) { b.expected = append(b.expected, tex
 func (b *Broker) finish() {
 	if b.process != nil {
 		b.Kill()
+	}
+	for _, free := range b.held {
+		free()
 	}
 	for line := range strings.Lines(b.Log()) {
 		if troubleLine.MatchString(line) && !slices.ContainsFunc(b.expected, func(text string) bool { return strings.Contains(line, text) }) {

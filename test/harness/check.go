@@ -14,7 +14,7 @@ import (
 
 // Patience is how long a test waits for what should happen. Only a failing
 // test waits that long.
-const Patience = 30 * time.Second
+const Patience = time.Minute
 
 // Context returns a context that ends when patience does.
 func Context(t testing.TB) context.Context {

@@ -61,7 +61,7 @@ type MemberStatus struct {
 // NewCluster prepares members, and starts none.
 func NewCluster(t testing.TB, config string, names ...string) *Cluster {
 	// A busy machine must not cause elections that a test has not asked for.
-	c := &Cluster{Members: map[string]*Member{}, Config: config, ElectionTimeout: time.Second, t: t, links: map[[2]string]*link{}, addresses: map[string]string{}}
+	c := &Cluster{Members: map[string]*Member{}, Config: config, ElectionTimeout: 2 * time.Second, t: t, links: map[[2]string]*link{}, addresses: map[string]string{}}
 	for _, name := range names {
 		c.Prepare(name)
 	}

@@ -83,10 +83,13 @@ func (b *Broker) HasQueue(name string) bool {
 	return status != http.StatusNotFound
 }
 
-// Await waits until a queue meets a condition.
+// Await waits until a queue exists and meets a condition.
 func (b *Broker) Await(name string, condition func(Destination) bool) {
 	b.t.Helper()
 	Eventually(b.t, func() error {
+		if !b.HasQueue(name) {
+			return fmt.Errorf("there is no queue %s", name)
+		}
 		if queue := b.Queue(name); !condition(queue) {
 			return fmt.Errorf("%s is not as awaited: %+v", name, queue)
 		}

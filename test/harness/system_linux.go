@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,11 +11,41 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // dieWithParent leaves no broker behind when the tests time out or are killed.
 func dieWithParent(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}
+
+// holdPort binds a port without listening. Connections are refused and the port is given to nobody, but a
+// broker that asks for it by number gets it.
+func holdPort(address string) (free func()) {
+	port, err := netip.ParseAddrPort(address)
+	if err != nil || !port.Addr().Is4() {
+		return func() {}
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
+	}
+	_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	_ = unix.Bind(socket, &unix.SockaddrInet4{Port: int(port.Port()), Addr: port.Addr().As4()})
+	return func() { _ = unix.Close(socket) }
+}
+
+// Suspend returns once each of the broker's threads has stopped.
+func (b *Broker) Suspend() (resume func()) {
+	b.t.Helper()
+	b.Signal(syscall.SIGSTOP)
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, b.process.Process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	Check(b.t, err)
+	return func() { b.Signal(syscall.SIGCONT) }
 }
 
 // Volume mounts a file system of that many bytes, or skips the test.

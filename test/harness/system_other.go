@@ -9,6 +9,14 @@ import (
 
 func dieWithParent(*exec.Cmd) {}
 
+func holdPort(string) (free func()) { return func() {} }
+
+// Suspend skips the test.
+func (b *Broker) Suspend() (resume func()) {
+	b.t.Skip("the tests suspend a broker on Linux only")
+	return nil
+}
+
 // Volume skips the test.
 func Volume(t testing.TB, _ int) string {
 	t.Skip("the tests mount small volumes on Linux only")

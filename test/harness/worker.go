@@ -103,7 +103,13 @@ type Inbox struct {
 // Inbox attaches a receiver with a prefetch of 1,000.
 func (w *Worker) Inbox(address string) *Inbox {
 	w.t.Helper()
-	receiver, err := w.connection.NewReceiver(Context(w.t), address, &client.ReceiverOptions{Prefetch: 1000})
+	return w.InboxWithPrefetch(address, 1000)
+}
+
+// InboxWithPrefetch is Inbox with another prefetch. With 0, it is sent only what Take asks for.
+func (w *Worker) InboxWithPrefetch(address string, prefetch int) *Inbox {
+	w.t.Helper()
+	receiver, err := w.connection.NewReceiver(Context(w.t), address, &client.ReceiverOptions{Prefetch: prefetch})
 	Check(w.t, err)
 	return &Inbox{w, receiver}
 }

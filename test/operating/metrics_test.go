@@ -114,14 +114,22 @@ func TestRatesAreSampledInTheBackground(t *testing.T) {
 }
 
 func TestFullDiskIsShownAndLeavesTheBrokerReady(t *testing.T) {
-	d := start(t, "[limits]\ndisk = '4MiB'")
+	d := start(t, "[limits]\ndisk = '8MiB'")
 	Equal(t, "at first", d.do("GET /readyz").text("state", "disk_full"), "ready false")
+	// Compaction can end this refusal before anyone has seen it.
 	sender := d.Connect().Sender("work")
-	for _, size := range []Size{64 << 10, 200} {
-		for sender.TrySend(size.Message("m")) == nil {
-			continue
+	Eventually(t, func() error {
+		for _, size := range []Size{64 << 10, 200} {
+			for sender.TrySend(size.Message("m")) == nil {
+				continue
+			}
 		}
-	}
+		if state := d.do("GET /readyz").text("state", "disk_full"); state != "refusing true" {
+			return fmt.Errorf("the state is %s", state)
+		}
+		return nil
+	})
+	d.RestartWith("[limits]\ndisk = '4MiB'")
 	d.await("GET /readyz", "refusing true", "state", "disk_full")
 	Mentions(t, d.run("status"), "State: refusing sends:", "disk")
 	Equal(t, "the metric", d.metrics()["towline_disk_full"], "1")

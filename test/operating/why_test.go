@@ -2,8 +2,8 @@ package operating
 
 import (
 	"fmt"
-	"net"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,13 +17,21 @@ func (d desk) explains(since time.Time, cause string, arguments []string, words 
 	if len(arguments) > 1 {
 		request += "?message=" + arguments[1]
 	}
-	why := d.await(request, cause, "cause")
+	var why object
+	var printed string
+	// The summary can change between the two questions, as a route's cause does with each attempt.
+	Eventually(d.t, func() error {
+		why, printed = d.await(request, cause, "cause"), d.run(append([]string{"why"}, arguments...)...)
+		if line := "Cause: " + cause + ": " + why.text("summary"); !strings.Contains(printed, line) {
+			return fmt.Errorf("want a mention of %q in: %s", line, printed)
+		}
+		return nil
+	})
 	began, err := time.Parse(time.RFC3339, why.text("since"))
 	if Check(d.t, err); began.Before(since.Truncate(time.Second)) || began.After(time.Now()) {
 		d.t.Fatalf("the wait began at %v, and the test at %v", began, since)
 	}
-	Mentions(d.t, d.run(append([]string{"why"}, arguments...)...),
-		append(words, "Message: "+why.text("message"), "Cause: "+cause+": "+why.text("summary"), "Since: 2", "Remedy: "+why.text("remedy"))...)
+	Mentions(d.t, printed, append(words, "Message: "+why.text("message"), "Since: 2", "Remedy: "+why.text("remedy"))...)
 	return why
 }
 
@@ -108,10 +116,6 @@ func TestWhyFollowsAMessageAlongItsRoute(t *testing.T) {
 	edge.explains(began, "remote-queue-full", []string{"work"}, "max_messages", "towline route list")
 
 	hub.Kill()
-	// The port stays this test's, so that the route cannot reach another broker there.
-	if placeholder, err := net.Listen("tcp", hub.Address); err == nil {
-		defer placeholder.Close()
-	}
 	edge.explains(began, "route-down", []string{"work"}, hub.Address)
 	backlog := edge.do("GET routes").text("routes.0.backlogs.0.queue")
 	Mentions(t, edge.run("route", "list"), hub.Address+" hub down", backlog+" 2 ", "DOWNSTREAM")

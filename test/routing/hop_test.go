@@ -74,7 +74,7 @@ func TestNothingOvertakesAMessageRefusedForNow(t *testing.T) {
 	edge.Connect().Sender("work").Send(Small.Message("1"), Small.Message("2"), (9 * Small).Message("3"), Small.Message("4"), Small.Message("5"))
 	between.heal()
 	edge.AwaitLog("max_bytes", 1)
-	edge.awaitDepth(backlog(between.address, "queue://work"), 3)
+	edge.AwaitDepth(backlog(between.address, "queue://work"), 3)
 	Equal(t, "the depth at the hub", hub.Queue("work").Depth, 2)
 	hub.expectOnly("work", "1", "2", "3", "4", "5")
 }
@@ -90,7 +90,7 @@ func TestLostConfirmationsCauseNoRepeats(t *testing.T) {
 	between.fail()
 	hub.restart()
 	between.heal()
-	edge.awaitDepth(backlog(between.address, "queue://work"), 0)
+	edge.AwaitDepth(backlog(between.address, "queue://work"), 0)
 	hub.Connect().Receiver("work").Consume(labels...)
 	hub.AwaitDepth("work", 0)
 }
@@ -110,7 +110,10 @@ func TestExpiryOnTheWayLeavesNoGap(t *testing.T) {
 	edge, hub, between := pair(t, "", hosting("work"))
 	between.fail()
 	edge.Connect().Sender("work").Send(Small.Message("1"), Small.Message("late", TimeToLive(50*time.Millisecond)), Small.Message("2"))
-	edge.awaitDepth(backlog(between.address, "queue://work"), 2)
+	lane := backlog(between.address, "queue://work")
+	edge.Await(lane, func(queue Destination) bool {
+		return queue.Depth == 2 && queue.Removed["expired"]+edge.Queue("$route::queue://work").Removed["expired"] == 1
+	})
 	between.heal()
 	hub.expectOnly("work", "1", "2")
 }

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	. "github.com/towline-mq/towline/test/harness"
@@ -23,8 +24,10 @@ func TestABrokenTransferResumes(t *testing.T) {
 			edge, hub, between := pair(t, "", each.hubConfig+hosting("work"))
 			between.onward.dropAfter(int(huge) / 3)
 			edge.Connect().Sender("work").Send(huge.Message("huge"), Small.Message("behind"))
-			for _, allowance := range []int{int(huge) / 3, 2 * int(huge)} {
+			for round, allowance := range []int{int(huge) / 3, 2 * int(huge)} {
 				between.awaitDrop(&between.onward)
+				// A break loses what the sockets hold, which is megabytes if the hub is slow.
+				hub.awaitPart(between.onward.carried.Load() - int64(round+1)<<19)
 				between.onward.dropAfter(allowance)
 				each.breakOff(between, edge)
 				each.breakOff = func(w *wire, _ *node) { w.cut() }
@@ -37,6 +40,19 @@ func TestABrokenTransferResumes(t *testing.T) {
 			hub.awaitNoBlobs()
 		})
 	}
+}
+
+// awaitPart waits until a file has so many bytes of a large message.
+func (n *node) awaitPart(bytes int64) {
+	n.t.Helper()
+	Eventually(n.t, func() error {
+		for _, path := range n.blobs() {
+			if info, err := os.Stat(path); err == nil && info.Size() >= bytes {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s has no file of %d bytes", n.name, bytes)
+	})
 }
 
 func (n *node) awaitNoBlobs() {
@@ -93,8 +109,7 @@ func TestSmallMessagesPassALargeOne(t *testing.T) {
 	peer, labels := edge.Connect(), Labels("m", 20)
 	peer.Sender("files").Send(huge.Message("huge"))
 	peer.Sender("work").Send(Small.Messages(labels)...)
-	between.heal()
-	between.onward.dropAfter(int(huge) / 2)
+	between.healFor(int(huge) / 2)
 	hub.expectOnly("work", labels...)
 	Equal(t, "the large messages that have arrived", hub.Queue("files").Depth, 0)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -144,7 +143,6 @@ func (n *node) wire() *wire {
 	return added
 }
 
-// awaitLog waits until the log has a text so many times.
 // awaitRoute waits until the operator's view of the routes has each of the texts.
 func (n *node) awaitRoute(texts ...string) {
 	n.t.Helper()
@@ -174,6 +172,24 @@ func (n *node) awaitHost(queue, host string) {
 	})
 }
 
+// awaitRelays waits until the broker has heard that so many others forward.
+func (n *node) awaitRelays(count int) {
+	n.t.Helper()
+	Eventually(n.t, func() error {
+		var routes struct{ Network []struct{ Targets []string } }
+		_, body := n.HTTP(http.MethodGet, "/api/v1/routes")
+		Check(n.t, json.Unmarshal([]byte(body), &routes))
+		relays := 0
+		for _, each := range routes.Network {
+			relays += min(len(each.Targets), 1)
+		}
+		if relays != count {
+			return fmt.Errorf("want %d relays in %s", count, body)
+		}
+		return nil
+	})
+}
+
 // subscribe makes the consumer group "all" of a topic, and returns its address.
 func (n *node) subscribe(topic string) string {
 	n.t.Helper()
@@ -183,18 +199,6 @@ func (n *node) subscribe(topic string) string {
 
 // backlog is the operator's name for what waits for a target.
 func backlog(target, destination string) string { return "$route:" + target + "::" + destination }
-
-// awaitDepth is AwaitDepth for a queue that may not exist yet.
-func (n *node) awaitDepth(queue string, depth int) {
-	n.t.Helper()
-	Eventually(n.t, func() error {
-		if status, _ := n.HTTP(http.MethodGet, "/api/v1/queues/"+url.PathEscape(queue)); status != http.StatusOK {
-			return fmt.Errorf("%s has no queue %s", n.name, queue)
-		}
-		return nil
-	})
-	n.AwaitDepth(queue, depth)
-}
 
 // expectOnly requires exactly these messages, in order, with none marked as redelivered by the journey.
 func (n *node) expectOnly(address string, labels ...string) {
@@ -232,8 +236,8 @@ func (n *network) awaitSent(destination string, routes ...string) {
 	n.t.Helper()
 	for _, route := range routes {
 		from, _, _ := strings.Cut(route, ">")
-		n.nodes[from].awaitDepth("$route::"+destination, 0)
-		n.nodes[from].awaitDepth(backlog(n.wires[route].address, destination), 0)
+		n.nodes[from].AwaitDepth("$route::"+destination, 0)
+		n.nodes[from].AwaitDepth(backlog(n.wires[route].address, destination), 0)
 	}
 }
 

@@ -90,7 +90,7 @@ func TestADiamondOutlivesEitherMiddleBroker(t *testing.T) {
 	for _, lost := range []string{"b", "c"} {
 		t.Run(lost, func(t *testing.T) {
 			n := connect(t, map[string]string{"d": hosting("work")}, diamond()...)
-			n.awaitQuiet() // both paths are then known
+			n.nodes["a"].awaitRelays(2)
 			n.nodes["a"].awaitHost("work", "d")
 			// It takes messages with it that it has confirmed and not passed on.
 			n.wires[lost+">d"].fail()

@@ -131,10 +131,13 @@ func (w *wire) fail() {
 	w.cut()
 }
 
-func (w *wire) heal() {
+func (w *wire) heal() { w.healFor(math.MaxInt) }
+
+// healFor lets only so many bytes go onward.
+func (w *wire) healFor(bytes int) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.down = false
-	w.onward.dropAfter(math.MaxInt)
+	w.onward.dropAfter(bytes)
 	w.back.dropAfter(math.MaxInt)
 }

@@ -106,13 +106,15 @@ func TestSelectorsWorkOnQueuesTopicsAndBrowsers(t *testing.T) {
 		peer.Sender("topic://work").Send(messages...)
 		peer.Sender("queue://work").Send(messages...)
 		for selector, labels := range wanted {
-			for _, receiver := range []*Receiver{
-				subscribers[selector], peer.Receiver("queue://work", Selector(selector), Browser), peer.Receiver("queue://work", Selector(selector)),
-			} {
+			expect := func(receiver *Receiver) {
 				receiver.Hold(labels...)
 				receiver.ExpectNothing()
 				receiver.Close()
 			}
+			expect(subscribers[selector])
+			// One after the other, since a browser does not see what a consumer has taken.
+			expect(peer.Receiver("queue://work", Selector(selector), Browser))
+			expect(peer.Receiver("queue://work", Selector(selector)))
 		}
 	})
 }

@@ -36,7 +36,7 @@ func TestRollbacksRetryTheHeadWhileOtherGroupsFinish(t *testing.T) {
 	everywhere(t, policy("retry_delay = '700ms'"), func(t *testing.T, s scene) {
 		s.send(s.Messages(Labels("a", 3), Ordering("A"))...)
 		worker := s.Worker()
-		inbox := worker.Inbox(s.source)
+		inbox := worker.InboxWithPrefetch(s.source, 0)
 		Equal(t, "earlier deliveries", inbox.Take("a1"), 0)
 		failed := time.Now()
 		worker.Rollback()

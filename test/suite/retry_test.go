@@ -26,7 +26,7 @@ func TestOneDeadlyMessageTakesNoOthersWithIt(t *testing.T) {
 				s.crash(consumer)
 				consumer = s.consumer()
 			} else {
-				processed[delivery.Label] = true
+				processed[delivery.Label], deadline = true, time.Now().Add(Patience)
 				delivery.Accept()
 			}
 		}
@@ -91,7 +91,9 @@ func TestReleasesCountPastTheirLimit(t *testing.T) {
 func TestBackOffAndCountsSurviveARestart(t *testing.T) {
 	everySize(t, policy("max_deliveries = 4", "retry_delay = '100ms'", "retry_multiplier = 3"), func(t *testing.T, s scene) {
 		s.send(s.Message("m"))
-		consumer := s.consumer()
+		// With credit for no more, it cannot be given the last retry before the restart.
+		consumer := s.consumer(NoCredit)
+		consumer.Grant(3)
 		delivery := consumer.Expect("m")
 		for failures, delay := range []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, 900 * time.Millisecond} {
 			failed := time.Now()

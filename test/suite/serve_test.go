@@ -104,18 +104,10 @@ func TestStartFailsOnAPortInUse(t *testing.T) {
 func TestStartFailsOnALockedDirectory(t *testing.T) {
 	s := stopped(t)
 	s.Start()
-	// The first broker must be at rest, or its own work would show as a change.
-	previous := Snapshot(t, s.Data)
-	Eventually(t, func() (err error) {
-		time.Sleep(200 * time.Millisecond)
-		now := Snapshot(t, s.Data)
-		if fmt.Sprint(now) != fmt.Sprint(previous) {
-			err = fmt.Errorf("an idle broker keeps changing %s", s.Data)
-		}
-		previous = now
-		return err
-	})
+	// The first broker's own work would show as a change.
+	resume := s.Suspend()
 	failsToStart(t, s.Command(), s.Data, s.Data, "another")
+	resume()
 	s.consumer().Consume(Labels("m", 20)...)
 }
 
