@@ -64,8 +64,8 @@ func TestTenThousandQueuesArePagedAndSearched(t *testing.T) {
 func TestOverviewSaysWhenSendsAreRefused(t *testing.T) {
 	t.Parallel()
 	// Past the limit, where no compaction can end the refusal.
-	broker := Start(t, "[limits]\ndisk = '8MiB'")
-	broker.Connect().Sender("work").Send(Size(64 << 10).Messages(Labels("filler", 64))...)
+	broker := Start(t, "[limits]\ndisk = '16MiB'")
+	broker.Connect().Sender("work").Send(Size(64 << 10).Messages(Labels("filler", 80))...)
 	broker.RestartWith("[limits]\ndisk = '4MiB'")
 	w := open(t, broker, "", "")
 	w.sees("h1", "refusing sends")

@@ -114,7 +114,7 @@ func TestRatesAreSampledInTheBackground(t *testing.T) {
 }
 
 func TestFullDiskIsShownAndLeavesTheBrokerReady(t *testing.T) {
-	d := start(t, "[limits]\ndisk = '8MiB'")
+	d := start(t, "[limits]\ndisk = '16MiB'")
 	Equal(t, "at first", d.do("GET /readyz").text("state", "disk_full"), "ready false")
 	// Compaction can end this refusal before anyone has seen it.
 	sender := d.Connect().Sender("work")
