@@ -164,6 +164,20 @@ func occupy(t *testing.T, path string) {
 	}
 }
 
+// killWithItsReserve does not kill the broker between giving up its reserve and taking it back.
+func (s scene) killWithItsReserve(t *testing.T) {
+	t.Helper()
+	Eventually(t, func() error {
+		resume := s.Suspend()
+		if info, err := os.Stat(filepath.Join(s.Data, "reserve")); err != nil || info.Size() == 0 {
+			resume()
+			return errors.New("the broker has no reserve")
+		}
+		return nil
+	})
+	s.Kill()
+}
+
 func TestOnAFullVolumeTheBrokerRestartsServesAndFreesSpace(t *testing.T) {
 	t.Parallel()
 	for _, size := range sizes() {
@@ -178,7 +192,10 @@ func TestOnAFullVolumeTheBrokerRestartsServesAndFreesSpace(t *testing.T) {
 			producer.Send(size.Messages(stored)...)
 
 			racing := producer.Start(size.Message("racing"))
+			// An intruder that also took the reserve, as it is given up, would rightly stop the broker.
+			resume := s.Suspend()
 			occupy(t, intruder)
+			resume()
 			if err := <-racing; err == nil {
 				stored = append(stored, "racing")
 			} else {
@@ -187,17 +204,13 @@ func TestOnAFullVolumeTheBrokerRestartsServesAndFreesSpace(t *testing.T) {
 			more, refusal := fill(t, producer, size, "more", capacity)
 			Refused(t, refusal, exceeded, "disk")
 
-			s.Kill()
+			s.killWithItsReserve(t)
 			occupy(t, intruder)
-			full := s.DiskUse()
+			const refusing = `msg="refusing messages" reason="the disk is full`
+			full, refusals := s.DiskUse(), strings.Count(s.Log(), refusing)
 			s.Start()
-			// The broker frees what it can spare, which the intruder takes too.
-			Eventually(t, func() error {
-				if occupy(t, intruder); !strings.Contains(s.Status().Refusing, "disk") {
-					return errors.New("sends are not refused")
-				}
-				return nil
-			})
+			// The status may soon be past it, if compaction frees enough.
+			s.AwaitLog(refusing, refusals+1)
 			consumer := s.consumer()
 			consumer.Consume(append(stored, more...)...)
 			s.AwaitDepth("work", 0)
