@@ -166,7 +166,7 @@ func TestEachCapRefusesByNameAndFreesItsPlace(t *testing.T) {
 		Mentions(t, err.Error(), "2 connections", "limits.max_connections", string(full))
 	}
 	other.Close()
-	Check(t, second(s.dial("amqp", client.Options{})))
+	Eventually(t, func() error { return second(s.dial("amqp", client.Options{})) })
 
 	spare, err := peer.Conn.NewSession(Context(t), nil)
 	Check(t, err)

@@ -404,6 +404,9 @@ func TestDamagedBodyIsSetAsideAndBlocksNothing(t *testing.T) {
 				delivery, err := consumer.TryNext(Patience)
 				if err != nil && !errors.Is(err, context.DeadlineExceeded) {
 					Refused(t, err, amqp.ErrCondInternalError, "damaged")
+					// In the same session, go-amqp may reuse the handle before it has answered the detach.
+					peer.Session, err = peer.Conn.NewSession(Context(t), nil)
+					Check(t, err)
 					delivery, err = peer.Receiver("work").TryNext(Patience)
 				}
 				Check(t, err)
