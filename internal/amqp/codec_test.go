@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
-	"flag"
 	"math"
-	"os"
 	"reflect"
 	"runtime"
 	"strings"
@@ -14,16 +12,13 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/towline-mq/towline/test/seed"
 )
 
 func TestMain(m *testing.M) {
-	// Set before the flags are parsed, so that -rapid.seed still explores.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
+	seed.Properties()
+	m.Run()
 }
 
 // failer is what testing.T, testing.B and rapid.T share.

@@ -7,7 +7,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/test/seed"
 )
+
+func TestMain(m *testing.M) {
+	seed.Properties()
+	m.Run()
+}
 
 func granted(pattern string) *User { return NewUser("ann", Grants{Consume: {pattern}}) }
 

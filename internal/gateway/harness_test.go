@@ -20,9 +20,13 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/transport"
+	"github.com/towline-mq/towline/test/seed"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	seed.Properties()
+	goleak.VerifyTestMain(m)
+}
 
 // patience bounds every wait for something that should happen.
 const patience = time.Minute
