@@ -49,6 +49,7 @@ func scenarios() []scenario {
 		{"large/file", "One file of 10 GiB", largeFile},
 		{"large/parallel", "Twenty files of 256 MiB at once", parallelFiles},
 		{"large/interleave", "Small messages beside a large one", interleave},
+		{"large/distant", "A large message on a long path", distant},
 		{"growth", "Ten times as much of each thing", growth},
 		{"routing", "One hop between two brokers", routing},
 		{"failover", "The death of a cluster's leader", failover},

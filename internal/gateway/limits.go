@@ -41,15 +41,17 @@ const (
 	maxFinishing    = 16
 	maxDeferredSize = 4 << 20
 	// maxSpoolSize pauses the reader when so much of large messages waits for the disk, and
-	// sessionSpoolSize holds a session's window before that.
-	maxSpoolSize     = 2 << 20
+	// sessionSpoolSize holds a session's window before that. Between them is room for a short path's window.
+	maxSpoolSize     = 4 << 20
 	sessionSpoolSize = 512 << 10
-	// A message is paced from minPacedSize on, with a window between these two.
+	// A message is paced from minPacedSize on, with a window between these two powers of two.
 	minPacedSize   = 1 << 20
 	minPacedWindow = 512 << 10
 	maxPacedWindow = 64 << 20
 	// pacedDelay is how long a paced window should take to arrive.
 	pacedDelay = 4 * time.Millisecond
+	// pacedGain is how much faster a message must come for twice the window to be worth it.
+	pacedGain = 1.15
 	// maxUnseenDrains pauses the reader of a peer that asks for drains and does not read the answers.
 	maxUnseenDrains = 1 << 14
 

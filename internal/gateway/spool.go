@@ -1,11 +1,5 @@
 package gateway
 
-import (
-	"time"
-
-	"github.com/towline-mq/towline/internal/amqp"
-)
-
 // spool writes large messages beside the reader, for a connection with other links that must not wait
 // for the disk. A connection with one link does without the copy, and lets TCP slow its peer.
 type spool struct {
@@ -60,63 +54,5 @@ func (c *connection) runSpool() {
 	}
 	for c.locked(next); from != nil; c.locked(next) {
 		c.guard(func() { c.doFileWork(&work) })
-	}
-}
-
-// pacer slows a session's large messages by its window. Otherwise they would fill the socket's buffers,
-// and all else that the peer sends would wait behind those.
-type pacer struct {
-	session  *amqp.Session
-	arrivals int // that are paced
-	spooled  int
-	held     bool
-
-	// The window in bytes, and how the last one's worth has come.
-	window, received int
-	since            time.Time
-	wasHeld          bool
-}
-
-func (p *pacer) count(size int) {
-	p.spooled += size
-	p.hold(p.arrivals > 0 && (p.spooled > sessionSpoolSize || (p.held && p.spooled > sessionSpoolSize/2)))
-}
-
-func (p *pacer) hold(held bool) {
-	if held != p.held {
-		p.held, p.wasHeld = held, true
-		p.session.HoldWindow(held)
-	}
-}
-
-// pace takes a piece of a large message. The window grows while it is slow to come and the disk keeps
-// up, which is the sign of a long path.
-func (p *pacer) pace(a *arrival, size, frameSize int, now time.Time) {
-	if !a.paced {
-		a.paced = true
-		p.arrivals++
-	}
-	switch p.received += size; {
-	case p.received < p.window:
-		return
-	case p.wasHeld || p.window == 0 || now.Sub(p.since) < pacedDelay:
-		p.window = max(p.window/2, minPacedWindow)
-	case now.Sub(p.since) > 2*pacedDelay:
-		p.window = min(p.window*2, maxPacedWindow)
-	}
-	p.received, p.since, p.wasHeld = 0, now, p.held
-	// A short frame must not open the window wide, and a window of no frames would lift the limit.
-	p.session.LimitWindow(uint32(max(p.window/max(frameSize, 16<<10), 1)))
-}
-
-func (p *pacer) forget(a *arrival) {
-	if !a.paced {
-		return
-	}
-	a.paced = false
-	if p.arrivals--; p.arrivals == 0 {
-		p.window = 0
-		p.hold(false)
-		p.session.LimitWindow(0)
 	}
 }
