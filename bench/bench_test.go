@@ -58,18 +58,18 @@ func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
 	}
 	all := []scenario{{name: "idle", title: "Idle"}, {name: "compare/a", title: "A & B"}, {name: "compare/c", title: "C"}}
 	for _, each := range []struct {
-		name string
-		rate float64
-	}{{"compare/a", 900}, {"compare/c", 400}, {"compare/a", 50}} {
+		name, machine string
+		rate          float64
+	}{{"compare/a", "One core.", 900}, {"compare/c", "Four cores.", 400}, {"compare/a", "Two cores.", 50}} {
 		r := new(report)
 		r.rateAgainstBest(standings{towline: {rate: each.rate}, artemis: {rate: 100}}, 2)
-		if err := publish(directory, all, each.name, result{machine{"Two cores.", 1e-4}, r}); err != nil {
+		if err := publish(directory, all, each.name, result{machine{each.machine, 1e-4}, r}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for name, wanted := range map[string][]string{
 		pageName: {
-			"Before\n", endMarker + "\nAfter\n", "| Idle |  | not measured |",
+			"Before\n", endMarker + "\nAfter\n", "| Idle |  | not measured |", "\n\nTwo cores.\nFor `compare/c`: Four cores.\n",
 			"|---|\n| A & B | Rate, against Artemis | 0.5× | at least 2× | **missed** |\n| C | Rate, against Artemis | 4× | at least 2× | met |\n\n",
 		},
 		chartName: {"A &amp; B", `width="125" height="13" fill="#0b62a4"`, ">400/s<"},

@@ -80,12 +80,13 @@ type layout struct {
 	details         []string
 	panels          []panel
 	machines        []string
+	ranOn           map[string][]string // the scenarios of each machine
 	syncTimes       []float64
 }
 
 func layOut(all []scenario, results map[string]result) layout {
 	heading := append([]string{"Workload"}, figureHeading()...)
-	l := layout{compared: [][]string{heading}, alone: [][]string{heading}}
+	l := layout{compared: [][]string{heading}, alone: [][]string{heading}, ranOn: map[string][]string{}}
 	for _, s := range all {
 		rows := &l.alone
 		if s.family() == "compare" {
@@ -109,6 +110,7 @@ func layOut(all []scenario, results map[string]result) layout {
 		if !slices.Contains(l.machines, found.Machine.Description) {
 			l.machines = append(l.machines, found.Machine.Description)
 		}
+		l.ranOn[found.Machine.Description] = append(l.ranOn[found.Machine.Description], "`"+s.name+"`")
 		l.syncTimes = append(l.syncTimes, found.Machine.SyncTime)
 	}
 	return l
@@ -119,5 +121,9 @@ func (l layout) describeMachines() string {
 	if least, most := seconds(slices.Min(l.syncTimes)), seconds(slices.Max(l.syncTimes)); least != most {
 		took += fmt.Sprintf(" (%s to %s between runs)", least, most)
 	}
-	return fmt.Sprintf("%s\nWriting and syncing 4 KiB took %s.", strings.Join(l.machines, "\n"), took)
+	lines := slices.Clone(l.machines)
+	for index := 1; index < len(lines); index++ {
+		lines[index] = fmt.Sprintf("For %s: %s", strings.Join(l.ranOn[lines[index]], ", "), lines[index])
+	}
+	return fmt.Sprintf("%s\nWriting and syncing 4 KiB took %s.", strings.Join(lines, "\n"), took)
 }
