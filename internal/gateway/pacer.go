@@ -44,7 +44,8 @@ func (p *pacer) pace(a *arrival, size, frameSize int, now time.Time) {
 		a.paced = true
 		p.arrivals++
 	}
-	if p.countHeld(now); p.window.receive(size, now) {
+	p.countHeld(now)
+	if p.window.receive(size, now) {
 		// A short frame must not open the window wide, and a window of no frames would lift the limit.
 		p.session.LimitWindow(uint32(max(p.window.size/max(frameSize, 16<<10), 1)))
 	}

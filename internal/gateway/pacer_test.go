@@ -73,7 +73,7 @@ func TestThePacedWindowIsAsWideAsThePathNeeds(t *testing.T) {
 		"a slow disk nearby":        {path{rate: 1e9, disk: 20e6, roundTrip: 100 * time.Microsecond}, minPacedWindow},
 		"a site's thin line":        {path{rate: 1e6, roundTrip: 30 * time.Millisecond}, 1 << 20},
 		"across a country":          {path{rate: 50e6, roundTrip: 30 * time.Millisecond}, 8 << 20},
-		"across an ocean":           {path{rate: 100e6, roundTrip: 100 * time.Millisecond}, maxPacedWindow},
+		"across an ocean":           {path{rate: 100e6, roundTrip: 100 * time.Millisecond}, 32 << 20},
 		"unsteady across an ocean":  {path{rate: 30e6, roundTrip: 100 * time.Millisecond, unsteady: 0.3}, 32 << 20},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,6 +89,12 @@ func TestThePacedWindowIsAsWideAsThePathNeeds(t *testing.T) {
 func TestBurstsFasterThanTheDiskDoNotKeepThePacedWindowNarrow(t *testing.T) {
 	if share, _ := newCrossing().carry(path{rate: 1e9, disk: 300e6, roundTrip: 100 * time.Millisecond}, 1<<30); share < 0.4 {
 		t.Errorf("it came at %.0f%% of the disk's rate", 100*share)
+	}
+}
+
+func TestThePacedWindowStopsAtItsLimit(t *testing.T) {
+	if _, widest := newCrossing().carry(path{rate: 1e9, roundTrip: time.Second}, 1<<30); widest != 64<<20 {
+		t.Errorf("the window reached %d KiB", widest>>10)
 	}
 }
 
