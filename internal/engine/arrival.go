@@ -64,7 +64,7 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 	}
 	switch flow := state.stream; {
 	case flow.claimed.has(send.hop.number):
-		e.repeats++
+		e.counters.repeats++
 		e.dismiss(producer, send)
 	case e.mustWait(flow, from):
 		e.refuseSend(producer, nil, send, refuse(OutOfOrder, "earlier messages are on their way by another path"))
@@ -122,7 +122,7 @@ func (e *Engine) arrivalTarget(producer *Producer, from *trail) (*destination, *
 func (e *Engine) absentTopic(name string) *destination {
 	rules := e.Policy(name)
 	rules.DuplicateWindow = 0
-	return &destination{definition: definition{kind: Topic, name: name}, engine: e, policy: rules, durable: true}
+	return &destination{definition: definition{kind: Topic, name: name}, engine: e, policy: rules, durable: true, counters: &e.counters.absentTopics}
 }
 
 // claimArrival notes that a routed send is stored, or needs no storing.

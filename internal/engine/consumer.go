@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"strings"
-
 	"github.com/towline-mq/towline/internal/filter"
-	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -17,7 +14,7 @@ type ConsumerOptions struct {
 	// a long one takes time.
 	Selector *filter.Filter
 	NoLocal  bool
-	// Browse is distribution mode copy, which a topic ignores.
+	// Browse asks to see the messages without taking them.
 	Browse     bool
 	Presettled bool
 	// Subscription is ignored on a queue, and with a consumer group.
@@ -59,45 +56,15 @@ func (c *Consumer) Kind() Kind { return c.source.kind }
 // it takes nothing.
 func (c *Consumer) Browses() bool { return c.at.Browse }
 
-// OpenConsumer attaches a consumer, with no credit. A Barrier after it says
-// when the destination or subscription that it made is stored.
-func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *Error) {
-	source, err := e.sourceOf(client, &options)
-	if err != nil {
-		return nil, err
-	}
-	return e.attach(client, source, &options), nil
-}
-
 func (e *Engine) attach(client *Client, source *destination, options *ConsumerOptions) *Consumer {
 	consumer := &Consumer{id: e.newID(), client: client, link: options.Link, session: options.Session, source: source}
 	attach := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
-	if source.kind == Queue {
-		attach.Selector, attach.Browse = options.Selector, options.Browse
-	}
+	attach.Selector, attach.Browse = source.viewFor(options)
 	consumer.at = source.queue.Attach(attach)
-	source.consumers++
+	e.joined(consumer)
 	source.Wake()
 	client.consumers.Put(consumer.id, consumer)
 	return consumer
-}
-
-func (e *Engine) sourceOf(client *Client, options *ConsumerOptions) (*destination, *Error) {
-	address := options.Address
-	if address.Kind != Queue && policy.IsPattern(address.Name) && !strings.HasPrefix(address.Name, temporaryPrefix) {
-		return e.subscribe(client, options, true)
-	}
-	found, err := e.resolve(client, address, false)
-	switch {
-	case err != nil:
-		return nil, err
-	case found.owner != nil && found.owner != client:
-		return nil, refuse(NotAllowed, "only the connection that made the temporary %s may consume from it", found)
-	case found.kind == Topic:
-		return e.subscribe(client, options, found.durable)
-	default:
-		return found, nil
-	}
 }
 
 // CloseConsumer detaches a consumer in an orderly way, and returns its
@@ -132,10 +99,8 @@ func (e *Engine) detach(consumer *Consumer) {
 	source := consumer.source
 	consumer.closed = true
 	consumer.client.consumers.Delete(consumer.id)
-	source.consumers--
-	if source.queue.Detach(consumer.at); source.lane != nil {
-		source.lane.offered = false
-	}
+	source.queue.Detach(consumer.at)
+	e.left(consumer)
 	if consumer.at.Presettled {
 		return
 	}

@@ -58,7 +58,7 @@ type destination struct {
 	unmarkedAt uint64
 	successors []uint64
 	recounts   map[uint64]recount
-	counters   Counters
+	counters   *Counters
 
 	dirty                      bool
 	scannable                  bool
@@ -90,7 +90,7 @@ func (d *definition) String() string { return fmt.Sprintf("%s %q", d.kind, d.nam
 // register makes a destination known by its id and its name.
 func (e *Engine) register(defined definition, selector *filter.Filter, durable bool) *destination {
 	added := &destination{
-		definition: defined, engine: e, durable: durable, filter: selector, timerAt: queue.Never,
+		definition: defined, engine: e, durable: durable, filter: selector, timerAt: queue.Never, counters: new(Counters),
 	}
 	if added.kind != Topic {
 		added.queue = queue.New(added, policy.Policy{})
@@ -224,6 +224,7 @@ func (e *Engine) applyDelete(id uint64, live bool) {
 	}
 	e.memory -= destinationBytes
 	e.forgetKeys(removed)
+	e.counters.retire(removed)
 	if removed.queue == nil {
 		return
 	}
@@ -245,7 +246,7 @@ func (e *Engine) continueDismantling(limit int) {
 	e.dismantled = slices.DeleteFunc(e.dismantled, func(each *destination) bool {
 		more := each.queue.Dismantle(limit, func(position uint64) {
 			e.Store.Release(position)
-			e.deletedMessages++
+			e.counters.noteDeleted(each)
 		})
 		if !more {
 			e.memory -= each.queueMemory

@@ -79,8 +79,6 @@ type Engine struct {
 	streams  map[streamKey]*stream
 	trails   trails
 	stalled  []*destination // relays
-	// Routed messages that had arrived before.
-	repeats uint64
 
 	dirty                 []*destination
 	spareDirty            []*destination
@@ -99,8 +97,8 @@ type Engine struct {
 	// No consumer can free keys or groups' bindings, so each has a share.
 	keyMemory, bindingMemory int64
 	keyOwners                int
-	// Messages that went with their queue or subscription.
-	deletedMessages uint64
+
+	counters brokerCounters
 
 	// Scratch, reused by every message.
 	view            message.View
@@ -141,7 +139,8 @@ const runShift = 40
 
 // Start begins a run. No client may connect until its record is applied.
 func (e *Engine) Start() {
-	e.nextID, e.deletedMessages = (e.nextID>>runShift+1)<<runShift, 0
+	e.nextID = (e.nextID>>runShift + 1) << runShift
+	e.counters = brokerCounters{}
 	for _, each := range e.routes {
 		each.since = e.now
 	}
@@ -270,4 +269,13 @@ func (e *Engine) fireTimers() {
 			each.Wake()
 		}
 	}
+}
+
+// Configure replaces the settings that can change while the broker runs.
+func (e *Engine) Configure(settings Settings) {
+	e.Settings = settings
+	for _, each := range e.byID.All() {
+		each.configure()
+	}
+	e.chooseRoutes()
 }

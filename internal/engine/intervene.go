@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/towline-mq/towline/internal/filter"
-	"github.com/towline-mq/towline/internal/queue"
-)
+import "github.com/towline-mq/towline/internal/queue"
 
 // Chosen is a message that an operator's command applies to, as Inspect gave
 // it. Those that are in flight or gone by now are passed over.
@@ -47,34 +44,6 @@ func (e *Engine) moveTarget(name string) (*destination, *Error) {
 	return e.resolve(nil, Address{Kind: Queue, Name: name}, true)
 }
 
-// Retry sends chosen dead letters back to the one queue or subscription that
-// each came from, and has those of a route's backlog routed afresh. It goes in
-// order, each atomically, and stops at one that has no place to go back to.
-func (e *Engine) Retry(name string, chosen []Chosen) (int, *Error) {
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) *Error {
-		if from.lane != nil {
-			place, _ := from.hops.Get(each.Position)
-			each.Attempts.Due = place.due
-			e.transfer(from, e.relayFor(from.carries, from.topic), each, hop{trail: place.trail, number: place.number}, queue.Moved)
-			return nil
-		}
-		if each.Origin == nil || each.Origin.Reason == queue.Moved {
-			return refuse(Invalid, "message %d of the %s is no dead letter", each.Position, from)
-		}
-		to := e.queues[each.Origin.Queue]
-		if to == nil {
-			return refuse(NotFound, "message %d came from %q, which is gone: move it instead", each.Position, each.Origin.Queue)
-		}
-		if to.carries != AnyKind {
-			to = e.relayFor(to.carries, to.topic)
-		}
-		// The origin that remains only has the old expiry cleared on delivery.
-		each.Origin, each.Attempts, each.Arrived = &queue.Origin{Reason: queue.Moved}, queue.Attempts{}, e.now
-		e.transfer(from, to, each, hop{}, queue.Moved)
-		return nil
-	})
-}
-
 func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, *Chosen) *Error) (count int, err *Error) {
 	from, err := e.named(Queue, name)
 	if err != nil {
@@ -110,37 +79,4 @@ func (e *Engine) applyPause(fields *decoder) {
 		found.queue.Pause(paused)
 		found.Wake()
 	}
-}
-
-// Refilter changes what enters a subscription from now on, and keeps its
-// backlog. A consumer that later attaches with the old filter changes it back,
-// and in JMS that starts the subscription afresh.
-func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
-	found, err := e.named(Queue, name)
-	if err != nil {
-		return err
-	}
-	if found.kind != Subscription {
-		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
-	}
-	e.changeFilter(found, selector)
-	return nil
-}
-
-// DeclareGroup creates a topic's consumer group, unless it exists.
-func (e *Engine) DeclareGroup(address Address, selector *filter.Filter) *Error {
-	if e.queues[address.Name+groupSeparator+address.Group] != nil {
-		return nil
-	}
-	_, err := e.sourceOf(new(Client), &ConsumerOptions{Address: address, Selector: selector})
-	return err
-}
-
-// Configure replaces the settings that can change while the broker runs.
-func (e *Engine) Configure(settings Settings) {
-	e.Settings = settings
-	for _, each := range e.byID.All() {
-		each.configure()
-	}
-	e.chooseRoutes()
 }

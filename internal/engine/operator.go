@@ -6,18 +6,6 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-// Counters is what has happened at a destination since the broker started.
-type Counters struct {
-	Published  uint64 // sends to it that were stored or staged
-	Unrouted   uint64 // sends to a topic that no subscription took
-	Duplicates uint64
-	Refused    uint64
-	Enqueued   uint64
-	Removed    [queue.ReasonCount]uint64
-	// FilterFailures counts messages that a filter could not be evaluated on.
-	FilterFailures uint64
-}
-
 // Status describes a destination.
 type Status struct {
 	Kind     Kind
@@ -35,7 +23,7 @@ type Status struct {
 func (d *destination) status() Status {
 	status := Status{
 		Kind: d.kind, Name: d.name, Topic: d.topic, Filter: filterText(d.filter),
-		Durable: d.durable, Counters: d.counters, BlockedSends: len(d.blocked),
+		Durable: d.durable, Counters: *d.counters, BlockedSends: len(d.blocked),
 	}
 	if d.queue != nil {
 		status.Queue = d.queue.Status()
@@ -98,7 +86,7 @@ type Totals struct {
 
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
-	totals := Totals{Memory: e.usedMemory(), MemoryLimit: e.Memory, DeletedMessages: e.deletedMessages, RoutedRepeats: e.repeats, Refusal: e.Store.Room(0)}
+	totals := Totals{Memory: e.usedMemory(), MemoryLimit: e.Memory, DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats, Refusal: e.Store.Room(0)}
 	if err := e.memoryRoom(); err != nil {
 		totals.Refusal = err
 	}

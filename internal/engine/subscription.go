@@ -284,3 +284,27 @@ func (e *Engine) noteTarget(subscription *destination, result filter.Result) {
 		e.targets = append(e.targets, subscription)
 	}
 }
+
+// Refilter changes what enters a subscription from now on, and keeps its
+// backlog. A consumer that later attaches with the old filter changes it back,
+// and in JMS that starts the subscription afresh.
+func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
+	found, err := e.named(Queue, name)
+	if err != nil {
+		return err
+	}
+	if found.kind != Subscription {
+		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
+	}
+	e.changeFilter(found, selector)
+	return nil
+}
+
+// DeclareGroup creates a topic's consumer group, unless it exists.
+func (e *Engine) DeclareGroup(address Address, selector *filter.Filter) *Error {
+	if e.queues[address.Name+groupSeparator+address.Group] != nil {
+		return nil
+	}
+	_, err := e.sourceOf(new(Client), &ConsumerOptions{Address: address, Selector: selector})
+	return err
+}

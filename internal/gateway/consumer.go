@@ -50,88 +50,16 @@ type consumer struct {
 	temporary string
 }
 
-// subscriberName identifies the link to an unshared durable subscription. It is the one kind of link that
-// is stolen across connections, so that a client that reconnects need not wait for its old one to time out.
-type subscriberName struct{ container, link string }
-
-func (c *connection) attachConsumer(link *amqp.Link, attach *amqp.Attach) *engine.Error {
+// newConsumer reads from an attach how the peer wants its deliveries.
+func (c *connection) newConsumer(link *amqp.Link, attach *amqp.Attach) (*consumer, engine.ConsumerOptions) {
 	k := &consumer{
 		connection: c, link: link, maxMessageSize: attach.MaxMessageSize, window: consumerWindow,
 		defaultOutcome: amqp.State{Outcome: amqp.Released},
 	}
-	answer := attach.Answer()
-	options := engine.ConsumerOptions{
-		Link: k, Session: sessionOf(link).id, Presettled: attach.SenderSettleMode == amqp.SendSettled, Subscription: subscriptionOf(attach),
+	if source := attach.Source; source != nil && isOutcome(&source.DefaultOutcome) {
+		k.defaultOutcome = source.DefaultOutcome
 	}
-	if source := answer.Source; source != nil {
-		if refusal := c.readSource(source, &options); refusal != nil {
-			return refusal
-		}
-		if k.filterMemory = options.Selector.Memory(); c.filterMemory+k.filterMemory > maxFilterMemory {
-			return refuse(engine.LimitExceeded, "the connection's filters would take more than %d MiB of memory", maxFilterMemory>>20)
-		}
-		c.filterMemory += k.filterMemory
-		if isOutcome(&source.DefaultOutcome) {
-			k.defaultOutcome = source.DefaultOutcome
-		}
-		source.DefaultOutcome = k.defaultOutcome
-		c.claimName(link, k)
-	}
-	link.Context = k
-	var refusal *engine.Error
-	var browses bool
-	c.call(func(e *engine.Engine) {
-		refusal = k.open(e, &answer, options)
-		browses = refusal == nil && k.at.Browses()
-	})
-	c.whenStored(func() {
-		k.final, k.browses = options.Presettled || browses, browses
-		if k.answered = true; !accept(link, answer, refusal) {
-			k.interrupt(refuse(engine.Internal, "the attach was refused"))
-		}
-	})
-	return nil
-}
-
-func (k *consumer) open(e *engine.Engine, answer *amqp.Attach, options engine.ConsumerOptions) (refusal *engine.Error) {
-	if refusal = k.authorize(e, answer.Source, &options); refusal != nil {
-		return refusal
-	}
-	c, wish := k.connection, options.Subscription
-	name := subscriberName{c.client.ID, k.link.Name()}
-	claims := answer.Source != nil && wish.Durable && !wish.Shared && options.Address.Group == ""
-	switch {
-	case answer.Source == nil:
-		answer.Source, refusal = recallSubscription(e, c.client, &options)
-	case answer.Source.Dynamic:
-		k.temporary, refusal = e.CreateTemporary(c.client, options.Address.Kind)
-		options.Address.Name, answer.Source.Address, answer.Source.DynamicNodeProperties = k.temporary, k.temporary, lifetime()
-	case claims:
-		if holder := c.gateway.subscribers[name]; holder != nil {
-			holder.unclaim()
-			e.Interrupt(holder.at, errStolen())
-		}
-	}
-	if refusal != nil {
-		return refusal
-	}
-	if k.at, refusal = e.OpenConsumer(c.client, options); refusal != nil {
-		return refusal
-	}
-	if k.at.Kind() == engine.Queue {
-		omitNoLocal(answer.Source)
-	} else if claims {
-		c.gateway.subscribers[name], c.claims[name] = k, struct{}{}
-	}
-	return nil
-}
-
-func (k *consumer) unclaim() {
-	c := k.connection
-	if name := (subscriberName{c.client.ID, k.link.Name()}); c.gateway.subscribers[name] == k {
-		delete(c.gateway.subscribers, name)
-		delete(c.claims, name)
-	}
+	return k, engine.ConsumerOptions{Link: k, Session: sessionOf(link).id, Presettled: attach.SenderSettleMode == amqp.SendSettled}
 }
 
 // interrupt has the engine evict the consumer, which in turn detaches the link.
