@@ -25,7 +25,6 @@ func isProperties(name string) bool { return strings.EqualFold(filepath.Ext(name
 // parseProperties reads a Java properties file, which sets only routing.
 func parseProperties(name string, content []byte) (Config, error) {
 	config := Default()
-	config.Routing.ErrorQueue = ""
 	content, err := plainText(fromLatin1(content))
 	if err != nil {
 		return Config{}, fmt.Errorf("%s:%w", name, err)
@@ -51,7 +50,7 @@ func parseProperties(name string, content []byte) (Config, error) {
 		}
 	}
 	if config.Routing.ErrorQueue == "" {
-		config.Warnings = append(config.Warnings, fmt.Sprintf("%s sets no %s, so messages with nowhere to go are discarded", name, errorQueueProperty))
+		config.Warnings = append(config.Warnings, fmt.Sprintf("%s leaves %s empty, so messages with nowhere to go are discarded", name, errorQueueProperty))
 	}
 	return config, nil
 }
@@ -93,6 +92,10 @@ func (r *Routing) setProperty(key, value string) (known bool, err error) {
 		err = fmt.Errorf("must name one queue, not %d", len(items))
 	case len(items) == 1:
 		r.ErrorQueue, err = destinationName(items[0])
+	case strings.TrimSpace(value) != "":
+		err = errors.New("must name one queue, or be empty to discard the messages with nowhere to go")
+	default:
+		r.ErrorQueue = ""
 	}
 	return true, err
 }

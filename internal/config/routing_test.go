@@ -100,7 +100,7 @@ func TestPropertiesAsPeopleSaveThem(t *testing.T) {
 
 func TestPropertiesSayWhatTheyDoNotTake(t *testing.T) {
 	for content, want := range map[string]string{
-		"":                                    "so messages with nowhere to go are discarded",
+		"msgsvc.error.queue=":                 "so messages with nowhere to go are discarded",
 		"\ndb.password=s3cret":                `m.properties:2: the key "db.password" is ignored`,
 		"msgsvc.router.target=a":              `the nearest valid key is "msgsvc.router.targets"`,
 		"msgsvc.error.queue=a,b":              "must name one queue",

@@ -111,7 +111,7 @@ func TestAPropertiesFile(t *testing.T) {
 	hub := startNode(t, "hub", "[limits]\nmax_message_size = '64KiB'\n"+hosting("work"))
 	prices, private := hub.subscribe("prices"), hub.subscribe("private")
 	edge := newNode(t, "edge", "msgsvc.properties")
-	edge.configure("\ufeff# A site\r\nmsgsvc.router.targets = " + hub.Address + ", \r\nmsgsvc.router.topics: prices ,\\\r\n  rates\r\nmsgsvc.port=7\r\n")
+	edge.configure("\ufeff# A site\r\nmsgsvc.router.targets = " + hub.Address + ", \r\nmsgsvc.router.topics: prices ,\\\r\n  rates\r\nmsgsvc.port=7\r\nmsgsvc.error.queue=\r\n")
 	edge.start()
 	Mentions(t, edge.Log(), `msgsvc.properties:5: the key \"msgsvc.port\" is ignored`, "are discarded")
 	peer := edge.Connect()
