@@ -41,8 +41,8 @@ func decided(holds bool) outcome {
 	return outcome{truth: False}
 }
 
-func (o outcome) negatedIf(negated bool) outcome {
-	if negated && o.truth <= True {
+func (o outcome) negated() outcome {
+	if o.truth <= True {
 		o.truth = True - o.truth
 	}
 	return o
@@ -72,7 +72,7 @@ func (d dialect) test(n *node, source Source) outcome {
 	switch n.operator {
 	case and, or:
 		decisive := decided(n.operator == or)
-		result := decisive.negatedIf(true)
+		result := decisive.negated()
 		for _, operand := range n.operands {
 			next := d.test(operand, source)
 			if next.truth == decisive.truth || next.truth == Invalid {
@@ -84,16 +84,16 @@ func (d dialect) test(n *node, source Source) outcome {
 		}
 		return result
 	case not:
-		return d.test(n.operands[0], source).negatedIf(true)
+		return d.test(n.operands[0], source).negated()
 	case equal, notEqual, less, lessOrEqual, greater, greaterOrEqual:
 		left, right := n.operands[0], n.operands[1]
 		return d.compare(n.operator, d.value(left, source), d.value(right, source), againstInteger(left, right))
 	case between:
 		return d.between(n, source)
 	case in:
-		return d.in(n.list, d.value(n.operands[0], source)).negatedIf(n.negated)
+		return d.in(n.list, d.value(n.operands[0], source), n.negated)
 	case like:
-		return d.like(n.pattern, d.value(n.operands[0], source)).negatedIf(n.negated)
+		return d.like(n.pattern, d.value(n.operands[0], source), n.negated)
 	case isNull:
 		value := d.value(n.operands[0], source)
 		if value.kind == kindFailed {
@@ -160,30 +160,32 @@ func (d dialect) between(n *node, source Source) outcome {
 	return second
 }
 
-func (d dialect) in(entries *list, value Value) outcome {
+// in does not negate a mismatch: a value of another type satisfies neither IN nor NOT IN, as it satisfies
+// neither = nor <>. The same holds for like.
+func (d dialect) in(entries *list, value Value, negated bool) outcome {
 	switch {
 	case value.kind == kindString:
 		_, found := entries.strings[value.text]
-		return decided(found)
+		return decided(found != negated)
 	case value.absent():
 		return value.absence()
 	}
 	keys, count := valueKeys(value)
 	for _, k := range keys[:count] {
 		if _, found := entries.converted[k]; found {
-			return decided(true)
+			return decided(!negated)
 		}
 	}
 	if value.isNumber() && entries.allNumbers || value.kind == kindBoolean && entries.allBooleans {
-		return decided(false)
+		return decided(negated)
 	}
 	return d.mismatch(notString)
 }
 
-func (d dialect) like(wanted *pattern, value Value) outcome {
+func (d dialect) like(wanted *pattern, value Value, negated bool) outcome {
 	switch {
 	case value.kind == kindString:
-		return decided(wanted.matches(value.text))
+		return decided(wanted.matches(value.text) != negated)
 	case value.absent():
 		return value.absence()
 	default:

@@ -144,6 +144,29 @@ class FilterTest extends BrokerTest {
     }
 
     @ParameterizedTest
+    @CsvSource(delimiter = ';', quoteCharacter = '`', textBlock = """
+            p NOT IN ('foo'); string
+            p NOT LIKE 'f%'; string
+            p <> 'foo'; string
+            p NOT BETWEEN 1 AND 2; int
+            p <> TRUE; boolean
+            NOT (p IN ('zero')); int boolean
+            convert_string_expressions:p NOT IN ('foo'); string
+            convert_string_expressions:p NOT IN ('1'); int string
+            convert_string_expressions:p NOT CONTAINS 'f'; string
+            sql92:p NOT IN ('foo'); string
+            """)
+    void aNegatedTestSelectsNoValueOfAnotherType(String filter, String matches) throws Exception {
+        MessageConsumer subscriber = selecting(topic(), filter);
+        for (Destination destination : List.of(topic(), queue())) {
+            send(destination, draft("int").with("p", 0), draft("boolean").with("p", false), draft("missing"),
+                    draft("string").with("p", "zero"));
+        }
+        expectOnly(subscriber, matches.split(" "));
+        expectOnly(selecting(queue(), filter), matches.split(" "));
+    }
+
+    @ParameterizedTest
     @ValueSource(strings = {
         "sql92:größe CONTAINS 'dd'", "sql92:größe STARTSWITH 'mi'", "sql92:größe NOT ENDSWITH 'st'", "größe = 'middle'",
     })
