@@ -36,6 +36,9 @@ func (e *Engine) Apply(record store.Record) error {
 		}
 	case recordAttempts:
 		target, position, attempts := e.destination(fields.number()), fields.number(), fields.attempts()
+		if len(fields.rest) > 0 {
+			attempts.Remarks = fields.remarks()
+		}
 		if target != nil {
 			target.applyCount(position, attempts, live)
 		}

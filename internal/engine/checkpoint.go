@@ -15,7 +15,7 @@ import (
 
 // A checkpoint is a series of blocks, each a varint length, a kind and fields.
 const (
-	blockCounter     = 1 // the last id given out
+	blockCounter     = 1 // the last id given out, and perhaps a supplement: see supplement.go
 	blockDestination = 2 // definition
 	blockKeys        = 3 // duplicate keys of the last destination, oldest first
 	blockMessages    = 4 // messages of the last destination, in order
@@ -66,7 +66,7 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 		network = append(network, encoder{blockStream}.stream(e.streams[key]))
 	}
 	return func(output io.Writer) error {
-		blocks := blockWriter{output: output}
+		blocks := blockWriter{output: output, lastID: lastID}
 		blocks.write(blocks.begin(blockCounter).number(lastID))
 		for index := range destinations {
 			blocks.writeDestination(&destinations[index])
@@ -89,6 +89,7 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 
 type blockWriter struct {
 	output io.Writer
+	lastID uint64
 	buffer encoder
 	length encoder
 	err    error
@@ -118,10 +119,14 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 		return
 	}
 	var previous queue.Message
+	var remarked []remarkedMessage
 	block := w.begin(blockMessages)
 	for each := range frozen.messages.Durable {
 		if pending, found := frozen.recounts[each.Position]; found {
 			each.Attempts = pending.applied
+		}
+		if each.Attempts.Remarks != nil {
+			remarked = append(remarked, remarkedMessage{each.Position, each.Attempts.Remarks})
 		}
 		block = block.message(each, &previous)
 		previous.Position, previous.Arrived = each.Position, each.Arrived
@@ -133,6 +138,7 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 		}
 	}
 	w.write(block)
+	w.writeRemarks(remarked)
 	w.writeHops(frozen.hops)
 }
 
@@ -204,6 +210,9 @@ func (e *Engine) restoreBlock(block []byte, current *destination) (*destination,
 	switch kind := block[0]; {
 	case kind == blockCounter:
 		e.nextID = fields.number()
+		if len(fields.rest) > 0 && current != nil && current.queue != nil {
+			restoreSupplement(&fields, current.queue)
+		}
 	case kind == blockDestination:
 		id := (&decoder{rest: fields.rest}).number()
 		err := e.applyCreate(&fields, false)

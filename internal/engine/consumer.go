@@ -191,6 +191,9 @@ type Settlement struct {
 	Outcome queue.Outcome
 	// Bar is undeliverable-here.
 	Bar bool
+	// Remarks has the error of a Reject, or the annotations of a Release or a
+	// Fail. It may be nil, and is copied as far as its limits allow.
+	Remarks *queue.Remarks
 	// With a Transaction, the outcome takes effect at its commit.
 	Transaction *Transaction
 	// Kept says that the client has not settled the delivery, and so still has
@@ -199,16 +202,25 @@ type Settlement struct {
 }
 
 // Settle ends a delivery. One that the consumer does not have is ignored.
+// Annotations that cannot be kept fail the transaction, or else close the
+// consumer once the outcome is applied without them.
 func (e *Engine) Settle(consumer *Consumer, position uint64, settlement Settlement) {
 	source := consumer.source
-	switch {
-	case source.deleted:
-	case settlement.Transaction != nil:
-		e.enlist(consumer, position, settlement)
-	default:
-		source.queue.Settle(consumer.at, position, settlement.Outcome, settlement.Bar, e.now)
+	if source.deleted {
+		return
 	}
 	source.Wake()
+	var fault *Error
+	settlement.Remarks, fault = e.boundRemarks(source, position, settlement.Remarks)
+	if transaction := settlement.Transaction; transaction != nil {
+		transaction.Fail(fault)
+		e.enlist(consumer, position, settlement)
+		return
+	}
+	e.settleWithRemarks(consumer, position, settlement)
+	if fault != nil {
+		e.Interrupt(consumer, fault)
+	}
 }
 
 // eventFor adds an event for a consumer, behind any that are held. With

@@ -70,6 +70,19 @@ func (d *destination) Evict(consumer *queue.Consumer, cause queue.Eviction) {
 
 // Expel logs a removal, as a move if the policy names a queue for this reason.
 func (d *destination) Expel(position uint64, reason queue.Reason, durable, awaited bool) {
+	var rejection queue.Rejection
+	if reason == queue.Skipped {
+		rejection = d.queue.AttemptsOf(position).Rejection()
+	}
+	d.expel(position, reason, rejection, durable, awaited)
+}
+
+// Reject logs the removal of a rejected message. Its dead letter says why.
+func (d *destination) Reject(position uint64, rejection queue.Rejection, durable bool) {
+	d.expel(position, queue.Rejected, rejection, durable, true)
+}
+
+func (d *destination) expel(position uint64, reason queue.Reason, rejection queue.Rejection, durable, awaited bool) {
 	e, name := d.engine, ""
 	switch reason {
 	case queue.Expired:
@@ -88,7 +101,7 @@ func (d *destination) Expel(position uint64, reason queue.Reason, durable, await
 			d.markSuccessor(position)
 		}
 	default:
-		e.appendMove(d, position, name, reason, durable, "", "")
+		e.appendMove(d, position, name, reason, durable, rejection.Description, rejection.Condition)
 	}
 }
 
@@ -103,7 +116,11 @@ func (d *destination) Count(position uint64, before, attempts queue.Attempts) {
 	} else {
 		d.recounts[position] = recount{before, 1}
 	}
-	e.append(e.begin(recordAttempts).number(d.id).number(position).attempts(attempts), true)
+	record := e.begin(recordAttempts).number(d.id).number(position).attempts(attempts)
+	if attempts.Remarks != nil {
+		record = record.remarks(attempts.Remarks)
+	}
+	e.append(record, true)
 	if attempts.Held {
 		e.Logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", d.name, "message", position)
 	}

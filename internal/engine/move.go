@@ -2,7 +2,7 @@ package engine
 
 import "github.com/towline-mq/towline/internal/queue"
 
-// appendMove logs a dead letter's move to a queue, which is made on demand.
+// appendMove logs a dead letter's move to a queue, which is made on demand. The texts are those of encoder.cause.
 func (e *Engine) appendMove(from *destination, position uint64, name string, reason queue.Reason, durable bool, detail, path string) {
 	target := e.queues[name]
 	if target == nil {
@@ -16,7 +16,8 @@ func (e *Engine) appendMove(from *destination, position uint64, name string, rea
 func (e *Engine) applyMove(fields *decoder, live bool) {
 	source, position := e.destination(fields.number()), fields.number()
 	target, newPosition := e.destination(fields.number()), fields.number()
-	origin := &queue.Origin{Reason: fields.reason(), Time: fields.signed(), Detail: fields.text(), Path: fields.text()}
+	origin := new(queue.Origin)
+	fields.cause(origin)
 	e.nextID = max(e.nextID, newPosition)
 	letter := &e.lookup
 	if source == nil || target == nil || fields.err != nil || !source.queue.Lookup(position, letter) {
@@ -24,7 +25,7 @@ func (e *Engine) applyMove(fields *decoder, live bool) {
 	}
 	origin.Address, origin.Queue = source.address(), source.name
 	letter.Position, letter.Arrived, letter.Expires = newPosition, origin.Time, 0
-	letter.Marked, letter.Attempts, letter.Origin = false, queue.Attempts{}, origin
+	letter.Marked, letter.Attempts, letter.Origin = false, queue.Attempts{Remarks: letter.Attempts.LastingRemarks()}, origin
 	e.Store.Alias(position, newPosition)
 	e.add(target, letter, nil, hop{}, live)
 	e.remove(source, position, origin.Reason, live)
@@ -52,6 +53,7 @@ func (e *Engine) applyTransfer(fields *decoder, live bool) {
 		return
 	}
 	moved.Durable = e.lookup.Durable && target.durable
+	moved.Attempts.Remarks = e.lookup.Attempts.LastingRemarks()
 	e.Store.Alias(position, moved.Position)
 	e.add(target, &moved, nil, place, live)
 	e.remove(source, position, reason, live)

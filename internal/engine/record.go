@@ -25,8 +25,8 @@ const (
 	recordRemove   recordKind = 10 // destination, reason, positions
 	recordMark     recordKind = 11 // destination, 0, positions
 	recordUnmark   recordKind = 12 // destination, 0, positions
-	recordAttempts recordKind = 13 // destination, position, attempts
-	recordMove     recordKind = 14 // destination, position, new destination, new position, reason, time, detail, path
+	recordAttempts recordKind = 13 // destination, position, attempts, and remarks if there are any
+	recordMove     recordKind = 14 // destination, position, new destination, new position, cause
 	recordTransfer recordKind = 15 // destination, position, reason, new destination, hop, message
 	recordPause    recordKind = 16 // destination, whether
 	recordAdvert   recordKind = 17 // route, advert
@@ -68,8 +68,7 @@ func (e encoder) message(m, previous *queue.Message) encoder {
 		e = e.attempts(m.Attempts)
 	}
 	if m.Origin != nil {
-		e = e.text(m.Origin.Address).text(m.Origin.Queue).number(uint64(m.Origin.Reason)).signed(m.Origin.Time)
-		e = e.text(m.Origin.Detail).text(m.Origin.Path)
+		e = e.text(m.Origin.Address).text(m.Origin.Queue).cause(m.Origin)
 	}
 	return e
 }
@@ -106,12 +105,31 @@ func (d *decoder) message(m *queue.Message) {
 func (d *decoder) origin(earlier *queue.Origin) *queue.Origin {
 	address, name, read := d.bytes(), d.bytes(), new(queue.Origin)
 	if earlier != nil && earlier.Address == string(address) && earlier.Queue == string(name) {
-		*read = *earlier
+		read.Address, read.Queue = earlier.Address, earlier.Queue
 	} else {
 		read.Address, read.Queue = string(address), string(name)
 	}
-	read.Reason, read.Time, read.Detail, read.Path = d.reason(), d.signed(), d.text(), d.text()
+	d.cause(read)
 	return read
+}
+
+// cause writes a dead letter's reason, its time and two texts. Those are the detail
+// and the path of an unroutable letter, and the description and the condition of any other.
+func (e encoder) cause(origin *queue.Origin) encoder {
+	e = e.number(uint64(origin.Reason)).signed(origin.Time)
+	if origin.Reason == queue.Unroutable {
+		return e.text(origin.Detail).text(origin.Path)
+	}
+	return e.text(origin.Rejection.Description).text(origin.Rejection.Condition)
+}
+
+func (d *decoder) cause(origin *queue.Origin) {
+	origin.Reason, origin.Time = d.reason(), d.signed()
+	if origin.Reason == queue.Unroutable {
+		origin.Detail, origin.Path = d.text(), d.text()
+	} else {
+		origin.Rejection = queue.Rejection{Description: d.text(), Condition: d.text()}
+	}
 }
 
 func (d *decoder) reason() queue.Reason {
@@ -123,6 +141,7 @@ func (d *decoder) reason() queue.Reason {
 	return queue.Reason(value)
 }
 
+// attempts leaves out the remarks, for which a message's description has no place.
 func (e encoder) attempts(a queue.Attempts) encoder {
 	return e.number(uint64(a.Deliveries)).number(uint64(a.Failures)).number(uint64(a.Releases)).
 		number(uint64(a.Losses)).signed(a.Due).flag(a.Held)

@@ -74,7 +74,11 @@ func ChangesOf(delivery queue.Delivery) message.Changes {
 		changes.DeadLetter = message.DeadLetter{
 			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time,
 			RouteError: origin.Detail, RoutePath: origin.Path,
+			RejectCondition: origin.Rejection.Condition, RejectDescription: origin.Rejection.Description,
 		}
+	}
+	if delivery.Remarks != nil {
+		changes.Annotations = delivery.Remarks.Annotations
 	}
 	return changes
 }

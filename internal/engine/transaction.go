@@ -23,6 +23,8 @@ type Transaction struct {
 	freed   map[*destination]amount // in those that have a limit
 	keys    []stagedKey
 	taken   []takenMessage
+	// remarkMemory is its part of the engine's.
+	remarkMemory int64
 
 	// A commit waits for the sends that full destinations block.
 	blocked    int
@@ -43,12 +45,13 @@ type takenMessage struct {
 	outcome  queue.Outcome
 	bar      bool
 	kept     bool
+	remarks  *queue.Remarks
 }
 
 // ID is never used again, by this run or a later one.
 func (t *Transaction) ID() uint64 { return t.id }
 
-// Fail makes the transaction's commit fail, for the first cause given.
+// Fail makes the transaction's commit fail, for the first cause given that is not nil.
 func (t *Transaction) Fail(cause *Error) {
 	if t.failure == nil {
 		t.failure = cause
@@ -106,7 +109,9 @@ func (e *Engine) enlist(consumer *Consumer, position uint64, settlement Settleme
 	if source := consumer.source; source.policy.Limited() && settlement.Outcome == queue.Accept && source.queue.Lookup(position, &e.lookup) {
 		transaction.freed = tally(transaction.freed, source, e.lookup.Size)
 	}
-	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept})
+	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept, settlement.Remarks})
+	transaction.remarkMemory += settlement.Remarks.Memory()
+	e.log.remarkMemory += settlement.Remarks.Memory()
 }
 
 // Commit ends a transaction. It answers with Confirmed once all of it is
@@ -184,7 +189,8 @@ func (e *Engine) appendCommit(transaction *Transaction, targets []*destination) 
 	for _, each := range taken {
 		if source := each.consumer.source; each.outcome != queue.Accept && !source.deleted {
 			source.queue.Unenlist(each.consumer.at, each.position, false)
-			e.Settle(each.consumer, each.position, Settlement{Outcome: each.outcome, Bar: each.bar})
+			e.settleWithRemarks(each.consumer, each.position, Settlement{Outcome: each.outcome, Bar: each.bar, Remarks: each.remarks})
+			source.Wake()
 		} else if !source.deleted {
 			source.markSuccessor(each.position)
 		}
@@ -265,6 +271,7 @@ func (e *Engine) discard(transaction *Transaction) {
 
 func (e *Engine) end(transaction *Transaction) {
 	transaction.ended = true
+	e.log.remarkMemory -= transaction.remarkMemory
 	transaction.client.transactions.Delete(transaction.id)
 	for each, staged := range transaction.staged {
 		each.staging.messages -= staged.messages

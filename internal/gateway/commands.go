@@ -30,6 +30,7 @@ type command struct {
 	transaction *transaction
 	number      uint64 // the index of a send, a position or a token
 	grant       queue.Grant
+	remarks     *queue.Remarks
 	call        func(*engine.Engine)
 }
 
@@ -136,7 +137,7 @@ func (c *connection) run(e *engine.Engine) {
 		case each.consumer.at == nil:
 		case each.kind == settleCommand:
 			e.Settle(each.consumer.at, each.number, engine.Settlement{
-				Outcome: each.outcome, Bar: each.bar, Transaction: each.transaction.inEngine(), Kept: each.kept,
+				Outcome: each.outcome, Bar: each.bar, Remarks: each.remarks, Transaction: each.transaction.inEngine(), Kept: each.kept,
 			})
 		case each.kind == flowCommand:
 			e.Flow(each.consumer.at, each.grant, each.number)

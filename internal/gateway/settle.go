@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"bytes"
+
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -31,6 +33,15 @@ func outcomeOf(state *amqp.State) queue.Outcome {
 	}
 }
 
+// remarksOf returns what the peer said beside an outcome, or nil. It does not point into the input.
+func remarksOf(state *amqp.State) *queue.Remarks {
+	var rejection queue.Rejection
+	if state.Error != nil {
+		rejection = queue.Rejection{Condition: string(state.Error.Condition), Description: state.Error.Description}
+	}
+	return queue.NewRemarks(bytes.Clone(state.Annotations), rejection)
+}
+
 func (k *consumer) disposition(update *amqp.Update) {
 	if earlier, found := k.decisions[update.ID]; found {
 		earlier.settled = update.Settled
@@ -50,7 +61,7 @@ func (k *consumer) disposition(update *amqp.Update) {
 	}
 	settle := command{
 		kind: settleCommand, consumer: k, number: update.Token,
-		outcome: outcomeOf(state), bar: state.UndeliverableHere, kept: !update.Settled,
+		outcome: outcomeOf(state), bar: state.UndeliverableHere, kept: !update.Settled, remarks: remarksOf(state),
 	}
 	if update.State.Transactional() {
 		if settle.transaction = c.transactionFor(update.State.TxnID); settle.transaction == nil {

@@ -13,6 +13,7 @@ type Changes struct {
 	AddDeliveries    uint32     // added to the header's delivery-count; also clears first-acquirer
 	FirstForConsumer bool       // sets JMSXGroupFirstForConsumer
 	ClearExpiry      bool       // removes ttl and absolute-expiry-time
+	Annotations      []byte     // from MergeAnnotations; merged into the message's own
 	DeadLetter       DeadLetter // also clears the expiry, and starts the delivery count from zero
 }
 
@@ -24,6 +25,8 @@ type DeadLetter struct {
 	Time    int64  // epoch milliseconds
 	// For a message that could not be routed: why, and the brokers that it passed.
 	RouteError, RoutePath string
+	// For a message that was rejected: the error that its consumer gave.
+	RejectCondition, RejectDescription string
 }
 
 // The application properties and annotations of a dead letter.
@@ -34,6 +37,9 @@ const (
 	deadTimeName      = "TOWLINE_DEAD_TIME"
 	routeErrorName    = "TOWLINE_ROUTE_ERROR"
 	routePathName     = "TOWLINE_ROUTE_PATH"
+
+	rejectConditionName   = "TOWLINE_REJECT_CONDITION"
+	rejectDescriptionName = "TOWLINE_REJECT_DESCRIPTION"
 
 	originAddressAnnotationName = "x-opt-ORIG-ADDRESS"
 	originQueueAnnotationName   = "x-opt-ORIG-QUEUE"
@@ -53,7 +59,7 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 // in a message that Reset has passed. It may say no when that is so.
 func Untouched(wire []byte, changes *Changes) bool {
 	const longestSearch = 4 << 10
-	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || len(wire) > longestSearch {
+	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || len(changes.Annotations) > 0 || len(wire) > longestSearch {
 		return false
 	}
 	cursor := amqp.NewCursor(wire)
@@ -75,7 +81,7 @@ func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byt
 	changed := [headSections]bool{
 		headerSection:              changes.AddDeliveries > 0 || clearsExpiry && v.has(ttlField) || dead && v.sections[headerSection].end != 0,
 		deliveryAnnotationsSection: v.sections[deliveryAnnotationsSection].end != 0,
-		annotationsSection:         dead,
+		annotationsSection:         dead || len(changes.Annotations) > 0,
 		propertiesSection:          clearsExpiry && v.has(expiryField),
 		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty),
 	}
@@ -139,28 +145,26 @@ func (v *View) appendPropertiesWithoutExpiry(head []byte) []byte {
 	return amqp.EndList(append(amqp.AppendNull(head), fields.Rest()...), start, count)
 }
 
-func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
-	head, start := amqp.BeginMap(head)
-	head, count := v.appendPairs(head, annotationsSection, originAddressAnnotationName, originQueueAnnotationName)
-	head = amqp.AppendString(amqp.AppendSymbol(head, originAddressAnnotationName), changes.DeadLetter.Address)
-	head = amqp.AppendString(amqp.AppendSymbol(head, originQueueAnnotationName), changes.DeadLetter.Queue)
-	return amqp.EndMap(head, start, count+2)
-}
-
 func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte {
 	head, start := amqp.BeginMap(head)
 	var count int
 	if letter := &changes.DeadLetter; changes.dead() {
 		head, count = v.appendPairs(head, applicationSection,
-			firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName)
+			firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName,
+			rejectConditionName, rejectDescriptionName)
 		head = amqp.AppendString(amqp.AppendString(head, originAddressName), letter.Address)
 		head = amqp.AppendString(amqp.AppendString(head, originQueueName), letter.Queue)
 		head = amqp.AppendString(amqp.AppendString(head, deadReasonName), letter.Reason)
 		head = amqp.AppendLong(amqp.AppendString(head, deadTimeName), letter.Time)
-		if count += 4; letter.RouteError != "" {
-			head = amqp.AppendString(amqp.AppendString(head, routeErrorName), letter.RouteError)
-			head = amqp.AppendString(amqp.AppendString(head, routePathName), letter.RoutePath)
-			count += 2
+		count += 4
+		for _, optional := range [...]struct{ name, text string }{
+			{routeErrorName, letter.RouteError}, {routePathName, letter.RoutePath},
+			{rejectConditionName, letter.RejectCondition}, {rejectDescriptionName, letter.RejectDescription},
+		} {
+			if optional.text != "" {
+				head = amqp.AppendString(amqp.AppendString(head, optional.name), optional.text)
+				count++
+			}
 		}
 	} else {
 		head, count = v.appendPairs(head, applicationSection, firstForConsumerName)
@@ -231,6 +235,10 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return stringOrNull(changes.DeadLetter.RouteError)
 		case routePathName:
 			return stringOrNull(changes.DeadLetter.RoutePath)
+		case rejectConditionName:
+			return stringOrNull(changes.DeadLetter.RejectCondition)
+		case rejectDescriptionName:
+			return stringOrNull(changes.DeadLetter.RejectDescription)
 		}
 	}
 	return o.View.Lookup(name)

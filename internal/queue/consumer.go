@@ -152,6 +152,12 @@ func (c *Consumer) Excuse() { c.excusedTo = c.delivered }
 // Unsettled returns how many messages the consumer has.
 func (c *Consumer) Unsettled() int { return c.flights.Len() }
 
+// Holds reports whether the consumer has a message that it can still settle.
+func (c *Consumer) Holds(position uint64) bool {
+	current, found := c.flights.Get(position)
+	return found && current.transaction == 0
+}
+
 func (c *Consumer) hasRoom() bool {
 	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted
 }

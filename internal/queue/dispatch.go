@@ -15,6 +15,8 @@ type Delivery struct {
 	// FirstOfGroup is set on the first message after a group's binding.
 	FirstOfGroup bool
 	Origin       *Origin
+	// Remarks has the annotations that consumers have added. It may be nil.
+	Remarks *Remarks
 }
 
 // Dispatch does what is due and delivers what it can, in at most about budget
@@ -180,6 +182,7 @@ func deliveryOf(position uint64, each entry, extra detail) Delivery {
 	delivery := Delivery{Position: position, Size: sizeOf(each, extra), Durable: each.has(flagDurable), Marked: each.has(flagMarked)}
 	if extra.rare != nil {
 		delivery.Deliveries, delivery.Origin = extra.rare.attempts.Deliveries, extra.rare.origin
+		delivery.Remarks = extra.rare.attempts.Remarks
 	}
 	return delivery
 }

@@ -227,7 +227,7 @@ func (q *Queue) Resume(name string, skip bool) bool {
 		}
 		each, _ := q.entries.Get(position)
 		before := q.detailOf(position, each).attempts()
-		fresh := Attempts{Deliveries: before.Deliveries}
+		fresh := Attempts{Deliveries: before.Deliveries, Remarks: before.LastingRemarks()}
 		q.SetAttempts(position, fresh)
 		if each.has(flagDurable) {
 			q.host.Count(position, before, fresh)

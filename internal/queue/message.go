@@ -31,6 +31,7 @@ type Attempts struct {
 	Losses     uint32 // connections lost while it was one of several on them
 	Due        int64  // not to be delivered before; 0 is at once
 	Held       bool
+	Remarks    *Remarks
 }
 
 // Origin says where a dead letter came from.
@@ -41,6 +42,8 @@ type Origin struct {
 	Time    int64
 	// Why it could not be routed, and the brokers that it passed.
 	Detail, Path string
+	// What its consumer said, if the reason is Rejected or Skipped.
+	Rejection Rejection
 }
 
 // Reason is a way out of a queue. The values are stored.
@@ -164,6 +167,7 @@ func (q *Queue) describe(message *Message) (entry, detail) {
 	if message.Size >= oversize || message.Attempts != (Attempts{}) || message.Origin != nil {
 		extra.rare = &rare{size: message.Size, attempts: message.Attempts, origin: message.Origin}
 		q.rares++
+		q.chargeRemarks(extra.rare.remarkMemory())
 	}
 	return entry{
 		arrived: uint32(message.Arrived / 1000),

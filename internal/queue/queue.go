@@ -35,6 +35,10 @@ type Host interface {
 	// Expel asks for a message's removal to be logged. awaited says that
 	// other messages wait for it.
 	Expel(position uint64, reason Reason, durable, awaited bool)
+	// Reject is Expel for the reason Rejected.
+	Reject(position uint64, rejection Rejection, durable bool)
+	// ChargeRemarks reports a change in the memory that consumers' remarks take.
+	ChargeRemarks(bytes int64)
 	// Count asks for a durable message's new attempts to be logged.
 	Count(position uint64, before, after Attempts)
 	// Mark asks for a durable message to be marked, ahead of its delivery.
@@ -70,6 +74,7 @@ type Queue struct {
 	marks        int64
 	lead         lead
 	rares        int64
+	remarkBytes  int64
 	// No message below dropFrom is waiting.
 	dropFrom uint64
 
@@ -193,6 +198,7 @@ func (q *Queue) Remove(position uint64) bool {
 	}
 	if extra.rare != nil {
 		q.rares--
+		q.chargeRemarks(-extra.rare.remarkMemory())
 		q.barred.Delete(position)
 	}
 	q.forgetExpiry(position, extra.expires)
@@ -229,6 +235,7 @@ func (q *Queue) Purge(from, to uint64, limit int) (count int, next uint64) {
 // Dismantle empties a deleted queue, up to limit messages at a time, and
 // reports whether more remain. Nothing else may be called after it.
 func (q *Queue) Dismantle(limit int, release func(position uint64)) (more bool) {
+	q.chargeRemarks(-q.remarkBytes)
 	for ; limit > 0; limit-- {
 		position, found := q.entries.First()
 		if !found {

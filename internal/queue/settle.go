@@ -61,6 +61,14 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 	q.end(consumer, position, outcome, now)
 }
 
+// Reject is Settle with the outcome Reject, and what the consumer said.
+func (q *Queue) Reject(consumer *Consumer, position uint64, rejection Rejection, now int64) {
+	if consumer.Holds(position) {
+		q.ground(consumer, position, now)
+		q.takeBack(position, Reject, rejection, now)
+	}
+}
+
 // mayBeClosing reports whether a release looks like that of a client which had
 // no credit to drain, and keeps only what its application has seen.
 func (c *Consumer) mayBeClosing(position uint64) bool {
@@ -180,8 +188,13 @@ func (q *Queue) end(consumer *Consumer, position uint64, outcome Outcome, now in
 	q.ground(consumer, position, now)
 	if outcome == Accept {
 		q.retire(position, Acknowledged)
-		return
+	} else {
+		q.takeBack(position, outcome, Rejection{}, now)
 	}
+}
+
+// takeBack returns a message that was not accepted to its place, or starts its removal.
+func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, now int64) {
 	each, _ := q.entries.Get(position)
 	extra := q.detailOf(position, each)
 	before := extra.attempts()
@@ -189,16 +202,22 @@ func (q *Queue) end(consumer *Consumer, position uint64, outcome Outcome, now in
 	reason, final := q.verdict(after, outcome)
 	if final && reason != Damaged && q.policy.HoldPoison && extra.ordering != nil {
 		final, after.Held, after.Due = false, true, 0
+		after.Remarks = NewRemarks(before.Annotations(), rejection)
 	}
 	if !final && !after.Held && extra.expires != 0 && extra.expires <= now {
 		reason, final = Expired, true
+	}
+	if final && reason == Rejected {
+		q.setState(position, settled)
+		q.host.Reject(position, rejection, each.has(flagDurable))
+		return
 	}
 	if final {
 		q.retire(position, reason)
 		return
 	}
 	if after != before {
-		q.editRare(position).attempts = after
+		q.replaceAttempts(position, after)
 		if each.has(flagDurable) {
 			q.host.Count(position, before, after)
 		}
@@ -315,7 +334,7 @@ func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
 		return
 	}
 	q.withdraw(position)
-	q.editRare(position).attempts = attempts
+	q.replaceAttempts(position, attempts)
 	q.park(position, attempts, 0)
 	q.watchExpiry(position, q.detailOf(position, each).expires)
 	q.consider(position)

@@ -48,9 +48,9 @@ func (q *Queue) Consumers() []*Consumer {
 
 // What a message takes in each index, in bytes.
 const (
-	entryBytes  = 16 // with its place in the ready set
-	detailBytes = 56 // with its place in a line or the expiry index
-	rareBytes   = 96 // with its place among the delays
+	entryBytes  = 16  // with its place in the ready set
+	detailBytes = 56  // with its place in a line or the expiry index
+	rareBytes   = 112 // with its place among the delays
 	matchBytes  = 16
 	tickBytes   = 176
 )
@@ -61,5 +61,5 @@ func (q *Queue) BindingMemory() int64 { return q.exactBytes }
 // Memory estimates the bytes that the queue's indexes take.
 func (q *Queue) Memory() int64 {
 	return int64(q.entries.Len()*entryBytes+q.details.Len()*detailBytes+q.matches.Len()*matchBytes+
-		q.expiries.Len()*tickBytes+len(q.buckets)*8) + q.rares*rareBytes + q.lineBytes
+		q.expiries.Len()*tickBytes+len(q.buckets)*8) + q.rares*rareBytes + q.lineBytes + q.remarkBytes
 }
