@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
@@ -63,7 +64,8 @@ func readExpression(argument string, input io.Reader) (string, error) {
 	if len(text) > limit {
 		return "", fmt.Errorf("the expression is longer than the limit of %d bytes", filter.MaxLength)
 	}
-	return string(text), nil
+	text, err = config.Decode(text)
+	return string(text), err
 }
 
 // pointAt shows the text around a column, with a caret under that column.

@@ -46,6 +46,10 @@ func TestFilterCommand(t *testing.T) {
 			output: "match\n  true  a + b + c + d = 6.5  a is the integer 1, b is the integer 2, c is the integer 3, d is the floating-point number 0.5\n",
 		},
 		{
+			name: "standard input in UTF-16", arguments: []string{"-", "-p", "a:bool=true"}, input: "\xff\xfea\x00\r\x00\n\x00",
+			output: "match\n  true  a  a is the boolean TRUE\n",
+		},
+		{
 			name: "standard input", arguments: []string{"-", "-p", "TAGS=B"}, input: "tag: B || A\n",
 			output: "match\n  true  A||B  TAGS is the string 'B'\n",
 		},

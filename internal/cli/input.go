@@ -8,10 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/towline-mq/towline/client"
 )
@@ -175,11 +175,12 @@ func sendLines(source io.Reader, name string, send func(body any) error) error {
 	// After a failed read the scanner still yields the unfinished line, which must not be sent.
 	for ; lines.Scan() && lines.Err() == nil; number++ {
 		line := lines.Text()
-		if number == 1 {
-			line = strings.TrimPrefix(line, "\ufeff")
-		}
 		if !utf8.ValidString(line) {
 			return fmt.Errorf("line %d of %s is not UTF-8 text", number, name)
+		}
+		if number == 1 {
+			// A decoder of the whole stream would hold back a short first line, until it had three bytes.
+			line, _ = unicode.UTF8BOM.NewDecoder().String(line) // valid text always decodes
 		}
 		if err := send(line); err != nil {
 			return err

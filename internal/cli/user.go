@@ -83,7 +83,7 @@ func hashNewPassword(command *cobra.Command) (string, error) {
 		return "", errors.New("the password is empty")
 	case len(password) > maxPasswordLength:
 		return "", fmt.Errorf("the password is longer than %d bytes", maxPasswordLength)
-	case !utf8.ValidString(password) || strings.ContainsFunc(password, unicode.IsControl):
+	case strings.ContainsRune(password, utf8.RuneError) || strings.ContainsFunc(password, unicode.IsControl):
 		return "", errors.New("the password must be one line of UTF-8 text, without control characters")
 	case strings.ContainsFunc(password, func(each rune) bool { return each > unicode.MaxASCII }):
 		_, _ = fmt.Fprintln(command.ErrOrStderr(), "towline: note: the password is not ASCII, so Qpid JMS can log in with it only by SASL PLAIN")
@@ -94,8 +94,12 @@ func hashNewPassword(command *cobra.Command) (string, error) {
 func readNewPassword(command *cobra.Command) (string, error) {
 	terminal, _ := command.InOrStdin().(*os.File)
 	if !isTerminal(command.InOrStdin()) {
-		text, err := io.ReadAll(io.LimitReader(command.InOrStdin(), 2*maxPasswordLength))
-		return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
+		// Input that this cuts short is too long in any encoding.
+		content, err := io.ReadAll(io.LimitReader(command.InOrStdin(), 4*maxPasswordLength))
+		if err != nil {
+			return "", err
+		}
+		return config.DecodeSecret("standard input", content)
 	}
 	first, err := askUnseen(command.Context(), terminal, command.ErrOrStderr(), "Password: ")
 	if err != nil {

@@ -85,7 +85,6 @@ func TestEveryKeyReadsTheSameHoweverTheFileWasSaved(t *testing.T) {
 		"CR":                  strings.ReplaceAll(text, "\n", "\r"),
 		"UTF-16":              asUTF16("\ufeff"+windows, binary.LittleEndian),
 		"UTF-16 big-endian":   asUTF16("\ufeff"+text, binary.BigEndian),
-		"UTF-16 with no mark": asUTF16(text, binary.LittleEndian),
 		"spaces around lines": strings.ReplaceAll(text, "\n", " \t\n  "),
 		"spaces in quotes":    regexp.MustCompile(`"(.*)"`).ReplaceAllString(text, `" $1 "`),
 		"other spellings": strings.NewReplacer("GiB", " gib", "MB", "Mb", "1m30s", "1 M 30 S", "250ms", "250 MS",

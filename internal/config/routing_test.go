@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -83,11 +84,12 @@ func TestPropertiesAsPeopleSaveThem(t *testing.T) {
 	for name, content := range map[string]string{
 		"plain":           plain,
 		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(plain[len("# Zürich\n"):], "\n", "\r\n"),
-		"Latin-1":         strings.ReplaceAll(plain, "ü", "\xfc"),
+		"UTF-16":          asUTF16("\ufeff"+plain, binary.LittleEndian),
+		"CR":              strings.ReplaceAll(plain, "\n", "\r"),
 		"escapes":         strings.NewReplacer("ü", `\u00fc`, ":", `\:`).Replace(plain),
 		"spaces":          strings.NewReplacer("=", " :\t", ",", "\u00a0, ", "\n", " \n  ").Replace(plain),
 		"trailing commas": strings.ReplaceAll(plain, "\n", ",,\n"),
-		"continued lines": strings.ReplaceAll(plain, ",", ", \\ \n    "),
+		"continued lines": strings.ReplaceAll(plain, ",", ", \\\r\n    "),
 		"continued end":   strings.TrimSuffix(plain, "\n") + "\\",
 	} {
 		config, err := Parse("msgsvc.PROPERTIES", []byte(content))
@@ -111,6 +113,8 @@ func TestPropertiesSayWhatTheyDoNotTake(t *testing.T) {
 		`msgsvc.error.queue=\u12`:             "not a valid properties file",
 
 		"msgsvc.router.targets=a,\n amqp://u:s3cret@b": "if it continues a list",
+		"msgsvc.router.topics=a, \\ \n b":              "m.properties:1: msgsvc.router.topics does not continue",
+		"msgsvc.error.queue=\\ \n errors":              "must name one queue",
 		"msgsvc.error.queue=a\nmsgsvc.error.queue=b":   "m.properties:2: msgsvc.error.queue is set more than once",
 	} {
 		config, err := Parse("m.properties", []byte(content))

@@ -127,8 +127,7 @@ func passwordHashFile(value any) (*auth.PasswordHash, error) {
 	return hash, nil
 }
 
-// ReadSecret returns the text of a file, however an editor saved it, without the final line end. Its error
-// never quotes the text.
+// ReadSecret returns the text of a file without the final line end. Its error never quotes the text.
 func ReadSecret(path string) (string, error) {
 	content, err := readFile(path)
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
@@ -137,10 +136,16 @@ func ReadSecret(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if content, err = plainText(content); err != nil {
-		return "", fmt.Errorf("%s:%w", path, err)
+	return DecodeSecret(path, content)
+}
+
+// DecodeSecret is ReadSecret for content that has been read from the named source.
+func DecodeSecret(source string, content []byte) (string, error) {
+	text, err := plainText(content)
+	if err != nil {
+		return "", fmt.Errorf("%s:%w", source, err)
 	}
-	return strings.TrimRight(string(content), "\n"), nil
+	return strings.TrimRight(string(text), "\n"), nil
 }
 
 func roles(all *map[string]auth.Grants) key {
