@@ -79,7 +79,7 @@ func describeMessage(each *stored, previewSize int) api.Message {
 	if origin := each.Origin; isDeadLetter(&each.Message) {
 		described.Origin = &api.Origin{
 			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: timeOf(origin.Time),
-			Detail: origin.Detail, Path: origin.Path,
+			Condition: origin.Rejection.Condition, Description: origin.Rejection.Description, Detail: origin.Detail, Path: origin.Path,
 		}
 	}
 	err := each.load()

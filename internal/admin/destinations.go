@@ -35,7 +35,7 @@ func oldestSeconds(state *queue.Status) int64 {
 
 func describeDestination(status *engine.Status) api.Destination {
 	return api.Destination{
-		Name: status.Name, Kind: status.Kind.String(), Durable: status.Durable,
+		ID: idText(status.ID), Name: status.Name, Kind: status.Kind.String(), Durable: status.Durable,
 		Duplicates: status.Counters.Duplicates, Refused: status.Counters.Refused, BlockedSends: status.BlockedSends,
 	}
 }
@@ -53,15 +53,30 @@ func (c *call) describeQueue(e *engine.Engine, status *engine.Status) api.Queue 
 		Destination: describeDestination(status), Filter: status.Filter, Paused: state.Paused, DeadLetters: hasDeadLetters(e, status),
 		Rates: c.sampler.rates(engine.Queue, status.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
 		Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups, RunnableGroups: state.RunnableGroups,
-		Enqueued: counters.Enqueued, Removed: make(map[string]uint64, queue.ReasonCount), FilterFailures: counters.FilterFailures,
+		Recovered: counters.Recovered, Enqueued: counters.Enqueued, Removed: describeRemoved(counters), FilterFailures: counters.FilterFailures,
 	}
-	if addDepth(&described.Depth, state); status.Kind == engine.Subscription {
+	addDepth(&described.Depth, state)
+	if status.Kind == engine.Subscription {
 		described.Topic = status.Topic
 	}
-	for reason, count := range counters.Removed {
-		described.Removed[queue.Reason(reason).String()] = count
-	}
 	return described
+}
+
+func describeRemoved(counters *engine.Counters) map[string]uint64 {
+	removed := make(map[string]uint64, queue.ReasonCount)
+	for reason, count := range counters.Removed {
+		removed[queue.Reason(reason).String()] = count
+	}
+	return removed
+}
+
+// describeContents takes a destination that exists.
+func describeContents(e *engine.Engine, kind engine.Kind, name string) api.Contents {
+	contents, _ := e.Contents(kind, name)
+	return api.Contents{
+		Messages: contents.Messages, InFlight: contents.InFlight, Staged: contents.Staged,
+		Consumers: contents.Consumers, Subscriptions: contents.Subscriptions, Plan: encodeContents(&contents),
+	}
 }
 
 func isDeadLetter(message *queue.Message) bool {
@@ -90,15 +105,23 @@ func showQueue(c *call) (described api.Queue, err error) {
 		status, missing := e.Status(engine.Queue, c.name)
 		if missing == nil {
 			described = c.describeQueue(e, &status)
+			described.Contents = describeContents(e, engine.Queue, c.name)
 		}
 		return missing
 	})
 	return described, err
 }
 
-func showTopic(c *call) (api.Topic, error) {
-	status, err := c.statusOf(engine.Topic, c.name)
-	return c.describeTopic(&status), err
+func showTopic(c *call) (described api.Topic, err error) {
+	err = c.do(func(e *engine.Engine) *engine.Error {
+		status, missing := e.Status(engine.Topic, c.name)
+		if missing == nil {
+			described = c.describeTopic(&status)
+			described.Contents = describeContents(e, engine.Topic, c.name)
+		}
+		return missing
+	})
+	return described, err
 }
 
 // listQueues chooses the page in a first, cheap pass, and describes only that.
@@ -209,16 +232,16 @@ func (c *call) declareGroup(text *string) (err error) {
 	return err
 }
 
-func setFilter(c *call, given *api.Filter) (api.Queue, error) {
-	if given.Filter == nil {
+func setFilter(c *call, given *api.FilterChange) (api.Queue, error) {
+	if given.Filter.Filter == nil {
 		return api.Queue{}, invalid(`the field "filter" is missing; an empty one takes every message`)
 	}
-	selector, err := c.compile(*given.Filter)
+	selector, err := c.compile(*given.Filter.Filter)
 	if err != nil {
 		return api.Queue{}, err
 	}
 	c.noteFilter(selector)
-	return c.change(func(e *engine.Engine) *engine.Error { return e.Refilter(c.name, selector) })
+	return c.change(&given.Target, func(e *engine.Engine) *engine.Error { return e.Refilter(c.name, selector) })
 }
 
 func (c *call) noteFilter(selector *filter.Filter) {
@@ -228,20 +251,42 @@ func (c *call) noteFilter(selector *filter.Filter) {
 }
 
 func pauseQueue(paused bool) func(*call) (api.Queue, error) {
-	return func(c *call) (api.Queue, error) {
-		return c.change(func(e *engine.Engine) *engine.Error { return e.Pause(c.name, paused) })
-	}
+	return decoding(func(c *call, given *api.Target) (api.Queue, error) {
+		return c.change(given, func(e *engine.Engine) *engine.Error { return e.Pause(c.name, paused) })
+	})
 }
 
-func (c *call) change(command func(*engine.Engine) *engine.Error) (api.Queue, error) {
-	if err := c.store(command); err != nil {
+// change runs a command on the queue, unless target names another.
+func (c *call) change(target *api.Target, command func(*engine.Engine) *engine.Error) (_ api.Queue, err error) {
+	var id uint64
+	if target.QueueID != nil {
+		if id, err = parseID("queue_id", *target.QueueID); err != nil {
+			return api.Queue{}, err
+		}
+	}
+	err = c.store(func(e *engine.Engine) *engine.Error {
+		if id != 0 {
+			if refusal := e.Expect(engine.Queue, c.name, id); refusal != nil {
+				return refusal
+			}
+		}
+		return command(e)
+	})
+	if err != nil {
 		return api.Queue{}, err
 	}
 	return showQueue(c)
 }
 
 func deleteDestination(kind engine.Kind) func(*call) (api.Empty, error) {
-	return func(c *call) (api.Empty, error) {
-		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Delete(kind, c.name) })
-	}
+	return decoding(func(c *call, given *api.Deletion) (api.Empty, error) {
+		if given.Plan == nil {
+			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Delete(kind, c.name) })
+		}
+		shown, err := decodeContents(*given.Plan)
+		if err != nil {
+			return api.Empty{}, err
+		}
+		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.DeleteShown(kind, c.name, shown) })
+	})
 }

@@ -84,9 +84,18 @@ func justBefore(text string) string {
 }
 
 func resumeGroup(skip bool) func(*call) (api.Empty, error) {
-	return func(c *call) (api.Empty, error) {
-		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Resume(c.name, c.request.PathValue("group"), skip) })
-	}
+	return decoding(func(c *call, given *api.Head) (api.Empty, error) {
+		group := c.request.PathValue("group")
+		if given.Head == nil {
+			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Resume(c.name, group, skip) })
+		}
+		head, err := parseID("head", *given.Head)
+		if err != nil {
+			return api.Empty{}, err
+		}
+		c.note("head", head)
+		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.ResumeHead(c.name, group, head, skip) })
+	})
 }
 
 func explainWait(c *call) (api.Explanation, error) {

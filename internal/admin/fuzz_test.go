@@ -21,7 +21,8 @@ func FuzzRequest(f *testing.F) {
 		"messages": message, "move": `{"to":"DLQ","filter":"n = 1"}`, "purge": `{"ids":["1"],"through":"2","dry_run":true}`,
 		"test": `{"filter":"n > 0","dialect":"sql92","properties":[{"name":"n","type":"byte","value":"1"}]}`, "filter": `{"filter":"n = 1"}`,
 	}
-	const firstID = "1099511627778"
+	// firstID stands for the id of the message that is sent first.
+	const firstID = "first"
 	all := routes()
 	for index, each := range all {
 		var query []string
@@ -54,6 +55,12 @@ func FuzzRequest(f *testing.F) {
 			return response.Code
 		}
 		equal(t, "the first send", call("POST /api/v1/queues/work/messages", "", message), http.StatusOK)
+		if inner == firstID {
+			var page api.Page[api.Message]
+			_, listed := get(server, "/api/v1/queues/work/messages")
+			equal(t, "reading the list", json.Unmarshal([]byte(listed), &page), nil)
+			inner = page.Items[0].ID
+		}
 		names := strings.NewReplacer("{name}", url.PathEscape(name), "{id}", url.PathEscape(inner), "{group}", url.PathEscape(inner))
 		call(names.Replace(all[int(which)%len(all)].pattern), query, body)
 		call("GET /api/v1/queues/work/messages", "", "")

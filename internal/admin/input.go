@@ -127,6 +127,15 @@ func idText(id uint64) string {
 	return strconv.FormatUint(id, 10)
 }
 
+// parseID reads an id that idText has spelt.
+func parseID(field, text string) (uint64, error) {
+	id, is := positionOf(text)
+	if !is {
+		return 0, invalid("%s must be an id that the API gave, and is %.50q", field, text)
+	}
+	return id, nil
+}
+
 // timeOf takes epoch milliseconds, where 0 is none. It clamps to what JSON can write.
 func timeOf(milliseconds int64) time.Time {
 	if milliseconds <= 0 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
@@ -21,7 +22,11 @@ type intervention struct {
 	selector *filter.Filter
 	ids      *idSet
 	through  uint64
-	outcome  api.Outcome
+	// plan is what the operator confirmed, or nil.
+	plan *engine.Plan
+	// survey becomes a dry run's plan.
+	survey  *engine.Survey
+	outcome api.Outcome
 
 	// admit may change a chosen message, or say why it must stay. It may be nil.
 	admit func(*stored) error
@@ -33,11 +38,12 @@ type intervention struct {
 
 // begin checks a selection, and fixes the last message that it can apply to.
 func (c *call) begin(selection *api.Selection) (*intervention, *engine.Status, error) {
-	status, err := c.statusOf(engine.Queue, c.name)
+	work := &intervention{call: c}
+	status, err := work.find(selection)
 	if err != nil {
 		return nil, nil, err
 	}
-	work := &intervention{call: c, through: status.Queue.Last}
+	work.through = status.Queue.Last
 	if selection.Through != "" {
 		through, err := strconv.ParseUint(selection.Through, 10, 64)
 		if err != nil {
@@ -68,6 +74,26 @@ func (c *call) begin(selection *api.Selection) (*intervention, *engine.Status, e
 	return work, &status, nil
 }
 
+// find refuses a plan that is stale, even if no message is left for it to apply to.
+func (w *intervention) find(selection *api.Selection) (status engine.Status, err error) {
+	if selection.Plan != nil {
+		if w.plan, err = decodePlan(*selection.Plan); err != nil {
+			return status, err
+		}
+	}
+	err = w.do(func(e *engine.Engine) (refusal *engine.Error) {
+		if status, refusal = e.Status(engine.Queue, w.name); refusal != nil {
+			return refusal
+		}
+		if w.survey, refusal = e.BeginSurvey(w.name); refusal != nil || w.plan == nil {
+			return refusal
+		}
+		_, refusal = e.Narrow(w.name, w.plan, nil)
+		return refusal
+	})
+	return status, err
+}
+
 func (w *intervention) run() (api.Outcome, error) {
 	pass := walk{queue: w.name, through: w.through, each: w.consider, afterSlice: w.flush}
 	var err error
@@ -80,7 +106,7 @@ func (w *intervention) run() (api.Outcome, error) {
 	if done {
 		err = cmp.Or(err, w.store(func(*engine.Engine) *engine.Error { return nil }))
 	}
-	w.noteOutcome()
+	w.finish()
 	switch {
 	case err != nil && done:
 		err = fmt.Errorf("stopped after %d messages: %w", w.outcome.Matched, err)
@@ -95,38 +121,69 @@ func (w *intervention) run() (api.Outcome, error) {
 	return w.outcome, err
 }
 
-func (w *intervention) noteOutcome() {
+func (w *intervention) finish() {
+	if w.outcome.DryRun {
+		w.outcome.Plan, w.outcome.Unplanned = encodePlan(&w.survey.Plan), w.survey.Unplanned
+	}
 	w.note("messages", w.outcome.Matched, "dry_run", w.outcome.DryRun)
 }
 
 func (w *intervention) consider(each *stored) error {
-	if !each.matches(w.selector) {
+	chosen := w.chooses(each)
+	if chosen && !w.outcome.DryRun {
+		w.chosen = append(w.chosen, each.Message)
 		return nil
 	}
-	if each.State == "in-flight" {
-		w.outcome.InFlight++
-		return nil
+	// A walk by ids does not show the messages that it passes.
+	if !chosen || w.ids != nil {
+		w.survey.Skip()
 	}
-	if w.admit != nil {
-		if reason := w.admit(each); reason != nil {
-			if w.outcome.Left++; w.left == nil {
-				w.left, w.outcome.LeftReason = reason, reason.Error()
-			}
-			return nil
-		}
+	if chosen {
+		w.survey.Choose(each.Position)
+		w.outcome.Matched++
 	}
-	w.chosen = append(w.chosen, each.Message)
 	return nil
+}
+
+func (w *intervention) chooses(each *stored) bool {
+	inFlight := each.State == "in-flight"
+	if !inFlight && w.plan != nil && !w.plan.Covers(each.Position) {
+		return false
+	}
+	if !each.matches(w.selector) {
+		return false
+	}
+	if inFlight {
+		w.outcome.InFlight++
+		return false
+	}
+	if w.admit == nil {
+		return true
+	}
+	reason := w.admit(each)
+	if reason == nil {
+		return true
+	}
+	w.outcome.Left++
+	if w.left == nil {
+		w.left, w.outcome.LeftReason = reason, reason.Error()
+	}
+	return false
 }
 
 func (w *intervention) flush() error {
 	chosen := w.chosen
-	if w.chosen = w.chosen[:0]; w.outcome.DryRun || len(chosen) == 0 {
-		w.outcome.Matched += len(chosen)
+	if len(chosen) == 0 {
 		return nil
 	}
+	w.chosen = w.chosen[:0]
 	defer w.Core.WaitForRoom()
-	return w.do(func(e *engine.Engine) *engine.Error {
+	return w.do(func(e *engine.Engine) (refusal *engine.Error) {
+		if w.plan != nil {
+			if chosen, refusal = e.Narrow(w.name, w.plan, chosen); refusal != nil {
+				return refusal
+			}
+		}
 		count, refusal := w.apply(e, chosen)
 		w.outcome.Matched += count
 		return refusal
@@ -153,9 +210,13 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 	if err != nil {
 		return outcome, err
 	}
-	if work.selector == nil && work.ids == nil && selection.Through == "" {
+	whole := work.selector == nil && work.ids == nil && selection.Through == ""
+	switch {
+	case whole && !selection.DryRun:
 		outcome, err = work.purgeAll(status)
-	} else {
+	case whole && work.plan == nil:
+		outcome, err = work.surveyAll()
+	default:
 		work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) { return e.Remove(c.name, chosen) }
 		outcome, err = work.run()
 	}
@@ -165,15 +226,29 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 	return outcome, err
 }
 
-// purgeAll needs to look at no message.
-func (w *intervention) purgeAll(status *engine.Status) (_ api.Outcome, err error) {
-	w.outcome.InFlight, w.outcome.Matched = int(status.Queue.InFlight), int(depthOf(&status.Queue)-status.Queue.InFlight)
-	if !w.outcome.DryRun {
-		var done engine.Event
-		done, err = w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *engine.Error { return e.Purge(w.name, client) })
-		w.outcome.Matched = done.Count
+// surveyAll is the dry run of purgeAll. Neither reads a message.
+func (w *intervention) surveyAll() (_ api.Outcome, err error) {
+	for more := true; more && err == nil; runtime.Gosched() {
+		err = w.do(func(e *engine.Engine) (refusal *engine.Error) {
+			more, refusal = e.SurveyWaiting(w.name, w.survey)
+			return refusal
+		})
+		err = cmp.Or(err, w.ctx.Err())
 	}
-	w.noteOutcome()
+	w.outcome.Matched, w.outcome.InFlight = w.survey.Planned+w.survey.Unplanned, w.survey.InFlight
+	w.finish()
+	return w.outcome, err
+}
+
+func (w *intervention) purgeAll(status *engine.Status) (api.Outcome, error) {
+	done, err := w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *engine.Error {
+		if w.plan != nil {
+			return e.PurgePlanned(w.name, w.plan, client)
+		}
+		return e.Purge(w.name, client)
+	})
+	w.outcome.Matched, w.outcome.InFlight = done.Count, int(status.Queue.InFlight)
+	w.finish()
 	return w.outcome, err
 }
 

@@ -12,75 +12,94 @@ import (
 const maxLabelled = 500
 
 // ledger bounds the metrics' labels. A destination keeps its label for as long
-// as it exists. The others, and all temporary ones, are summed under "#", which
-// is no destination's name.
+// as it exists. All else is summed under "#", which is no destination's name.
+//
+// The sum's counters are the broker's totals less what the labelled series have
+// shown. So they miss nothing that is hidden, or that came and went between two
+// scrapes, and do not fall when a destination is deleted.
 type ledger struct {
-	labelled map[string]bool
-	// The sum's counters grow by what each of the others has gained since it
-	// was last read, so they do not fall when one is deleted.
-	sum    engine.Counters
-	others map[string]engine.Counters
+	// labelled has each labelled destination's counters as last shown, by its id.
+	labelled map[uint64]engine.Counters
+	// others has those of the destinations that may yet get a label.
+	others     map[uint64]engine.Counters
+	shown, sum engine.Counters
 }
 
-func (l *ledger) read(running *core.Core, kind engine.Kind) []engine.Status {
+func (l *ledger) read(running *core.Core, kind engine.Kind) (series []engine.Status, traffic engine.Traffic) {
 	names := namesOf(running, kind)
 	all := make([]engine.Status, 0, len(names))
 	visit(running, kind, names, func(_ *engine.Engine, status *engine.Status) { all = append(all, *status) })
-	return l.fold(all)
-}
-
-// fold returns the labelled destinations and the sum of the others.
-func (l *ledger) fold(all []engine.Status) (series []engine.Status) {
-	l.assign(all)
-	rest, others := engine.Status{Name: everything}, make(map[string]engine.Counters, len(all)-len(l.labelled))
-	for index := range all {
-		each := &all[index]
-		if l.labelled[each.Name] {
-			series = append(series, *each)
-			continue
+	chosen, rest := l.assign(all)
+	// The labelled counters and the totals must be of one moment.
+	running.Do(func(e *engine.Engine) {
+		for _, each := range chosen {
+			status, missing := e.Status(kind, each.Name)
+			if missing == nil && status.ID == each.ID {
+				series = append(series, status)
+			}
 		}
-		addIncrease(&l.sum, l.others[each.Name], &each.Counters)
-		addGauges(&rest, each)
-		others[each.Name] = each.Counters
+		traffic = e.Traffic()
+	})
+	total := traffic.Topics
+	if kind == engine.Queue {
+		total = traffic.Messages()
 	}
-	l.others, rest.Counters = others, l.sum
-	return append(series, rest)
+	rest.Counters = l.remainder(series, total)
+	return append(series, rest), traffic
 }
 
-// assign gives the free labels to the deepest destinations, and then the busiest.
-func (l *ledger) assign(all []engine.Status) {
-	kept := map[string]bool{}
+// assign gives the free labels to the deepest destinations, and then the
+// busiest. It returns those that have one, and the others' gauges.
+func (l *ledger) assign(all []engine.Status) (chosen []*engine.Status, rest engine.Status) {
+	rest.Name = everything
 	var waiting []*engine.Status
 	for index := range all {
-		switch each := &all[index]; {
+		each := &all[index]
+		_, labelled := l.labelled[each.ID]
+		switch {
 		case !each.Durable || isBacklog(each.Name):
-		case l.labelled[each.Name]:
-			kept[each.Name] = true
+			addGauges(&rest, each)
+		case labelled:
+			chosen = append(chosen, each)
 		default:
 			waiting = append(waiting, each)
 		}
 	}
-	if l.labelled = kept; len(kept) == maxLabelled {
-		return
+	free := min(maxLabelled-len(chosen), len(waiting))
+	if free > 0 {
+		slices.SortFunc(waiting, func(a, b *engine.Status) int {
+			return cmp.Or(cmp.Compare(depthOf(&b.Queue), depthOf(&a.Queue)), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
+		})
 	}
-	slices.SortFunc(waiting, func(a, b *engine.Status) int {
-		return cmp.Or(cmp.Compare(depthOf(&b.Queue), depthOf(&a.Queue)), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
-	})
-	for _, each := range waiting[:min(len(waiting), maxLabelled-len(kept))] {
-		kept[each.Name] = true
+	if l.labelled == nil {
+		l.labelled = map[uint64]engine.Counters{}
 	}
+	for _, each := range waiting[:free] {
+		// What the sum has counted for it stays there.
+		l.labelled[each.ID] = l.others[each.ID]
+	}
+	l.others = make(map[uint64]engine.Counters, len(waiting)-free)
+	for _, each := range waiting[free:] {
+		l.others[each.ID] = each.Counters
+		addGauges(&rest, each)
+	}
+	return append(chosen, waiting[:free]...), rest
 }
 
-func addIncrease(sum *engine.Counters, before engine.Counters, now *engine.Counters) {
-	sum.Published += increase(before.Published, now.Published)
-	sum.Unrouted += increase(before.Unrouted, now.Unrouted)
-	sum.Duplicates += increase(before.Duplicates, now.Duplicates)
-	sum.Refused += increase(before.Refused, now.Refused)
-	sum.Enqueued += increase(before.Enqueued, now.Enqueued)
-	sum.FilterFailures += increase(before.FilterFailures, now.FilterFailures)
-	for reason := range sum.Removed {
-		sum.Removed[reason] += increase(before.Removed[reason], now.Removed[reason])
+// remainder returns the part of total that the labelled series have not shown.
+func (l *ledger) remainder(series []engine.Status, total engine.Counters) engine.Counters {
+	less := func(own, other uint64) uint64 { return own - min(own, other) }
+	labelled := make(map[uint64]engine.Counters, len(series))
+	for _, each := range series {
+		gain, before := each.Counters, l.labelled[each.ID]
+		gain.Combine(&before, less)
+		l.shown.Add(&gain)
+		labelled[each.ID] = each.Counters
 	}
+	l.labelled = labelled
+	total.Combine(&l.shown, less)
+	l.sum.Combine(&total, func(before, now uint64) uint64 { return max(before, now) })
+	return l.sum
 }
 
 func addGauges(rest, each *engine.Status) {

@@ -63,10 +63,13 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	c.collectBroker()
 	c.collectRoutes()
-	for _, each := range c.queues.read(c.broker.Core, engine.Queue) {
+	queues, traffic := c.queues.read(c.broker.Core, engine.Queue)
+	c.collectTraffic(&traffic)
+	for _, each := range queues {
 		c.collectQueue(&each)
 	}
-	for _, each := range c.topics.read(c.broker.Core, engine.Topic) {
+	topics, _ := c.topics.read(c.broker.Core, engine.Topic)
+	for _, each := range topics {
 		c.collectTopic(&each)
 	}
 }
@@ -114,6 +117,29 @@ func (c *collector) collectBroker() {
 	c.gauge("index_limit_bytes", "Memory of the indexes at which sends are refused.", totals.MemoryLimit)
 	c.counter("deleted_messages_total", "Messages that went with their queue or subscription.", totals.DeletedMessages)
 	c.counter("routed_repeats_total", "Messages that came from other brokers a second time, and were dropped.", totals.RoutedRepeats)
+	c.counter("dropped_replies_total", "Messages for temporary destinations that had gone.", totals.DroppedReplies)
+	c.counter("without_topic_total", "Messages for topics that do not exist here, which no subscription or route took.", totals.WithoutTopic)
+}
+
+func (c *collector) collectTraffic(traffic *engine.Traffic) {
+	messages := traffic.Messages()
+	c.collectRemoved("removed_total", "Messages that have left any queue, by reason.", &messages)
+	const name, help = "route_removed_total", "Messages that have left the target's backlogs, by reason."
+	for target, counters := range traffic.Lanes {
+		c.collectRemoved(name, help, counters, "target", target)
+	}
+	if len(traffic.Lanes) > 0 || traffic.Relays.In() > 0 {
+		// A message that has passed on to a lane is counted when it leaves that.
+		unassigned := traffic.Relays
+		unassigned.Removed[queue.Forwarded] = 0
+		c.collectRemoved(name, help, &unassigned, "target", everything)
+	}
+}
+
+func (c *collector) collectRemoved(name, help string, counters *engine.Counters, labels ...string) {
+	for reason, count := range counters.Removed {
+		c.counter(name, help, count, append(labels, "reason", queue.Reason(reason).String())...)
+	}
 }
 
 func (c *collector) collectRoutes() {
@@ -129,6 +155,7 @@ func (c *collector) collectRoutes() {
 		c.gauge("route_backlog_bytes", "Size of the messages that wait for the target.", each.Bytes, "target", each.Name)
 		c.gauge("route_backlog_limit_bytes", "Cap on the target's backlog.", each.MaxBacklog, "target", each.Name)
 		c.gauge("route_stalled_destinations", "Destinations for which the target takes nothing now.", stalled, "target", each.Name)
+		c.counter("route_skipped_total", "Copies that were left out at the cap because they travel another path.", each.Skipped, "target", each.Name)
 	}
 }
 
@@ -145,13 +172,12 @@ func (c *collector) collectQueue(status *engine.Status) {
 	c.gauge("queue_runnable_groups", "Groups that wait only for a consumer.", state.RunnableGroups, "queue", name)
 	c.gauge("queue_paused", "Whether an operator has paused the queue.", oneIf(state.Paused), "queue", name)
 	c.gauge("queue_blocked_sends", "Sends that wait for room.", int64(status.BlockedSends), "queue", name)
+	c.counter("queue_recovered_total", "Messages that the queue had when the broker started.", counters.Recovered, "queue", name)
 	c.counter("queue_enqueued_total", "Messages that have entered the queue.", counters.Enqueued, "queue", name)
 	c.counter("queue_refused_total", "Sends that were refused.", counters.Refused, "queue", name)
 	c.counter("queue_duplicates_total", "Sends that were dropped as repeats.", counters.Duplicates, "queue", name)
 	c.counter("queue_filter_failures_total", "Messages that a filter could not be evaluated on.", counters.FilterFailures, "queue", name)
-	for reason, count := range counters.Removed {
-		c.counter("queue_removed_total", "Messages that have left the queue, by reason.", count, "queue", name, "reason", queue.Reason(reason).String())
-	}
+	c.collectRemoved("queue_removed_total", "Messages that have left the queue, by reason.", counters, "queue", name)
 }
 
 func (c *collector) collectTopic(status *engine.Status) {

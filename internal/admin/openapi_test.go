@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -65,7 +66,7 @@ func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
 			continue
 		}
 		d.compareParameters(each, described.Parameters)
-		d.comparePayload(each.pattern+" request", described.RequestBody, each.handler.takes)
+		d.comparePayload(each.pattern+" request", described.RequestBody, cmp.Or(each.handler.takes, optionalBodies[each.pattern]))
 		d.comparePayload(each.pattern+" answer", described.Responses["200"], each.handler.gives)
 	}
 	d.comparePayload("an error", d.Components.Responses["Error"], reflect.TypeFor[api.Error]())

@@ -25,6 +25,8 @@ type sampler struct {
 	core *core.Core
 	// readings is the buffer of sample, which one goroutine calls.
 	readings []reading
+	// enqueued is the broker's highest total, which falls if a relay passes a message to no lane.
+	enqueued uint64
 
 	// mutex may be taken under the engine's lock, and so is never held while waiting for that.
 	mutex     sync.Mutex
@@ -86,13 +88,19 @@ func (s *sampler) sample() {
 	visitAll(s.core, engine.Topic, func(_ *engine.Engine, status *engine.Status) {
 		s.readings = append(s.readings, reading{key: meterKey{engine.Topic, status.Name}, in: status.Counters.Published})
 	})
-	visitAll(s.core, engine.Queue, func(_ *engine.Engine, status *engine.Status) {
-		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, depth: depthOf(&status.Queue)}
-		for _, count := range status.Counters.Removed {
-			read.out += count
-		}
-		s.readings = append(s.readings, read)
+	// An empty lane keeps its meter, or all its past would show as a burst when it next has a message.
+	var names []string
+	var traffic engine.Traffic
+	s.core.Do(func(e *engine.Engine) { names = append(e.Names(engine.Queue), e.HiddenNames()...) })
+	var depth int64
+	visit(s.core, engine.Queue, names, func(_ *engine.Engine, status *engine.Status) {
+		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: depthOf(&status.Queue)}
+		s.readings, depth = append(s.readings, read), depth+read.depth
 	})
+	s.core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
+	messages := traffic.Messages()
+	s.enqueued = max(s.enqueued, messages.Enqueued)
+	s.readings = append(s.readings, reading{in: s.enqueued, out: messages.Out(), depth: depth})
 	s.record(time.Now(), s.readings)
 }
 
@@ -112,7 +120,8 @@ func (s *sampler) record(now time.Time, readings []reading) {
 		perSecond = float32(1 / max(now.Sub(s.sampledAt), time.Millisecond).Seconds())
 	}
 	s.sampledAt = now
-	total := point{time: now.UnixMilli()}
+	s.want(s.meters[meterKey{}], math.MaxInt)
+	s.meters[meterKey{}].seen = s.round
 	for _, read := range readings {
 		each := s.meters[read.key]
 		if each == nil {
@@ -124,15 +133,8 @@ func (s *sampler) record(now time.Time, readings []reading) {
 			s.want(each, maxHistories/2)
 		}
 		each.in, each.out, each.seen = read.in, read.out, s.round
-		each.add(point{total.time, read.depth, float32(in) * perSecond, float32(out) * perSecond})
-		if read.key.kind == engine.Queue {
-			total.depth, total.in, total.out = total.depth+read.depth, total.in+each.latest.in, total.out+each.latest.out
-		}
+		each.add(point{now.UnixMilli(), read.depth, float32(in) * perSecond, float32(out) * perSecond})
 	}
-	broker := s.meters[meterKey{}]
-	s.want(broker, math.MaxInt)
-	broker.add(total)
-	broker.seen = s.round
 	maps.DeleteFunc(s.meters, func(_ meterKey, each *meter) bool {
 		if each.history != nil && (each.seen != s.round || s.round-each.wanted > historyLength) {
 			each.history = nil

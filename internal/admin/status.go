@@ -32,6 +32,7 @@ func showStatus(c *call) (api.Status, error) {
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
+	c.addTraffic(&status, &totals)
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
@@ -49,6 +50,16 @@ func showStatus(c *call) (api.Status, error) {
 		status.Consumers += each.Queue.Consumers
 	})
 	return status, nil
+}
+
+func (c *call) addTraffic(status *api.Status, totals *engine.Totals) {
+	var traffic engine.Traffic
+	c.Core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
+	messages := traffic.Messages()
+	status.Recovered, status.Enqueued, status.Removed = messages.Recovered, messages.Enqueued, describeRemoved(&messages)
+	status.Unrouted, status.Duplicates = traffic.Topics.Unrouted, traffic.Topics.Duplicates+messages.Duplicates
+	status.WithoutTopic, status.DroppedReplies = totals.WithoutTopic, totals.DroppedReplies
+	status.SkippedCopies, status.RoutedRepeats = totals.SkippedCopies, totals.RoutedRepeats
 }
 
 func showHistory(c *call) (api.History, error) { return c.sampler.history(engine.AnyKind, ""), nil }
@@ -83,9 +94,14 @@ func showRouting(c *call) (api.Routing, error) {
 	routing := api.Routing{Name: c.server.name, Routes: []api.Route{}, Network: []api.Node{}}
 	var routes []engine.RouteStatus
 	var nodes []engine.NodeStatus
-	c.Core.Do(func(e *engine.Engine) { routing.ID, routes, nodes = e.ID().String(), e.Routes(), e.Network() })
+	var traffic engine.Traffic
+	c.Core.Do(func(e *engine.Engine) {
+		routing.ID, routes, nodes, traffic = e.ID().String(), e.Routes(), e.Network(), e.Traffic()
+	})
 	for _, each := range routes {
-		routing.Routes = append(routing.Routes, describeRoute(&each))
+		described := describeRoute(&each)
+		described.Removed = describeRemoved(cmp.Or(traffic.Lanes[each.Name], new(engine.Counters)))
+		routing.Routes = append(routing.Routes, described)
 	}
 	for _, each := range nodes {
 		node := api.Node{ID: each.ID.String(), Name: each.Name, Targets: []string{}, Queues: each.Queues}

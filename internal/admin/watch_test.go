@@ -84,9 +84,9 @@ func TestRatesAndHistory(t *testing.T) {
 		now = now.Add(2 * time.Second)
 		s.record(now, readings)
 	}
-	next(reading{work, 100, 0, 100})
+	next(reading{work, 100, 0, 100}, reading{meterKey{}, 100, 0, 100})
 	equal(t, "the rates of the first round", s.rates(engine.Queue, "work"), api.Rates{})
-	next(reading{work, 120, 5, 115}, reading{key: meterKey{engine.Topic, "work"}, in: 8})
+	next(reading{work, 120, 5, 115}, reading{meterKey{}, 120, 5, 115}, reading{key: meterKey{engine.Topic, "work"}, in: 8})
 	equal(t, "the queue's rates", s.rates(engine.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
 	equal(t, "the topic's rates", s.rates(engine.Topic, "work"), api.Rates{InRate: 4})
 	equal(t, "the broker's latest sample", s.history(engine.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
@@ -120,20 +120,30 @@ func TestRatesAndHistory(t *testing.T) {
 func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 	var all []engine.Status
 	for depth := range int64(maxLabelled + 2) {
-		all = append(all, engine.Status{Name: fmt.Sprint("q", depth), Durable: true, Queue: queue.Status{Ready: depth}, Counters: engine.Counters{Enqueued: 10}})
+		all = append(all, engine.Status{
+			ID: uint64(depth + 1), Name: fmt.Sprint("q", depth), Durable: true, Queue: queue.Status{Ready: depth}, Counters: engine.Counters{Enqueued: 10},
+		})
 	}
-	all = append(all, engine.Status{Name: "$temp.1", Queue: queue.Status{Ready: 5000}, Counters: engine.Counters{Enqueued: 5000}})
+	all = append(all, engine.Status{ID: 1000, Name: "$temp.1", Queue: queue.Status{Ready: 5000}, Counters: engine.Counters{Enqueued: 5000}})
 	var l ledger
+	total := engine.Counters{Enqueued: 10*(maxLabelled+2) + 5000}
 	rest := func(all []engine.Status) []int64 {
-		series := l.fold(all)
-		equal(t, "series", len(series), maxLabelled+1)
-		equal(t, "the sum's name", series[maxLabelled].Name, "#")
-		return []int64{series[maxLabelled].Queue.Ready, int64(series[maxLabelled].Counters.Enqueued)}
+		chosen, sum := l.assign(all)
+		equal(t, "labelled series", len(chosen), maxLabelled)
+		equal(t, "the sum's name", sum.Name, "#")
+		var series []engine.Status
+		for _, each := range chosen {
+			series = append(series, *each)
+		}
+		return []int64{sum.Queue.Ready, int64(l.remainder(series, total).Enqueued)}
 	}
 	equal(t, "the two shallowest and the temporary one", rest(all), []int64{5001, 5020})
 	all[0].Queue.Ready, all[0].Counters.Enqueued = 9000, 9010
+	total.Enqueued += 9000
 	equal(t, "after one has grown, and the temporary one has gone", rest(all[:len(all)-1]), []int64{9001, 14020})
 	equal(t, "after a label has become free for it", rest(all[:len(all)-2]), []int64{1, 14020})
+	total.Enqueued += 7
+	equal(t, "after a labelled one has gained 7 and gone", rest(all[:len(all)-3]), []int64{0, 14027})
 }
 
 func BenchmarkTenThousandQueues(b *testing.B) {

@@ -3,19 +3,149 @@ package engine
 import "github.com/towline-mq/towline/internal/queue"
 
 // Counters is what has happened at a destination since the broker started.
+//
+// For every queue, subscription, relay and lane, In equals Out plus the
+// messages that it stores, at every moment.
 type Counters struct {
 	Published  uint64 // sends to it that were stored or staged
 	Unrouted   uint64 // sends to a topic that no subscription took
 	Duplicates uint64
 	Refused    uint64
+	Recovered  uint64 // messages that it had at the start
 	Enqueued   uint64
 	Removed    [queue.ReasonCount]uint64
+	// Deleted counts the messages that went with their queue, so only a sum has any.
+	Deleted uint64
 	// FilterFailures counts messages that a filter could not be evaluated on.
 	FilterFailures uint64
 }
 
+// In counts every way in.
+func (c *Counters) In() uint64 { return c.Recovered + c.Enqueued }
+
+// Out counts every way out.
+func (c *Counters) Out() uint64 {
+	out := c.Deleted
+	for _, count := range c.Removed {
+		out += count
+	}
+	return out
+}
+
+// Combine replaces each count by what with makes of it and of other's.
+func (c *Counters) Combine(other *Counters, with func(own, other uint64) uint64) {
+	c.Published = with(c.Published, other.Published)
+	c.Unrouted = with(c.Unrouted, other.Unrouted)
+	c.Duplicates = with(c.Duplicates, other.Duplicates)
+	c.Refused = with(c.Refused, other.Refused)
+	c.Recovered = with(c.Recovered, other.Recovered)
+	c.Enqueued = with(c.Enqueued, other.Enqueued)
+	c.Deleted = with(c.Deleted, other.Deleted)
+	c.FilterFailures = with(c.FilterFailures, other.FilterFailures)
+	for reason := range c.Removed {
+		c.Removed[reason] = with(c.Removed[reason], other.Removed[reason])
+	}
+}
+
+// Add adds other's counts.
+func (c *Counters) Add(other *Counters) {
+	c.Combine(other, func(own, other uint64) uint64 { return own + other })
+}
+
+// Traffic is the counters of all the destinations of this run, hidden and
+// deleted ones included.
+type Traffic struct {
+	Topics Counters
+	// Queues has the subscriptions too.
+	Queues Counters
+	Relays Counters
+	// Lanes is by the name of their target.
+	Lanes map[string]*Counters
+	// Stored is the messages that all of them have now.
+	Stored int64
+}
+
+// sumFor returns the sum that a destination's counts belong to.
+func (t *Traffic) sumFor(of *destination) *Counters {
+	switch of.kind {
+	case Topic:
+		return &t.Topics
+	case Relay:
+		return &t.Relays
+	case Outbox:
+		return t.lanesTo(of.target)
+	default:
+		return &t.Queues
+	}
+}
+
+func (t *Traffic) lanesTo(target string) *Counters {
+	if t.Lanes == nil {
+		t.Lanes = map[string]*Counters{}
+	}
+	if t.Lanes[target] == nil {
+		t.Lanes[target] = new(Counters)
+	}
+	return t.Lanes[target]
+}
+
+// Messages sums all that store messages. The step from a relay to a lane is
+// left out, so that a routed message enters once and is forwarded once.
+func (t *Traffic) Messages() Counters {
+	sum := t.Relays
+	sum.Add(&t.Queues)
+	for _, each := range t.Lanes {
+		sum.Add(each)
+	}
+	passedOn := min(t.Relays.Removed[queue.Forwarded], sum.Enqueued)
+	sum.Enqueued -= passedOn
+	sum.Removed[queue.Forwarded] -= passedOn
+	return sum
+}
+
+// Traffic takes time in proportion to the number of destinations.
+func (e *Engine) Traffic() Traffic {
+	retired := &e.counters.retired
+	traffic := Traffic{Topics: retired.Topics, Queues: retired.Queues, Relays: retired.Relays}
+	traffic.Topics.Add(&e.counters.absentTopics)
+	for _, each := range e.Routing.Targets {
+		traffic.lanesTo(each.Name)
+	}
+	for target, counters := range retired.Lanes {
+		traffic.lanesTo(target).Add(counters)
+	}
+	for _, each := range e.byID.All() {
+		counters := each.counted()
+		traffic.sumFor(each).Add(&counters)
+		traffic.Stored += each.storedMessages()
+	}
+	for _, each := range e.dismantled {
+		traffic.Stored += each.storedMessages()
+	}
+	return traffic
+}
+
+func (d *destination) counted() Counters {
+	counters := *d.counters
+	if d.queue != nil {
+		counters.FilterFailures += d.queue.SelectorFailures()
+	}
+	return counters
+}
+
+// storedMessages includes those whose removal is being logged.
+func (d *destination) storedMessages() int64 {
+	if d.queue == nil {
+		return 0
+	}
+	messages, _ := d.queue.Depth()
+	return messages
+}
+
 // brokerCounters is what has happened outside the destinations that exist.
 type brokerCounters struct {
+	// since is when the run started, in epoch milliseconds.
+	since int64
 	// absentTopics is shared by the topics that do not exist here and still get messages.
 	absentTopics Counters
 	// deleted counts the messages that went with their queue or subscription.
@@ -24,16 +154,26 @@ type brokerCounters struct {
 	repeats uint64
 	// droppedReplies counts the messages for temporary destinations that were gone.
 	droppedReplies uint64
-	// retired is the sum of the counters of the queues that were deleted.
-	retired Counters
+	// retired has the counters of the destinations that were deleted.
+	retired Traffic
+}
+
+// startCounting begins a run's counters with the messages that it has recovered.
+func (e *Engine) startCounting() {
+	e.counters = brokerCounters{since: e.now}
+	for _, each := range e.byID.All() {
+		*each.counters = Counters{Recovered: uint64(each.storedMessages())}
+	}
 }
 
 // retire keeps the counts of a destination whose deletion is being applied.
 func (c *brokerCounters) retire(removed *destination) {
-	for reason, count := range removed.counters.Removed {
-		c.retired.Removed[reason] += count
-	}
+	counters := removed.counted()
+	c.retired.sumFor(removed).Add(&counters)
 }
 
 // noteDeleted counts one message that went with a destination.
-func (c *brokerCounters) noteDeleted(*destination) { c.deleted++ }
+func (c *brokerCounters) noteDeleted(removed *destination) {
+	c.deleted++
+	c.retired.sumFor(removed).Deleted++
+}

@@ -20,14 +20,18 @@ func (e *Engine) Remove(name string, chosen []Chosen) (int, *Error) {
 // Move puts chosen messages at the back of another queue or subscription, in
 // order, each atomically, and returns how many. The queue's limits do not apply.
 func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *Error) {
-	to, err := e.moveTarget(target)
-	if err != nil {
-		return 0, err
+	if target == name {
+		return 0, refuse(Invalid, "the messages are in %q already", abridged(name))
 	}
-	if to.name == name {
-		return 0, refuse(Invalid, "the messages are in the %s already", to)
-	}
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) *Error {
+	var to *destination
+	return e.intervene(name, chosen, func(from *destination, each *Chosen) (err *Error) {
+		// Finding the target may create it, so that waits for a message to move.
+		if to == nil {
+			to, err = e.moveTarget(target)
+		}
+		if err != nil {
+			return err
+		}
 		if place, _ := from.hops.Get(each.Position); from.lane != nil {
 			each.Attempts.Due = place.due
 		}

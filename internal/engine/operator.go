@@ -1,13 +1,11 @@
 package engine
 
-import (
-	"slices"
-
-	"github.com/towline-mq/towline/internal/queue"
-)
+import "github.com/towline-mq/towline/internal/queue"
 
 // Status describes a destination.
 type Status struct {
+	// ID differs from that of any namesake, earlier or later.
+	ID       uint64
 	Kind     Kind
 	Name     string
 	Topic    string // of a subscription
@@ -16,18 +14,19 @@ type Status struct {
 	Counters Counters
 	// Queue is zero for a topic.
 	Queue queue.Status
+	// Stored is its messages, with those whose removal is being logged. It is Counters.In less Counters.Out.
+	Stored int64
 	// BlockedSends wait for room in it.
 	BlockedSends int
 }
 
 func (d *destination) status() Status {
 	status := Status{
-		Kind: d.kind, Name: d.name, Topic: d.topic, Filter: filterText(d.filter),
-		Durable: d.durable, Counters: *d.counters, BlockedSends: len(d.blocked),
+		ID: d.id, Kind: d.kind, Name: d.name, Topic: d.topic, Filter: filterText(d.filter),
+		Durable: d.durable, Counters: d.counted(), Stored: d.storedMessages(), BlockedSends: len(d.blocked),
 	}
 	if d.queue != nil {
 		status.Queue = d.queue.Status()
-		status.Counters.FilterFailures += status.Queue.SelectorFailures
 	}
 	return status
 }
@@ -54,7 +53,7 @@ func (e *Engine) Status(kind Kind, name string) (Status, *Error) {
 }
 
 // Names returns the topics, or with the kind Queue the queues and
-// subscriptions, in no order.
+// subscriptions, in no order. Relays and lanes are listed while they have messages.
 func (e *Engine) Names(kind Kind) []string {
 	all := e.queues
 	if kind == Topic {
@@ -62,16 +61,25 @@ func (e *Engine) Names(kind Kind) []string {
 	}
 	names := make([]string, 0, len(all))
 	for name, each := range all {
-		// What is on its way to other brokers is listed only while there is some.
-		if each.carries != AnyKind {
-			if messages, _ := each.queue.Depth(); messages == 0 {
-				continue
-			}
+		if !each.hidden() {
+			names = append(names, name)
 		}
-		names = append(names, name)
 	}
 	return names
 }
+
+// HiddenNames returns the queues that Names leaves out, in no order.
+func (e *Engine) HiddenNames() (names []string) {
+	for name, each := range e.queues {
+		if each.hidden() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// hidden is true of a relay or a lane that is empty.
+func (d *destination) hidden() bool { return d.carries != AnyKind && d.storedMessages() == 0 }
 
 // Totals describes the whole broker.
 type Totals struct {
@@ -80,26 +88,30 @@ type Totals struct {
 	DeletedMessages uint64
 	// RoutedRepeats arrived from other brokers a second time, and were dropped.
 	RoutedRepeats uint64
+	// DroppedReplies were for temporary destinations that had gone.
+	DroppedReplies uint64
+	// WithoutTopic were for topics that do not exist here, and no subscription or route took them.
+	WithoutTopic uint64
+	// SkippedCopies were left out at a route's cap, because they travel another path.
+	SkippedCopies uint64
 	// Refusal is why sends are refused now, or nil.
 	Refusal error
 }
 
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
-	totals := Totals{Memory: e.usedMemory(), MemoryLimit: e.Memory, DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats, Refusal: e.Store.Room(0)}
+	totals := Totals{
+		Memory: e.usedMemory(), MemoryLimit: e.Memory, Refusal: e.Store.Room(0),
+		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
+		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
+	}
+	for _, each := range e.routes {
+		totals.SkippedCopies += each.skipped
+	}
 	if err := e.memoryRoom(); err != nil {
 		totals.Refusal = err
 	}
 	return totals
-}
-
-// Delete removes a destination with its messages; a topic takes its subscriptions along.
-func (e *Engine) Delete(kind Kind, name string) *Error {
-	found, err := e.named(kind, name)
-	if err == nil {
-		e.delete(found)
-	}
-	return err
 }
 
 // Resume lets a held ordering group go on. With skip its head is dead-lettered.
@@ -115,35 +127,15 @@ func (e *Engine) Resume(name, group string, skip bool) *Error {
 	return nil
 }
 
-type purge struct {
-	source   *destination
-	from, to uint64
-	count    int
-	client   *Client
-}
-
-// Purge removes the messages that are waiting in a queue now, a slice each
-// Step. Once that is stored, client gets a Confirmed whose Count says how many.
-func (e *Engine) Purge(name string, client *Client) *Error {
+// ResumeHead is Resume, unless the group is held by another message than head.
+func (e *Engine) ResumeHead(name, group string, head uint64, skip bool) *Error {
 	found, err := e.named(Queue, name)
-	if err == nil {
-		e.purges = append(e.purges, &purge{source: found, to: found.queue.Last(), client: client})
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (e *Engine) continuePurges() {
-	if len(e.purges) == 0 {
-		return
+	wait, _ := found.queue.Why(head)
+	if wait.Cause != queue.GroupHeld || wait.Group != group || wait.Blocker != head {
+		return refuse(OutOfOrder, "message %d is not the held head of the ordering group %q in the %s; look again", head, abridged(group), found)
 	}
-	e.purges = slices.DeleteFunc(e.purges, func(job *purge) bool {
-		count, next := 0, uint64(0)
-		if !job.source.deleted {
-			count, next = job.source.queue.Purge(job.from, job.to, sliceSize)
-		}
-		if job.count, job.from = job.count+count, next; next == 0 {
-			e.wait(waiter{client: job.client, kind: Confirmed, link: job, count: job.count})
-		}
-		return next == 0
-	})
+	return e.Resume(name, group, skip)
 }

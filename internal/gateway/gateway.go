@@ -73,12 +73,14 @@ func New(options Options) *Gateway {
 	if options.Authority == nil {
 		options.Authority = auth.NewAuthority(auth.Rules{Anonymous: auth.Everyone()}, options.Logger)
 	}
-	return &Gateway{
+	g := &Gateway{
 		options:     options,
 		connections: map[*connection]struct{}{},
 		closed:      make(chan struct{}),
 		subscribers: map[subscriberName]*consumer{},
 	}
+	g.lastID.Store(firstConnectionID())
+	return g
 }
 
 // Admit serves a socket, or a transport.Stream, in the background.

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 // ConnectionStatus describes a client that has logged in.
 type ConnectionStatus struct {
-	// ID is never reused while the gateway runs.
+	// ID is not reused, by this gateway or another.
 	ID uint64
 	// ClientID is empty until the client opens, which a JMS client does on first use.
 	ClientID string
@@ -22,6 +23,10 @@ type ConnectionStatus struct {
 	Since           time.Time
 	Sessions, Links int
 }
+
+// firstConnectionID returns a random number of 18 digits. Counting from there,
+// no other broker, run or leader has the ids that an operator is shown here.
+func firstConnectionID() uint64 { return 1e17 + rand.Uint64N(8e17) }
 
 // Connections returns the clients, oldest first. The engine's owner must not call it.
 func (g *Gateway) Connections() []ConnectionStatus {

@@ -103,6 +103,24 @@ type Status struct {
 	IndexLimit int64 `json:"index_limit"`
 	// Messages that went with their queue or subscription, since the start.
 	DeletedMessages uint64 `json:"deleted_messages"`
+	// Messages that were there at the start. With enqueued, they equal removed, deleted_messages and depth, once removals are stored.
+	Recovered uint64 `json:"recovered"`
+	// Messages that have entered any queue since the start, hidden and deleted queues included.
+	Enqueued uint64 `json:"enqueued"`
+	// Messages that have left any of them, by reason.
+	Removed map[string]uint64 `json:"removed"`
+	// Sends to topics that no subscription or route took.
+	Unrouted uint64 `json:"unrouted"`
+	// Those of them whose topic does not exist here.
+	WithoutTopic uint64 `json:"without_topic"`
+	// Messages for temporary destinations that had gone.
+	DroppedReplies uint64 `json:"dropped_replies"`
+	// Copies that were left out at a route's cap because they travel another path.
+	SkippedCopies uint64 `json:"skipped_copies"`
+	// Sends that were dropped as repeats.
+	Duplicates uint64 `json:"duplicates"`
+	// Messages that came from other brokers a second time, and were dropped.
+	RoutedRepeats uint64 `json:"routed_repeats"`
 }
 
 // History is the last five minutes of a queue or of the broker, oldest first.
@@ -162,6 +180,8 @@ type Route struct {
 	MaxBacklog int64  `json:"max_backlog"`
 	// Copies that were left out at the cap because they travel another path.
 	Skipped uint64 `json:"skipped"`
+	// Messages that have left its backlogs, by reason.
+	Removed map[string]uint64 `json:"removed"`
 	// The deepest backlogs, at most 100. Queues of the kind outbox are all of them.
 	Backlogs []Backlog `json:"backlogs"`
 }

@@ -4,6 +4,8 @@ import "time"
 
 // Destination is what queues and topics have in common. Counts start with the broker.
 type Destination struct {
+	// Differs from the id of any namesake, earlier or later.
+	ID   string `json:"id"`
 	Name string `json:"name"`
 	// One of queue, subscription and topic; or relay and outbox, which hold messages for other brokers.
 	Kind string `json:"kind"`
@@ -14,6 +16,39 @@ type Destination struct {
 	Refused    uint64 `json:"refused"`
 	// Sends that wait for room now.
 	BlockedSends int `json:"blocked_sends"`
+	// Lists omit it.
+	Contents Contents `json:"contents,omitzero"`
+}
+
+// Contents is all that goes with a destination when it is deleted. A topic's is that of its subscriptions.
+type Contents struct {
+	// Includes in_flight.
+	Messages int64 `json:"messages"`
+	InFlight int64 `json:"in_flight"`
+	// Sends that open transactions hold for it.
+	Staged        int64 `json:"staged"`
+	Consumers     int   `json:"consumers"`
+	Subscriptions int   `json:"subscriptions"`
+	// Stands for these contents in a deletion.
+	Plan string `json:"plan"`
+}
+
+// Deletion limits the deletion of a destination to what was shown.
+type Deletion struct {
+	// From its contents. If it has gained anything since, or the broker has restarted, the answer is 409.
+	Plan *string `json:"plan,omitempty"`
+}
+
+// Target names the queue that a command is meant for.
+type Target struct {
+	// The queue's id. If a namesake has replaced it, the answer is 409.
+	QueueID *string `json:"queue_id,omitempty"`
+}
+
+// Head names the message that holds an ordering group.
+type Head struct {
+	// Its id. If it is not the group's held head, the answer is 409.
+	Head *string `json:"head,omitempty"`
 }
 
 // Topic is a topic. Its subscriptions are listed among the queues.
@@ -46,8 +81,10 @@ type Queue struct {
 	Groups         int   `json:"groups"`
 	OrderingGroups int   `json:"ordering_groups"`
 	// Groups that wait only for a consumer.
-	RunnableGroups int64  `json:"runnable_groups"`
-	Enqueued       uint64 `json:"enqueued"`
+	RunnableGroups int64 `json:"runnable_groups"`
+	// Messages that it had when the broker started.
+	Recovered uint64 `json:"recovered"`
+	Enqueued  uint64 `json:"enqueued"`
 	// Messages that have left, by reason.
 	Removed map[string]uint64 `json:"removed"`
 	// Messages that a filter could not be evaluated on.
@@ -58,6 +95,12 @@ type Queue struct {
 type Filter struct {
 	// Empty takes every message.
 	Filter *string `json:"filter,omitempty"`
+}
+
+// FilterChange is a subscription's new filter.
+type FilterChange struct {
+	Filter
+	Target
 }
 
 // Consumer is a link that receives from a queue.
@@ -95,7 +138,8 @@ type Group struct {
 type Explanation struct {
 	// The message that is explained. An empty queue has none.
 	Message string `json:"message,omitempty"`
-	// One of none, no-consumer, no-credit, no-matching-selector, group-owner-busy, predecessor-waiting,
+	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, no-matching-selector,
+	// group-owner-busy, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, dispatching, no-host-known, route-down, remote-queue-full and forwarding.
 	Cause   string `json:"cause"`

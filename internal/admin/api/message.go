@@ -55,6 +55,10 @@ type Origin struct {
 	// Such as max-deliveries, rejected, expired, skipped or unroutable.
 	Reason string    `json:"reason"`
 	Time   time.Time `json:"time"`
+	// The error condition that the consumer rejected it with.
+	Condition string `json:"condition,omitempty"`
+	// The description of that error.
+	Description string `json:"description,omitempty"`
 	// Why it could not be routed.
 	Detail string `json:"detail,omitempty"`
 	// The brokers that it passed.
@@ -105,6 +109,8 @@ type Selection struct {
 	IDs []string `json:"ids,omitempty"`
 	// Leaves out the messages after this position. A dry run gives it.
 	Through string `json:"through,omitempty"`
+	// From a dry run. Leaves out every message that the dry run did not count. If the queue has been replaced or the broker has restarted, the answer is 409.
+	Plan *string `json:"plan,omitempty"`
 	// Only counts.
 	DryRun bool `json:"dry_run,omitempty"`
 }
@@ -131,6 +137,10 @@ type Outcome struct {
 	// The last position that was considered.
 	Through string `json:"through"`
 	DryRun  bool   `json:"dry_run"`
+	// Set by a dry run. It stands for the matched messages in the request that confirms it.
+	Plan string `json:"plan,omitempty"`
+	// The last of the matched messages, which the plan has no room for. It holds 262,144 runs of adjacent messages.
+	Unplanned int `json:"unplanned,omitempty"`
 }
 
 // FilterTest is a filter, and either properties or a stored message to try it on.

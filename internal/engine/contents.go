@@ -1,0 +1,102 @@
+package engine
+
+// Contents is all that goes with a destination when it is deleted. A topic's is
+// that of its subscriptions.
+type Contents struct {
+	Subject
+	// Messages includes InFlight.
+	Messages, InFlight int64
+	// Staged counts the sends that open transactions hold for it.
+	Staged        int64
+	Consumers     int
+	Subscriptions int
+	// The highest message position and subscription id among them. Whatever
+	// comes later has a higher one.
+	LastMessage, LastSubscription uint64
+}
+
+// Contents describes what deleting a destination would take.
+func (e *Engine) Contents(kind Kind, name string) (Contents, *Error) {
+	found, err := e.named(kind, name)
+	if err != nil {
+		return Contents{}, err
+	}
+	return e.contentsOf(found), nil
+}
+
+// queuesOf returns the queues that go with a destination.
+func (e *Engine) queuesOf(found *destination) []*destination {
+	if found.kind == Topic {
+		return e.feeds.subscriptionsOf(found.name)
+	}
+	return []*destination{found}
+}
+
+func (e *Engine) contentsOf(found *destination) Contents {
+	contents := Contents{Subject: e.subjectOf(found)}
+	for _, each := range e.queuesOf(found) {
+		state := each.queue.Status()
+		contents.Messages += state.Ready + state.Blocked + state.Delayed + state.Held + state.InFlight
+		contents.InFlight += state.InFlight
+		contents.Staged += each.staging.messages
+		contents.Consumers += state.Consumers
+		contents.LastMessage = max(contents.LastMessage, state.Last)
+		if each != found {
+			contents.Subscriptions++
+			contents.LastSubscription = max(contents.LastSubscription, each.id)
+		}
+	}
+	return contents
+}
+
+// Delete removes a destination with its messages; a topic takes its subscriptions along.
+func (e *Engine) Delete(kind Kind, name string) *Error {
+	found, err := e.named(kind, name)
+	if err == nil {
+		e.delete(found)
+	}
+	return err
+}
+
+// DeleteShown is Delete, unless that would take anything besides what was shown.
+func (e *Engine) DeleteShown(kind Kind, name string, shown Contents) *Error {
+	found, err := e.shown(kind, name, shown.Subject)
+	if err != nil {
+		return err
+	}
+	if gain := e.gainSince(found, &shown); gain != "" {
+		return refuse(OutOfOrder, "the %s has gained %s since it was shown, so nothing was deleted; look again", found, gain)
+	}
+	e.delete(found)
+	return nil
+}
+
+// gainSince names something that a destination has and that was not shown, or returns "".
+func (e *Engine) gainSince(found *destination, shown *Contents) string {
+	now := e.contentsOf(found)
+	if now.LastSubscription > shown.LastSubscription {
+		return "a subscription"
+	}
+	for _, each := range e.queuesOf(found) {
+		if each.hasMessagesAfter(shown.LastMessage) {
+			return "messages"
+		}
+	}
+	switch {
+	case now.Staged > shown.Staged:
+		return "sends in an open transaction"
+	case now.Consumers > shown.Consumers:
+		return "a consumer"
+	default:
+		return ""
+	}
+}
+
+// hasMessagesAfter includes those whose records are appended and not yet
+// applied, since they would enter before a deletion that is appended now.
+func (d *destination) hasMessagesAfter(position uint64) bool {
+	for range d.queue.States(position + 1) {
+		return true
+	}
+	return d.coming.messages > d.staging.messages
+}
