@@ -36,6 +36,10 @@ func TestMessageArrivesAsItWasSent(t *testing.T) {
 		delivery, err := receiver.Receive(h.ctx)
 		h.check(err)
 		delete(delivery.Properties, "JMSXGroupFirstForConsumer")
+		if remaining := delivery.TimeToLive; remaining > time.Hour || remaining < time.Until(moment.Add(time.Hour)) {
+			t.Errorf("the time to live that remains is %v", remaining)
+		}
+		delivery.TimeToLive = sent.TimeToLive
 		if !reflect.DeepEqual(delivery.Message, sent) {
 			t.Errorf("got %+v\nwant %+v", delivery.Message, sent)
 		}

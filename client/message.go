@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -24,7 +25,7 @@ type Message struct {
 
 	NonPersistent bool          // a restart of the broker may lose the message
 	Priority      *int          // from 0 to 9, higher first; nil is 4
-	TimeToLive    time.Duration // from the send; 0 never expires
+	TimeToLive    time.Duration // from the send, or on receipt what remains; 0 never expires
 	Delay         time.Duration // before the first delivery; not set on receipt
 
 	ID            any       // a string, uint64, [16]byte or []byte
@@ -49,6 +50,17 @@ const (
 	orderingGroupProperty = "JBM_ORDERING_GROUP_ID"
 	duplicateKeyProperty  = "_AMQ_DUPL_ID"
 )
+
+// The starts of the duplicate keys that this package and the Java library
+// generate, by which the broker tells them from an application's.
+const (
+	generatedKeyPrefix     = "towline-go:"
+	javaGeneratedKeyPrefix = "towline-jms:"
+)
+
+func isGeneratedKey(key string) bool {
+	return strings.HasPrefix(key, generatedKeyPrefix) || strings.HasPrefix(key, javaGeneratedKeyPrefix)
+}
 
 const defaultPriority = 4
 

@@ -160,8 +160,11 @@ func (s *Sender) stamp(message *Message, within *Transaction) (stamped Message, 
 	defer c.mutex.Unlock()
 	stamped, repeatable = *message, within == nil && c.failsOver()
 	stamped.OrderingGroup = cmp.Or(s.orderingGroup, message.OrderingGroup)
+	if isGeneratedKey(stamped.DuplicateKey) {
+		stamped.DuplicateKey = "" // it belongs to the send that brought the message here
+	}
 	if _, given := message.Properties[duplicateKeyProperty]; !given && stamped.DuplicateKey == "" && (repeatable || stamped.OrderingGroup != "") {
-		stamped.DuplicateKey = rand.Text()
+		stamped.DuplicateKey = generatedKeyPrefix + rand.Text()
 	}
 	return stamped, repeatable
 }

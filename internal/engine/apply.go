@@ -175,6 +175,7 @@ func (e *Engine) applyBoundary(maybeCrashed bool) {
 	for _, each := range e.byID.All() {
 		if each.queue != nil {
 			each.queue.ResolveMarks(maybeCrashed)
+			each.queue.NoteReturned()
 			each.Wake()
 		}
 	}

@@ -56,5 +56,6 @@ func (e *Engine) applyTransfer(fields *decoder, live bool) {
 	moved.Attempts.Remarks = e.lookup.Attempts.LastingRemarks()
 	e.Store.Alias(position, moved.Position)
 	e.add(target, &moved, nil, place, live)
+	target.queue.NoteReturned()
 	e.remove(source, position, reason, live)
 }

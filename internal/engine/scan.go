@@ -66,10 +66,13 @@ func (s *Scan) Run() {
 	}
 }
 
-// ChangesOf says how a delivery differs from its stored bytes.
+// ChangesOf says how a delivery differs from its stored bytes. For its
+// remaining time to live, the caller adds Expires and Now.
 func ChangesOf(delivery queue.Delivery) message.Changes {
 	origin := delivery.Origin
-	changes := message.Changes{AddDeliveries: delivery.Deliveries, FirstForConsumer: delivery.FirstOfGroup, ClearExpiry: origin != nil}
+	changes := message.Changes{
+		AddDeliveries: delivery.Deliveries, Returned: delivery.Returned, FirstForConsumer: delivery.FirstOfGroup, ClearExpiry: origin != nil,
+	}
 	if origin != nil && origin.Reason != queue.Moved {
 		changes.DeadLetter = message.DeadLetter{
 			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time,

@@ -102,6 +102,10 @@ func (p *parcel) readHead(w *writer) error {
 		return err
 	}
 	changes := engine.ChangesOf(p.Delivery)
+	changes.ToBroker = p.to.outlet != nil
+	if p.Expires != 0 {
+		changes.Expires, changes.Now = p.Expires, time.Now().UnixMilli()
+	}
 	untouched := message.Untouched(wire, &changes)
 	if !untouched {
 		if err := w.outgoing.Reset(wire); err != nil {

@@ -56,18 +56,6 @@ func (v *View) DestinationKind() DestinationKind {
 	return Unspecified
 }
 
-// Expiry returns when a message that arrives now expires, or 0 for never. Times are epoch milliseconds.
-// absolute-expiry-time beats ttl, and some clients write zero in either to mean none.
-func (v *View) Expiry(now int64) int64 {
-	if absolute := v.integer(expiryField); absolute > 0 {
-		return min(absolute, MaxTime)
-	}
-	if ttl := v.integer(ttlField); ttl > 0 {
-		return min(min(now, MaxTime)+ttl, MaxTime)
-	}
-	return 0
-}
-
 // DueTime returns the time before which a message that arrives now must not be delivered, or 0 if it is
 // due. The first that is set decides: x-opt-delivery-time, x-opt-delivery-delay, AMQ_SCHEDULED_DELAY.
 // One that is not a number is an error, since ignoring it would deliver the message early.
@@ -135,10 +123,10 @@ func (v *View) groupSequence() (sequence int64, found bool) {
 }
 
 // DuplicateKey returns _AMQ_DUPL_ID: the bytes of a string, binary or uuid, or a number in decimal,
-// so that its width does not matter. It is empty if there is none.
+// so that its width does not matter. It is empty if there is none, or if it is spent.
 func (v *View) DuplicateKey() ([]byte, error) {
 	switch item := v.item(duplicateKeyProperty); {
-	case item.Kind == amqp.KindNull:
+	case item.Kind == amqp.KindNull, isSpentKey(item):
 		return nil, nil
 	case isText(item), item.Kind == amqp.KindBinary, item.Kind == amqp.KindUUID:
 		return item.Data, nil

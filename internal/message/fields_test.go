@@ -44,7 +44,7 @@ func TestFieldsOfWholeMessages(t *testing.T) {
 		want string
 	}{
 		{qpidMessage(t), " durable=true priority=7 count=0 to=prices kind=2 expiry=1700000060000 due=1700000005000 group=g1 closes=true ordering=o1 key= "},
-		{encode(t, fullMessage()), " durable=true priority=7 count=2 to=orders kind=0 expiry=5000 due=0 group=g1 closes=false ordering= key=12345 "},
+		{encode(t, fullMessage()), " durable=true priority=7 count=2 to=orders kind=0 expiry=61000 due=0 group=g1 closes=false ordering= key=12345 "},
 		{encode(t, client.NewMessage(nil)), " durable=false priority=4 count=0 to= kind=0 expiry=0 due=0 group= closes=false ordering= key= "},
 	} {
 		if err := view.Reset(c.wire); err != nil || summary(&view, 1000) != c.want+noErrors+" " {

@@ -15,6 +15,7 @@ var allNames = []string{
 	"JMSDeliveryMode", "JMSPriority", "JMSMessageID", "JMSTimestamp", "JMSCorrelationID", "JMSType", "JMSExpiration",
 	"JMSDeliveryTime", "JMSRedelivered", "JMSDestination", "JMSReplyTo", "JMSXDeliveryCount", "JMSXGroupID", "JMSXGroupSeq",
 	"JMSXUserID", firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, "region", "amount", "note",
+	duplicateKeyName, originKeyName, rejectConditionName, rejectDescriptionName,
 }
 
 func compile(tb testing.TB, text string) *filter.Filter {

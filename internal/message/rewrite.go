@@ -5,16 +5,19 @@ import (
 	"math"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/filter"
 )
 
-// Changes is how a delivery differs from the message that was stored. The zero value changes nothing.
+// Changes is how a delivery differs from the message that was stored. The zero value changes only what AppendHead always does.
 type Changes struct {
-	AddDeliveries    uint32     // added to the header's delivery-count; also clears first-acquirer
-	FirstForConsumer bool       // sets JMSXGroupFirstForConsumer
-	ClearExpiry      bool       // removes ttl and absolute-expiry-time
-	Annotations      []byte     // from MergeAnnotations; merged into the message's own
-	DeadLetter       DeadLetter // also clears the expiry, and starts the delivery count from zero
+	AddDeliveries    uint32 // added to the header's delivery-count; also clears first-acquirer
+	Returned         bool   // clears first-acquirer
+	FirstForConsumer bool   // sets JMSXGroupFirstForConsumer
+	ToBroker         bool   // keeps a generated duplicate key in force, since the send goes on
+	ClearExpiry      bool   // removes ttl and absolute-expiry-time
+	// Expires, unless it is 0, is when the broker would drop the message. The ttl is what remains of that at Now.
+	Expires, Now int64
+	Annotations  []byte     // from MergeAnnotations; merged into the message's own
+	DeadLetter   DeadLetter // also clears the expiry, starts the delivery count from zero, and ends the duplicate key
 }
 
 // DeadLetter says where a dead or expired message comes from. One without a Reason stands for none.
@@ -48,6 +51,8 @@ const (
 func (c *Changes) dead() bool         { return c.DeadLetter.Reason != "" }
 func (c *Changes) clearsExpiry() bool { return c.ClearExpiry || c.dead() }
 
+func (c *Changes) wasAcquired() bool { return c.Returned || c.AddDeliveries > 0 || c.dead() }
+
 func (c *Changes) deliveryCount(v *View) uint32 {
 	if c.dead() {
 		return c.AddDeliveries
@@ -59,31 +64,43 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 // in a message that Reset has passed. It may say no when that is so.
 func Untouched(wire []byte, changes *Changes) bool {
 	const longestSearch = 4 << 10
-	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || len(changes.Annotations) > 0 || len(wire) > longestSearch {
+	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || changes.Expires != 0 ||
+		len(changes.Annotations) > 0 || len(wire) > longestSearch {
 		return false
 	}
 	cursor := amqp.NewCursor(wire)
 	next := cursor.Descriptor()
 	if next == headerSection.descriptor() {
-		cursor.Skip()
+		if header := cursor.List(); changes.Returned && claimsFirstAcquirer(&header) {
+			return false
+		}
 		next = cursor.Descriptor()
 	}
-	return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor() && !bytes.Contains(wire, []byte(firstForConsumerName))
+	return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor() &&
+		!bytes.Contains(wire, []byte(firstForConsumerName)) && (changes.ToBroker || !mayHaveKey(wire))
+}
+
+func claimsFirstAcquirer(header *amqp.Cursor) bool {
+	for range firstAcquirerField - durableField {
+		header.Skip()
+	}
+	return header.Bool()
 }
 
 // AppendHead gives the message to deliver in two parts: head is destination plus the sections up to the
 // last one that changes, and rest is the untouched tail of the wire bytes. If nothing changes, nothing is copied.
 //
 // Whatever the changes, two things are dropped that were meant for an earlier receiver: the delivery
-// annotations, and a JMSXGroupFirstForConsumer that the message arrived with.
+// annotations, and a JMSXGroupFirstForConsumer that the message arrived with. A generated duplicate key
+// is spent, unless the receiver is a broker.
 func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byte) {
-	dead, clearsExpiry := changes.dead(), changes.clearsExpiry()
+	dead := changes.dead()
 	changed := [headSections]bool{
-		headerSection:              changes.AddDeliveries > 0 || clearsExpiry && v.has(ttlField) || dead && v.sections[headerSection].end != 0,
+		headerSection:              changes.changeHeader(v),
 		deliveryAnnotationsSection: v.sections[deliveryAnnotationsSection].end != 0,
 		annotationsSection:         dead || len(changes.Annotations) > 0,
-		propertiesSection:          clearsExpiry && v.has(expiryField),
-		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty),
+		propertiesSection:          v.has(expiryField) && (changes.clearsExpiry() || changes.absoluteExpiry(v) != v.integer(expiryField)),
+		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty) || changes.keyChange(v) != keepKey,
 	}
 	if changed == [headSections]bool{} {
 		return destination, v.wire
@@ -101,6 +118,13 @@ func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byt
 	return head, v.wire[copied:]
 }
 
+func (c *Changes) changeHeader(v *View) bool {
+	return c.AddDeliveries > 0 ||
+		c.dead() && v.sections[headerSection].end != 0 ||
+		c.Returned && v.item(firstAcquirerField).Bool() ||
+		v.has(ttlField) && (c.clearsExpiry() || c.Expires != 0)
+}
+
 func (v *View) appendSection(head []byte, current section, changes *Changes) []byte {
 	if current == deliveryAnnotationsSection {
 		return head
@@ -112,7 +136,7 @@ func (v *View) appendSection(head []byte, current section, changes *Changes) []b
 	case annotationsSection:
 		return v.appendAnnotations(head, changes)
 	case propertiesSection:
-		return v.appendPropertiesWithoutExpiry(head)
+		return v.appendProperties(head, changes.absoluteExpiry(v))
 	default:
 		return v.appendApplicationProperties(head, changes)
 	}
@@ -123,18 +147,20 @@ func (v *View) appendHeader(head []byte, changes *Changes) []byte {
 	fields := v.elements(headerSection)
 	for current := durableField; current < deliveryCountField; current++ {
 		value := fields.Raw()
-		cleared := current == ttlField && changes.clearsExpiry() ||
-			current == firstAcquirerField && (changes.AddDeliveries > 0 || changes.dead())
-		if cleared || len(value) == 0 {
+		switch {
+		case current == ttlField && changes.timeToLive(v) != 0:
+			head = amqp.AppendUint(head, changes.timeToLive(v))
+		case current == ttlField, current == firstAcquirerField && changes.wasAcquired(), len(value) == 0:
 			head = amqp.AppendNull(head)
-		} else {
+		default:
 			head = append(head, value...)
 		}
 	}
 	return amqp.EndList(amqp.AppendUint(head, changes.deliveryCount(v)), start, int(deliveryCountField-durableField)+1)
 }
 
-func (v *View) appendPropertiesWithoutExpiry(head []byte) []byte {
+// appendProperties copies the properties with another absolute-expiry-time, where 0 is none.
+func (v *View) appendProperties(head []byte, expiry int64) []byte {
 	head, start := amqp.BeginList(head)
 	fields := v.elements(propertiesSection)
 	count := fields.Len()
@@ -142,32 +168,29 @@ func (v *View) appendPropertiesWithoutExpiry(head []byte) []byte {
 		head = append(head, fields.Raw()...)
 	}
 	fields.Skip()
-	return amqp.EndList(append(amqp.AppendNull(head), fields.Rest()...), start, count)
+	if expiry == 0 {
+		head = amqp.AppendNull(head)
+	} else {
+		head = amqp.AppendTimestamp(head, expiry)
+	}
+	return amqp.EndList(append(head, fields.Rest()...), start, count)
 }
 
 func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte {
 	head, start := amqp.BeginMap(head)
-	var count int
-	if letter := &changes.DeadLetter; changes.dead() {
-		head, count = v.appendPairs(head, applicationSection,
-			firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName,
-			rejectConditionName, rejectDescriptionName)
-		head = amqp.AppendString(amqp.AppendString(head, originAddressName), letter.Address)
-		head = amqp.AppendString(amqp.AppendString(head, originQueueName), letter.Queue)
-		head = amqp.AppendString(amqp.AppendString(head, deadReasonName), letter.Reason)
-		head = amqp.AppendLong(amqp.AppendString(head, deadTimeName), letter.Time)
-		count += 4
-		for _, optional := range [...]struct{ name, text string }{
-			{routeErrorName, letter.RouteError}, {routePathName, letter.RoutePath},
-			{rejectConditionName, letter.RejectCondition}, {rejectDescriptionName, letter.RejectDescription},
-		} {
-			if optional.text != "" {
-				head = amqp.AppendString(amqp.AppendString(head, optional.name), optional.text)
-				count++
-			}
+	count, keyChange := 0, changes.keyChange(v)
+	for name, pair := range pairsOf(v.elements(applicationSection)) {
+		if !changes.replaces(name, keyChange) {
+			head = append(head, pair...)
+			count++
 		}
-	} else {
-		head, count = v.appendPairs(head, applicationSection, firstForConsumerName)
+	}
+	if changes.dead() {
+		head, count = changes.DeadLetter.appendProperties(head, count)
+	}
+	if keyChange != keepKey {
+		head = v.appendChangedKey(head, keyChange)
+		count++
 	}
 	if changes.FirstForConsumer {
 		head = amqp.AppendBool(amqp.AppendString(head, firstForConsumerName), true)
@@ -176,70 +199,37 @@ func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte
 	return amqp.EndMap(head, start, count)
 }
 
-// appendPairs copies a section's pairs, but for those with the omitted keys, and counts them.
-func (v *View) appendPairs(head []byte, from section, omitted ...string) (_ []byte, count int) {
-	for pairs := v.elements(from); pairs.More(); {
-		before := pairs.Rest()
-		key := pairs.Next()
-		pairs.Skip()
-		keep := true
-		for _, name := range omitted {
-			keep = keep && string(key.Data) != name
-		}
-		if keep {
-			head = append(head, before[:len(before)-len(pairs.Rest())]...)
+// replaces reports whether a delivery leaves out the stored application property with this name.
+func (c *Changes) replaces(name []byte, key keyChange) bool {
+	switch string(name) {
+	case firstForConsumerName:
+		return true
+	case duplicateKeyName:
+		return key != keepKey
+	case originKeyName:
+		return key == renameKey
+	case originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName, rejectConditionName, rejectDescriptionName:
+		return c.dead()
+	default:
+		return false
+	}
+}
+
+// appendProperties appends the letter's pairs, and adds them to count.
+func (l *DeadLetter) appendProperties(head []byte, count int) ([]byte, int) {
+	head = amqp.AppendString(amqp.AppendString(head, originAddressName), l.Address)
+	head = amqp.AppendString(amqp.AppendString(head, originQueueName), l.Queue)
+	head = amqp.AppendString(amqp.AppendString(head, deadReasonName), l.Reason)
+	head = amqp.AppendLong(amqp.AppendString(head, deadTimeName), l.Time)
+	count += 4
+	for _, optional := range [...]struct{ name, text string }{
+		{routeErrorName, l.RouteError}, {routePathName, l.RoutePath},
+		{rejectConditionName, l.RejectCondition}, {rejectDescriptionName, l.RejectDescription},
+	} {
+		if optional.text != "" {
+			head = amqp.AppendString(amqp.AppendString(head, optional.name), optional.text)
 			count++
 		}
 	}
 	return head, count
-}
-
-func stringOrNull(text string) filter.Value {
-	if text == "" {
-		return filter.Value{}
-	}
-	return filter.String(text)
-}
-
-// Overlay is a filter.Source for a message as AppendHead would deliver it, without rewriting it.
-// With it a selector on a dead-letter queue sees TOWLINE_DEAD_REASON and the like.
-// Keep one and reuse it: a pointer to a new one escapes to the heap.
-type Overlay struct {
-	View    *View
-	Changes Changes
-}
-
-// Lookup implements filter.Source.
-func (o *Overlay) Lookup(name *filter.Name) filter.Value {
-	changes := &o.Changes
-	switch {
-	case name.Header == filter.JMSRedelivered, name.Header == filter.JMSXDeliveryCount:
-		return deliveryValue(name.Header, changes.deliveryCount(o.View))
-	case name.Header == filter.JMSExpiration && changes.clearsExpiry():
-		return filter.Integer(0)
-	case name.Text == firstForConsumerName && changes.FirstForConsumer:
-		return filter.Boolean(true)
-	case name.Text == firstForConsumerName:
-		return filter.Value{}
-	case changes.dead():
-		switch name.Text {
-		case originAddressName:
-			return filter.String(changes.DeadLetter.Address)
-		case originQueueName:
-			return filter.String(changes.DeadLetter.Queue)
-		case deadReasonName:
-			return filter.String(changes.DeadLetter.Reason)
-		case deadTimeName:
-			return filter.Integer(changes.DeadLetter.Time)
-		case routeErrorName:
-			return stringOrNull(changes.DeadLetter.RouteError)
-		case routePathName:
-			return stringOrNull(changes.DeadLetter.RoutePath)
-		case rejectConditionName:
-			return stringOrNull(changes.DeadLetter.RejectCondition)
-		case rejectDescriptionName:
-			return stringOrNull(changes.DeadLetter.RejectDescription)
-		}
-	}
-	return o.View.Lookup(name)
 }

@@ -12,10 +12,13 @@ import (
 	client "github.com/Azure/go-amqp"
 )
 
-var someLetter = DeadLetter{Address: "prices", Queue: "prices::billing", Reason: "rejected", Time: 1_700_000_000_000}
+var someLetter = DeadLetter{Address: "prices", Queue: "prices::billing", Reason: "rejected", Time: 1_700_000_000_000, RejectCondition: "app:invalid"}
 
 func changesOf(flags uint8) Changes {
-	changes := Changes{AddDeliveries: uint32(flags&1) * 300, FirstForConsumer: flags&2 != 0, ClearExpiry: flags&4 != 0}
+	changes := Changes{AddDeliveries: uint32(flags&1) * 300, FirstForConsumer: flags&2 != 0, ClearExpiry: flags&4 != 0, Returned: flags&16 != 0}
+	if flags&32 != 0 {
+		changes.Annotations = annotationMap("x-note", "replaced", "x-added", "new")
+	}
 	if flags&8 != 0 {
 		changes.DeadLetter = someLetter
 	}
@@ -56,12 +59,22 @@ func applyChanges(message *client.Message, changes Changes) {
 	if changes.FirstForConsumer {
 		message.ApplicationProperties["JMSXGroupFirstForConsumer"] = true
 	}
+	if changes.Returned {
+		message.Header.FirstAcquirer = false
+	}
+	if changes.Annotations != nil {
+		maps.Copy(message.Annotations, client.Annotations{"x-note": "replaced", "x-added": "new"})
+	}
 	if letter := changes.DeadLetter; letter.Reason != "" {
+		if key, found := message.ApplicationProperties["_AMQ_DUPL_ID"]; found {
+			message.ApplicationProperties["TOWLINE_ORIG_DUPL_ID"] = key
+			delete(message.ApplicationProperties, "_AMQ_DUPL_ID")
+		}
 		changes.ClearExpiry, message.Header.DeliveryCount, message.Header.FirstAcquirer = true, 0, false
 		maps.Copy(message.Annotations, client.Annotations{"x-opt-ORIG-ADDRESS": letter.Address, "x-opt-ORIG-QUEUE": letter.Queue})
 		maps.Copy(message.ApplicationProperties, properties{
 			"_AMQ_ORIG_ADDRESS": letter.Address, "_AMQ_ORIG_QUEUE": letter.Queue,
-			"TOWLINE_DEAD_REASON": letter.Reason, "TOWLINE_DEAD_TIME": letter.Time,
+			"TOWLINE_DEAD_REASON": letter.Reason, "TOWLINE_DEAD_TIME": letter.Time, "TOWLINE_REJECT_CONDITION": letter.RejectCondition,
 		})
 	}
 	if changes.ClearExpiry {
@@ -111,7 +124,7 @@ func TestAForwardedMessageHasItsStampsReplaced(t *testing.T) {
 func checkEveryChange(t *testing.T, wire []byte) {
 	t.Helper()
 	view, original := viewOf(t, wire), bytes.Clone(wire)
-	for flags := range uint8(16) {
+	for flags := range uint8(64) {
 		changes := changesOf(flags)
 		head, rest := view.AppendHead([]byte("frame"), changes)
 		if !bytes.HasPrefix(head, []byte("frame")) || !bytes.HasSuffix(wire, rest) || len(rest) < len(wire)-view.BodyOffset() || !bytes.Equal(wire, original) {

@@ -82,9 +82,9 @@ const (
 type View struct {
 	layout
 
-	messageID, correlationID []byte // the JMS spellings, once they are asked for
-	duplicateKey             []byte
-	sortedKeys               []uint32 // offsets of the application properties, once scanning has proved slow
+	messageID, correlationID   []byte // the JMS spellings, once they are asked for
+	duplicateKey, spentKeyText []byte
+	sortedKeys                 []uint32 // offsets of the application properties, once scanning has proved slow
 }
 
 // layout is what Reset finds. A zero offset means absent, since no value can start a message.

@@ -198,7 +198,9 @@ func FuzzView(f *testing.F) {
 	f.Add(encode(f, &client.Message{ApplicationProperties: map[string]any{firstForConsumerName: true}}), uint8(0))
 	f.Add(encode(f, &client.Message{Header: new(client.MessageHeader), DeliveryAnnotations: client.Annotations{"x-opt-a": true}}), uint8(0))
 	f.Add(encode(f, &client.Message{Value: map[string]any{"a": []any{int32(1)}}}), uint8(3))
-	for flags := range uint8(16) {
+	f.Add(encode(f, &client.Message{Header: &client.MessageHeader{FirstAcquirer: true}}), uint8(16))
+	f.Add(encode(f, withProperty(duplicateKeyName, "towline-go:A")), uint8(0))
+	for flags := range uint8(64) {
 		f.Add(encode(f, fullMessage()), flags)
 	}
 	selector := compile(f, "sql92:"+strings.Join(allNames, " IS NULL AND ")+" > 1")

@@ -9,9 +9,12 @@ import (
 type Delivery struct {
 	Position   uint64
 	Size       int64
+	Expires    int64  // 0 is never
 	Deliveries uint32 // earlier ones
 	Durable    bool
 	Marked     bool
+	// Returned says that a consumer may have had it before, whether or not that was counted.
+	Returned bool
 	// FirstOfGroup is set on the first message after a group's binding.
 	FirstOfGroup bool
 	Origin       *Origin
@@ -144,7 +147,7 @@ func (q *Queue) boundElsewhere(group *line, consumer *Consumer) bool {
 func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra detail, now int64) {
 	q.unlist(position, each, extra)
 	q.setState(position, inFlight)
-	delivery := deliveryOf(position, each, extra)
+	delivery := q.deliveryOf(position, each, extra)
 	isolated := false
 	if each.has(flagDetailed) {
 		delivery.FirstOfGroup = q.depart(consumer, position, each, extra)
@@ -178,8 +181,11 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	q.host.Deliver(consumer, delivery)
 }
 
-func deliveryOf(position uint64, each entry, extra detail) Delivery {
-	delivery := Delivery{Position: position, Size: sizeOf(each, extra), Durable: each.has(flagDurable), Marked: each.has(flagMarked)}
+func (q *Queue) deliveryOf(position uint64, each entry, extra detail) Delivery {
+	delivery := Delivery{
+		Position: position, Size: sizeOf(each, extra), Expires: extra.expires,
+		Durable: each.has(flagDurable), Marked: each.has(flagMarked), Returned: position <= q.returnedTo,
+	}
 	if extra.rare != nil {
 		delivery.Deliveries, delivery.Origin = extra.rare.attempts.Deliveries, extra.rare.origin
 		delivery.Remarks = extra.rare.attempts.Remarks
@@ -223,7 +229,7 @@ func (q *Queue) browse(browser *Consumer, now int64, budget int) (more bool) {
 				continue
 			}
 			if extra := q.detailOf(position, each); extra.expires == 0 || extra.expires > now {
-				delivery := deliveryOf(position, each, extra)
+				delivery := q.deliveryOf(position, each, extra)
 				browser.delivered++
 				browser.cost += Cost(delivery.Size)
 				q.host.Deliver(browser, delivery)

@@ -77,6 +77,8 @@ type Queue struct {
 	remarkBytes  int64
 	// No message below dropFrom is waiting.
 	dropFrom uint64
+	// No message above returnedTo has been with a consumer and come back.
+	returnedTo uint64
 
 	everything view
 	selectors  map[string]*view
@@ -257,6 +259,10 @@ func (q *Queue) Claim(position uint64) (durable bool) {
 	q.withdraw(position)
 	return q.setState(position, leaving).has(flagDurable)
 }
+
+// NoteReturned says that consumers may have had any of the present messages.
+// An uncounted return is not logged, so that holds after a restart or a move.
+func (q *Queue) NoteReturned() { q.returnedTo = q.last }
 
 // Pause stops or resumes deliveries. Browsers, expiry and sends go on.
 func (q *Queue) Pause(paused bool) {

@@ -88,7 +88,7 @@ func (q *Queue) NextScan() *Scan {
 			scan.to = position - 1
 			break
 		}
-		scan.Messages = append(scan.Messages, Scanned{position, deliveryOf(position, each, q.detailOf(position, each)).Origin})
+		scan.Messages = append(scan.Messages, Scanned{position, q.deliveryOf(position, each, q.detailOf(position, each)).Origin})
 	}
 	return scan
 }

@@ -225,6 +225,7 @@ func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, 
 	if each.has(flagDurable) && outcome != Release {
 		q.host.Unmark(position)
 	}
+	q.returnedTo = max(q.returnedTo, position)
 	q.park(position, after, now)
 	q.watchExpiry(position, extra.expires)
 	q.rejoin(position, extra)

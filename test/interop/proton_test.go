@@ -55,3 +55,17 @@ func TestProtonDurableSubscriptionWithASymbolicSelector(t *testing.T) {
 		Equal(t, "unrouted messages", broker.Topic("news").Unrouted, 2)
 	})
 }
+
+func TestProtonSendsADeadLetterBack(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"generated key": {"--ordered"}, "chosen key": {"--duplicate-key", "order-7"}} {
+		t.Run(name, func(t *testing.T) {
+			broker := Start(t, "")
+			arguments := append([]string{"send", "--url", broker.Address, "--subject", "order", "work", "hello"}, flags...)
+			if output, err := Command(t, arguments...).CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, output)
+			}
+			Equal(t, "what Proton saw", python("scenes.py").run(t, nil, "resend", broker.Address, "0"), []string{"got order again, which was rejected"})
+		})
+	}
+}

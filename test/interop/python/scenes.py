@@ -167,8 +167,21 @@ def select(stage: Stage) -> None:
     connection.close()
 
 
+def resend(stage: Stage) -> None:
+    """Rejects the message in "work", and sends its dead letter back as it is."""
+    connection = stage.connect()
+    work, letters = connection.create_receiver("work"), connection.create_receiver("DLQ")
+    work.receive()
+    work.reject()
+    connection.create_sender("work").send(letters.receive())
+    letters.accept()
+    again = work.receive()
+    print(f"got {again.subject} again, which was {again.properties['TOWLINE_DEAD_REASON']}")
+    connection.close()
+
+
 def main(scene: str, broker: str, size: str) -> None:
-    scenes = {each.__name__: each for each in (transaction, refused_transaction, abort, subscription, select)}
+    scenes = {each.__name__: each for each in (transaction, refused_transaction, abort, subscription, select, resend)}
     scenes[scene](Stage(broker, bytes(index % 251 for index in range(int(size)))))
 
 

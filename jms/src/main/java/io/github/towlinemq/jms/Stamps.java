@@ -19,12 +19,14 @@ import org.apache.qpid.jms.message.facade.JmsMessageFacade;
  *
  * <p>The stamps go on a copy. So the application's message can be read-only or another provider's, and carries no
  * stamp into its next send. A received message does carry stamps, which its key gives away: the key has a fixed start,
- * and ends in a hash of the group that was stamped with it.
+ * and ends in a hash of the group that was stamped with it. The broker marks such a key as spent when it delivers it,
+ * and leaves both ends as they are.
  */
 final class Stamps {
     static final String GROUP = "JBM_ORDERING_GROUP_ID";
     private static final String KEY = "_AMQ_DUPL_ID";
     private static final String KEY_START = "towline-jms:";
+    private static final String GO_KEY_START = "towline-go:";
 
     private final JmsConnection connection;
     private final String factoryGroup;
@@ -69,7 +71,8 @@ final class Stamps {
         } else {
             properties.setProperty(GROUP, group);
             // Only a key that the application chose for this send stands. A received message's is its sender's.
-            if (key == null || stampedBefore || copy.isReadOnlyProperties()) {
+            boolean generated = stampedBefore || (key instanceof String text && text.startsWith(GO_KEY_START));
+            if (key == null || generated || copy.isReadOnlyProperties()) {
                 properties.setProperty(KEY, keyPrefix + keyCount.incrementAndGet() + keyEnd(group));
             }
         }

@@ -7,6 +7,7 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.receive;
+import static io.github.towlinemq.suite.Checks.settle;
 import static io.github.towlinemq.suite.Draft.draft;
 import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
@@ -47,6 +48,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import javax.naming.Context;
 import javax.naming.InitialContext;
+import org.apache.qpid.jms.message.JmsMessageSupport;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
@@ -188,6 +190,24 @@ class LibraryTest extends BrokerTest {
         MessageConsumer consumer = consumer(queue());
         librarySession("jms.orderingGroup=g").createProducer(queue()).send(expect(consumer, "a"));
         expect(consumer, "a");
+    }
+
+    @EverySize
+    void aClientWithoutTheLibraryCanSendAStampedMessageBackTwice() throws Exception {
+        sender(librarySession("jms.orderingGroup=g"), queue()).send("a");
+        MessageConsumer consumer = consumer(queue());
+        Message received = expect(consumer, "a");
+        sender(queue()).producer().send(received);
+        sender(queue()).producer().send(received);
+        assertEquals("g", group(expect(consumer, "a", "a")));
+    }
+
+    @Test
+    void theStampsOfADeadLetterAreRecognised() throws Exception {
+        sender(librarySession("jms.orderingGroup=g"), queue()).send("a");
+        settle(expect(consumer(queue(), CLIENT_ACKNOWLEDGE), "a"), JmsMessageSupport.REJECTED);
+        librarySession().createProducer(queue("again")).send(expect(deadLetters(), "a"));
+        assertUnstamped(expect(consumer(queue("again")), "a"));
     }
 
     @Test

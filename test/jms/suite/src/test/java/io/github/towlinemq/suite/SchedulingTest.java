@@ -51,6 +51,21 @@ class SchedulingTest extends BrokerTest {
     }
 
     @Test
+    void aClientDoesNotDropAMessageByTheExpirationOfASlowClock() throws Exception {
+        long start = System.currentTimeMillis();
+        // The property sets the ttl alone, so the expiration has passed by the delivery.
+        send(queue(), draft("late").timeToLive(1).with("JMS_AMQP_TTL", HOUR_MILLIS).delay(50));
+        assertTrue(expect(consumer(queue()), "late").getJMSExpiration() >= start + HOUR_MILLIS);
+    }
+
+    @Test
+    void theExpirationArrivesAsItWasSent() throws Exception {
+        Message sent = sender(queue()).prepare(draft("m"));
+        sender(queue()).producer().send(sent, Message.DEFAULT_DELIVERY_MODE, Message.DEFAULT_PRIORITY, HOUR_MILLIS);
+        assertEquals(sent.getJMSExpiration(), expect(consumer(queue()), "m").getJMSExpiration());
+    }
+
+    @Test
     void aMessageExpiresInAnIdleSubscription() throws Exception {
         String subscription = unique("expiring") + "::idle";
         consumer(new JmsTopic(subscription)).close();
