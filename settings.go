@@ -70,7 +70,9 @@ func prepare(read config.Config) (*settings, error) {
 func routingOf(read *config.Config) engine.Routing {
 	routing := engine.Routing{Topics: read.Routing.Topics, ErrorQueue: read.Routing.ErrorQueue}
 	for _, target := range read.Routing.Targets {
-		routing.Targets = append(routing.Targets, engine.Target{Name: target.Name, MaxBacklog: read.BacklogOf(target)})
+		routing.Targets = append(routing.Targets, engine.Target{
+			Name: target.Name, MaxBacklog: read.BacklogOf(target), Topics: target.Topics, Queues: target.Queues,
+		})
 	}
 	return routing
 }

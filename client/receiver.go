@@ -22,12 +22,16 @@ type ReceiverOptions struct {
 	Limit int
 	// Selector takes only the messages that match it.
 	Selector string
-	// Browse shows a queue's messages without taking them, so they need no
-	// settling. At the end of the queue, receiving returns [io.EOF].
+	// Browse shows a queue's or a consumer group's messages without taking them,
+	// so they need no settling. After the last, receiving returns [io.EOF].
 	Browse bool
 	// Subscription names a durable subscription to a topic, which collects
 	// messages while its receiver is closed. It needs the connection's ClientID.
 	Subscription string
+	// AsIs is for tools that visit an application's subscription. With no Selector
+	// the receiver joins it whatever its filter, and it never starts a durable
+	// subscription afresh.
+	AsIs bool
 }
 
 // Receiver receives messages from one address.
@@ -90,6 +94,9 @@ func (c *Connection) attachReceiver(ctx context.Context, source *amqp.Source, gi
 		source.Durable, source.ExpiryPolicy = amqp.DurableUnsettledState, amqp.ExpiryNever
 	case options.Browse:
 		attach.SenderSettleMode, source.DistributionMode = amqp.SendSettled, amqp.DistributionCopy
+	}
+	if options.AsIs {
+		source.Capabilities = append(source.Capabilities, amqp.CapabilityAsIs)
 	}
 	receiver := &Receiver{options: options, receiving: make(turn, 1)}
 	receiver.link = link{connection: c, role: receiver, resumable: !options.Browse && !source.Dynamic}

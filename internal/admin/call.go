@@ -61,34 +61,11 @@ func (h handler) which(needs need) handler {
 
 func answer[Out any](run func(*call) (Out, error)) handler {
 	return handler{gives: reflect.TypeFor[Out](), run: func(c *call, _ http.ResponseWriter) (any, error) {
-		if optionalBodies[c.request.Pattern] != nil {
-			return run(c)
-		}
 		if err := decode(c.body, new(api.Empty)); err != nil {
 			return nil, err
 		}
 		return run(c)
 	}}
-}
-
-// optionalBodies has the requests of the routes that are served by answer and decoding.
-var optionalBodies = map[string]reflect.Type{
-	"DELETE /api/v1/queues/{name}":                    reflect.TypeFor[api.Deletion](),
-	"DELETE /api/v1/topics/{name}":                    reflect.TypeFor[api.Deletion](),
-	"POST /api/v1/queues/{name}/pause":                reflect.TypeFor[api.Target](),
-	"POST /api/v1/queues/{name}/resume":               reflect.TypeFor[api.Target](),
-	"POST /api/v1/queues/{name}/groups/{group}/retry": reflect.TypeFor[api.Head](),
-	"POST /api/v1/queues/{name}/groups/{group}/skip":  reflect.TypeFor[api.Head](),
-}
-
-func decoding[In, Out any](run func(*call, *In) (Out, error)) func(*call) (Out, error) {
-	return func(c *call) (none Out, _ error) {
-		var given In
-		if err := decode(c.body, &given); err != nil {
-			return none, err
-		}
-		return run(c, &given)
-	}
 }
 
 func accept[In, Out any](run func(*call, *In) (Out, error)) handler {

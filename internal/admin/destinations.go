@@ -250,10 +250,10 @@ func (c *call) noteFilter(selector *filter.Filter) {
 	c.note("filter", text[:min(len(text), limit)])
 }
 
-func pauseQueue(paused bool) func(*call) (api.Queue, error) {
-	return decoding(func(c *call, given *api.Target) (api.Queue, error) {
+func pauseQueue(paused bool) func(*call, *api.Target) (api.Queue, error) {
+	return func(c *call, given *api.Target) (api.Queue, error) {
 		return c.change(given, func(e *engine.Engine) *engine.Error { return e.Pause(c.name, paused) })
-	})
+	}
 }
 
 // change runs a command on the queue, unless target names another.
@@ -278,8 +278,8 @@ func (c *call) change(target *api.Target, command func(*engine.Engine) *engine.E
 	return showQueue(c)
 }
 
-func deleteDestination(kind engine.Kind) func(*call) (api.Empty, error) {
-	return decoding(func(c *call, given *api.Deletion) (api.Empty, error) {
+func deleteDestination(kind engine.Kind) func(*call, *api.Deletion) (api.Empty, error) {
+	return func(c *call, given *api.Deletion) (api.Empty, error) {
 		if given.Plan == nil {
 			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Delete(kind, c.name) })
 		}
@@ -288,5 +288,5 @@ func deleteDestination(kind engine.Kind) func(*call) (api.Empty, error) {
 			return api.Empty{}, err
 		}
 		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.DeleteShown(kind, c.name, shown) })
-	})
+	}
 }

@@ -83,8 +83,8 @@ func justBefore(text string) string {
 	return text[:last] + string([]byte{text[last] - 1, 0xff})
 }
 
-func resumeGroup(skip bool) func(*call) (api.Empty, error) {
-	return decoding(func(c *call, given *api.Head) (api.Empty, error) {
+func resumeGroup(skip bool) func(*call, *api.Head) (api.Empty, error) {
+	return func(c *call, given *api.Head) (api.Empty, error) {
 		group := c.request.PathValue("group")
 		if given.Head == nil {
 			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Resume(c.name, group, skip) })
@@ -95,7 +95,7 @@ func resumeGroup(skip bool) func(*call) (api.Empty, error) {
 		}
 		c.note("head", head)
 		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.ResumeHead(c.name, group, head, skip) })
-	})
+	}
 }
 
 func explainWait(c *call) (api.Explanation, error) {

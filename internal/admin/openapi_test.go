@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -66,7 +65,7 @@ func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
 			continue
 		}
 		d.compareParameters(each, described.Parameters)
-		d.comparePayload(each.pattern+" request", described.RequestBody, cmp.Or(each.handler.takes, optionalBodies[each.pattern]))
+		d.comparePayload(each.pattern+" request", described.RequestBody, each.handler.takes)
 		d.comparePayload(each.pattern+" answer", described.Responses["200"], each.handler.gives)
 	}
 	d.comparePayload("an error", d.Components.Responses["Error"], reflect.TypeFor[api.Error]())

@@ -63,7 +63,7 @@ group. The exit status is 3 if --timeout ends the wait before --count is reached
 	flags.StringVarP(&receive.receiver.Selector, "selector", "s", "", "take only messages that match this `EXPRESSION`")
 	flags.StringVarP(&receive.path, "output", "o", "", "write the body to the file `PATH`, or each body to a new file in the directory PATH/")
 	flags.BoolVar(&receive.json, "json", false, "print each message, with its headers, as a line of JSON")
-	flags.BoolVar(&receive.receiver.Browse, "browse", false, "show a queue's messages without taking them")
+	flags.BoolVar(&receive.receiver.Browse, "browse", false, "show a queue's or a consumer group's messages without taking them")
 	flags.StringVar(&receive.receiver.Subscription, "subscription", "", "use the durable subscription `NAME`; needs --client-id")
 	flags.StringVar(&receive.options.ClientID, "client-id", "", "the connection's client `ID`")
 	command.MarkFlagsMutuallyExclusive("browse", "subscription")
@@ -89,7 +89,7 @@ func (r *receiveCommand) run(command *cobra.Command, arguments []string) error {
 	if err != nil {
 		return err
 	}
-	r.receiver.Prefetch = receivePrefetch
+	r.receiver.Prefetch, r.receiver.AsIs = receivePrefetch, true
 	receiver, err := connection.NewReceiver(ctx, arguments[0], &r.receiver)
 	if err == nil {
 		err = r.receiveAll(ctx, receiver)

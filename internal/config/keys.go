@@ -128,6 +128,7 @@ func (d *ruleDraft) keys() []key {
 		change(d, "max_bytes", size(0, math.MaxInt64), func(s *settings) *int64 { return &s.MaxBytes }),
 		change(d, "on_full", overflow, func(s *settings) *policy.Overflow { return &s.OnFull }),
 		change(d, "filter_dialect", dialect, func(s *settings) *string { return &s.FilterDialect }),
+		change(d, "on_filter_change", replacesFilter, func(s *settings) *bool { return &s.ReplaceFilter }),
 		change(d, "group_buckets", integer(1, 1<<20), func(s *settings) *int { return &s.GroupBuckets }),
 		change(d, "max_exact_groups", count, func(s *settings) *int { return &s.MaxExactGroups }),
 		change(d, "group_rebalance", boolean, func(s *settings) *bool { return &s.GroupRebalance }),
@@ -154,6 +155,11 @@ func overflow(value any) (policy.Overflow, error) {
 
 func dialect(value any) (string, error) {
 	return oneOf(value, "jms", "sql92", "tag", "convert_string_expressions")
+}
+
+func replacesFilter(value any) (bool, error) {
+	word, err := oneOf(value, "refuse", "replace")
+	return word == "replace", err
 }
 
 func holdsPoison(value any) (bool, error) {

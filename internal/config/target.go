@@ -9,13 +9,13 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 )
 
-// Target is one broker to forward to. It holds what its files held when they
-// were read, so comparing two says whether a connection must be made anew.
+// Target is one broker to forward to. It holds what its files held when they were read.
 type Target struct {
 	// Name is the same for all spellings of an address, and identifies the
 	// target's backlog. Neither it nor URL has a user or a password.
@@ -27,6 +27,14 @@ type Target struct {
 	Authority, Certificate, Key string
 	// MaxBacklog is 0 unless the target has its own.
 	MaxBacklog int64
+	// Topics and Queues are the patterns of what is forwarded to it, and nil unless it has its own.
+	Topics, Queues []string
+}
+
+// SameConnection reports whether a connection to one target serves for the other.
+func (t Target) SameConnection(other Target) bool {
+	t.MaxBacklog, t.Topics, t.Queues = other.MaxBacklog, other.Topics, other.Queues
+	return reflect.DeepEqual(t, other)
 }
 
 // String keeps the secrets out of whatever prints a Target.
@@ -66,6 +74,8 @@ func readTarget(entry *node) (Target, error) {
 		setting("cert_file", &extra.Certificate, fileContent),
 		setting("key_file", &extra.Key, fileContent),
 		setting("max_backlog", &extra.MaxBacklog, size(1, math.MaxInt64)),
+		setting("topics", &extra.Topics, ownPatterns),
+		setting("queues", &extra.Queues, ownPatterns),
 	})
 	if err != nil {
 		return Target{}, err
@@ -79,6 +89,12 @@ func readTarget(entry *node) (Target, error) {
 		return Target{}, fmt.Errorf("the target %s: %w", extra.Name, err)
 	}
 	return extra, nil
+}
+
+// ownPatterns never gives nil, since an empty list forwards nothing and an absent one the default.
+func ownPatterns(value any) ([]string, error) {
+	patterns, err := oneOrMore(pattern)(value)
+	return append([]string{}, patterns...), err
 }
 
 func (t Target) check() error {

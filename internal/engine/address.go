@@ -40,6 +40,9 @@ type Address struct {
 	Group string
 }
 
+// groupName returns the name of the subscription that is the address's consumer group.
+func (a Address) groupName() string { return a.Name + groupSeparator + a.Group }
+
 // ParseAddress reads an address as a client gives it. hint is the kind that the
 // terminus or the message names, which a prefix or "::" overrides.
 func ParseAddress(text string, hint Kind) (Address, *Error) {

@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"github.com/towline-mq/towline/internal/policy"
-)
+import "slices"
 
 // arrivals is the state of a producer that is another broker's lane.
 type arrivals struct {
@@ -13,6 +9,29 @@ type arrivals struct {
 	// Set by a refusal that may pass. All later sends get it too, so that none
 	// overtakes the refused one, until the lane opens a new producer.
 	stall *Error
+	// clockLead is how far this broker's clock is ahead of the sender's, in milliseconds.
+	clockLead int64
+}
+
+// minClockLead is the least difference between two clocks that is told from the
+// time that a reading takes to travel.
+const minClockLead = 2000
+
+// SetSenderTime gives a route's producer a reading of the sending broker's clock.
+// Its messages' expiry and due times are then converted to this broker's.
+func (e *Engine) SetSenderTime(producer *Producer, now int64) {
+	if lead := e.now - now; now > 0 && max(lead, -lead) >= minClockLead {
+		producer.arrivals.clockLead = lead
+	}
+}
+
+// localTime converts a time of the sender's clock, where 0 stands for none.
+func (a *arrivals) localTime(time int64) int64 {
+	converted := time + a.clockLead
+	if overflows := a.clockLead > 0 && converted < time; time == 0 || overflows {
+		return time
+	}
+	return max(converted, 1)
 }
 
 // Passing reports whether a routed send that was refused should be tried again.
@@ -35,7 +54,7 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 	state, address := producer.arrivals, producer.address
 	fields := decoder{rest: send.Route}
 	send.hop, send.Transaction = fields.hop(e.trails), nil
-	send.Due, send.Expires = send.hop.due, send.hop.expires
+	send.Due, send.Expires = state.localTime(send.hop.due), state.localTime(send.hop.expires)
 	from := send.hop.trail
 	switch {
 	case state.stall != nil:
@@ -105,7 +124,9 @@ func (e *Engine) arrivalTarget(producer *Producer, from *trail) (*destination, *
 		return producer.target, nil
 	}
 	if e.planFor(&producer.arrivals.plans, Queue, address.Name, from).action == deliverHere {
-		return e.queues[address.Name], nil
+		hosted := e.queues[address.Name]
+		e.raiseStanding(hosted, unclaimed)
+		return hosted, nil
 	}
 	if producer.target == nil || producer.target.deleted {
 		relay, err := e.limitedRelay(address.Name)
@@ -125,18 +146,30 @@ func (e *Engine) absentTopic(name string) *destination {
 	return &destination{definition: definition{kind: Topic, name: name}, engine: e, policy: rules, durable: true, counters: &e.counters.absentTopics}
 }
 
+// noteArrival adds to the publication of a routed send what is logged of its way.
+func (e *Engine) noteArrival(producer *Producer, send *Send, p *publication) {
+	if producer.arrivals.stream.claimed.doubts(send.hop.number) {
+		p.message.Attempts.Deliveries = 1
+	}
+	producer.claimArrival(send, p)
+	// The record of a message that is not durable is lost in a crash. A copy that
+	// came afterwards would pass for new, so its arrival is stored before any consumer sees it.
+	if !p.message.Durable && slices.ContainsFunc(e.targets, func(each *destination) bool { return each.relay == nil && each.owner == nil }) {
+		e.appendSeen(producer, send, true)
+	}
+}
+
+func (e *Engine) appendSeen(producer *Producer, send *Send, durable bool) {
+	seen := &e.seen
+	producer.claimArrival(send, seen)
+	e.append(e.begin(recordSeen).publication(seen), durable)
+}
+
 // claimArrival notes that a routed send is stored, or needs no storing.
 func (producer *Producer) claimArrival(send *Send, p *publication) {
 	flow := producer.arrivals.stream
-	flow.claimed, flow.waitingSince = flow.claimed.with(send.hop.number), 0
+	flow.claimed.add(send.hop.number)
+	flow.waitingSince = 0
 	p.hop, p.streamKind = hop{trail: send.hop.trail, number: send.hop.number}, flow.kind
 	p.streamName = append(p.streamName[:0], flow.name...)
-}
-
-// createsQueue reports whether using a queue that does not exist makes it here.
-func (e *Engine) createsQueue(name string, rules policy.Policy) bool {
-	if len(e.Routing.Targets) == 0 {
-		return rules.AutoCreate
-	}
-	return (rules.AutoCreate && rules.AutoCreateIsSet) || name == e.Routing.ErrorQueue || e.TakesLetters(name)
 }

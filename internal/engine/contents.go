@@ -98,5 +98,5 @@ func (d *destination) hasMessagesAfter(position uint64) bool {
 	for range d.queue.States(position + 1) {
 		return true
 	}
-	return d.coming.messages > d.staging.messages
+	return d.coming.messages > d.staging.messages || d.transferAt > d.engine.log.applied
 }

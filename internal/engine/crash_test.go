@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store/simdisk"
@@ -27,7 +28,9 @@ func crashWorkload(r *rig, book *ledger) {
 	client := r.connect("client")
 	in, out, news := r.producer(client, "in"), r.producer(client, "out"), r.producer(client, "topic://news")
 	doomed := r.producer(client, "doomed")
-	r.allow(r.CloseConsumer(r.consumer(client, nil, "news::red", "color = 'red'"), false))
+	red, err := filter.Compile("color = 'red'", "jms")
+	r.must(err)
+	r.allow(r.DeclareGroup(r.address("news::red"), red))
 	consumer := r.consumer(client, nil, "in", "")
 	r.grant(consumer, 1<<30)
 	for range 24 {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -32,9 +31,12 @@ type destination struct {
 	deleted bool
 	owner   *Client // of a temporary destination
 
-	// Subscriptions.
-	filter    *filter.Filter
+	// The standing and the terms change as soon as their record is appended. The
+	// definition has them once it is applied.
+	standing standing
+	terms
 	noLocalTo *Client
+	// consumers leaves out browsers.
 	consumers int
 
 	// Topics: the feeds that its name matches, as of feedsVersion.
@@ -45,15 +47,23 @@ type destination struct {
 	plans  plans
 	onward *destination
 
-	relay *relay
-	lane  *Lane
-	hops  ordered.Table[hop]
+	// Queues that are not claimed: what yields found at this version of the topology.
+	yielding bool
+	yieldsAt uint64
+
+	// stalled is set on a relay or a lane that waits for news of the network.
+	stalled bool
+	relay   *relay
+	lane    *Lane
+	hops    ordered.Table[hop]
 
 	keys    duplicateWindow
 	blocked []*blockedSend
 	// Sends that are appended and not yet in the queue, and those of them that
 	// open transactions hold.
 	coming, staging amount
+	// The sequence of the last record that brings a message from another queue.
+	transferAt uint64
 	// The sequence of the last Unmark. Until it is applied, marks are not to be trusted.
 	unmarkedAt uint64
 	successors []uint64
@@ -87,15 +97,25 @@ func (d *definition) subscriptionKey() string {
 
 func (d *definition) String() string { return fmt.Sprintf("%s %q", d.kind, d.name) }
 
-// register makes a destination known by its id and its name.
-func (e *Engine) register(defined definition, selector *filter.Filter, durable bool) *destination {
-	added := &destination{
-		definition: defined, engine: e, durable: durable, filter: selector, timerAt: queue.Never, counters: new(Counters),
+func (e *Engine) newDestination(kind Kind) *destination {
+	made := &destination{engine: e, timerAt: queue.Never, counters: new(Counters)}
+	if kind != Topic {
+		made.queue = queue.New(made, policy.Policy{})
 	}
-	if added.kind != Topic {
-		added.queue = queue.New(added, policy.Policy{})
+	return made
+}
+
+// register makes a destination known by its id and its name.
+func (e *Engine) register(defined definition, agreed terms, durable bool) *destination {
+	added := e.vacancies.fill(&defined)
+	if added == nil {
+		added = e.newDestination(defined.kind)
+	}
+	added.definition, added.durable, added.terms = defined, durable, agreed
+	if added.queue != nil {
 		added.queue.Pause(added.paused)
 	}
+	e.namesVersion++
 	added.configure()
 	e.byID.Put(added.id, added)
 	e.memory += destinationBytes
@@ -107,6 +127,7 @@ func (e *Engine) register(defined definition, selector *filter.Filter, durable b
 	switch added.kind {
 	case Subscription:
 		e.feeds.add(added)
+		e.subscriptionsChanged(added)
 	case Relay:
 		added.relay = &relay{lanes: map[*route]*destination{}}
 	case Outbox:
@@ -114,7 +135,7 @@ func (e *Engine) register(defined definition, selector *filter.Filter, durable b
 		added.lane.route.lanes[added] = struct{}{}
 	default:
 		if durable {
-			e.ownNodeChanged()
+			e.setStanding(added, defined.traits.standing)
 		}
 	}
 	if key := added.subscriptionKey(); key != "" {
@@ -139,6 +160,7 @@ func (d *destination) configure() {
 
 func (e *Engine) unregister(removed *destination) {
 	removed.deleted = true
+	e.namesVersion++
 	if removed.kind == Topic {
 		delete(e.topics, removed.name)
 		return
@@ -148,20 +170,28 @@ func (e *Engine) unregister(removed *destination) {
 	switch {
 	case removed.kind == Subscription:
 		e.feeds.remove(removed)
+		e.subscriptionsChanged(removed)
 	case removed.kind == Outbox:
 		delete(removed.lane.route.lanes, removed)
 		removed.lane.route.bytes -= removed.lane.bytes
 	case removed.kind == Queue && removed.durable:
+		e.unclaimed.Delete(removed.id)
 		e.ownNodeChanged()
 	}
 }
 
-func (e *Engine) create(defined definition, selector *filter.Filter, durable bool) *destination {
+// create makes a destination. Only a subscription has terms; for any other, agreed is nil.
+func (e *Engine) create(defined definition, agreed *terms, durable bool) *destination {
 	defined.id = e.newID()
+	if agreed == nil {
+		agreed = new(terms)
+	} else {
+		defined.selector, defined.traits = agreed.filter.String(), agreed.logged()
+	}
 	if durable {
 		e.append(e.begin(recordCreate).definition(&defined), true)
 	}
-	return e.register(defined, selector, durable)
+	return e.register(defined, *agreed, durable)
 }
 
 func (e *Engine) applyCreate(fields *decoder, live bool) error {
@@ -178,20 +208,12 @@ func (e *Engine) applyCreate(fields *decoder, live bool) error {
 		(defined.kind == Subscription && !strings.HasPrefix(defined.name, defined.topic+groupSeparator)) {
 		return fmt.Errorf("the destination %q is of an unknown kind", defined.name)
 	}
-	selector, err := storedFilter(&defined, defined.selector)
+	stored, err := defined.storedTerms()
 	if err == nil {
 		e.nextID = max(e.nextID, defined.id)
-		e.register(defined, selector, true).stored = true
+		e.register(defined, stored, true).stored = true
 	}
 	return err
-}
-
-func storedFilter(owner *definition, text string) (*filter.Filter, error) {
-	selector, err := filter.Compile(text, "jms")
-	if err != nil {
-		return nil, fmt.Errorf("the stored filter of %s: %w", owner, err)
-	}
-	return selector, nil
 }
 
 // delete removes a destination with its messages, and detaches its consumers.

@@ -69,8 +69,12 @@ type Engine struct {
 	// JMS subscriptions, by the part of their name that follows the topic's.
 	subscriptions map[string]*destination
 	feeds         feeds
-	staged        map[uint64][]byte // by transaction; see stage
-	clientIDs     map[string]*clientID
+	vacancies     vacancies
+	unclaimed     ordered.Table[*destination] // queues whose standing is not claimed
+	// namesVersion changes with anything that gives an address another meaning.
+	namesVersion uint64
+	staged       map[uint64][]byte // by transaction; see stage
+	clientIDs    map[string]*clientID
 
 	self     BrokerID
 	routes   map[string]*route
@@ -78,7 +82,7 @@ type Engine struct {
 	topology topology
 	streams  map[streamKey]*stream
 	trails   trails
-	stalled  []*destination // relays
+	stalled  []*destination // relays and lanes
 
 	dirty                 []*destination
 	spareDirty            []*destination
@@ -97,6 +101,8 @@ type Engine struct {
 	// No consumer can free keys or groups' bindings, so each has a share.
 	keyMemory, bindingMemory int64
 	keyOwners                int
+	// remarkMemory is what consumers' annotations and rejections take: see remarks.go.
+	remarkMemory int64
 
 	counters brokerCounters
 
@@ -104,6 +110,7 @@ type Engine struct {
 	view            message.View
 	proposal        publication
 	applying        publication
+	seen            publication
 	lookup          queue.Message
 	targets         []*destination
 	publisher       *Client
@@ -121,6 +128,7 @@ func New(options Options) *Engine {
 		topics:        map[string]*destination{},
 		subscriptions: map[string]*destination{},
 		feeds:         feeds{exact: map[string]*feed{}},
+		vacancies:     vacancies{},
 		staged:        map[uint64][]byte{},
 		clientIDs:     map[string]*clientID{},
 		self:          options.Store.Identity(),
@@ -139,8 +147,8 @@ const runShift = 40
 
 // Start begins a run. No client may connect until its record is applied.
 func (e *Engine) Start() {
-	e.nextID = (e.nextID>>runShift + 1) << runShift
-	e.counters = brokerCounters{}
+	e.nextID = e.firstID()
+	e.startCounting()
 	for _, each := range e.routes {
 		each.since = e.now
 	}
@@ -209,7 +217,7 @@ func (e *Engine) dispatch() {
 		if each.lane != nil {
 			each.queue.Ceiling = each.lane.ceiling()
 		}
-		if each.queue.Dispatch(e.now, sliceSize) || (each.relay != nil && !each.paused && e.forward(each)) {
+		if each.queue.Dispatch(e.now, sliceSize) || e.passOn(each) {
 			each.Wake()
 		}
 		e.review(each)
@@ -217,6 +225,18 @@ func (e *Engine) dispatch() {
 	clear(batch)
 	e.spareDirty = batch
 	e.evict()
+}
+
+// passOn moves a slice of the messages that are for other brokers, and reports whether more remain.
+func (e *Engine) passOn(each *destination) (more bool) {
+	switch {
+	case each.paused:
+		return false
+	case each.relay != nil:
+		return e.forward(each)
+	default:
+		return e.yields(each) && e.handOver(each)
+	}
 }
 
 // review notes what a queue needs after it has changed.

@@ -34,3 +34,11 @@ func (e *Error) Error() string { return e.Text }
 func refuse(code Code, format string, arguments ...any) *Error {
 	return &Error{code, fmt.Sprintf(format, arguments...)}
 }
+
+// abridged shortens a client's text for an error or the log.
+func abridged(text string) string {
+	if letters := []rune(text); len(letters) > 200 {
+		return string(letters[:200]) + "..."
+	}
+	return text
+}

@@ -10,6 +10,7 @@ func (e *Engine) appendMove(from *destination, position uint64, name string, rea
 	}
 	record := e.begin(recordMove).number(from.id).number(position).number(target.id).number(e.newID())
 	e.append(record.number(uint64(reason)).signed(e.now).text(detail).text(path), durable)
+	target.transferAt = e.log.appended
 }
 
 // applyMove makes a dead letter. The body stays where it is, under a second id.
@@ -41,6 +42,7 @@ func (e *Engine) transfer(from, to *destination, moved *queue.Message, place hop
 	}
 	record := e.begin(recordTransfer).number(from.id).number(position).number(uint64(reason)).number(to.id)
 	e.append(record.hop(place).message(moved, &queue.Message{}), moved.Durable)
+	to.transferAt = e.log.appended
 }
 
 func (e *Engine) applyTransfer(fields *decoder, live bool) {

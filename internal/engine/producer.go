@@ -16,7 +16,8 @@ type Producer struct {
 	target  *destination
 	sent    uint64
 	fences  fences
-	// target was resolved at this version of the topology.
+	// target is what this address meant at this version of the names.
+	resolved   Address
 	resolvedAt uint64
 	arrivals   *arrivals
 }
@@ -66,7 +67,6 @@ func (e *Engine) OpenProducer(client *Client, link any, address Address) (*Produ
 	if _, err := e.targetOf(producer, address); err != nil {
 		return nil, err
 	}
-	producer.address.Kind = producer.target.addressKind()
 	return producer, nil
 }
 
@@ -83,18 +83,13 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 	if address.Group != "" {
 		return nil, refuse(NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
 	}
-	if last := producer.target; last != nil && !last.deleted && last.addressKind() == address.Kind && last.address() == address.Name {
-		// One that stands for another broker's gives way to one made here since.
-		if (last.id != 0 || e.topics[address.Name] == nil) && producer.resolvedAt == e.topology.version {
-			return last, nil
-		}
+	if producer.target != nil && producer.resolvedAt == e.namesVersion && producer.resolved == address {
+		return producer.target, nil
 	}
 	found, err := e.resolve(producer.client, address, true)
-	producer.target, producer.resolvedAt = found, e.topology.version
+	producer.target, producer.resolved, producer.resolvedAt = found, address, e.namesVersion
 	return found, err
 }
-
-func (d *definition) addressKind() Kind { return cmp.Or(d.carries, d.kind) }
 
 // Send stores a message, and answers with Confirmed or Refused. While its
 // destination is full and blocks, it answers neither.
@@ -249,8 +244,9 @@ func (e *Engine) publish(producer *Producer, to *destination, send *Send) {
 		each.coming.add(1, send.Size)
 		p.targets = append(p.targets, target{each.id, transaction == nil && send.Due <= e.now && each.expectsDelivery()})
 	}
-	if p.streamKind = AnyKind; producer.arrivals != nil {
-		producer.claimArrival(send, p)
+	p.streamKind = AnyKind
+	if producer.arrivals != nil {
+		e.noteArrival(producer, send, p)
 	}
 	var record encoder
 	if transaction == nil {
@@ -277,9 +273,7 @@ func (d *destination) expectsDelivery() bool {
 // or its copy on another path could enter a subscription made meanwhile.
 func (e *Engine) pass(producer *Producer, send *Send) {
 	if producer.arrivals != nil {
-		var seen publication
-		producer.claimArrival(send, &seen)
-		e.append(e.begin(recordSeen).publication(&seen), send.Durable)
+		e.appendSeen(producer, send, send.Durable)
 	}
 	e.dismiss(producer, send)
 }

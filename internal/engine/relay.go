@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -18,9 +17,8 @@ type relay struct {
 	cursor uint64
 	// The next number in this broker's own stream, or 0 before the first.
 	number uint64
-	// stalled is set while it waits for news of the network, for this reason.
-	stalled bool
-	reason  string
+	// reason is why it waits for news of the network, while it is stalled.
+	reason string
 }
 
 func relayName(kind Kind, name string) string {
@@ -71,10 +69,11 @@ func (e *Engine) admitRoutes(from *destination, chosen *plan, pending amount) (t
 		return chosen.routes, nil
 	}
 	open := slices.DeleteFunc(slices.Clone(chosen.routes), capped)
-	others := e.reach(chosen.next, open...)
+	to := Address{Kind: from.carries, Name: from.topic}
+	others := e.reach(to, chosen.next, open...)
 	for _, via := range chosen.routes {
 		if !slices.Contains(open, via) {
-			if len(open) > 0 && (from.carries == Queue || covers(others, e.reach(chosen.next, via))) {
+			if len(open) > 0 && (from.carries == Queue || covers(others, e.reach(to, chosen.next, via), to.Name)) {
 				continue
 			}
 			if full == nil {
@@ -86,10 +85,13 @@ func (e *Engine) admitRoutes(from *destination, chosen *plan, pending amount) (t
 	return taken, full
 }
 
-// covers reports whether others include a target, or all that lies beyond it.
-func covers(others, ahead []*node) bool {
-	missing := func(each *node) bool { return !includes(others, each.id) }
-	return len(ahead) > 0 && (!missing(ahead[0]) || (len(ahead) > 1 && !slices.ContainsFunc(ahead[1:], missing)))
+// covers reports whether others include each broker to which a route takes a
+// topic's messages. The route's own target may be missing if it only passes them on.
+func covers(others, ahead []*node, topic string) bool {
+	if len(ahead) > 1 && !matchesAny(ahead[0].subscribed, topic) {
+		ahead = ahead[1:]
+	}
+	return len(ahead) > 0 && !slices.ContainsFunc(ahead, func(each *node) bool { return !includes(others, each.id) })
 }
 
 // checkRoutes refuses a send that a relay could not pass on.
@@ -114,7 +116,7 @@ func (e *Engine) checkRoutes(to *destination, from *trail) *Error {
 // forward deals with a relay's messages in order, and reports whether more remain.
 func (e *Engine) forward(from *destination) (more bool) {
 	state := from.relay
-	for budget := sliceSize; !state.stalled; budget -= len(e.run) {
+	for budget := sliceSize; !from.stalled; budget -= len(e.run) {
 		if budget <= 0 {
 			return true
 		}
@@ -124,8 +126,8 @@ func (e *Engine) forward(from *destination) (more bool) {
 		}
 		chosen := e.planAt(from, first.trail)
 		if chosen.action == keepWaiting {
-			state.stalled, state.reason = true, chosen.reason
-			e.stalled = append(e.stalled, from)
+			state.reason = chosen.reason
+			e.stall(from)
 			break
 		}
 		if chosen.action == forward && len(chosen.routes) > 0 {
@@ -169,7 +171,8 @@ func (e *Engine) endRun(from *destination, chosen *plan, durable bool) {
 		case giveUp:
 			e.fail(from, position, chosen.reason, durable)
 		default:
-			from.Expel(position, queue.Forwarded, durable, false)
+			// A topic's message, for which no target is left since it was sent.
+			from.Expel(position, queue.Unroutable, durable, false)
 		}
 	}
 }
@@ -222,6 +225,9 @@ func (e *Engine) appendForward(from *destination, chosen *plan, first hop, durab
 		record = record.number(e.laneFor(from, via).id).bytes(next.encoded)
 	}
 	e.append(record.positions(e.run), durable)
+	for _, via := range routes {
+		e.laneFor(from, via).transferAt = e.log.appended
+	}
 	flow.forwarded, flow.via = last.number, flow.via[:0]
 	for _, via := range routes {
 		flow.via = append(flow.via, via.Name)
@@ -234,7 +240,7 @@ func (e *Engine) behindOthers(next *trail, flow *stream) *trail {
 	joining := *next
 	joining.after, joining.waiters = flow.forwarded, slices.Clip(next.waiters)
 	earlier := slices.DeleteFunc(slices.Clone(e.usable), func(via *route) bool { return !slices.Contains(flow.via, via.Name) })
-	for _, each := range e.reach(next, earlier...) {
+	for _, each := range e.reach(Address{Kind: flow.kind, Name: flow.name}, next, earlier...) {
 		if !slices.Contains(joining.waiters, each.id) && len(joining.waiters) < maxWaiters {
 			joining.waiters = append(joining.waiters, each.id)
 		}
@@ -268,6 +274,7 @@ func (e *Engine) applyForward(fields *decoder, live bool) {
 			place.due, place.expires = moved.Attempts.Due, moved.Expires
 			plain := queue.Message{
 				Position: newPosition, Size: moved.Size, Arrived: moved.Arrived, Expires: moved.Expires, Durable: moved.Durable, Origin: moved.Origin,
+				Attempts: queue.Attempts{Remarks: moved.Attempts.Remarks},
 			}
 			e.Store.Alias(position, newPosition)
 			for _, each := range branches {
@@ -288,20 +295,4 @@ func (e *Engine) applyForward(fields *decoder, live bool) {
 			flow.via = append(flow.via, each.lane.target)
 		}
 	}
-}
-
-// whereMessagesGo explains to a consumer of a queue that is not hosted here.
-func (e *Engine) whereMessagesGo(name string) *Error {
-	chosen := e.planFor(new(plans), Queue, name, nil)
-	var targets []string
-	for _, each := range e.Routing.Targets {
-		if len(chosen.routes) == 0 || slices.Contains(chosen.routes, e.routes[each.Name]) {
-			targets = append(targets, each.Name)
-		}
-	}
-	where := strings.Join(targets, ", ")
-	if host := e.topology.nodes[chosen.next.host]; host != nil {
-		where = "the broker " + host.name + ", by way of " + where
-	}
-	return refuse(NotFound, "the queue %q is not hosted here: its messages are forwarded to %s", name, where)
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/policy"
@@ -10,53 +9,93 @@ import (
 
 // existing returns the queue or topic at an address, or nil.
 func (e *Engine) existing(address Address) *destination {
-	if address.Kind != Topic || strings.HasPrefix(address.Name, temporaryPrefix) {
-		if found := e.queues[address.Name]; found != nil {
-			return found
-		}
+	queue, kind := e.queues[address.Name], address.Kind
+	if isTemporary(address.Name) {
+		kind = AnyKind
 	}
-	if address.Kind != Queue || strings.HasPrefix(address.Name, temporaryPrefix) {
+	switch {
+	case kind == Queue, kind == AnyKind && queue != nil && queue.standing != guessed:
+		return queue
+	case kind == Topic:
 		return e.topics[address.Name]
+	default:
+		return cmp.Or(e.topics[address.Name], queue)
 	}
-	return nil
 }
 
 // resolve returns the queue or topic at an address, made now if its policy and
 // the client, which may be nil, allow. For sending, it may be one that stands
 // for a destination on other brokers.
 func (e *Engine) resolve(client *Client, address Address, sending bool) (*destination, *Error) {
+	firmness := unclaimed
+	if address.Kind == AnyKind {
+		firmness = guessed
+	}
 	if found := e.existing(address); found != nil {
+		e.raiseStanding(found, firmness)
 		return found, nil
 	}
 	kind, name := cmp.Or(address.Kind, Queue), address.Name
-	if strings.HasPrefix(name, temporaryPrefix) {
-		return nil, refuse(NotFound, "the temporary destination %q is gone", name)
-	}
-	if err := checkDeclared(kind, name); err != nil {
+	if err := checkAbsent(kind, name); err != nil {
 		return nil, err
 	}
-	rules, forwards := e.Policy(name), len(e.Routing.Targets) > 0
-	creates := rules.AutoCreate
-	if kind == Queue {
-		creates = e.createsQueue(name, rules)
-	}
 	switch {
-	case creates && client != nil && client.MayCreate != nil && !client.MayCreate(kind, name):
-		return nil, refuse(Unauthorized, "there is no %s %q, and this user may not create it", kind, name)
-	case creates:
-		if err := e.destinationRoom(); err != nil {
+	case e.createsOnUse(kind, name, sending):
+		if err := e.checkCreation(client, kind, name); err != nil {
 			return nil, err
 		}
-		return e.create(definition{kind: kind, name: name}, nil, true), nil
-	case forwards && kind == Queue && sending:
+		return e.createNamed(kind, name, firmness), nil
+	case !sending || len(e.Routing.Targets) == 0:
+		return nil, e.errAbsent(kind, name)
+	case kind == Queue:
 		return e.limitedRelay(name)
-	case forwards && kind == Queue:
-		return nil, e.whereMessagesGo(name)
-	case forwards && sending:
-		return e.absentTopic(name), nil
 	default:
-		return nil, refuse(NotFound, "there is no %s %q, and its policy has auto_create = false", kind, name)
+		return e.absentTopic(name), nil
 	}
+}
+
+// checkAbsent returns why a name that nothing has can never be used.
+func checkAbsent(kind Kind, name string) *Error {
+	if isTemporary(name) {
+		return refuse(NotFound, "the temporary destination %q is gone", name)
+	}
+	return checkDeclared(kind, name)
+}
+
+// createsOnUse reports whether using a queue or topic that does not exist makes it here.
+func (e *Engine) createsOnUse(kind Kind, name string, sending bool) bool {
+	rules := e.Policy(name)
+	switch {
+	case kind == Topic || len(e.Routing.Targets) == 0:
+		return rules.AutoCreate
+	case e.takesLetters(name):
+		return true
+	case !rules.AutoCreate || !rules.AutoCreateIsSet:
+		return false
+	}
+	host := e.remoteHost(name)
+	return host == nil || (!sending && !host.claims(name))
+}
+
+func (e *Engine) errAbsent(kind Kind, name string) *Error {
+	if kind == Queue && len(e.Routing.Targets) > 0 {
+		return e.whereMessagesGo(name)
+	}
+	return refuse(NotFound, "there is no %s %q, and its policy has auto_create = false", kind, name)
+}
+
+// takesLetters reports whether the broker itself puts messages into the queue
+// with this name. Every broker has such a queue of its own.
+func (e *Engine) takesLetters(name string) bool {
+	return name == e.Routing.ErrorQueue || e.TakesLetters(name)
+}
+
+// checkCreation returns why a client, which may be nil, cannot make a destination now.
+func (e *Engine) checkCreation(client *Client, kind Kind, name string) *Error {
+	if client != nil && client.MayCreate != nil && !client.MayCreate(kind, name) {
+		return refuse(Unauthorized, "there is no %s %q, and this user may not create it", kind, name)
+	}
+	return e.destinationRoom()
 }
 
 func (e *Engine) limitedRelay(name string) (*destination, *Error) {
@@ -81,11 +120,15 @@ func checkDeclared(kind Kind, name string) *Error {
 
 // Declare creates a queue or a topic, unless it exists.
 func (e *Engine) Declare(kind Kind, name string) *Error {
-	err := checkDeclared(kind, name)
-	if err == nil && e.existing(Address{Kind: kind, Name: name}) == nil {
-		e.create(definition{kind: kind, name: name}, nil, true)
+	if err := checkDeclared(kind, name); err != nil {
+		return err
 	}
-	return err
+	if found := e.existing(Address{Kind: kind, Name: name}); found != nil {
+		e.raiseStanding(found, claimed)
+	} else {
+		e.createNamed(kind, name, claimed)
+	}
+	return nil
 }
 
 func (e *Engine) destinationRoom() *Error {
@@ -93,27 +136,6 @@ func (e *Engine) destinationRoom() *Error {
 		return refuse(LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", e.MaxDestinations)
 	}
 	return e.memoryRoom()
-}
-
-// CreateTemporary makes a queue or topic that anyone may send to and only this
-// client may consume from. It lasts until DeleteTemporary or Disconnect.
-func (e *Engine) CreateTemporary(client *Client, kind Kind) (name string, err *Error) {
-	if err := e.destinationRoom(); err != nil {
-		return "", err
-	}
-	name = temporaryPrefix + strconv.FormatUint(e.newID(), 36)
-	created := e.create(definition{kind: kind, name: name}, nil, false)
-	created.owner = client
-	client.temporaries.Put(created.id, created)
-	return name, nil
-}
-
-// DeleteTemporary deletes one of a client's temporary destinations.
-func (e *Engine) DeleteTemporary(client *Client, name string) {
-	if found := e.existing(Address{Name: name}); found != nil && found.owner == client {
-		client.temporaries.Delete(found.id)
-		e.delete(found)
-	}
 }
 
 func (e *Engine) usedMemory() int64 { return e.memory + e.storeMemory + min(e.keyMemory, e.Memory/4) }

@@ -2,17 +2,13 @@ package engine
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
-
-	"github.com/towline-mq/towline/internal/policy"
-	"github.com/towline-mq/towline/internal/queue"
 )
 
 // Routing says where a broker forwards messages.
 type Routing struct {
 	Targets []Target
-	// Topics are the patterns of the topics that are forwarded.
+	// Topics are the patterns of the topics that are forwarded to a target without its own.
 	Topics []string
 	// ErrorQueue takes the messages with nowhere to go; "" discards them.
 	ErrorQueue string
@@ -24,6 +20,9 @@ type Target struct {
 	Name string
 	// MaxBacklog caps that backlog, in bytes.
 	MaxBacklog int64
+	// Topics and Queues are the patterns of what is forwarded to it. If they are
+	// nil, Routing.Topics applies, and every queue may be.
+	Topics, Queues []string
 }
 
 // routePrefix starts the names of relays and lanes.
@@ -38,6 +37,7 @@ const laneShare = 64
 type route struct {
 	Target
 	configured bool
+	patterns   patterns
 	// The last advert, as it is stored and parsed. Its first node is the target's.
 	advert []byte
 	nodes  []*node
@@ -73,6 +73,17 @@ func (e *Engine) routeNamed(name string) *route {
 	return found
 }
 
+func (r *Routing) patternsOf(target *Target) patterns {
+	chosen := patterns{topics: target.Topics, queues: target.Queues}
+	if chosen.topics == nil {
+		chosen.topics = append([]string{}, r.Topics...)
+	}
+	if slices.Contains(chosen.topics, "#") {
+		chosen.topics = nil
+	}
+	return chosen
+}
+
 // chooseRoutes finds the routes that messages may take.
 func (e *Engine) chooseRoutes() {
 	for _, each := range e.routes {
@@ -82,6 +93,7 @@ func (e *Engine) chooseRoutes() {
 	for _, target := range e.Routing.Targets {
 		each := e.routeNamed(target.Name)
 		each.Target, each.configured, each.unfit = target, true, nil
+		each.patterns = e.Routing.patternsOf(&target)
 		twin := slices.IndexFunc(e.usable, func(other *route) bool { return other.heard() && other.id() == each.id() })
 		switch {
 		case each.id() == e.self:
@@ -158,98 +170,6 @@ func (r *route) sortedLanes() []*destination {
 	return lanes
 }
 
-// Lane is the messages for one destination that wait for one target. They go
-// in order, whatever their priority, group or delay.
-type Lane struct {
-	// Address is the destination's. Its Kind is Queue or Topic.
-	Address Address
-
-	self  *destination
-	route *route
-	// offered is set from Pending until its consumer closes.
-	offered bool
-	bytes   int64
-	// Why the target takes nothing for now, and since when.
-	cause string
-	since int64
-	// refusal is set while Refuse settles a message.
-	refusal string
-}
-
-func (k Kind) prefixed(name string) string { return k.String() + "://" + name }
-
-func laneName(target string, relay *destination) string {
-	return routePrefix + ":" + target + groupSeparator + relay.carries.prefixed(relay.topic)
-}
-
-func (e *Engine) laneFor(relay *destination, via *route) *destination {
-	found := relay.relay.lanes[via]
-	if found == nil || found.deleted {
-		name := laneName(via.Name, relay)
-		if found = e.queues[name]; found == nil {
-			found = e.create(definition{kind: Outbox, name: name, topic: relay.topic, carries: relay.carries, target: via.Name}, nil, true)
-		}
-		relay.relay.lanes[via] = found
-	}
-	return found
-}
-
-// lanePolicy keeps of a destination's policy what applies on the way.
-func lanePolicy(rules policy.Policy) policy.Policy {
-	kept := policy.Policy{ExpiryQueue: rules.ExpiryQueue, OnFull: rules.OnFull, OrderingWindow: 1}
-	if rules.OnFull == policy.DropOldest {
-		kept.MaxMessages, kept.MaxBytes = rules.MaxMessages, rules.MaxBytes
-	}
-	return kept
-}
-
-// reviewLane keeps the route's account, and offers the lane to its connection.
-func (e *Engine) reviewLane(lane *Lane) {
-	messages, bytes := lane.self.queue.Depth()
-	lane.route.bytes += bytes - lane.bytes
-	if lane.bytes = bytes; messages == 0 {
-		lane.cause = ""
-	}
-	if client := lane.route.client; client != nil && !lane.offered && lane.self.queue.HasReady() {
-		lane.offered = true
-		e.emit(client, lane).Kind = Pending
-	}
-}
-
-// ceiling returns the bytes past which a drop-oldest lane sheds.
-func (l *Lane) ceiling() int64 {
-	return max(l.route.MaxBacklog-(l.route.bytes-l.bytes), l.route.MaxBacklog/laneShare)
-}
-
-// OpenLane attaches the one consumer of a lane that was Pending. Settle takes
-// Accept once the target has a message. After a refusal that may pass, Stall and
-// CloseConsumer return the rest in order, and the lane is Pending again.
-func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *Error) {
-	if lane.self.deleted || lane.self.consumers > 0 || client.gone {
-		return nil, refuse(Deleted, "the backlog %q is gone or in use", lane.self.name)
-	}
-	return e.attach(client, lane.self, &ConsumerOptions{Link: link}), nil
-}
-
-// Stall records why the target takes nothing from a lane for now; "" clears it.
-func (e *Engine) Stall(lane *Lane, cause string) {
-	if lane.cause == "" {
-		lane.since = e.now
-	}
-	lane.cause = cause
-}
-
-// Refuse settles a lane's message that the target will never take.
-func (e *Engine) Refuse(consumer *Consumer, position uint64, cause string) {
-	lane := consumer.source.lane
-	name := lane.route.Name
-	if lane.route.heard() {
-		name = cmp.Or(lane.route.nodes[0].name, name)
-	}
-	lane.refusal = "refused by " + name + ": " + abridged(cause)
-	e.Settle(consumer, position, Settlement{Outcome: queue.Reject})
-}
-
 // RouteStatus describes a route.
 type RouteStatus struct {
 	Target
@@ -311,7 +231,7 @@ type NodeStatus struct {
 
 // Network describes the brokers downstream, nearest first.
 func (e *Engine) Network() (nodes []NodeStatus) {
-	for _, each := range e.reach(nil, e.usable...) {
+	for _, each := range e.downstream() {
 		nodes = append(nodes, NodeStatus{each.id, each.name, each.targets, len(each.queues)})
 	}
 	return nodes

@@ -1,55 +1,134 @@
 package engine
 
 import (
-	"strings"
-
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
+// An attach has two steps. planSource makes every check and changes nothing, and
+// openSource cannot fail. So a refused attach leaves no trace.
+
+// sourcePlan is where a consumer will read from.
+type sourcePlan struct {
+	// kind is Queue or Topic.
+	kind Kind
+	// found is the queue or the topic. It is nil for a pattern, and for one that does not exist yet.
+	found   *destination
+	pattern bool
+	// subscription is for a topic's consumer.
+	subscription subscriptionPlan
+}
+
 // OpenConsumer attaches a consumer, with no credit. A Barrier after it says
 // when the destination or subscription that it made is stored.
 func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *Error) {
-	source, err := e.sourceOf(client, &options)
+	options.Browse = e.Browses(&options)
+	if options.Browse {
+		return e.openBrowser(client, &options)
+	}
+	plan, err := e.planSource(client, &options)
 	if err != nil {
 		return nil, err
 	}
-	return e.attach(client, source, &options), nil
+	return e.attach(client, e.openSource(client, &options, &plan), &options), nil
 }
 
-func (e *Engine) sourceOf(client *Client, options *ConsumerOptions) (*destination, *Error) {
-	address := options.Address
-	if address.Kind != Queue && policy.IsPattern(address.Name) && !strings.HasPrefix(address.Name, temporaryPrefix) {
-		return e.subscribe(client, options, true)
+// CheckConsumer returns why OpenConsumer would refuse a consumer that is no browser.
+func (e *Engine) CheckConsumer(client *Client, options ConsumerOptions) *Error {
+	_, err := e.planSource(client, &options)
+	return err
+}
+
+// SourceKind says whether a consumer at an address would read a queue or a topic.
+func (e *Engine) SourceKind(address Address) Kind {
+	if address.Kind != Queue && policy.IsPattern(address.Name) && !isTemporary(address.Name) {
+		return Topic
 	}
-	found, err := e.resolve(client, address, false)
+	if guessed := e.queues[address.Name]; guessed != nil && address.Kind == AnyKind && !guessed.isEmpty() {
+		// Senders may have moved on to a topic since, and what they left here is still to be read.
+		return Queue
+	}
+	if found := e.existing(address); found != nil {
+		return found.kind
+	}
+	if address.Kind == Topic {
+		return Topic
+	}
+	return Queue
+}
+
+// findSource returns what exists of a consumer's queue or topic, which is nothing for a pattern.
+func (e *Engine) findSource(client *Client, address Address) (plan sourcePlan, err *Error) {
+	address.Kind = e.SourceKind(address)
+	plan.kind = address.Kind
+	plan.pattern = plan.kind == Topic && policy.IsPattern(address.Name) && !isTemporary(address.Name)
+	if plan.pattern {
+		return plan, nil
+	}
+	plan.found = e.existing(address)
+	if plan.found != nil && plan.found.owner != nil && plan.found.owner != client {
+		return plan, refuse(NotAllowed, "only the connection that made the temporary %s may consume from it", plan.found)
+	}
+	if plan.found != nil {
+		return plan, nil
+	}
+	if err = checkAbsent(plan.kind, address.Name); err == nil && !e.createsOnUse(plan.kind, address.Name, false) {
+		err = e.errAbsent(plan.kind, address.Name)
+	}
+	return plan, err
+}
+
+func (e *Engine) planSource(client *Client, options *ConsumerOptions) (sourcePlan, *Error) {
+	plan, err := e.findSource(client, options.Address)
 	switch {
 	case err != nil:
-		return nil, err
-	case found.owner != nil && found.owner != client:
-		return nil, refuse(NotAllowed, "only the connection that made the temporary %s may consume from it", found)
-	case found.kind == Topic:
-		return e.subscribe(client, options, found.durable)
-	default:
-		return found, nil
+	case plan.found == nil && !plan.pattern:
+		err = e.checkCreation(client, plan.kind, options.Address.Name)
+	case plan.kind == Queue && e.yields(plan.found):
+		err = e.whereMessagesGo(plan.found.name)
 	}
+	if err == nil && plan.kind == Topic {
+		plan.subscription, err = e.planSubscription(client, options, plan.found == nil || plan.found.durable)
+	}
+	return plan, err
+}
+
+func (e *Engine) openSource(client *Client, options *ConsumerOptions, plan *sourcePlan) *destination {
+	source := plan.found
+	if source == nil && !plan.pattern {
+		source = e.createNamed(plan.kind, options.Address.Name, claimed)
+	}
+	if plan.kind == Topic {
+		return e.subscribe(client, options, &plan.subscription)
+	}
+	e.raiseStanding(source, claimed)
+	return source
 }
 
 // viewFor returns the selector by which a consumer chooses among the waiting
-// messages, and whether it only looks at them.
+// messages, and whether it only looks at them. A subscriber's selector has
+// chosen already, as they came in.
 func (d *destination) viewFor(options *ConsumerOptions) (selector *filter.Filter, browse bool) {
-	if d.kind == Queue {
+	if d.kind == Queue || options.Browse {
 		return options.Selector, options.Browse
 	}
 	return nil, false
 }
 
 // joined counts a consumer at its source.
-func (e *Engine) joined(consumer *Consumer) { consumer.source.consumers++ }
+func (e *Engine) joined(consumer *Consumer) {
+	if !consumer.Browses() {
+		consumer.source.consumers++
+	}
+}
 
 // left undoes joined.
 func (e *Engine) left(consumer *Consumer) {
 	source := consumer.source
+	if consumer.Browses() {
+		e.vacancies.release(source)
+		return
+	}
 	source.consumers--
 	if source.lane != nil {
 		source.lane.offered = false

@@ -1,12 +1,9 @@
 package engine
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/filter"
-	"github.com/towline-mq/towline/internal/policy"
 )
 
 // SubscriptionOptions says which subscription of a topic a consumer wants. The
@@ -16,6 +13,11 @@ type SubscriptionOptions struct {
 	Durable bool
 	Shared  bool
 	Global  bool // the client id is no part of its identity
+	// AsIs never starts a subscription afresh, and with no selector joins one
+	// whatever its filter.
+	AsIs bool
+	// Displaces is a consumer that the caller closes first, if the attach can succeed.
+	Displaces *Consumer
 }
 
 // key identifies a JMS subscription. A consumer group's name has no bar, so
@@ -31,108 +33,126 @@ func (o SubscriptionOptions) key(client *Client) string {
 	return key + "|client:" + client.ID
 }
 
-func filterText(selector *filter.Filter) string {
-	if selector == nil {
-		return ""
-	}
-	return selector.String()
+// subscriptionPlan is what an attach does about its subscription.
+type subscriptionPlan struct {
+	wanted  definition
+	durable bool
+	// current has the subscription's name now; it may be nil.
+	current *destination
+	// The subscription is current with these terms if keep is set, and else a new one.
+	keep  bool
+	terms terms
 }
 
-// subscribe finds or makes the subscription that a topic's consumer reads.
-func (e *Engine) subscribe(client *Client, options *ConsumerOptions, mayLast bool) (*destination, *Error) {
+// planSubscription decides which subscription a topic's consumer reads, and changes nothing.
+func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayLast bool) (plan subscriptionPlan, err *Error) {
 	wish, topic := options.Subscription, options.Address.Name
-	wanted := definition{kind: Subscription, topic: topic, selector: filterText(options.Selector), shared: wish.Shared}
-	var current *destination
-	var suffix string
+	plan.wanted = definition{kind: Subscription, topic: topic, shared: wish.Shared}
+	plan.durable, plan.terms = wish.Durable, terms{filter: options.Selector}
 	switch {
 	case options.Address.Group != "":
-		suffix, wanted.shared, wish.Durable = options.Address.Group, true, true
-		current = e.queues[topic+groupSeparator+suffix]
+		plan.wanted.name, plan.wanted.shared, plan.durable = options.Address.groupName(), true, true
+		plan.current = e.queues[plan.wanted.name]
 	case wish.Durable || wish.Shared:
 		if err := checkName("subscription name", wish.Name); err != nil {
-			return nil, err
+			return plan, err
 		}
-		suffix = wish.key(client)
-		current = e.subscriptions[suffix]
-	default:
-		suffix = "|" + strconv.FormatUint(e.newID(), 36)
+		plan.wanted.name = topic + groupSeparator + wish.key(client)
+		plan.current = e.subscriptions[wish.key(client)]
 	}
-	wanted.name = topic + groupSeparator + suffix
 	switch {
-	case wish.Durable && !mayLast:
-		return nil, refuse(NotAllowed, "the temporary topic %q can have no durable subscription", topic)
-	case options.NoLocal && wanted.shared:
-		return nil, refuse(NotAllowed, "a shared subscription cannot be no-local")
-	case options.NoLocal && wish.Durable:
-		wanted.noLocalID = client.ID
+	case plan.durable && !mayLast:
+		return plan, refuse(NotAllowed, "the temporary topic %q can have no durable subscription", topic)
+	case options.NoLocal && plan.wanted.shared:
+		return plan, refuse(NotAllowed, "a shared subscription cannot be no-local")
+	case options.NoLocal && plan.durable:
+		plan.wanted.noLocalID = client.ID
 	}
-	if current != nil {
-		if keep, err := e.reuse(current, wanted, options.Selector); keep || err != nil {
-			return current, err
+	if plan.current != nil {
+		err = plan.reuse(options)
+	}
+	if err == nil && !plan.keep {
+		err = e.destinationRoom()
+	}
+	return plan, err
+}
+
+// reuse decides whether the subscription that has the wanted name serves.
+func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
+	current, wish := p.current, options.Subscription
+	busy := current.consumers > 0
+	if wish.Displaces != nil && wish.Displaces.source == current && !wish.Displaces.closed {
+		busy = current.consumers > 1
+	}
+	switch {
+	case current.shared != p.wanted.shared:
+		return refuse(InUse, "a shared and an unshared subscription cannot have one name, and the %s exists", current)
+	case busy && !current.shared:
+		return refuse(InUse, "the %s is not shared, and has a consumer", current)
+	case wish.AsIs && options.Selector == nil && current.topic == p.wanted.topic:
+		p.keep, p.terms = true, current.terms
+		return nil
+	case options.Address.Group != "":
+		p.keep = true
+		p.terms, err = current.termsForGroup(options.Selector, busy)
+		return err
+	}
+	if current.topic == p.wanted.topic && current.noLocalID == p.wanted.noLocalID {
+		if kept, serves := current.terms.forJMS(options.Selector); serves {
+			p.keep, p.terms = true, kept
+			return nil
 		}
 	}
-	if err := e.destinationRoom(); err != nil {
-		return nil, err
-	}
-	if current != nil {
-		e.delete(current)
-	}
-	created := e.create(wanted, options.Selector, wish.Durable)
-	if options.NoLocal && !wish.Durable {
-		created.noLocalTo = client
-	}
-	return created, nil
-}
-
-// reuse reports whether an existing subscription serves. JMS has one that has
-// changed start afresh; a consumer group keeps its backlog.
-func (e *Engine) reuse(current *destination, wanted definition, selector *filter.Filter) (bool, *Error) {
-	same := current.topic == wanted.topic && filterText(current.filter) == wanted.selector && current.noLocalID == wanted.noLocalID
 	switch {
-	case current.shared != wanted.shared:
-		return false, refuse(InUse, "a shared and an unshared subscription cannot have one name, and the %s exists", current)
-	case current.consumers > 0 && !current.shared:
-		return false, refuse(InUse, "the %s is not shared, and has a consumer", current)
-	case current.consumers > 0 && !same:
-		return false, refuse(InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s",
-			current, cmp.Or(abridged(filterText(current.filter)), "none"))
-	case !same && current.subscriptionKey() == "":
-		e.changeFilter(current, selector)
-		return true, nil
+	case busy:
+		return refuse(InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s", current, quoteFilter(current.filter))
+	case wish.AsIs:
+		return refuse(InUse, "the %s has the filter %s, and using it with another topic, selector or no-local setting would delete its messages",
+			current, quoteFilter(current.filter))
 	default:
-		return same, nil
-	}
-}
-
-func abridged(text string) string {
-	if letters := []rune(text); len(letters) > 200 {
-		return string(letters[:200]) + "..."
-	}
-	return text
-}
-
-func (e *Engine) changeFilter(subscription *destination, selector *filter.Filter) {
-	e.append(e.begin(recordRefilter).number(subscription.id).text(filterText(selector)), subscription.durable)
-	e.refilter(subscription, selector)
-}
-
-func (e *Engine) refilter(subscription *destination, selector *filter.Filter) {
-	e.feeds.remove(subscription)
-	subscription.filter = selector
-	e.feeds.add(subscription)
-}
-
-func (e *Engine) applyRefilter(fields *decoder, live bool) error {
-	subscription, text := e.destination(fields.number()), fields.text()
-	if subscription == nil || fields.err != nil {
-		return fields.err
-	}
-	if subscription.selector = text; live {
 		return nil
 	}
-	selector, err := storedFilter(&subscription.definition, text)
+}
+
+// subscribe carries out a plan.
+func (e *Engine) subscribe(client *Client, options *ConsumerOptions, plan *subscriptionPlan) *destination {
+	current := plan.current
+	if plan.keep {
+		if plan.terms.filter != current.filter {
+			e.Logger.Warn("a consumer replaced a subscription's filter", "subscription", current.name, "client", client.ID,
+				"old", abridged(current.filter.String()), "new", abridged(plan.terms.filter.String()))
+		}
+		// A look from the command line is not the application's last word.
+		if plan.terms != current.terms && (plan.terms.filter != current.filter || !options.Subscription.AsIs) {
+			e.changeTerms(current, plan.terms)
+		}
+		return current
+	}
+	if current != nil {
+		e.Logger.Warn("a durable subscription starts afresh, since its topic, selector or no-local setting has changed",
+			"subscription", current.name, "client", client.ID)
+		e.delete(current)
+	}
+	if plan.wanted.name == "" {
+		plan.wanted.name = plan.wanted.topic + groupSeparator + "|" + strconv.FormatUint(e.newID(), 36)
+	}
+	created := e.create(plan.wanted, &plan.terms, plan.durable)
+	if options.NoLocal && !plan.durable {
+		created.noLocalTo = client
+	}
+	return created
+}
+
+// DeclareGroup creates a topic's consumer group for an operator, unless it exists.
+func (e *Engine) DeclareGroup(address Address, selector *filter.Filter) *Error {
+	if e.queues[address.groupName()] != nil {
+		return nil
+	}
+	client, options := new(Client), &ConsumerOptions{Address: address, Selector: selector}
+	plan, err := e.planSource(client, options)
 	if err == nil {
-		e.refilter(subscription, selector)
+		plan.subscription.terms.byOperator = true
+		e.openSource(client, options, &plan)
 	}
 	return err
 }
@@ -179,132 +199,4 @@ func (e *Engine) unsubscribe(subscription *destination) *Error {
 	return nil
 }
 
-// feed is the subscriptions to one topic name or pattern.
-type feed struct {
-	topic   string
-	index   filter.Index[*destination]
-	members map[*destination]struct{}
-	// How many have a filter. With none, a message need not be decoded.
-	filtered int
-}
-
-type feeds struct {
-	exact    map[string]*feed // patterns too, by their text
-	patterns []*feed
-	// version changes when a feed comes or goes.
-	version uint64
-}
-
-func (f *feeds) add(subscription *destination) {
-	found := f.exact[subscription.topic]
-	if found == nil {
-		found = &feed{topic: subscription.topic, members: map[*destination]struct{}{}}
-		f.exact[found.topic] = found
-		if f.version++; policy.IsPattern(found.topic) {
-			f.patterns = append(f.patterns, found)
-		}
-	}
-	found.members[subscription] = struct{}{}
-	if found.index.Add(subscription, subscription.filter); subscription.filter != nil {
-		found.filtered++
-	}
-}
-
-func (f *feeds) remove(subscription *destination) {
-	found := f.exact[subscription.topic]
-	delete(found.members, subscription)
-	if found.index.Remove(subscription); subscription.filter != nil {
-		found.filtered--
-	}
-	if len(found.members) == 0 {
-		delete(f.exact, found.topic)
-		if f.version++; policy.IsPattern(found.topic) {
-			f.patterns = without(f.patterns, found)
-		}
-	}
-}
-
-// of returns the feeds that a topic's messages enter. No pattern matches a temporary topic.
-func (f *feeds) of(topic *destination) []*feed {
-	if topic.feedsVersion != f.version {
-		topic.feedsVersion, topic.feeds = f.version, nil
-		if found := f.exact[topic.name]; found != nil {
-			topic.feeds = append(topic.feeds, found)
-		}
-		for _, each := range f.patterns {
-			if topic.durable && policy.Match(each.topic, topic.name) {
-				topic.feeds = append(topic.feeds, each)
-			}
-		}
-	}
-	return topic.feeds
-}
-
-// subscriptionsOf returns the subscriptions to exactly this name, oldest first.
-func (f *feeds) subscriptionsOf(topic string) (subscriptions []*destination) {
-	if found := f.exact[topic]; found != nil {
-		for each := range found.members {
-			subscriptions = append(subscriptions, each)
-		}
-	}
-	slices.SortFunc(subscriptions, byID)
-	return subscriptions
-}
-
-type matchVisitor = func(*destination, filter.Result)
-
-// route fills e.targets with the queues that a message enters.
-func (e *Engine) route(to *destination, publisher *Client, send *Send) {
-	e.targets = e.targets[:0]
-	if to.kind != Topic {
-		e.targets = append(e.targets, to)
-		return
-	}
-	e.publisher = publisher
-	decoded := false
-	for _, each := range e.feeds.of(to) {
-		if each.filtered > 0 && !decoded {
-			decoded = e.view.Reset(send.Wire) == nil
-		}
-		each.index.Match(&e.view, e.visitTarget)
-	}
-	e.publisher = nil
-	if relay := e.relayOf(to, send.hop.trail); relay != nil {
-		e.targets = append(e.targets, relay)
-	}
-}
-
-func (e *Engine) noteTarget(subscription *destination, result filter.Result) {
-	switch {
-	case result == filter.Failed:
-		subscription.counters.FilterFailures++
-	case subscription.noLocalTo == e.publisher:
-	case subscription.noLocalID != "" && subscription.noLocalID == e.publisher.ID:
-	default:
-		e.targets = append(e.targets, subscription)
-	}
-}
-
-// Refilter changes what enters a subscription from now on, and keeps its
-// backlog. A consumer that later attaches with the old filter changes it back,
-// and in JMS that starts the subscription afresh.
-func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
-	found, err := e.named(Queue, name)
-	if err != nil {
-		return err
-	}
-	if found.kind != Subscription {
-		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
-	}
-	e.changeFilter(found, selector)
-	return nil
-}
-
-// DeclareGroup creates a topic's consumer group, unless it exists.
-func (e *Engine) DeclareGroup(address Address, selector *filter.Filter) *Error {
-	if e.queues[address.Name+groupSeparator+address.Group] != nil {
-		return nil
-	}
-	_, err := e.sourceOf(new(Client), &ConsumerOptions{Address: address, Selector: selector})
-	return err
-}
+func filterText(selector *filter.Filter) string { return selector.String() }

@@ -6,7 +6,6 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/policy"
 )
 
 const (
@@ -67,7 +66,7 @@ func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *eng
 		k.permit = permit{action: auth.Create, name: temporaries}
 	case strings.HasPrefix(options.Address.Name, temporaryPrefix):
 		// The engine lets only its creator in.
-	case options.Browse && isQueue(e, options.Address):
+	case e.Browses(options):
 		k.permit = permit{action: auth.Browse, name: options.Address.Name}
 	default:
 		k.permit = permit{action: auth.Consume, name: options.Address.Name}
@@ -86,7 +85,7 @@ func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *eng
 			return c.errForeignSubscription(wish.Name)
 		}
 	}
-	if holder := c.gateway.subscribers[subscriberName{c.client.ID, k.link.Name()}]; holder != nil && c.check(holder.permit) != nil {
+	if holder := c.gateway.subscribers[k.subscriberName()]; holder != nil && c.check(holder.permit) != nil {
 		return c.errForeignSubscription(wish.Name)
 	}
 	return nil
@@ -94,16 +93,6 @@ func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *eng
 
 func (c *connection) errForeignSubscription(name string) *engine.Error {
 	return refuse(engine.Unauthorized, "the user %q has no consume permission for the topic of the subscription %.200q", c.user.Load().Name(), name)
-}
-
-// isQueue reports whether a consumer at address would read a queue. On a topic, asking to browse subscribes.
-func isQueue(e *engine.Engine, address engine.Address) bool {
-	if address.Kind != engine.AnyKind || policy.IsPattern(address.Name) {
-		return address.Kind == engine.Queue
-	}
-	_, noQueue := e.Status(engine.Queue, address.Name)
-	_, noTopic := e.Status(engine.Topic, address.Name)
-	return noQueue == nil || noTopic != nil
 }
 
 // Reauthorize applies the authority's present rules to those who are connected: a user who is gone is

@@ -45,37 +45,57 @@ func (k *consumer) open(e *engine.Engine, answer *amqp.Attach, options engine.Co
 		return refusal
 	}
 	c, wish := k.connection, options.Subscription
-	name := subscriberName{c.client.ID, k.link.Name()}
-	claims := answer.Source != nil && wish.Durable && !wish.Shared && options.Address.Group == ""
+	claims := false
 	switch {
 	case answer.Source == nil:
 		answer.Source, refusal = recallSubscription(e, c.client, &options)
 	case answer.Source.Dynamic:
 		k.temporary, refusal = e.CreateTemporary(c.client, options.Address.Kind)
 		options.Address.Name, answer.Source.Address, answer.Source.DynamicNodeProperties = k.temporary, k.temporary, lifetime()
-	case claims:
-		if holder := c.gateway.subscribers[name]; holder != nil {
-			holder.unclaim()
-			e.Interrupt(holder.at, errStolen())
-		}
+	case wish.Durable && !wish.Shared && options.Address.Group == "" && e.SourceKind(options.Address) == engine.Topic:
+		claims, refusal = true, k.displace(e, options)
 	}
 	if refusal != nil {
 		return refusal
 	}
 	if k.at, refusal = e.OpenConsumer(c.client, options); refusal != nil {
+		e.DeleteTemporary(c.client, k.temporary)
 		return refusal
 	}
-	if k.at.Kind() == engine.Queue {
+	subscribes := k.at.Kind() == engine.Subscription && !k.at.Browses()
+	stateExpiry(answer.Source, subscribes && (wish.Durable || options.Address.Group != ""))
+	if !subscribes {
 		omitNoLocal(answer.Source)
-	} else if claims {
+	}
+	if claims {
+		name := k.subscriberName()
 		c.gateway.subscribers[name], c.claims[name] = k, struct{}{}
 	}
 	return nil
 }
 
+func (k *consumer) subscriberName() subscriberName {
+	return subscriberName{k.connection.client.ID, k.link.Name()}
+}
+
+// displace ends the link that has this one's durable subscription, unless this one would be refused anyway.
+func (k *consumer) displace(e *engine.Engine, options engine.ConsumerOptions) *engine.Error {
+	holder := k.connection.gateway.subscribers[k.subscriberName()]
+	if holder == nil {
+		return nil
+	}
+	options.Subscription.Displaces = holder.at
+	if refusal := e.CheckConsumer(k.connection.client, options); refusal != nil {
+		return refusal
+	}
+	holder.unclaim()
+	e.Interrupt(holder.at, errStolen())
+	return nil
+}
+
 func (k *consumer) unclaim() {
 	c := k.connection
-	if name := (subscriberName{c.client.ID, k.link.Name()}); c.gateway.subscribers[name] == k {
+	if name := k.subscriberName(); c.gateway.subscribers[name] == k {
 		delete(c.gateway.subscribers, name)
 		delete(c.claims, name)
 	}

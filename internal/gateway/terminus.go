@@ -35,6 +35,17 @@ func lifetime() amqp.Fields {
 	return amqp.Fields{amqp.PropertyLifetimePolicy: amqp.Described{Descriptor: amqp.DescriptorDeleteOnClose, Value: []any{}}}
 }
 
+// stateExpiry makes the answer to a receiver say how long its source lasts, whatever was asked for. Only a
+// durable subscription outlives its link.
+func stateExpiry(source *amqp.Source, durable bool) {
+	source.TimeoutSeconds = 0
+	if durable {
+		source.Durable, source.ExpiryPolicy = max(source.Durable, amqp.DurableConfiguration), amqp.ExpiryNever
+	} else {
+		source.Durable, source.ExpiryPolicy = amqp.DurableNone, amqp.ExpiryLinkDetach
+	}
+}
+
 // takesRejections reports whether a sender can be told of a refusal by an outcome. Most clients list none
 // and take all.
 func takesRejections(source *amqp.Source) bool {
@@ -49,10 +60,11 @@ func subscriptionOf(attach *amqp.Attach) engine.SubscriptionOptions {
 			Name: name, Durable: source.Durable != amqp.DurableNone,
 			Shared: slices.Contains(source.Capabilities, amqp.CapabilityShared),
 			Global: slices.Contains(source.Capabilities, amqp.CapabilityGlobal),
+			AsIs:   slices.Contains(source.Capabilities, amqp.CapabilityAsIs),
 		}
 	}
 	global := suffix == "global" || slices.Contains(attach.DesiredCapabilities, amqp.CapabilityGlobal)
-	return engine.SubscriptionOptions{Name: name, Durable: true, Global: global}
+	return engine.SubscriptionOptions{Name: name, Durable: true, Global: global, AsIs: true}
 }
 
 // readSource fills options from what a receiver asks for, and leaves in source only the filters that are
@@ -61,7 +73,9 @@ func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOpt
 	if options.Address, refusal = addressOf(source.Address, source.Dynamic, source.Capabilities); refusal != nil {
 		return refusal
 	}
-	options.Browse = source.DistributionMode == amqp.DistributionCopy
+	// A client that names a topic as such, and asks for copies, describes what every subscriber gets.
+	subscribes := kindOf(source.Capabilities) == engine.Topic && options.Address.Kind == engine.Topic && options.Address.Group == ""
+	options.Browse = source.DistributionMode == amqp.DistributionCopy && !subscribes && !source.Dynamic
 	selectors := 0
 	for key, value := range source.Filter {
 		switch described, _ := value.(amqp.Described); described.Code() {

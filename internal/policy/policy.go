@@ -36,6 +36,7 @@ type Policy struct {
 	OnFull      Overflow // on_full: "block", "reject" or "drop-oldest"
 
 	FilterDialect string // filter_dialect: "jms", "sql92", "tag" or "convert_string_expressions"
+	ReplaceFilter bool   // on_filter_change: "refuse" or "replace"
 
 	GroupBuckets   int    // group_buckets; at least 1
 	MaxExactGroups int    // max_exact_groups

@@ -45,7 +45,6 @@ func (m *Manager) Configure(targets []config.Target) {
 	}
 	wanted := map[string]config.Target{}
 	for _, target := range targets {
-		target.MaxBacklog = 0
 		wanted[target.Name] = target
 	}
 	m.retire(wanted, errors.New("it was removed from the configuration, or changed"))
@@ -62,7 +61,7 @@ func (m *Manager) Configure(targets []config.Target) {
 // retire ends the keepers that are not wanted, and waits: the engine takes one connection to a target.
 func (m *Manager) retire(wanted map[string]config.Target, cause error) {
 	for name, each := range m.keepers {
-		if each.target != wanted[name] {
+		if !each.target.SameConnection(wanted[name]) {
 			each.stop(cause)
 			defer each.running.Wait()
 			delete(m.keepers, name)

@@ -147,6 +147,7 @@ func TestGroupsAreListedAndHeldOnesResumed(t *testing.T) {
 func TestConnectionIsFoundByItsConsumerAndClosed(t *testing.T) {
 	d := start(t, "")
 	d.send("work", numbered(1)...)
+	d.do("PUT queues/other")
 	d.Connect().Receiver("other", Browser)
 	receiver := d.Connect().Receiver("work", Selector("n > 0"), Prefetch(5))
 	receiver.Expect("m1")

@@ -178,8 +178,8 @@ func TestFiltersOfAConnectionHaveBoundedMemory(t *testing.T) {
 	peer.Receiver("work", costly)
 }
 
-func TestConsumerGroupKeepsItsBacklogWhenItsFilterChanges(t *testing.T) {
-	s := start(t, policy("filter_dialect = 'tag'"))
+func TestConsumerGroupKeepsItsBacklogWhenAPolicyLetsAConsumerReplaceItsFilter(t *testing.T) {
+	s := start(t, policy("filter_dialect = 'tag'", "on_filter_change = 'replace'"))
 	const group = "topic://work::group"
 	publisher := s.Connect().Sender("topic://work")
 	s.subscribe(group, Selector("A"))
@@ -188,6 +188,9 @@ func TestConsumerGroupKeepsItsBacklogWhenItsFilterChanges(t *testing.T) {
 	publisher.Send(tagged(s.Size, 1)...)
 	member.Consume("A1", "B1")
 	member.ExpectNothing()
+	s.AwaitLog(`msg="a consumer replaced a subscription's filter" subscription=work::group`, 1)
+	_, err := s.Connect().TryReceiver(group, Selector("C"))
+	Refused(t, err, amqp.ErrCondResourceLocked, "has consumers", "tag:B", "tag:C")
 }
 
 func TestDialectsCompareNumbersTheirOwnWay(t *testing.T) {

@@ -1,0 +1,102 @@
+package engine
+
+import "github.com/towline-mq/towline/internal/queue"
+
+// standing says how firmly a queue holds its name. One that a sender made
+// exists only because the sender came first, so it gives way to the topic or the
+// remote queue that a later start would have found. The values are stored.
+type standing uint8
+
+const (
+	// claimed was declared, or has been consumed from.
+	claimed standing = iota
+	// unclaimed has only been sent to. It gives way to another broker's claimed queue.
+	unclaimed
+	// guessed has only been sent to, by senders that named no kind. It also gives way to a topic.
+	guessed
+)
+
+// raiseStanding makes a queue at least as firm as its latest use calls for.
+func (e *Engine) raiseStanding(used *destination, wanted standing) {
+	if wanted < used.standing {
+		e.setStanding(used, wanted)
+		e.amend(used)
+	}
+}
+
+func (e *Engine) setStanding(changed *destination, next standing) {
+	changed.standing = next
+	if next == claimed {
+		e.unclaimed.Delete(changed.id)
+	} else {
+		e.unclaimed.Put(changed.id, changed)
+	}
+	e.ownNodeChanged()
+}
+
+// createNamed makes a queue or a topic that a client or an operator has named.
+func (e *Engine) createNamed(kind Kind, name string, firmness standing) *destination {
+	defined := definition{kind: kind, name: name}
+	if kind == Queue {
+		defined.traits.standing = firmness
+	}
+	if namesake := e.queues[name]; kind == Topic && namesake != nil && namesake.standing == guessed && namesake.isUnused() {
+		e.delete(namesake)
+	}
+	return e.create(defined, nil, true)
+}
+
+// isEmpty reports whether a queue has no message, and none is on its way in.
+func (d *destination) isEmpty() bool {
+	messages, _ := d.queue.Depth()
+	return messages == 0 && d.coming.messages == 0 && len(d.blocked) == 0
+}
+
+// isUnused reports whether nobody would notice a queue's deletion.
+func (d *destination) isUnused() bool {
+	return d.isEmpty() && !d.paused && len(d.queue.Consumers()) == 0
+}
+
+// yields reports whether a queue gives way to one that a broker downstream has claimed.
+func (e *Engine) yields(local *destination) bool {
+	if local.standing == claimed || len(e.usable) == 0 {
+		return false
+	}
+	if local.yieldsAt != e.topology.version {
+		host := e.remoteHost(local.name)
+		local.yieldsAt, local.yielding = e.topology.version, host != nil && host.claims(local.name) && !e.takesLetters(local.name)
+	}
+	return local.yielding
+}
+
+// handOver forwards a slice of the messages of a queue that yields, and reports
+// whether more remain. Sends go on entering the queue until it is empty and
+// deleted, so none passes its backlog.
+func (e *Engine) handOver(local *destination) (more bool) {
+	e.run = e.run[:0]
+	for position := range local.queue.Waiting(0) {
+		if len(e.run) == sliceSize {
+			more = true
+			break
+		}
+		e.run = append(e.run, position)
+	}
+	for _, position := range e.run {
+		relay := e.relayFor(Queue, local.name)
+		local.queue.Lookup(position, &e.lookup)
+		e.transfer(local, relay, &e.lookup, hop{}, queue.Forwarded)
+		local.queue.Claim(position)
+	}
+	if local.isUnused() {
+		e.Logger.Info("a queue that only senders had used gave way to another broker's", "queue", local.name)
+		e.delete(local)
+	}
+	return more
+}
+
+// wakeUnclaimed has the queues that may yield looked at, after news of the network.
+func (e *Engine) wakeUnclaimed() {
+	for _, each := range e.unclaimed.All() {
+		each.Wake()
+	}
+}

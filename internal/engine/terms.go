@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/towline-mq/towline/internal/filter"
+)
+
+// terms is a subscription's filter, and whose choice it is.
+type terms struct {
+	filter *filter.Filter
+	// byOperator says that an operator set the filter. requested is then the
+	// selector that the subscription's JMS application last gave.
+	byOperator bool
+	requested  *filter.Filter
+}
+
+func (t terms) logged() traits {
+	return traits{byOperator: t.byOperator, requested: t.requested.String()}
+}
+
+// termsForGroup returns a consumer group's terms once a consumer with this
+// selector has joined it. The filter belongs to the group, and other
+// applications rely on it, so only a policy lets an attach change it.
+func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, *Error) {
+	switch {
+	case d.filter.Equivalent(selector), selector == nil && d.byOperator:
+		return d.terms, nil
+	case d.policy.ReplaceFilter && !busy:
+		return terms{filter: selector}, nil
+	}
+	state := "has"
+	if d.policy.ReplaceFilter {
+		state = "has consumers and"
+	}
+	return terms{}, refuse(InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; to change the group's, run: towline queue filter %s %s",
+		d.name, state, quoteFilter(d.filter), quoteFilter(selector), shellWord(d.name), filterArgument(selector))
+}
+
+// forJMS returns a JMS subscription's terms once its application has come back
+// with this selector. If they do not serve, JMS has it start afresh.
+func (t terms) forJMS(selector *filter.Filter) (kept terms, serves bool) {
+	own := t.filter
+	if t.byOperator {
+		own = t.requested
+	}
+	switch {
+	case own.Equivalent(selector):
+		return t, true
+	case t.byOperator && (t.filter.Equivalent(selector) || sameExpression(own, selector)):
+		t.requested = selector
+		return t, true
+	case sameExpression(own, selector):
+		// The application is as it was, and the policy's filter_dialect has changed.
+		return terms{filter: selector}, true
+	default:
+		return t, false
+	}
+}
+
+// sameExpression compares two filters' texts without their dialects.
+func sameExpression(first, second *filter.Filter) bool {
+	_, left, _ := strings.Cut(first.String(), ":")
+	_, right, _ := strings.Cut(second.String(), ":")
+	return left == right
+}
+
+// Refilter is an operator's change of what enters a subscription from now on.
+// The backlog stays.
+func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
+	found, err := e.named(Queue, name)
+	if err != nil {
+		return err
+	}
+	if found.kind != Subscription {
+		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
+	}
+	next := terms{filter: selector, byOperator: true, requested: found.requested}
+	if !found.byOperator && found.subscriptionKey() != "" {
+		next.requested = found.filter
+	}
+	e.changeTerms(found, next)
+	return nil
+}
+
+func (e *Engine) changeTerms(subscription *destination, next terms) {
+	e.setTerms(subscription, next)
+	e.amend(subscription)
+}
+
+func (e *Engine) setTerms(subscription *destination, next terms) {
+	e.feeds.remove(subscription)
+	subscription.terms = next
+	e.feeds.add(subscription)
+}
+
+// quoteFilter names a filter in an error.
+func quoteFilter(selector *filter.Filter) string {
+	if selector == nil {
+		return "none"
+	}
+	return strconv.Quote(abridged(selector.String()))
+}
+
+// filterArgument is a filter as a part of a command to paste. One that is too
+// long to show is left for the reader to fill in, since a part would be another filter.
+func filterArgument(selector *filter.Filter) string {
+	text := selector.String()
+	if abridged(text) != text {
+		return "FILTER"
+	}
+	return shellWord(text)
+}
+
+// shellWord quotes a client's text, so that a shell takes it as one word and runs none of it.
+func shellWord(text string) string {
+	switch {
+	case text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.:_/-") == "":
+		return text
+	case !strings.ContainsAny(text, "\"$`\\!"):
+		return `"` + text + `"`
+	default:
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+}
