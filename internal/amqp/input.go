@@ -107,6 +107,8 @@ func (c *Conn) checkFrameHeader(b []byte) (int, *Error) {
 		return 0, Errorf(ConditionFramingError, "frame of %d bytes cannot have its body at offset %d", size, offset)
 	case b[5] != frameType:
 		return 0, Errorf(ConditionFramingError, "frame has type %d in place of %d", b[5], frameType)
+	case frameType == frameTypeSASL && offset == size:
+		return 0, Errorf(ConditionFramingError, "SASL frame is empty")
 	}
 	return int(size), nil
 }

@@ -31,7 +31,8 @@ type Incoming struct {
 // arrival is what a message's later frames need not repeat.
 type arrival struct {
 	Incoming
-	answer *State // from a Settle before the last frame
+	answer  *State // from a Settle before the last frame
+	ignored bool   // the handler hears nothing of it
 }
 
 func (s *Session) onTransfer(transfer *Transfer, payload []byte) {
@@ -53,6 +54,8 @@ func (s *Session) onTransfer(transfer *Transfer, payload []byte) {
 		l.fail(Errorf(ConditionNotAllowed, "transfer came from the link's receiver"))
 	case l.arriving != nil:
 		l.onLaterFrame(transfer, payload)
+	case transfer.Resume:
+		l.ignoreResumed(transfer)
 	default:
 		l.onFirstFrame(transfer, payload)
 	}
@@ -84,6 +87,24 @@ func (l *Link) onFirstFrame(transfer *Transfer, payload []byte) {
 	}
 	in.Tag = transfer.DeliveryTag
 	l.report(in)
+}
+
+// ignoreResumed passes over a delivery that the sender resumes from an earlier attach. This side keeps none
+// across attaches, and section 2.7.5 says to ignore one that it does not know. The handler returns credit
+// only for the messages that it sees, so this one's is returned here.
+func (l *Link) ignoreResumed(transfer *Transfer) {
+	credit, draining := l.credit, l.draining
+	if !l.admit(transfer) {
+		return
+	}
+	if transfer.More && !transfer.Aborted {
+		l.arriving = &arrival{Incoming: Incoming{ID: l.session.lastReceivedID, Settled: true}, ignored: true}
+	}
+	if draining {
+		l.session.conn.handler.OnFlow(l) // it may have ended the drain
+	} else {
+		l.SetCredit(credit)
+	}
 }
 
 // admit counts a new delivery against the session's ids and the link's credit, or fails one of them.
@@ -149,6 +170,9 @@ func (l *Link) onLaterFrame(transfer *Transfer, payload []byte) {
 	a.More, a.Aborted = transfer.More && !transfer.Aborted, transfer.Aborted
 	if !a.More {
 		l.arriving = nil
+	}
+	if a.ignored {
+		return
 	}
 	if a.answer != nil {
 		if !a.More {

@@ -110,6 +110,7 @@ func newConnection(g *Gateway, socket net.Conn) *connection {
 	c.writer.connection, c.resumed.L, c.runBatch = c, &c.mutex, c.run
 	c.wire = amqp.NewServer(amqp.Config{
 		ContainerID: g.options.Name, Mechanisms: c.mechanisms(login), MaxLinks: g.options.MaxLinks, MaxLinksKey: "limits.max_links",
+		RequireSASL: g.options.Authority.Anonymous() == nil,
 		// Spare channels let a session too many be refused without ending the connection.
 		ChannelMax:  uint16(min(g.options.MaxSessions+256, math.MaxUint16)),
 		IdleTimeout: g.options.IdleTimeout, OpenTimeout: openTimeout, MaxFrameSize: maxFrameSize,

@@ -30,7 +30,9 @@ func TurnAway(ctx context.Context, socket net.Conn, name string, authority *auth
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = socket.Close() })
 	door := &shutDoor{reason: amqp.Errorf(amqp.ConditionConnectionForced, "%s", reason)}
-	door.wire = amqp.NewServer(amqp.Config{ContainerID: name, Mechanisms: authority.Mechanisms(ctx, peerOf(socket), func(*auth.User) {})}, door)
+	door.wire = amqp.NewServer(amqp.Config{
+		ContainerID: name, Mechanisms: authority.Mechanisms(ctx, peerOf(socket), func(*auth.User) {}), RequireSASL: authority.Anonymous() == nil,
+	}, door)
 	var input amqp.ReadBuffer
 	var output amqp.Output
 	defer input.Free()

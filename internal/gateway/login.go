@@ -66,8 +66,8 @@ func (c *connection) giveUpSeat() {
 	}
 }
 
-// checkOpen returns any reason to refuse the peer's open. One that skipped SASL is let come this far so
-// that it can be told why.
+// checkOpen returns any reason to refuse the peer's open. One that skipped SASL is anonymous, which a
+// reload may have ruled out since it connected.
 func (c *connection) checkOpen() *engine.Error {
 	if !c.authenticated {
 		c.user.Store(c.options.Authority.Anonymous())

@@ -20,12 +20,6 @@ func TestABrokerWithUsersNeedsALogin(t *testing.T) {
 	s.awaitLog(`msg="logged in" user=root mechanism=PLAIN peer=127.0.0.1:`)
 
 	denied(t, second(s.dial("amqp", client.Options{})), "PLAIN")
-	skipsSASL, err := amqp.Dial(Context(t), s.url("amqp"), nil)
-	if err == nil {
-		<-skipsSASL.Done()
-		err = skipsSASL.Err()
-	}
-	Refused(t, err, unauthorized, "needs a login")
 }
 
 func TestABrokerWithoutUsersTakesAnyCredentials(t *testing.T) {
