@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+
+	"github.com/towline-mq/towline/internal/amqp"
 )
 
 // Connection is a connection to a broker, which its senders, receivers and transactions share.
@@ -17,6 +19,8 @@ type Connection struct {
 	end     context.CancelFunc
 	running sync.WaitGroup
 	blocks  sync.Pool
+	// credentials belong to whoever connects: Dial, and then one failover at a time.
+	credentials map[login]*amqp.Credentials
 
 	coordinating turn
 	coordinator  *Sender

@@ -28,7 +28,8 @@ const (
 
 // Options are the optional settings of a connection.
 type Options struct {
-	// User and Password beat those in the URL.
+	// User and Password beat those in the URL. The client logs in by
+	// SCRAM-SHA-256 where that is offered, which does not reveal the password.
 	User, Password string
 	// TLS is for amqps and wss: RootCAs to trust in place of the system's, and
 	// Certificates, with which a client that gives no user logs in.
@@ -60,6 +61,7 @@ type Options struct {
 // The context bounds only the connecting, and options may be nil.
 func Dial(ctx context.Context, address string, options *Options) (*Connection, error) {
 	c := &Connection{options: *cmp.Or(options, &Options{}), links: map[*link]struct{}{}, coordinating: make(turn, 1)}
+	c.credentials = map[login]*amqp.Credentials{}
 	for _, each := range transport.SplitAddresses(address) {
 		target, err := parseAddress(each)
 		if err != nil {
@@ -87,8 +89,8 @@ func Dial(ctx context.Context, address string, options *Options) (*Connection, e
 	return c, nil
 }
 
-// connect gives the connection a carrier to one broker.
-func (c *Connection) connect(ctx context.Context, target *url.URL) error {
+// openCarrier makes one attempt to reach a broker and to log in.
+func (c *Connection) openCarrier(ctx context.Context, target *url.URL, mechanisms []amqp.Mechanism) error {
 	hostPort := transport.HostPort(target)
 	socket, err := transport.Dial(ctx, target, c.options.TLS)
 	if deadline, set := ctx.Deadline(); err != nil && set && !time.Now().Before(deadline) {
@@ -106,7 +108,7 @@ func (c *Connection) connect(ctx context.Context, target *url.URL) error {
 	}
 	k := &carrier{connection: c, target: target, socket: socket, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	k.protocol = amqp.NewClient(amqp.Config{
-		Mechanisms: c.mechanisms(target), Hostname: target.Hostname(), IdleTimeout: c.options.IdleTimeout,
+		Mechanisms: mechanisms, Hostname: target.Hostname(), IdleTimeout: c.options.IdleTimeout,
 		MaxFrameSize: frameSize, SessionWindow: windowFrames, RoundSize: roundSize,
 	}, handler{carrier: k})
 	if err := k.open(ctx); err != nil {
@@ -139,23 +141,6 @@ func parseAddress(address string) (*url.URL, error) {
 		return nil, errors.New("the broker's address " + form + "; percent-encode characters such as / and # in a password")
 	}
 	return nil, fmt.Errorf("the broker's address %q %s", address, form)
-}
-
-func (c *Connection) mechanisms(target *url.URL) []amqp.Mechanism {
-	user, password := c.options.User, c.options.Password
-	if user == "" {
-		written, _ := target.User.Password()
-		user, password = target.User.Username(), cmp.Or(password, written)
-	}
-	if user != "" {
-		return []amqp.Mechanism{amqp.PlainClient(user, password), amqp.Anonymous()}
-	} else if c.options.TLS != nil {
-		// The broker offers it only for a certificate that it knows.
-		external := amqp.Anonymous()
-		external.Name = "EXTERNAL"
-		return []amqp.Mechanism{external, amqp.Anonymous()}
-	}
-	return []amqp.Mechanism{amqp.Anonymous()}
 }
 
 func (k *carrier) open(ctx context.Context) error {

@@ -11,6 +11,10 @@ type Mechanism struct {
 	Name Symbol
 	// Start begins one authentication.
 	Start func() Exchange
+	// Declines, if a client sets it, passes the mechanism over for some offers of a server.
+	Declines func(offered []Symbol) bool
+	// Refused, if a client sets it, is called when the server refuses the credentials.
+	Refused func()
 }
 
 // Exchange takes the peer's data and returns this side's next step; an error fails the authentication.
@@ -34,6 +38,11 @@ func Anonymous() Mechanism {
 	return oneStep("ANONYMOUS", nil)
 }
 
+// External returns a client's side of the EXTERNAL mechanism, which logs in by the TLS certificate.
+func External() Mechanism {
+	return oneStep("EXTERNAL", nil)
+}
+
 // PlainClient returns a client's side of the PLAIN mechanism.
 func PlainClient(user, password string) Mechanism {
 	return oneStep("PLAIN", []byte("\x00"+user+"\x00"+password))
@@ -49,6 +58,7 @@ type negotiation struct {
 	mechanism Symbol
 	identity  string
 	exchange  Exchange // nil until a mechanism is chosen, and again after the outcome
+	refused   func()   // the chosen mechanism's Refused
 	steps     int
 	done      bool
 }
@@ -73,8 +83,8 @@ func (c *Conn) mechanismNames() []Symbol {
 // startMechanism starts the best of this side's mechanisms that is among names.
 func (c *Conn) startMechanism(names ...Symbol) bool {
 	for _, mechanism := range c.config.Mechanisms {
-		if slices.Contains(names, mechanism.Name) {
-			c.sasl.mechanism, c.sasl.exchange = mechanism.Name, mechanism.Start()
+		if slices.Contains(names, mechanism.Name) && (mechanism.Declines == nil || !mechanism.Declines(names)) {
+			c.sasl.mechanism, c.sasl.exchange, c.sasl.refused = mechanism.Name, mechanism.Start(), mechanism.Refused
 			return true
 		}
 	}
@@ -176,6 +186,9 @@ func (c *Conn) chooseMechanism(offered []Symbol) {
 
 func (c *Conn) onOutcome(outcome *SASLOutcome) {
 	if outcome.Code == SASLAuth {
+		if c.sasl.refused != nil {
+			c.sasl.refused()
+		}
 		c.failAuthentication(errors.New("the server refused the credentials"))
 		return
 	}

@@ -9,14 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
+
+	"github.com/towline-mq/towline/internal/amqp"
 )
 
 const (
 	// A SCRAM client pays the iterations at each connect, which is why there are not more.
 	defaultIterations = 100_000
-	minIterations     = 4096
-	maxIterations     = 10_000_000
+	minIterations     = amqp.MinSCRAMIterations
+	maxIterations     = amqp.MaxSCRAMIterations
 	saltSize          = 16
 )
 
@@ -26,11 +29,12 @@ type PasswordHash struct {
 	salt, storedKey, serverKey []byte
 }
 
-// HashPassword returns the text of a new salted hash, in the form of RFC 5803.
+// HashPassword returns the text of a new salted hash of the normalised password, in the form of RFC 5803.
 func HashPassword(password string) (string, error) {
 	salt := make([]byte, saltSize)
 	_, _ = rand.Read(salt)
-	hash, err := derive(password, salt, defaultIterations)
+	prepared, _ := amqp.PreparePassword(password)
+	hash, err := derive(prepared, salt, defaultIterations)
 	if err != nil {
 		return "", err
 	}
@@ -71,8 +75,10 @@ func derive(password string, salt []byte, iterations int) (*PasswordHash, error)
 }
 
 func (h *PasswordHash) matches(password string) bool {
-	candidate, err := derive(password, h.salt, h.iterations)
-	return err == nil && hmac.Equal(candidate.storedKey, h.storedKey)
+	return slices.ContainsFunc(amqp.PasswordForms(password), func(form string) bool {
+		candidate, err := derive(form, h.salt, h.iterations)
+		return err == nil && hmac.Equal(candidate.storedKey, h.storedKey)
+	})
 }
 
 // decoy returns a hash for a name that has none. It costs the same and, like a real one, shows the same

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	scramName = "SCRAM-SHA-256"
+	scramName = amqp.MechanismSCRAM
 	// maxNonceSize keeps the challenge within the 512 bytes that a SASL frame may have.
 	maxNonceSize = 256
 )

@@ -50,6 +50,9 @@ func (d *dialer) readSecrets(options *client.Options) (err error) {
 		if options.Password, err = config.ReadSecret(d.passwordFile); err != nil {
 			return fmt.Errorf("--password-file: %w", err)
 		}
+		if strings.Contains(options.Password, "\n") {
+			return fmt.Errorf("--password-file: %s has more than one line", d.passwordFile)
+		}
 	}
 	if d.caFile+d.certFile+d.keyFile == "" {
 		return nil
@@ -81,6 +84,9 @@ func (d *dialer) connect(ctx context.Context, options *client.Options) (*client.
 	}
 	if reason, ok := errors.AsType[*client.Error](err); ok && strings.Contains(reason.Description, "offers the SASL mechanisms") {
 		return nil, fmt.Errorf("%w; the broker needs a login: give --user with --password-file or TOWLINE_PASSWORD, or --cert-file", err)
+	}
+	if err != nil && strings.Contains(err.Error(), "refused the credentials") && strings.TrimSpace(options.Password) != options.Password {
+		return nil, fmt.Errorf("%w; %s", err, spaceInPassword)
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return nil, fmt.Errorf("%w; name the authority that signed it with --ca-file", err)

@@ -14,11 +14,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/config"
 )
 
-const maxPasswordLength = 1024
+const (
+	maxPasswordLength = 1024
+	spaceInPassword   = "the password starts or ends with a space, which counts as a part of it"
+)
 
 func newUserCommand() *cobra.Command {
 	var roles []string
@@ -85,10 +89,25 @@ func hashNewPassword(command *cobra.Command) (string, error) {
 		return "", fmt.Errorf("the password is longer than %d bytes", maxPasswordLength)
 	case strings.ContainsRune(password, utf8.RuneError) || strings.ContainsFunc(password, unicode.IsControl):
 		return "", errors.New("the password must be one line of UTF-8 text, without control characters")
-	case strings.ContainsFunc(password, func(each rune) bool { return each > unicode.MaxASCII }):
-		_, _ = fmt.Fprintln(command.ErrOrStderr(), "towline: note: the password is not ASCII, so Qpid JMS can log in with it only by SASL PLAIN")
+	}
+	for _, note := range notesOn(password) {
+		_, _ = fmt.Fprintln(command.ErrOrStderr(), "towline: note:", note)
 	}
 	return auth.HashPassword(password)
+}
+
+// notesOn says what may keep a client from logging in with a password.
+func notesOn(password string) (notes []string) {
+	if strings.ContainsFunc(password, func(each rune) bool { return each > unicode.MaxASCII }) {
+		notes = append(notes, "the password is not ASCII, so Qpid JMS can log in with it only by SASL PLAIN")
+	}
+	if _, normalised := amqp.PreparePassword(password); !normalised {
+		notes = append(notes, "SASLprep cannot normalise the password, so a client must give exactly these characters")
+	}
+	if strings.TrimSpace(password) != password {
+		notes = append(notes, spaceInPassword)
+	}
+	return notes
 }
 
 func readNewPassword(command *cobra.Command) (string, error) {

@@ -45,7 +45,7 @@ func (c *connection) open(ctx context.Context, to endpoint, r role) (err error) 
 	c.role = r
 	c.conn = amqp.NewClient(amqp.Config{
 		ContainerID: fmt.Sprintf("towline-bench-%08x %s", c.run.id, c.name),
-		Mechanisms:  []amqp.Mechanism{to.mechanism},
+		Mechanisms:  to.mechanisms(),
 		HandleMax:   maxSubscriptions,
 		MaxLinks:    maxSubscriptions,
 		// All attaches are queued at once.

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -11,6 +10,7 @@ import (
 // run is one execution of a workload.
 type run struct {
 	Workload
+	to, from  endpoint // of the producers and of the consumers
 	id        uint32
 	filler    []byte
 	epoch     time.Time
@@ -32,7 +32,24 @@ func Run(ctx context.Context, w Workload) (Result, error) {
 	if err := w.Check(); err != nil {
 		return Result{}, err
 	}
-	r := &run{Workload: w, id: rand.Uint32(), filler: filler(w.Size - stampSize), epoch: time.Now(), tally: newTally(w.Producers)}
+	to, _ := parseURL(w.URL) // Check has passed both
+	from := to
+	if w.SourceURL != "" {
+		from, _ = parseURL(w.SourceURL)
+	}
+	// A run whose login is refused has sent nothing, so it can be made again.
+	var result Result
+	err := to.inEitherForm(func() error {
+		return from.inEitherForm(func() (err error) {
+			result, err = runOnce(ctx, w, to, from)
+			return err
+		})
+	})
+	return result, err
+}
+
+func runOnce(ctx context.Context, w Workload, to, from endpoint) (Result, error) {
+	r := &run{Workload: w, to: to, from: from, id: rand.Uint32(), filler: filler(w.Size - stampSize), epoch: time.Now(), tally: newTally(w.Producers)}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	var err error
 	for _, step := range []func(context.Context) error{r.connect, r.measure, r.disconnect} {
@@ -54,16 +71,14 @@ func Run(ctx context.Context, w Workload) (Result, error) {
 
 func (r *run) clock() time.Duration { return time.Since(r.epoch) }
 
-func (r *run) connect(ctx context.Context) error {
-	to, err := parseURL(r.URL)
-	from, _ := parseURL(cmp.Or(r.SourceURL, r.URL)) // Check has passed it
+func (r *run) connect(ctx context.Context) (err error) {
 	for number := 0; number < r.Consumers && err == nil; number++ {
 		c := newConsumer(r, number)
-		r.consumers, err = append(r.consumers, c), c.open(ctx, from, c)
+		r.consumers, err = append(r.consumers, c), c.open(ctx, r.from, c)
 	}
 	for number := 0; number < r.Producers && err == nil; number++ {
 		p := newProducer(r, number)
-		r.producers, err = append(r.producers, p), p.open(ctx, to, p)
+		r.producers, err = append(r.producers, p), p.open(ctx, r.to, p)
 	}
 	if err != nil {
 		return err

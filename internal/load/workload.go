@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Limits on a workload.
@@ -144,8 +144,24 @@ func (w *Workload) matching() int {
 
 // endpoint is where and how to connect.
 type endpoint struct {
-	address   string
-	mechanism amqp.Mechanism
+	address     string
+	private     bool
+	credentials *amqp.Credentials // nil without a user
+}
+
+func (e endpoint) mechanisms() []amqp.Mechanism {
+	if e.credentials == nil {
+		return []amqp.Mechanism{amqp.Anonymous()}
+	}
+	return e.credentials.Mechanisms(e.private)
+}
+
+// inEitherForm is amqp.Credentials.InEitherForm, where there are credentials.
+func (e endpoint) inEitherForm(attempt func() error) error {
+	if e.credentials == nil {
+		return attempt()
+	}
+	return e.credentials.InEitherForm(attempt)
 }
 
 func parseURL(text string) (endpoint, error) {
@@ -157,10 +173,10 @@ func parseURL(text string) (endpoint, error) {
 		// The text stays out of the error, since it may hold a password.
 		return endpoint{}, errors.New("the URL must be HOST:PORT or amqp://[USER:PASSWORD@]HOST[:PORT]")
 	}
-	e := endpoint{net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "5672")), amqp.Anonymous()}
+	e := endpoint{address: transport.HostPort(parsed), private: transport.IsPrivate(parsed)}
 	if parsed.User != nil {
 		password, _ := parsed.User.Password()
-		e.mechanism = amqp.PlainClient(parsed.User.Username(), password)
+		e.credentials = amqp.NewCredentials(parsed.User.Username(), password)
 	}
 	return e, nil
 }

@@ -33,11 +33,14 @@ type keeper struct {
 	target config.Target
 	// members has the target's URLs, the next to try first.
 	members []string
-	stop    context.CancelCauseFunc
-	running sync.WaitGroup
+	// credentials last as long as the keeper, so that a reconnect derives no key again.
+	credentials *amqp.Credentials
+	stop        context.CancelCauseFunc
+	running     sync.WaitGroup
 }
 
 func (k *keeper) run(ctx context.Context) {
+	k.credentials = amqp.NewCredentials(k.target.User, k.target.Password)
 	k.report("connecting")
 	var logged string
 	for pause := time.Duration(0); ; {
@@ -71,14 +74,15 @@ func (k *keeper) report(cause string) {
 
 // connectToAny returns once a connection has ended, or each of a cluster's members has failed.
 func (k *keeper) connectToAny(ctx context.Context) (upSince time.Time, err error) {
+	up := func() {
+		upSince = time.Now()
+		k.Logger.Info("a route is up", "target", k.target.Name)
+	}
 	var causes []string
 	for range k.members {
 		member := k.members[0]
 		k.members = append(k.members[1:], member)
-		err = k.connect(ctx, member, func() {
-			upSince = time.Now()
-			k.Logger.Info("a route is up", "target", k.target.Name)
-		})
+		err = k.credentials.InEitherForm(func() error { return k.connect(ctx, member, up) })
 		if len(k.members) == 1 || !upSince.IsZero() || ctx.Err() != nil {
 			return upSince, err
 		}
@@ -99,7 +103,7 @@ func (k *keeper) connect(ctx context.Context, member string, up func()) error {
 		return fmt.Errorf("cannot connect: %w", err)
 	}
 	return k.Gateway.Forward(ctx, socket, gateway.Target{
-		Name: k.target.Name, Hostname: address.Hostname(), Mechanisms: mechanisms(k.target), Up: up,
+		Name: k.target.Name, Hostname: address.Hostname(), Mechanisms: k.mechanisms(), Up: up,
 	})
 }
 
@@ -117,15 +121,14 @@ func (k *keeper) dial(ctx context.Context, address *url.URL) (net.Conn, error) {
 	return socket, err
 }
 
-// mechanisms never lets a named user fall back to being nobody. A certificate may be for a proxy alone.
-func mechanisms(target config.Target) []amqp.Mechanism {
+// mechanisms never sends the password. A broker with users always offers SCRAM, so a named user is anonymous
+// only to one without. A certificate may be for a proxy alone.
+func (k *keeper) mechanisms() []amqp.Mechanism {
 	switch {
-	case target.User != "":
-		return []amqp.Mechanism{amqp.PlainClient(target.User, target.Password)}
-	case target.Certificate != "":
-		external := amqp.Anonymous() // which likewise sends nothing
-		external.Name = "EXTERNAL"
-		return []amqp.Mechanism{external, amqp.Anonymous()}
+	case k.target.User != "":
+		return []amqp.Mechanism{k.credentials.SCRAM(), amqp.Anonymous()}
+	case k.target.Certificate != "":
+		return []amqp.Mechanism{amqp.External(), amqp.Anonymous()}
 	default:
 		return []amqp.Mechanism{amqp.Anonymous()}
 	}

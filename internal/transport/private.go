@@ -1,0 +1,18 @@
+package transport
+
+import (
+	"net"
+	"net/url"
+	"strings"
+)
+
+// IsPrivate reports whether what is sent to a URL is hidden from the network: it has TLS, or stays on this machine.
+func IsPrivate(target *url.URL) bool {
+	switch target.Scheme {
+	case "amqps", "wss", "https":
+		return true
+	default:
+		host := target.Hostname()
+		return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+	}
+}
