@@ -163,6 +163,11 @@ func (d *destination) word(x *Explanation) (summary, remedy string) {
 	case queue.NoCredit:
 		return "Each consumer that could take it has no credit, such as " + consumer + ".", "Let the consumers settle what they have, raise their prefetch, or add one."
 	case queue.NoSelector:
+		if x.Group != "" && x.Consumer != nil {
+			return fmt.Sprintf("Its group %q belongs to %s, which does not accept the group's next message: "+
+					"its selector excludes that, or it declared that undeliverable.", x.Group, consumer),
+				"Close that consumer so that the group moves, or move or delete that message."
+		}
 		return "No consumer that may take it accepts it: selectors exclude it, or it was declared undeliverable.",
 			"Start a consumer whose selector matches, or move or delete the message."
 	case queue.OwnerBusy:

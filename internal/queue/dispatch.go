@@ -125,7 +125,7 @@ func (q *Queue) admit(consumer *Consumer, position uint64, extra detail, now int
 	switch {
 	case extra.expires != 0 && extra.expires <= now:
 		q.expel(position, Expired)
-	case q.buckets != nil && extra.group != nil && q.boundElsewhere(extra.group, consumer):
+	case q.buckets != nil && extra.group != nil && q.boundElsewhere(extra.group, position, consumer):
 		q.reoffer(position)
 	case extra.ordering != nil && consumer.Presettled:
 		q.evict(consumer, OrderedButPresettled)
@@ -139,8 +139,8 @@ func (q *Queue) admit(consumer *Consumer, position uint64, extra detail, now int
 
 // boundElsewhere catches a message that was offered before another group
 // bound its bucket.
-func (q *Queue) boundElsewhere(group *line, consumer *Consumer) bool {
-	owner := q.ownerOf(group)
+func (q *Queue) boundElsewhere(group *line, head uint64, consumer *Consumer) bool {
+	owner := q.ownerOf(group, head)
 	return owner != nil && owner != consumer
 }
 

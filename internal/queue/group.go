@@ -19,6 +19,7 @@ type line struct {
 	// Message groups.
 	owner     *Consumer // nil if unbound or hashed
 	ownedAt   int       // the index in owner.owned
+	hashedTo  *Consumer // its owner through a bucket, for as long as that has the bucket
 	announced *Consumer // who has been told that the group is new to it
 	firstAt   uint64    // the message that told it
 	closingAt uint64    // the closing message in flight, if any
@@ -81,7 +82,7 @@ func (q *Queue) head(group *line) uint64 {
 // that holds it back, or else the one consumer that may take it, if not all may.
 func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, behind *line) {
 	if group := extra.group; group != nil {
-		only = q.ownerOf(group)
+		only = q.ownerOf(group, position)
 		closed := group.closingAt != 0 && group.closingAt < position
 		if q.head(group) != position || closed || (group.active > 0 && group.holder != only) {
 			return nil, group
@@ -127,9 +128,7 @@ func (q *Queue) depart(consumer *Consumer, position uint64, each entry, extra de
 	group.places.pop()
 	group.active++
 	group.holder = consumer
-	if q.ownerOf(group) == nil {
-		q.bind(group, consumer)
-	}
+	q.bind(group, position, consumer)
 	if each.has(flagCloses) {
 		group.closingAt = position
 	}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 )
@@ -92,8 +93,8 @@ func (q *Queue) Groups(ordering bool, after string, limit int) []GroupStatus {
 		group := lines[name]
 		head, _ := q.entries.Get(q.head(group))
 		groups[index] = GroupStatus{name, group.members - group.active, group.active, q.head(group), head.state == held, group.holder}
-		if !ordering && q.ownerOf(group) != nil {
-			groups[index].Consumer = q.ownerOf(group)
+		if !ordering {
+			groups[index].Consumer = cmp.Or(q.ownerOf(group, q.head(group)), group.holder)
 		}
 	}
 	return groups

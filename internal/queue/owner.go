@@ -1,33 +1,27 @@
 package queue
 
-// ownerOf returns the consumer that a message group is bound to, or nil. An
-// owned bucket speaks for every group in it that has no exact owner, because
-// any of them may have been bound through it.
-func (q *Queue) ownerOf(group *line) *Consumer {
+// ownerOf returns the consumer that a message group is bound to, or nil. head
+// is the group's next message. A bucket's owners speak for every group in it
+// that has no exact owner, because any of them may have been bound through it.
+func (q *Queue) ownerOf(group *line, head uint64) *Consumer {
 	if group.owner != nil || q.buckets == nil {
 		return group.owner
 	}
-	return q.buckets[q.bucketOf(group)]
+	return q.hashedOwner(group, head)
 }
 
-// bucketOf is FNV-1a, since a seeded hash would not replay.
-func (q *Queue) bucketOf(group *line) int {
-	hash := uint64(14695981039346656037)
-	for index := range len(group.name) {
-		hash = (hash ^ uint64(group.name[index])) * 1099511628211
-	}
-	return int((hash ^ hash>>32) % uint64(len(q.buckets)))
-}
-
-func (q *Queue) bind(group *line, consumer *Consumer) {
-	if q.exact < q.policy.MaxExactGroups && !q.Frugal {
+// bind ties a group to the consumer that takes its head.
+func (q *Queue) bind(group *line, head uint64, consumer *Consumer) {
+	switch {
+	case group.owner != nil:
+	case q.ownerOf(group, head) != nil:
+		group.hashedTo = consumer
+	case q.exact < q.policy.MaxExactGroups && !q.Frugal:
 		q.own(group, consumer)
-		return
+	default:
+		q.addBucketOwner(group, consumer)
+		group.hashedTo = consumer
 	}
-	if q.buckets == nil {
-		q.buckets = make([]*Consumer, q.policy.GroupBuckets)
-	}
-	q.buckets[q.bucketOf(group)] = consumer
 }
 
 func (q *Queue) own(group *line, consumer *Consumer) {
@@ -37,8 +31,9 @@ func (q *Queue) own(group *line, consumer *Consumer) {
 	consumer.owned = append(consumer.owned, group)
 }
 
-// unbind ends an exact binding. A hashed group shares its own with others.
+// unbind ends a group's own binding. Its bucket keeps its owners, since other groups share them.
 func (q *Queue) unbind(group *line) {
+	group.hashedTo = nil
 	owner := group.owner
 	if owner == nil {
 		return
@@ -55,11 +50,7 @@ func (q *Queue) unbind(group *line) {
 
 // disown frees all the groups of a consumer that has left.
 func (q *Queue) disown(consumer *Consumer) {
-	for index, owner := range q.buckets {
-		if owner == consumer {
-			q.buckets[index] = nil
-		}
-	}
+	q.leaveBuckets(consumer)
 	for len(consumer.owned) > 0 {
 		group := consumer.owned[len(consumer.owned)-1]
 		q.unbind(group)
@@ -100,30 +91,6 @@ func (q *Queue) rebalance(newcomer *Consumer) {
 	}
 	for _, group := range newcomer.owned {
 		q.advance(group)
-	}
-}
-
-func (q *Queue) rebalanceBuckets(newcomer *Consumer, donors []*Consumer) {
-	owned := map[*Consumer]int{}
-	for _, donor := range donors {
-		owned[donor] = 0
-	}
-	total := 0
-	for _, owner := range q.buckets {
-		if _, gives := owned[owner]; gives {
-			owned[owner]++
-			total++
-		}
-	}
-	share, taken := total/(len(donors)+1), 0
-	for _, keep := range [...]int{share + 1, share} {
-		for index, owner := range q.buckets {
-			if taken < share && owned[owner] > keep {
-				owned[owner]--
-				q.buckets[index] = newcomer
-				taken++
-			}
-		}
 	}
 }
 

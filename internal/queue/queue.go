@@ -116,13 +116,14 @@ type Queue struct {
 	pinned ordered.Set
 	repin  bool
 
-	groups      map[string]*line
-	orderings   map[string]*line
-	lineBytes   int64
-	readyGroups int64
-	exactBytes  int64
-	exact       int
-	buckets     []*Consumer
+	groups       map[string]*line
+	orderings    map[string]*line
+	lineBytes    int64
+	readyGroups  int64
+	exactBytes   int64
+	exact        int
+	buckets      []bucket
+	bucketOwners int
 
 	delays   heap[timed]
 	expiries ordered.Table[*ordered.Set]

@@ -110,6 +110,7 @@ func (q *Queue) FinishScan(scan *Scan) {
 		}
 	}
 	q.promote()
+	q.reofferScanned(scan.Messages)
 }
 
 // promote moves into the index the lagging views that have seen all that it has.

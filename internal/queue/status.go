@@ -61,5 +61,5 @@ func (q *Queue) BindingMemory() int64 { return q.exactBytes }
 // Memory estimates the bytes that the queue's indexes take.
 func (q *Queue) Memory() int64 {
 	return int64(q.entries.Len()*entryBytes+q.details.Len()*detailBytes+q.matches.Len()*matchBytes+
-		q.expiries.Len()*tickBytes+len(q.buckets)*8) + q.rares*rareBytes + q.lineBytes + q.remarkBytes
+		q.expiries.Len()*tickBytes+len(q.buckets)*bucketBytes+q.bucketOwners*bucketOwnerBytes) + q.rares*rareBytes + q.lineBytes + q.remarkBytes
 }

@@ -146,7 +146,7 @@ func (q *Queue) explainReady(wait *Wait, extra detail) {
 		}
 		wait.Consumer = consumer
 	}
-	if extra.group != nil && q.ownerOf(extra.group) != nil {
+	if extra.group != nil && q.ownerOf(extra.group, wait.Position) != nil {
 		if wait.Group = extra.group.name; wait.Cause == NoCredit {
 			wait.Cause = OwnerBusy
 		}
