@@ -51,7 +51,8 @@ type Authority struct {
 	// hashing leaves half the processors to clients that are already in.
 	hashing chan struct{}
 	// hashTurns gives each network one place in the line for hashing, however many names it tries.
-	hashTurns turns
+	hashTurns  turns
+	challenges challenges
 }
 
 // directory is one version of the rules.

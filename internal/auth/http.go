@@ -21,11 +21,14 @@ func (a *Authority) Protect(next http.Handler) http.Handler {
 		if now.shareWithOrigin(w, r) {
 			return
 		}
-		user, err := a.userOf(now, r)
+		user, err := a.userOf(now, w, r)
 		switch {
 		case errors.Is(err, errBusy):
 			w.Header().Set("Retry-After", "5")
 			writeError(w, http.StatusTooManyRequests, err)
+			return
+		case errors.Is(err, errChallenged):
+			writeError(w, http.StatusUnauthorized, err)
 			return
 		case err != nil:
 			askForLogin(w)
@@ -62,22 +65,18 @@ func (a *Authority) ProtectWebSocket(next http.Handler) http.Handler {
 	})
 }
 
-func (a *Authority) userOf(now *directory, r *http.Request) (*User, error) {
+func (a *Authority) userOf(now *directory, w http.ResponseWriter, r *http.Request) (*User, error) {
 	peer := Peer{Address: r.RemoteAddr, Transport: "http"}
 	if r.TLS != nil {
-		if peer.Transport = "https"; len(r.TLS.VerifiedChains) > 0 {
+		peer.Transport = "https"
+		if len(r.TLS.VerifiedChains) > 0 {
 			peer.Certificate = r.TLS.VerifiedChains[0][0]
 		}
 	}
-	owner, mechanism := now.ownerOf(peer.Certificate), "certificate"
-	if name, password, given := r.BasicAuth(); given && len(now.Accounts) > 0 {
-		var err error
-		mechanism = "Basic"
-		if owner, err = a.checkPassword(r.Context(), peer, mechanism, name, password); err != nil {
-			return nil, err
-		}
-	}
+	owner, mechanism, err := a.accountOf(now, w, r, peer)
 	switch {
+	case err != nil:
+		return nil, err
 	case owner != nil:
 		if owner.isNewLogin(peer) {
 			a.logLogin(peer, mechanism, owner.User)
@@ -88,6 +87,22 @@ func (a *Authority) userOf(now *directory, r *http.Request) (*User, error) {
 	default:
 		return nil, errors.New("this broker needs a user name and password, or a client certificate")
 	}
+}
+
+// accountOf returns nil for a request that has no credentials, or that comes to a broker without users.
+func (a *Authority) accountOf(now *directory, w http.ResponseWriter, r *http.Request, peer Peer) (owner *account, mechanism string, err error) {
+	if len(now.Accounts) == 0 {
+		return nil, "", nil
+	}
+	if name, password, isBasic := r.BasicAuth(); isBasic {
+		owner, err = a.checkPassword(r.Context(), peer, "Basic", name, password)
+		return owner, "Basic", err
+	}
+	if parameters, isSCRAM := parseSCRAMHeader(r.Header.Get("Authorization")); isSCRAM {
+		owner, err = a.checkSCRAM(w, r, peer, parameters)
+		return owner, scramName, err
+	}
+	return now.ownerOf(peer.Certificate), "certificate", nil
 }
 
 // loggedLogins has the networks from which a user's requests are not logged again for now.

@@ -62,12 +62,21 @@ func (s *scram) challenge(first string) (amqp.Step, error) {
 	return amqp.Step{Data: []byte(challenge)}, nil
 }
 
-// verify answers "c=HEADER,r=NONCE,p=PROOF".
 func (s *scram) verify(final string) (amqp.Step, error) {
+	owner, signature, err := s.checkProof(final)
+	if err != nil {
+		return failure(err)
+	}
+	return s.succeed(scramName, owner, signature)
+}
+
+// checkProof answers "c=HEADER,r=NONCE,p=PROOF" with the server's own proof.
+func (s *scram) checkProof(final string) (owner *account, signature []byte, err error) {
 	covered, encodedProof, _ := strings.Cut(final, ",p=")
 	proof, err := base64.StdEncoding.DecodeString(encodedProof)
 	if err != nil || len(proof) != sha256.Size || !strings.HasPrefix(covered+",", "c="+encode([]byte(s.header))+",r="+s.nonce+",") {
-		return s.refuse(scramName, s.name, errMalformed)
+		s.logFailure(s.peer, scramName, s.name, errMalformed)
+		return nil, nil, errMalformed
 	}
 	hash, owner := s.directory.Load().hashOf(s.name)
 	signed := s.transcript + "," + covered
@@ -79,7 +88,7 @@ func (s *scram) verify(final string) (amqp.Step, error) {
 		return nil
 	})
 	if err != nil {
-		return failure(err)
+		return nil, nil, err
 	}
-	return s.succeed(scramName, owner, []byte("v="+encode(sign(hash.serverKey, signed))))
+	return owner, []byte("v=" + encode(sign(hash.serverKey, signed))), nil
 }
