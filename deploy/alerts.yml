@@ -1,5 +1,8 @@
 # Prometheus alert rules for Towline. They expect the scrape job to be named "towline".
 # The queue "#" is the sum of those without series of their own.
+#
+# increase() misses the counts that a series is born with: those of a new queue, or from before a broker's
+# first scrape. So the rules on counters also take a series that is above 0 and was absent a window ago.
 groups:
   - name: towline
     rules:
@@ -28,7 +31,11 @@ groups:
           description: "At the limit, sends are refused. See 'towline queue list --sort depth'."
 
       - alert: TowlineDamagedMessages
-        expr: increase(towline_queue_removed_total{reason="damaged"}[1h]) > 0
+        expr: >
+          sum by (job, instance, queue, reason) (
+            increase(towline_queue_removed_total{reason="damaged"}[1h]) > 0
+            or (towline_queue_removed_total{reason="damaged"} > 0 unless towline_queue_removed_total{reason="damaged"} offset 1h)
+          )
         labels: {severity: critical}
         annotations:
           summary: "Messages of {{ $labels.queue }} failed their checksum"
@@ -68,8 +75,9 @@ groups:
       - alert: TowlineDeadLetters
         expr: >
           sum by (instance, queue) (
-            increase(towline_queue_removed_total{reason=~"max-deliveries|rejected|unroutable"}[15m])
-          ) > 0
+            increase(towline_queue_removed_total{reason=~"max-deliveries|rejected"}[15m]) > 0
+            or (towline_queue_removed_total{reason=~"max-deliveries|rejected"} > 0 unless towline_queue_removed_total{reason=~"max-deliveries|rejected"} offset 15m)
+          )
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.queue }} has given up on messages"
@@ -90,6 +98,28 @@ groups:
         annotations:
           summary: "The route from {{ $labels.instance }} to {{ $labels.target }} is down"
           description: "'towline route list' gives the cause."
+
+      - alert: TowlineRouteLosingMessages
+        expr: >
+          sum by (instance, target, reason) (
+            increase(towline_route_removed_total{reason=~"expired|dropped"}[15m]) > 0
+            or (towline_route_removed_total{reason=~"expired|dropped"} > 0 unless towline_route_removed_total{reason=~"expired|dropped"} offset 15m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages for {{ $labels.target }} left their backlog as {{ $labels.reason }}"
+          description: "'towline route list' says why they waited. The target # is for those that had no target yet."
+
+      - alert: TowlineUnroutableMessages
+        expr: >
+          sum by (instance) (
+            increase(towline_removed_total{reason="unroutable"}[15m]) > 0
+            or (towline_removed_total{reason="unroutable"} > 0 unless towline_removed_total{reason="unroutable"} offset 15m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has found no broker to take some messages"
+          description: "They are in its error queue, unless that is turned off. Mend the cause, and use 'towline message retry'."
 
       - alert: TowlineRouteBacklogNearLimit
         expr: towline_route_backlog_bytes / (towline_route_backlog_limit_bytes > 0) > 0.8

@@ -19,9 +19,10 @@ func newMessageCommand() *cobra.Command {
 	list := newOperator("list QUEUE", "List a queue's messages, oldest first, without taking them", func(o *operator, arguments []string) error {
 		path, query := pathOf("queues", arguments[0], "messages"), url.Values{"filter": {filter}}
 		return printList(o, &asked, path, query, "ID STATE AGE SIZE FAILURES GROUP ORIGIN BODY", func(each api.Message) []any {
+			cause := shortened(causeText(each.Origin), 60)
 			return []any{
 				each.ID, each.State, ageText(each.Arrived), sizeText(each.Size), each.Failures, cmp.Or(each.OrderingGroup, each.Group),
-				originText(each.Origin), shortened(bodyText(&each), 60),
+				originText(each.Origin) + textIf(cause != "", " "+cause), shortened(bodyText(&each), 60),
 			}
 		})
 	})
@@ -42,6 +43,14 @@ func originText(origin *api.Origin) string {
 		return ""
 	}
 	return origin.Queue + " (" + origin.Reason + ")"
+}
+
+// causeText is what the consumer or the route said of a dead letter.
+func causeText(origin *api.Origin) string {
+	if origin == nil {
+		return ""
+	}
+	return origin.Condition + textIf(origin.Condition != "" && origin.Description != "", ": ") + origin.Description + origin.Detail
 }
 
 func bodyText(message *api.Message) string {
@@ -75,6 +84,11 @@ func showMessage(o *operator, arguments []string) error {
 	fields.field("Group", message.Group)
 	fields.field("Ordering group", message.OrderingGroup)
 	fields.field("Origin", originText(message.Origin))
+	if origin := message.Origin; origin != nil {
+		fields.field("Condition", origin.Condition)
+		fields.field("Description", origin.Description)
+		fields.field("Route error", origin.Detail)
+	}
 	for _, each := range message.Properties {
 		fields.field("Property", each.Name+":"+each.Type+"="+each.Value)
 	}
@@ -154,15 +168,16 @@ func (w *intervention) run(queue string, ids []string) error {
 		if err != nil {
 			return err
 		}
-		sentence := fmt.Sprintf("This %s %s%s.%s", w.present, counted(plan.Matched, "message"), where, leftText(&plan))
 		if w.move.DryRun {
-			return w.say(plan, "%s Nothing was done.", sentence)
+			plan.Plan = "" // only the API takes one back
+			return w.say(plan, "This %s %s%s.%s Nothing was done.", w.present, counted(plan.Matched, "message"), where, leftText(&plan))
 		}
-		if err := w.confirm("%s", sentence); err != nil {
+		rest := textIf(plan.Unplanned > 0, fmt.Sprintf(" Left for another run, as too scattered for one question: %d.", plan.Unplanned))
+		if err := w.confirm("This %s %s%s.%s%s", w.present, counted(plan.Matched-plan.Unplanned, "message"), where, leftText(&plan), rest); err != nil {
 			return err
 		}
-		// What arrives while the question is on the screen was not agreed to.
-		w.move.Through = plan.Through
+		// What arrives or returns while the question is on the screen was not agreed to.
+		w.move.Plan = &plan.Plan
 	}
 	done, err := w.submit(queue, false)
 	if err != nil {

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +21,35 @@ func depthText(depth api.Depth) string {
 
 func ratesText(rates api.Rates) string {
 	return fmt.Sprintf("%.1f/s in, %.1f/s out", rates.InRate, rates.OutRate)
+}
+
+// countText is empty for 0.
+func countText(count uint64, what string) string {
+	return textIf(count > 0, fmt.Sprint(count, " ", what))
+}
+
+// listText joins the parts that are not empty.
+func listText(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+func removedText(removed map[string]uint64) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(removed)) {
+		parts = append(parts, countText(removed[reason], reason))
+	}
+	return listText(parts...)
+}
+
+// notKeptText counts the messages that were confirmed and entered no queue.
+func notKeptText(status *api.Status) string {
+	return listText(
+		countText(status.Unrouted-min(status.WithoutTopic, status.Unrouted), "without a subscription"),
+		countText(status.WithoutTopic, "without a topic"),
+		countText(status.DroppedReplies, "for a temporary destination that had gone"),
+		countText(status.Duplicates+status.RoutedRepeats, "repeated"),
+		countText(status.SkippedCopies, "left to another path at a route's cap"),
+	)
 }
 
 func newStatusCommand() *cobra.Command {
@@ -36,6 +67,9 @@ func newStatusCommand() *cobra.Command {
 		fields.field("Messages", depthText(status.Depth))
 		fields.field("Oldest", textIf(status.Depth.Depth > 0, spanText(status.OldestSeconds)))
 		fields.field("Rates", ratesText(status.Rates))
+		fields.field("In", fmt.Sprintf("%d enqueued", status.Enqueued)+textIf(status.Recovered > 0, fmt.Sprintf(", %d recovered at the start", status.Recovered)))
+		fields.field("Out", cmp.Or(listText(removedText(status.Removed), countText(status.DeletedMessages, "deleted with their queue")), "0"))
+		fields.field("Not kept", notKeptText(&status))
 		fields.field("Disk", sizeText(status.DiskBytes)+", with "+sizeText(status.LiveBytes)+" of messages")
 		fields.field("Indexes", sizeText(status.IndexBytes)+" of "+sizeText(status.IndexLimit))
 		return o.print(status, fields.String())
@@ -80,7 +114,7 @@ func nextStep(queue string, why *api.Explanation) string {
 	case "paused":
 		return "towline queue resume " + queue
 	case "group-held":
-		return "towline group retry " + queue + " " + shellWord(why.Group)
+		return "towline group retry " + queue + " " + shellWord(why.Group) + " " + shellWord(why.Blocker)
 	case "predecessor-waiting":
 		return "towline why " + queue + " " + shellWord(why.Blocker)
 	case "no-matching-selector", "no-credit":
@@ -153,7 +187,11 @@ func newRouteCommand() *cobra.Command {
 func routingText(routing *api.Routing) string {
 	routes := table{{"TARGET", "BROKER", "STATE", "FOR", "MESSAGES", "SIZE", "CAUSE"}}
 	backlogs := table{{"BACKLOG", "MESSAGES", "SIZE", "CAUSE"}}
+	departures := table{{"TARGET", "REMOVED"}}
 	for _, each := range routing.Routes {
+		if gone := listText(removedText(each.Removed), countText(each.Skipped, "left to another path")); gone != "" {
+			departures.add(each.Target, gone)
+		}
 		state := cmp.Or(textIf(!each.Configured, "removed"), textIf(each.Connected, "up"), "down")
 		routes.add(each.Target, each.Broker, state, ageText(each.Since), each.Messages, sizeText(each.Bytes), each.Cause)
 		for _, backlog := range each.Backlogs {
@@ -171,5 +209,9 @@ func routingText(routing *api.Routing) string {
 		}
 		network.add(each.Name, each.Queues, strings.Join(targets, ", "))
 	}
-	return routes.String() + textIf(len(backlogs) > 1, "\n"+backlogs.String()) + textIf(len(network) > 1, "\n"+network.String())
+	text := routes.String()
+	for _, each := range []table{backlogs, departures, network} {
+		text += textIf(len(each) > 1, "\n"+each.String())
+	}
+	return text
 }

@@ -2,7 +2,7 @@
 
 import { command, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { go, href } from "../lib/router.js";
 import { ask, perform } from "../ui/dialog.js";
 import { notify } from "../ui/notice.js";
@@ -46,44 +46,57 @@ export const subscribe = (topic) =>
   });
 
 /**
- * @param {string} queue
+ * @param {Queue} queue
  * @param {boolean} paused
  */
-export const setPaused = (queue, paused) =>
+export const setPaused = ({ name, id }, paused) =>
   perform(async () => {
-    await command("POST", ["queues", queue, paused ? "pause" : "resume"]);
+    await command("POST", ["queues", name, paused ? "pause" : "resume"], { queue_id: id });
     return paused ? "Deliveries are paused. Sends go on." : "Deliveries have resumed.";
   });
 
 /** @param {Queue} subscription */
-export const changeFilter = ({ name, filter }) =>
+export const changeFilter = ({ name, id, filter }) =>
   ask({
     title: "Change the filter",
     body: [
-      h("p", null, "The backlog stays, and the new filter applies to what is published from now on. A consumer that attaches with the old filter changes it back."),
+      h("p", null, "The backlog stays, and the new filter applies to what is published from now on."),
       filterField(filter),
     ],
     verb: "Save",
     act: async (fields) => {
-      await command("PUT", ["queues", name, "filter"], fields);
+      await command("PUT", ["queues", name, "filter"], { ...fields, queue_id: id });
       return "The filter has changed.";
     },
   });
 
 /**
+ * Says all that goes with a destination.
+ * @param {"queue" | "topic"} kind
+ * @param {import("../lib/types.js").Contents} contents
+ */
+const loss = (kind, { subscriptions, messages, in_flight, staged }) =>
+  (kind === "topic" ? `${plural(subscriptions, "subscription")}, ` : "") + plural(messages, "message") +
+  (in_flight > 0 ? ` (${count(in_flight)} in flight)` : "") +
+  (staged > 0 ? ` and ${plural(staged, "send")} in open transactions` : "");
+
+/**
  * @param {"queue" | "topic"} kind
  * @param {string} name
- * @param {() => Promise<string>} contents counts afresh what would go, since the page may be frozen
  */
-async function askToDelete(kind, name, contents) {
+async function askToDelete(kind, name) {
   try {
+    // The page may be frozen, so this counts afresh.
+    const { contents } = await get([`${kind}s`, name]);
     ask({
       title: `Delete this ${kind}?`,
-      body: h("p", null, "This removes ", h("b", null, named(name)), " for good, with ", h("b", null, await contents()), " and any that arrive meanwhile. Its clients are detached."),
+      body: h("p", null,
+        "This removes ", h("b", null, named(name)), " for good, with ", h("b", null, loss(kind, contents)),
+        contents.consumers > 0 && `, and detaches ${plural(contents.consumers, "consumer")}`, ". If it gains anything meanwhile, nothing is deleted."),
       verb: `Delete the ${kind}`,
       destructive: true,
       act: async () => {
-        await command("DELETE", [`${kind}s`, name]);
+        await command("DELETE", [`${kind}s`, name], { plan: contents.plan });
         go(href([]));
         return `The ${kind} is deleted.`;
       },
@@ -94,18 +107,7 @@ async function askToDelete(kind, name, contents) {
 }
 
 /** @param {string} name */
-export const deleteQueue = (name) => askToDelete("queue", name, async () => plural((await get(["queues", name])).depth, "message"));
+export const deleteQueue = (name) => askToDelete("queue", name);
 
 /** @param {string} name */
-export const deleteTopic = (name) =>
-  askToDelete("topic", name, async () => {
-    let [subscriptions, messages, after] = [0, 0, ""];
-    do {
-      /** @type {import("../lib/types.js").Page<Queue>} */
-      const page = await get(["queues"], { kind: "subscription", topic: name, after });
-      subscriptions += page.items.length;
-      messages += page.items.reduce((sum, each) => sum + each.depth, 0);
-      after = page.next ?? "";
-    } while (after);
-    return `${plural(subscriptions, "subscription")}, ${plural(messages, "message")}`;
-  });
+export const deleteTopic = (name) => askToDelete("topic", name);

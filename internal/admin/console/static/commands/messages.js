@@ -1,9 +1,9 @@
 // Deleting, moving and retrying messages. A dry run counts them for the question,
-// and the command stops where the count did, so later arrivals are never touched.
+// and its plan confines the command to the very messages that were counted.
 
 import { command } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { plural, sentence } from "../lib/format.js";
+import { count, plural, sentence } from "../lib/format.js";
 import { ask, perform } from "../ui/dialog.js";
 import { notify } from "../ui/notice.js";
 import { field, named } from "../ui/parts.js";
@@ -42,18 +42,20 @@ async function confirm(queue, selection, { action, verb, done, effect, fields })
     notify(`There is nothing to ${verb.toLowerCase()}.${exceptions(plan)}`, "bad");
     return;
   }
-  const amount = plural(plan.matched, "message");
+  const { unplanned = 0 } = plan;
+  const amount = plural(plan.matched - unplanned, "message");
   const which = selection.ids ? `message ${selection.ids.join(", ")}` : amount;
   ask({
     title: `${verb} ${amount}?`,
     body: [
       h("p", null, "This takes ", h("b", null, which), " out of ", h("b", null, named(queue)), `, ${effect}.`, exceptions(plan)),
+      unplanned > 0 && h("p", null, `Another ${count(unplanned)} are too scattered for one question. Run the command again for those.`),
       selection.filter && h("p", null, "Chosen by the filter ", h("code", null, selection.filter)),
       fields,
     ],
     verb: `${verb} ${amount}`,
     destructive: action === "purge",
-    act: async (typed) => report(done, await command("POST", ["queues", queue, action], { ...selection, ...typed, through: plan.through })),
+    act: async (typed) => report(done, await command("POST", ["queues", queue, action], { ...selection, ...typed, plan: plan.plan })),
   });
 }
 

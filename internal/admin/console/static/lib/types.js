@@ -15,17 +15,20 @@
  *   name: string, started: string, refusing?: string, oldest_seconds: number,
  *   queues: number, subscriptions: number, topics: number, consumers: number, connections: number,
  *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number,
+ *   recovered: number, enqueued: number, removed: Record<string, number>, deleted_messages: number, unrouted: number,
+ *   without_topic: number, dropped_replies: number, skipped_copies: number, duplicates: number, routed_repeats: number,
  * }} Status
  */
 
-/** @typedef {{name: string, kind: string, durable: boolean, duplicates: number, refused: number, blocked_sends: number}} Destination */
+/** @typedef {{messages: number, in_flight: number, staged: number, consumers: number, subscriptions: number, plan: string}} Contents */
+/** @typedef {{id: string, name: string, kind: string, durable: boolean, duplicates: number, refused: number, blocked_sends: number}} Destination */
 /** @typedef {Destination & {published: number, unrouted: number, in_rate: number}} Topic */
 
 /**
  * @typedef {Destination & Depth & Rates & {
  *   topic?: string, filter?: string, paused: boolean, dead_letters: boolean, bytes: number, oldest_seconds: number,
  *   consumers: number, groups: number, ordering_groups: number, runnable_groups: number,
- *   enqueued: number, removed: Record<string, number>, filter_failures: number,
+ *   recovered: number, enqueued: number, removed: Record<string, number>, filter_failures: number,
  * }} Queue
  */
 
@@ -47,7 +50,7 @@
  */
 
 /** @typedef {{name: string, type?: string, value: string}} Property */
-/** @typedef {{address: string, queue: string, reason: string, time: string, detail?: string, path?: string}} Origin */
+/** @typedef {{address: string, queue: string, reason: string, time: string, condition?: string, description?: string, detail?: string, path?: string}} Origin */
 
 /**
  * @typedef {{
@@ -61,7 +64,7 @@
  */
 
 /** @typedef {{filter?: string, ids?: string[]}} Selection */
-/** @typedef {{matched: number, in_flight: number, left: number, left_reason?: string, through: string}} Outcome */
+/** @typedef {{matched: number, in_flight: number, left: number, left_reason?: string, plan?: string, unplanned?: number}} Outcome */
 
 /** @typedef {{depth: number, text: string, truth: string, reason?: string, skipped: boolean}} FilterStep */
 /** @typedef {{result: string, steps: FilterStep[]}} FilterResult */
@@ -71,7 +74,7 @@
 /**
  * @typedef {{
  *   target: string, configured: boolean, connected: boolean, cause?: string, since?: string, broker?: string, broker_id?: string,
- *   messages: number, bytes: number, max_backlog: number, skipped: number, backlogs: Backlog[],
+ *   messages: number, bytes: number, max_backlog: number, skipped: number, removed: Record<string, number>, backlogs: Backlog[],
  * }} Route
  */
 

@@ -11,6 +11,7 @@ import { badge, button, chooser, empty, meter, pageHeader, searchBox, tile } fro
 import { banner } from "../ui/problem.js";
 import { stateBar } from "../views/depth.js";
 import { queueTable, topicTable } from "../views/destinations.js";
+import { trafficCard } from "../views/traffic.js";
 
 /** @typedef {import("../lib/types.js").Status} Status */
 
@@ -31,6 +32,7 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
     status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served: let them catch up, purge a queue, or raise the limit.`),
     status && tiles(status),
     history && charts(history),
+    status && trafficCard(status),
     h("section.card", { key: "destinations", "aria-label": "Destinations" },
       h("div.toolbar", null,
         chooser("segments", "Kind", kinds.map(([value, title]) => ({ title, link: amended({ kind: value, after: "" }), current: kind === value }))),

@@ -42,7 +42,7 @@ export async function queue({ path: [, name], query }, user) {
   return () => [
     pageHeader(h("span.labelled", null, named(name), queueBadges(found)), subtitle(found), commands(found)),
     found.blocked_sends > 0 && banner(`The queue is full, with ${plural(found.blocked_sends, "send")} waiting for room`, "Consume or purge messages, or raise the limit in its policy.", "warning"),
-    whyPanel(name, why, user),
+    whyPanel(found, why, user),
     found.kind === "subscription" && filterCard(found),
     depthCard(found, [["Oldest", found.depth > 0 ? duration(found.oldest_seconds) : muted("–")], ["Size", bytes(found.bytes)]]),
     charts(history),
@@ -66,12 +66,15 @@ function subtitle({ kind, topic = "", consumers }) {
 }
 
 /** @param {Queue} queue */
-const commands = ({ name, kind, paused }) => [
-  kind === "queue" && button("Send", () => send("queues", name), { icon: "send" }),
-  button(paused ? "Resume" : "Pause", () => setPaused(name, !paused), { icon: paused ? "play" : "pause" }),
-  button("Purge", () => deleteMessages(name, {}), { class: "danger" }),
-  button("Delete", () => deleteQueue(name), { icon: "trash", class: "danger" }),
-];
+function commands(queue) {
+  const { name, kind, paused } = queue;
+  return [
+    kind === "queue" && button("Send", () => send("queues", name), { icon: "send" }),
+    button(paused ? "Resume" : "Pause", () => setPaused(queue, !paused), { icon: paused ? "play" : "pause" }),
+    button("Purge", () => deleteMessages(name, {}), { class: "danger" }),
+    button("Delete", () => deleteQueue(name), { icon: "trash", class: "danger" }),
+  ];
+}
 
 /** @param {Queue} subscription */
 function filterCard(subscription) {
@@ -88,7 +91,7 @@ const counters = (queue) =>
   h("div.padded", null,
     h("div.pair", null,
       h("section", null, h("h3", null, "Arrivals"), facts([
-        ["Enqueued", count(queue.enqueued)], ["Refused", count(queue.refused)],
+        ["Recovered at the start", count(queue.recovered)], ["Enqueued", count(queue.enqueued)], ["Refused", count(queue.refused)],
         ["Duplicates dropped", count(queue.duplicates)], ["Filter failures", count(queue.filter_failures)],
       ])),
       h("section", null, h("h3", null, "Departures"), facts(Object.entries(queue.removed).map(([reason, total]) => [words(reason), count(total)])))),

@@ -32,6 +32,7 @@ function routeCard(route) {
     route.since && `${route.connected ? "connected" : "down"} for ${age(route.since)}`,
     `${plural(route.messages, "message")} waiting`,
     `${bytes(route.bytes)} of ${bytes(route.max_backlog)}`,
+    ...Object.entries(route.removed).map(([reason, total]) => total > 0 && `${count(total)} ${reason}`),
     route.skipped > 0 && `${count(route.skipped)} left to another path`,
   ];
   return h("section.card", { key: `route ${route.target}` },

@@ -28,7 +28,7 @@ export async function groupList(queue, { kind = queue.ordering_groups > 0 ? "ord
         { title: "In flight", class: "number minor", cell: (group) => figure(group.in_flight) },
         { title: "Head", class: "minor", cell: ({ head }) => (head ? h("a", { href: href(["queues", queue.name], { message: head }) }, `message ${head}`) : muted("–")) },
         { title: "Owner", class: "minor", cell: ({ owner }) => (owner ? [named(owner.client_id), " ", muted(`#${owner.id}`)] : muted("–")) },
-        { title: "Actions", class: "actions", cell: (group) => group.held && h("div.buttons", null, heldGroupButtons(queue.name, group.name, group.head)) },
+        { title: "Actions", class: "actions", cell: (group) => group.held && h("div.buttons", { key: group.head }, heldGroupButtons(queue.name, group.name, group.head ?? "")) },
       ]),
     pager(page, "group"),
   ];

@@ -12,12 +12,13 @@ import { whyPanel } from "./why.js";
 /** @typedef {import("../lib/dom.js").View} View */
 
 /**
- * @param {string} queue
+ * @param {import("../lib/types.js").Queue} shown
  * @param {string} id
  * @param {import("../lib/types.js").User} user
  * @returns {Promise<{message?: Message, view: View}>}
  */
-export async function loadMessage(queue, id, user) {
+export async function loadMessage(shown, id, user) {
+  const queue = shown.name;
   const [message, why] = await Promise.all([attempt(get(["queues", queue, "messages", id])), attempt(get(["queues", queue, "why"], { message: id }))]);
   if (message instanceof ApiError && message.status === 404) {
     return { view: empty(`Message ${id} is not in this queue`, "It was consumed, moved or deleted, or it expired. A moved message has a new id.") };
@@ -27,7 +28,7 @@ export async function loadMessage(queue, id, user) {
   }
   const view = h("div.message", null,
     message.damage && banner("The stored message cannot be read", message.damage),
-    message.origin ? origin(message.origin) : !(why instanceof Error) && whyPanel(queue, why, user),
+    message.origin ? origin(message.origin) : !(why instanceof Error) && whyPanel(shown, why, user),
     body(queue, message),
     h("div.pair", null, section("Headers", headers(message)), section("Properties", properties(queue, message))));
   return { message, view };
@@ -45,7 +46,8 @@ const date = (time) => time && moment(time);
 /** @param {import("../lib/types.js").Origin} from */
 const origin = (from) =>
   section("Origin", facts([
-    ["Reason", from.reason], ["Detail", from.detail], ["Sent to", named(from.address)],
+    ["Reason", from.reason], ["Condition", from.condition && named(from.condition)], ["Description", from.description && named(from.description)],
+    ["Detail", from.detail], ["Sent to", named(from.address)],
     ["Came from", queueLink(from.queue)], ["Brokers passed", from.path], ["Died", date(from.time)],
   ]));
 

@@ -15,6 +15,9 @@ import { loadMessage } from "./message.js";
 /** @typedef {import("../lib/types.js").Queue} Queue */
 /** @typedef {import("../lib/dom.js").View} View */
 
+/** What the consumer said when it rejected a dead letter. @param {Message} message */
+const errorOf = ({ origin }) => [origin?.condition, origin?.description].filter(Boolean).join(": ");
+
 /** @param {Queue} queue */
 const canRetry = (queue) => queue.dead_letters || queue.kind === "outbox";
 
@@ -27,7 +30,7 @@ const canRetry = (queue) => queue.dead_letters || queue.kind === "outbox";
 export async function messageList(queue, { filter = "", after, message: id }, user) {
   const [page, opened] = await Promise.all([
     attempt(get(["queues", queue.name, "messages"], { filter, after, limit: pageSize })),
-    id ? loadMessage(queue.name, id, user) : undefined,
+    id ? loadMessage(queue, id, user) : undefined,
   ]);
   if (page instanceof Error) {
     return [toolbar(queue, filter, false), problem(page)];
@@ -101,6 +104,7 @@ function messageTable(queue, messages, openID, detail) {
     !dead && { title: "State", cell: ({ state }) => badge(state.replace("-", " "), state) },
     dead && { title: "Origin", cell: ({ origin }) => (origin ? queueLink(origin.queue) : muted("sent here")) },
     dead && { title: "Reason", cell: ({ origin }) => origin && badge(origin.reason, origin.reason === "expired" ? "warning" : "bad") },
+    dead && messages.some(errorOf) && { title: "Error", class: "remark minor", cell: (message) => errorOf(message) },
     !dead && messages.some(groupOf) && { title: "Group", class: "minor", cell: (message) => named(groupOf(message)) },
     { title: "Body", class: "preview minor", cell: ({ body, damage }) => h("code", null, damage ?? body.preview.slice(0, 200)) },
     !dead && { title: "Failures", class: "number minor", cell: ({ failures }) => figure(failures) },

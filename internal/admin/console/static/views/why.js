@@ -10,6 +10,7 @@ import { icon } from "../ui/icon.js";
 import { button } from "../ui/parts.js";
 
 /** @typedef {import("../lib/types.js").Explanation} Explanation */
+/** @typedef {import("../lib/types.js").Queue} Queue */
 
 /** Causes that are not listed deserve a warning. @type {Record<string, [string, import("../ui/icon.js").IconName]>} */
 const looks = {
@@ -25,6 +26,9 @@ const looks = {
   "route-down": ["bad", "alert"],
 };
 
+/** The message that a remedy's buttons act on, if they do. @param {Explanation} why */
+const subjectOf = ({ cause, blocker, message }) => (cause === "group-held" ? blocker : cause === "no-matching-selector" && message);
+
 /**
  * @param {string} label
  * @param {string} link
@@ -32,14 +36,15 @@ const looks = {
 const linkButton = (label, link) => h("a.button", { href: link }, label);
 
 /**
- * @param {string} queue
+ * @param {Queue} shown
  * @param {Explanation} why
  * @param {import("../lib/types.js").User} user
  */
-function actions(queue, { cause, message = "", blocker, group = "", consumer }, user) {
+function actions(shown, { cause, message = "", blocker = "", group = "", consumer }, user) {
+  const queue = shown.name;
   switch (cause) {
     case "paused":
-      return button("Resume deliveries", () => setPaused(queue, false), { icon: "play", class: "primary" });
+      return button("Resume deliveries", () => setPaused(shown, false), { icon: "play", class: "primary" });
     case "group-held":
       return heldGroupButtons(queue, group, blocker);
     case "no-matching-selector":
@@ -60,14 +65,14 @@ function actions(queue, { cause, message = "", blocker, group = "", consumer }, 
 }
 
 /**
- * @param {string} queue
+ * @param {Queue} queue
  * @param {Explanation} why
  * @param {import("../lib/types.js").User} user
  */
 export function whyPanel(queue, why, user) {
   const [tone, symbol] = looks[why.cause] ?? ["warning", "alert"];
   const circumstances = [
-    why.message && [" · ", h("a", { href: href(["queues", queue], { message: why.message }) }, `message ${why.message}`)],
+    why.message && [" · ", h("a", { href: href(["queues", queue.name], { message: why.message }) }, `message ${why.message}`)],
     why.message && why.since && ` · for ${age(why.since)}`,
     why.until && ` · ${duration((Date.parse(why.until) - Date.now()) / 1000)} to go`,
   ];
@@ -78,5 +83,5 @@ export function whyPanel(queue, why, user) {
       h("p", null, why.summary),
       why.remedy !== "None is needed." && h("p.muted", null, why.remedy)),
     // The key keeps a focused button from turning into the remedy for something else.
-    h("div.buttons", { key: `${why.cause} ${why.group}` }, actions(queue, why, user)));
+    h("div.buttons", { key: `${queue.id} ${why.cause} ${why.group} ${subjectOf(why)}` }, actions(queue, why, user)));
 }
