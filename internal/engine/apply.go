@@ -28,12 +28,7 @@ func (e *Engine) Apply(record store.Record) error {
 	case recordRemove:
 		e.applyRemovals(&fields, live)
 	case recordMark, recordUnmark:
-		target, _ := e.destination(fields.number()), fields.number()
-		for position := range fields.positions {
-			if target != nil {
-				target.queue.SetMark(position, kind == recordMark)
-			}
-		}
+		e.applyMarks(&fields, kind == recordMark)
 	case recordAttempts:
 		target, position, attempts := e.destination(fields.number()), fields.number(), fields.attempts()
 		if len(fields.rest) > 0 {
@@ -145,6 +140,19 @@ func (e *Engine) share(body uint64, users int) {
 	}
 }
 
+func (e *Engine) applyMarks(fields *decoder, marked bool) {
+	target, final := e.destination(fields.number()), fields.number() == uint64(finalMark)
+	for position := range fields.positions {
+		switch {
+		case target == nil:
+		case final:
+			target.queue.SetFinalMark(position)
+		default:
+			target.queue.SetMark(position, marked)
+		}
+	}
+}
+
 func (e *Engine) applyRemovals(fields *decoder, live bool) {
 	source, reason := e.destination(fields.number()), fields.reason()
 	for position := range fields.positions {
@@ -174,6 +182,9 @@ func (e *Engine) applyBoundary(maybeCrashed bool) {
 	}
 	for _, each := range e.byID.All() {
 		if each.queue != nil {
+			for _, position := range each.queue.FinalMarks() {
+				e.remove(each, position, queue.Acknowledged, false)
+			}
 			each.queue.ResolveMarks(maybeCrashed)
 			each.queue.NoteReturned()
 			each.Wake()

@@ -32,10 +32,11 @@ const (
 
 type frozenDestination struct {
 	definition
-	keys     []duplicateKey
-	messages queue.Snapshot
-	hops     *ordered.Table[hop]
-	recounts map[uint64]recount
+	keys       []duplicateKey
+	messages   queue.Snapshot
+	hops       *ordered.Table[hop]
+	recounts   map[uint64]recount
+	finalMarks []uint64
 }
 
 // Snapshot freezes the logged state, in time proportional to the indexes'
@@ -47,6 +48,7 @@ func (e *Engine) Snapshot() func(io.Writer) error {
 			frozen := frozenDestination{definition: each.definition, keys: each.keys.order, recounts: maps.Clone(each.recounts)}
 			if each.queue != nil {
 				frozen.messages, frozen.hops = each.queue.Snapshot(), each.hops.Snapshot()
+				frozen.finalMarks = each.queue.FinalMarks()
 			}
 			destinations = append(destinations, frozen)
 		}
@@ -139,6 +141,7 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 	}
 	w.write(block)
 	w.writeRemarks(remarked)
+	w.writeFinalMarks(frozen.finalMarks)
 	w.writeHops(frozen.hops)
 }
 

@@ -76,6 +76,7 @@ type Client struct {
 
 	connection   queue.Connection
 	consumers    ordered.Table[*Consumer]
+	parting      ordered.Table[*Consumer]
 	transactions ordered.Table[*Transaction]
 	temporaries  ordered.Table[*destination]
 	events       []Event
@@ -132,6 +133,9 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	}
 	e.topology.watchers = slices.DeleteFunc(e.topology.watchers, func(each watcher) bool { return each.client == client })
 	e.dropBlocked(func(send *blockedSend) bool { return send.producer.client == client }, errProducerClosed())
+	for _, consumer := range values(&client.parting) {
+		e.finishParting(consumer)
+	}
 	consumers := values(&client.consumers)
 	for _, consumer := range consumers {
 		e.detach(consumer)

@@ -15,7 +15,9 @@ type ConsumerOptions struct {
 	Selector *filter.Filter
 	NoLocal  bool
 	// Browse asks to see the messages without taking them.
-	Browse     bool
+	Browse bool
+	// Presettled deliveries come at most once. The caller still settles each:
+	// with Accept as it writes it, or with Unseen if it does not.
 	Presettled bool
 	// Subscription is ignored on a queue, and with a consumer group.
 	Subscription SubscriptionOptions
@@ -30,6 +32,9 @@ type Consumer struct {
 	source  *destination
 	at      *queue.Consumer
 	closed  bool
+	// parting is set while a pre-settled consumer that the broker has closed keeps
+	// its deliveries, since only its link knows which it will still write.
+	parting bool
 
 	// Events that wait for a record, and those behind them.
 	held       []heldEvent
@@ -74,6 +79,9 @@ func (e *Engine) attach(client *Client, source *destination, options *ConsumerOp
 // With unsubscribe, a durable subscription is deleted too, which fails if it
 // has other consumers. A consumer group never is.
 func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *Error {
+	if consumer.parting {
+		e.finishParting(consumer)
+	}
 	if consumer.closed {
 		return nil
 	}
@@ -85,6 +93,11 @@ func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *Error {
 	return nil
 }
 
+// Reached comes before CloseConsumer or Disconnect, and says that the unsettled
+// deliveries up to a Number may have reached the application. An orderly end
+// then marks them redelivered, and any end removes them if they are pre-settled.
+func (e *Engine) Reached(consumer *Consumer, number uint64) { consumer.at.Reached(number) }
+
 // Interrupt closes a consumer at the gateway's wish, and posts Evicted. Its
 // unsettled messages are marked redelivered.
 func (e *Engine) Interrupt(consumer *Consumer, cause *Error) {
@@ -94,16 +107,25 @@ func (e *Engine) Interrupt(consumer *Consumer, cause *Error) {
 }
 
 // detach stops a consumer, and takes back the deliveries that never left.
-// Pre-settled ones are out of the queue already, so they still go.
 func (e *Engine) detach(consumer *Consumer) {
 	source := consumer.source
 	consumer.closed = true
 	consumer.client.consumers.Delete(consumer.id)
 	source.queue.Detach(consumer.at)
 	e.left(consumer)
-	if consumer.at.Presettled {
-		return
+	if !consumer.parting {
+		e.takeBackHeld(consumer)
 	}
+}
+
+func (e *Engine) finishParting(consumer *Consumer) {
+	consumer.parting = false
+	consumer.client.parting.Delete(consumer.id)
+	e.takeBackHeld(consumer)
+	e.recall(consumer, queue.Unseen)
+}
+
+func (e *Engine) takeBackHeld(consumer *Consumer) {
 	for index := range consumer.held {
 		if event := &consumer.held[index].event; event.Kind == Delivered {
 			event.Body.Release()
@@ -121,6 +143,8 @@ func (e *Engine) recall(consumer *Consumer, outcome queue.Outcome) {
 	case source.kind == Subscription && !source.durable && source.consumers == 0:
 		e.delete(source)
 		source.queue.Abandon(consumer.at)
+	case consumer.parting:
+		source.Wake()
 	default:
 		source.queue.Recall(consumer.at, outcome, e.now)
 		source.Wake()
@@ -129,6 +153,10 @@ func (e *Engine) recall(consumer *Consumer, outcome queue.Outcome) {
 
 // expelConsumer closes a consumer at the broker's wish.
 func (e *Engine) expelConsumer(consumer *Consumer, how Departure, cause *Error) {
+	if consumer.at.Presettled && consumer.at.Unsettled() > 0 {
+		consumer.parting = true
+		consumer.client.parting.Put(consumer.id, consumer)
+	}
 	e.detach(consumer)
 	outcome := outcomeOf(how, consumer.client)
 	if how == Lost {

@@ -34,9 +34,17 @@ func TestAPresettledConsumerGetsWhatWasTakenForItBeforeItIsDetached(t *testing.T
 	r.allow(err)
 	r.grant(consumer, 100)
 	events := r.settle()
-	got, left := len(only(events, engine.Delivered)), r.drain("q")
-	if got+len(left) != 6 {
-		t.Errorf("delivered %d, evicted %d, left %v", got, len(only(events, engine.Evicted)), left)
+	delivered := only(events, engine.Delivered)
+	if len(delivered) != 5 || events[len(events)-1].Kind != engine.Evicted {
+		t.Fatalf("got %d deliveries and %d evictions, want five and then one", len(delivered), len(only(events, engine.Evicted)))
+	}
+	// Its link writes three, and then ends.
+	for _, event := range delivered[:3] {
+		r.Settle(consumer, event.Delivery.Position, engine.Settlement{})
+	}
+	r.allow(r.CloseConsumer(consumer, false))
+	if left := r.drain("q"); !slices.Equal(left, []int{4, 5, 6}) {
+		t.Errorf("the queue has %v", left)
 	}
 }
 

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -15,12 +16,15 @@ import (
 
 // ledger is what clients have been told, and so what must hold after a crash.
 // Each message is sent to "in" and published to "news". From "in" it is kept,
-// acknowledged, dead-lettered, or moved to "out" by a transaction.
+// acknowledged, dead-lettered, or moved to "out" by a transaction. Those that are
+// kept are annotated. A few are also sent to "once", whose consumer is pre-settled.
 type ledger struct {
 	sent, confirmed int
 	// Messages whose acknowledgement was given, and is known to be stored.
 	acknowledging, acknowledged map[int]bool
 	delivered                   map[int]bool
+	// The last message whose annotations are known to be stored, and the last that went out pre-settled.
+	annotated, presettled int
 }
 
 // crashWorkload keeps few messages among many, so that the store compacts.
@@ -33,6 +37,8 @@ func crashWorkload(r *rig, book *ledger) {
 	r.allow(r.DeclareGroup(r.address("news::red"), red))
 	consumer := r.consumer(client, nil, "in", "")
 	r.grant(consumer, 1<<30)
+	once := r.producer(client, "once")
+	r.grant(r.presettled(client, "once", "once"), 1<<30)
 	for range 24 {
 		for range 6 {
 			book.sent++
@@ -40,6 +46,7 @@ func crashWorkload(r *rig, book *ledger) {
 			r.Send(news, r.numbered(book.sent, map[bool]string{true: "red"}[book.sent%10 == 0], 100))
 		}
 		r.Send(doomed, r.numbered(0, "", 9000))
+		r.Send(once, r.numbered(book.sent, "", 10))
 		events := r.settle()
 		book.confirmed = book.sent
 		transaction := r.Begin(client, 0)
@@ -48,11 +55,16 @@ func crashWorkload(r *rig, book *ledger) {
 				continue
 			}
 			number, position := r.numberOf(&events[index]), events[index].Delivery.Position
+			if events[index].Link == "once" {
+				book.presettled = number
+				continue
+			}
 			book.delivered[number] = true
 			switch number % 16 {
 			case 0:
+				r.Settle(consumer, position, engine.Settlement{Outcome: queue.Release, Bar: true, Remarks: annotating("number", number)})
 			case 1:
-				r.Settle(consumer, position, engine.Settlement{Outcome: queue.Reject})
+				r.Settle(consumer, position, engine.Settlement{Outcome: queue.Reject, Remarks: rejecting(fmt.Sprint(number))})
 			case 2, 3:
 				r.Settle(consumer, position, engine.Settlement{Transaction: transaction})
 				moved := r.numbered(number, "", 200)
@@ -64,6 +76,7 @@ func crashWorkload(r *rig, book *ledger) {
 			}
 		}
 		r.settle()
+		book.annotated = book.sent
 		for number := range book.acknowledging {
 			book.acknowledged[number] = true
 		}
@@ -88,6 +101,18 @@ func (book *ledger) audit(r *rig) error {
 		number := r.numberOf(&event)
 		if in = append(in, number); book.delivered[number] && event.Delivery.Deliveries == 0 {
 			return fmt.Errorf("message %d comes again, unmarked", number)
+		}
+		if number%16 == 0 && number <= book.annotated && !reflect.DeepEqual(event.Delivery.Remarks, annotating("number", number)) {
+			return fmt.Errorf("message %d has the remarks %+v", number, event.Delivery.Remarks)
+		}
+	}
+	if again := r.drain("once"); len(again) > 0 && again[0] <= book.presettled {
+		return fmt.Errorf("message %d comes again, though it went pre-settled", again[0])
+	}
+	letters, _ := r.Inspect("DLQ", 0, 1000)
+	for _, letter := range letters {
+		if number := r.numberOf(&engine.Event{Body: letter.Body}); letter.Origin.Rejection != rejecting(fmt.Sprint(number)).Rejection {
+			return fmt.Errorf("the letter %d has the origin %+v", number, letter.Origin)
 		}
 	}
 	out, dead, red := r.drain("out"), r.drain("DLQ"), r.drain("news::red")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/store"
@@ -61,6 +62,38 @@ func TestFormat1OpensWhole(t *testing.T) {
 			}
 		}
 	}
+}
+
+// These bytes are what each later release must read: see leaveRemarks.
+func TestFormat1OpensWithItsTrailingFields(t *testing.T) {
+	archive, err := zip.OpenReader("testdata/format-1-remarks.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	disk := simdisk.New(1)
+	for _, each := range archive.File {
+		content, err := fs.ReadFile(archive, each.Name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		disk.WriteFile(each.Name, content)
+	}
+	r := &rig{TB: t, disk: disk, rules: policy.Default(), now: startTime}
+	r.boot()
+	expectRemarks(r, "old")
+	expectRemarks(r, "new")
+}
+
+func TestWriteAFixtureWithRemarks(t *testing.T) {
+	if *fixture == "" {
+		t.Skip("it runs with -fixture")
+	}
+	disk, files := remarksAcrossACheckpoint(t).disk, map[string][]byte{}
+	for _, path := range disk.Paths() {
+		files[path] = disk.ReadFile(path)
+	}
+	writeFixture(t, files)
 }
 
 // counter notes the kinds of record that a replay brings.
@@ -118,6 +151,12 @@ func contentsOf(t *testing.T, disk *simdisk.Disk) (string, map[byte]bool) {
 			if m.Origin != nil {
 				fmt.Fprintln(&text, "    from", m.Origin.Address, m.Origin.Queue, m.Origin.Reason, m.Origin.Time, m.Origin.Detail, m.Origin.Path)
 			}
+			if m.Origin != nil && m.Origin.Rejection != (queue.Rejection{}) {
+				fmt.Fprintln(&text, "    rejected with", m.Origin.Rejection.Condition, m.Origin.Rejection.Description)
+			}
+			if a.Remarks != nil {
+				fmt.Fprintf(&text, "    remarks %q %s %s\n", a.Annotations(), a.Rejection().Condition, a.Rejection().Description)
+			}
 		}
 	}
 	return text.String(), kinds
@@ -158,6 +197,11 @@ func TestWriteAFixture(t *testing.T) {
 	files["backup"], files["backup.txt"] = backup.Bytes(), files["single.txt"]
 	keep("member", asMember(t, r.disk.Kill(1)))
 
+	writeFixture(t, files)
+}
+
+func writeFixture(t *testing.T, files map[string][]byte) {
+	r := &rig{TB: t}
 	output, err := os.Create(*fixture)
 	r.must(err)
 	archive := zip.NewWriter(output)

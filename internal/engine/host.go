@@ -11,14 +11,18 @@ func (d *destination) Wake() {
 }
 
 // Deliver passes a delivery on once the log says that it may have happened: by
-// the message's mark, or by its removal if it goes pre-settled.
+// the message's mark, which is final if it goes pre-settled.
 func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	e, consumer := d.engine, consumerOf(to)
 	needsRecord := delivery.Durable && !to.Browse && d.lane == nil
-	if needsRecord && !to.Presettled {
-		if needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied; needsRecord {
-			d.Mark(delivery.Position)
-		}
+	switch {
+	case !needsRecord:
+	case to.Presettled:
+		e.list(listHead{kind: recordMark, target: d, reason: finalMark, durable: true}, delivery.Position, true)
+	case !delivery.Marked || d.unmarkedAt > e.log.applied:
+		d.Mark(delivery.Position)
+	default:
+		needsRecord = false
 	}
 	event := e.eventFor(consumer, needsRecord)
 	event.Kind, event.Delivery, event.Body = Delivered, delivery, e.Store.Pin(delivery.Position)
@@ -49,6 +53,20 @@ func (d *destination) markSuccessors() {
 		d.Mark(position)
 	}
 	d.successors = d.successors[:0]
+}
+
+// Transmitter is a consumer's Link that can say why its deliveries are not being written.
+type Transmitter interface {
+	// Obstacle is called by the engine's owner, so it must neither block nor call the engine.
+	Obstacle() queue.Obstacle
+}
+
+// Obstacle asks the consumer's link.
+func (d *destination) Obstacle(of *queue.Consumer) queue.Obstacle {
+	if link, ok := consumerOf(of).link.(Transmitter); ok {
+		return link.Obstacle()
+	}
+	return queue.Obstacle{}
 }
 
 // Drained follows the consumer's last delivery.

@@ -162,6 +162,12 @@ func (d *destination) word(x *Explanation) (summary, remedy string) {
 		return "The queue has no consumer.", "Start a consumer."
 	case queue.NoCredit:
 		return "Each consumer that could take it has no credit, such as " + consumer + ".", "Let the consumers settle what they have, raise their prefetch, or add one."
+	case queue.SessionWindowClosed:
+		return "Nothing can be sent to " + consumer + ", because its client has closed the session's incoming window.",
+			"Have the client settle its oldest deliveries or enlarge its session's buffer; more credit does not help. Or close the connection."
+	case queue.NotReading:
+		return "The client of " + consumer + " is not reading what has been sent to it, or reads it slowly.",
+			"Look for a hung client or a slow network; more credit does not help. Add a consumer, or close the connection."
 	case queue.NoSelector:
 		if x.Group != "" && x.Consumer != nil {
 			return fmt.Sprintf("Its group %q belongs to %s, which does not accept the group's next message: "+

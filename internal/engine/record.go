@@ -23,7 +23,7 @@ const (
 	recordCommit   recordKind = 8  // see Commit
 	recordDiscard  recordKind = 9  // transaction
 	recordRemove   recordKind = 10 // destination, reason, positions
-	recordMark     recordKind = 11 // destination, 0, positions
+	recordMark     recordKind = 11 // destination, 0 or finalMark, positions
 	recordUnmark   recordKind = 12 // destination, 0, positions
 	recordAttempts recordKind = 13 // destination, position, attempts, and remarks if there are any
 	recordMove     recordKind = 14 // destination, position, new destination, new position, cause
@@ -33,6 +33,10 @@ const (
 	recordForward  recordKind = 18 // see appendForward
 	recordSeen     recordKind = 19 // publication, of a routed message that enters no queue
 )
+
+// finalMark stands in a mark record where a removal has its reason. A reader that
+// does not know it takes the marks for ordinary ones, and so keeps the messages.
+const finalMark queue.Reason = 1
 
 // The first number of a message's description: its priority in the low four
 // bits, and which fields follow.

@@ -1,11 +1,16 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // A supplement is state of the last destination's messages for which blockMessages has no place. It is
 // a kind and fields at the end of a repeated blockCounter, where a reader that does not know it passes over it.
 const (
-	supplementRemarks = 1 // for each message, its position and its remarks
+	supplementRemarks    = 1 // for each message, its position and its remarks
+	supplementFinalMarks = 2 // positions
 )
 
 type remarkedMessage struct {
@@ -27,11 +32,22 @@ func (w *blockWriter) writeRemarks(remarked []remarkedMessage) {
 	}
 }
 
+func (w *blockWriter) writeFinalMarks(positions []uint64) {
+	const positionsInABlock = 4096
+	for chunk := range slices.Chunk(positions, positionsInABlock) {
+		w.write(w.beginSupplement(supplementFinalMarks).positions(chunk))
+	}
+}
+
 func restoreSupplement(fields *decoder, target *queue.Queue) {
 	switch fields.number() {
 	case supplementRemarks:
 		for len(fields.rest) > 0 {
 			target.RestoreRemarks(fields.number(), fields.remarks())
+		}
+	case supplementFinalMarks:
+		for position := range fields.positions {
+			target.SetFinalMark(position)
 		}
 	}
 }

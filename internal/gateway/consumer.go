@@ -15,7 +15,7 @@ type consumer struct {
 	filterMemory   int // counted in the connection's
 	// outlet is set if the peer is a target, and the link one of its lanes.
 	outlet *outlet
-	// final is set for a browser and a pre-settled link, whose deliveries cannot be given back.
+	// final is set for a browser and a pre-settled link, whose deliveries get no outcome from the peer.
 	final    bool
 	browses  bool
 	answered bool // its attach
@@ -28,6 +28,9 @@ type consumer struct {
 	download *parcel
 	listed   bool // in the connection's busy list
 
+	// sentTo is the Number of the last delivery that was passed to the link.
+	sentTo  uint64
+	outflow outflow
 	// The engine counts deliveries that never started, and the link does not.
 	givenBack uint64
 	window    uint64
@@ -82,6 +85,9 @@ func (k *consumer) close(ending amqp.Ending) {
 	c.filterMemory, k.filterMemory = c.filterMemory-k.filterMemory, 0
 	if ending.Cause == amqp.Failed {
 		k.interrupt(refuse(engine.NotAllowed, "the receiver broke the protocol"))
+	}
+	if ending.Cause == amqp.PeerEnded || (ending.Cause == amqp.PeerDetached && !k.detachesOnlyUnseen()) {
+		k.followDefaultOutcome()
 	}
 	k.stopped, c.wakeWriter = true, true
 	var refusal *engine.Error

@@ -22,6 +22,7 @@ func (k *consumer) list() {
 
 func (w *writer) pruneBusy() {
 	w.busy = slices.DeleteFunc(w.busy, func(k *consumer) bool {
+		k.noteOutflow()
 		k.listed = k.waiting.count > 0 || k.download != nil || k.drained || k.eviction != nil || (k.link.Queued() > 0 && !k.stopped)
 		return !k.listed
 	})
@@ -55,7 +56,7 @@ func (k *consumer) tidy() bool {
 	if k.stopped || !k.answered {
 		return false
 	}
-	if !k.final {
+	if !k.browses {
 		k.returnUncovered()
 	}
 	if k.drained && (k.waiting.count == 0 || k.link.Credit() == 0) {
@@ -131,13 +132,15 @@ func (k *consumer) send(p *parcel) {
 	case k.outlet != nil && k.maxMessageSize != 0 && uint64(p.Size) > k.maxMessageSize:
 		k.outlet.refuseOversized(p)
 	case k.outlet == nil && k.maxMessageSize != 0 && size > k.maxMessageSize:
-		k.dropOversized(p, size)
+		k.dropOversized(p)
 	case p.file == nil:
 		delivery := amqp.Delivery{Token: p.Position, Settled: k.final, Format: k.outlet.format(), Head: p.head, Payload: [3][]byte{p.rest}, Release: p}
 		if k.link.Send(&delivery) != nil {
 			k.stopped = true
 			k.returnParcel(p)
+			return
 		}
+		k.sentTo = p.Number
 	default:
 		var err error
 		delivery := amqp.Delivery{Token: p.Position, Settled: k.final, Format: k.outlet.format(), Head: p.head}
@@ -146,6 +149,7 @@ func (k *consumer) send(p *parcel) {
 			k.returnParcel(p)
 			return
 		}
+		k.sentTo = p.Number
 		k.feed(p)
 	}
 }
@@ -201,15 +205,12 @@ func (k *consumer) dropUnreadable(p *parcel) {
 }
 
 // dropOversized leaves a message that the peer cannot take to other consumers.
-func (k *consumer) dropOversized(p *parcel, size uint64) {
-	switch {
-	case k.browses:
+func (k *consumer) dropOversized(p *parcel) {
+	if k.browses {
 		k.givenBack++
 		k.drained = false
 		k.grant()
-	case k.final:
-		k.interrupt(refuse(engine.TooLarge, "a message has %d bytes, and the link's max-message-size is %d", size, k.maxMessageSize))
-	default:
+	} else {
 		k.startReturning()
 		k.withdraw(p.Position, queue.Unseen, true)
 		k.returnWaiting(0)

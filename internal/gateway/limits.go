@@ -65,6 +65,8 @@ const (
 	connectionBacklog = 4 << 20
 	// maxUnsent is what may wait in the socket ahead of a small message, once a large one is sent.
 	maxUnsent = 128 << 10
+	// stuckWriteTime is how long a write takes before why blames the peer for not reading.
+	stuckWriteTime = time.Second
 	// touchInterval is how often the engine hears that a large delivery is moving.
 	touchInterval = 20 * time.Millisecond
 )

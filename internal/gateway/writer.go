@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -31,6 +32,9 @@ type writer struct {
 	deadline  time.Time
 	broken    bool // the socket takes no more
 	throttled bool // the socket keeps little unsent
+
+	// writingSince is when the write under way began, in epoch milliseconds, or 0. Any goroutine may read it.
+	writingSince atomic.Int64
 
 	// What the round found under the mutex.
 	commands, more, awaiting, done bool
@@ -142,7 +146,12 @@ func (w *writer) depart() {
 		each.dropArrival()
 	}
 	for _, each := range c.busy {
-		each.stop()
+		each.depart()
+	}
+	for _, link := range c.links {
+		if receiver, ok := link.(*consumer); ok && how == engine.Orderly {
+			receiver.followDefaultOutcome()
+		}
 	}
 }
 
@@ -150,14 +159,15 @@ func (w *writer) depart() {
 func (w *writer) write() {
 	timeout := w.options.IdleTimeout
 	for w.unwritten = w.output.Vectors(); len(w.unwritten) > 0 && !w.broken; {
-		if timeout > 0 {
-			// Moving a deadline costs more than reading the clock, so it is set with some to spare.
-			if now := time.Now(); w.deadline.Sub(now) < timeout {
-				w.deadline = now.Add(timeout + timeout/8)
-				_ = w.socket.SetWriteDeadline(w.deadline)
-			}
+		now := time.Now()
+		// Moving a deadline costs more than reading the clock, so it is set with some to spare.
+		if timeout > 0 && w.deadline.Sub(now) < timeout {
+			w.deadline = now.Add(timeout + timeout/8)
+			_ = w.socket.SetWriteDeadline(w.deadline)
 		}
+		w.writingSince.Store(now.UnixMilli())
 		count, err := transport.WriteBuffers(w.socket, &w.unwritten)
+		w.writingSince.Store(0)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			if count > 0 {
 				continue

@@ -11,7 +11,7 @@ type ConsumerOptions struct {
 	Connection *Connection
 	Selector   *filter.Filter
 	Browse     bool // sees messages and takes none
-	Presettled bool // a message is acknowledged by being delivered
+	Presettled bool // the host accepts each message as it writes it
 }
 
 // Grant is how much a consumer may be sent. The limits are totals since it
@@ -59,7 +59,9 @@ type Consumer struct {
 
 	flights ordered.Table[flight]
 	// Deliveries up to this number were out when their session rolled back.
-	excusedTo  uint64
+	excusedTo uint64
+	// Deliveries up to this number may have reached the application: see Reached.
+	reachedTo  uint64
 	progressAt int64
 
 	// Ready messages that only this consumer may take, and those of them that
@@ -148,6 +150,11 @@ func (c *Consumer) Touch(now int64) { c.progressAt = now }
 // Excuse says that the consumer's session rolled back: what it now releases
 // was only prefetched.
 func (c *Consumer) Excuse() { c.excusedTo = c.delivered }
+
+// Reached comes before a Recall, and says that the deliveries up to a number may
+// have reached the application. An orderly Recall then counts them, and any
+// Recall removes them if they are pre-settled.
+func (c *Consumer) Reached(number uint64) { c.reachedTo = number }
 
 // Unsettled returns how many messages the consumer has.
 func (c *Consumer) Unsettled() int { return c.flights.Len() }

@@ -7,6 +7,8 @@ import (
 
 // Delivery is one message going to one consumer.
 type Delivery struct {
+	// Number counts the consumer's deliveries, from 1.
+	Number     uint64
 	Position   uint64
 	Size       int64
 	Expires    int64  // 0 is never
@@ -157,23 +159,19 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	consumer.delivered++
 	consumer.cost += Cost(delivery.Size)
 	q.lead.noteDelivery(consumer, position)
-	if consumer.Presettled {
-		q.setState(position, settled)
-		q.host.Expel(position, Acknowledged, delivery.Durable, true)
-	} else {
-		if consumer.flights.Len() == 0 {
-			consumer.progressAt = now
-			if q.policy.HoldLimit > 0 {
-				q.watch(now + q.policy.HoldLimit.Milliseconds())
-			}
+	if consumer.flights.Len() == 0 {
+		consumer.progressAt = now
+		if q.policy.HoldLimit > 0 && !consumer.Presettled {
+			q.watch(now + q.policy.HoldLimit.Milliseconds())
 		}
-		current := flight{number: consumer.delivered, since: now, isolated: isolated, doubtful: extra.attempts().Losses > 0}
-		consumer.flights.Put(position, current)
-		consumer.Connection.count(current, 1)
-		if isolated {
-			consumer.Connection.isolating = consumer
-			q.pause(consumer, extra, now)
-		}
+	}
+	delivery.Number = consumer.delivered
+	current := flight{number: delivery.Number, since: now, isolated: isolated, doubtful: extra.attempts().Losses > 0}
+	consumer.flights.Put(position, current)
+	consumer.count(current, 1)
+	if isolated {
+		consumer.Connection.isolating = consumer
+		q.pause(consumer, extra, now)
 	}
 	if !consumer.hasRoom() {
 		q.relist(consumer)

@@ -57,6 +57,9 @@ func (q *Queue) SpareCredit() int64 {
 // SetMark records whether a message may have been delivered more often than
 // its count says.
 func (q *Queue) SetMark(position uint64, marked bool) {
+	if !marked && q.finals.Len() > 0 {
+		q.finals.Delete(position)
+	}
 	if target := q.entries.Ref(position); target != nil && target.has(flagMarked) != marked {
 		target.flags ^= flagMarked
 		if marked {
@@ -66,6 +69,18 @@ func (q *Queue) SetMark(position uint64, marked bool) {
 		}
 	}
 }
+
+// SetFinalMark records that a message may have been delivered pre-settled. It
+// can still be given back, which clears the mark. If the run ends first it must
+// be removed, since a pre-settled message comes at most once.
+func (q *Queue) SetFinalMark(position uint64) {
+	if _, found := q.entries.Get(position); found {
+		q.finals.Put(position, struct{}{})
+	}
+}
+
+// FinalMarks returns the messages that have a final mark.
+func (q *Queue) FinalMarks() []uint64 { return appendKeys(nil, &q.finals) }
 
 // ResolveMarks clears every mark. After a crash each counts as a delivery,
 // though not as a failure.

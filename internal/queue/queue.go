@@ -45,6 +45,8 @@ type Host interface {
 	Mark(position uint64)
 	// Unmark says that a durable message's count covers every delivery so far.
 	Unmark(position uint64)
+	// Obstacle says what keeps a consumer's deliveries from being written.
+	Obstacle(consumer *Consumer) Obstacle
 	// Wake asks for a call of Dispatch.
 	Wake()
 }
@@ -72,9 +74,11 @@ type Queue struct {
 	waitingBytes int64
 	priorities   [priorityCount]int64
 	marks        int64
-	lead         lead
-	rares        int64
-	remarkBytes  int64
+	// Messages with a final mark: see mark.go.
+	finals      ordered.Set
+	lead        lead
+	rares       int64
+	remarkBytes int64
 	// No message below dropFrom is waiting.
 	dropFrom uint64
 	// No message above returnedTo has been with a consumer and come back.
@@ -193,6 +197,9 @@ func (q *Queue) Remove(position uint64) bool {
 		extra, _ = q.details.Delete(position)
 	}
 	q.account(removed, sizeOf(removed, extra), -1)
+	if q.finals.Len() > 0 {
+		q.finals.Delete(position)
+	}
 	if q.matches.Len() > 0 {
 		q.matches.Delete(position)
 	}

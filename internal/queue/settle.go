@@ -152,8 +152,14 @@ func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
 		current, _ := consumer.flights.Get(position)
 		switch {
 		case current.transaction != 0:
+		case consumer.Presettled && current.number <= consumer.reachedTo:
+			q.end(consumer, position, Accept, now)
+		case consumer.Presettled:
+			q.end(consumer, position, Unseen, now)
 		case outcome == Unseen && current.rolledBack:
 			q.end(consumer, position, Fail, now)
+		case outcome == Unseen && current.number <= consumer.reachedTo && current.number > consumer.excusedTo:
+			q.end(consumer, position, Interrupted, now)
 		case outcome == Lost && current.isolated && len(positions) == 1 && consumer.Connection.doubtfulAtLoss == 1:
 			q.end(consumer, position, LostAlone, now)
 		default:
@@ -174,7 +180,7 @@ func (q *Queue) leaveWindow(position uint64, current flight) {
 func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 	current, _ := consumer.flights.Delete(position)
 	q.leaveWindow(position, current)
-	consumer.Connection.count(current, -1)
+	consumer.count(current, -1)
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {
 		q.endIsolation(consumer)
@@ -344,7 +350,7 @@ func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
 // Abandon forgets a consumer's deliveries from a queue that is being deleted.
 func (q *Queue) Abandon(consumer *Consumer) {
 	for _, current := range consumer.flights.All() {
-		consumer.Connection.count(current, -1)
+		consumer.count(current, -1)
 	}
 	consumer.flights = ordered.Table[flight]{}
 	q.endIsolation(consumer)

@@ -32,9 +32,14 @@ func (c *Connection) Unsettled() int { return c.unsettled }
 // suspect is blamed only if nothing else on it had been lost before.
 func (c *Connection) NoteLoss() { c.doubtfulAtLoss = c.doubtful }
 
-func (c *Connection) count(current flight, sign int) {
-	if c.unsettled += sign; current.doubtful {
-		c.doubtful += sign
+// count leaves out a pre-settled flight, which the client has not had and so cannot be harmed by.
+func (c *Consumer) count(current flight, sign int) {
+	if c.Presettled {
+		return
+	}
+	c.Connection.unsettled += sign
+	if current.doubtful {
+		c.Connection.doubtful += sign
 	}
 }
 

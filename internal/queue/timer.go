@@ -111,7 +111,7 @@ func (q *Queue) checkConsumers(now int64) {
 			consumer.lenient = true
 			q.unpause(consumer)
 		}
-		if q.policy.HoldLimit == 0 || consumer.flights.Len() == 0 || consumer.evicted {
+		if q.policy.HoldLimit == 0 || consumer.Presettled || consumer.flights.Len() == 0 || consumer.evicted {
 			continue
 		}
 		if deadline := consumer.progressAt + q.policy.HoldLimit.Milliseconds(); deadline > now {

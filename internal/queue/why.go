@@ -10,6 +10,8 @@ const (
 	Nothing             Cause = ""
 	NoConsumer          Cause = "no-consumer"
 	NoCredit            Cause = "no-credit"
+	SessionWindowClosed Cause = "session-window-closed"
+	NotReading          Cause = "consumer-not-reading"
 	NoSelector          Cause = "no-matching-selector"
 	OwnerBusy           Cause = "group-owner-busy"
 	Predecessor         Cause = "predecessor-waiting"
@@ -28,6 +30,14 @@ const (
 	RemoteFull          Cause = "remote-queue-full"
 	Forwarding          Cause = "forwarding"
 )
+
+// Obstacle is what keeps a consumer's deliveries from being written, whatever its credit.
+type Obstacle struct {
+	// Cause is Nothing, SessionWindowClosed or NotReading.
+	Cause Cause
+	// The deliveries up to the number WrittenTo have passed it.
+	WrittenTo uint64
+}
 
 // Wait is why one message has not been delivered or finished.
 type Wait struct {
@@ -90,10 +100,31 @@ func (q *Queue) explainFlight(wait *Wait) {
 	wait.Cause = OpenTransaction
 	for _, consumer := range q.consumers {
 		if current, found := consumer.flights.Get(wait.Position); found {
-			if wait.Consumer, wait.Since = consumer, current.since; current.transaction == 0 {
-				wait.Cause = InFlight
+			wait.Consumer, wait.Since = consumer, current.since
+			if current.transaction == 0 {
+				wait.Cause = q.causeOfFlight(consumer, current)
 			}
 		}
+	}
+}
+
+func (q *Queue) causeOfFlight(consumer *Consumer, current flight) Cause {
+	obstacle := q.host.Obstacle(consumer)
+	if obstacle.Cause != Nothing && current.number > obstacle.WrittenTo {
+		return obstacle.Cause
+	}
+	return InFlight
+}
+
+// causeOfNoRoom looks behind a lack of credit, which deliveries that cannot be written use up.
+func (q *Queue) causeOfNoRoom(consumer *Consumer) Cause {
+	switch obstacle := q.host.Obstacle(consumer); {
+	case obstacle.Cause != Nothing:
+		return obstacle.Cause
+	case consumer.delivered < consumer.grant.Messages && consumer.cost >= consumer.grant.Window:
+		return NotReading
+	default:
+		return NoCredit
 	}
 }
 
@@ -142,7 +173,7 @@ func (q *Queue) explainReady(wait *Wait, extra detail) {
 		case consumer.pausedUntil != 0:
 			wait.Cause = Isolated
 		default:
-			wait.Cause, wait.Since = NoCredit, max(wait.Since, consumer.progressAt)
+			wait.Cause, wait.Since = q.causeOfNoRoom(consumer), max(wait.Since, consumer.progressAt)
 		}
 		wait.Consumer = consumer
 	}

@@ -35,3 +35,16 @@ func TestRheaRequestAndReplyThroughADynamicQueue(t *testing.T) {
 		})
 	})
 }
+
+func TestRheasDefaultOutcomeCountsWhatASessionLeavesUnsettled(t *testing.T) {
+	node("scenes.js").play(t, "abandon", "[[policy]]\nmatch = 'work'\nmax_deliveries = 1\n", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what rhea saw", seen, []string{"got order after 0 deliveries", "got order after 1 deliveries", "got order after 2 deliveries"})
+		Equal(t, "the depth", broker.Queue("work").Depth, 1)
+	})
+}
+
+func TestWhyNamesRheasClosedSessionWindow(t *testing.T) {
+	t.Parallel()
+	broker := Start(t, "")
+	Equal(t, "the cause", node("scenes.js").run(t, nil, "stall", broker.Address, "10", broker.HTTPAddress), []string{"session-window-closed"})
+}

@@ -1,7 +1,7 @@
 // What rhea does that the other clients do not. Each scene prints what it sees, and rhea_test.go judges that.
 // None of them uses SASL.
 //
-// Usage: scenes.js SCENE HOST:PORT BODY_SIZE
+// Usage: scenes.js SCENE HOST:PORT BODY_SIZE [HTTP_HOST:PORT]
 
 import { once } from "node:events";
 import rhea from "rhea";
@@ -50,6 +50,40 @@ const scenes = {
       receiver.drain_credit();
       await once(receiver, "receiver_drained");
       console.log(`drained, ${receiver.has_credit() ? "with" : "without"} credit`);
+    }
+  },
+
+  // A session ends with a message that it has not settled.
+  async abandon(connection) {
+    await send(await openSender(connection, "work"), labelled("order"));
+    const failed = rhea.message.modified({ delivery_failed: true }).described();
+    for (let round = 0; round < 3; round++) {
+      const session = connection.create_session();
+      session.begin();
+      const receiver = session.open_receiver({ source: { address: "work", default_outcome: failed }, autoaccept: false });
+      const [{ message }] = await once(receiver, "message");
+      console.log(`got ${message.subject} after ${message.delivery_count ?? 0} deliveries`);
+      session.close();
+      await once(session, "session_close");
+    }
+  },
+
+  // rhea closes its session's window once it has as many unsettled deliveries as its buffer holds.
+  async stall(connection) {
+    const sender = await openSender(connection, "work");
+    for (let count = 0; count < 12; count++) {
+      await send(sender, labelled("order"));
+    }
+    const session = connection.create_session(4);
+    session.begin();
+    session.open_receiver({ source: "work", autoaccept: false, credit_window: 6 });
+    for (;;) {
+      const answer = await fetch(`http://${process.argv[5]}/api/v1/queues/work/why`);
+      const { cause } = /** @type {{cause: string}} */ (await answer.json());
+      if (cause === "session-window-closed") {
+        console.log(cause);
+        return;
+      }
     }
   },
 

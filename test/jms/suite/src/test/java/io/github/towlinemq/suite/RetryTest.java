@@ -154,7 +154,7 @@ class RetryTest extends BrokerTest {
     }
 
     @Test
-    void anOrderlyCloseCountsAgainstNothing() throws Exception {
+    void anOrderlyCloseIsNoFailureAndAConsumersCloseIsNotEvenCounted() throws Exception {
         Queue queue = queue("releases");
         int size = 50_000;
         send(queue, draft("a").size(size), draft("b").size(size));
@@ -168,9 +168,37 @@ class RetryTest extends BrokerTest {
                 }
             }
         }
+        // Each round closed a session and a connection, which do not say what their application has seen.
         MessageConsumer consumer = consumer(queue);
-        assertEquals(1, deliveryCount(expect(consumer, "a")));
-        assertEquals(1, deliveryCount(expect(consumer, "b")));
+        assertEquals(9, deliveryCount(expect(consumer, "a")));
+        assertEquals(9, deliveryCount(expect(consumer, "b")));
+    }
+
+    @EverySize
+    void aMessageThatASessionClosesOnUnacknowledgedIsMarkedRedelivered() throws Exception {
+        Queue queue = queue("releases");
+        send(queue, "seen", "prefetched");
+        for (int round = 1; round <= 4; round++) {
+            try (Session session = session(INDIVIDUAL_ACKNOWLEDGE)) {
+                Message message = expect(session.createConsumer(queue), "seen");
+                assertEquals(round, deliveryCount(message));
+                assertEquals(round > 1, message.getJMSRedelivered());
+            }
+        }
+        expectOnly(consumer(queue), "seen", "prefetched");
+        expectNothing(deadLetters());
+    }
+
+    @Test
+    void aTransactedSessionsCloseDoesNotCountWhatItHadOnlyPrefetched() throws Exception {
+        send(queue(), "seen", "prefetched");
+        try (Session session = session(SESSION_TRANSACTED)) {
+            expect(session.createConsumer(queue()), "seen");
+            await("both are out", () -> contents(queue()).isEmpty());
+        }
+        MessageConsumer consumer = consumer(queue());
+        assertEquals(2, deliveryCount(expect(consumer, "seen")));
+        assertEquals(1, deliveryCount(expect(consumer, "prefetched")));
     }
 
     @Test
