@@ -125,6 +125,8 @@ func (e *eager) OnDisposition(l *Link, update *Update) {
 	}
 }
 
+func (e *eager) OnLateOutcome([]byte) {}
+
 func (e *eager) OnSent(l *Link, token uint64) {
 	e.heard(l)
 	e.ended(token)

@@ -26,6 +26,8 @@ type Handler interface {
 	OnTransfer(l *Link, in *Incoming)
 	// OnDisposition reports the peer's word on one unsettled delivery, sent or received as l.Role says.
 	OnDisposition(l *Link, update *Update)
+	// OnLateOutcome reports that the peer gave a transaction a delivery that OnAbandoned has reported.
+	OnLateOutcome(txnID []byte)
 	// OnSent reports that the last frame of a pre-settled delivery is in an Output.
 	OnSent(l *Link, token uint64)
 	// OnStreamReady reports, once, that a stream is first in its link's queue, has credit and was not yet fed.
@@ -81,6 +83,9 @@ func (NopHandler) OnTransfer(*Link, *Incoming) {}
 
 // OnDisposition does nothing.
 func (NopHandler) OnDisposition(*Link, *Update) {}
+
+// OnLateOutcome does nothing.
+func (NopHandler) OnLateOutcome([]byte) {}
 
 // OnSent does nothing.
 func (NopHandler) OnSent(*Link, uint64) {}

@@ -61,6 +61,8 @@ func (r *recorder) OnDisposition(l *Link, update *Update) {
 	r.note("%d %s%s", update.Token, update.State.Outcome, flags("settled", update.Settled))
 }
 
+func (r *recorder) OnLateOutcome(txnID []byte) { r.note("late outcome in %x", txnID) }
+
 func (r *recorder) OnSent(_ *Link, token uint64) {
 	r.note("%d sent", token)
 	if r.onSent != nil {

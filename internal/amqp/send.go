@@ -178,6 +178,7 @@ func (l *Link) pop() {
 func (l *Link) abandon() {
 	handler := l.session.conn.handler
 	l.dropPayloads()
+	l.noteAbandoned()
 	l.session.sent.removeAll(l, func(token uint64) { handler.OnAbandoned(l, token, true) })
 	if d := l.queue.first; d != nil && d.started() {
 		token, unreported := d.token, d.settled && (d.stream == nil || !d.stream.aborted)

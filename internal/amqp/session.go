@@ -36,6 +36,8 @@ type Session struct {
 	nextSentID     DeliveryID
 	lastReceivedID DeliveryID
 	sent, received unsettled
+	// abandoned covers the sent deliveries whose links ended before they were settled.
+	abandoned idSpan
 }
 
 // outgoingWindow is advertised always: this side never holds back for a window of its own.

@@ -56,6 +56,7 @@ func (s *Session) table(role Role) *unsettled {
 }
 
 // onDisposition ignores ids that are unknown: JMS, for one, releases messages after their link has gone.
+// A transaction must not miss an outcome in silence, so that is reported.
 func (s *Session) onDisposition(disposition *Disposition) {
 	width := disposition.Last - disposition.First
 	if int32(width) < 0 {
@@ -66,13 +67,16 @@ func (s *Session) onDisposition(disposition *Disposition) {
 	if disposition.Role == Sender {
 		table, newest = &s.received, s.lastReceivedID
 	}
-	if table.live == 0 {
-		return
-	}
 	// A number on the wire means the latest delivery that had it.
 	first := newest - DeliveryID(uint32(newest)-disposition.First)
 	last := first + DeliveryID(width)
 	c := s.conn
+	if state := &disposition.State; state.Transactional() && disposition.Role == Receiver && s.namesAbandoned(first, last) {
+		c.handler.OnLateOutcome(state.TxnID)
+	}
+	if table.live == 0 {
+		return
+	}
 	update := &c.update
 	for i := table.nextLive(table.seek(first)); i < len(table.entries); i = table.nextLive(i + 1) {
 		entry := &table.entries[i]

@@ -19,10 +19,11 @@ func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	case !needsRecord:
 	case to.Presettled:
 		e.list(listHead{kind: recordMark, target: d, reason: finalMark, durable: true}, delivery.Position, true)
-	case !delivery.Marked || d.unmarkedAt > e.log.applied:
-		d.Mark(delivery.Position)
 	default:
-		needsRecord = false
+		needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied
+		if needsRecord {
+			d.Mark(delivery.Position)
+		}
 	}
 	event := e.eventFor(consumer, needsRecord)
 	event.Kind, event.Delivery, event.Body = Delivered, delivery, e.Store.Pin(delivery.Position)

@@ -12,8 +12,6 @@ type logState struct {
 	buffer   encoder
 	list     openList
 	waiting  []waiter // by ascending sequence
-	// remarkMemory is what consumers' annotations and rejections take: see remarks.go.
-	remarkMemory int64
 }
 
 // canProceed reports whether records can be applied, or waiters released, with no flush.

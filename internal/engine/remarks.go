@@ -18,11 +18,11 @@ const (
 const descriptionLeftOut = "(left out: limits.memory)"
 
 // ChargeRemarks keeps the broker's total of remarks.
-func (d *destination) ChargeRemarks(bytes int64) { d.engine.log.remarkMemory += bytes }
+func (d *destination) ChargeRemarks(bytes int64) { d.engine.remarkMemory += bytes }
 
 // hasRoomForRemarks holds remarks to an eighth of the indexes' memory. Consumers
 // add them whatever the memory, and must not be able to stop every send.
-func (e *Engine) hasRoomForRemarks() bool { return e.log.remarkMemory < e.Memory/8 }
+func (e *Engine) hasRoomForRemarks() bool { return e.remarkMemory < e.Memory/8 }
 
 // boundRemarks returns the part of a settlement's remarks that is kept, in memory of its own. Its
 // annotations include those that the message has gained before. After an error it has no annotations.

@@ -111,7 +111,7 @@ func (e *Engine) enlist(consumer *Consumer, position uint64, settlement Settleme
 	}
 	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept, settlement.Remarks})
 	transaction.remarkMemory += settlement.Remarks.Memory()
-	e.log.remarkMemory += settlement.Remarks.Memory()
+	e.remarkMemory += settlement.Remarks.Memory()
 }
 
 // Commit ends a transaction. It answers with Confirmed once all of it is
@@ -271,7 +271,7 @@ func (e *Engine) discard(transaction *Transaction) {
 
 func (e *Engine) end(transaction *Transaction) {
 	transaction.ended = true
-	e.log.remarkMemory -= transaction.remarkMemory
+	e.remarkMemory -= transaction.remarkMemory
 	transaction.client.transactions.Delete(transaction.id)
 	for each, staged := range transaction.staged {
 		each.staging.messages -= staged.messages

@@ -41,6 +41,7 @@ type connection struct {
 	mutex         sync.Mutex
 	wire          *amqp.Conn
 	containerID   string
+	product       string // as the peer's open names it
 	cancelLogin   context.CancelFunc
 	loginFailed   bool
 	authenticated bool

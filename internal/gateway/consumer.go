@@ -84,7 +84,12 @@ func (k *consumer) close(ending amqp.Ending) {
 	c.releaseName(k.link, k)
 	c.filterMemory, k.filterMemory = c.filterMemory-k.filterMemory, 0
 	if ending.Cause == amqp.Failed {
-		k.interrupt(refuse(engine.NotAllowed, "the receiver broke the protocol"))
+		cause := refuse(engine.NotAllowed, "a receiver broke the protocol")
+		k.interrupt(cause)
+		// If the fault ended the session, outcomes for any of the connection's transactions are discarded unseen.
+		for _, each := range c.transactions {
+			c.failTransaction(each, cause)
+		}
 	}
 	if ending.Cause == amqp.PeerEnded || (ending.Cause == amqp.PeerDetached && !k.detachesOnlyUnseen()) {
 		k.followDefaultOutcome()

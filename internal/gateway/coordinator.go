@@ -20,7 +20,7 @@ type coordinator struct {
 
 // transaction is known by its id on the connection that declared it, until its discharge.
 type transaction struct {
-	id    [8]byte
+	id    transactionID
 	owner *coordinator
 	// kept has the deliveries that it gave outcomes and the peer has not settled.
 	kept []keptDelivery
@@ -48,24 +48,36 @@ func (t *transaction) inEngine() *engine.Transaction {
 	return t.at
 }
 
-func transactionNumber(id []byte) uint64 {
-	if len(id) != 8 {
+// transactionID is the connection's id and then a number, eight bytes each. The first keeps an id
+// from another connection, or from before a failover, from naming one of this connection's transactions.
+type transactionID [16]byte
+
+// transactionNumber returns 0 for an id that the connection did not give out.
+func (c *connection) transactionNumber(id []byte) uint64 {
+	if len(id) != len(transactionID{}) || binary.BigEndian.Uint64(id) != c.id {
 		return 0
 	}
-	return binary.BigEndian.Uint64(id)
+	return binary.BigEndian.Uint64(id[8:])
 }
 
 func (c *connection) transactionFor(id []byte) *transaction {
-	return c.transactions[transactionNumber(id)]
+	return c.transactions[c.transactionNumber(id)]
 }
 
 func (c *connection) hadTransaction(id []byte) bool {
-	number := transactionNumber(id)
+	number := c.transactionNumber(id)
 	return number > 0 && number <= c.lastTransaction
 }
 
 func (c *connection) failTransaction(failed *transaction, cause *engine.Error) {
 	c.call(func(*engine.Engine) { failed.at.Fail(cause) })
+}
+
+// OnLateOutcome implements amqp.Handler. The message has returned to its queue, so no commit can remove it.
+func (c *connection) OnLateOutcome(id []byte) {
+	if within := c.transactionFor(id); within != nil {
+		c.failTransaction(within, refuse(engine.OutOfOrder, "it settled a message whose link had ended, and which has returned to its queue"))
+	}
 }
 
 // failTransactions is for a sender that the broker detaches: sends that are on their way are then
@@ -120,6 +132,8 @@ func (o *coordinator) serve(id amqp.DeliveryID) *engine.Error {
 	case request.Global:
 		return refuse(notImplemented, "only local transactions are supported")
 	case request.Discharge:
+		// A link that failed earlier in this read must fail the transaction first.
+		c.closeFaultyLinks()
 		ended := c.transactionFor(request.TxnID)
 		if ended == nil {
 			return errUnknownTransaction(request.TxnID)
@@ -137,7 +151,8 @@ func (o *coordinator) declare(id amqp.DeliveryID) {
 	c, session := o.connection, sessionOf(o.link).id
 	begun := &transaction{owner: o}
 	c.lastTransaction++
-	binary.BigEndian.PutUint64(begun.id[:], c.lastTransaction)
+	binary.BigEndian.PutUint64(begun.id[:], c.id)
+	binary.BigEndian.PutUint64(begun.id[8:], c.lastTransaction)
 	c.transactions[c.lastTransaction] = begun
 	c.call(func(e *engine.Engine) { begun.at = e.Begin(c.client, session) })
 	// Qpid JMS declares right behind a discharge, and so gets both answers together and in order.
@@ -147,7 +162,7 @@ func (o *coordinator) declare(id amqp.DeliveryID) {
 }
 
 func (t *transaction) discharge(by *coordinator, request amqp.DeliveryID, rollBack bool) {
-	delete(by.connection.transactions, transactionNumber(t.id[:]))
+	delete(by.connection.transactions, by.connection.transactionNumber(t.id[:]))
 	t.discharger, t.request, t.rollBack = by, request, rollBack
 	t.proceed()
 }

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"strings"
-
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
@@ -39,7 +37,7 @@ func (k *consumer) reportReached() {
 // detachesOnlyUnseen reports whether the peer is Qpid JMS. It puts off a detach until its application has
 // settled all that it has seen, and releases the rest only after the broker's answer, which is too late.
 func (k *consumer) detachesOnlyUnseen() bool {
-	return strings.HasPrefix(k.link.Name(), "qpid-jms:")
+	return k.connection.product == "QpidJMS"
 }
 
 // depart stops the consumer of a connection that is leaving.

@@ -50,7 +50,7 @@ func sampleScripts() [][]byte {
 	sender := func(address string) []byte { return attach(0, amqp.Attach{Target: &amqp.Target{Address: address}}) }
 	small, large := encode("a", "n", int32(1), "JBM_ORDERING_GROUP_ID", "o", "_AMQ_DUPL_ID", "k"), encode(strings.Repeat("a", 300))
 	selector := amqp.Fields{"s": amqp.Described{Descriptor: amqp.Symbol("apache.org:selector-filter:string"), Value: "n = 1"}}
-	within := amqp.State{TxnID: binary.BigEndian.AppendUint64(nil, 1)} // a connection's first transaction
+	within := amqp.State{TxnID: bytes.Repeat(binary.BigEndian.AppendUint64(nil, 1), 2)} // the first connection's first transaction
 	trail := slices.Concat(make([]byte, 16), []byte("\x01origin-of-a-hop!\x01n\x00\x00"))
 	hop := envelope{header: append([]byte{1, 0, 0, byte(len(trail))}, trail...)}.append(nil)
 	routed := []amqp.Symbol{routeLink}
@@ -88,6 +88,7 @@ func FuzzSession(f *testing.F) {
 			}
 			running := must(core.Open(options))
 			gateway := New(Options{Core: running, Logger: options.Logger, LargeMessageSize: 200, MaxMessageSize: 1 << 16})
+			gateway.lastID.Store(0)
 			play(gateway, script)
 			if left := (&broker{gateway: gateway}).connections(); left > 0 {
 				t.Error("the broker kept the connection")

@@ -22,6 +22,7 @@ func (c *connection) OnOpen(open *amqp.Open) {
 		}
 	}
 	c.opened, c.containerID = true, open.ContainerID
+	c.product, _ = open.Properties["product"].(string)
 	c.ticker.Reset(c.tickInterval())
 	options := engine.ClientOptions{ID: open.ContainerID, Sole: sole, Outlet: &c.mailbox, MayCreate: c.mayCreate}
 	c.openBatch()

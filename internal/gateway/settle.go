@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -11,6 +12,7 @@ import (
 // outcome is stored, or committed. Until then, nothing more that the peer says of it reaches the engine.
 type decision struct {
 	position              uint64
+	within                *transaction // or nil
 	outcome               amqp.Outcome
 	failed, undeliverable bool
 	settled               bool // by the peer, meanwhile
@@ -44,6 +46,7 @@ func remarksOf(state *amqp.State) *queue.Remarks {
 
 func (k *consumer) disposition(update *amqp.Update) {
 	if earlier, found := k.decisions[update.ID]; found {
+		k.refuseSecondOutcome(&earlier, &update.State)
 		earlier.settled = update.Settled
 		k.decisions[update.ID] = earlier
 		return
@@ -77,12 +80,23 @@ func (k *consumer) disposition(update *amqp.Update) {
 		k.decisions = map[amqp.DeliveryID]decision{}
 	}
 	k.decisions[update.ID] = decision{
-		position: update.Token, outcome: state.Outcome, failed: state.DeliveryFailed, undeliverable: state.UndeliverableHere,
+		position: update.Token, within: settle.transaction, outcome: state.Outcome, failed: state.DeliveryFailed, undeliverable: state.UndeliverableHere,
 	}
 	if within := settle.transaction; within != nil {
 		within.kept = append(within.kept, keptDelivery{k, update.ID})
 	} else {
 		c.enqueue(command{kind: barrierCommand, consumer: k, number: uint64(update.ID)})
+	}
+}
+
+// refuseSecondOutcome fails a transaction that is given a delivery whose outcome is already decided otherwise.
+func (k *consumer) refuseSecondOutcome(earlier *decision, state *amqp.State) {
+	if !state.Transactional() || !isOutcome(state) {
+		return
+	}
+	within := k.connection.transactionFor(state.TxnID)
+	if within != nil && (within != earlier.within || state.Outcome != earlier.outcome) {
+		k.connection.failTransaction(within, refuse(engine.OutOfOrder, "it settled a message that already had the outcome %v", earlier.outcome))
 	}
 }
 

@@ -161,3 +161,98 @@ func TestOpenTransactionsAreBounded(t *testing.T) {
 	}
 	p.expectCondition(p.outcome(p.send(amqp.Transfer{Handle: control}, amqp.AppendDeclare(nil))).Error, amqp.ConditionResourceLimitExceeded, "8192")
 }
+
+func TestACommitFailsWithoutAnAcknowledgementThatItWasGiven(t *testing.T) {
+	for name, interfere := range map[string]func(p *peer, control, receiver, id uint32){
+		"the link is detached": func(p *peer, _, receiver, _ uint32) {
+			p.frame(&amqp.Detach{Handle: receiver})
+			expect[*amqp.Detach](p)
+		},
+		"the link is closed": func(p *peer, _, receiver, _ uint32) {
+			p.frame(&amqp.Detach{Handle: receiver, Closed: true})
+			expect[*amqp.Detach](p)
+		},
+		"the link is stolen": func(p *peer, _, _, _ uint32) {
+			p.frame(&amqp.Attach{Name: "link-1", Handle: 2, Role: amqp.Receiver, Source: &amqp.Source{Address: "q"}})
+			expect[*amqp.Detach](p)
+			expect[*amqp.Attach](p)
+		},
+		"another transaction has it": func(p *peer, control, _, id uint32) {
+			other := p.declare(control)
+			other.Outcome = amqp.Released
+			p.settle(id, false, other)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := start(t, setup{})
+			b.put("q", "m")
+			p := b.peer()
+			control := p.coordinator("")
+			within := p.declare(control)
+			receiver := p.receiver("q", 1)
+			id := p.expectText("m")
+			interfere(p, control, receiver, id)
+			p.settle(id, true, accepting(within))
+			p.expectCondition(p.outcome(p.discharge(control, within, false)).Error, amqp.ConditionTransactionRollback, "it settled a message")
+		})
+	}
+}
+
+func TestACommitFailsIfAFaultEndedTheSessionOfItsAcknowledgement(t *testing.T) {
+	b := start(t, setup{})
+	b.put("q", "m")
+	p := b.peer()
+	control := p.coordinator("")
+	within := p.declare(control)
+	onSecondSession := func(data []byte, bodies ...amqp.Performative) []byte {
+		for _, body := range bodies {
+			data = must(amqp.AppendFrame(data, amqp.Frame{Channel: 1, Body: body}))
+		}
+		return data
+	}
+	credit := &amqp.Flow{IncomingWindow: 10, HasHandle: true, LinkCredit: 1, HasLinkCredit: true}
+	p.write(onSecondSession(nil, &amqp.Begin{IncomingWindow: 10}, &amqp.Attach{Name: "r", Role: amqp.Receiver, Source: &amqp.Source{Address: "q"}}, credit))
+	expect[*amqp.Begin](p)
+	expect[*amqp.Attach](p)
+	p.expectText("m")
+
+	backwards := &amqp.Disposition{Role: amqp.Receiver, First: 2, Last: 1}
+	data := onSecondSession(nil, backwards, &amqp.Disposition{Role: amqp.Receiver, Settled: true, State: accepting(within)})
+	commit := &amqp.Transfer{Handle: control, DeliveryID: p.nextDelivery, HasDeliveryID: true, HasMessageFormat: true}
+	p.write(must(amqp.AppendFrame(data, amqp.Frame{Body: commit, Payload: amqp.AppendDischarge(nil, within.TxnID, false)})))
+	expect[*amqp.End](p)
+	p.expectCondition(p.outcome(commit.DeliveryID).Error, amqp.ConditionTransactionRollback, "broke the protocol")
+}
+
+func TestALinksEndSparesWhatATransactionHasAndWhatOtherLinksGiveIt(t *testing.T) {
+	b := start(t, setup{})
+	p := b.peer()
+	control, leaving := p.coordinator(""), p.receiver("leaving", 3)
+	p.receiver("staying", 1)
+	within := p.declare(control)
+	receive := func(address, text string) uint32 {
+		b.put(address, text)
+		return p.expectText(text)
+	}
+	receive("leaving", "prefetched")
+	between, taken := receive("staying", "between"), receive("leaving", "taken")
+	late := receive("leaving", "prefetched too")
+	p.settle(taken, true, accepting(within))
+	p.frame(&amqp.Detach{Handle: leaving})
+	expect[*amqp.Detach](p)
+	p.settle(late, true, amqp.State{Outcome: amqp.Released})
+	p.settle(between, true, accepting(within))
+	p.expectAccepted(p.outcome(p.discharge(control, within, false)))
+	b.expectQueue("leaving", "prefetched", "prefetched too")
+}
+
+func TestATransactionsIDMeansNothingOnAnotherConnection(t *testing.T) {
+	b := start(t, setup{})
+	b.put("q", "m")
+	one, other := b.peer(), b.peer()
+	foreign := one.declare(one.coordinator(""))
+	other.declare(other.coordinator(""))
+	other.receiver("q", 1)
+	other.settle(other.expectText("m"), true, accepting(foreign))
+	other.expectCondition(expect[*amqp.Detach](other).Error, amqp.ConditionTransactionUnknownID, "")
+}

@@ -69,3 +69,10 @@ func TestProtonSendsADeadLetterBack(t *testing.T) {
 		})
 	}
 }
+
+func TestProtonCommitFailsIfItsMessageWentBackWithItsLink(t *testing.T) {
+	python("scenes.py").play(t, "detached_transaction", "", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{"declared", "got order after 0 deliveries", "commit failed"})
+		broker.Connect().Receiver("work").Consume("order")
+	})
+}

@@ -105,6 +105,21 @@ def transaction(stage: Stage) -> None:
     connection.close()
 
 
+def detached_transaction(stage: Stage) -> None:
+    """Proton sends an outcome for a delivery whose link it has detached without closing."""
+    connection = stage.connect()
+    connection.create_sender("work").send(stage.message("order"))
+    receiver, coordinator = connection.create_receiver("work"), Coordinator(connection)
+    current = coordinator.declare()
+    delivery = stage.take(receiver)
+    receiver.link.detach()
+    connection.create_sender("round trip")
+    current.accept(delivery)
+    current.commit()
+    coordinator.answer()
+    connection.close()
+
+
 def refused_transaction(stage: Stage) -> None:
     """Proton asks for a commit whatever became of the sends."""
     connection = stage.connect()
@@ -181,7 +196,8 @@ def resend(stage: Stage) -> None:
 
 
 def main(scene: str, broker: str, size: str) -> None:
-    scenes = {each.__name__: each for each in (transaction, refused_transaction, abort, subscription, select, resend)}
+    known = (transaction, detached_transaction, refused_transaction, abort, subscription, select, resend)
+    scenes = {each.__name__: each for each in known}
     scenes[scene](Stage(broker, bytes(index % 251 for index in range(int(size)))))
 
 

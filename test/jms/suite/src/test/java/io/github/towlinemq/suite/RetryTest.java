@@ -190,6 +190,19 @@ class RetryTest extends BrokerTest {
     }
 
     @Test
+    void aDurableSubscribersCloseDoesNotCountWhatItHadOnlyPrefetched() throws Exception {
+        Wire wire = wire();
+        int size = 50_000;
+        Session session = connect(wire, "jms.clientID=" + unique("client")).createSession(AUTO_ACKNOWLEDGE);
+        try (MessageConsumer subscriber = session.createDurableConsumer(topic(), "daily")) {
+            send(topic(), draft("seen"), draft("prefetched").size(size));
+            expect(subscriber, "seen");
+            await("both are prefetched", () -> wire.bytesToClients() > size);
+        }
+        assertEquals(1, deliveryCount(expect(session.createDurableConsumer(topic(), "daily"), "prefetched")));
+    }
+
+    @Test
     void aTransactedSessionsCloseDoesNotCountWhatItHadOnlyPrefetched() throws Exception {
         send(queue(), "seen", "prefetched");
         try (Session session = session(SESSION_TRANSACTED)) {
