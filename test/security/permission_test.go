@@ -90,10 +90,22 @@ func TestBrowsingTakesNothingAndSubscribesToNothing(t *testing.T) {
 	ann := s.as("ann")
 	ann.Receiver("payroll", Browser).Expect("a")
 	Refused(t, second(ann.TryReceiver("payroll")), unauthorized, "no consume permission")
-	for _, address := range []string{"secrets", "topic://secrets", "#", "secrets::group"} {
-		Refused(t, second(ann.TryReceiver(address, Browser)), unauthorized, "no consume permission")
-	}
 	s.as("root").Receiver("payroll").Consume("a")
+
+	s.as("root").Receiver("secrets::group").Close()
+	// Without pre-settlement, asking a topic for copies subscribes to it.
+	subscriber := func(options *amqp.ReceiverOptions) { options.RequestedSenderSettleMode = nil }
+	var browsers []*Receiver
+	for _, address := range []string{"secrets", "topic://secrets", "#"} {
+		Refused(t, second(ann.TryReceiver(address, Browser, subscriber)), unauthorized, "no consume permission")
+		browsers = append(browsers, ann.Receiver(address, Browser))
+	}
+	s.as("root").Sender("topic://secrets").Send(Small.Message("b"))
+	ann.Receiver("secrets::group", Browser).Expect("b")
+	for _, browser := range browsers {
+		browser.ExpectNothing()
+	}
+	s.as("root").Receiver("secrets::group").Consume("b")
 }
 
 func TestASubscriptionsNameGivesNoRightToIt(t *testing.T) {
