@@ -68,7 +68,7 @@ func prepare(read config.Config) (*settings, error) {
 }
 
 func routingOf(read *config.Config) engine.Routing {
-	routing := engine.Routing{Topics: read.Routing.Topics, ErrorQueue: read.Routing.ErrorQueue}
+	routing := engine.Routing{Topics: read.Routing.Topics, ErrorQueue: read.Routing.ErrorQueue, ReplyBacklog: read.BacklogOf(config.Target{})}
 	for _, target := range read.Routing.Targets {
 		routing.Targets = append(routing.Targets, engine.Target{
 			Name: target.Name, MaxBacklog: read.BacklogOf(target), Topics: target.Topics, Queues: target.Queues,

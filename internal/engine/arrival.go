@@ -4,8 +4,10 @@ import "slices"
 
 // arrivals is the state of a producer that is another broker's lane.
 type arrivals struct {
-	plans  plans
-	stream *stream
+	// replies says that the lane is for temporary destinations.
+	replies bool
+	plans   plans
+	stream  *stream
 	// Set by a refusal that may pass. All later sends get it too, so that none
 	// overtakes the refused one, until the lane opens a new producer.
 	stall *Error
@@ -43,10 +45,11 @@ func (e *Engine) OpenRouteProducer(client *Client, link any, address Address) (*
 	if (address.Kind != Queue && address.Kind != Topic) || address.Group != "" {
 		return nil, refuse(Invalid, "a route's link must name a queue or a topic")
 	}
-	if err := checkDeclared(address.Kind, address.Name); err != nil {
+	state := &arrivals{replies: address.Kind == Queue && IsReplyLane(address.Name)}
+	if err := checkDeclared(address.Kind, address.Name); err != nil && !state.replies {
 		return nil, err
 	}
-	return &Producer{client: client, link: link, address: address, arrivals: new(arrivals)}, nil
+	return &Producer{client: client, link: link, address: address, arrivals: state}, nil
 }
 
 // arrive is Send for a message from another broker.
@@ -66,6 +69,8 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 	case fields.err != nil || from == nil || send.hop.number == 0:
 		e.refuseSend(producer, nil, send, refuse(Malformed, "the message's route header is malformed"))
 		return
+	case state.replies:
+		// A reply takes one path, and may have to come back if that breaks.
 	case from.passed(e.self) && address.Kind == Queue:
 		e.refuseSend(producer, nil, send, refuse(NotFound, "no broker on its way hosts the queue, and it has been here before"))
 		return
@@ -82,17 +87,23 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 		state.stream = e.stream(key)
 	}
 	switch flow := state.stream; {
-	case flow.claimed.has(send.hop.number):
+	case flow.claimed.has(send.hop.number) && !from.passed(e.self):
 		e.counters.repeats++
 		e.dismiss(producer, send)
 	case e.mustWait(flow, from):
 		e.refuseSend(producer, nil, send, refuse(OutOfOrder, "earlier messages are on their way by another path"))
 	default:
-		to, err := e.arrivalTarget(producer, from)
-		if err != nil {
-			e.refuseSend(producer, nil, send, err)
-			return
-		}
+		e.admitArrival(producer, send)
+	}
+}
+
+func (e *Engine) admitArrival(producer *Producer, send *Send) {
+	switch to, err := e.arrivalTarget(producer, send); {
+	case err != nil:
+		e.refuseSend(producer, nil, send, err)
+	case to == nil:
+		e.dropReply(producer, send)
+	default:
 		e.stampOrdering(to, send)
 		e.offer(producer, to, send)
 	}
@@ -112,8 +123,12 @@ func (e *Engine) mustWait(flow *stream, from *trail) bool {
 	return false
 }
 
-func (e *Engine) arrivalTarget(producer *Producer, from *trail) (*destination, *Error) {
-	address := producer.address
+// arrivalTarget returns nil only for a reply whose temporary destination is gone.
+func (e *Engine) arrivalTarget(producer *Producer, send *Send) (*destination, *Error) {
+	address, from := producer.address, send.hop.trail
+	if producer.arrivals.replies {
+		return e.replyTarget(address.Name, send)
+	}
 	if address.Kind == Topic {
 		if found := e.topics[address.Name]; found != nil {
 			return found, nil

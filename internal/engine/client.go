@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -128,10 +126,7 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	} else {
 		holders.connections--
 	}
-	if up := client.route; up != nil && up.client == client {
-		up.client, up.since = nil, e.now
-	}
-	e.topology.watchers = slices.DeleteFunc(e.topology.watchers, func(each watcher) bool { return each.client == client })
+	e.leaveNetwork(client)
 	e.dropBlocked(func(send *blockedSend) bool { return send.producer.client == client }, errProducerClosed())
 	for _, consumer := range values(&client.parting) {
 		e.finishParting(consumer)

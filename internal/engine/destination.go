@@ -131,7 +131,7 @@ func (e *Engine) register(defined definition, agreed terms, durable bool) *desti
 	case Relay:
 		added.relay = &relay{lanes: map[*route]*destination{}}
 	case Outbox:
-		added.lane = &Lane{Address: Address{Kind: added.carries, Name: added.topic}, self: added, route: e.routeNamed(added.target)}
+		added.lane = &Lane{Address: Address{Kind: added.carries, Name: added.topic}, self: added, route: e.routeOf(&added.definition)}
 		added.lane.route.lanes[added] = struct{}{}
 	default:
 		if durable {
@@ -150,6 +150,10 @@ func (d *destination) configure() {
 		return
 	}
 	rules := d.policy
+	if d.isReplyCarrier() {
+		// Each temporary destination has keys of its own, so only it can tell a repeat.
+		d.policy.DuplicateWindow = 0
+	}
 	if d.carries != AnyKind {
 		rules = lanePolicy(rules)
 	}
@@ -231,6 +235,9 @@ func (e *Engine) delete(removed *destination) {
 		for _, each := range removed.queue.Consumers() {
 			e.expelConsumer(consumerOf(each), Orderly, cause)
 		}
+	}
+	if removed.owner != nil {
+		e.closeTemporary(removed)
 	}
 	e.refuseBlocked(removed, func(*blockedSend) bool { return true }, cause)
 	e.append(e.begin(recordDelete).number(removed.id), removed.durable)

@@ -82,7 +82,10 @@ type Engine struct {
 	topology topology
 	streams  map[streamKey]*stream
 	trails   trails
-	stalled  []*destination // relays and lanes
+	returns  returnPaths
+	// slotUse counts the temporary destinations in each slot.
+	slotUse [replySlots]int
+	stalled []*destination // relays and lanes
 
 	dirty                 []*destination
 	spareDirty            []*destination
@@ -135,6 +138,7 @@ func New(options Options) *Engine {
 		routes:        map[string]*route{},
 		streams:       map[streamKey]*stream{},
 		trails:        trails{},
+		returns:       returnPaths{origins: map[brokerTag]struct{}{}, routes: map[brokerTag]*route{}},
 	}
 	e.visitTarget = e.noteTarget
 	e.chooseRoutes()

@@ -79,7 +79,7 @@ func (l *Lane) ceiling() int64 {
 // Accept once the target has a message. After a refusal that may pass, Stall and
 // CloseConsumer return the rest in order, and the lane is Pending again.
 func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *Error) {
-	if lane.self.deleted || lane.self.consumers > 0 || client.gone {
+	if lane.self.deleted || lane.self.consumers > 0 || client.gone || lane.route.client != client {
 		return nil, refuse(Deleted, "the backlog %q is gone or in use", lane.self.name)
 	}
 	return e.attach(client, lane.self, &ConsumerOptions{Link: link}), nil

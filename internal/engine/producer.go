@@ -64,7 +64,9 @@ func (e *Engine) OpenProducer(client *Client, link any, address Address) (*Produ
 	if address.Name == "" {
 		return producer, nil
 	}
-	if _, err := e.targetOf(producer, address); err != nil {
+	_, err := e.targetOf(producer, address)
+	// A transacted responder attaches for each reply, which Send then drops.
+	if err != nil && (!requesterGone(address, err) || client.transactions.Len() == 0) {
 		return nil, err
 	}
 	return producer, nil
@@ -87,6 +89,11 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 		return producer.target, nil
 	}
 	found, err := e.resolve(producer.client, address, true)
+	if requesterGone(address, err) {
+		if relay, refusal := e.replyRelay(address.Name); relay != nil || refusal != nil {
+			found, err = relay, refusal
+		}
+	}
 	producer.target, producer.resolved, producer.resolvedAt = found, address, e.namesVersion
 	return found, err
 }
@@ -96,7 +103,8 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 func (e *Engine) Send(producer *Producer, send *Send) {
 	producer.sent++
 	send.Durable = send.Durable || e.Replicated
-	if send.serial, send.hop = producer.sent, (hop{}); producer.arrivals != nil {
+	send.serial, send.hop = producer.sent, hop{}
+	if producer.arrivals != nil {
 		e.arrive(producer, send)
 		return
 	}
@@ -116,8 +124,13 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 		fault = refuse(Invalid, "the producer has no address, and neither has the message")
 	}
 	send.address = address.Name
+	if fault == nil && to.isReplyCarrier() {
+		fault = e.addressReply(send)
+	}
 	e.stampOrdering(to, send)
 	switch {
+	case send.Transaction != nil && requesterGone(address, fault):
+		e.dropReply(producer, send)
 	case fault != nil:
 		e.refuseSend(producer, to, send, fault)
 	case to.holdsBack(send) || !e.offer(producer, to, send):

@@ -12,6 +12,8 @@ type Routing struct {
 	Topics []string
 	// ErrorQueue takes the messages with nowhere to go; "" discards them.
 	ErrorQueue string
+	// ReplyBacklog caps the replies that wait for each broker, in bytes; 0 is 1 GiB.
+	ReplyBacklog int64
 }
 
 // Target is one broker to forward to.
@@ -64,10 +66,22 @@ func (r *route) id() BrokerID {
 	return r.nodes[0].id
 }
 
+func newRoute(name string) *route {
+	return &route{Target: Target{Name: name}, lanes: map[*destination]struct{}{}}
+}
+
+// routeOf returns the route that an outbox belongs to.
+func (e *Engine) routeOf(outbox *definition) *route {
+	if outbox.isReplyCarrier() {
+		return e.replyRoute(ownerOf(outbox.topic))
+	}
+	return e.routeNamed(outbox.target)
+}
+
 func (e *Engine) routeNamed(name string) *route {
 	found := e.routes[name]
 	if found == nil {
-		found = &route{Target: Target{Name: name}, lanes: map[*destination]struct{}{}}
+		found = newRoute(name)
 		e.routes[name] = found
 	}
 	return found
@@ -104,8 +118,12 @@ func (e *Engine) chooseRoutes() {
 			e.usable = append(e.usable, each)
 		}
 	}
+	for _, each := range e.returns.routes {
+		each.MaxBacklog = e.Routing.replyBacklog()
+	}
 	e.mergeAdverts()
 	e.ownNodeChanged()
+	e.waysChanged()
 }
 
 // Learn takes a target's latest advert. It fails if the target is this broker,
@@ -156,6 +174,17 @@ func (e *Engine) RouteUp(name string, client *Client) {
 		each.lane.offered = false
 		each.Wake()
 	}
+	e.waysChanged()
+}
+
+// leaveNetwork is the part of Disconnect for a connection between brokers.
+func (e *Engine) leaveNetwork(client *Client) {
+	if up := client.route; up != nil && up.client == client {
+		up.client, up.since = nil, e.now
+		e.waysChanged()
+	}
+	e.forgetCaller(client)
+	e.topology.watchers = slices.DeleteFunc(e.topology.watchers, func(each watcher) bool { return each.client == client })
 }
 
 // RouteDown records why a target is not connected.

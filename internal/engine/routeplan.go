@@ -49,8 +49,13 @@ func (e *Engine) planFor(cache *plans, kind Kind, name string, from *trail) *pla
 			candidates = append(candidates, each)
 		}
 	}
-	made := &plan{routes: candidates}
-	if kind == Queue {
+	var made *plan
+	switch {
+	case kind == Topic:
+		made = &plan{routes: candidates}
+	case IsReplyLane(name):
+		made = e.planReply(name, &next)
+	default:
 		made = e.planQueue(to, from, &next, candidates)
 	}
 	made.next = next.sealed()
@@ -62,7 +67,9 @@ func (e *Engine) planFor(cache *plans, kind Kind, name string, from *trail) *pla
 func (e *Engine) planQueue(to Address, from, next *trail, candidates []*route) *plan {
 	ahead := e.reach(to, from, candidates...)
 	complete := !slices.ContainsFunc(candidates, func(each *route) bool { return !each.heard() }) && allComplete(ahead)
-	hosted := e.queues[to.Name] != nil
+	// A queue that yields hands its messages over with no trail, and must not get them back.
+	local := e.queues[to.Name]
+	hosted := local != nil && (from != nil || !e.yields(local))
 	switch {
 	case next.host == e.self && !hosted && hostAmong(ahead, to.Name) != nil:
 		// Its queue gave way to one further on.
@@ -138,7 +145,7 @@ func (e *Engine) takesUnhosted(via *route) bool {
 // go to the error queue here, a slice at a time.
 func (e *Engine) screen(lane *Lane) (passed bool) {
 	source := lane.self
-	if lane.Address.Kind != Queue || e.takesUnhosted(lane.route) {
+	if lane.Address.Kind != Queue || source.isReplyCarrier() || e.takesUnhosted(lane.route) {
 		return true
 	}
 	ahead := e.reach(lane.Address, nil, lane.route)

@@ -45,6 +45,7 @@ func (e *Engine) stream(key streamKey) *stream {
 	if found == nil {
 		found = &stream{streamKey: key}
 		e.streams[key] = found
+		e.returns.origins[tagOf(key.origin)] = struct{}{}
 		e.memory += streamBytes
 	}
 	return found

@@ -1,11 +1,56 @@
 package engine
 
 import (
-	"strconv"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
 	"strings"
 )
 
+// A temporary destination is named $temp.TAG-SLOT-SECRET, which after the prefix
+// is one word to a pattern. The tag tells other brokers where it is, the slot
+// picks the lane that its replies take, and the secret makes the name unique and
+// impossible to guess. The name up to the slot is that lane's address.
+const (
+	tagLength = 20
+	// A new temporary destination takes the least used slot. So up to this many
+	// have a lane each, and a large or refused reply holds up no other.
+	replySlots      = 16
+	slotDigits      = "0123456789abcdef"
+	replyLaneLength = len(temporaryPrefix) + tagLength + len("-0")
+)
+
+// brokerTag stands for a broker in names that clients see. Its identity must not:
+// the journal tells its own frames from a message's bytes by that.
+type brokerTag string
+
+func tagOf(id BrokerID) brokerTag {
+	sum := sha256.Sum256(id[:])
+	return brokerTag(hex.EncodeToString(sum[:tagLength/2]))
+}
+
 func isTemporary(name string) bool { return strings.HasPrefix(name, temporaryPrefix) }
+
+// replyLaneOf returns the address of the lane that leads to a temporary
+// destination, or "" if no broker makes such a name.
+func replyLaneOf(name string) string {
+	if len(name) <= replyLaneLength || name[replyLaneLength] != '-' || !IsReplyLane(name[:replyLaneLength]) {
+		return ""
+	}
+	return name[:replyLaneLength]
+}
+
+// IsReplyLane reports whether a queue's name is the address of a lane for replies.
+func IsReplyLane(name string) bool {
+	return len(name) == replyLaneLength && isTemporary(name) && name[replyLaneLength-2] == '-' && slotOf(name) >= 0 &&
+		strings.Trim(string(ownerOf(name)), slotDigits) == ""
+}
+
+// ownerOf and slotOf take a reply lane's address, or a name that starts with one.
+func ownerOf(name string) brokerTag { return brokerTag(name[len(temporaryPrefix):][:tagLength]) }
+
+func slotOf(name string) int { return strings.IndexByte(slotDigits, name[replyLaneLength-1]) }
 
 // CreateTemporary makes a queue or topic that anyone may send to and only this
 // client may consume from. It lasts until DeleteTemporary or Disconnect.
@@ -13,7 +58,9 @@ func (e *Engine) CreateTemporary(client *Client, kind Kind) (name string, err *E
 	if err := e.destinationRoom(); err != nil {
 		return "", err
 	}
-	name = temporaryPrefix + strconv.FormatUint(e.newID(), 36)
+	slot := slices.Index(e.slotUse[:], slices.Min(e.slotUse[:]))
+	e.slotUse[slot]++
+	name = temporaryPrefix + string(tagOf(e.self)) + "-" + slotDigits[slot:slot+1] + "-" + rand.Text()
 	created := e.create(definition{kind: kind, name: name}, nil, false)
 	created.owner = client
 	client.temporaries.Put(created.id, created)
@@ -26,4 +73,29 @@ func (e *Engine) DeleteTemporary(client *Client, name string) {
 		client.temporaries.Delete(found.id)
 		e.delete(found)
 	}
+}
+
+// closeTemporary is a part of deleting a temporary destination. It drops the
+// transactions' replies that wait for room there.
+func (e *Engine) closeTemporary(removed *destination) {
+	e.slotUse[slotOf(removed.name)]--
+	e.removeBlocked(removed, func(send *blockedSend) bool {
+		if send.Transaction != nil {
+			e.dropReply(send.producer, &send.Send)
+		}
+		return send.Transaction != nil
+	})
+}
+
+// requesterGone reports whether a refusal is that of a temporary destination which is not there.
+func requesterGone(address Address, err *Error) bool {
+	return err != nil && err.Code == NotFound && isTemporary(address.Name)
+}
+
+// dropReply confirms a message whose temporary destination is gone. Refusing it
+// would undo the responder's transaction, whose work would then run again for
+// nobody; and another broker has nobody to pass a refusal to.
+func (e *Engine) dropReply(producer *Producer, send *Send) {
+	e.counters.droppedReplies++
+	e.pass(producer, send)
 }

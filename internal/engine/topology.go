@@ -36,6 +36,7 @@ func (e *Engine) announce() {
 	if !e.topology.changed {
 		return
 	}
+	e.refreshWays()
 	e.topology.changed = false
 	for _, each := range e.topology.watchers {
 		e.emit(each.client, each.link).Kind = Changed
@@ -76,6 +77,7 @@ func (e *Engine) mergeAdverts() {
 	e.topology.nodes = reachable
 	if !same || len(previous) != len(reachable) {
 		e.topologyChanged()
+		e.waysChanged()
 		e.wakeUnclaimed()
 	}
 }

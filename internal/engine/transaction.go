@@ -127,7 +127,7 @@ func (e *Engine) Commit(transaction *Transaction, link any, token uint64) {
 	}
 	targets := transaction.targets()
 	for _, each := range targets {
-		if each.deleted && each.kind != Subscription {
+		if each.deleted && each.kind != Subscription && each.owner == nil {
 			transaction.Fail(refuse(Deleted, "the %s was deleted", each))
 		}
 	}
@@ -163,6 +163,9 @@ func (e *Engine) appendCommit(transaction *Transaction, targets []*destination) 
 		each.owner.keys.claim(each.key)
 	}
 	for _, each := range targets {
+		if each.deleted && each.owner != nil {
+			e.counters.droppedReplies += uint64(transaction.staged[each].messages)
+		}
 		if each.expectsDelivery() {
 			marked = append(marked, each.id)
 		}

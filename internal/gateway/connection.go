@@ -61,6 +61,8 @@ type connection struct {
 	filterMemory    int
 	transactions    map[uint64]*transaction
 	lastTransaction uint64
+	// forwarder is nil unless the peer is a broker.
+	forwarder *forwarder
 
 	arriving     map[*producer]struct{}
 	arrivingSize int
@@ -189,6 +191,9 @@ func (c *connection) guard(part func()) (returned bool) {
 func (c *connection) leave(how engine.Departure, cause *amqp.Error) {
 	if c.leaving {
 		return
+	}
+	if c.forwarder != nil {
+		how = engine.Orderly // no application has seen a lane's messages, so none is to blame
 	}
 	c.leaving, c.departure, c.closeError = true, how, cause
 	c.cancelLogin()

@@ -65,7 +65,8 @@ func (c *connection) answerOpen(refusal *engine.Error) {
 	}
 	open := amqp.Open{
 		OfferedCapabilities: []amqp.Symbol{
-			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection, routeVersion,
+			amqp.CapabilityAnonymousRelay, amqp.CapabilityDelayedDelivery, amqp.CapabilitySharedSubs, amqp.CapabilitySoleConnection,
+			routeVersion, routeReplies,
 		},
 		Properties: amqp.Fields{"product": "Towline"},
 	}
@@ -135,6 +136,10 @@ type endpoint interface {
 }
 
 func (c *connection) OnAttach(link *amqp.Link, attach *amqp.Attach) {
+	if sending := outletOf(link); sending != nil {
+		sending.answered(attach)
+		return
+	}
 	needed, refusal := permitFor(attach)
 	if refusal == nil {
 		refusal = c.check(needed)
@@ -181,6 +186,8 @@ func (c *connection) OnDetach(link *amqp.Link, ending amqp.Ending) {
 	detached, ok := link.Context.(endpoint)
 	switch {
 	case !ok || c.leaving:
+	case outletOf(link) != nil:
+		outletOf(link).detached(ending.Error)
 	case ending.Cause == amqp.PeerDetached || ending.Cause == amqp.PeerEnded:
 		detached.close(ending)
 	case ending.Cause == amqp.Failed:
@@ -212,11 +219,15 @@ func (c *connection) OnTransfer(link *amqp.Link, in *amqp.Incoming) {
 		from.transfer(in)
 	case *coordinator:
 		from.transfer(in)
+	case *returnLink:
+		from.transfer(in)
 	}
 }
 
 func (c *connection) OnDisposition(link *amqp.Link, update *amqp.Update) {
-	if to, ok := link.Context.(*consumer); ok {
+	if sending := outletOf(link); sending != nil {
+		sending.disposition(update)
+	} else if to, ok := link.Context.(*consumer); ok {
 		to.disposition(update)
 	}
 }

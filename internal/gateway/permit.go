@@ -42,7 +42,8 @@ func (c *connection) mayCreate(_ engine.Kind, name string) bool {
 func permitFor(attach *amqp.Attach) (permit, *engine.Error) {
 	action, target := auth.Send, attach.Target
 	switch {
-	case isRouteLink(attach) && (attach.Role == amqp.Receiver || target == nil):
+	case isRouteLink(attach) && (attach.Role == amqp.Receiver || target == nil), isReturnLink(attach), isReplyLane(attach):
+		// A reply reaches only a destination whose secret name its sender has been told.
 		return permit{action: auth.Route, somewhere: true}, nil
 	case isRouteLink(attach):
 		action = auth.Route

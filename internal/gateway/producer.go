@@ -53,6 +53,8 @@ func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refus
 		answer.Target = &amqp.Target{}
 	}
 	target := answer.Target
+	// A target keeps nothing beyond its link, whatever was asked for.
+	target.Durable, target.ExpiryPolicy, target.TimeoutSeconds = amqp.DurableNone, amqp.ExpiryLinkDetach, 0
 	p := &producer{connection: c, link: link, anonymous: target.Address == "" && !target.Dynamic, rejects: takesRejections(attach.Source)}
 	var address engine.Address
 	if !p.anonymous {

@@ -8,10 +8,12 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 )
 
-// advertiser is the link on which a broker that forwards to this one hears what lies downstream.
+// advertiser is a link on which another broker hears of the network, again after each change: one that
+// forwards to this broker hears what lies downstream, and a target hears the paths back for replies.
 type advertiser struct {
 	connection *connection
 	link       *amqp.Link
+	describe   func(*engine.Engine) []byte
 	sent       []byte
 	// stale is set by a change, and resting from the making of an advert until the next may be made.
 	stale, resting, closed bool
@@ -39,12 +41,17 @@ func (c *connection) attachAdvertiser(link *amqp.Link, attach *amqp.Attach) *eng
 	answer := attach.Answer()
 	answer.OfferedCapabilities, answer.SenderSettleMode = []amqp.Symbol{routeLink}, amqp.SendSettled
 	if accept(link, answer, nil) {
-		a := &advertiser{connection: c, link: link}
-		link.Context, c.links[name] = a, a
-		c.call(func(e *engine.Engine) { e.Watch(c.client, continuation(a.changed)) })
-		a.changed()
+		c.links[name] = c.advertise(link, (*engine.Engine).Advert)
 	}
 	return nil
+}
+
+func (c *connection) advertise(link *amqp.Link, describe func(*engine.Engine) []byte) *advertiser {
+	a := &advertiser{connection: c, link: link, describe: describe}
+	link.Context = a
+	c.call(func(e *engine.Engine) { e.Watch(c.client, continuation(a.changed)) })
+	a.changed()
+	return a
 }
 
 func (a *advertiser) changed() {
@@ -54,7 +61,7 @@ func (a *advertiser) changed() {
 	}
 	a.stale, a.resting = false, true
 	var advert []byte
-	c.call(func(e *engine.Engine) { advert = e.Advert() })
+	c.call(func(e *engine.Engine) { advert = a.describe(e) })
 	c.whenStored(func() {
 		a.send(advert)
 		c.postAfter(advertInterval, func() {
@@ -82,3 +89,23 @@ func (a *advertiser) interrupt(cause *engine.Error) {
 }
 
 func (a *advertiser) close(amqp.Ending) { a.interrupt(nil) }
+
+const advertCredit = 16
+
+// advertReader gathers what another broker's advertiser sends.
+type advertReader struct{ arriving []byte }
+
+// read returns an advert once it is whole, and else nil.
+func (r *advertReader) read(link *amqp.Link, in *amqp.Incoming) []byte {
+	r.arriving = append(r.arriving, in.Payload...)
+	if in.More && !in.Aborted {
+		return nil
+	}
+	advert := r.arriving
+	r.arriving = nil
+	link.SetCredit(advertCredit)
+	if in.Aborted {
+		return nil
+	}
+	return advert
+}

@@ -36,6 +36,9 @@ func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *engine.E
 	if attach.Role == amqp.Receiver {
 		return c.attachAdvertiser(link, attach)
 	}
+	if isReturnLink(attach) {
+		return c.attachReturnLink(link, attach)
+	}
 	if attach.Target == nil {
 		return refuse(engine.Invalid, "a route's link must name a queue or a topic")
 	}

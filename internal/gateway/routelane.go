@@ -10,9 +10,9 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-// lane is what an uplink knows of one of the engine's lanes, from one link to the next.
+// lane is what a forwarder knows of one of the engine's lanes, from one link to the next.
 type lane struct {
-	*uplink
+	*forwarder
 	source *engine.Lane
 	// pending is set from the engine's offer until the lane has a consumer.
 	pending bool
@@ -23,16 +23,6 @@ type lane struct {
 	stalled bool
 	logged  string
 	used    bool // since the last sweep
-}
-
-func (u *uplink) offer(source *engine.Lane) {
-	l := u.lanes[source]
-	if l == nil {
-		l = &lane{uplink: u, source: source}
-		u.lanes[source] = l
-	}
-	l.pending, l.used = true, true
-	l.proceed()
 }
 
 func (l *lane) address() string {
@@ -69,7 +59,7 @@ func (l *lane) stall(cause string) {
 func (l *lane) warn(text, cause string) {
 	if cause != l.logged {
 		l.logged = cause
-		l.options.Logger.Warn(text, "target", l.target.Name, "destination", l.address(), "cause", cause)
+		l.options.Logger.Warn(text, "target", l.peerName, "destination", l.address(), "cause", cause)
 	}
 }
 
@@ -82,21 +72,6 @@ func (l *lane) retry(progressed bool) {
 		l.resting = false
 		l.proceed()
 	})
-}
-
-// sweep detaches the lanes that have been idle since the last sweep, and forgets those that are detached.
-func (u *uplink) sweep() {
-	for source, l := range u.lanes {
-		switch current := l.current; {
-		case l.used || l.pending || l.resting:
-			l.used = false
-		case current == nil:
-			delete(u.lanes, source)
-		case !current.consumer.listed && current.consumer.link.Unsettled() == 0:
-			current.halt("")
-		}
-	}
-	u.sweeper.Reset(sweepInterval)
 }
 
 // outlet is what a consumer has more of when it is the sending end of a lane.
@@ -225,8 +200,10 @@ func (o *outlet) halt(cause string) {
 // refusalBatch is how many messages are set aside on the word of one refused attach.
 const refusalBatch = 1024
 
+// detached answers the peer's detach.
 func (o *outlet) detached(cause *amqp.Error) {
 	k := o.consumer
+	k.link.Detach(false, nil)
 	if !k.answered && forbidsLane(cause) {
 		o.refusal, k.stopped = reasonOf(cause), true
 		o.open()

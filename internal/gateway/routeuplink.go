@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
@@ -29,14 +28,10 @@ type uplink struct {
 	*connection
 	target Target
 
-	session *amqp.Session
-	adverts *amqp.Link
-	advert  []byte // the one that is arriving
-	lanes   map[*engine.Lane]*lane
-	// attaches numbers the links.
-	attaches uint64
-	sweeper  *time.Timer
-	cause    error
+	// The links on which it hears of the network, and tells of the paths back.
+	adverts, returns *amqp.Link
+	reader           advertReader
+	cause            error
 
 	// Guarded by the engine's lock.
 	learnt []byte
@@ -46,7 +41,7 @@ type uplink struct {
 // Forward sends a target's messages over socket, which it closes, and returns why that has ended.
 func (g *Gateway) Forward(ctx context.Context, socket net.Conn, target Target) error {
 	c := newConnection(g, socket)
-	u := &uplink{connection: c, target: target, lanes: map[*engine.Lane]*lane{}}
+	u := &uplink{connection: c, target: target}
 	c.wire = amqp.NewClient(amqp.Config{
 		Mechanisms: target.Mechanisms, Hostname: target.Hostname, OpenTimeout: handshakeTimeout,
 		IdleTimeout: min(cmp.Or(g.options.IdleTimeout, routeIdleTimeout), routeIdleTimeout),
@@ -67,16 +62,12 @@ func (g *Gateway) Forward(ctx context.Context, socket net.Conn, target Target) e
 
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if u.sweeper != nil {
-		u.sweeper.Stop()
-	}
 	if u.cause == nil && c.closeError != nil {
 		return errors.New(c.closeError.Description)
 	}
 	return cmp.Or(u.cause, errPanic)
 }
 
-// end is orderly however it came about: no application has seen a lane's messages, so none is to blame.
 func (u *uplink) end(cause error) {
 	if !u.leaving {
 		u.cause = cause
@@ -91,16 +82,6 @@ func reasonOf(cause *amqp.Error) string {
 		return "no reason was given"
 	}
 	return cmp.Or(cause.Description, string(cause.Condition))
-}
-
-// Post implements engine.Outlet.
-func (u *uplink) Post(events []engine.Event) []engine.Event {
-	for index := range events {
-		if source, pending := events[index].Link.(*engine.Lane); pending {
-			events[index].Link = continuation(func() { u.offer(source) })
-		}
-	}
-	return u.mailbox.Post(events)
 }
 
 // OnOpen implements amqp.Handler, as do the methods below. The rest are the connection's.
@@ -120,41 +101,44 @@ func (u *uplink) OnOpen(open *amqp.Open) {
 	c := u.connection
 	c.opened, c.containerID = true, open.ContainerID
 	c.ticker.Reset(c.tickInterval())
-	u.sweeper = c.postAfter(sweepInterval, u.sweep)
 	c.openBatch()
 	c.connect = func(e *engine.Engine) {
 		// No client can have this id, so it is not refused.
-		c.client, _ = e.Connect(engine.ClientOptions{ID: "route-" + rand.Text(), Outlet: u})
+		c.client, _ = e.Connect(engine.ClientOptions{ID: "route-" + rand.Text(), Outlet: &c.mailbox})
 		// What another target says can show this one to be a repeat.
 		e.Watch(c.client, continuation(func() { c.call(u.learn) }))
 	}
-	var err error
-	if u.session, err = c.wire.Begin(); err == nil {
-		u.adverts, err = u.session.Attach(amqp.Attach{
-			Name: advertAddress, Role: amqp.Receiver, SenderSettleMode: amqp.SendSettled, MaxMessageSize: engine.MaxAdvertSize,
-			Source: &amqp.Source{Address: advertAddress}, Target: &amqp.Target{}, DesiredCapabilities: []amqp.Symbol{routeLink},
-		})
+	err := u.askForAdverts()
+	if err == nil && slices.Contains(open.OfferedCapabilities, routeReplies) {
+		err = u.offerReturnPaths()
 	}
 	if err != nil {
 		u.end(err)
-		return
 	}
-	u.adverts.SetCredit(advertCredit)
 }
 
-const advertCredit = 16
+func (u *uplink) askForAdverts() error {
+	session, err := u.wire.Begin()
+	if err != nil {
+		return err
+	}
+	u.startForwarding(session, u.target.Name)
+	u.adverts, err = session.Attach(amqp.Attach{
+		Name: advertAddress, Role: amqp.Receiver, SenderSettleMode: amqp.SendSettled, MaxMessageSize: engine.MaxAdvertSize,
+		Source: &amqp.Source{Address: advertAddress}, Target: &amqp.Target{}, DesiredCapabilities: []amqp.Symbol{routeLink},
+	})
+	if err == nil {
+		u.adverts.SetCredit(advertCredit)
+	}
+	return err
+}
 
 func (u *uplink) OnTransfer(link *amqp.Link, in *amqp.Incoming) {
 	if link != u.adverts {
+		u.connection.OnTransfer(link, in)
 		return
 	}
-	if u.advert = append(u.advert, in.Payload...); in.More && !in.Aborted {
-		return
-	}
-	advert := u.advert
-	u.advert = nil
-	link.SetCredit(advertCredit)
-	if !in.Aborted {
+	if advert := u.reader.read(link, in); advert != nil {
 		u.call(func(e *engine.Engine) {
 			u.learnt = advert
 			u.learn(e)
@@ -176,32 +160,24 @@ func (u *uplink) learn(e *engine.Engine) {
 	}
 }
 
-func (u *uplink) OnAttach(link *amqp.Link, answer *amqp.Attach) {
-	if k, ok := link.Context.(*consumer); ok {
-		k.outlet.answered(answer)
-	} else if link != u.adverts {
-		link.Refuse(amqp.Errorf(amqp.ConditionNotAllowed, "only the broker that dialled attaches links"))
-	}
-}
-
-func (u *uplink) OnDisposition(link *amqp.Link, update *amqp.Update) {
-	if k, ok := link.Context.(*consumer); ok {
-		k.outlet.disposition(update)
+func (u *uplink) OnAttach(link *amqp.Link, attach *amqp.Attach) {
+	if sending := outletOf(link); sending != nil {
+		sending.answered(attach)
+	} else if link != u.adverts && link != u.returns {
+		u.admitReplies(link, attach)
 	}
 }
 
 func (u *uplink) OnDetach(link *amqp.Link, ending amqp.Ending) {
-	k, isLane := link.Context.(*consumer)
 	switch {
 	case u.leaving:
 	case ending.Cause != amqp.PeerDetached:
 		// A fault ends the connection. If it is the connection's own, OnClose follows with the same one.
 		u.fail(ending)
-	case isLane:
-		link.Detach(false, nil)
-		k.outlet.detached(ending.Error)
-	case link == u.adverts:
+	case link == u.adverts, link == u.returns:
 		u.end(errors.New("the target refused the route: " + reasonOf(ending.Error)))
+	default:
+		u.connection.OnDetach(link, ending)
 	}
 }
 

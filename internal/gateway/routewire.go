@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -14,6 +15,8 @@ import (
 const (
 	// routeVersion is a capability of connections. A broker offers each version that it speaks.
 	routeVersion amqp.Symbol = "towline:route:1"
+	// routeReplies is the capability of a target that sends replies back over the connection.
+	routeReplies amqp.Symbol = "towline:route:replies"
 	// routeLink is the capability that the links of a route desire.
 	routeLink amqp.Symbol = "towline:route"
 	// routeFormat is the message format of a lane: "Tow", and version 1.
@@ -49,6 +52,15 @@ const (
 
 func isRouteLink(attach *amqp.Attach) bool {
 	return slices.Contains(attach.DesiredCapabilities, routeLink)
+}
+
+// isReplyLane reports whether an attach is that of another broker's lane for replies.
+func isReplyLane(attach *amqp.Attach) bool {
+	if !isRouteLink(attach) || attach.Role != amqp.Sender || attach.Target == nil {
+		return false
+	}
+	name, isQueue := strings.CutPrefix(attach.Target.Address, "queue://")
+	return isQueue && engine.IsReplyLane(name)
 }
 
 // mayPass is engine.Error.Passing as the sender sees it. The two must agree, since the receiver keeps

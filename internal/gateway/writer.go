@@ -123,6 +123,8 @@ func (w *writer) handleEvents() {
 			link.handle(event)
 		case *transaction:
 			link.discharged(event.Err)
+		case *engine.Lane:
+			w.forwarder.offer(link)
 		case continuation:
 			link()
 		}

@@ -13,6 +13,11 @@
   <artifactId>towline-jms-suite</artifactId>
   <description>Tests the towline binary through Qpid JMS and the Java library</description>
 
+  <properties>
+    <!-- It brings Spring JMS along. -->
+    <camel.version>4.22.3</camel.version>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.github.towline-mq</groupId>
@@ -24,6 +29,24 @@
       <groupId>io.github.towline-mq</groupId>
       <artifactId>towline-harness</artifactId>
       <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.camel</groupId>
+      <artifactId>camel-jms</artifactId>
+      <version>${camel.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.camel</groupId>
+      <artifactId>camel-core-engine</artifactId>
+      <version>${camel.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.camel</groupId>
+      <artifactId>camel-core-languages</artifactId>
+      <version>${camel.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>

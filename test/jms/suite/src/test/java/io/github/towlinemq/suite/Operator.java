@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import io.github.towlinemq.harness.Binary;
 import io.github.towlinemq.harness.Broker;
 import jakarta.jms.Queue;
 import jakarta.jms.Topic;
@@ -36,6 +37,24 @@ record Operator(Broker broker) {
 
     long unrouted(Topic topic) throws Exception {
         return number("topics/" + escape(topic.getTopicName()), "unrouted");
+    }
+
+    long droppedReplies() throws Exception {
+        return number("status", "dropped_replies");
+    }
+
+    /** Returns a subscription's filter, with its dialect. */
+    String filter(String subscription) throws Exception {
+        return get("queues/" + escape(subscription)).get("filter").getAsString();
+    }
+
+    /** Runs one of the operator's commands, which must succeed. */
+    void run(String... arguments) throws Exception {
+        ProcessBuilder command = Binary.command(arguments).redirectErrorStream(true);
+        command.environment().put("TOWLINE_HTTP_URL", broker.httpUrl());
+        Process process = command.start();
+        String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+        assertEquals(0, process.waitFor(), output);
     }
 
     void delete(String queue) throws Exception {

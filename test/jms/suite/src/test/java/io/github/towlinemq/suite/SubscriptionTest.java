@@ -73,6 +73,33 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    void anUnchangedApplicationKeepsTheBacklogAndAnOperatorsFilter() throws Exception {
+        String subscription = topic().getTopicName() + "::name|client:" + unique("client");
+        try (Connection connection = connectAs("client")) {
+            connection.createSession().createDurableConsumer(topic(), "name", "colour = 'red'", false);
+        }
+        for (String label : numbered("m", 100)) {
+            send(topic(), draft(label).with("colour", "red"));
+        }
+        operator().run("queue", "filter", subscription, "colour IS NOT NULL");
+        Session session = connectAs("client").createSession();
+        MessageConsumer back = session.createDurableConsumer(topic(), "name", "colour='red'", false);
+        expect(back, numbered("m", 100));
+        send(topic(), draft("wider").with("colour", "blue"));
+        expectOnly(back, "wider");
+    }
+
+    @Test
+    void browsingAConsumerGroupTakesNothingAndKeepsItsFilter() throws Exception {
+        String group = topic().getTopicName() + "::g";
+        operator().run("queue", "create", group, "--filter", "test IS NOT NULL");
+        send(topic(), "a", "b", "c");
+        assertEquals(List.of("a", "b", "c"), contents(new JmsQueue(group)));
+        assertEquals("jms:test IS NOT NULL", operator().filter(group));
+        expectOnly(consumer(new JmsQueue(group)), "a", "b", "c");
+    }
+
+    @Test
     void changingTheTopicOfAnIdleSubscriptionStartsItAfresh() throws Exception {
         Session session = connectAs("client").createSession(AUTO_ACKNOWLEDGE);
         session.createDurableConsumer(topic("before"), "name").close();
