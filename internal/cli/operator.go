@@ -22,6 +22,7 @@ import (
 
 	"github.com/towline-mq/towline/client"
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -132,10 +133,10 @@ func (o *operator) open(ctx context.Context) error {
 	}
 	o.ctx, o.port, o.spares = ctx, ports[0], ports[1:]
 	o.web = &http.Client{
-		Transport: &http.Transport{
+		Transport: &auth.SCRAMTransport{IsPrivate: transport.IsPrivate, Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSClientConfig: secrets.TLS, TLSHandshakeTimeout: connectTimeout,
-		},
+		}},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return nil
@@ -214,6 +215,9 @@ func (o *operator) explainFailure(err error) error {
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return fmt.Errorf("%w; name the authority that signed it with --ca-file", err)
+	}
+	if errors.Is(err, auth.ErrBasicOnly) {
+		return fmt.Errorf("%s: %w", o.base, err)
 	}
 	return fmt.Errorf("no answer from %s, which must be the broker's HTTP port: %w", o.base, err)
 }
