@@ -84,6 +84,9 @@ func (k *consumer) displace(e *engine.Engine, options engine.ConsumerOptions) *e
 	if holder == nil {
 		return nil
 	}
+	if holder.connection.user.Load().Name() != k.connection.user.Load().Name() {
+		return refuse(engine.InUse, "another user is attached to the subscription %.200q with this client id", options.Subscription.Name)
+	}
 	options.Subscription.Displaces = holder.at
 	if refusal := e.CheckConsumer(k.connection.client, options); refusal != nil {
 		return refusal
