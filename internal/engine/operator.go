@@ -22,7 +22,7 @@ type Status struct {
 
 func (d *destination) status() Status {
 	status := Status{
-		ID: d.id, Kind: d.kind, Name: d.name, Topic: d.topic, Filter: filterText(d.filter),
+		ID: d.id, Kind: d.kind, Name: d.name, Topic: d.topic, Filter: d.filter.String(),
 		Durable: d.durable, Counters: d.counted(), Stored: d.storedMessages(), BlockedSends: len(d.blocked),
 	}
 	if d.queue != nil {

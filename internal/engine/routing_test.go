@@ -108,7 +108,7 @@ func TestADeadMiddleBrokerCostsNothingEvenPastItsCap(t *testing.T) {
 			n.rest()
 		}
 		host.expect(source, 1, 30)
-		if dead := origin.Routes()[0]; dead.Skipped == 0 || dead.Bytes > 12_000 {
+		if dead := origin.Routes()[0]; dead.Skipped == 0 || origin.Totals().SkippedCopies != dead.Skipped || dead.Bytes > 12_000 {
 			t.Fatalf("the dead route has %+v", dead)
 		}
 

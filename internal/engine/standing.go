@@ -49,12 +49,13 @@ func (e *Engine) createNamed(kind Kind, name string, firmness standing) *destina
 // isEmpty reports whether a queue has no message, and none is on its way in.
 func (d *destination) isEmpty() bool {
 	messages, _ := d.queue.Depth()
-	return messages == 0 && d.coming.messages == 0 && len(d.blocked) == 0
+	return messages == 0 && d.coming.messages == 0 && len(d.blocked) == 0 && d.transferAt <= d.engine.log.applied
 }
 
-// isUnused reports whether nobody would notice a queue's deletion.
+// isUnused reports whether a queue's deletion would lose nothing. Browsers do not
+// count, or looking would keep a queue alive.
 func (d *destination) isUnused() bool {
-	return d.isEmpty() && !d.paused && len(d.queue.Consumers()) == 0
+	return d.isEmpty() && !d.paused && d.consumers == 0
 }
 
 // yields reports whether a queue gives way to one that a broker downstream has claimed.

@@ -97,13 +97,11 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
 		p.terms, err = current.termsForGroup(options.Selector, busy)
 		return err
 	}
-	if current.topic == p.wanted.topic && current.noLocalID == p.wanted.noLocalID {
-		if kept, serves := current.terms.forJMS(options.Selector); serves {
-			p.keep, p.terms = true, kept
-			return nil
-		}
-	}
+	kept, serves := current.forJMS(options.Selector)
 	switch {
+	case serves && current.topic == p.wanted.topic && current.noLocalID == p.wanted.noLocalID:
+		p.keep, p.terms = true, kept
+		return nil
 	case busy:
 		return refuse(InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s", current, quoteFilter(current.filter))
 	case wish.AsIs:
@@ -198,5 +196,3 @@ func (e *Engine) unsubscribe(subscription *destination) *Error {
 	e.delete(subscription)
 	return nil
 }
-
-func filterText(selector *filter.Filter) string { return selector.String() }
