@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"errors"
+
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -14,7 +16,12 @@ type Scan struct {
 	bodies []store.Body
 	// Messages that could not be read.
 	damaged []damage
+	// stopped says that the last of them may be readable later, and that the scan ended there.
+	stopped bool
 }
+
+// scanRetryMillis is how long a queue's scans rest after a read that failed.
+const scanRetryMillis = 1000
 
 type damage struct {
 	position uint64
@@ -49,7 +56,15 @@ func (s *Scan) Run() {
 	letter := message.Overlay{View: &view}
 	for index, each := range s.work.Messages {
 		body := &s.bodies[index]
+		if s.stopped {
+			body.Release()
+			continue
+		}
 		wire, err := body.Bytes()
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
+			s.stopped = true
+			s.work.StopBefore(each.Position)
+		}
 		if err == nil {
 			err = view.Reset(wire)
 		}
@@ -86,14 +101,17 @@ func ChangesOf(delivery queue.Delivery) message.Changes {
 	return changes
 }
 
-// FinishScan takes in the results. A message that could not be read matches
-// nothing, and is set aside when a consumer without a selector gets to it.
+// FinishScan takes in the results. A damaged message matches nothing, and is set
+// aside when a consumer without a selector gets to it. Any other read is tried again.
 func (e *Engine) FinishScan(scan *Scan) {
 	for _, each := range scan.damaged {
 		e.Logger.Error("a selector could not read a message", "queue", scan.source.name, "message", each.position, "error", each.err)
 	}
 	if !scan.source.deleted {
 		scan.source.queue.FinishScan(scan.work)
+		if scan.stopped {
+			scan.source.queue.PostponeScans(e.now + scanRetryMillis)
+		}
 		scan.source.Wake()
 	}
 }

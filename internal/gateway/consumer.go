@@ -91,8 +91,8 @@ func (k *consumer) close(ending amqp.Ending) {
 			c.failTransaction(each, cause)
 		}
 	}
-	if ending.Cause == amqp.PeerEnded || (ending.Cause == amqp.PeerDetached && !k.detachesOnlyUnseen()) {
-		k.followDefaultOutcome()
+	if ending.Cause == amqp.PeerEnded || ending.Cause == amqp.PeerDetached {
+		k.followDefaultOutcome(ending.Cause)
 	}
 	k.stopped, c.wakeWriter = true, true
 	var refusal *engine.Error

@@ -92,6 +92,7 @@ func (c *connection) failTransactions(session *sessionState, cause *engine.Error
 
 func (c *connection) attachCoordinator(link *amqp.Link, attach *amqp.Attach) {
 	link.Context = &coordinator{connection: c, link: link, rejects: takesRejections(attach.Source)}
+	sessionOf(link).transacted = true
 	answer := attach.Answer()
 	answer.Coordinator = &amqp.Coordinator{Capabilities: []amqp.Symbol{
 		amqp.CapabilityLocalTransactions, "amqp:multi-txns-per-ssn", "amqp:multi-ssns-per-txn",

@@ -18,8 +18,8 @@ func (k *consumer) presettled() bool { return k.final && !k.browses }
 // followDefaultOutcome comes before an orderly end of the link, and has the deliveries that the peer leaves
 // unsettled counted, unless its default outcome says that it has not acted on them. It never removes one,
 // even for accepted or rejected, since the broker cannot tell which were only prefetched.
-func (k *consumer) followDefaultOutcome() {
-	if !k.final && k.outlet == nil && outcomeOf(&k.defaultOutcome) != queue.Release {
+func (k *consumer) followDefaultOutcome(cause amqp.Cause) {
+	if !k.final && k.outlet == nil && outcomeOf(&k.defaultOutcome) != queue.Release && !k.leavesOnlyUnseen(cause) {
 		k.reportReached()
 	}
 }
@@ -34,10 +34,11 @@ func (k *consumer) reportReached() {
 	})
 }
 
-// detachesOnlyUnseen reports whether the peer is Qpid JMS. It puts off a detach until its application has
-// settled all that it has seen, and releases the rest only after the broker's answer, which is too late.
-func (k *consumer) detachesOnlyUnseen() bool {
-	return k.connection.product == "QpidJMS"
+// leavesOnlyUnseen reports whether what is unsettled is known to be only prefetched. Qpid JMS puts off a
+// detach until its application has settled all that it has seen, and releases the rest only after the
+// broker's answer. In a transacted session it settles each message as the application gets it.
+func (k *consumer) leavesOnlyUnseen(cause amqp.Cause) bool {
+	return k.connection.product == "QpidJMS" && (cause == amqp.PeerDetached || sessionOf(k.link).transacted)
 }
 
 // depart stops the consumer of a connection that is leaving.

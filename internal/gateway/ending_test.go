@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -145,4 +146,20 @@ func TestWhyTellsAnUnreadSocketFromALackOfCredit(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPresettledMessageThatCannotBeReadForNowStaysInItsQueue(t *testing.T) {
+	b := start(t, setup{})
+	b.put("q", largeText(1<<20), "next")
+	path := b.blobs()[0]
+	check(os.Rename(path, path+".aside"))
+	// A link to itself fails to open, and does not pass for a missing file.
+	if err := os.Symlink(path, path); err != nil {
+		t.Skip(err)
+	}
+	receiver := b.receiver("q", &goamqp.ReceiverOptions{Credit: 1, RequestedSenderSettleMode: goamqp.SenderSettleModeSettled.Ptr()})
+	_, err := receiver.Receive(b.context(), nil)
+	expectError(t, err, "amqp:internal-error", "cannot read a message now")
+	check(os.Rename(path+".aside", path))
+	b.expectQueue("q", largeText(1<<20), "next")
 }

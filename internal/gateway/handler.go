@@ -106,6 +106,8 @@ func (c *connection) OnClose(ending amqp.Ending) {
 type sessionState struct {
 	id    uint64
 	pacer pacer
+	// transacted says that it has had a coordinator.
+	transacted bool
 }
 
 func sessionOf(link *amqp.Link) *sessionState {

@@ -152,7 +152,7 @@ func (w *writer) depart() {
 	}
 	for _, link := range c.links {
 		if receiver, ok := link.(*consumer); ok && how == engine.Orderly {
-			receiver.followDefaultOutcome()
+			receiver.followDefaultOutcome(amqp.PeerClosed)
 		}
 	}
 }

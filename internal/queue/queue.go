@@ -95,6 +95,8 @@ type Queue struct {
 	evaluated   uint64
 	scanning    bool
 	scannedTail bool
+	// scansResumeAt is 0 unless scans are postponed.
+	scansResumeAt int64
 	// While a lagging view takes its last slice the index stands still, or
 	// steady arrivals would keep the view behind it for ever.
 	closingIn  bool

@@ -47,12 +47,18 @@ func (s *Scan) Evaluate(position uint64, source filter.Source) {
 	}
 }
 
+// StopBefore ends the scan at a message that cannot be read for now. A later one starts with it.
+func (s *Scan) StopBefore(position uint64) { s.to = position - 1 }
+
+// PostponeScans has NeedsScan report no work until a time.
+func (q *Queue) PostponeScans(until int64) { q.scansResumeAt = until }
+
 // WantsSource reports whether Add would use a message's properties.
 func (q *Queue) WantsSource() bool { return len(q.indexed) > 0 }
 
 // NeedsScan reports whether NextScan has work.
 func (q *Queue) NeedsScan() bool {
-	return !q.scanning && (len(q.lagging) > 0 || q.evaluated < q.last)
+	return !q.scanning && q.scansResumeAt == 0 && (len(q.lagging) > 0 || q.evaluated < q.last)
 }
 
 // NextScan returns the next slice of work, which must be given to FinishScan

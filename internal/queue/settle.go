@@ -158,7 +158,7 @@ func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
 			q.end(consumer, position, Unseen, now)
 		case outcome == Unseen && current.rolledBack:
 			q.end(consumer, position, Fail, now)
-		case outcome == Unseen && current.number <= consumer.reachedTo && current.number > consumer.excusedTo:
+		case outcome == Unseen && current.number <= consumer.reachedTo:
 			q.end(consumer, position, Interrupted, now)
 		case outcome == Lost && current.isolated && len(positions) == 1 && consumer.Connection.doubtfulAtLoss == 1:
 			q.end(consumer, position, LostAlone, now)

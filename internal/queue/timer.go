@@ -25,6 +25,9 @@ func (q *Queue) NextTimer() int64 {
 	if q.watchAt != 0 {
 		next = min(next, q.watchAt)
 	}
+	if q.scansResumeAt != 0 {
+		next = min(next, q.scansResumeAt)
+	}
 	return next
 }
 
@@ -38,6 +41,9 @@ func (q *Queue) Tidy() {
 func (q *Queue) runTimers(now int64, budget int) (more bool) {
 	if q.Tidy(); q.NextTimer() > now {
 		return false
+	}
+	if q.scansResumeAt <= now {
+		q.scansResumeAt = 0
 	}
 	if q.watchAt != 0 && q.watchAt <= now {
 		q.checkConsumers(now)

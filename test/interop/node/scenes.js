@@ -56,7 +56,8 @@ const scenes = {
   // A session ends with a message that it has not settled.
   async abandon(connection) {
     await send(await openSender(connection, "work"), labelled("order"));
-    const failed = rhea.message.modified({ delivery_failed: true }).described();
+    const modified = 0x27;
+    const failed = rhea.types.wrap_described([true], modified);
     for (let round = 0; round < 3; round++) {
       const session = connection.create_session();
       session.begin();

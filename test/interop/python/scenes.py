@@ -191,6 +191,7 @@ def resend(stage: Stage) -> None:
     connection.create_sender("work").send(letters.receive())
     letters.accept()
     again = work.receive()
+    assert again.properties is not None
     print(f"got {again.subject} again, which was {again.properties['TOWLINE_DEAD_REASON']}")
     connection.close()
 

@@ -113,7 +113,9 @@ class QueueTest extends BrokerTest {
     void anAcknowledgedMessageIsGone(int mode) throws Exception {
         send(queue(), "a", "b");
         Session session = session(mode);
-        expect(session.createConsumer(queue()), "a").acknowledge();
+        try (MessageConsumer consumer = session.createConsumer(queue())) {
+            expect(consumer, "a").acknowledge();
+        }
         session.close();
         assertFalse(expectOnly(consumer(queue()), "b").getJMSRedelivered());
     }
