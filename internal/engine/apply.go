@@ -67,9 +67,9 @@ func (e *Engine) Apply(record store.Record) error {
 		return e.applyRefilter(&fields, live)
 	case recordStart:
 		e.nextID = max(e.nextID, fields.number())
-		e.applyBoundary(true)
+		e.applyBoundary(true, live)
 	case recordStop:
-		e.applyBoundary(false)
+		e.applyBoundary(false, live)
 	default:
 		return fmt.Errorf("a record is of the unknown kind %d", kind)
 	}
@@ -176,14 +176,14 @@ func (e *Engine) remove(source *destination, position uint64, reason queue.Reaso
 }
 
 // applyBoundary ends the transactions and deliveries of a run.
-func (e *Engine) applyBoundary(maybeCrashed bool) {
+func (e *Engine) applyBoundary(maybeCrashed, live bool) {
 	for _, transaction := range sortedKeys(e.staged) {
 		e.applyDiscard(transaction, false)
 	}
 	for _, each := range e.byID.All() {
 		if each.queue != nil {
 			for _, position := range each.queue.FinalMarks() {
-				e.remove(each, position, queue.Acknowledged, false)
+				e.remove(each, position, queue.Acknowledged, live)
 			}
 			each.queue.ResolveMarks(maybeCrashed)
 			each.queue.NoteReturned()

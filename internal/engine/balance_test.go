@@ -81,3 +81,14 @@ func TestTwoRunsFromTheSameStoredStateShareNoId(t *testing.T) {
 		t.Fatalf("200 messages have %d ids", distinct)
 	}
 }
+
+func TestPresettledDeliveriesThatAStartRemovesAreCounted(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.allow(r.sendNumbers("work", 1, 3, nil))
+	r.grant(r.presettled(r.connect("worker"), nil, "work"), 2)
+	r.settle()
+	r.crash()
+	if got := r.checkInEqualsOut(); got.Recovered != 3 || got.Removed[queue.Acknowledged] != 2 {
+		t.Fatalf("got %+v", got)
+	}
+}

@@ -10,8 +10,7 @@ const replyAddressName = "x-opt-towline-to"
 func (v *View) AppendAddressed(destination []byte, address string) []byte {
 	annotations := v.sections[annotationsSection]
 	before := max(v.sections[headerSection].end, v.sections[deliveryAnnotationsSection].end)
-	wire := append(destination, v.wire[:before]...)
-	wire, start := amqp.BeginMap(amqp.AppendDescriptor(wire, annotationsSection.descriptor()))
+	wire, start := amqp.BeginMap(amqp.AppendDescriptor(append(destination, v.wire[:before]...), annotationsSection.descriptor()))
 	count := 1
 	for key, pair := range pairsOf(v.elements(annotationsSection)) {
 		if string(key) != replyAddressName {
