@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/transport"
@@ -111,9 +112,12 @@ func (b *Broker) liveTLS() *tls.Config {
 // serveHTTP starts before the data is recovered, so that the health checks answer meanwhile.
 func (b *Broker) serveHTTP() {
 	protected := b.authority.Protect(b.admin)
-	commands := protected
+	commands, pages := protected, protected
 	if b.member != nil {
 		commands = b.member.Proxy(protected)
+		pages = b.member.Guard(protected, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			b.admin.ServeHTTP(w, r.WithContext(auth.WithUser(r.Context(), auth.Everyone())))
+		}))
 	}
 	webSockets := b.authority.ProtectWebSocket(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if listener := b.webSockets.Load(); listener != nil {
@@ -133,7 +137,7 @@ func (b *Broker) serveHTTP() {
 			case strings.HasPrefix(r.URL.Path, "/api/"):
 				commands.ServeHTTP(w, r)
 			default:
-				protected.ServeHTTP(w, r)
+				pages.ServeHTTP(w, r)
 			}
 		}),
 		ConnContext: cluster.MarkRelayed,

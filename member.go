@@ -16,7 +16,8 @@ const spareRelays = 1024
 func (b *Broker) newMember(settings *settings) (*cluster.Member, error) {
 	return cluster.New(cluster.Options{
 		Core: b.coreOptions(settings), Members: settings.Cluster.Members, Secret: settings.Cluster.Secret, ElectionTimeout: settings.Cluster.ElectionTimeout,
-		Listener: b.ports.cluster, Endpoints: b.endpoints(settings), MaxRelays: settings.Limits.MaxConnections + spareRelays,
+		Fingerprint: settings.Fingerprint(),
+		Listener:    b.ports.cluster, Endpoints: b.endpoints(settings), MaxRelays: settings.Limits.MaxConnections + spareRelays,
 		Lead:  func(leading *core.Core) cluster.Service { return b.startService(leading) },
 		Ready: func() { b.logPorts("ready") },
 		TurnAway: func(ctx context.Context, socket net.Conn, reason string) {

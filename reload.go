@@ -21,6 +21,11 @@ func (b *Broker) Reload() error {
 		return err
 	}
 	b.apply(next)
+	if b.member != nil {
+		if err := b.member.AwaitConfiguration(); err != nil {
+			b.logger.Warn("the change applies on this member alone for now", "cause", err)
+		}
+	}
 	next.warn(b.logger)
 	if len(ignored) > 0 {
 		b.logger.Warn("these keys have changed, and need a restart", "keys", strings.Join(ignored, ","))
@@ -89,7 +94,7 @@ func (b *Broker) apply(next *settings) {
 	b.settings.Store(next)
 	b.authority.SetRules(next.access)
 	if b.member != nil {
-		b.member.Configure(next.Cluster.Members, next.core)
+		b.member.Configure(next.Cluster.Members, next.core, next.Fingerprint())
 	} else {
 		b.service.core.Configure(next.core)
 	}

@@ -3,7 +3,9 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/config"
@@ -13,10 +15,10 @@ import (
 // Cluster is this broker's part in a cluster. It answers whether or not a Broker is attached.
 type Cluster interface {
 	Describe() api.Cluster
-	// Waiting says why clients cannot be served now, or returns "".
-	Waiting() string
+	// Readiness is for a member that does not lead, and holds nothing that needs a login.
+	Readiness() api.Readiness
 	Add(ctx context.Context, name, address string) error
-	Remove(ctx context.Context, name string) error
+	Remove(ctx context.Context, name string, id *uint64) error
 	Transfer(ctx context.Context, name string) (leader string, err error)
 }
 
@@ -37,11 +39,23 @@ func addMember(c *call, added *api.NewMember) (api.Empty, error) {
 }
 
 func removeMember(c *call) (api.Empty, error) {
-	return api.Empty{}, c.changeCluster(func(cluster Cluster) error { return cluster.Remove(c.ctx, c.name) })
+	var id *uint64
+	if c.query.Has("id") {
+		number, err := strconv.ParseUint(c.query.Get("id"), 10, 64)
+		if err != nil {
+			return api.Empty{}, invalid("id must be the member's id, as /api/v1/cluster gives it, not %.50q", c.query.Get("id"))
+		}
+		id = &number
+	}
+	return api.Empty{}, c.changeCluster(func(cluster Cluster) error { return cluster.Remove(c.ctx, c.name, id) })
 }
 
 func transferLead(c *call, wanted *api.Leadership) (got api.Leadership, err error) {
 	err = c.changeCluster(func(cluster Cluster) (err error) {
+		leader := cluster.Describe().Leader
+		if wanted.From != "" && leader != "" && leader != wanted.From {
+			return fmt.Errorf("the leader is %q and not %.255q, so nothing was changed", leader, wanted.From)
+		}
 		got.Leader, err = cluster.Transfer(c.ctx, wanted.Leader)
 		return err
 	})
@@ -66,7 +80,7 @@ func (c *call) changeCluster(change func(Cluster) error) error {
 // unavailable is the answer while no broker is attached.
 func (s *Server) unavailable() error {
 	if s.cluster != nil {
-		return fail(http.StatusServiceUnavailable, "this member of the cluster cannot reach a leader now; /readyz says why")
+		return fail(http.StatusServiceUnavailable, "this member of the cluster cannot reach a leader now; 'towline cluster' says why")
 	}
 	return fail(http.StatusServiceUnavailable, "the broker is starting or stopping; /readyz says which")
 }
@@ -81,6 +95,16 @@ func (c *collector) collectCluster() {
 		c.gauge("cluster_member_up", "Whether a member answers this one.", oneIf(each.Up), "member", each.Name)
 		for _, role := range []string{api.RoleLeader, api.RoleFollower, api.RoleLearner, api.RoleInvited} {
 			c.gauge("cluster_member_role", "Whether a member has a role.", oneIf(each.Role == role), "member", each.Name, "role", role)
+		}
+		if each.Configuration != "" {
+			c.gauge("cluster_member_stale", "Whether a member's configuration differs from the one in force. Only the leader has it for the others.",
+				oneIf(each.Configuration != api.ConfigurationCurrent), "member", each.Name)
+		}
+		if cluster.Leader == cluster.Name || each.Name == cluster.Name {
+			c.gauge("cluster_member_disk_full", "Whether a member's disk has no room for messages. Only the leader has it for the others.", oneIf(each.DiskFull), "member", each.Name)
+		}
+		if c.broker == nil && each.Name == cluster.Name {
+			c.gauge("disk_full", "Whether the disk or its limit is full.", oneIf(each.DiskFull))
 		}
 		if cluster.Leader == cluster.Name {
 			c.gauge("cluster_member_lag_entries", "Committed entries that a member is not known to hold. Only the leader has it.", int64(each.Lag), "member", each.Name)

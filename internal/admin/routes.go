@@ -70,7 +70,7 @@ func routes() []route {
 
 		{"GET /api/v1/cluster", wholeBroker, answer(showCluster).which(needsNoBroker), nil},
 		{"POST /api/v1/cluster/members", wholeBroker, accept(addMember).which(needsNoBroker), nil},
-		{"DELETE /api/v1/cluster/members/{name}", wholeBroker, answer(removeMember).which(needsNoBroker), nil},
+		{"DELETE /api/v1/cluster/members/{name}", wholeBroker, answer(removeMember).which(needsNoBroker), []string{"id"}},
 		{"POST /api/v1/cluster/transfer", wholeBroker, accept(transferLead).which(needsNoBroker), nil},
 	}
 }
@@ -125,8 +125,9 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 			state.State = "refusing"
 		}
 	case s.cluster != nil:
-		if state = (api.Readiness{State: "waiting", Cause: s.cluster.Waiting()}); state.Cause == "" {
-			status, state.State = http.StatusOK, "ready"
+		state = s.cluster.Readiness()
+		if state.Cause == "" {
+			status = http.StatusOK
 		}
 	case stopping:
 		state.State = "stopping"

@@ -19,13 +19,19 @@ const (
 	maxIdle   = 8
 )
 
-var errNoContact = errors.New("the member does not answer, or is busy")
+var (
+	errNoContact = errors.New("the member does not answer")
+	errBusy      = errors.New("too many large messages are on their way to the member")
+)
 
 // offer asks a member to store a large message's body, or to forget one.
 type offer struct {
 	Number uint64 `json:"number"`
 	Length int64  `json:"length"`
 	Recall bool   `json:"recall,omitempty"`
+	// Optional lets a member without room refuse, and Logged says that an entry names the body.
+	Optional bool `json:"optional,omitempty"`
+	Logged   bool `json:"logged,omitempty"`
 }
 
 // receipt answers an offer. After one that wants the bytes, they come, and then a second receipt.
@@ -54,43 +60,12 @@ func (w *cargoWire) discard() {
 	w.drop()
 }
 
-// Spread implements store.Courier. Its refusal is that of a member that is needed for a majority.
+// Spread implements store.Courier. It refuses a body for which the members that answer have no majority with room.
 func (s *session) Spread(cargo store.Cargo) error {
-	type result struct {
-		votes bool
-		err   error
-	}
 	for {
-		var roster replica.Roster
-		s.core.Inspect(func(r *replica.Replica) { roster = r.Roster() })
-		peers := *s.peers.Load()
-		results := make(chan result, len(peers))
-		for id, each := range peers {
-			seat, _ := roster.Seat(id)
-			started := each.push(cargo, maxPushes)
-			go func() {
-				<-started.done
-				results <- result{seat.Voter, started.err}
-			}()
-		}
-		missing := roster.Voters() / 2
-		spare := roster.Voters() - 1 - missing
-		for waiting := len(peers); waiting > 0 && missing > 0; waiting-- {
-			select {
-			case <-s.core.Failed():
-				return core.ErrStopped
-			case ended := <-results:
-				if ended.votes && ended.err == nil {
-					missing--
-				} else if ended.votes && errors.Is(ended.err, store.ErrFull) {
-					if spare--; spare < 0 {
-						return ended.err
-					}
-				}
-			}
-		}
-		if missing == 0 {
-			return nil
+		ended, err := s.spreadOnce(cargo)
+		if ended {
+			return err
 		}
 		select {
 		case <-s.core.Failed():
@@ -100,17 +75,75 @@ func (s *session) Spread(cargo store.Cargo) error {
 	}
 }
 
+// spreadOnce offers a body to every member, and reports false if that may go better another time.
+func (s *session) spreadOnce(cargo store.Cargo) (ended bool, err error) {
+	peers := *s.peers.Load()
+	var roster replica.Roster
+	exhausted := map[uint64]bool{}
+	s.core.Inspect(func(r *replica.Replica) {
+		roster = r.Roster()
+		for id := range peers {
+			exhausted[id] = r.Exhausted(id)
+		}
+	})
+	results, voters := make(chan error, len(peers)), 0
+	for id, each := range peers {
+		var started *push
+		if !exhausted[id] {
+			started = each.push(cargo, offer{Optional: true}, maxPushes)
+		}
+		if seat, _ := roster.Seat(id); !seat.Voter {
+			continue
+		}
+		voters++
+		go func() {
+			if started == nil {
+				results <- each.errFull()
+				return
+			}
+			<-started.done
+			results <- started.err
+		}()
+	}
+	missing, hopeful := roster.Voters()/2, voters
+	var refusal error
+	for waiting := voters; waiting > 0 && missing > 0; waiting-- {
+		select {
+		case <-s.core.Failed():
+			return true, core.ErrStopped
+		case err = <-results:
+		}
+		switch {
+		case err == nil:
+			missing--
+		case errors.Is(err, store.ErrFull):
+			hopeful, refusal = hopeful-1, err
+		case errors.Is(err, errNoContact):
+			hopeful--
+		}
+		if refusal != nil && hopeful < roster.Voters()/2 {
+			return true, refusal
+		}
+	}
+	return missing == 0, nil
+}
+
 // push starts sending a body, unless that has been done or as many as limit are on their way.
-func (p *peer) push(cargo store.Cargo, limit int) *push {
+func (p *peer) push(cargo store.Cargo, terms offer, limit int) *push {
 	contact := p.reachable()
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if known := p.pushes[cargo.Number]; known != nil {
 		return known
 	}
-	started := &push{done: make(chan struct{}), err: errNoContact}
+	started := &push{done: make(chan struct{})}
 	var body *store.BlobReader
-	if contact != nil && p.pushing < limit {
+	switch {
+	case contact == nil:
+		started.err = errNoContact
+	case p.pushing >= limit:
+		started.err = errBusy
+	default:
 		body, started.err = cargo.Open()
 	}
 	if started.err != nil {
@@ -120,8 +153,9 @@ func (p *peer) push(cargo store.Cargo, limit int) *push {
 	ctx, cancel := context.WithCancel(contact)
 	started.cancel, p.pushes[cargo.Number] = cancel, started
 	p.pushing++
+	terms.Number, terms.Length = cargo.Number, cargo.Length
 	p.workers.Go(func() {
-		err := p.exchange(ctx, contact, offer{Number: cargo.Number, Length: cargo.Length}, body)
+		err := p.exchange(ctx, contact, terms, body)
 		_ = body.Close()
 		cancel()
 		p.mutex.Lock()
@@ -136,8 +170,8 @@ func (p *peer) push(cargo store.Cargo, limit int) *push {
 }
 
 // deliver returns once the member holds a body that the next entry names.
-func (p *peer) deliver(ctx context.Context, cargo store.Cargo) error {
-	started := p.push(cargo, maxPushes+1)
+func (p *peer) deliver(ctx context.Context, cargo store.Cargo, optional bool) error {
+	started := p.push(cargo, offer{Optional: optional, Logged: true}, maxPushes+1)
 	select {
 	case <-started.done:
 		p.takePush(cargo.Number)
@@ -214,7 +248,7 @@ func (p *peer) exchange(ctx, contact context.Context, offered offer, body io.Rea
 		err = hear(line, &answer)
 	}
 	if answer.Full {
-		err = fmt.Errorf("%w on the member %q", store.ErrFull, p.seat.Name)
+		err = p.errFull()
 	} else if answer.Refusal != "" {
 		err = errors.New(answer.Refusal)
 	}
@@ -227,6 +261,8 @@ func (p *peer) exchange(ctx, contact context.Context, offered offer, body io.Rea
 	}
 	return err
 }
+
+func (p *peer) errFull() error { return fmt.Errorf("%w on the member %q", store.ErrFull, p.seat.Name) }
 
 func (p *peer) takeWire(ctx, contact context.Context) (*cargoWire, error) {
 	p.mutex.Lock()
@@ -245,6 +281,18 @@ func (p *peer) takeWire(ctx, contact context.Context) (*cargoWire, error) {
 	return &cargoWire{w, contact, context.AfterFunc(contact, w.drop)}, nil
 }
 
+func (s *session) stage(w *wire, offered offer) error {
+	return s.log.Stage(offered.Number, offered.Length, func(coming int64) (_ io.Reader, err error) {
+		if offered.Optional {
+			s.core.Replicate(func(r *replica.Replica, _ time.Time) { err = r.Admit(coming, offered.Logged) })
+		}
+		if err != nil {
+			return nil, err
+		}
+		return paced{w, sourceStall}, w.tell(receipt{Wanted: true})
+	})
+}
+
 func (s *session) receiveCargo(w *wire) {
 	for {
 		var offered offer
@@ -255,10 +303,7 @@ func (s *session) receiveCargo(w *wire) {
 		if offered.Recall {
 			s.core.Replicate(func(*replica.Replica, time.Time) { s.log.Unstage(offered.Number) })
 		} else {
-			err = s.log.Stage(offered.Number, offered.Length, func() io.Reader {
-				_ = w.tell(receipt{Wanted: true}) // the read fails too
-				return paced{w, sourceStall}
-			})
+			err = s.stage(w, offered)
 		}
 		if err != nil {
 			_ = w.tell(receipt{Refusal: err.Error(), Full: errors.Is(err, store.ErrFull)})

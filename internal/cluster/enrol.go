@@ -37,6 +37,7 @@ func (m *Member) enrol(cause error, needed uint64) error {
 	e := &enrolment{Member: m}
 	defer e.release()
 	defer e.forgetComplaints()
+	defer m.noRoomForSnapshot.Store(nil)
 	if errors.Is(cause, store.ErrDamaged) {
 		if err := e.setAside(); err != nil {
 			return err
@@ -61,6 +62,8 @@ func (m *Member) enrol(cause error, needed uint64) error {
 				"give the member an empty data directory", m.options.Core.Directory)
 		case e.membership != nil && e.isRemoved(answers):
 			return replica.ErrRemoved
+		case leader.Name != "" && !e.makeRoom(leader, answers):
+			interval = snapshotInterval
 		case leader.Name != "":
 			progressed, err := e.fetchSnapshot(leader, needed)
 			if err == nil || m.stopping.Err() != nil {

@@ -66,6 +66,10 @@ type greeting struct {
 	// Names is its configuration's list of members, sorted.
 	Names     []string          `json:"names"`
 	Endpoints map[string]string `json:"endpoints,omitempty"`
+	// Starting is the digest of its configuration, while it has no store loaded.
+	Starting string `json:"starting,omitempty"`
+	// SnapshotSize is about what a snapshot of its store takes.
+	SnapshotSize int64 `json:"snapshot_size,omitempty"`
 
 	// The dialler gives the purpose, the id that it expects if any, and the client that it relays if any.
 	Purpose string  `json:"purpose,omitempty"`
@@ -93,7 +97,10 @@ func (m *Member) identify(change func(*identity)) {
 }
 
 func (m *Member) greeting() *greeting {
-	return &greeting{Oldest: oldestVersion, Newest: newestVersion, Name: m.name, identity: m.identity(), Names: m.names(), Endpoints: m.options.Endpoints}
+	return &greeting{
+		Oldest: oldestVersion, Newest: newestVersion, Name: m.name, identity: m.identity(), Names: m.names(), Endpoints: m.options.Endpoints,
+		Starting: m.startingDigest(), SnapshotSize: m.snapshotSize.Load(),
+	}
 }
 
 // disagreement is the same from both sides, so neither need take the other's word for it.
@@ -156,17 +163,28 @@ func (m *Member) dial(ctx context.Context, seat replica.Seat, purpose string, re
 	return w, theirs, nil
 }
 
-// accept checks a greeting, and takes note of a later roster.
+// accept checks a greeting, and takes note of a later roster and of a member that is starting.
 func (m *Member) accept(ours, theirs *greeting) error {
 	if err := disagreement(ours, theirs); err != nil {
 		return err
 	}
-	if theirs.Cluster == ours.Cluster && theirs.Roster.Version > ours.Roster.Version {
-		if s := m.enter(); s != nil {
-			defer s.workers.Done()
-			s.core.Replicate(func(r *replica.Replica, _ time.Time) { s.learn(r, theirs.Roster) })
-		}
+	later := theirs.Cluster == ours.Cluster && theirs.Roster.Version > ours.Roster.Version
+	if !later && theirs.Starting == "" {
+		return nil
 	}
+	s := m.enter()
+	if s == nil {
+		return nil
+	}
+	defer s.workers.Done()
+	s.core.Replicate(func(r *replica.Replica, now time.Time) {
+		if later {
+			s.learn(r, theirs.Roster)
+		}
+		if theirs.Starting != "" {
+			r.Starting(theirs.Name, theirs.Starting, now)
+		}
+	})
 	return nil
 }
 

@@ -47,7 +47,7 @@ func TestVersionsAreNegotiated(t *testing.T) {
 	member, fake, directory := besideAFake(t)
 	later := &greeting{Oldest: 2, Newest: 3, Name: "b", Names: []string{"a", "b"}, Purpose: forProbe, identity: identity{Standing: standingBlank}}
 	const want = "it speaks versions 2 to 3 of the cluster's protocol, and this member 1 to 1"
-	for !strings.Contains(member.Waiting(), want) {
+	for !strings.Contains(member.Describe().Waiting, want) {
 		w := newWire(must(fake.Accept()), tls.Server, member.tls)
 		if hear(w, new(greeting)) == nil {
 			_ = w.tell(later)
@@ -109,6 +109,7 @@ func TestListsAgreeIfTheClusterHasHadBoth(t *testing.T) {
 func FuzzWhatMembersSay(f *testing.F) {
 	f.Add(append(must(appendHead(nil, appendOf(2))), "\x00\x00\x00\x01a\x00\x00\x00\x00"...))
 	f.Add([]byte("\x00\x00\x00\x44" + `{"names":["a"],"roster":{"version":2,"seats":[{"name":"a","id":1}]}}`))
+	f.Add(must(appendHead(nil, heartbeatWithNotice())))
 	f.Add([]byte("AMQP\x00\x01\x00\x00\x00\x00\x00\x0c\x02\x00\x00\x00\x00\x53\x10\x45"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		if theirs := new(greeting); hear(bytes.NewReader(input), theirs) == nil {

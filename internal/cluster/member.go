@@ -33,6 +33,8 @@ type Options struct {
 	Members         map[string]string
 	Secret          string
 	ElectionTimeout time.Duration
+	// Fingerprint stands for the part of the configuration that the members should share.
+	Fingerprint []byte
 	// Listener takes the other members' connections. Close closes it.
 	Listener net.Listener
 	// Endpoints has the HOST:PORT at which clients reach each of this member's listeners, by key.
@@ -57,16 +59,23 @@ type Service interface {
 
 // Member is one broker's part in a cluster.
 type Member struct {
-	options Options
-	name    string
-	logger  *slog.Logger
-	tls     *tls.Config
+	options   Options
+	name      string
+	logger    *slog.Logger
+	tls       *tls.Config
+	digestKey []byte
 
 	view       atomic.Pointer[view]
 	complaints complaints
 	requests   *transport.Handover
 	relays     atomic.Int64
 	readyOnce  sync.Once
+	// snapshotSize is about what a snapshot of this member's store takes.
+	snapshotSize atomic.Int64
+	// noRoomForSnapshot is set while that keeps the member from having a store to load.
+	noRoomForSnapshot atomic.Pointer[error]
+	// watch belongs to the running session's ticks.
+	watch *watch
 	// promised has the term and the vote with which the last session ended. Only run's goroutine uses it.
 	promised store.Membership
 	// scrubbedAt belongs to the running session's scrub.
@@ -76,6 +85,7 @@ type Member struct {
 	mutex   sync.Mutex
 	self    identity
 	session *session
+	digest  string
 
 	// stopping ends the lifecycle, and life ends after it, with all that is left.
 	stopping, life context.Context
@@ -92,6 +102,10 @@ func New(options Options) (*Member, error) {
 	if m.tls, err = tlsFor(options.Secret); err != nil {
 		return nil, err
 	}
+	if m.digestKey, err = stretch(options.Secret, digestSalt); err != nil {
+		return nil, err
+	}
+	m.digest, m.watch = m.digestOf(options.Fingerprint), newWatch(m.logger, m.name)
 	m.complaints.logger = m.logger
 	m.stopping, m.stop = context.WithCancel(context.Background())
 	m.life, m.end = context.WithCancel(context.Background())
@@ -154,17 +168,6 @@ func (m *Member) Close() error {
 	m.end()
 	m.workers.Wait()
 	return m.err
-}
-
-// Configure replaces the settings that can change while the broker runs.
-func (m *Member) Configure(members map[string]string, settings core.Settings) {
-	m.mutex.Lock()
-	m.options.Members, m.options.Core.Settings = members, settings
-	m.mutex.Unlock()
-	if s := m.enter(); s != nil {
-		defer s.workers.Done()
-		s.configure()
-	}
 }
 
 func (m *Member) coreOptions() core.Options {

@@ -21,8 +21,10 @@ import (
 const (
 	headerSize = 4 + 1 + 8 + 8
 
-	flagLeading = 1 << 0
-	flagFull    = 1 << 1
+	flagLeading   = 1 << 0
+	flagFull      = 1 << 1
+	flagAccepting = 1 << 2
+	flagOptional  = 1 << 3
 
 	// A reader keeps a buffer up to this size.
 	keptBuffer = 4 << 20
@@ -46,7 +48,7 @@ func (m *messageWriter) write(message replica.Message) error {
 		if m.pin(entries); len(m.pinned) < len(entries) {
 			return nil
 		}
-		if err := m.load(); err != nil {
+		if err := m.load(message.Optional); err != nil {
 			return err
 		}
 	}
@@ -73,9 +75,18 @@ func appendHead(head []byte, message replica.Message) ([]byte, error) {
 	if message.Full {
 		flags |= flagFull
 	}
+	if message.Accepting {
+		flags |= flagAccepting
+	}
+	if message.Optional {
+		flags |= flagOptional
+	}
 	order := binary.BigEndian
 	head = order.AppendUint64(order.AppendUint64(append(head, 0, 0, 0, 0, flags), message.Committed), message.Everywhere)
 	head, err := proto.MarshalOptions{}.MarshalAppend(head, message.Raft)
+	if err == nil && message.Notice != nil {
+		head, err = appendNotice(head, message.Notice)
+	}
 	if err == nil {
 		order.PutUint32(head, uint32(len(head)-headerSize))
 	}
@@ -94,7 +105,7 @@ func (m *messageWriter) pin(entries []*pb.Entry) {
 }
 
 // load reads the entries, and sees to it that the member has the large messages that they name.
-func (m *messageWriter) load() error {
+func (m *messageWriter) load(optional bool) error {
 	for at := range m.pinned {
 		body, blobs, err := m.pinned[at].Read()
 		if err == nil && len(blobs) > 0 {
@@ -102,7 +113,7 @@ func (m *messageWriter) load() error {
 		}
 		for _, blob := range blobs {
 			if err == nil {
-				err = m.peer.deliver(m.ctx, blob)
+				err = m.peer.deliver(m.ctx, blob, optional)
 			}
 		}
 		if err != nil {
@@ -144,6 +155,7 @@ func (m *messageReader) read() (message replica.Message, err error) {
 	order := binary.BigEndian
 	message = replica.Message{
 		Raft: new(pb.Message), Leading: header[4]&flagLeading != 0, Full: header[4]&flagFull != 0,
+		Accepting: header[4]&flagAccepting != 0, Optional: header[4]&flagOptional != 0,
 		Committed: order.Uint64(header[5:]), Everywhere: order.Uint64(header[13:]),
 	}
 	encoded, err := m.take(order.Uint32(header), maxNoteSize)
@@ -152,6 +164,9 @@ func (m *messageReader) read() (message replica.Message, err error) {
 	}
 	if proto.Unmarshal(encoded, message.Raft) != nil {
 		return message, errMalformed
+	}
+	if message.Notice, err = findNotice(message.Raft.ProtoReflect().GetUnknown()); err != nil {
+		return message, err
 	}
 	for range message.Raft.GetEntries() {
 		payload, err := m.take(4, 4)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/replica"
@@ -11,10 +12,14 @@ import (
 
 var errUnsettled = errors.New("a majority has not confirmed the change, which may yet take effect")
 
+var configurationStates = map[replica.Standing]string{
+	replica.InForce: api.ConfigurationCurrent, replica.Stale: api.ConfigurationStale, replica.Pending: api.ConfigurationPending,
+}
+
 // Describe gives this member's view. Only the leader's has the others' lag.
 func (m *Member) Describe() api.Cluster {
-	self := m.identity()
-	described := api.Cluster{ID: self.Cluster, Name: m.name, Leader: m.view.Load().leader.Name, Waiting: m.Waiting(), Members: []api.Member{}}
+	self, own := m.identity(), m.condition()
+	described := api.Cluster{ID: self.Cluster, Name: m.name, Leader: m.view.Load().leader.Name, Waiting: own.String(), Members: []api.Member{}}
 	var status replica.Status
 	peers := map[uint64]*peer{}
 	if s := m.enter(); s != nil {
@@ -30,7 +35,13 @@ func (m *Member) Describe() api.Cluster {
 	for _, name := range names {
 		seat, _ := self.Roster.Named(name)
 		seat.Name = name
-		member := api.Member{Name: name, Address: m.addressOf(seat), Role: roleOf(seat, described.Leader), AMQP: seat.Endpoints["amqp"], HTTP: seat.Endpoints["http"]}
+		member := api.Member{
+			Name: name, ID: strconv.FormatUint(seat.ID, 10), Address: m.addressOf(seat), Role: roleOf(seat, described.Leader),
+			AMQP: seat.Endpoints["amqp"], HTTP: seat.Endpoints["http"], DiskFull: name == m.name && own.diskFull,
+		}
+		if standing, known := status.Standings[name]; known {
+			member.Configuration = configurationStates[standing]
+		}
 		if follower, known := status.Followers[seat.ID]; known {
 			member.Up, member.Lag, member.DiskFull = follower.Answers, follower.Lag, follower.Full
 		} else {
@@ -70,23 +81,26 @@ func (m *Member) Add(ctx context.Context, name, address string) error {
 	})
 }
 
-// Remove takes a member out of the cluster, after which it stops.
-func (m *Member) Remove(ctx context.Context, name string) error {
+// Remove takes a member out of the cluster, after which it stops. An id, unless it is nil, must be the member's.
+func (m *Member) Remove(ctx context.Context, name string, id *uint64) error {
 	return m.command(func(s *session) error {
-		return s.change(ctx, func(r *replica.Replica) error { return r.Remove(name) })
+		return s.change(ctx, func(r *replica.Replica) error { return r.Remove(name, id) })
 	})
 }
 
-// Transfer has the named member lead, or with "" any other, and returns the one that does.
+// Transfer has the named member lead, or with "" the best other, and returns the one that does.
 func (m *Member) Transfer(ctx context.Context, name string) (leader string, err error) {
 	if name == m.name && m.view.Load().service != nil {
 		return name, nil
 	}
-	wish := &transfer{to: name, leader: make(chan string, 1)}
+	wish := &transfer{leader: make(chan string, 1)}
 	err = m.command(func(s *session) (err error) {
-		if s.core.Inspect(func(r *replica.Replica) { _, err = r.Successor(name) }); err != nil {
+		var successor replica.Seat
+		s.core.Inspect(func(r *replica.Replica) { successor, err = r.FitSuccessor(name) })
+		if err != nil {
 			return err
 		}
+		wish.to = successor.Name
 		select {
 		case s.transfers <- wish:
 			return nil

@@ -5,13 +5,16 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -22,6 +25,8 @@ type relayedRequest struct {
 }
 
 type originKey struct{}
+
+var errWithheld = errors.New("the answer is not for the client")
 
 // Requests is the listener on which the HTTP server must take relayed requests, with MarkRelayed as its ConnContext.
 func (m *Member) Requests() net.Listener { return m.requests }
@@ -37,15 +42,61 @@ func MarkRelayed(ctx context.Context, socket net.Conn) context.Context {
 // Proxy returns a handler that has the leader answer, which also checks the login.
 // While there is none, or this member leads, local answers.
 func (m *Member) Proxy(local http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.relayRequest(w, r, local, m.forward) })
+}
+
+// Guard returns a handler for what each member answers itself. If its configuration is not the
+// one in force, neither are its users: the leader then serves the console's pages, and says
+// whether the user may have this member's metrics, which unchecked gives without a login.
+func (m *Member) Guard(local, unchecked http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if origin, relayed := r.Context().Value(originKey{}).(transport.Origin); relayed {
-			local.ServeHTTP(w, asFrom(r, origin))
-		} else if now, leader := m.reach(r.Context(), forRequest, originOf(r)); leader != nil {
-			m.forward(w, r, now, leader)
-		} else {
+		_, relayed := r.Context().Value(originKey{}).(transport.Origin)
+		switch standing := m.standing(); {
+		case !relayed && (standing == replica.InForce || standing == replica.Unknown):
 			local.ServeHTTP(w, r)
+		case r.URL.Path != "/metrics":
+			m.relayRequest(w, r, local, m.forward)
+		default:
+			m.relayRequest(w, r, local, func(w http.ResponseWriter, r *http.Request, now *view, leader *wire) {
+				if m.vouch(w, r, now, leader) {
+					unchecked.ServeHTTP(w, r)
+				}
+			})
 		}
 	})
+}
+
+// relayRequest calls forward if another member leads.
+func (m *Member) relayRequest(w http.ResponseWriter, r *http.Request, local http.Handler, forward func(http.ResponseWriter, *http.Request, *view, *wire)) {
+	if origin, relayed := r.Context().Value(originKey{}).(transport.Origin); relayed {
+		local.ServeHTTP(w, asFrom(r, origin))
+		return
+	}
+	switch now, leader := m.reach(r.Context(), forRequest, originOf(r)); {
+	case leader != nil:
+		forward(w, r, now, leader)
+	case now == nil && m.standing() == replica.Stale:
+		refuse(w, http.StatusServiceUnavailable, "this member's configuration is stale, and it reaches no leader to check your login; ask another member, or read its log")
+	default:
+		local.ServeHTTP(w, r)
+	}
+}
+
+// vouch asks the leader, with a request's login, for something that needs the same right as the metrics. A refusal is the request's answer.
+func (m *Member) vouch(w http.ResponseWriter, r *http.Request, now *view, leader *wire) (allowed bool) {
+	question := r.Clone(r.Context())
+	question.URL = &url.URL{Path: "/api/v1/cluster"}
+	m.exchangeRequest(w, question, now, leader, func(answer *http.Response) bool {
+		allowed = answer.StatusCode == http.StatusOK
+		return allowed
+	})
+	return allowed
+}
+
+func refuse(w http.ResponseWriter, status int, text string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(api.Error{Error: text})
 }
 
 func originOf(r *http.Request) transport.Origin {
@@ -69,6 +120,11 @@ func asFrom(r *http.Request, origin transport.Origin) *http.Request {
 }
 
 func (m *Member) forward(w http.ResponseWriter, r *http.Request, now *view, leader *wire) {
+	m.exchangeRequest(w, r, now, leader, func(*http.Response) bool { return false })
+}
+
+// exchangeRequest passes on the leader's answer, unless withhold returns true.
+func (m *Member) exchangeRequest(w http.ResponseWriter, r *http.Request, now *view, leader *wire, withhold func(*http.Response) bool) {
 	defer leader.drop()
 	// The request may be what changes the leader, so its answer has a while longer.
 	defer context.AfterFunc(now.life, func() { _ = leader.SetDeadline(time.Now().Add(m.patience())) })()
@@ -85,10 +141,19 @@ func (m *Member) forward(w http.ResponseWriter, r *http.Request, now *view, lead
 			DisableKeepAlives: true, DisableCompression: true,
 		},
 		ErrorLog: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug),
+		ModifyResponse: func(answer *http.Response) error {
+			if withhold(answer) {
+				return errWithheld
+			}
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusBadGateway)
-			_ = json.NewEncoder(w).Encode(api.Error{Error: "the leader did not answer, so a command may or may not have been carried out: " + transport.CauseOf(err)})
+			if errors.Is(err, errWithheld) {
+				return
+			}
+			// The cause can hold the leader's address, and nobody has checked the login.
+			m.logger.Info("the leader did not answer a request", "leader", now.leader.Name, "cause", transport.CauseOf(err))
+			refuse(w, http.StatusBadGateway, "the leader did not answer, so a command may or may not have been carried out")
 		},
 	}
 	proxy.ServeHTTP(pacedResponse{w}, r)

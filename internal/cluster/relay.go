@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -36,8 +37,11 @@ func (m *Member) Admit(socket net.Conn) {
 	m.workers.Go(func() {
 		defer m.relays.Add(-1)
 		switch now, w := m.reach(m.stopping, forClient, transport.OriginOf(socket)); {
+		case now == nil && m.standing() == replica.Stale:
+			// Turning a client away checks its login, which stale users must not decide.
+			_ = socket.Close()
 		case now == nil:
-			m.options.TurnAway(m.life, socket, "this member of the cluster cannot reach a leader now; its /readyz says why")
+			m.options.TurnAway(m.life, socket, "this member of the cluster cannot reach a leader now; 'towline cluster' says why")
 		case w == nil:
 			now.service.Admit(socket)
 		default:

@@ -11,19 +11,29 @@ import (
 	"math/big"
 )
 
-// The salt and the rounds are part of the protocol.
+// The salts and the rounds are part of the protocol.
 const (
 	secretSalt   = "towline cluster"
+	digestSalt   = "towline configuration"
 	secretRounds = 100_000
 )
 
 var errWrongSecret = mismatch("it has another cluster.secret")
 
-// tlsFor returns both ends' settings. The secret gives a key, and a member is whoever holds that key.
-func tlsFor(secret string) (*tls.Config, error) {
-	seed, err := pbkdf2.Key(sha256.New, secret, []byte(secretSalt), secretRounds, ed25519.SeedSize)
+// stretch derives a key from the secret. Each use has a salt of its own.
+func stretch(secret, salt string) ([]byte, error) {
+	key, err := pbkdf2.Key(sha256.New, secret, []byte(salt), secretRounds, ed25519.SeedSize)
 	if err != nil {
 		return nil, fmt.Errorf("cluster.secret: %w", err)
+	}
+	return key, nil
+}
+
+// tlsFor returns both ends' settings. The secret gives a key, and a member is whoever holds that key.
+func tlsFor(secret string) (*tls.Config, error) {
+	seed, err := stretch(secret, secretSalt)
+	if err != nil {
+		return nil, err
 	}
 	key := ed25519.NewKeyFromSeed(seed)
 	public, _ := key.Public().(ed25519.PublicKey)

@@ -44,7 +44,7 @@ type session struct {
 	expiredAt       time.Time
 }
 
-// transfer is an operator's wish for another leader.
+// transfer is a wish for another leader: an operator's, or the leader's own.
 type transfer struct {
 	to     string
 	leader chan string
@@ -60,7 +60,8 @@ func (m *Member) attend() (needed uint64, cause error) {
 	defer end()
 	options := m.coreOptions()
 	options.Membership = &core.Membership{
-		Options: replica.Options{Logger: m.logger, ElectionTimeout: m.options.ElectionTimeout, Send: s.send}, Courier: s, Changed: s.changed,
+		Options: replica.Options{Logger: m.logger, ElectionTimeout: m.options.ElectionTimeout, Configuration: m.ownDigest(), Send: s.send},
+		Courier: s, Changed: s.changed,
 	}
 	if s.core, cause = core.Open(options); cause != nil {
 		return 0, cause
@@ -93,12 +94,6 @@ func (s *session) publish(running *session) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.session = running
-}
-
-func (s *session) configure() {
-	s.configuring.Lock()
-	defer s.configuring.Unlock()
-	s.core.Configure(s.coreOptions().Settings)
 }
 
 func (s *session) begin(r *replica.Replica) error {
@@ -139,6 +134,7 @@ func (s *session) run() error {
 		s.dismiss(service)
 		return s.cause()
 	case <-s.stopping.Done():
+		s.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Leave() })
 		s.handOver(service, "")
 		return nil
 	case wish := <-s.transfers:
@@ -197,9 +193,25 @@ func (s *session) tick(r *replica.Replica, now time.Time) {
 			}
 		}
 	}
+	s.makeWay(r)
+	s.watch.review(r)
+	s.snapshotSize.Store(s.log.SnapshotSize())
 	if now.Sub(s.expiredAt) > stagedLife {
 		s.expiredAt = now
 		s.log.ExpireStaged()
+	}
+}
+
+// makeWay has a serving leader hand over to a member that would serve better. While run is not listening, the next tick asks again.
+func (s *session) makeWay(r *replica.Replica) {
+	successor, reason := r.Preferred()
+	if reason == nil {
+		return
+	}
+	select {
+	case s.transfers <- &transfer{to: successor.Name, leader: make(chan string, 1)}:
+		s.logger.Warn("handing over the lead", "leader", successor.Name, "reason", reason)
+	default:
 	}
 }
 

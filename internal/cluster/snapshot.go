@@ -27,6 +27,25 @@ type announcement struct {
 	Roster      []byte   `json:"roster"`
 }
 
+// makeRoom reports false if the leader's greeting shows that its snapshot would not fit.
+func (e *enrolment) makeRoom(leader replica.Seat, answers []*greeting) bool {
+	var err error
+	for _, each := range answers {
+		if each.Name == leader.Name {
+			err = e.store.MakeRoom(each.SnapshotSize)
+		}
+	}
+	// Any other failure shows again when the snapshot is stored.
+	if !errors.Is(err, store.ErrFull) {
+		e.noRoomForSnapshot.Store(nil)
+		return true
+	}
+	if e.noRoomForSnapshot.Swap(&err) == nil {
+		e.logger.Warn("this member waits for room for the leader's snapshot", "reason", err)
+	}
+	return false
+}
+
 // fetchSnapshot replaces the store with the leader's, and reports whether it got as far as writing.
 func (e *enrolment) fetchSnapshot(leader replica.Seat, needed uint64) (progressed bool, err error) {
 	w, _, err := e.dial(e.stopping, leader, forSnapshot, nil)

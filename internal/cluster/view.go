@@ -110,32 +110,6 @@ func (m *Member) takeRelayed(w *wire, from *peer, theirs *greeting, welcome func
 	return nil
 }
 
-// Waiting says why the member cannot serve clients now, or returns "".
-func (m *Member) Waiting() string {
-	self, now := m.identity(), m.view.Load()
-	current := false
-	if s := m.enter(); s != nil {
-		current = s.current.Load()
-		s.workers.Done()
-	}
-	var cause string
-	switch {
-	case now.service != nil || (now.leader.Name != "" && current):
-		return ""
-	case now.leader.Name != "":
-		return "this member is catching up"
-	case self.Standing == standingDamaged:
-		cause = "this member's store is damaged, and it waits for a leader to rebuild it from"
-	case self.Standing != standingMember:
-		cause = "this member has yet to join the cluster"
-	case self.Roster.Forming:
-		cause = "the cluster waits for all its first members"
-	default:
-		cause = "this member knows of no leader"
-	}
-	return strings.Join(append([]string{cause}, m.complaints.all()...), "; ")
-}
-
 // Alternatives returns the URLs at which the other members take a client, in the way that it came.
 func (m *Member) Alternatives(origin transport.Origin) (others []*url.URL) {
 	key := origin.Scheme

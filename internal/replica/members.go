@@ -44,6 +44,10 @@ func (r *Replica) noteRoster() {
 		_, seated := r.roster.Seat(id)
 		return !seated
 	})
+	maps.DeleteFunc(r.configurations.reports, func(name string, _ report) bool {
+		_, seated := r.roster.Named(name)
+		return !seated
+	})
 	if _, seated := r.roster.Seat(r.log.ID); !seated {
 		r.Halt(ErrRemoved)
 	}
@@ -59,8 +63,10 @@ func (r *Replica) mayChange() error {
 	return nil
 }
 
-// change proposes a roster, which mayChange must allow.
-func (r *Replica) change(seats []Seat) error {
+func (r *Replica) change(seats []Seat) error { return r.proposeRoster(r.roster.withSeats(seats)) }
+
+// proposeRoster needs mayChange to allow it.
+func (r *Replica) proposeRoster(next Roster) error {
 	// The machine's frames come first in the journal, so they must in the log.
 	if r.propose(); !r.isLeader() {
 		return ErrNotLeader
@@ -69,7 +75,7 @@ func (r *Replica) change(seats []Seat) error {
 		return ErrNotLeader
 	}
 	r.changeIndex = r.log.Last() + 1
-	r.payloads, r.payloadsFrom = [][]byte{r.roster.withSeats(seats).Encode()}, r.changeIndex
+	r.payloads, r.payloadsFrom = [][]byte{next.Encode()}, r.changeIndex
 	r.advance()
 	r.payloads = nil
 	return nil
@@ -115,9 +121,13 @@ func (r *Replica) Join(newcomer Seat) error {
 }
 
 // Remove takes a member's seats away, unless those that remain could not go on.
-func (r *Replica) Remove(name string) error {
+// With an id, it refuses if another broker has since taken the name.
+func (r *Replica) Remove(name string, id *uint64) error {
 	if err := r.mayChange(); err != nil {
 		return err
+	}
+	if seat, found := r.roster.Named(name); found && id != nil && seat.ID != *id {
+		return fmt.Errorf("another broker has become the member %q since that id was read, so nothing was removed", name)
 	}
 	seats := r.roster.without(func(each Seat) bool { return each.Name == name })
 	next := r.roster.withSeats(seats)
@@ -155,19 +165,17 @@ func (r *Replica) matches() map[uint64]uint64 {
 
 // review is the leader's work of each tick.
 func (r *Replica) review() {
-	matches, full := r.matches(), ""
+	matches := r.matches()
 	r.everywhere = slices.Min(slices.Collect(maps.Values(matches)))
-	for _, seat := range r.roster.Seats {
-		if r.peers[seat.ID].full && r.answers(seat.ID) {
-			full = seat.Name
-		}
-	}
-	r.log.RefuseFor(full)
+	r.ration()
+	r.reviewRoom()
+	r.reviewConfiguration()
 	if r.mayChange() == nil {
 		if seats := r.nextSeats(matches); seats != nil {
 			_ = r.change(seats) // the next tick tries again
 		}
 	}
+	r.passOn()
 	r.recentCommit = r.commit
 }
 
@@ -195,33 +203,4 @@ func (r *Replica) Installed(id, index uint64) {
 		_ = r.node.Step(&pb.Message{Type: pb.MsgAppResp.Enum(), From: new(id), To: new(r.log.ID), Term: new(r.log.Term), Index: new(index)})
 		r.advance()
 	}
-}
-
-// Successor returns the named member if it could lead now, or with "" the one that is furthest on.
-func (r *Replica) Successor(name string) (best Seat, err error) {
-	if !r.isLeader() {
-		return best, ErrNotLeader
-	}
-	matches := r.matches()
-	for _, seat := range r.roster.Seats {
-		if seat.Voter && seat.ID != r.log.ID && r.answers(seat.ID) && (name == "" || name == seat.Name) && matches[seat.ID] > matches[best.ID] {
-			best = seat
-		}
-	}
-	switch _, known := r.roster.Named(name); {
-	case best.ID != 0:
-		return best, nil
-	case name == "":
-		return best, errors.New("no other voting member answers")
-	case !known:
-		return best, fmt.Errorf("the cluster has no member %q", name)
-	}
-	return best, fmt.Errorf("the member %q does not answer, or is still catching up", name)
-}
-
-// HandOver retires, and has a member take over as soon as it holds the whole log.
-func (r *Replica) HandOver(id uint64) {
-	r.Retire(ErrDeposed)
-	r.node.TransferLeader(id)
-	r.advance()
 }

@@ -52,25 +52,18 @@ var (
 	ErrDeposed = errors.New("this member is no longer the leader")
 	ErrRemoved = errors.New("this member was removed from the cluster")
 	// ErrBehind says that the member needs a snapshot.
-	ErrBehind = errors.New("the leader's log no longer reaches back to this member's")
-	errLost   = fmt.Errorf("%w: the journal ends before entries that this member had acknowledged", store.ErrDamaged)
+	ErrBehind   = errors.New("this member needs a snapshot")
+	errOutrun   = fmt.Errorf("%w: the leader's log no longer reaches back to this member's", ErrBehind)
+	errOutgrown = fmt.Errorf("%w: its disk has room for one, and none for the entries that it lacks", ErrBehind)
+	errLost     = fmt.Errorf("%w: the journal ends before entries that this member had acknowledged", store.ErrDamaged)
 )
-
-// Message is what one replica tells another.
-type Message struct {
-	Raft *pb.Message
-	// Payloads has what each entry holds. Send leaves it for the caller to fill, by store.Replica.Pin.
-	Payloads [][]byte
-	// Leading says that the sender takes clients, and Full that its disk has no room for messages.
-	Leading, Full bool
-	// Committed is the sender's commit index, and Everywhere one that every member has.
-	Committed, Everywhere uint64
-}
 
 // Options configures a Replica.
 type Options struct {
 	Logger          *slog.Logger
 	ElectionTimeout time.Duration
+	// Configuration is the first digest, as Configure takes it.
+	Configuration string
 	// Send must neither block nor call the replica. It may drop the message.
 	Send func(Message)
 }
@@ -115,17 +108,25 @@ type Replica struct {
 	// current is set once the member has applied leaderCommit, which is a heartbeat old.
 	current      bool
 	leaderCommit uint64
+
+	// electedAt is when this member last won an election, and passedOnAt when it then made way, or zero.
+	electedAt, passedOnAt time.Time
+	configurations        configurations
+	shortage              shortage
+	rationing             rationing
 }
 
 // peer is what another member last said.
 type peer struct {
-	heard         time.Time
-	leading, full bool
+	heard                    time.Time
+	leading, full, accepting bool
+	room                     int64
 }
 
 // New starts to follow, from what the store has loaded.
 func New(log *store.Replica, options Options, now time.Time) (*Replica, error) {
 	r := &Replica{Options: options, log: log, now: now, epoch: now, commit: log.Applied, leaderCommit: math.MaxUint64, peers: map[uint64]peer{}}
+	r.configurations = configurations{own: options.Configuration, reports: map[string]report{}}
 	var err error
 	if r.roster, err = ParseRoster(log.Roster); err != nil {
 		return nil, err
@@ -208,9 +209,7 @@ func (r *Replica) renewLease() {
 func (r *Replica) Receive(message Message, now time.Time) error {
 	m := message.Raft
 	r.now = now
-	if _, seated := r.roster.Seat(m.GetFrom()); seated || m.GetType() == pb.MsgHeartbeat {
-		r.peers[m.GetFrom()] = peer{now, message.Leading, message.Full}
-	}
+	r.notePeer(&message)
 	switch kind := m.GetType(); {
 	case raft.IsLocalMsg(kind) || kind == pb.MsgProp || m.GetTo() != r.log.ID || len(message.Payloads) != len(m.GetEntries()):
 		return fmt.Errorf("a message of the kind %v is malformed", kind)
@@ -221,6 +220,8 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 		return nil
 	case kind == pb.MsgHeartbeat && m.GetCommit() > r.log.Last():
 		r.Halt(errLost)
+		return nil
+	case r.drops(&message):
 		return nil
 	}
 	for at, entry := range m.GetEntries() {
@@ -245,6 +246,9 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 		r.current = r.current || (r.log.AppliedTerm == r.log.Term && r.log.Applied >= r.leaderCommit)
 		if m.GetType() == pb.MsgHeartbeat {
 			r.leaderCommit = message.Committed
+		}
+		if m.GetType() == pb.MsgHeartbeat && r.role == Following {
+			r.reviewShortage(&message)
 		}
 	}
 	return nil
@@ -331,9 +335,7 @@ func (r *Replica) advance() {
 		}
 		ready := r.node.Ready()
 		if ready.SoftState != nil {
-			if r.state = *ready.SoftState; r.role == Leading && !r.isLeader() {
-				r.Retire(ErrDeposed)
-			}
+			r.noteState(*ready.SoftState)
 		}
 		for _, read := range ready.ReadStates {
 			r.leaseEnd = r.epoch.Add(time.Duration(binary.LittleEndian.Uint64(read.RequestCtx)) + r.ElectionTimeout*leaseTicks/ElectionTicks)
@@ -349,10 +351,24 @@ func (r *Replica) advance() {
 			}
 		}
 	}
-	if r.role == Following && r.isLeader() && r.log.AppliedTerm == r.log.Term && !r.roster.Forming {
+	if r.role == Following && r.isLeader() && r.mayChange() == nil && !r.roster.Forming && r.passedOnAt.IsZero() && r.mayServe() {
 		r.role, r.current = Leading, true
 		r.log.Lead()
 		r.renewLease()
+	}
+}
+
+func (r *Replica) noteState(state raft.SoftState) {
+	r.state = state
+	// What this member had no room for, another leader may not have in its log.
+	r.shortage.wanted, r.shortage.snapshot = 0, false
+	switch {
+	case r.isLeader():
+		r.electedAt, r.passedOnAt, r.changeIndex = r.now, time.Time{}, 0
+		r.shortage, r.rationing = shortage{}, rationing{}
+		r.log.RefuseFor(nil)
+	case r.role == Leading:
+		r.Retire(ErrDeposed)
 	}
 }
 
@@ -364,7 +380,7 @@ func (r *Replica) append(m *pb.Message) {
 		}
 	}
 	if m.Snapshot != nil {
-		r.Halt(ErrBehind)
+		r.Halt(errOutrun)
 		r.needed = m.Snapshot.GetMetadata().GetIndex()
 		return
 	}
@@ -415,18 +431,4 @@ func (r *Replica) apply(m *pb.Message) {
 		}
 	}
 	r.respond(m.GetResponses())
-}
-
-func (r *Replica) send(m *pb.Message) {
-	switch m.GetType() {
-	case pb.MsgApp:
-		if len(m.GetEntries()) == 0 && !r.probing {
-			return
-		}
-	case pb.MsgSnap:
-		// Raft is not to wait: Installed tells it when the member has fetched one.
-		r.node.ReportSnapshot(m.GetTo(), raft.SnapshotFailure)
-	default:
-	}
-	r.Send(Message{Raft: m, Leading: r.role == Leading, Full: r.log.Full(), Everywhere: r.everywhere, Committed: r.commit})
 }

@@ -22,6 +22,10 @@ type Roster struct {
 	Forming bool `json:"forming,omitempty"`
 	// Lists has the names of the members, now and before, the latest last.
 	Lists [][]string `json:"lists"`
+	// Configuration is the digest of the one in force, and Superseded has those before, the latest last.
+	// A leader of a release without them drops both, and the next that has them starts afresh.
+	Configuration string   `json:"configuration,omitempty"`
+	Superseded    []string `json:"superseded,omitempty"`
 }
 
 // Seat is one member's place.

@@ -8,8 +8,12 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// One message carries about this much, or one entry.
-const messageBytes = 1 << 20
+const (
+	// One message carries about this much, or one entry.
+	messageBytes = 1 << 20
+	// However small, each entry takes a block of the journal.
+	entryBytes = 4 << 10
+)
 
 // storage shows Raft the journal. Its entries have no data, so it never reads the disk.
 type storage struct{ *Replica }
@@ -28,8 +32,7 @@ func (s storage) Entries(low, high, _ uint64) (entries []*pb.Entry, err error) {
 		if roster {
 			entry.Type = pb.EntryConfChange.Enum()
 		}
-		// However small, each takes a block of the journal.
-		entries, bytes = append(entries, entry), bytes+max(size, 4<<10)
+		entries, bytes = append(entries, entry), bytes+max(size, entryBytes)
 	}
 	return entries, nil
 }

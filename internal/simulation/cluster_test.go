@@ -15,6 +15,8 @@ import (
 const (
 	tickMillis      = 10
 	electionTimeout = replica.ElectionTicks * tickMillis * time.Millisecond
+
+	firstConfiguration = "first"
 )
 
 // packet is a message between members. It is loaded when it leaves its sender, which it may then outlive.
@@ -99,7 +101,7 @@ func (w *world) advance(from int) {
 	w.packets = slices.Delete(w.packets, at, at+1)
 	if to := p.to; len(p.Payloads) == len(p.Raft.GetEntries()) && p.loaded && p.from.err == nil && to.alive() && to.replica.Log().ID == p.Raft.GetTo() {
 		for _, blob := range p.blobs {
-			if to.replica.Log().Stage(blob.number, int64(len(blob.content)), func() io.Reader { return bytes.NewReader(blob.content) }) != nil {
+			if to.stage(blob, p.Optional) != nil {
 				return
 			}
 		}
@@ -107,6 +109,15 @@ func (w *world) advance(from int) {
 		w.must(to.replica.Receive(p.Message, to.time()))
 		to.step()
 	}
+}
+
+func (n *node) stage(blob blobCopy, optional bool) error {
+	return n.replica.Log().Stage(blob.number, int64(len(blob.content)), func(coming int64) (_ io.Reader, err error) {
+		if optional {
+			err = n.replica.Admit(coming, true)
+		}
+		return bytes.NewReader(blob.content), err
+	})
 }
 
 // leaderFor returns a leader that a member can reach, or nil.
@@ -199,29 +210,82 @@ func (w *world) tick() {
 			each.step()
 		}
 	}
-}
-
-func (w *world) handOver() {
 	if leader := w.server(); leader != nil && leader.member {
-		w.dismiss(leader)
-		leader.engine.Stop()
-		for range w.random.IntN(3) {
-			leader.write()
+		if successor, reason := leader.replica.Preferred(); reason != nil {
+			w.count("leader makes way")
+			leader.stepDown(successor.Name)
 		}
-		if successor, err := leader.replica.Successor(""); err == nil {
-			w.count("handover")
-			leader.replica.HandOver(successor.ID)
-		} else {
-			leader.replica.Retire(replica.ErrDeposed)
-		}
-		leader.step()
 	}
 }
 
-// agrees reports whether every member votes, follows the server, and has applied all that it has.
+// handOver is a planned change of leader, which may follow a change of the configuration.
+func (w *world) handOver() {
+	leader := w.server()
+	if leader == nil || !leader.member {
+		return
+	}
+	if w.random.IntN(2) == 0 {
+		w.reconfigure(leader)
+	}
+	leader.stepDown("")
+}
+
+func (n *node) stepDown(name string) {
+	n.dismiss(n)
+	n.engine.Stop()
+	for range n.random.IntN(3) {
+		n.write()
+	}
+	if successor, err := n.replica.Successor(name); err == nil {
+		n.count("handover")
+		n.replica.HandOver(successor.ID)
+	} else {
+		n.replica.Retire(replica.ErrDeposed)
+	}
+	n.step()
+}
+
+// reconfigure gives the leader a new configuration, which only some of the others get.
+func (w *world) reconfigure(leader *node) {
+	w.count("new configuration")
+	configuration := strconv.FormatUint(w.random.Uint64(), 36)
+	for _, each := range w.hub {
+		if each != leader && w.random.IntN(3) != 0 {
+			continue
+		}
+		w.trace("%s loads %s", each.name, configuration)
+		each.configuration, each.wasInForce, each.outdated = configuration, false, false
+		if each.alive() {
+			each.replica.Configure(configuration)
+		}
+	}
+}
+
+// judgeConfiguration follows each step of a leader that has its lease. Nobody reverts a file here, so no change may be undone.
+func (n *node) judgeConfiguration() {
+	if n.replica.StandingOf(n.name) != replica.InForce {
+		return
+	}
+	if n.outdated {
+		n.violate("%s has put its outdated configuration in force again", n.name)
+	}
+	for _, each := range n.hub {
+		if each.configuration == n.configuration {
+			each.wasInForce = true
+		} else if each.wasInForce {
+			each.outdated = true
+		}
+	}
+}
+
+// agrees reports whether every member votes, follows the server, and has applied all that it has,
+// and whether the server's configuration is the one in force.
 func (w *world) agrees() bool {
 	server := w.server()
-	return server != nil && !slices.ContainsFunc(w.hub, func(each *node) bool {
+	if server == nil || (server.member && server.replica.StandingOf(server.name) != replica.InForce) {
+		return false
+	}
+	return !slices.ContainsFunc(w.hub, func(each *node) bool {
 		return each.member && (!each.alive() || !each.replica.Current() || each.replica.Log().Applied != server.replica.Log().Last())
 	})
 }

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"log/slog"
 	"syscall"
@@ -32,6 +33,10 @@ type node struct {
 	paused                                 bool
 	// hasStrays says that a former leader has sent it blobs, which only their age can free.
 	hasStrays bool
+
+	// configuration stands for a member's file. It may have been in force, and then outdated by another.
+	configuration        string
+	wasInForce, outdated bool
 
 	// The process, while it runs.
 	store     *store.Store
@@ -112,7 +117,9 @@ func (n *node) boot() {
 	}
 	loaded, err := n.load()
 	if err == nil && n.member {
-		n.replica, err = replica.New(n.store.Replica(), replica.Options{Logger: slog.New(slog.DiscardHandler), ElectionTimeout: electionTimeout, Send: n.send}, n.time())
+		n.replica, err = replica.New(n.store.Replica(), replica.Options{
+			Logger: slog.New(slog.DiscardHandler), ElectionTimeout: electionTimeout, Configuration: cmp.Or(n.configuration, firstConfiguration), Send: n.send,
+		}, n.time())
 	}
 	if n.fail(err); err == nil {
 		n.engine = loaded
@@ -157,6 +164,9 @@ func (n *node) step() {
 	}
 	if n.member && n.serving && n != n.latest {
 		n.violate("%s still has its lease, after %s has taken over", n.name, n.latest.name)
+	}
+	if n.member && n.serving {
+		n.judgeConfiguration()
 	}
 	for n.engine.Step(); n.alive() && (n.engine.Busy() || n.engine.NeedsScan()); n.engine.Step() {
 		if scan := n.engine.NextScan(); scan != nil {

@@ -131,10 +131,13 @@ func (b *Blob) drain() error {
 		if err := s.Room(size); err != nil {
 			return err
 		}
-	} else if size > s.roomOnVolume() {
+	} else if size > s.roomForCopy() {
 		return errVolumeFull
 	}
 	s.space.grow(size)
+	if !b.accepted {
+		s.space.uploading.Add(size)
+	}
 	b.file.size += size
 	_, err := b.target.Write(b.buffer.bytes[:b.filled])
 	b.filled = 0
@@ -192,6 +195,7 @@ func (b *Blob) Abort() {
 		return
 	}
 	s := b.file.store
+	defer b.endUpload()
 	// Once the store is closed, the directory and its names may be another's.
 	if errors.Is(s.failed(), ErrClosed) {
 		return
@@ -204,8 +208,16 @@ func (b *Blob) Abort() {
 	}
 }
 
+func (b *Blob) endUpload() {
+	if !b.accepted {
+		b.file.store.space.uploading.Add(-b.file.size)
+	}
+}
+
 func (b *Blob) adopt() *file {
-	if !b.state.CompareAndSwap(blobFinished, blobAdopted) && b.state.Load() != blobAdopted {
+	if b.state.CompareAndSwap(blobFinished, blobAdopted) {
+		b.endUpload()
+	} else if b.state.Load() != blobAdopted {
 		panic("store: only a finished blob can be appended")
 	}
 	return b.file

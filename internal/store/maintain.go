@@ -117,7 +117,11 @@ func (s *Store) assess() bool {
 	u.pressed = s.space.refused.Swap(false) || u.pressed || short
 	if !u.wasFull && s.full() {
 		u.wasFull = true
-		s.logger.Warn("refusing messages", "reason", s.room(0))
+		event := "refusing messages"
+		if s.member {
+			event = "this member has no room for messages"
+		}
+		s.logger.Warn(event, "reason", s.room(0))
 	} else if u.wasFull && !short {
 		u.wasFull = false
 		s.logger.Info("the disk has room again")

@@ -45,6 +45,9 @@ type Replica struct {
 	// stale has those that were staged at the last ExpireStaged.
 	stale []uint64
 
+	// coming is the bytes that the blobs on their way have yet to take.
+	coming atomic.Int64
+
 	lastBlob  atomic.Uint64
 	redundant atomic.Bool
 	courier   Courier
@@ -173,6 +176,7 @@ func (r *Replica) seal(f *frame, term, index, commit uint64, own bool) {
 	putStamp(f, index, min(commit, index))
 	sealBodies(f.payload(), f.segment, f.offset+frameHeaderSize)
 	f.buffer.references.Add(1)
+	r.store.space.sealed.Add(int64(f.size()))
 	r.enter(*f, index, own)
 }
 
@@ -218,6 +222,11 @@ func (r *Replica) Write() error {
 	defer s.releaseFrames(frames)
 	if err := s.writeFrames(frames); err != nil {
 		return err
+	}
+	for i := range frames {
+		if f := &frames[i]; f.kind == frameReplicated || f.kind == frameRoster {
+			s.space.written.Add(int64(f.size()))
+		}
 	}
 	last := &frames[len(frames)-1]
 	r.witness.note(s, last.end())

@@ -2,10 +2,10 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"sync/atomic"
 )
 
 // Payload is a pinned entry of the replicated log, on its way to another member. It needs no lock.
@@ -98,8 +98,9 @@ func (r *Replica) SetCourier(courier Courier) { r.courier = courier }
 
 // Stage stores a blob from the leader, and holds it until an entry names it, the
 // term changes or Unstage is called. It calls open only if the blob is not here
-// yet. The caller must not hold the lock.
-func (r *Replica) Stage(number uint64, length int64, open func() io.Reader) error {
+// yet, with the bytes that this and other blobs have yet to take, and an error from
+// that refuses the blob. The caller must not hold the lock.
+func (r *Replica) Stage(number uint64, length int64, open func(coming int64) (io.Reader, error)) error {
 	s := r.store
 	r.removing.Lock()
 	s.lock.Lock()
@@ -117,7 +118,7 @@ func (r *Replica) Stage(number uint64, length int64, open func() io.Reader) erro
 	} else if known != nil {
 		return nil
 	}
-	f, err := s.copyBlob(number, fileName(kindBlob, number), open(), length)
+	f, err := r.receiveBlob(number, length, open)
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	if delete(r.staged, number); err == nil {
@@ -125,6 +126,30 @@ func (r *Replica) Stage(number uint64, length int64, open func() io.Reader) erro
 		r.staged[number], s.files.blobs[number] = f, f
 	}
 	return err
+}
+
+func (r *Replica) receiveBlob(number uint64, length int64, open func(coming int64) (io.Reader, error)) (*file, error) {
+	arriving := &countdown{left: length, total: &r.coming}
+	defer func() { r.coming.Add(-arriving.left) }()
+	var err error
+	if arriving.source, err = open(r.coming.Add(length)); err != nil {
+		return nil, err
+	}
+	return r.store.copyBlob(number, fileName(kindBlob, number), arriving, length)
+}
+
+// countdown takes what is read from its source off a shared total.
+type countdown struct {
+	source io.Reader
+	left   int64
+	total  *atomic.Int64
+}
+
+func (c *countdown) Read(data []byte) (int, error) {
+	count, err := c.source.Read(data)
+	c.left -= int64(count)
+	c.total.Add(-int64(count))
+	return count, err
 }
 
 // Unstage ends the hold of Stage, if the blob has arrived.
@@ -150,16 +175,4 @@ func (r *Replica) ExpireStaged() {
 		r.Unstage(number)
 	}
 	r.stale = slices.Collect(maps.Keys(r.staged))
-}
-
-// Full reports whether this member's disk would refuse messages. It needs no lock.
-func (r *Replica) Full() bool { return r.store.full() }
-
-// RefuseFor has Room fail because the named member's disk is full; "" ends that. It needs no lock.
-func (r *Replica) RefuseFor(member string) {
-	var refusal *error
-	if member != "" {
-		refusal = new(fmt.Errorf("%w on the member %q", ErrFull, member))
-	}
-	r.store.space.elsewhere.Store(refusal)
 }

@@ -34,7 +34,12 @@ type space struct {
 	free       atomic.Int64
 	checkpoint atomic.Int64 // the size expected of the next one
 	refused    atomic.Bool
-	// elsewhere is set while another member's disk is full.
+	refusals   atomic.Uint64
+	// sealed counts the bytes of a member's entries, and written those of them that are on the disk.
+	sealed, written atomic.Int64
+	// uploading is the part of used that belongs to unfinished uploads.
+	uploading atomic.Int64
+	// elsewhere is set while no majority of the members has room.
 	elsewhere atomic.Pointer[error]
 
 	// reserving is held while the reserve file changes.
@@ -73,7 +78,7 @@ func (s *Store) Usage() Usage {
 		CacheBytes:    s.cache.size(),
 		VolatileBytes: s.memory.size,
 		Bodies:        s.bodies.Len(),
-		Full:          s.full(),
+		Full:          s.full() || s.space.elsewhere.Load() != nil,
 	}
 }
 
@@ -85,17 +90,29 @@ func (s *Store) Room(bytes int64) error {
 		return *refusal
 	}
 	err := s.room(bytes)
-	if err != nil && !s.space.refused.Swap(true) {
-		s.due.Store(true)
+	if err != nil {
+		s.space.refusals.Add(1)
+		s.press()
 	}
 	return err
+}
+
+// press has Maintain work harder for space.
+func (s *Store) press() {
+	if !s.space.refused.Swap(true) {
+		s.due.Store(true)
+	}
+}
+
+func (s *Store) errLimitReached() error {
+	return fmt.Errorf("%w: the disk limit of %s is reached", ErrFull, formatSize(s.space.limit))
 }
 
 // room is Room for Maintain, which must not wake itself.
 func (s *Store) room(bytes int64) error {
 	switch {
 	case bytes > s.roomBelowLimit():
-		return fmt.Errorf("%w: the disk limit of %s is reached", ErrFull, formatSize(s.space.limit))
+		return s.errLimitReached()
 	case bytes > s.roomOnVolume():
 		return errVolumeFull
 	}
@@ -127,17 +144,20 @@ func (s *Store) refusal(err error) error {
 		return err
 	}
 	s.space.free.Store(0)
+	s.space.refusals.Add(1)
 	s.due.Store(true)
 	return errVolumeFull
 }
 
 // measureVolume takes a volume that will not tell its size to be large.
 func (s *Store) measureVolume() {
+	written := s.space.written.Load()
 	free, total, err := s.directory.Space()
 	if err != nil || total == 0 {
 		free = math.MaxInt64 / 2
 	}
-	s.space.free.Store(free)
+	// The report lacks the entries that wait for the writer.
+	s.space.free.Store(free - (s.space.sealed.Load() - written))
 }
 
 func formatSize(bytes int64) string {

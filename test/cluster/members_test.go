@@ -112,7 +112,7 @@ func TestALostStoreIsRebuilt(t *testing.T) {
 			// Only the dead leader has the messages now, and these two must not agree to go on without them.
 			victim.Start()
 			behind.Start()
-			behind.AwaitState(fmt.Sprintf(`the member \"%s\" at`, victim.Name))
+			behind.AwaitCause(fmt.Sprintf("the member %q at", victim.Name))
 			victim.AwaitState(map[bool]string{true: "yet to join", false: "damaged"}[name == "wiped"])
 			behind.AwaitState("knows of no leader")
 
@@ -164,7 +164,7 @@ func TestMembersAreAddedAndRemoved(t *testing.T) {
 	added := c.Prepare("d")
 	added.ExpectErrors("member lists disagree")
 	added.Start()
-	added.AwaitState("towline cluster add")
+	added.AwaitCause("towline cluster add")
 	Mentions(t, refusal(t, followers[0], "cluster", "add", "d", "nowhere"), "HOST:PORT")
 	Mentions(t, refusal(t, followers[0], "cluster", "add", leader.Name, added.ClusterAddress()), "already")
 	run(t, followers[0], "cluster", "add", "d", added.ClusterAddress())
@@ -223,7 +223,7 @@ func TestAMemberThatDoesNotFitChangesNothing(t *testing.T) {
 		secret := odd.Secret
 		change()
 		odd.Start()
-		odd.AwaitState(cause)
+		odd.AwaitCause(cause)
 		odd.AwaitLog(cause, 1)
 		odd.Stop()
 		odd.Secret, odd.Names, odd.Data = secret, nil, own

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -187,21 +186,4 @@ func TestAClusterIsOneBrokerToRouting(t *testing.T) {
 	receiver.ExpectNothing()
 	Equal(t, "orders at the depot", depot.Queue("orders").Depth, 0)
 	Equal(t, "the identity", []string{identity(leader.Broker, "id"), identity(edge, "broker_id")}, []string{before, before})
-}
-
-func TestAMemberWithoutRoomHasSendsRefused(t *testing.T) {
-	t.Parallel()
-	c := NewCluster(t, "limits.disk = '4MiB'", "a", "b", "c")
-	small := c.Members["c"]
-	small.Start()
-	c.Config = ""
-	c.Start()
-	sender := c.Leader().Connect().Sender("work")
-	var err error
-	for sent := 0; err == nil && sent < 10_000; sent++ {
-		err = sender.TrySend(Size(32 << 10).Message("m"))
-	}
-	Refused(t, err, amqp.ErrCondResourceLimitExceeded, `the member "c"`)
-	small.Purge("work")
-	Eventually(t, func() error { return errors.Join(sender.TrySend(Small.Message("m"))) })
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -40,6 +42,10 @@ type Member struct {
 	// Secret and Names are what its next start is configured with. No Names means the cluster's.
 	Secret string
 	Names  []string
+	// Config, unless it is "", takes the place of the cluster's.
+	Config string
+	// Binary, unless it is "", takes the place of the program under test.
+	Binary string
 
 	cluster *Cluster
 	port    string
@@ -47,15 +53,16 @@ type Member struct {
 
 // ClusterStatus is the operator's view of a cluster.
 type ClusterStatus struct {
-	ID, Name, Leader string
-	Members          []MemberStatus
+	ID, Name, Leader, Waiting string
+	Members                   []MemberStatus
 }
 
 // MemberStatus is the operator's view of a member.
 type MemberStatus struct {
-	Name, Role, AMQP string
-	Up               bool
-	Lag              int
+	Name, ID, Role, AMQP, Configuration string
+	Up                                  bool
+	DiskFull                            bool `json:"disk_full"`
+	Lag                                 int
 }
 
 // NewCluster prepares members, and starts none.
@@ -194,15 +201,28 @@ func (m *Member) Configure() {
 		entries = append(entries, fmt.Sprintf("%s = %q", name, address))
 	}
 	Check(m.t, os.WriteFile(m.config, fmt.Appendf(nil, "name = %q\nlisten.cluster = '127.0.0.1:0'\ncluster = {members = {%s}, secret = %q, election_timeout = %q}\n%s",
-		m.Name, strings.Join(entries, ", "), m.Secret, c.ElectionTimeout, c.Config), 0o600))
+		m.Name, strings.Join(entries, ", "), m.Secret, c.ElectionTimeout, cmp.Or(m.Config, c.Config)), 0o600))
 }
 
 // Start returns once the member listens, which may be long before it is ready.
 func (m *Member) Start() {
 	m.t.Helper()
 	m.Configure()
-	found := m.launch(m.Command(), listeningLine)
+	command := m.Command()
+	command.Path = cmp.Or(m.Binary, command.Path)
+	found := m.launch(command, listeningLine)
 	m.plug(found[3], m.Address)
+}
+
+// Reload gives the member a configuration of its own, and waits until it has loaded that.
+func (m *Member) Reload(config string) {
+	m.t.Helper()
+	const line = "msg=reloaded"
+	earlier := strings.Count(m.Log(), line)
+	m.Config = config
+	m.Configure()
+	m.Signal(syscall.SIGHUP)
+	m.AwaitLog(line, earlier+1)
 }
 
 // plug leads the links to a port. It is "" while the member is stopped, since another test may get the old one.
@@ -256,6 +276,30 @@ func (m *Member) AwaitState(text string) {
 	Eventually(m.t, func() error {
 		if _, body := m.HTTP(http.MethodGet, "/readyz"); !strings.Contains(body, text) {
 			return fmt.Errorf("%s says %s", m.Name, body)
+		}
+		return nil
+	})
+}
+
+// AwaitCause waits until an operator is told this text as why the member cannot serve clients.
+func (m *Member) AwaitCause(text string) {
+	m.t.Helper()
+	Eventually(m.t, func() error {
+		if cause := m.Cluster().Waiting; !strings.Contains(cause, text) {
+			return fmt.Errorf("%s says %q", m.Name, cause)
+		}
+		return nil
+	})
+}
+
+// AwaitSeen waits until the leader's view of the member meets a condition.
+func (m *Member) AwaitSeen(condition func(MemberStatus) bool) {
+	m.t.Helper()
+	Eventually(m.t, func() error {
+		status := m.Cluster()
+		at := slices.IndexFunc(status.Members, func(each MemberStatus) bool { return each.Name == m.Name })
+		if at < 0 || status.Leader != status.Name || !condition(status.Members[at]) {
+			return fmt.Errorf("%s is not as awaited in %+v", m.Name, status)
 		}
 		return nil
 	})

@@ -8,6 +8,13 @@ const (
 	RoleInvited  = "invited"
 )
 
+// The states of a Member's configuration.
+const (
+	ConfigurationCurrent = "current"
+	ConfigurationStale   = "stale"
+	ConfigurationPending = "pending"
+)
+
 // Cluster is the leader's view of the members, or while there is none, the view of the member that was asked.
 type Cluster struct {
 	// The cluster's identity, once it has formed.
@@ -29,6 +36,8 @@ type Cluster struct {
 // Member is one broker of a cluster.
 type Member struct {
 	Name string `json:"name"`
+	// Tells it from an earlier or later broker of that name. It changes with the data directory.
+	ID string `json:"id"`
 	// Where the other members reach it.
 	Address string `json:"address"`
 	// One of leader, follower, learner (it catches up, and does not vote) and invited (it has yet to start).
@@ -36,8 +45,11 @@ type Member struct {
 	// Whether it answers.
 	Up bool `json:"up"`
 	// The committed entries that it is not known to hold. Only the leader's view has it.
-	Lag      uint64 `json:"lag"`
-	DiskFull bool   `json:"disk_full"`
+	Lag uint64 `json:"lag"`
+	// Whether its disk has no room for messages. Only the leader's view has it for the others.
+	DiskFull bool `json:"disk_full"`
+	// One of current (it is the one in force), stale (the leader has since loaded a change) and pending (no leader has loaded it). Left out if it is unknown.
+	Configuration string `json:"configuration,omitempty"`
 	// Where its clients connect.
 	AMQP string `json:"amqp,omitempty"`
 	// Its HTTP port.
@@ -53,6 +65,8 @@ type NewMember struct {
 
 // Leadership names a leader.
 type Leadership struct {
-	// In a request it may be left out, for the member that is furthest on.
+	// In a request it may be left out, for the member that is best placed.
 	Leader string `json:"leader,omitempty"`
+	// In a request, the member that is to give up the lead. If it does not lead, nothing changes.
+	From string `json:"from,omitempty"`
 }

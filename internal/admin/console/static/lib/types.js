@@ -81,7 +81,7 @@
 /** @typedef {{id: string, name: string, targets: string[], queues: number}} Broker */
 /** @typedef {{id: string, name: string, routes: Route[], network: Broker[]}} Routing */
 
-/** @typedef {{name: string, address: string, role: string, up: boolean, lag: number, disk_full: boolean, amqp?: string}} Member */
+/** @typedef {{name: string, address: string, role: string, up: boolean, lag: number, disk_full: boolean, configuration?: string, amqp?: string}} Member */
 /** @typedef {{name: string, leader: string, waiting?: string, term: number, members: Member[]}} Cluster */
 
 /**

@@ -23,16 +23,19 @@ export async function cluster() {
   return () => [
     pageHeader("Cluster", ["As ", named(name), ` sees it, in term ${count(term)}.`]),
     waiting && banner("This member cannot serve clients", sentence(waiting)),
+    members.filter((member) => member.up && member.disk_full).map(fullDisk),
+    members.filter((member) => member.configuration === "stale").map(staleFile),
     h("section.card", null, table("Members", members, (member) => member.name, [
       { title: "Member", cell: (member) => named(member.name) },
       { title: "Role", cell: (member) => badge(member.role, member.role === "leader" ? "accent" : "neutral") },
       { title: "State", cell: state },
+      { title: "Configuration", cell: configuration },
       { title: "Entries behind", class: "number", cell: (member) => (leader === name && member.role !== "invited" ? figure(member.lag) : muted("–")) },
       { title: "Address", class: "code minor", cell: (member) => member.address },
       { title: "Clients connect to", class: "code minor", cell: (member) => member.amqp ?? muted("–") },
       {
         title: "Actions", class: "actions",
-        cell: (member) => leader !== "" && member.role === "follower" && member.up && button("Lead", () => transfer(member), { about: `with ${member.name}` }),
+        cell: (member) => leader !== "" && member.role === "follower" && member.up && !differs(member) && button("Lead", () => transfer(member), { about: `with ${member.name}` }),
       },
     ])),
   ];
@@ -45,6 +48,22 @@ function state({ up, disk_full }) {
   }
   return disk_full ? badge("disk full", "warning") : badge("up", "good");
 }
+
+/** @param {Member} member */
+const differs = ({ configuration }) => configuration === "stale" || configuration === "pending";
+
+/** @param {Member} member */
+function configuration(member) {
+  return member.configuration ? badge(member.configuration, differs(member) ? "warning" : "good") : muted("–");
+}
+
+/** @param {Member} member */
+const fullDisk = ({ name }) =>
+  banner(`The disk of ${name} is full`, "It falls behind if the others have room, and catches up by itself once it has room. Sends are refused only while no majority has room.", "warning");
+
+/** @param {Member} member */
+const staleFile = ({ name }) =>
+  banner(`The configuration of ${name} is stale`, "Give it the one that is in force, and reload it. Until then it leads only if no member with that one runs.", "warning");
 
 /** @param {Member} member */
 const transfer = ({ name }) =>
