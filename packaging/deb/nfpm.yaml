@@ -29,6 +29,8 @@ contents:
   - src: LICENSE
     dst: /usr/share/doc/towline/copyright
     file_info: { mode: 0644 }
+  - src: CHANGELOG.md
+    dst: /usr/share/doc/towline/CHANGELOG.md
   - src: docs/*.md
     dst: /usr/share/doc/towline/
     file_info: { mode: 0644 }
