@@ -1,16 +1,10 @@
 package simulation
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-
-	"github.com/Azure/go-amqp"
 
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -21,6 +15,8 @@ type client struct {
 	node  *node
 	since int64
 	gone  bool
+	// tally is that of the run that it connected to.
+	tally *tally
 
 	connection  *engine.Client
 	producer    *engine.Producer
@@ -30,28 +26,29 @@ type client struct {
 	color       string
 	granted     uint64
 	credit      int
+	browsers    []*browser
+	requester   *requester
 }
 
 // Each command's link says what its answer means.
 type (
 	sendLink    struct{}
-	barrierLink struct{ acknowledged []*message }
+	ignoredLink struct{}
+	barrierLink struct {
+		acknowledged []*message
+		changes      int
+	}
 )
 
 func (w *world) connect(at *node, consumes bool, color string) *client {
-	c := &client{world: w, node: at, since: w.now, color: color}
+	c := &client{world: w, node: at, since: w.now, tally: w.tallies[at], color: color}
 	var err *engine.Error
 	c.connection, err = at.engine.Connect(engine.ClientOptions{ID: "client", Outlet: c})
 	w.allow(err)
 	c.producer, err = at.engine.OpenProducer(c.connection, sendLink{}, w.target)
-	if w.allow(err); consumes {
-		options := engine.ConsumerOptions{Address: w.source}
-		if color != "" {
-			selector, err := filter.Compile(fmt.Sprintf("color = '%s'", color), "jms")
-			w.must(err)
-			options.Selector = selector
-		}
-		c.consumer, err = at.engine.OpenConsumer(c.connection, options)
+	w.allow(err)
+	if consumes {
+		c.consumer, err = at.engine.OpenConsumer(c.connection, engine.ConsumerOptions{Address: w.source, Selector: w.selector(color)})
 		w.allow(err)
 		c.begin()
 	}
@@ -108,7 +105,26 @@ func (c *client) hear(event *engine.Event, heard bool) {
 			c.violate("a commit's answer contradicts %v", link.sent[0])
 		}
 		link.decide(event.Kind == engine.Confirmed)
+		if event.Kind == engine.Confirmed {
+			c.tally.sentTo(c.target.Name).fresh += uint64(len(link.sent))
+			c.tally.of(c.queue).Removed[queue.Acknowledged] += uint64(len(link.taken))
+		}
+		for _, each := range link.replies {
+			each.hearCommit(c, event)
+		}
+	case *reply:
+		link.hear(c, event)
+	case *requester:
+		link.hear(event)
+	case ignoredLink:
+	case *plainLink:
+		link.refused = event.Kind == engine.Refused
+	case *strayLink:
+		link.hear(c, event)
+	case *browser:
+		link.hear(event)
 	case barrierLink:
+		c.stored = max(c.stored, link.changes)
 		for _, m := range link.acknowledged {
 			if m.acknowledged == maybe {
 				m.acknowledged = yes
@@ -126,6 +142,7 @@ func (c *client) answered(m *message, event *engine.Event) {
 	case m.sends == 0: // it is staged
 	case event.Kind == engine.Confirmed:
 		c.count("confirmed")
+		c.tally.noteConfirmed(c.target.Name, m.sends > 1)
 		m.stored = yes
 	case event.Kind == engine.Refused && m.sends == 1:
 		if c.count("refused"); m.stored == yes {
@@ -146,64 +163,11 @@ func (c *client) receive(event *engine.Event) {
 	case errors.Is(err, store.ErrDamaged) && c.node.flipped && !c.node.member && m != nil:
 		c.count("damaged body")
 		m.excused = true
+		c.tally.of(c.queue).Removed[queue.Damaged]++
 		c.node.engine.Settle(c.consumer, event.Delivery.Position, engine.Settlement{Outcome: queue.Unreadable})
 	default:
 		c.node.fail(err)
 	}
-}
-
-func contentOf(m *message) []byte {
-	return bytes.Repeat([]byte(strconv.Itoa(m.number)+","), m.size/4+1)
-}
-
-// read checks every byte. It returns the message with the error if only its blob is unreadable.
-func (w *world) read(body *store.Body) (*message, error) {
-	wire, err := body.Bytes()
-	if err != nil {
-		return nil, err
-	}
-	var decoded amqp.Message
-	w.must(decoded.UnmarshalBinary(wire))
-	m, content := w.byNumber[int(decoded.ApplicationProperties["number"].(int64))], decoded.GetData()
-	if m.large {
-		if content, err = readAll(body.OpenBlob()); err != nil {
-			return m, err
-		}
-	}
-	if !bytes.Equal(content, contentOf(m)) {
-		w.violate("%v came changed", m)
-	}
-	return m, nil
-}
-
-// prepare does the gateway's part of a send.
-func (w *world) prepare(at *node, m *message) *engine.Send {
-	encoded := &amqp.Message{ApplicationProperties: map[string]any{"number": int64(m.number), "color": m.color}}
-	send := &engine.Send{
-		Token: uint64(m.number), Durable: m.durable, Priority: uint8(m.priority), Due: m.due, Expires: m.expires, Group: []byte(m.group), Ordering: []byte(m.ordering),
-	}
-	if m.keyed {
-		send.DuplicateKey = []byte(strconv.Itoa(m.number))
-	}
-	var err error
-	if !m.large {
-		encoded.Data = [][]byte{contentOf(m)}
-	} else if send.Blob, err = at.store.CreateBlob(); err == nil {
-		if _, err = send.Blob.Write(contentOf(m)); err == nil {
-			err = send.Blob.Finish()
-		}
-		if send.Size = send.Blob.Size(); err != nil {
-			send.Blob.Abort()
-			send.Blob = nil
-		}
-	}
-	if err != nil {
-		send.Fault = &engine.Error{Code: engine.LimitExceeded, Text: err.Error()}
-	}
-	send.Wire, err = encoded.MarshalBinary()
-	w.must(err)
-	send.Size += int64(len(send.Wire))
-	return send
 }
 
 func (c *client) invent() *message {
@@ -217,7 +181,7 @@ func (c *client) invent() *message {
 		m.due = c.now + r.Int64N(500)
 	}
 	if r.IntN(10) == 0 {
-		m.expires = c.now + 1 + r.Int64N(1500)
+		m.expires = c.now + 1 + r.Int64N(pick[int64](r, 100, 1500))
 	}
 	if m.large {
 		m.size = pick(r, 10, 70_000)
@@ -230,6 +194,9 @@ func (c *client) invent() *message {
 func (c *client) send() *message {
 	m := c.invent()
 	m.keyed = m.durable && m.group+m.ordering == "" && c.random.IntN(2) == 0
+	if c.random.IntN(4) == 0 {
+		m.replyTo = c.replyTo()
+	}
 	c.messages = append(c.messages, m)
 	c.resend(m)
 	return m
@@ -272,22 +239,34 @@ func (c *client) giveBack(m *message) {
 
 func (c *client) settle(m *message, outcome queue.Outcome) {
 	c.trace("%s settles %d as %v", c.node.name, m.number, outcome)
-	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Outcome: outcome})
-	if outcome == queue.Release {
+	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Outcome: outcome, Remarks: c.remark(m, outcome)})
+	switch {
+	case outcome == queue.Release:
 		m.count--
+	case outcome == queue.Accept:
+		c.tally.of(c.queue).Removed[queue.Acknowledged]++
+		c.respond(m.replyTo, false)
+	case outcome == queue.Reject && (m.ordering == "" || !c.rules.HoldPoison):
+		c.tally.of(c.queue).Removed[queue.Rejected]++
 	}
 	if m.doomed = m.doomed || outcome == queue.Reject; outcome != queue.Accept {
 		c.giveBack(m)
 		return
 	}
 	if m.holder, m.acknowledged = nil, maybe; c.random.IntN(2) == 0 {
-		c.node.engine.Barrier(c.connection, barrierLink{[]*message{m}}, 0)
+		c.barrier(m)
 	}
+}
+
+// barrier asks to be told when all that the hub has been asked so far is stored.
+func (c *client) barrier(acknowledged ...*message) {
+	c.node.engine.Barrier(c.connection, barrierLink{acknowledged, c.changes}, 0)
 }
 
 func (c *client) enlist(m *message) {
 	c.open.taken = append(c.open.taken, m)
 	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Transaction: c.transaction})
+	c.respond(m.replyTo, true)
 }
 
 func (c *client) discharge(commit bool) {
@@ -300,6 +279,9 @@ func (c *client) discharge(commit bool) {
 	if commit {
 		for _, m := range t.sent {
 			m.stored, m.sentIn, c.messages = maybe, t, append(c.messages, m)
+		}
+		for _, each := range t.replies {
+			each.stored, each.sentIn, each.missed = maybe, t, each.lacksRequesterAt(c.node)
 		}
 		c.trace("%s commits %d sends and %d acknowledgements", c.node.name, len(t.sent), len(t.taken))
 		c.node.engine.Commit(c.transaction, t, 0)
@@ -335,6 +317,8 @@ func (c *client) act() {
 		c.repeat()
 	case roll < 20 || (c.consumer == nil && roll < 50):
 		c.send()
+	case c.consumer == nil && roll < 58:
+		c.sendStray()
 	case c.consumer == nil:
 	case roll < 34:
 		c.grant(pick(c.random, 1, 2, 10))
@@ -342,7 +326,11 @@ func (c *client) act() {
 		c.stage()
 	case roll < 50:
 		c.discharge(c.random.IntN(4) > 0)
+	case len(unsettled) == 0 && roll < 75:
+		c.respondEarly()
 	case len(unsettled) == 0:
+	case c.rules.HoldPoison && unsettled[0].ordering != "" && roll%2 == 0:
+		c.settle(unsettled[0], queue.Reject)
 	case roll < 65:
 		c.enlist(unsettled[0])
 	default:

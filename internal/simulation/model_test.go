@@ -22,6 +22,18 @@ type model struct {
 	// messages is in the order of sending, or of the commit.
 	messages []*message
 	byNumber map[int]*message
+	// strays were sent to a queue that no broker has.
+	strays         []*message
+	replies        []*reply
+	temporaryNames map[string]bool
+
+	history
+	subscriptions []*subscription
+	namesakes     belief[nameState]
+	// tallies has that of each node's latest run.
+	tallies map[*node]*tally
+	// ended is set once all is accounted for, and the queues are deleted behind the model's back.
+	ended bool
 }
 
 type message struct {
@@ -31,6 +43,9 @@ type message struct {
 	due, expires           int64
 	// Order holds among the messages of one origin.
 	fromEdge bool
+	// A request has replyTo, and a reply asReply.
+	replyTo *requester
+	asReply *reply
 
 	stored fact
 	sends  int
@@ -48,17 +63,21 @@ type message struct {
 	holder   *client
 	position uint64
 	found    bool
+	remarks  belief[remarks]
+	// forwards counts the times that the route has carried it.
+	forwards int
 }
 
 func (m *message) String() string {
 	type plain message
 	shown := plain(*m)
-	shown.holder, shown.sentIn, shown.takenIn = nil, nil, nil
+	shown.holder, shown.sentIn, shown.takenIn, shown.replyTo, shown.asReply = nil, nil, nil, nil, nil
 	return fmt.Sprintf("%+v", shown)
 }
 
 type transaction struct {
 	sent, taken []*message
+	replies     []*reply
 	settled     bool
 }
 
@@ -79,6 +98,9 @@ func (t *transaction) decide(committed bool) {
 	t.settled = true
 	outcome := map[bool]fact{true: yes, false: no}[committed]
 	for _, each := range t.sent {
+		each.stored, each.sentIn = outcome, nil
+	}
+	for _, each := range t.replies {
 		each.stored, each.sentIn = outcome, nil
 	}
 	for _, each := range t.taken {
@@ -120,6 +142,8 @@ func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
 	case int(delivery.Deliveries) < m.count && !w.forgettable(m):
 		w.violate("%v came again, with the count %d", m, delivery.Deliveries)
 	}
+	w.judgeAnnotations(m, delivery.Remarks)
+	m.remarks.change(&w.history, func(said *remarks) { said.rejection = 0 })
 	earlier := true
 	for _, other := range w.messages {
 		if earlier = earlier && other != m; other == m {
@@ -138,6 +162,38 @@ func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
 	}
 	m.seen, m.count = m.seen+1, int(delivery.Deliveries)+1
 	m.holder, m.position = c, delivery.Position
+}
+
+// judgeRecovery follows the start of a run of the hub, which may have undone what was not stored.
+func (w *world) judgeRecovery() {
+	for _, m := range w.messages {
+		m.remarks.doubt(&w.history)
+	}
+	for _, s := range w.subscriptions {
+		s.doubt(&w.history)
+	}
+	w.namesakes.doubt(&w.history)
+	if !w.ended {
+		w.judgeLoggedState()
+	}
+}
+
+// judgeLoggedState is for a hub that has applied all changes.
+func (w *world) judgeLoggedState() {
+	n := w.latest
+	for _, s := range w.subscriptions {
+		n.judgeSubscription(s)
+	}
+	n.judgeContestedName()
+	for _, name := range []string{w.queue, deadLetters, aside} {
+		all, whole := n.list(name)
+		if !whole {
+			return
+		}
+		for index := range all {
+			w.judgeRemarks(&all[index])
+		}
+	}
 }
 
 // judgeProgress is for a world at rest: no message may wait that an idle consumer could have.

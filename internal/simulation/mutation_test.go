@@ -23,6 +23,45 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no mark before a delivery":           {"engine/host.go", "needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied", "needsRecord = false"},
 		"a follower answers before its write": {"replica/replica.go", "if r.unwritten || !r.writingSince.IsZero()", "if r.isLeader() && (r.unwritten || !r.writingSince.IsZero())"},
 		"a lease that never ends":             {"replica/replica.go", "now.Before(r.leaseEnd)", "!now.IsZero()"},
+
+		"a browser consumes a group": {"engine/source.go", "if d.kind == Queue || options.Browse {", "if d.kind == Queue {"},
+		"a browser erases a filter": {
+			"engine/browser.go", "return e.attach(client, source, options), nil",
+			"if source.kind == Subscription && source.filter != nil { e.changeTerms(source, terms{}) }; return e.attach(client, source, options), nil",
+		},
+		"a browser creates a queue": {"engine/browser.go", "source = e.vacancy(address.Name)", "source = e.createNamed(Queue, address.Name, claimed)"},
+		"a refused attach creates a topic": {
+			"engine/source.go", "if err == nil && plan.kind == Topic {",
+			"if err == nil && plan.kind == Topic { if client.Outlet != nil && plan.found == nil { plan.found = e.createNamed(Topic, options.Address.Name, claimed) }",
+		},
+		"an attach replaces a filter":  {"engine/terms.go", "case d.policy.ReplaceFilter && !busy:", "case !busy:"},
+		"a last selector is forgotten": {"engine/terms.go", "own = t.requested", "own = t.filter"},
+		"no checkpoint of traits":      {"engine/definition.go", "changed.selector, changed.traits = selector, logged", "changed.selector = selector"},
+		"no record of a standing":      {"engine/standing.go", "e.amend(used)", ""},
+		"no checkpoint of remarks":     {"engine/checkpoint.go", "w.writeRemarks(remarked)", "w.writeRemarks(remarked[:0])"},
+		"no record of a rejection":     {"engine/move.go", ".text(detail).text(path)", `.text("").text(path)`},
+
+		"a purge takes more than was shown":    {"engine/purge.go", "later: plan.Spans", "current: Span{To: found.queue.Last()}"},
+		"a deletion takes more than was shown": {"engine/contents.go", "if each.hasMessagesAfter(shown.LastMessage) {", "if each == nil {"},
+		"another head is skipped":              {"engine/operator.go", "wait.Cause != queue.GroupHeld || wait.Group != group || wait.Blocker != head", "wait.Since < 0"},
+		"a plan outlives its run":              {"engine/plan.go", "e.subjectOf(found) != subject", "false"},
+
+		"a queue takes back what it hands over": {"engine/routeplan.go", "(from != nil || !e.yields(local))", "true"},
+		"a browser keeps a queue alive":         {"engine/standing.go", "d.consumers == 0", "len(d.queue.Consumers()) == 0"},
+		"a reply reaches a stranger": {
+			"engine/reply.go", "return e.existing(Address{Name: name}), nil",
+			"for _, each := range e.byID.All() { if each.owner != nil { return each, nil } }; return nil, nil",
+		},
+		"a reply comes twice":                  {"engine/arrival.go", "&& !from.passed(e.self):", "&& !state.replies:"},
+		"a dropped reply is not counted":       {"engine/temporary.go", "e.counters.droppedReplies++", ""},
+		"a commit fails without its requester": {"engine/transaction.go", "each.kind != Subscription && each.owner == nil", "each.kind != Subscription"},
+
+		"empty lanes hide their counts": {"engine/counters.go", "counters := each.counted()", "if each.hidden() { continue }; counters := each.counted()"},
+		"an expiry is counted as a delivery": {
+			"engine/apply.go", "source.counters.Removed[reason]++",
+			"if reason == queue.Expired && source.lane != nil { reason = queue.Acknowledged }; source.counters.Removed[reason]++",
+		},
+		"a deleted queue takes its counts along": {"engine/destination.go", "e.counters.retire(removed)", "if removed.counters.In() == 0 { e.counters.retire(removed) }"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, _ := filepath.Abs(filepath.Join("..", fault.file))
@@ -45,7 +84,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			if found == nil {
 				t.Fatalf("it was not found:\n%s", output)
 			}
-			t.Logf("%s", regexp.MustCompile(`\{.*?\}`).ReplaceAll(found, []byte("a message")))
+			t.Logf("%.240s", regexp.MustCompile(`\{number:.*?forwards:\d+\}`).ReplaceAll(found, []byte("a message")))
 		})
 	}
 }

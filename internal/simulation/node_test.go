@@ -150,6 +150,7 @@ func (n *node) step() {
 	}
 	if n.startedAt == 0 {
 		n.engine.Start()
+		n.beginTally()
 		if n != n.edge {
 			n.declare(n.engine)
 		}

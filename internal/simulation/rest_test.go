@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -12,9 +13,14 @@ import (
 // A sound world comes to rest within this many ticks.
 const patienceTicks = 3000
 
-// rest heals every fault, and runs until the hub agrees, the route is empty and nothing moves.
+// rest heals every fault, and waits for quiet.
 func (w *world) rest() {
 	w.heal()
+	w.awaitQuiet()
+}
+
+// awaitQuiet runs until the hub agrees, the route is empty and nothing moves.
+func (w *world) awaitQuiet() {
 	for ticks, quiet := 0, 0; quiet < 3; ticks++ {
 		if ticks == patienceTicks {
 			for _, each := range w.hub {
@@ -32,6 +38,7 @@ func (w *world) rest() {
 	for _, each := range w.nodes {
 		each.full = false
 	}
+	w.stored = w.changes
 }
 
 // catchUp does all that takes no time, and reports whether anything was written or forwarded.
@@ -68,6 +75,9 @@ func (w *world) backlog() (messages int64) {
 		status, _ := w.edge.engine.Status(engine.Queue, name)
 		messages += status.Queue.Ready + status.Queue.Blocked + status.Queue.Delayed + status.Queue.InFlight
 	}
+	if hub := w.server(); hub != nil && slices.ContainsFunc(hub.engine.Names(engine.Queue), isReplyCarrier) {
+		messages++
+	}
 	return messages
 }
 
@@ -78,7 +88,7 @@ func (w *world) audit() {
 	if !slices.Contains(w.departures, engine.Lost) {
 		w.judgeProgress()
 	}
-	for _, name := range []string{w.queue, deadLetters, aside} {
+	for _, name := range w.latest.queueNames() {
 		want := positionsOf(w.latest, name)
 		for _, each := range w.hub {
 			if got := positionsOf(each, name); !slices.Equal(got, want) {
@@ -91,6 +101,31 @@ func (w *world) audit() {
 			}
 		}
 	}
+	w.judgeAgreement()
+	w.judgeBalance()
+	w.judgeClaim()
+	w.judgeLoggedState()
+	w.latest.judgeStrays()
+	if present := w.clientsOf(w.latest); len(present) > 0 && w.latest.ready() {
+		present[0].judgeBrowsing()
+	}
+	w.conclude()
+}
+
+// judgeAgreement requires one logged state of the leader that made it and of the members that replayed or restored it.
+func (w *world) judgeAgreement() {
+	want := w.latest.checkpoint()
+	for _, each := range w.hub {
+		if got := each.checkpoint(); !bytes.Equal(got, want) {
+			w.violate("%s has the logged state\n%q, and its leader\n%q", each.name, got, want)
+		}
+	}
+}
+
+func (w *world) judgeBalance() {
+	w.judgeReplies()
+	w.latest.judgeHubBalance()
+	w.edge.judgeEdgeBalance()
 }
 
 // resume rests with the queue not paused. Damage that shows only now can undo the command.
@@ -134,8 +169,10 @@ func (w *world) finish() {
 			w.clients[0].settle(m, queue.Accept)
 		}
 		w.latest.step()
+		w.latest.freeHeldHeads()
 		w.rest()
 	}
+	w.judgeBalance()
 	for _, name := range []string{deadLetters, aside} {
 		for !w.collect(name) {
 			w.rest()
@@ -170,6 +207,7 @@ func (w *world) collect(name string) bool {
 }
 
 func (w *world) judgeDisks() {
+	w.ended = true
 	left := func(n *node) (blobs []string) {
 		return slices.DeleteFunc(n.disk.Paths(), func(path string) bool { return !strings.HasSuffix(path, ".blob") || strings.Contains(path, "damaged") })
 	}
@@ -182,7 +220,7 @@ func (w *world) judgeDisks() {
 				each.replica.Log().ExpireStaged()
 			}
 		}
-		for _, name := range []string{deadLetters, aside} {
+		for _, name := range []string{deadLetters, aside, errorQueue, contested, contestedGroup, w.subscriptions[0].name, w.subscriptions[1].name} {
 			_ = w.latest.engine.Delete(engine.Queue, name)
 		}
 		w.rest()

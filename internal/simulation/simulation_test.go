@@ -18,7 +18,7 @@ var (
 
 const (
 	phases        = 4
-	stepsPerPhase = 600
+	stepsPerPhase = 700
 )
 
 // simulate returns the world, and what it violated if it did.
@@ -38,15 +38,19 @@ func simulate(t *testing.T, seed uint64) (w *world, fault string) {
 	if len(w.hub) > 1 {
 		w.found()
 	}
-	w.rest()
+	// An edge that may create queues does so until it hears of the hub's.
+	w.outage = w.random.IntN(2) == 0
+	w.awaitQuiet()
 	for range phases {
 		calm := pick(w.random, 30, 100, 300)
 		for range stepsPerPhase {
 			switch {
 			case w.random.IntN(calm) == 0:
 				w.strike()
-			case w.random.IntN(300) == 0:
+			case w.random.IntN(60) == 0:
 				w.operate()
+			case w.random.IntN(10) == 0:
+				w.visit()
 			case w.random.IntN(3) == 0:
 				w.useClients()
 			default:
@@ -80,6 +84,10 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 	for _, what := range []string{
 		"confirmed", "refused", "commit", "repeated send", "forwarded", "move", "purge", "new leader", "handover", "snapshot to catch up", "rebuild",
 		"power loss", "power loss in recovery", "failed sync", "full disk", "flipped bit",
+		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",
+		"remove", "retry", "delete", "skip", "resume", "stale confirmation", "spared by a late purge",
+		"expired in a lane", "unroutable", "without a topic", "queue gave way to a topic", "queue gave way to the hub's",
+		"reply over the route", "reply at the hub", "reply dropped at the edge", "reply dropped at the hub", "repeated reply",
 	} {
 		if counts[what] == 0 && *seeds >= 40 && failures == 0 {
 			t.Errorf("no run had a %s", what)

@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	// mainName is the queue or the topic of the messages that the model follows in full.
+	mainName    = "work"
 	deadLetters = "DLQ"
 	aside       = "aside"
 	// The engine looks for expired messages this often.
@@ -42,8 +44,11 @@ type world struct {
 	packets []*packet
 	cut     map[[2]*node]bool
 	route   *route
-	clients []*client
-	posted  []posting
+	// outage keeps the route down.
+	outage    bool
+	questions []*question
+	clients   []*client
+	posted    []posting
 }
 
 // violation ends a run, by a panic.
@@ -76,20 +81,22 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 func newWorld(seed uint64) *world {
 	random := rand.New(rand.NewPCG(seed, 3))
 	w := &world{
-		model: model{byNumber: map[int]*message{}}, random: random, now: 1e12, counts: map[string]int{}, cut: map[[2]*node]bool{},
+		model:  model{byNumber: map[int]*message{}, subscriptions: newSubscriptions(), temporaryNames: map[string]bool{}, tallies: map[*node]*tally{}},
+		random: random, now: 1e12, counts: map[string]int{}, cut: map[[2]*node]bool{},
 		rules: policy.Default(), departures: pick(random, []engine.Departure{engine.Orderly}, []engine.Departure{engine.Orderly, engine.Lost}),
-		source: engine.Address{Kind: engine.Queue, Name: "work"}, target: engine.Address{Kind: engine.Queue, Name: "work"}, queue: "work",
+		source: engine.Address{Kind: engine.Queue, Name: mainName}, target: engine.Address{Kind: engine.Queue, Name: mainName}, queue: mainName,
 	}
 	w.rules.MaxDeliveries, w.rules.MaxExactGroups, w.rules.GroupBuckets = pick(random, 3, 8), pick(random, 1000, 1000, 1), 2
-	if random.IntN(4) == 0 {
-		w.target.Kind, w.source, w.queue = engine.Topic, engine.Address{Kind: engine.Topic, Name: "work", Group: "all"}, "work::all"
+	w.rules.ReplaceFilter, w.rules.HoldPoison, w.rules.AutoCreateIsSet = random.IntN(3) == 0, random.IntN(3) == 0, random.IntN(3) == 0
+	if random.IntN(3) == 0 {
+		w.target.Kind, w.source, w.queue = engine.Topic, engine.Address{Kind: engine.Topic, Name: mainName, Group: "all"}, mainName+"::all"
 	}
 	w.shortLog = random.IntN(3) == 0
 	size := pick(random, 1, 3, 3, 5)
 	for index := range size {
-		w.hub = append(w.hub, &node{world: w, name: fmt.Sprint("hub", index), member: size > 1})
+		w.hub = append(w.hub, &node{world: w, name: fmt.Sprint("hub", index), member: size > 1, routing: engine.Routing{ErrorQueue: errorQueue}})
 	}
-	w.edge = &node{world: w, name: "edge", routing: engine.Routing{Topics: []string{"#"}, ErrorQueue: "errors", Targets: []engine.Target{{Name: "hub", MaxBacklog: 1 << 30}}}}
+	w.edge = &node{world: w, name: "edge", routing: engine.Routing{Topics: []string{"#"}, ErrorQueue: errorQueue, Targets: []engine.Target{{Name: "hub", MaxBacklog: 1 << 30}}}}
 	w.nodes = append(slices.Clone(w.hub), w.edge)
 	for _, each := range w.nodes {
 		each.mount(simdisk.New(random.Uint64()))
@@ -132,6 +139,7 @@ func (w *world) takeOver(n *node) {
 			c.giveBack(m)
 		}
 	}
+	w.judgeRecovery()
 }
 
 // dismiss disconnects a node's clients, as its stop does.
@@ -142,7 +150,7 @@ func (w *world) dismiss(n *node) {
 			c.leave(engine.Interrupted)
 		}
 	}
-	if w.route != nil && (n == w.edge || n == w.route.to) {
+	if w.route != nil && (n == w.edge || n == w.route.hub.node) {
 		w.cutRoute()
 	}
 }
@@ -165,7 +173,7 @@ func (w *world) hear() {
 // conclude follows each action.
 func (w *world) conclude() {
 	w.hear()
-	if w.route != nil && w.route.to != w.latest {
+	if w.route != nil && w.route.hub.node != w.latest {
 		w.cutRoute()
 	}
 	for _, each := range w.nodes {
@@ -211,7 +219,7 @@ func (w *world) work() {
 
 func (w *world) useClients() {
 	at := pick(w.random, w.latest, w.latest, w.edge)
-	present := slices.DeleteFunc(slices.Clone(w.clients), func(c *client) bool { return c.node != at })
+	present := w.clientsOf(at)
 	if (len(present) == 0 || (len(present) < 4 && at != w.edge)) && at.alive() && at.serving && !at.paused && w.random.IntN(4) == 0 {
 		color := ""
 		if w.target.Kind == engine.Queue && w.rules.MaxExactGroups > 1 {
@@ -232,48 +240,38 @@ func (w *world) useClients() {
 	}
 }
 
-// operate runs an operator's command.
-func (w *world) operate() {
-	n := w.server()
-	if n == nil {
+// visit does one thing beside the main flow of messages.
+func (w *world) visit() {
+	n := pick(w.random, w.latest, w.latest, w.latest, w.latest, w.edge)
+	if !n.ready() {
 		return
 	}
-	page, err := n.engine.Inspect(w.queue, 0, 1+w.random.IntN(4))
-	w.allow(err)
-	var chosen []engine.Chosen
-	var victims []*message
-	for index := range page {
-		m, failure := w.read(&page[index].Body)
-		if page[index].Body.Release(); failure == nil {
-			chosen, victims = append(chosen, page[index].Message), append(victims, m)
-		}
-	}
-	command := pick(w.random, "move", "move", "remove", "remove", "pause", "resume", "resume", "purge")
-	w.count(command)
-	w.trace("%s: %s", n.name, command)
-	switch command {
-	case "move":
-		_, err = n.engine.Move(w.queue, chosen, aside)
-	case "remove":
-		_, err = n.engine.Remove(w.queue, chosen)
-	case "purge":
-		victims, err = w.messages, n.engine.Purge(w.queue, &engine.Client{ClientOptions: engine.ClientOptions{Outlet: new(mailbox)}})
+	present := w.clientsOf(n)
+	switch roll := w.random.IntN(20); {
+	case roll < 2:
+		n.look()
+	case roll < 3:
+		n.attachInVain()
+	case len(present) == 0:
+	case roll < 8 || n == w.edge:
+		pick(w.random, present...).browse()
+	case roll < 9:
+		pick(w.random, present...).barrier()
+	case roll < 16:
+		pick(w.random, present...).useSubscriptions()
 	default:
-		victims, err = nil, n.engine.Pause(w.queue, command == "pause")
+		pick(w.random, present...).useContestedName()
 	}
-	if err != nil && !n.full {
-		w.violate("%s: %v", command, err)
-	}
-	for _, m := range victims {
-		m.doomed, m.excused = m.doomed || command == "move", m.excused || command != "move"
-	}
-	n.step()
+}
+
+func (w *world) clientsOf(n *node) []*client {
+	return slices.DeleteFunc(slices.Clone(w.clients), func(c *client) bool { return c.node != n })
 }
 
 // strike brings a fault. Only the stores of one minority lose what they had synced.
 func (w *world) strike() {
 	n, frail := pick(w.random, w.latest, pick(w.random, w.nodes...)), pick(w.random, w.hub[:max(len(w.hub)/2, 1)]...)
-	fault := pick(w.random, "fuse", "fuse", "power", "power for all", "kill", "stop", "sync", "full", "flip", "wipe", "cut", "isolate", "drop", "pause", "hand over", "route", "heal", "heal")
+	fault := pick(w.random, "fuse", "fuse", "power", "power for all", "kill", "stop", "sync", "full", "flip", "wipe", "cut", "isolate", "drop", "pause", "hand over", "route", "outage", "heal", "heal")
 	w.trace("%s: %s, or %s", fault, n.name, frail.name)
 	switch fault {
 	case "fuse":
@@ -315,6 +313,9 @@ func (w *world) strike() {
 		w.handOver()
 	case "route":
 		w.cutRoute()
+	case "outage":
+		w.outage = true
+		w.cutRoute()
 	default:
 		w.heal()
 	}
@@ -335,6 +336,7 @@ func (w *world) flip(n *node) {
 
 func (w *world) heal() {
 	clear(w.cut)
+	w.outage = false
 	for _, each := range w.nodes {
 		each.paused, each.failingSync, each.fuse = false, false, 0
 		each.disk.SetCapacity(simdisk.DefaultCapacity)
