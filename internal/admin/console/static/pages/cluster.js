@@ -35,7 +35,7 @@ export async function cluster() {
       { title: "Clients connect to", class: "code minor", cell: (member) => member.amqp ?? muted("–") },
       {
         title: "Actions", class: "actions",
-        cell: (member) => leader !== "" && member.role === "follower" && member.up && !differs(member) && button("Lead", () => transfer(member), { about: `with ${member.name}` }),
+        cell: (member) => leader !== "" && member.role === "follower" && member.up && !member.disk_full && !differs(member) && button("Lead", () => transfer(member), { about: `with ${member.name}` }),
       },
     ])),
   ];

@@ -1,0 +1,172 @@
+package replica
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/cryptotest"
+	"time"
+
+	"github.com/towline-mq/towline/internal/store"
+	"github.com/towline-mq/towline/internal/store/simdisk"
+)
+
+const (
+	tick    = 10 * time.Millisecond
+	timeout = ElectionTicks * tick
+)
+
+// rig is the members a, b and c, with a clock and a network that a test drives.
+type rig struct {
+	t       *testing.T
+	now     time.Time
+	members []*member
+	network []Message
+	// served has the name of each member that has come to serve, in order.
+	served []string
+}
+
+// member has no Replica while it is down.
+type member struct {
+	*Replica
+	name, configuration string
+	disk                *simdisk.Disk
+	store               *store.Store
+	hasServed           bool
+}
+
+type noMachine struct{}
+
+func (noMachine) Restore(io.Reader) error         { return nil }
+func (noMachine) Apply(store.Record) error        { return nil }
+func (noMachine) Applied()                        {}
+func (noMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }
+
+// newRig returns once a serves, with the configuration "first" in force.
+func newRig(t *testing.T) (r *rig, a, b, c *member) {
+	cryptotest.SetGlobalRandom(t, 1)
+	r = &rig{t: t, now: time.Unix(1e9, 0)}
+	roster := Roster{Version: 1, Lists: [][]string{{"a", "b", "c"}}}
+	for at, name := range roster.Lists[0] {
+		roster.Seats = append(roster.Seats, Seat{Name: name, ID: uint64(at + 1), Voter: true})
+	}
+	for _, seat := range roster.Seats {
+		m := &member{name: seat.Name, configuration: "first", disk: simdisk.New(seat.ID)}
+		r.load(m)
+		r.check(errors.Join(m.store.Found(seat.ID, seat.Name, roster.Encode()), m.store.Close()))
+		r.members = append(r.members, m)
+		r.start(m)
+	}
+	a, b, c = r.members[0], r.members[1], r.members[2]
+	r.now = r.now.Add(timeout)
+	a.Campaign()
+	r.until("the first configuration is in force", func() bool { return a.Role() == Leading && c.standing() == InForce })
+	return r, a, b, c
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) load(m *member) {
+	var err error
+	m.store, err = store.Open(store.Options{FS: m.disk, Directory: "data", Member: true, SegmentSize: 32 << 10})
+	r.check(err)
+	r.check(m.store.Load(noMachine{}))
+}
+
+func (r *rig) start(m *member) {
+	r.load(m)
+	var err error
+	m.Replica, err = New(m.store.Replica(), Options{
+		Logger: slog.New(slog.DiscardHandler), ElectionTimeout: timeout, Configuration: m.configuration,
+		Send: func(message Message) { r.network = append(r.network, message) },
+	}, r.now)
+	r.check(err)
+}
+
+func (m *member) kill() { m.Replica, m.disk, m.hasServed = nil, m.disk.Kill(1), false }
+
+func (m *member) reload(configuration string) {
+	m.configuration = configuration
+	m.Configure(configuration)
+}
+
+// step is one tick, and all that follows from it.
+func (r *rig) step() {
+	r.now = r.now.Add(tick)
+	running := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return m.Replica == nil })
+	for _, m := range running {
+		_, err := m.store.Maintain()
+		r.check(err)
+		m.Tick(r.now)
+	}
+	for busy := true; busy; {
+		busy = len(r.network) > 0
+		r.deliver()
+		for _, m := range running {
+			if m.BeginWrite(r.now) {
+				r.check(m.log.Write())
+				m.EndWrite()
+				busy = true
+			}
+			if m.Role() == Leading && !m.hasServed {
+				m.hasServed, r.served = true, append(r.served, m.name)
+			}
+		}
+	}
+}
+
+func (r *rig) deliver() {
+	messages := r.network
+	r.network = nil
+	for _, message := range messages {
+		if to := r.members[message.Raft.GetTo()-1]; to.Replica != nil && r.attachPayloads(&message) {
+			r.check(to.Receive(message, r.now))
+		}
+	}
+}
+
+// attachPayloads reports false if the sender's log has given up an entry.
+func (r *rig) attachPayloads(message *Message) bool {
+	from := r.members[message.Raft.GetFrom()-1]
+	for _, entry := range message.Raft.GetEntries() {
+		pinned, found := from.store.Replica().Pin(entry.GetIndex(), entry.GetTerm())
+		if !found {
+			return false
+		}
+		payload, _, err := pinned.Read()
+		r.check(err)
+		message.Payloads = append(message.Payloads, slices.Clone(payload))
+		pinned.Release()
+	}
+	return true
+}
+
+func (r *rig) run(timeouts int) {
+	for range timeouts * ElectionTicks {
+		r.step()
+	}
+}
+
+func (r *rig) until(what string, holds func() bool) {
+	r.t.Helper()
+	for ticks := 0; !holds(); ticks++ {
+		if ticks == 100*ElectionTicks {
+			r.t.Fatalf("never: %s", what)
+		}
+		r.step()
+	}
+}
+
+func (r *rig) expectServed(names ...string) {
+	r.t.Helper()
+	if !slices.Equal(r.served, names) {
+		r.t.Fatalf("these have served: %v, and not %v", r.served, names)
+	}
+}
