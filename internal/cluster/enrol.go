@@ -62,7 +62,7 @@ func (m *Member) enrol(cause error, needed uint64) error {
 				"give the member an empty data directory", m.options.Core.Directory)
 		case e.membership != nil && e.isRemoved(answers):
 			return replica.ErrRemoved
-		case leader.Name != "" && !e.makeRoom(leader, answers):
+		case leader.Name != "" && !e.mayFit(leader, answers):
 			interval = snapshotInterval
 		case leader.Name != "":
 			progressed, err := e.fetchSnapshot(leader, needed)

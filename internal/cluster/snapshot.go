@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/towline-mq/towline/internal/replica"
@@ -25,28 +26,28 @@ type announcement struct {
 	Applied     uint64   `json:"applied"`
 	AppliedTerm uint64   `json:"applied_term"`
 	Roster      []byte   `json:"roster"`
+	// Size is about what it takes on the disk.
+	Size int64 `json:"size,omitempty"`
 }
 
-// makeRoom reports false if the leader's greeting shows that its snapshot would not fit.
-func (e *enrolment) makeRoom(leader replica.Seat, answers []*greeting) bool {
-	var err error
-	for _, each := range answers {
-		if each.Name == leader.Name {
-			err = e.store.MakeRoom(each.SnapshotSize)
-		}
-	}
-	// Any other failure shows again when the snapshot is stored.
+// mayFit spares the leader a snapshot that its greeting shows to be too large.
+func (e *enrolment) mayFit(leader replica.Seat, answers []*greeting) bool {
+	at := slices.IndexFunc(answers, func(each *greeting) bool { return each.Name == leader.Name })
+	// Any other failure shows again when the snapshot is announced.
+	return at < 0 || !errors.Is(e.makeRoom(answers[at].SnapshotSize), store.ErrFull)
+}
+
+func (e *enrolment) makeRoom(snapshotSize int64) error {
+	err := e.store.MakeRoom(snapshotSize)
 	if !errors.Is(err, store.ErrFull) {
 		e.noRoomForSnapshot.Store(nil)
-		return true
-	}
-	if e.noRoomForSnapshot.Swap(&err) == nil {
+	} else if e.noRoomForSnapshot.Swap(&err) == nil {
 		e.logger.Warn("this member waits for room for the leader's snapshot", "reason", err)
 	}
-	return false
+	return err
 }
 
-// fetchSnapshot replaces the store with the leader's, and reports whether it got as far as writing.
+// fetchSnapshot replaces the store with the leader's, and reports whether the leader had begun to send it.
 func (e *enrolment) fetchSnapshot(leader replica.Seat, needed uint64) (progressed bool, err error) {
 	w, _, err := e.dial(e.stopping, leader, forSnapshot, nil)
 	if err != nil {
@@ -63,6 +64,9 @@ func (e *enrolment) fetchSnapshot(leader replica.Seat, needed uint64) (progresse
 		return false, errors.New(announced.Refusal)
 	case announced.Applied < needed:
 		return false, errors.New("it has yet to apply entries that this member knows to be committed")
+	}
+	if err := e.makeRoom(announced.Size); err != nil {
+		return true, fmt.Errorf("cannot store its snapshot: %w", err)
 	}
 	next := store.Membership{
 		Cluster: announced.Cluster, ID: e.identity().ID, Name: e.name,
@@ -96,7 +100,9 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 	if err == nil {
 		err = s.log.Snapshot(paced{w, sinkStall}, func(at store.Membership) error {
 			index = at.Applied
-			return w.tell(announcement{Cluster: at.Cluster, Term: at.Term, Applied: at.Applied, AppliedTerm: at.AppliedTerm, Roster: at.Roster})
+			announced := announcement{Cluster: at.Cluster, Term: at.Term, Applied: at.Applied, AppliedTerm: at.AppliedTerm, Roster: at.Roster}
+			s.core.Inspect(func(*replica.Replica) { announced.Size = s.log.SnapshotSize() })
+			return w.tell(announced)
 		})
 	}
 	if index == 0 {

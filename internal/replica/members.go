@@ -131,15 +131,19 @@ func (r *Replica) Remove(name string, id *uint64) error {
 	}
 	seats := r.roster.without(func(each Seat) bool { return each.Name == name })
 	next := r.roster.withSeats(seats)
-	switch answering := len(slices.DeleteFunc(slices.Clone(seats), func(each Seat) bool { return !each.Voter || !r.answers(each.ID) })); {
+	answering := slices.DeleteFunc(slices.Clone(seats), func(each Seat) bool { return !each.Voter || !r.answers(each.ID) })
+	storing := slices.DeleteFunc(slices.Clone(answering), func(each Seat) bool { return r.Exhausted(each.ID) })
+	switch {
 	case len(seats) == len(r.roster.Seats):
 		return fmt.Errorf("the cluster has no member %q", name)
 	case name == r.log.Name:
 		return fmt.Errorf("the member %q is the leader: transfer that first", name)
 	case r.roster.Voters()-next.Voters() > 1:
 		return ErrChanging
-	case 2*answering <= next.Voters():
-		return fmt.Errorf("without %q, only %d of %d voting members would answer, which is no majority", name, answering, next.Voters())
+	case 2*len(answering) <= next.Voters():
+		return fmt.Errorf("without %q, only %d of %d voting members would answer, which is no majority", name, len(answering), next.Voters())
+	case 2*len(storing) <= next.Voters():
+		return fmt.Errorf("without %q, only %d of %d voting members would have room on their disks, which is no majority", name, len(storing), next.Voters())
 	}
 	return r.change(seats)
 }

@@ -84,7 +84,7 @@ func (r *Replica) FitsSnapshot(size int64) bool { return r.store.roomForSnapshot
 // roomForSnapshot holds the limit against the new store alone, and the volume against both.
 func (s *Store) roomForSnapshot(size int64) error {
 	switch {
-	case s.space.limit > 0 && size > s.space.limit:
+	case s.space.limit > 0 && size+(reserveSegments+marginSegments)*s.segmentSize > s.space.limit:
 		return s.errLimitReached()
 	case size+s.segmentSize > s.space.free.Load()+s.space.reserve.Load():
 		return errVolumeFull

@@ -31,7 +31,6 @@ contents:
     file_info: { mode: 0644 }
   - src: CHANGELOG.md
     dst: /usr/share/doc/towline/CHANGELOG.md
-    file_info: { mode: 0644 }
   - src: docs/*.md
     dst: /usr/share/doc/towline/
     file_info: { mode: 0644 }

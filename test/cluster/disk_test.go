@@ -72,9 +72,14 @@ func TestTheMajorityServesOnBesideAFullMember(t *testing.T) {
 			Mentions(t, page(full, "/metrics"), "towline_disk_full 1", `towline_cluster_member_disk_full{member="c"} 1`)
 			Mentions(t, page(leader, "/metrics"), "towline_disk_full 0", "towline_refusing 0", `towline_cluster_member_disk_full{member="c"} 1`)
 			Mentions(t, refusal(t, leader, "cluster", "transfer", "c"), `the disk of the member "c" is full`)
-			if used := full.DiskUse(); used > 8<<20 {
-				t.Errorf("the full member uses %d bytes", used)
-			}
+			Mentions(t, refusal(t, leader, "cluster", "remove", "b", "--yes"), "would have room on their disks")
+			// For a moment it may hold a snapshot beside its store.
+			Eventually(t, func() error {
+				if used := full.DiskUse(); used > 8<<20 {
+					return fmt.Errorf("the full member uses %d bytes", used)
+				}
+				return nil
+			})
 
 			// What was confirmed is on the other member with room.
 			leader.Kill()
