@@ -135,7 +135,23 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} knows of no leader, and serves no client"
-          description: "Its /readyz says which members it cannot reach."
+          description: "'towline cluster' at that member, or its log, says which members it cannot reach."
+
+      - alert: TowlineMemberDiskFull
+        expr: towline_cluster_member_disk_full == 1 and on (instance) towline_cluster_leading == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of the member {{ $labels.member }} is full"
+          description: "It falls behind, so the cluster may not survive the loss of another member. Free space, or drain the queues."
+
+      - alert: TowlineStaleConfiguration
+        expr: towline_cluster_member_stale == 1 and on (instance) towline_cluster_leading == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The configuration of the member {{ $labels.member }} is not the one in force"
+          description: "Give every member the same settings, and reload them. 'towline cluster' shows which differ."
 
       - alert: TowlineMemberMissing
         expr: (towline_cluster_member_up == 0 or towline_cluster_member_lag_entries > 10000) and on (instance) towline_cluster_leading == 1

@@ -30,3 +30,19 @@ tests:
         eval_time: 45m
         exp_samples:
           - {labels: '{alertname="TowlineDamagedMessages"}', value: 1}
+
+  - name: only the leader's word on a member counts
+    interval: 1m
+    input_series:
+      - {series: 'towline_cluster_leading{instance="a"}', values: 1x20}
+      - {series: 'towline_cluster_leading{instance="b"}', values: 0x20}
+      - {series: 'towline_cluster_member_disk_full{instance="a", member="b"}', values: 1x20}
+      - {series: 'towline_cluster_member_disk_full{instance="b", member="b"}', values: 1x20}
+      - {series: 'towline_cluster_member_stale{instance="a", member="b"}', values: 0x20}
+      - {series: 'towline_cluster_member_stale{instance="a", member="c"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, member) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="TowlineMemberDiskFull", member="b"}', value: 1}
+          - {labels: '{alertname="TowlineStaleConfiguration", member="c"}', value: 1}

@@ -90,7 +90,7 @@ func (t *Traffic) lanesTo(target string) *Counters {
 }
 
 // Messages sums all that store messages. The step from a relay to a lane is
-// left out, so that a routed message enters once and is forwarded once.
+// left out, so that a routed message enters once and leaves once.
 func (t *Traffic) Messages() Counters {
 	sum := t.Relays
 	sum.Add(&t.Queues)

@@ -42,6 +42,7 @@ type way struct {
 
 // knows reports whether a reply may be stored for another broker.
 func (e *Engine) knows(owner brokerTag) bool {
+	e.refreshWays()
 	_, hasSent := e.returns.origins[owner]
 	_, reached := e.returns.ways[owner]
 	return (hasSent || reached) && owner != tagOf(e.self)

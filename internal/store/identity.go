@@ -73,7 +73,8 @@ func (s *Store) readIdentity() error {
 	_, err = fmt.Sscanf(string(text), formatLine+"identity %x\n", &version, &name)
 	// Every format ends the file with this line, so that damage does not pass for a version.
 	at := max(bytes.LastIndex(text, []byte("checksum ")), 0)
-	unsealed := at == 0 && bytes.HasPrefix(text, fmt.Appendf(nil, formatLine, version))
+	// A file of this format's length that lacks the line is this format's, damaged.
+	unsealed := at == 0 && len(text) != len(s.identity.encode()) && bytes.HasPrefix(text, fmt.Appendf(nil, formatLine, version))
 	if version > formatVersion && (unsealed || bytes.Equal(text, sealed(text[:at:at]))) {
 		return fmt.Errorf("written in format %d by a newer Towline; this one reads format %d", version, formatVersion)
 	} else if version > formatVersion {
