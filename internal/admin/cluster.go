@@ -96,11 +96,9 @@ func (c *collector) collectCluster() {
 		for _, role := range []string{api.RoleLeader, api.RoleFollower, api.RoleLearner, api.RoleInvited} {
 			c.gauge("cluster_member_role", "Whether a member has a role.", oneIf(each.Role == role), "member", each.Name, "role", role)
 		}
-		if each.Configuration != "" {
-			c.gauge("cluster_member_stale", "Whether a member's configuration differs from the one in force. Only the leader has it for the others.",
-				oneIf(each.Configuration != api.ConfigurationCurrent), "member", each.Name)
-		}
 		if cluster.Leader == cluster.Name || each.Name == cluster.Name {
+			c.gauge("cluster_member_stale", "Whether a member's configuration differs from the one in force. Only the leader has it for the others.",
+				oneIf(each.Configuration != "" && each.Configuration != api.ConfigurationCurrent), "member", each.Name)
 			c.gauge("cluster_member_disk_full", "Whether a member's disk has no room for messages. Only the leader has it for the others.", oneIf(each.DiskFull), "member", each.Name)
 		}
 		if c.broker == nil && each.Name == cluster.Name {

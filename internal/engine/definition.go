@@ -34,6 +34,9 @@ type traits struct {
 	// is then the selector that its JMS application last gave.
 	byOperator bool
 	requested  string
+	// requestKnown is false for a subscription that was stored without traits,
+	// until its application has been back.
+	requestKnown bool
 }
 
 func (e encoder) definition(d *definition) encoder {
@@ -58,11 +61,11 @@ func (d *decoder) definition() definition {
 }
 
 func (e encoder) traits(t traits) encoder {
-	return e.number(uint64(t.standing)).flag(t.byOperator).text(t.requested)
+	return e.number(uint64(t.standing)).flag(t.byOperator).text(t.requested).flag(t.requestKnown)
 }
 
 func (d *decoder) traits() traits {
-	return traits{standing: standing(d.number()), byOperator: d.flag(), requested: d.text()}
+	return traits{standing: standing(d.number()), byOperator: d.flag(), requested: d.text(), requestKnown: d.flag()}
 }
 
 // amend logs a destination's filter and traits, which the caller has changed.
@@ -91,12 +94,9 @@ func (e *Engine) applyRefilter(fields *decoder, live bool) error {
 	if changed == nil || fields.err != nil {
 		return fields.err
 	}
-	if !hasTraits && changed.subscriptionKey() != "" {
+	if !hasTraits {
 		// Only an operator ever changed a JMS subscription's filter in place.
-		logged = changed.traits
-		if !logged.byOperator {
-			logged = traits{byOperator: true, requested: changed.selector}
-		}
+		logged.byOperator = changed.subscriptionKey() != ""
 	}
 	changed.selector, changed.traits = selector, logged
 	if live {
@@ -115,7 +115,7 @@ func (e *Engine) applyRefilter(fields *decoder, live bool) error {
 
 // storedTerms compiles a subscription's logged filters.
 func (d *definition) storedTerms() (stored terms, err error) {
-	stored.byOperator = d.traits.byOperator
+	stored.byOperator, stored.requestKnown = d.traits.byOperator, d.traits.requestKnown
 	if stored.filter, err = filter.Compile(d.selector, "jms"); err == nil {
 		stored.requested, err = filter.Compile(d.traits.requested, "jms")
 	}

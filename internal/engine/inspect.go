@@ -174,8 +174,8 @@ func (d *destination) word(x *Explanation) (summary, remedy string) {
 					"its selector excludes that, or it declared that undeliverable.", x.Group, consumer),
 				"Close that consumer so that the group moves, or move or delete that message."
 		}
-		return "No consumer that may take it accepts it: selectors exclude it, or it was declared undeliverable.",
-			"Start a consumer whose selector matches, or move or delete the message."
+		return "No consumer that may take it accepts it: selectors exclude it, it is above their max-message-size, or it was declared undeliverable.",
+			"Start a consumer that accepts it, or move or delete the message."
 	case queue.OwnerBusy:
 		return fmt.Sprintf("Its group %q belongs to %s, which cannot take it now.", x.Group, consumer),
 			"Let that consumer settle what it has, or close it so that the group moves; hold_limit does that unaided."

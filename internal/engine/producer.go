@@ -19,7 +19,9 @@ type Producer struct {
 	// target is what this address meant at this version of the names.
 	resolved   Address
 	resolvedAt uint64
-	arrivals   *arrivals
+	// published says that it has sent to target.
+	published bool
+	arrivals  *arrivals
 }
 
 // Send is one message from a producer. The engine keeps none of its slices.
@@ -88,14 +90,26 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 	if producer.target != nil && producer.resolvedAt == e.namesVersion && producer.resolved == address {
 		return producer.target, nil
 	}
+	if producer.feedsSubscribers(e) {
+		producer.resolvedAt = e.namesVersion
+		return producer.target, nil
+	}
 	found, err := e.resolve(producer.client, address, true)
 	if requesterGone(address, err) {
 		if relay, refusal := e.replyRelay(address.Name); relay != nil || refusal != nil {
 			found, err = relay, refusal
 		}
 	}
+	producer.published = producer.published && found == producer.target
 	producer.target, producer.resolved, producer.resolvedAt = found, address, e.namesVersion
 	return found, err
+}
+
+// feedsSubscribers reports whether a producer with an address of its own has sent
+// to a topic that still has subscriptions. No queue that is made since takes it from them.
+func (p *Producer) feedsSubscribers(e *Engine) bool {
+	return p.published && p.address.Name != "" && p.target != nil && p.target.kind == Topic && !p.target.deleted &&
+		p.target.id != 0 && e.feeds.exact[p.address.Name] != nil
 }
 
 // Send stores a message, and answers with Confirmed or Refused. While its
@@ -120,6 +134,7 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 		if to, err = e.targetOf(producer, address); fault == nil {
 			fault = err
 		}
+		producer.published = true
 	} else if fault == nil {
 		fault = refuse(Invalid, "the producer has no address, and neither has the message")
 	}

@@ -9,17 +9,14 @@ import (
 
 // existing returns the queue or topic at an address, or nil.
 func (e *Engine) existing(address Address) *destination {
-	queue, kind := e.queues[address.Name], address.Kind
-	if isTemporary(address.Name) {
-		kind = AnyKind
-	}
+	queue, topic := e.queues[address.Name], e.topics[address.Name]
 	switch {
-	case kind == Queue, kind == AnyKind && queue != nil && queue.standing != guessed:
-		return queue
-	case kind == Topic:
-		return e.topics[address.Name]
+	case isTemporary(address.Name):
+		return cmp.Or(queue, topic)
+	case address.Kind == Topic, address.Kind == AnyKind && topic != nil && e.meansTopic(address.Name):
+		return topic
 	default:
-		return cmp.Or(e.topics[address.Name], queue)
+		return queue
 	}
 }
 

@@ -101,7 +101,10 @@ func (e *Engine) openSource(client *Client, options *ConsumerOptions, plan *sour
 	if plan.kind == Topic {
 		return e.subscribe(client, options, &plan.subscription)
 	}
-	e.raiseStanding(source, claimed)
+	// Fetching what senders left behind must not bring them back from the topic's subscribers.
+	if e.existing(options.Address) == source {
+		e.raiseStanding(source, claimed)
+	}
 	return source
 }
 

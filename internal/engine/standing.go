@@ -12,7 +12,7 @@ const (
 	claimed standing = iota
 	// unclaimed has only been sent to. It gives way to another broker's claimed queue.
 	unclaimed
-	// guessed has only been sent to, by senders that named no kind. It also gives way to a topic.
+	// guessed has only been sent to, by senders that named no kind. It also gives way to a topic with subscribers.
 	guessed
 )
 
@@ -40,10 +40,29 @@ func (e *Engine) createNamed(kind Kind, name string, firmness standing) *destina
 	if kind == Queue {
 		defined.traits.standing = firmness
 	}
-	if namesake := e.queues[name]; kind == Topic && namesake != nil && namesake.standing == guessed && namesake.isUnused() {
+	return e.create(defined, nil, true)
+}
+
+// meansTopic reports whether a name with no kind means the topic that has it. A
+// topic drops what nobody subscribes to, so it takes a queue's senders only while somebody does.
+func (e *Engine) meansTopic(name string) bool {
+	namesake := e.queues[name]
+	switch {
+	case namesake != nil && namesake.standing != guessed:
+		return false
+	case e.feeds.exact[name] != nil:
+		return true
+	default:
+		return namesake == nil && e.queues[relayName(Queue, name)] == nil
+	}
+}
+
+// retireNamesake deletes the empty queue that a sender guessed at, once its
+// topic has a subscription that lasts.
+func (e *Engine) retireNamesake(topic string) {
+	if namesake := e.queues[topic]; namesake != nil && namesake.standing == guessed && namesake.isUnused() {
 		e.delete(namesake)
 	}
-	return e.create(defined, nil, true)
 }
 
 // isEmpty reports whether a queue has no message, and none is on its way in.

@@ -48,7 +48,7 @@ type subscriptionPlan struct {
 func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayLast bool) (plan subscriptionPlan, err *Error) {
 	wish, topic := options.Subscription, options.Address.Name
 	plan.wanted = definition{kind: Subscription, topic: topic, shared: wish.Shared}
-	plan.durable, plan.terms = wish.Durable, terms{filter: options.Selector}
+	plan.durable, plan.terms = wish.Durable, termsOf(options.Selector)
 	switch {
 	case options.Address.Group != "":
 		plan.wanted.name, plan.wanted.shared, plan.durable = options.Address.groupName(), true, true
@@ -98,6 +98,8 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
 		return err
 	}
 	kept, serves := current.forJMS(options.Selector)
+	// Neither a visitor nor one consumer among others changes the filter.
+	serves = serves && (kept.filter == current.filter || (!busy && !wish.AsIs))
 	switch {
 	case serves && current.topic == p.wanted.topic && current.noLocalID == p.wanted.noLocalID:
 		p.keep, p.terms = true, kept
@@ -137,6 +139,9 @@ func (e *Engine) subscribe(client *Client, options *ConsumerOptions, plan *subsc
 	created := e.create(plan.wanted, &plan.terms, plan.durable)
 	if options.NoLocal && !plan.durable {
 		created.noLocalTo = client
+	}
+	if plan.durable {
+		e.retireNamesake(created.topic)
 	}
 	return created
 }

@@ -14,10 +14,16 @@ type terms struct {
 	// selector that the subscription's JMS application last gave.
 	byOperator bool
 	requested  *filter.Filter
+	// requestKnown says that the application's last selector is known: it is
+	// requested, or else the filter. An older store has neither it nor byOperator.
+	requestKnown bool
 }
 
+// termsOf returns the terms of a subscription whose filter a consumer has given.
+func termsOf(selector *filter.Filter) terms { return terms{filter: selector, requestKnown: true} }
+
 func (t terms) logged() traits {
-	return traits{byOperator: t.byOperator, requested: t.requested.String()}
+	return traits{byOperator: t.byOperator, requested: t.requested.String(), requestKnown: t.requestKnown}
 }
 
 // termsForGroup returns a consumer group's terms once a consumer with this
@@ -28,34 +34,39 @@ func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, 
 	case d.filter.Equivalent(selector), selector == nil && d.byOperator:
 		return d.terms, nil
 	case d.policy.ReplaceFilter && !busy:
-		return terms{filter: selector}, nil
+		return termsOf(selector), nil
 	}
 	state := "has"
 	if d.policy.ReplaceFilter {
 		state = "has consumers and"
 	}
-	return terms{}, refuse(InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; to change the group's, run: towline queue filter %s %s",
-		d.name, state, quoteFilter(d.filter), quoteFilter(selector), shellWord(d.name), filterArgument(selector))
+	remedy := "to change the group's, run: towline queue filter " + shellWord(d.name) + " " + filterArgument(selector)
+	if selector == nil {
+		remedy = "to let such consumers join, confirm the group's: towline queue filter " + shellWord(d.name) + " " + filterArgument(d.filter)
+	}
+	return terms{}, refuse(InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; %s",
+		d.name, state, quoteFilter(d.filter), quoteFilter(selector), remedy)
 }
 
 // forJMS returns a JMS subscription's terms once its application has come back
-// with this selector. If they do not serve, JMS has it start afresh.
+// with this selector. If they do not serve, JMS has it start afresh. That deletes
+// the backlog, so it needs proof that the application has changed.
 func (t terms) forJMS(selector *filter.Filter) (kept terms, serves bool) {
 	own := t.filter
 	if t.byOperator {
 		own = t.requested
 	}
+	// Where only the dialect differs, the policy's filter_dialect may be what has changed.
+	mayBeUnchanged := !t.requestKnown || sameExpression(own, selector)
 	switch {
-	case own.Equivalent(selector):
+	case t.requestKnown && own.Equivalent(selector):
 		return t, true
-	case t.byOperator && (t.filter.Equivalent(selector) || sameExpression(own, selector)):
-		t.requested = selector
-		return t, true
-	case sameExpression(own, selector):
-		// The application is as it was, and the policy's filter_dialect has changed.
-		return terms{filter: selector}, true
+	case t.byOperator && (mayBeUnchanged || t.filter.Equivalent(selector)):
+		return terms{filter: t.filter, byOperator: true, requested: selector, requestKnown: true}, true
+	case t.filter.Equivalent(selector):
+		return termsOf(t.filter), true
 	default:
-		return t, false
+		return termsOf(selector), mayBeUnchanged
 	}
 }
 
@@ -76,7 +87,7 @@ func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
 	if found.kind != Subscription {
 		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
 	}
-	next := terms{filter: selector, byOperator: true, requested: found.requested}
+	next := terms{filter: selector, byOperator: true, requested: found.requested, requestKnown: found.requestKnown}
 	if !found.byOperator && found.subscriptionKey() != "" {
 		next.requested = found.filter
 	}

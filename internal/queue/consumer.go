@@ -61,7 +61,9 @@ type Consumer struct {
 	// Deliveries up to this number were out when their session rolled back.
 	excusedTo uint64
 	// Deliveries up to this number may have reached the application: see Reached.
-	reachedTo  uint64
+	reachedTo uint64
+	// acceptedTo is the highest number of a delivery that it has accepted.
+	acceptedTo uint64
 	progressAt int64
 
 	// Ready messages that only this consumer may take, and those of them that

@@ -124,7 +124,8 @@ type rare struct {
 	attempts Attempts
 	origin   *Origin
 	barred   []*Consumer
-	excused  int // releases that were taken for a close
+	failedAt *Consumer // that last gave it back as failed
+	excused  int       // releases that were taken for a close
 }
 
 func (d detail) attempts() Attempts {

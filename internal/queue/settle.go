@@ -54,6 +54,11 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 			outcome = throttled
 		}
 	}
+	if outcome == Accept {
+		consumer.acceptedTo = max(consumer.acceptedTo, current.number)
+	} else if outcome == Fail {
+		q.editRare(position).failedAt = consumer
+	}
 	if bar {
 		edited := q.editRare(position)
 		edited.barred = append(slices.DeleteFunc(slices.Clone(edited.barred), func(c *Consumer) bool { return c.detached }), consumer)
@@ -158,13 +163,31 @@ func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
 			q.end(consumer, position, Unseen, now)
 		case outcome == Unseen && current.rolledBack:
 			q.end(consumer, position, Fail, now)
-		case outcome == Unseen && current.number <= consumer.reachedTo:
+		case outcome == Unseen && current.number <= consumer.reachedTo && q.countsAtEnd(consumer, position, current):
 			q.end(consumer, position, Interrupted, now)
 		case outcome == Lost && current.isolated && len(positions) == 1 && consumer.Connection.doubtfulAtLoss == 1:
 			q.end(consumer, position, LostAlone, now)
 		default:
 			q.end(consumer, position, outcome, now)
 		}
+	}
+}
+
+// countsAtEnd reports whether a delivery that a client leaves unsettled, and may
+// have seen, adds to the message's count. Each is marked redelivered. Beyond that
+// the count stays where the message was very likely only prefetched, since a
+// client may itself give up on a message by its count.
+func (q *Queue) countsAtEnd(consumer *Consumer, position uint64, current flight) bool {
+	extra, _ := q.details.Get(position)
+	switch {
+	case extra.attempts().Deliveries == 0:
+		return true
+	case extra.rare.failedAt == consumer:
+		// A client that closes fails what it has seen, and gets that again before its link has ended.
+		return false
+	default:
+		// A client that settles as it goes has seen at most the next one.
+		return consumer.acceptedTo == 0 || current.number <= consumer.acceptedTo+1
 	}
 }
 

@@ -26,7 +26,9 @@ type nameState struct {
 }
 
 // meansTopic reports whether a sender that names no kind reaches the topic.
-func (s nameState) meansTopic() bool { return s.topic && s.queue <= guessed }
+func (s nameState) meansTopic() bool {
+	return s.topic && (s.queue == absent || (s.queue == guessed && s.group))
+}
 
 // useContestedName does one thing with the name, from a client of a ready hub.
 func (c *client) useContestedName() {
@@ -97,13 +99,14 @@ func (c *client) sendToContested(kind engine.Kind) {
 func (c *client) subscribeToContested() {
 	c.trace("%s: a consumer subscribes to %s", c.node.name, contested)
 	c.attachBriefly(engine.Address{Kind: engine.Topic, Name: contested, Group: "readers"})
+	joined := c.namesakes.states()[0].group
+	c.namesakes.change(&c.history, func(state *nameState) { state.topic = true })
+	c.namesakes.change(&c.history, func(state *nameState) { state.group = true })
 	c.namesakes.change(&c.history, func(state *nameState) {
-		if !state.topic && state.queue == guessed && state.queued == "" {
+		if !joined && state.queue == guessed && state.queued == "" {
 			state.queue = absent
 		}
 	})
-	c.namesakes.change(&c.history, func(state *nameState) { state.topic = true })
-	c.namesakes.change(&c.history, func(state *nameState) { state.group = true })
 }
 
 func (n *node) judgeNamesakes() {

@@ -1,6 +1,8 @@
 package attaching
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -34,7 +36,7 @@ func TestWhoMayJoinAGroupThatHasAFilter(t *testing.T) {
 			Refused(t, err, amqp.ErrCondResourceLocked, "n > 1", "n = 0", "towline queue filter "+group)
 		}
 		_, err := peer.TryReceiver("T::apps")
-		Refused(t, err, amqp.ErrCondResourceLocked, "n > 1", "selector is none")
+		Refused(t, err, amqp.ErrCondResourceLocked, "selector is none", `confirm the group's: towline queue filter T::apps "jms:n > 1"`)
 		peer.Sender("topic://T").Send(Small.Message("out", Property("n", 1)), Small.Message("in", Property("n", 2)))
 		for _, group := range []string{"T::created", "T::changed"} {
 			member := peer.Receiver(group)
@@ -99,4 +101,26 @@ func TestTheCommandLineNeverStartsADurableSubscriptionAfresh(t *testing.T) {
 	s.run("queue", "filter", subscription, "n < 5")
 	Equal(t, "what it takes with the operator's", s.run(append(receive, "topic://T", "-s", "n < 5")...), "second")
 	Equal(t, "what the application finds", s.visit("n = 1"), listed{subscription, "jms:n < 5", 1})
+}
+
+func TestAnUpgradeCostsADurableSubscriptionNothing(t *testing.T) {
+	earlier := os.Getenv("TOWLINE_EARLIER_BINARY")
+	if earlier == "" {
+		t.Skip("TOWLINE_EARLIER_BINARY is not set")
+	}
+	t.Parallel()
+	// A kill leaves the operator's change in the journal. A stop leaves a checkpoint, which does not say whose filter it is.
+	for filter, end := range map[string]func(*Broker){"jms:n < 5": (*Broker).Kill, "jms:n = 1": (*Broker).Stop} {
+		s := shell{New(t, filepath.Join(t.TempDir(), "data"), ""), t}
+		old := s.Command()
+		old.Path = earlier
+		s.Launch(old)
+		s.visit("n = 1")
+		s.run("send", "topic://T", "m", "-n", "100", "-p", "n:int=1")
+		s.run("queue", "filter", subscription, "n < 5")
+		end(s.Broker)
+		s.Start()
+		Equal(t, "after the same application", s.visit("n = 1"), listed{subscription, filter, 100})
+		Equal(t, "after a new selector", s.visit("n = 2"), listed{subscription, "jms:n = 2", 0})
+	}
 }

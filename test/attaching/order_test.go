@@ -24,7 +24,8 @@ func TestASubscriberGetsABareSendersMessagesWhicheverStartsFirst(t *testing.T) {
 				sender.Send(Small.Message("named"))
 				s.Connect().Sender("").Send(Small.Message("anonymous", To("foo")))
 				subscriber.Consume("named", "anonymous")
-				Equal(t, "whether there is a queue", s.HasQueue("foo"), false)
+				// A subscriber that may leave again leaves the sender its queue.
+				Equal(t, "whether there is a queue", s.HasQueue("foo"), senderFirst && source == "topic://foo")
 			})
 		}
 	}
@@ -59,4 +60,25 @@ func TestWhatWasSentBeforeTheFirstSubscriberStaysInTheQueue(t *testing.T) {
 	s.run("send", "foo", "late")
 	Equal(t, "what the group has", s.run("receive", "foo::bar"), "late")
 	Equal(t, "what the queue has", s.run("receive", "foo"), "early")
+	s.run("send", "foo", "later")
+	Equal(t, "what the group has after that", s.run("receive", "foo::bar"), "later")
+}
+
+func TestATopicWithNoSubscriptionTakesNoSenderFromAQueue(t *testing.T) {
+	s := start(t, "")
+	sender := s.Connect().Sender("jobs")
+	s.Connect().Receiver("topic://jobs").Close()
+	sender.Send(Small.Message("1"))
+	s.run("send", "topic://jobs", "unheard")
+	s.Connect().Sender("jobs").Send(Small.Message("2"))
+	s.Connect().Receiver("jobs").Consume("1", "2")
+}
+
+func TestANewQueueTakesNoRunningPublisherFromItsSubscribers(t *testing.T) {
+	s := start(t, "")
+	subscriber, sender := s.Connect().Receiver("events::g"), s.Connect().Sender("events")
+	sender.Send(Small.Message("1"))
+	s.Connect().Receiver("queue://events").Close()
+	sender.Send(Small.Message("2"))
+	subscriber.Consume("1", "2")
 }

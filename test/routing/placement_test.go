@@ -203,3 +203,11 @@ func TestANonPersistentMessageDoesNotComeAgainByAnotherPathAfterACrash(t *testin
 	sender.Send(Small.Message("m4", NonPersistent))
 	host.expectOnly("work", "m4")
 }
+
+func TestAPassingSubscriberTakesNoSenderFromARemoteQueue(t *testing.T) {
+	edge, hub, _ := pair(t, "", hosting("work"))
+	sender := edge.Connect().Sender("work")
+	edge.Connect().Receiver("topic://work").Close()
+	sender.Send(Small.Message("job"))
+	hub.expectOnly("work", "job")
+}

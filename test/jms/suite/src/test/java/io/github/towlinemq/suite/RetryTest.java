@@ -190,6 +190,28 @@ class RetryTest extends BrokerTest {
     }
 
     @Test
+    void closingAClientAcknowledgingSessionCountsADeliveryOnce() throws Exception {
+        send(queue(), "a");
+        for (int round = 1; round <= 8; round++) {
+            try (Session session = session(CLIENT_ACKNOWLEDGE)) {
+                assertEquals(round, deliveryCount(expect(session.createConsumer(queue()), "a")));
+            }
+        }
+    }
+
+    @Test
+    void whatIsPrefetchedAgainAndAgainStaysWithinAClientsOwnLimit() throws Exception {
+        String[] labels = Checks.numbered("m", 12);
+        send(queue(), labels);
+        for (String label : labels) {
+            try (Connection connection = connect("jms.redeliveryPolicy.maxRedeliveries=3")) {
+                expect(connection.createSession(AUTO_ACKNOWLEDGE).createConsumer(queue()), label);
+            }
+        }
+        expectNothing(deadLetters());
+    }
+
+    @Test
     void aDurableSubscribersCloseDoesNotCountWhatItHadOnlyPrefetched() throws Exception {
         Wire wire = wire();
         int size = 50_000;
