@@ -11,29 +11,6 @@ type arrivals struct {
 	// Set by a refusal that may pass. All later sends get it too, so that none
 	// overtakes the refused one, until the lane opens a new producer.
 	stall *Error
-	// clockLead is how far this broker's clock is ahead of the sender's, in milliseconds.
-	clockLead int64
-}
-
-// minClockLead is the least difference between two clocks that is told from the
-// time that a reading takes to travel.
-const minClockLead = 2000
-
-// SetSenderTime gives a route's producer a reading of the sending broker's clock.
-// Its messages' expiry and due times are then converted to this broker's.
-func (e *Engine) SetSenderTime(producer *Producer, now int64) {
-	if lead := e.now - now; now > 0 && max(lead, -lead) >= minClockLead {
-		producer.arrivals.clockLead = lead
-	}
-}
-
-// localTime converts a time of the sender's clock, where 0 stands for none.
-func (a *arrivals) localTime(time int64) int64 {
-	converted := time + a.clockLead
-	if overflows := a.clockLead > 0 && converted < time; time == 0 || overflows {
-		return time
-	}
-	return max(converted, 1)
 }
 
 // Passing reports whether a routed send that was refused should be tried again.
@@ -57,7 +34,7 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 	state, address := producer.arrivals, producer.address
 	fields := decoder{rest: send.Route}
 	send.hop, send.Transaction = fields.hop(e.trails), nil
-	send.Due, send.Expires = state.localTime(send.hop.due), state.localTime(send.hop.expires)
+	send.Due, send.Expires = send.hop.due, routedExpiry(send)
 	from := send.hop.trail
 	switch {
 	case state.stall != nil:
@@ -95,6 +72,15 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 	default:
 		e.admitArrival(producer, send)
 	}
+}
+
+// routedExpiry takes the later of the sender's expiry and that of the message's
+// remaining ttl, so that a sender's slow clock drops nothing.
+func routedExpiry(send *Send) int64 {
+	if send.hop.expires == 0 {
+		return 0
+	}
+	return max(send.hop.expires, send.Expires)
 }
 
 func (e *Engine) admitArrival(producer *Producer, send *Send) {

@@ -119,6 +119,9 @@ func (e *Engine) register(defined definition, agreed terms, durable bool) *desti
 	added.configure()
 	e.byID.Put(added.id, added)
 	e.memory += destinationBytes
+	if added.isReplyCarrier() {
+		e.returns.carriers++
+	}
 	if added.kind == Topic {
 		e.topics[added.name] = added
 		return added
@@ -149,11 +152,11 @@ func (d *destination) configure() {
 	if d.policy = d.engine.Policy(d.address()); d.queue == nil {
 		return
 	}
-	rules := d.policy
 	if d.isReplyCarrier() {
-		// Each temporary destination has keys of its own, so only it can tell a repeat.
-		d.policy.DuplicateWindow = 0
+		// Temporary destinations share it, and each has keys and limits of its own.
+		d.policy.DuplicateWindow, d.policy.MaxMessages, d.policy.MaxBytes = 0, 0, 0
 	}
+	rules := d.policy
 	if d.carries != AnyKind {
 		rules = lanePolicy(rules)
 	}
@@ -252,6 +255,9 @@ func (e *Engine) applyDelete(id uint64, live bool) {
 		e.unregister(removed)
 	}
 	e.memory -= destinationBytes
+	if removed.isReplyCarrier() {
+		e.returns.carriers--
+	}
 	e.forgetKeys(removed)
 	e.counters.retire(removed)
 	if removed.queue == nil {

@@ -252,7 +252,11 @@ func (e *Engine) review(each *destination) {
 	e.memory += memory - each.queueMemory
 	e.bindingMemory += each.queue.BindingMemory() - each.bindingMemory
 	each.queueMemory, each.bindingMemory = memory, each.queue.BindingMemory()
-	if next := each.queue.NextTimer(); next < each.timerAt {
+	next := each.queue.NextTimer()
+	if each.relay != nil && each.relay.patientUntil > e.now {
+		next = min(next, each.relay.patientUntil)
+	}
+	if next < each.timerAt {
 		e.clearTimer(each)
 		each.timerAt = next
 		others, _ := e.timers.Get(timerKey(next))

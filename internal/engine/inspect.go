@@ -212,11 +212,11 @@ func (d *destination) word(x *Explanation) (summary, remedy string) {
 		if !d.lane.route.configured {
 			return "Its target, " + d.target + ", is no longer configured.", "Add the target again, or retry these messages so that they take the present routes."
 		}
-		return "The route to " + d.target + " is down: " + cmp.Or(d.lane.route.cause, "connecting") + ".", "Bring the target or the network back; the route reconnects unaided."
+		return "The route to " + d.lane.describeTarget() + " is down: " + cmp.Or(d.lane.route.cause, "connecting") + ".", "Bring the target or the network back; the route reconnects unaided."
 	case queue.RemoteFull:
 		return "The target " + d.target + " takes nothing for now: " + d.lane.cause + ".", "Consume from the remote queue or raise its limit; forwarding resumes unaided."
 	case queue.Forwarding:
-		return "It is being forwarded to " + d.target + ".", "None is needed."
+		return "It is being forwarded to " + d.lane.describeTarget() + ".", "None is needed."
 	default:
 		return "No message waits.", "None is needed."
 	}

@@ -93,10 +93,17 @@ func (e *Engine) Stall(lane *Lane, cause string) {
 	lane.cause = cause
 }
 
+func (l *Lane) describeTarget() string {
+	if l.self.isReplyCarrier() {
+		return "the requester's broker"
+	}
+	return l.route.Name
+}
+
 // Refuse settles a lane's message that the target will never take.
 func (e *Engine) Refuse(consumer *Consumer, position uint64, cause string) {
 	lane := consumer.source.lane
-	name := lane.route.Name
+	name := lane.describeTarget()
 	if lane.route.heard() {
 		name = cmp.Or(lane.route.nodes[0].name, name)
 	}

@@ -196,6 +196,15 @@ func (n *network) rest() {
 	}
 }
 
+// wait lets time pass on every broker.
+func (n *network) wait(millis int64) {
+	n.Helper()
+	for _, each := range n.brokers {
+		each.advance(millis)
+	}
+	n.rest()
+}
+
 // stumble does one random step, which may be a fault.
 func (n *network) stumble() {
 	broker, link := pick(n.random, n.brokers...), pick(n.random, n.wires...)

@@ -19,6 +19,8 @@ type relay struct {
 	number uint64
 	// reason is why it waits for news of the network, while it is stalled.
 	reason string
+	// patientUntil is when it goes on without that news, or queue.Never.
+	patientUntil int64
 }
 
 func relayName(kind Kind, name string) string {
@@ -116,7 +118,10 @@ func (e *Engine) checkRoutes(to *destination, from *trail) *Error {
 // forward deals with a relay's messages in order, and reports whether more remain.
 func (e *Engine) forward(from *destination) (more bool) {
 	state := from.relay
-	for budget := sliceSize; !from.stalled; budget -= len(e.run) {
+	if from.stalled && e.now < state.patientUntil {
+		return false
+	}
+	for budget := sliceSize; ; budget -= len(e.run) {
 		if budget <= 0 {
 			return true
 		}
@@ -125,8 +130,8 @@ func (e *Engine) forward(from *destination) (more bool) {
 			break
 		}
 		chosen := e.planAt(from, first.trail)
-		if chosen.action == keepWaiting {
-			state.reason = chosen.reason
+		if until := e.holdBack(from, chosen); len(e.run) == 0 {
+			state.reason, state.patientUntil = chosen.reason, until
 			e.stall(from)
 			break
 		}
@@ -160,6 +165,25 @@ func (e *Engine) gatherRun(from *destination) (first hop, durable bool) {
 
 const forwardRun = 1024
 
+// holdBack cuts e.run short before the first message that waits for news of the
+// network, and returns when that one stops waiting.
+func (e *Engine) holdBack(from *destination, chosen *plan) (until int64) {
+	switch chosen.action {
+	case keepWaiting:
+		e.run = e.run[:0]
+	case giveUpLater:
+		for index, position := range e.run {
+			from.queue.Lookup(position, &e.lookup)
+			if until = e.lookup.Arrived + advertPatienceMillis; e.now < until {
+				e.run = e.run[:index]
+				return until
+			}
+		}
+	default:
+	}
+	return queue.Never
+}
+
 // endRun deals with messages that go no further.
 func (e *Engine) endRun(from *destination, chosen *plan, durable bool) {
 	for _, position := range e.run {
@@ -168,7 +192,7 @@ func (e *Engine) endRun(from *destination, chosen *plan, durable bool) {
 			local := e.queues[from.topic]
 			from.queue.Lookup(position, &e.lookup)
 			e.transfer(from, local, &e.lookup, hop{}, queue.Forwarded)
-		case giveUp:
+		case giveUp, giveUpLater:
 			e.fail(from, position, chosen.reason, durable)
 		default:
 			// A topic's message, for which no target is left since it was sent.

@@ -8,7 +8,7 @@ import "time"
 // destinations, so the message itself names the one that it is for; it takes one
 // path; and that path may lead back along a connection that another broker made.
 
-// replyLifetime bounds the wait of a reply whose broker does not come back.
+// replyLifetime bounds the wait of a reply that has no expiry, if its broker does not come back.
 const replyLifetime = 24 * time.Hour
 
 // isReplyCarrier reports whether a destination is a relay or a lane for replies.
@@ -21,7 +21,16 @@ func (e *Engine) replyRelay(name string) (*destination, *Error) {
 	if lane == "" || !e.knows(ownerOf(lane)) {
 		return nil, nil
 	}
-	return e.limitedRelay(lane)
+	return e.carrierRelay(lane)
+}
+
+// carrierRelay returns the relay of a lane for replies. Only memory limits those,
+// since no client chooses to make one and each broker has few.
+func (e *Engine) carrierRelay(lane string) (*destination, *Error) {
+	if err := e.memoryRoom(); err != nil && e.queues[relayName(Queue, lane)] == nil {
+		return nil, err
+	}
+	return e.relayFor(Queue, lane), nil
 }
 
 // addressReply prepares a client's send for a reply's relay.
@@ -32,7 +41,7 @@ func (e *Engine) addressReply(send *Send) *Error {
 	addressed := e.view.AppendAddressed(nil, send.address)
 	send.Size += int64(len(addressed) - len(send.Wire))
 	send.Wire = addressed
-	if latest := max(e.now, send.Due) + replyLifetime.Milliseconds(); latest > e.now && (send.Expires == 0 || send.Expires > latest) {
+	if latest := max(e.now, send.Due) + replyLifetime.Milliseconds(); send.Expires == 0 && latest > e.now {
 		send.Expires = latest
 	}
 	return nil
@@ -54,7 +63,7 @@ func (e *Engine) replyTarget(lane string, send *Send) (*destination, *Error) {
 		}
 		return e.existing(Address{Name: name}), nil
 	case e.knows(owner):
-		return e.limitedRelay(lane)
+		return e.carrierRelay(lane)
 	default:
 		return nil, refuse(LimitExceeded, "no path is known to the requester's broker")
 	}

@@ -170,19 +170,18 @@ func TestAMessageFromAGapThatIsForgottenComesMarked(t *testing.T) {
 	}
 }
 
-func TestARoutedMessagesTimesAreConvertedFromItsSendersClock(t *testing.T) {
-	a := newArrivals(t)
-	slow := a.now - 120_000
-	a.SetSenderTime(a.producer, slow)
-	a.arrive(1, 0, slow+60_000)
-	a.arrive(2, 0, math.MaxInt64)
-	a.arrive(3, slow+90_000, 0)
-	a.arrive(4, slow+100_000, slow+95_000)
-	a.settle()
-	a.advance(59_000)
-	a.expect("work", 1, 2)
-	a.advance(42_000)
-	a.expect("work", 3, 3)
+func TestARoutedMessageKeepsItsRemainingTimeWhateverItsSendersClock(t *testing.T) {
+	for elapsed, first := range map[int64]int{59_000: 1, 61_000: 2} {
+		a := newArrivals(t)
+		slow := a.now - 120_000
+		send := a.numbered(1, "", 0)
+		send.Expires, send.Route = a.now+60_000, engine.RouteHeader(1, 0, slow+60_000, a.trail)
+		a.Send(a.producer, send)
+		a.arrive(2, 0, math.MaxInt64)
+		a.settle()
+		a.advance(elapsed)
+		a.expect("work", first, 2)
+	}
 }
 
 func TestAMiddleBrokersSubscribersAreNotLeftOutAtItsCap(t *testing.T) {

@@ -129,7 +129,7 @@ func (e *Engine) Declare(kind Kind, name string) *Error {
 }
 
 func (e *Engine) destinationRoom() *Error {
-	if e.MaxDestinations > 0 && e.byID.Len() >= e.MaxDestinations {
+	if e.MaxDestinations > 0 && e.byID.Len()-e.returns.carriers >= e.MaxDestinations {
 		return refuse(LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", e.MaxDestinations)
 	}
 	return e.memoryRoom()

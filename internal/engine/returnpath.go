@@ -25,6 +25,8 @@ type returnPaths struct {
 	origins map[brokerTag]struct{}
 	// routes has a route for each broker that a reply has been sent to.
 	routes map[brokerTag]*route
+	// carriers counts the relays and lanes for replies.
+	carriers int
 }
 
 type caller struct {

@@ -174,6 +174,7 @@ func (e *Engine) RouteUp(name string, client *Client) {
 		each.lane.offered = false
 		each.Wake()
 	}
+	e.topologyChanged()
 	e.waysChanged()
 }
 
@@ -181,6 +182,7 @@ func (e *Engine) RouteUp(name string, client *Client) {
 func (e *Engine) leaveNetwork(client *Client) {
 	if up := client.route; up != nil && up.client == client {
 		up.client, up.since = nil, e.now
+		e.topologyChanged()
 		e.waysChanged()
 	}
 	e.forgetCaller(client)
@@ -197,73 +199,6 @@ func (r *route) sortedLanes() []*destination {
 	}
 	slices.SortFunc(lanes, byID)
 	return lanes
-}
-
-// RouteStatus describes a route.
-type RouteStatus struct {
-	Target
-	// Configured is false for a target that was removed and has a backlog.
-	Configured, Connected bool
-	// Cause is why it is not connected, and Since when that last changed.
-	Cause string
-	Since int64
-	// Broker and ID are the target's own name and identity, once heard.
-	Broker   string
-	ID       BrokerID
-	Messages int64
-	Bytes    int64
-	Skipped  uint64
-	// Lanes are those with a backlog.
-	Lanes []LaneStatus
-}
-
-// LaneStatus describes a lane. Queue is its name for Status, Inspect and the like.
-type LaneStatus struct {
-	Queue           string
-	Address         Address
-	Messages, Bytes int64
-	Cause           string
-	Since           int64
-}
-
-// Routes describes the routes, by name.
-func (e *Engine) Routes() (routes []RouteStatus) {
-	for _, name := range sortedKeys(e.routes) {
-		each := e.routes[name]
-		status := RouteStatus{
-			Target: each.Target, Configured: each.configured, Connected: each.client != nil,
-			Cause: each.cause, Since: each.since, ID: each.id(), Skipped: each.skipped,
-		}
-		if each.heard() {
-			status.Broker = each.nodes[0].name
-		}
-		for _, outbox := range each.sortedLanes() {
-			if messages, bytes := outbox.queue.Depth(); messages > 0 {
-				status.Messages, status.Bytes = status.Messages+messages, status.Bytes+bytes
-				status.Lanes = append(status.Lanes, LaneStatus{outbox.name, outbox.lane.Address, messages, bytes, outbox.lane.cause, outbox.lane.since})
-			}
-		}
-		if each.configured || status.Messages > 0 {
-			routes = append(routes, status)
-		}
-	}
-	return routes
-}
-
-// NodeStatus describes a broker downstream, as last heard.
-type NodeStatus struct {
-	ID      BrokerID
-	Name    string
-	Targets []BrokerID
-	Queues  int
-}
-
-// Network describes the brokers downstream, nearest first.
-func (e *Engine) Network() (nodes []NodeStatus) {
-	for _, each := range e.downstream() {
-		nodes = append(nodes, NodeStatus{each.id, each.name, each.targets, len(each.queues)})
-	}
-	return nodes
 }
 
 // ID returns this broker's identity.

@@ -22,10 +22,17 @@ const (
 	deliverHere
 	keepWaiting
 	giveUp
+	// giveUpLater is giveUp for the messages that have waited advertPatienceMillis.
+	giveUpLater
 )
+
+// advertPatienceMillis is how long a message waits for the news of a queue that
+// was made just before it was sent.
+const advertPatienceMillis = 3000
 
 const (
 	reasonUnheard  = "no target has reported the queue, and not every broker downstream has been heard from"
+	reasonAway     = "no target has reported the queue, and one that may have it by now is not connected"
 	reasonUnhosted = "no broker on its way hosts the queue"
 )
 
@@ -98,8 +105,12 @@ func (e *Engine) planQueue(to Address, from, next *trail, candidates []*route) *
 		return &plan{action: keepWaiting, reason: reasonUnheard}
 	case hasHost:
 		return &plan{action: giveUp, reason: "no path leads on to its host, " + cmp.Or(e.topology.nodes[next.host].name, next.host.String())}
-	default:
+	case len(candidates) == 0:
 		return &plan{action: giveUp, reason: reasonUnhosted}
+	case slices.ContainsFunc(candidates, func(each *route) bool { return each.client == nil }):
+		return &plan{action: keepWaiting, reason: reasonAway}
+	default:
+		return &plan{action: giveUpLater, reason: reasonUnhosted}
 	}
 }
 
@@ -183,12 +194,16 @@ func (e *Engine) screen(lane *Lane) (passed bool) {
 
 // whereMessagesGo explains to a consumer of a queue that is not hosted here.
 func (e *Engine) whereMessagesGo(name string) *Error {
-	host := e.remoteHost(name)
+	to, host := Address{Kind: Queue, Name: name}, e.remoteHost(name)
 	var targets []string
 	for _, each := range e.Routing.Targets {
-		if host == nil || includes(e.reach(Address{Kind: Queue, Name: name}, nil, e.routes[each.Name]), host.id) {
+		via := e.routes[each.Name]
+		if via.patterns.admit(to) && (host == nil || includes(e.reach(to, nil, via), host.id)) {
 			targets = append(targets, each.Name)
 		}
+	}
+	if len(targets) == 0 {
+		return refuse(NotFound, "the queue %q is not hosted here, and matches no target's queues: declare it, or set auto_create = true", name)
 	}
 	where := strings.Join(targets, ", ")
 	if host != nil {

@@ -38,6 +38,7 @@ func TestRoutedMessagesArriveOnceAndInOrderThroughFaults(t *testing.T) {
 				}
 			}
 			n.rest()
+			n.wait(3000)
 			host.expect("orders", 1, count)
 			strays := map[int]int{}
 			for _, each := range n.brokers {
@@ -56,6 +57,39 @@ func TestRoutedMessagesArriveOnceAndInOrderThroughFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnUnhostedMessageWaitsForTheNewsThatMayBeOnItsWay(t *testing.T) {
+	n := newNetwork(t, 1, roomy, "a>z", "z>a")
+	site, hub := n.broker("a"), n.broker("z")
+	n.rest()
+	site.allow(site.sendNumbers("fresh", 1, 1, nil))
+	site.allow(site.sendNumbers("typo", 1, 1, nil))
+	n.wait(2000)
+	site.allow(site.sendNumbers("typo", 2, 2, nil))
+	site.why("typo", 0, queue.NoHost)
+	hub.allow(hub.Declare(engine.Queue, "fresh"))
+	n.rest()
+	hub.expect("fresh", 1, 1)
+	for number := 1; number <= 2; number++ {
+		n.wait(int64(number) * 1000)
+		site.expect("errors", number, number)
+	}
+}
+
+func TestAnUnhostedMessageWaitsForATargetThatIsAway(t *testing.T) {
+	n := newNetwork(t, 1, roomy, "a>z", "z>a")
+	site, hub := n.broker("a"), n.broker("z")
+	n.rest()
+	n.setDead("z", true)
+	site.allow(site.sendNumbers("fresh", 1, 1, nil))
+	site.allow(site.sendNumbers("typo", 2, 2, nil))
+	n.wait(3600_000)
+	hub.allow(hub.Declare(engine.Queue, "fresh"))
+	n.setDead("z", false)
+	n.rest()
+	hub.expect("fresh", 1, 1)
+	site.expect("errors", 2, 2)
 }
 
 func TestTheNearestHostGetsAQueueEvenWhileItIsDown(t *testing.T) {

@@ -78,8 +78,9 @@ func (d *destination) isUnused() bool {
 }
 
 // yields reports whether a queue gives way to one that a broker downstream has claimed.
+// Without auto_create = true it was made before the broker had targets, and so is this broker's own.
 func (e *Engine) yields(local *destination) bool {
-	if local.standing == claimed || len(e.usable) == 0 {
+	if local.standing == claimed || len(e.usable) == 0 || !local.policy.AutoCreate || !local.policy.AutoCreateIsSet {
 		return false
 	}
 	if local.yieldsAt != e.topology.version {

@@ -48,12 +48,7 @@ func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *engine.E
 	}
 	p := &producer{connection: c, link: link, rejects: true, inlet: &inlet{key: laneKey{c.containerID, address}}}
 	link.Context = p
-	senderTime, _ := attach.Properties[clockProperty].(int64)
-	c.call(func(e *engine.Engine) {
-		if p.at, refusal = e.OpenRouteProducer(c.client, p, address); refusal == nil {
-			e.SetSenderTime(p.at, senderTime)
-		}
-	})
+	c.call(func(e *engine.Engine) { p.at, refusal = e.OpenRouteProducer(c.client, p, address) })
 	c.whenStored(func() {
 		answer := attach.Answer()
 		answer.OfferedCapabilities = []amqp.Symbol{routeLink}

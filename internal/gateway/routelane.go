@@ -38,7 +38,6 @@ func (l *lane) proceed() {
 	link, err := l.session.Attach(amqp.Attach{
 		Name: fmt.Sprint("lane-", l.attaches), Role: amqp.Sender, SenderSettleMode: amqp.SendUnsettled,
 		Source: &amqp.Source{}, Target: &amqp.Target{Address: l.address()}, DesiredCapabilities: []amqp.Symbol{routeLink},
-		Properties: amqp.Fields{clockProperty: time.Now().UnixMilli()},
 	})
 	if err != nil {
 		l.stall(err.Error())

@@ -23,9 +23,6 @@ const (
 	routeFormat   uint32 = 0x546f7701
 	advertAddress        = "$route"
 
-	// clockProperty, in a lane's attach, is the sender's time in epoch milliseconds.
-	clockProperty amqp.Symbol = "towline:clock"
-
 	// Properties of the answer to a lane's attach.
 	maxSizeProperty amqp.Symbol = "towline:max-message-size"
 	resumeProperty  amqp.Symbol = "towline:resume"

@@ -211,3 +211,33 @@ func TestAPassingSubscriberTakesNoSenderFromARemoteQueue(t *testing.T) {
 	sender.Send(Small.Message("job"))
 	hub.expectOnly("work", "job")
 }
+
+func TestASendFindsAQueueThatItsHostHasOnlyJustMade(t *testing.T) {
+	n := connect(t, map[string]string{"hub": autoCreate}, "hub>site", "site>hub")
+	site, consumers := n.nodes["site"], n.nodes["hub"].Connect()
+	sender := site.Connect().Sender("")
+	for _, queue := range Labels("fresh", 20) {
+		receiver := consumers.Receiver(queue)
+		sender.Send(Small.Message("job", To(queue)))
+		receiver.Consume("job")
+	}
+	site.expectNoErrors()
+}
+
+func TestAConsumerIsToldThatNoTargetTakesItsQueue(t *testing.T) {
+	t.Parallel()
+	north := startNode(t, "north", "")
+	hub := startNode(t, "hub", fmt.Sprintf("[[routing.targets]]\nurl = %q\nqueues = 'north.#'\n", north.Address))
+	_, err := hub.Connect().TryReceiver("south.jobs")
+	Refused(t, err, amqp.ErrCondNotFound, "matches no target's queues")
+}
+
+func TestAQueueFromBeforeTheFirstTargetStays(t *testing.T) {
+	t.Parallel()
+	edge, hub := startNode(t, "edge", ""), startNode(t, "hub", hosting("jobs", "probe"))
+	edge.Connect().Sender("jobs").Send(Small.Message("own"))
+	edge.reload(routing(hub.Address))
+	edge.awaitHost("probe", "hub")
+	edge.expectOnly("jobs", "own")
+	hub.expectOnly("jobs")
+}

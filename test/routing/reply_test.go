@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Azure/go-amqp"
 
@@ -218,4 +219,32 @@ send = "$temp.*"
 	Check(t, err)
 	Equal(t, "the reply", reply.Subject, "answer")
 	Equal(t, "the connections that the site made", strings.Count(site.Log(), "a route is up"), 1)
+}
+
+func TestRepliesThatWaitAreShownAndTakeNoQueuesLimits(t *testing.T) {
+	const limits = "[limits]\nmax_destinations = 2\n[[policy]]\nmatch = '#'\nmax_messages = 2\n"
+	edge, hub, between := pair(t, "", limits+hosting("service"))
+	asking := edge.requester()
+	asking.ask("service", "question")
+	replyTo := hub.takeRequest("service", "question")
+	between.fail()
+	labels := Labels("r", 5)
+	hub.Connect().Sender(replyTo).Send(Small.Messages(labels)...)
+	hub.awaitMetric(`towline_route_backlog_messages{target="replies"} 5`)
+	hub.awaitMetric(`towline_route_up{target="replies"} 0`)
+	Mentions(t, hub.operate("route", "list"), "the requester's broker is not connected")
+	hub.operate("queue", "create", "second")
+	between.heal()
+	asking.Consume(labels...)
+	hub.awaitMetric(`towline_route_up{target="replies"} 1`)
+}
+
+func TestAReplyKeepsItsOwnTimeToLive(t *testing.T) {
+	edge, hub, _ := pair(t, "", hosting("service"))
+	asking := edge.requester()
+	asking.ask("service", "question")
+	reply := Small.Message("answer")
+	reply.Header.TTL = 72 * time.Hour
+	hub.Connect().Sender(hub.takeRequest("service", "question")).Send(reply)
+	Equal(t, "the reply's time to live", asking.Expect("answer").Header.TTL.Round(time.Hour), 72*time.Hour)
 }
