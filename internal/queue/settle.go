@@ -54,10 +54,12 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 			outcome = throttled
 		}
 	}
-	if outcome == Accept {
+	switch outcome {
+	case Accept:
 		consumer.acceptedTo = max(consumer.acceptedTo, current.number)
-	} else if outcome == Fail {
+	case Fail:
 		q.editRare(position).failedAt = consumer
+	default:
 	}
 	if bar {
 		edited := q.editRare(position)
