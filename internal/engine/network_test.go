@@ -24,7 +24,7 @@ type network struct {
 type wire struct {
 	from, to          *rig
 	sender, receiver  *engine.Client
-	dead              bool
+	up, dead          bool
 	lanes             []*wireLane
 	fromSide, farSide mailbox
 }
@@ -117,8 +117,8 @@ func (w *wire) carry(limit int) (moved bool) {
 		w.sender, _ = w.from.Connect(engine.ClientOptions{ID: "route", Outlet: &w.fromSide})
 		w.receiver, _ = w.to.Connect(engine.ClientOptions{ID: "route", Outlet: &w.farSide})
 		w.to.Watch(w.receiver, nil)
-		w.from.allow(w.from.Learn(w.to.name, w.to.Advert()))
-		w.from.RouteUp(w.to.name, w.sender)
+		w.up = false
+		w.advertise()
 		moved = true
 	}
 	for ; limit > 0 && len(w.fromSide.events)+len(w.farSide.events) > 0; limit-- {
@@ -134,6 +134,9 @@ func (w *wire) carry(limit int) (moved bool) {
 	}
 	return moved
 }
+
+// advertise sends an advert once it is stored, as the gateway does, so that no crash takes one back.
+func (w *wire) advertise() { w.to.Barrier(w.receiver, w.to.Advert(), 0) }
 
 func (w *wire) send(event *engine.Event) {
 	var err *engine.Error
@@ -160,7 +163,13 @@ func (w *wire) answer(event *engine.Event) {
 	link, _ := event.Link.(*wireLane)
 	switch {
 	case event.Kind == engine.Changed:
-		w.from.allow(w.from.Learn(w.to.name, w.to.Advert()))
+		w.advertise()
+	case event.Kind == engine.Stored:
+		w.from.allow(w.from.Learn(w.to.name, event.Link.([]byte)))
+		if !w.up {
+			w.up = true
+			w.from.RouteUp(w.to.name, w.sender)
+		}
 	case link.closed:
 	case event.Kind == engine.Confirmed:
 		for position := range uint64(event.Count) {
