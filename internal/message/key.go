@@ -61,8 +61,8 @@ func (c *Changes) keyChange(v *View) keyChange {
 	}
 }
 
-// mayHaveKey is false only for a message without a duplicate key.
-func mayHaveKey(wire []byte) bool { return bytes.Contains(wire, []byte(duplicateKeyName)) }
+// mayHaveKey is false only for encoded properties without a duplicate key.
+func mayHaveKey(properties []byte) bool { return bytes.Contains(properties, []byte(duplicateKeyName)) }
 
 // spentKey returns the delivered form of a generated key. It is valid until the next call.
 func (v *View) spentKey() []byte {

@@ -63,24 +63,31 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 // Untouched reports, for far less than Reset costs, that AppendHead would change nothing
 // in a message that Reset has passed. It may say no when that is so.
 func Untouched(wire []byte, changes *Changes) bool {
-	const longestSearch = 4 << 10
-	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || changes.Expires != 0 ||
-		len(changes.Annotations) > 0 || len(wire) > longestSearch {
+	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || changes.Expires != 0 || len(changes.Annotations) > 0 {
 		return false
 	}
 	cursor := amqp.NewCursor(wire)
 	next := cursor.Descriptor()
 	if next == headerSection.descriptor() {
-		if header := cursor.List(); changes.Returned && claimsFirstAcquirer(&header) {
+		if !changes.Returned {
+			cursor.Skip()
+		} else if claimsFirstAcquirer(cursor.List()) {
 			return false
 		}
 		next = cursor.Descriptor()
 	}
-	return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor() &&
-		!bytes.Contains(wire, []byte(firstForConsumerName)) && (changes.ToBroker || !mayHaveKey(wire))
+	for next == annotationsSection.descriptor() || next == propertiesSection.descriptor() {
+		cursor.Skip()
+		next = cursor.Descriptor()
+	}
+	if next != applicationSection.descriptor() {
+		return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor()
+	}
+	properties := cursor.Raw()
+	return cursor.Err() == nil && !bytes.Contains(properties, []byte(firstForConsumerName)) && (changes.ToBroker || !mayHaveKey(properties))
 }
 
-func claimsFirstAcquirer(header *amqp.Cursor) bool {
+func claimsFirstAcquirer(header amqp.Cursor) bool {
 	for range firstAcquirerField - durableField {
 		header.Skip()
 	}
