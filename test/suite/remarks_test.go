@@ -89,7 +89,11 @@ func TestAnnotationsOverTheLimitDetachTheConsumerAndLoseNoMessage(t *testing.T) 
 	s.send(s.Message("m"))
 	consumer, half := s.consumer(), strings.Repeat("x", 5000)
 	consumer.Expect("m").Modify(amqp.ModifyMessageOptions{Annotations: amqp.Annotations{"x-opt-a": half}})
-	consumer.Expect("m").Modify(amqp.ModifyMessageOptions{DeliveryFailed: true, Annotations: amqp.Annotations{"x-opt-b": half}})
+	tooMany := &amqp.ModifyMessageOptions{DeliveryFailed: true, Annotations: amqp.Annotations{"x-opt-b": half}}
+	// The call may already see the detach that it causes.
+	if err := consumer.Link.ModifyMessage(t.Context(), consumer.Expect("m").Message, tooMany); err != nil {
+		Refused(t, err, amqp.ErrCondInvalidField, "annotations", "8192")
+	}
 	Refused(t, consumer.ExpectEnd(), amqp.ErrCondInvalidField, "annotations", "8192")
 	Equal(t, "the annotations", s.consumer().Expect("m").WithCount(1).Annotations, amqp.Annotations{"x-opt-a": half})
 }
