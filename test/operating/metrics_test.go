@@ -16,18 +16,36 @@ import (
 	. "github.com/towline-mq/towline/test/harness"
 )
 
-// metrics returns each series with its value.
+// metrics returns each series with its value, from a page that follows Prometheus's conventions.
 func (d desk) metrics() map[string]string {
 	d.t.Helper()
-	_, text := d.fetch(http.StatusOK, "GET /metrics", "")
+	text := d.scrape()
 	problems, err := promlint.New(strings.NewReader(text)).Lint()
 	Check(d.t, err)
 	Equal(d.t, "breaches of Prometheus's conventions", len(problems), 0)
+	return parseSeries(d.t, text)
+}
+
+func (d desk) scrape() string {
+	d.t.Helper()
+	_, text := d.fetch(http.StatusOK, "GET /metrics", "")
+	return text
+}
+
+// parseSeries returns each series with its value, and fails the test if one is repeated.
+func parseSeries(t *testing.T, text string) map[string]string {
+	t.Helper()
 	series := map[string]string{}
 	for line := range strings.Lines(text) {
-		if space := strings.LastIndexByte(line, ' '); line[0] != '#' {
-			series[line[:space]] = strings.TrimSpace(line[space:])
+		if line[0] == '#' {
+			continue
 		}
+		space := strings.LastIndexByte(line, ' ')
+		name := line[:space]
+		if _, repeated := series[name]; repeated {
+			t.Errorf("a series is repeated: %s", name)
+		}
+		series[name] = strings.TrimSpace(line[space:])
 	}
 	return series
 }

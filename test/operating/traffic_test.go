@@ -102,13 +102,15 @@ func TestQueuesPastTheLabelledAreCounted(t *testing.T) {
 		fmt.Fprintf(&config, "[[queue]]\nname = 'q%d'\n", index)
 	}
 	d := start(t, config.String())
-	d.metrics()
+	d.scrape() // Gives out every label.
 	for _, name := range []string{"kept", "deleted"} {
 		d.send(name, numbered(2)...)
 		d.Purge(name)
 	}
 	d.Delete("deleted")
-	Equal(t, "the purged", d.metrics()[`towline_queue_removed_total{queue="#",reason="purged"}`], "4")
+	// promlint compares every pair of series, which takes minutes for this many.
+	series := parseSeries(t, d.scrape())
+	Equal(t, "the purged", series[`towline_queue_removed_total{queue="#",reason="purged"}`], "4")
 }
 
 func TestARejectionsConditionAndDescriptionAreShownAsText(t *testing.T) {
