@@ -3,11 +3,11 @@ package towline
 import (
 	"context"
 	"net"
-	"strings"
 
 	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // spareRelays lets clients past limits.max_connections reach the leader, which tells them of the limit.
@@ -36,15 +36,11 @@ func (b *Broker) endpoints(settings *settings) map[string]string {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host = own
 		}
-		if _, port, _ := net.SplitHostPort(addressOf(*each.listener)); each.key != clusterKey && (isLoopback(own) || !isLoopback(host)) {
+		if _, port, _ := net.SplitHostPort(addressOf(*each.listener)); each.key != clusterKey && (transport.IsLoopback(own) || !transport.IsLoopback(host)) {
 			endpoints[each.key] = net.JoinHostPort(host, port)
 		}
 	}
 	return endpoints
-}
-
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 // superviseMember stops in this order so that the clients hear why, and a command that removed the member gets its answer.

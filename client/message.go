@@ -51,15 +51,8 @@ const (
 	duplicateKeyProperty  = "_AMQ_DUPL_ID"
 )
 
-// The starts of the duplicate keys that this package and the Java library
-// generate, by which the broker tells them from an application's.
-const (
-	generatedKeyPrefix     = "towline-go:"
-	javaGeneratedKeyPrefix = "towline-jms:"
-)
-
 func isGeneratedKey(key string) bool {
-	return strings.HasPrefix(key, generatedKeyPrefix) || strings.HasPrefix(key, javaGeneratedKeyPrefix)
+	return strings.HasPrefix(key, amqp.GoKeyPrefix) || strings.HasPrefix(key, amqp.JavaKeyPrefix)
 }
 
 const defaultPriority = 4

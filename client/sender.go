@@ -164,7 +164,7 @@ func (s *Sender) stamp(message *Message, within *Transaction) (stamped Message, 
 		stamped.DuplicateKey = "" // it belongs to the send that brought the message here
 	}
 	if _, given := message.Properties[duplicateKeyProperty]; !given && stamped.DuplicateKey == "" && (repeatable || stamped.OrderingGroup != "") {
-		stamped.DuplicateKey = generatedKeyPrefix + rand.Text()
+		stamped.DuplicateKey = amqp.GoKeyPrefix + rand.Text()
 	}
 	return stamped, repeatable
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -94,7 +93,7 @@ func (s *Server) serve(to route) http.Handler {
 		if err != nil {
 			writeError(w, err)
 		} else if result != nil {
-			writeJSON(w, http.StatusOK, result)
+			api.Write(w, http.StatusOK, result)
 		}
 	})
 }
@@ -203,11 +202,5 @@ func writeError(w http.ResponseWriter, err error) {
 	} else if errors.Is(err, context.Canceled) || errors.Is(err, core.ErrStopped) {
 		status, body.Error = http.StatusServiceUnavailable, "the broker is stopping: "+body.Error
 	}
-	writeJSON(w, status, body)
-}
-
-func writeJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value)
+	api.Write(w, status, body)
 }

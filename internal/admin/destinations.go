@@ -13,12 +13,8 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-func depthOf(state *queue.Status) int64 {
-	return state.Ready + state.Blocked + state.Delayed + state.Held + state.InFlight
-}
-
 func addDepth(sum *api.Depth, state *queue.Status) {
-	sum.Depth += depthOf(state)
+	sum.Depth += state.Depth()
 	sum.Ready += state.Ready
 	sum.Blocked += state.Blocked
 	sum.Delayed += state.Delayed
@@ -141,7 +137,7 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 		case topic != "" && (status.Kind != engine.Subscription || status.Topic != topic):
 		case dead != "" && hasDeadLetters(e, status) != (dead == "true"):
 		case order == "depth":
-			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-depthOf(&status.Queue))) + status.Name, status.Name})
+			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-status.Queue.Depth())) + status.Name, status.Name})
 		default:
 			all = append(all, keyed[string]{status.Name, status.Name})
 		}

@@ -68,7 +68,7 @@ func (l *ledger) assign(all []engine.Status) (chosen []*engine.Status, rest engi
 	free := min(maxLabelled-len(chosen), len(waiting))
 	if free > 0 {
 		slices.SortFunc(waiting, func(a, b *engine.Status) int {
-			return cmp.Or(cmp.Compare(depthOf(&b.Queue), depthOf(&a.Queue)), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(b.Queue.Depth(), a.Queue.Depth()), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
 		})
 	}
 	if l.labelled == nil {

@@ -134,5 +134,5 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	case recovery != nil:
 		state = api.Readiness{State: "recovering", Recovery: recovery}
 	}
-	writeJSON(w, status, state)
+	api.Write(w, status, state)
 }

@@ -94,7 +94,7 @@ func (s *sampler) sample() {
 	s.core.Do(func(e *engine.Engine) { names = append(e.Names(engine.Queue), e.HiddenNames()...) })
 	var depth int64
 	visit(s.core, engine.Queue, names, func(_ *engine.Engine, status *engine.Status) {
-		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: depthOf(&status.Queue)}
+		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: status.Queue.Depth()}
 		s.readings, depth = append(s.readings, read), depth+read.depth
 	})
 	s.core.Do(func(e *engine.Engine) { traffic = e.Traffic() })

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
@@ -76,7 +75,7 @@ func (m *Member) relayRequest(w http.ResponseWriter, r *http.Request, local http
 	case leader != nil:
 		forward(w, r, now, leader)
 	case now == nil && m.standing() == replica.Stale:
-		refuse(w, http.StatusServiceUnavailable, "this member's configuration is stale, and it reaches no leader to check your login; ask another member, or read its log")
+		api.Write(w, http.StatusServiceUnavailable, api.Error{Error: "this member's configuration is stale, and it reaches no leader to check your login; ask another member, or read its log"})
 	default:
 		local.ServeHTTP(w, r)
 	}
@@ -91,12 +90,6 @@ func (m *Member) vouch(w http.ResponseWriter, r *http.Request, now *view, leader
 		return allowed
 	})
 	return allowed
-}
-
-func refuse(w http.ResponseWriter, status int, text string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(api.Error{Error: text})
 }
 
 func originOf(r *http.Request) transport.Origin {
@@ -153,7 +146,7 @@ func (m *Member) exchangeRequest(w http.ResponseWriter, r *http.Request, now *vi
 			}
 			// The cause can hold the leader's address, and nobody has checked the login.
 			m.logger.Info("the leader did not answer a request", "leader", now.leader.Name, "cause", transport.CauseOf(err))
-			refuse(w, http.StatusBadGateway, "the leader did not answer, so a command may or may not have been carried out")
+			api.Write(w, http.StatusBadGateway, api.Error{Error: "the leader did not answer, so a command may or may not have been carried out"})
 		},
 	}
 	proxy.ServeHTTP(pacedResponse{w}, r)

@@ -36,7 +36,7 @@ func (e *Engine) contentsOf(found *destination) Contents {
 	contents := Contents{Subject: e.subjectOf(found)}
 	for _, each := range e.queuesOf(found) {
 		state := each.queue.Status()
-		contents.Messages += state.Ready + state.Blocked + state.Delayed + state.Held + state.InFlight
+		contents.Messages += state.Depth()
 		contents.InFlight += state.InFlight
 		contents.Staged += each.staging.messages
 		contents.Consumers += state.Consumers

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
@@ -49,9 +48,6 @@ func (e *Engine) Expect(kind Kind, name string, id uint64) *Error {
 // MaxSpans bounds a Plan, at 4 MiB.
 const MaxSpans = 1 << 18
 
-// Span is the positions from From to To, both included.
-type Span struct{ From, To uint64 }
-
 // Plan is the very messages that an operator was shown. A queue gains messages
 // only above its last position, so a span can lose messages and never gain any.
 // Its size depends on how scattered they are, and not on how many.
@@ -62,10 +58,7 @@ type Plan struct {
 }
 
 // Covers reports whether the plan has a message.
-func (p *Plan) Covers(position uint64) bool {
-	index, _ := slices.BinarySearchFunc(p.Spans, position, func(each Span, position uint64) int { return cmp.Compare(each.To, position) })
-	return index < len(p.Spans) && p.Spans[index].From <= position
-}
+func (p *Plan) Covers(position uint64) bool { return spansHave(p.Spans, position) }
 
 // Survey makes a Plan, from a queue's messages in order.
 type Survey struct {

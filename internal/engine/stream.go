@@ -61,7 +61,7 @@ func (e encoder) stream(s *stream) encoder {
 		e = e.number(0).number(s.stored.forgotten)
 	}
 	for _, each := range s.stored.spans {
-		e = e.number(each.first).number(each.last - each.first)
+		e = e.number(each.From).number(each.To - each.From)
 	}
 	return e
 }
@@ -78,7 +78,7 @@ func (e *Engine) restoreStream(fields *decoder) {
 		if first == 0 {
 			restored.stored.forgotten = last
 		} else {
-			restored.stored.spans = append(restored.stored.spans, span{first, last})
+			restored.stored.spans = append(restored.stored.spans, Span{first, last})
 		}
 	}
 	restored.claimed = numberSet{slices.Clone(restored.stored.spans), restored.stored.forgotten}

@@ -13,9 +13,7 @@ import (
 // spentMarker behind the prefix, and such a key is no key on arrival. It is not removed, because the
 // Java library recognises its own stamps by the key's two ends.
 const (
-	javaKeyPrefix = "towline-jms:"
-	goKeyPrefix   = "towline-go:"
-	spentMarker   = "spent:"
+	spentMarker = "spent:"
 
 	// originKeyName is where a dead letter has the key that its application chose.
 	originKeyName = "TOWLINE_ORIG_DUPL_ID"
@@ -23,7 +21,7 @@ const (
 
 // splitGeneratedKey returns an empty prefix for a key that no library generated.
 func splitGeneratedKey(key amqp.Item) (prefix string, rest []byte) {
-	for _, prefix := range [...]string{javaKeyPrefix, goKeyPrefix} {
+	for _, prefix := range [...]string{amqp.JavaKeyPrefix, amqp.GoKeyPrefix} {
 		if isText(key) && hasPrefix(key.Data, prefix) {
 			return prefix, key.Data[len(prefix):]
 		}

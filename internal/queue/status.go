@@ -21,6 +21,9 @@ type Status struct {
 	Last uint64
 }
 
+// Depth sums the messages in every state.
+func (s *Status) Depth() int64 { return s.Ready + s.Blocked + s.Delayed + s.Held + s.InFlight }
+
 // Status counts no message whose removal is being logged, except in Bytes.
 func (q *Queue) Status() Status {
 	status := Status{

@@ -12,7 +12,11 @@ func IsPrivate(target *url.URL) bool {
 	case "amqps", "wss", "https":
 		return true
 	default:
-		host := target.Hostname()
-		return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+		return IsLoopback(target.Hostname())
 	}
+}
+
+// IsLoopback reports whether a host, as it is written, is this machine. It looks no name up.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
