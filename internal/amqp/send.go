@@ -97,6 +97,9 @@ func (l *Link) Queued() int {
 // QueuedSize returns the payload bytes of a sender that are not yet in an Output.
 func (l *Link) QueuedSize() int { return l.queue.size }
 
+// WaitsForWindow reports whether a sender has deliveries that the peer's closed session window holds back.
+func (l *Link) WaitsForWindow() bool { return l.queue.first != nil && l.session.peerWindow == 0 }
+
 func (l *Link) addQueuedSize(size int) {
 	l.queue.size += size
 	l.session.conn.queuedSize += size

@@ -32,6 +32,9 @@ func NewRules(rules ...Rule) Rules {
 	return Rules{ascending: ascending}
 }
 
+// Ascending returns the rules in the order in which they apply, the least specific first.
+func (r Rules) Ascending() []Rule { return slices.Clone(r.ascending) }
+
 // For returns the policy of the named destination: for each key, the value of
 // the most specific matching rule that sets it, or else the default.
 func (r Rules) For(name string) Policy {

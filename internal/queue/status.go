@@ -14,9 +14,8 @@ type Status struct {
 	Groups         int
 	OrderingGroups int
 	// RunnableGroups wait only for a consumer.
-	RunnableGroups   int64
-	Paused           bool
-	SelectorFailures uint64
+	RunnableGroups int64
+	Paused         bool
 	// Last is the highest position ever added.
 	Last uint64
 }
@@ -29,7 +28,7 @@ func (q *Queue) Status() Status {
 	status := Status{
 		Ready: q.counts[ready], Blocked: q.counts[blocked], Delayed: q.counts[delayed], Held: q.counts[held],
 		InFlight: q.counts[inFlight], Bytes: q.bytes, Consumers: len(q.consumers),
-		Groups: len(q.groups), OrderingGroups: len(q.orderings), SelectorFailures: q.failures,
+		Groups: len(q.groups), OrderingGroups: len(q.orderings),
 		RunnableGroups: q.readyGroups, Paused: q.paused, Last: q.last,
 	}
 	if _, oldest, found := q.entries.Seek(0); found {
@@ -40,6 +39,9 @@ func (q *Queue) Status() Status {
 
 // Depth returns all the messages that the queue stores, and their bytes.
 func (q *Queue) Depth() (messages, bytes int64) { return int64(q.entries.Len()), q.bytes }
+
+// SelectorFailures counts the messages that a consumer's selector could not be evaluated on.
+func (q *Queue) SelectorFailures() uint64 { return q.failures }
 
 // Last returns the highest position ever added.
 func (q *Queue) Last() uint64 { return q.last }

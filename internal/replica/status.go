@@ -12,8 +12,6 @@ type Status struct {
 	// Current says that this member votes, and has caught up since it started.
 	Current                  bool
 	Last, Committed, Applied uint64
-	// Full says that this member's disk has no room for messages.
-	Full bool
 	// Standings is by name, and only the leader has the others'.
 	Standings map[string]Standing
 	// Followers is by id, and only the leader has it.
@@ -48,7 +46,7 @@ func (r *Replica) Current() bool {
 func (r *Replica) Status() Status {
 	status := Status{Roster: r.roster, Term: r.log.Term, Current: r.Current(), Last: r.log.Last(), Committed: r.commit, Applied: r.log.Applied}
 	status.Leader, status.Leading = r.Leader()
-	status.Full, status.Standings = r.Full(), map[string]Standing{r.log.Name: r.standing()}
+	status.Standings = map[string]Standing{r.log.Name: r.standing()}
 	if !r.isLeader() {
 		return status
 	}
