@@ -91,7 +91,7 @@ func (s *sampler) sample() {
 	// An empty lane keeps its meter, or all its past would show as a burst when it next has a message.
 	var names []string
 	var traffic engine.Traffic
-	s.core.Do(func(e *engine.Engine) { names = append(e.Names(engine.Queue), e.HiddenNames()...) })
+	s.core.Do(func(e *engine.Engine) { names = e.AllQueueNames() })
 	var depth int64
 	visit(s.core, engine.Queue, names, func(_ *engine.Engine, status *engine.Status) {
 		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: status.Queue.Depth()}

@@ -12,7 +12,7 @@ import (
 
 func (r *rig) checkInEqualsOut() engine.Counters {
 	r.Helper()
-	for _, name := range append(r.Names(engine.Queue), r.HiddenNames()...) {
+	for _, name := range r.AllQueueNames() {
 		status, err := r.Status(engine.Queue, name)
 		r.allow(err)
 		if status.Counters.In() != status.Counters.Out()+uint64(status.Stored) {

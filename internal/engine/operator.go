@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"maps"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // Status describes a destination.
 type Status struct {
@@ -68,14 +73,9 @@ func (e *Engine) Names(kind Kind) []string {
 	return names
 }
 
-// HiddenNames returns the queues that Names leaves out, in no order.
-func (e *Engine) HiddenNames() (names []string) {
-	for name, each := range e.queues {
-		if each.hidden() {
-			names = append(names, name)
-		}
-	}
-	return names
+// AllQueueNames is Names for the kind Queue, with the empty relays and lanes.
+func (e *Engine) AllQueueNames() []string {
+	return slices.AppendSeq(make([]string, 0, len(e.queues)), maps.Keys(e.queues))
 }
 
 // hidden is true of a relay or a lane that is empty.

@@ -41,7 +41,7 @@ func (n *node) ready() bool {
 }
 
 func (n *node) queueNames() []string {
-	return slices.Sorted(slices.Values(append(n.engine.Names(engine.Queue), n.engine.HiddenNames()...)))
+	return slices.Sorted(slices.Values(n.engine.AllQueueNames()))
 }
 
 func (n *node) checkpoint() (blocks []byte) {
