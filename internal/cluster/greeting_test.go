@@ -74,7 +74,7 @@ func TestVersionsAreNegotiated(t *testing.T) {
 
 func TestOnlyTheSecretGetsAGreeting(t *testing.T) {
 	member, _, _ := besideAFake(t)
-	impostor := must(tlsFor("guess"))
+	impostor := must(keysOf("guess")).tls
 	impostor.VerifyConnection = nil
 	copied := impostor.Clone()
 	copied.Certificates = []tls.Certificate{{Certificate: member.tls.Certificates[0].Certificate, PrivateKey: impostor.Certificates[0].PrivateKey}}

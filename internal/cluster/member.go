@@ -5,7 +5,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -59,11 +58,10 @@ type Service interface {
 
 // Member is one broker's part in a cluster.
 type Member struct {
-	options   Options
-	name      string
-	logger    *slog.Logger
-	tls       *tls.Config
-	digestKey []byte
+	options Options
+	name    string
+	logger  *slog.Logger
+	keys
 
 	view       atomic.Pointer[view]
 	complaints complaints
@@ -99,11 +97,8 @@ type Member struct {
 func New(options Options) (*Member, error) {
 	m := &Member{options: options, name: options.Core.Name, logger: options.Core.Logger, done: make(chan struct{})}
 	var err error
-	if m.tls, err = tlsFor(options.Secret); err != nil {
-		return nil, err
-	}
-	if m.digestKey, err = stretch(options.Secret, digestSalt); err != nil {
-		return nil, err
+	if m.keys, err = keysOf(options.Secret); err != nil {
+		return nil, fmt.Errorf("cluster.secret: %w", err)
 	}
 	m.digest, m.watch = m.digestOf(options.Fingerprint), newWatch(m.logger, m.name)
 	m.complaints.logger = m.logger

@@ -32,7 +32,7 @@ func TestANoticeTravelsWhereAReaderWithoutThemSkipsIt(t *testing.T) {
 
 func TestADigestSaysNothingWithoutTheSecret(t *testing.T) {
 	digest := func(secret, fingerprint string) string {
-		return (&Member{digestKey: must(stretch(secret, digestSalt))}).digestOf([]byte(fingerprint))
+		return (&Member{keys: must(keysOf(secret))}).digestOf([]byte(fingerprint))
 	}
 	first := digest("secret", "one")
 	if first != digest("secret", "one") || first == digest("secret", "two") || first == digest("another", "one") {

@@ -23,7 +23,7 @@ func appendOf(entries int) replica.Message {
 }
 
 func TestALostLeaderEndsInAWholeClose(t *testing.T) {
-	config := must(tlsFor("secret"))
+	config := must(keysOf("secret")).tls
 	opened := must(amqp.AppendFrame([]byte(amqp.HeaderAMQP), amqp.Frame{Body: &amqp.Open{ContainerID: "leader"}}))
 	long := must(amqp.AppendFrame(bytes.Clone(opened), amqp.Frame{Body: &amqp.Transfer{}, Payload: make([]byte, 3*busyBuffer)}))
 	closed := must(amqp.AppendFrame(bytes.Clone(long), amqp.Frame{Body: &amqp.Close{}}))

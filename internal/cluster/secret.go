@@ -2,45 +2,51 @@ package cluster
 
 import (
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"math/big"
 )
 
-// The salts and the rounds are part of the protocol.
+// The salt, the rounds and the label are part of the protocol.
 const (
 	secretSalt   = "towline cluster"
-	digestSalt   = "towline configuration"
 	secretRounds = 100_000
+	digestLabel  = "towline configuration"
 )
 
 var errWrongSecret = mismatch("it has another cluster.secret")
 
-// stretch derives a key from the secret. Each use has a salt of its own.
-func stretch(secret, salt string) ([]byte, error) {
-	key, err := pbkdf2.Key(sha256.New, secret, []byte(salt), secretRounds, ed25519.SeedSize)
-	if err != nil {
-		return nil, fmt.Errorf("cluster.secret: %w", err)
-	}
-	return key, nil
+// keys is all that comes from the cluster's secret.
+type keys struct {
+	tls       *tls.Config
+	digestKey []byte
 }
 
-// tlsFor returns both ends' settings. The secret gives a key, and a member is whoever holds that key.
-func tlsFor(secret string) (*tls.Config, error) {
-	seed, err := stretch(secret, secretSalt)
+// keysOf stretches the secret once, since that is slow by design.
+func keysOf(secret string) (derived keys, err error) {
+	seed, err := pbkdf2.Key(sha256.New, secret, []byte(secretSalt), secretRounds, ed25519.SeedSize)
 	if err != nil {
-		return nil, err
+		return keys{}, err
 	}
+	if derived.digestKey, err = hkdf.Expand(sha256.New, seed, digestLabel, sha256.Size); err != nil {
+		return keys{}, err
+	}
+	derived.tls, err = tlsFor(seed)
+	return derived, err
+}
+
+// tlsFor returns both ends' settings. The seed gives a key, and a member is whoever holds that key.
+func tlsFor(seed []byte) (*tls.Config, error) {
 	key := ed25519.NewKeyFromSeed(seed)
 	public, _ := key.Public().(ed25519.PublicKey)
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	if err != nil {
-		return nil, fmt.Errorf("cluster.secret: %w", err)
+		return nil, err
 	}
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
