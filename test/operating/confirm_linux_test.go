@@ -3,35 +3,49 @@ package operating
 import (
 	"bufio"
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 
 	. "github.com/towline-mq/towline/test/harness"
 )
 
-// question starts a command at a terminal, and returns what it asks. confirm
-// answers yes, requires an exit status, and returns what the command then prints.
+// askAtTerminal starts a command, and returns what it asks. confirm answers yes,
+// and returns the exit status and what the command then prints on stderr.
+func askAtTerminal(t *testing.T, command *exec.Cmd) (asked string, confirm func() (status int, complaint string)) {
+	t.Helper()
+	keyboard, input := terminal(t)
+	command.Stdin = input
+	pipe, err := command.StderrPipe()
+	Check(t, err)
+	Check(t, command.Start())
+	screen := bufio.NewReader(pipe)
+	asked, err = screen.ReadString(']')
+	Mentions(t, asked, "[y/N]")
+	Check(t, err)
+	return asked, func() (int, string) {
+		t.Helper()
+		_, err := keyboard.WriteString("y\n")
+		Check(t, err)
+		complaint, err := io.ReadAll(screen)
+		Check(t, err)
+		_ = command.Wait()
+		return command.ProcessState.ExitCode(), string(complaint)
+	}
+}
+
+// question is askAtTerminal, where confirm requires an exit status and returns all that the command then prints.
 func (d desk) question(arguments ...string) (asked string, confirm func(status int) string) {
 	d.t.Helper()
-	keyboard, input := terminal(d.t)
 	command := d.command(arguments...)
 	var output strings.Builder
-	command.Stdin, command.Stdout = input, &output
-	pipe, err := command.StderrPipe()
-	Check(d.t, err)
-	Check(d.t, command.Start())
-	screen := bufio.NewReader(pipe)
-	asked, _ = screen.ReadString(']')
-	Mentions(d.t, asked, "[y/N]")
-	return asked, func(status int) string {
+	command.Stdout = &output
+	asked, answerYes := askAtTerminal(d.t, command)
+	return asked, func(want int) string {
 		d.t.Helper()
-		_, err := keyboard.WriteString("y\n")
-		Check(d.t, err)
-		complaint, err := io.ReadAll(screen)
-		Check(d.t, err)
-		_ = command.Wait()
-		said := output.String() + string(complaint)
-		Equal(d.t, "the exit status after "+said, command.ProcessState.ExitCode(), status)
+		status, complaint := answerYes()
+		said := output.String() + complaint
+		Equal(d.t, "the exit status after "+said, status, want)
 		return said
 	}
 }

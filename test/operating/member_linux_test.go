@@ -1,33 +1,15 @@
 package operating
 
 import (
-	"bufio"
-	"io"
 	"testing"
 
 	. "github.com/towline-mq/towline/test/harness"
 )
 
-// askToRemove starts the command, and returns once it asks. Its result confirms, and gives what the command then prints on stderr.
 func askToRemove(t *testing.T, at, member *Member) (confirm func() (status int, complaint string)) {
-	keyboard, input := terminal(t)
-	command := Command(t, "cluster", "remove", member.Name, "--url", at.HTTPAddress)
-	command.Stdin = input
-	pipe, err := command.StderrPipe()
-	Check(t, err)
-	Check(t, command.Start())
-	screen := bufio.NewReader(pipe)
-	question, err := screen.ReadString(']')
-	Check(t, err)
-	Mentions(t, question, "removes the member "+member.Name)
-	return func() (int, string) {
-		_, err := keyboard.WriteString("y\n")
-		Check(t, err)
-		complaint, err := io.ReadAll(screen)
-		Check(t, err)
-		_ = command.Wait()
-		return command.ProcessState.ExitCode(), string(complaint)
-	}
+	asked, confirm := askAtTerminal(t, Command(t, "cluster", "remove", member.Name, "--url", at.HTTPAddress))
+	Mentions(t, asked, "removes the member "+member.Name)
+	return confirm
 }
 
 func TestAMembersRemovalDoesOnlyWhatWasConfirmed(t *testing.T) {
