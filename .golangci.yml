@@ -52,7 +52,7 @@ linters:
     #   engine, replica       auth, transport
     #   queue
     #   store
-    #   message
+    #   message, broker
     #   ordered, policy, amqp, filter
     #
     # Each rule denies the whole module and allows the layers beneath. Tests are
@@ -70,6 +70,12 @@ linters:
           deny: &upward
             - pkg: github.com/towline-mq/towline
               desc: imports point down the layers listed in .golangci.yml
+        broker:
+          list-mode: lax
+          files: ["**/internal/broker/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/policy
         message:
           list-mode: lax
           files: ["**/internal/message/**", "!$test"]
@@ -101,6 +107,7 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/ordered
@@ -119,6 +126,7 @@ linters:
           files: ["**/internal/cluster/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/admin/api
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/core
@@ -130,6 +138,7 @@ linters:
           files: ["**/internal/core/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/engine
             - github.com/towline-mq/towline/internal/filter
@@ -143,6 +152,7 @@ linters:
           files: ["**/internal/gateway/**", "**/internal/admin/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/admin/
             - github.com/towline-mq/towline/internal/config
             - github.com/towline-mq/towline/internal/replica
@@ -169,6 +179,7 @@ linters:
           files: ["**/internal/route/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/config
             - github.com/towline-mq/towline/internal/core

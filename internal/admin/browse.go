@@ -11,7 +11,7 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
 )
@@ -40,7 +40,7 @@ func browseMessages(c *call) (api.Page[api.Message], error) {
 	if err != nil {
 		return page, err
 	}
-	status, err := c.statusOf(engine.Queue, c.name)
+	status, err := c.statusOf(broker.Queue, c.name)
 	if err != nil {
 		return page, err
 	}

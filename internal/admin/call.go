@@ -12,6 +12,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
@@ -136,8 +137,8 @@ func (c *call) log(err error) {
 }
 
 // do runs work as the engine's owner.
-func (c *call) do(work func(*engine.Engine) *engine.Error) error {
-	var refusal *engine.Error
+func (c *call) do(work func(*engine.Engine) *broker.Error) error {
+	var refusal *broker.Error
 	if c.Core.Do(func(e *engine.Engine) { refusal = work(e) }); refusal != nil {
 		return refusal
 	}
@@ -145,8 +146,8 @@ func (c *call) do(work func(*engine.Engine) *engine.Error) error {
 }
 
 // store is do, and returns once all that has been done is stored.
-func (c *call) store(command func(*engine.Engine) *engine.Error) error {
-	_, err := c.Core.Call(c.ctx, func(e *engine.Engine, client *engine.Client) *engine.Error {
+func (c *call) store(command func(*engine.Engine) *broker.Error) error {
+	_, err := c.Core.Call(c.ctx, func(e *engine.Engine, client *engine.Client) *broker.Error {
 		refusal := command(e)
 		if refusal == nil {
 			e.Barrier(client, nil, 0)
@@ -172,19 +173,19 @@ func invalid(format string, arguments ...any) error {
 	return fail(http.StatusBadRequest, format, arguments...)
 }
 
-func statusOf(code engine.Code) int {
+func statusOf(code broker.Code) int {
 	switch code {
-	case engine.NotFound, engine.Deleted:
+	case broker.NotFound, broker.Deleted:
 		return http.StatusNotFound
-	case engine.Unauthorized:
+	case broker.Unauthorized:
 		return http.StatusForbidden
-	case engine.InUse, engine.OutOfOrder:
+	case broker.InUse, broker.OutOfOrder:
 		return http.StatusConflict
-	case engine.TooLarge:
+	case broker.TooLarge:
 		return http.StatusRequestEntityTooLarge
-	case engine.LimitExceeded:
+	case broker.LimitExceeded:
 		return http.StatusInsufficientStorage
-	case engine.Internal:
+	case broker.Internal:
 		return http.StatusInternalServerError
 	default:
 		return http.StatusBadRequest
@@ -195,7 +196,7 @@ func writeError(w http.ResponseWriter, err error) {
 	status, body := http.StatusInternalServerError, api.Error{Error: err.Error()}
 	if known, is := errors.AsType[*failure](err); is {
 		status = known.status
-	} else if refusal, is := errors.AsType[*engine.Error](err); is {
+	} else if refusal, is := errors.AsType[*broker.Error](err); is {
 		status = statusOf(refusal.Code)
 	} else if mistake, is := errors.AsType[*filter.Error](err); is {
 		status, body.Column = http.StatusBadRequest, mistake.Column

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
@@ -39,7 +40,7 @@ func describeDestination(status *engine.Status) api.Destination {
 func (c *call) describeTopic(status *engine.Status) api.Topic {
 	return api.Topic{
 		Destination: describeDestination(status), Published: status.Counters.Published, Unrouted: status.Counters.Unrouted,
-		InRate: c.sampler.rates(engine.Topic, status.Name).InRate,
+		InRate: c.sampler.rates(broker.Topic, status.Name).InRate,
 	}
 }
 
@@ -47,12 +48,12 @@ func (c *call) describeQueue(e *engine.Engine, status *engine.Status) api.Queue 
 	counters, state := &status.Counters, &status.Queue
 	described := api.Queue{
 		Destination: describeDestination(status), Filter: status.Filter, Paused: state.Paused, DeadLetters: hasDeadLetters(e, status),
-		Rates: c.sampler.rates(engine.Queue, status.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
+		Rates: c.sampler.rates(broker.Queue, status.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
 		Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups, RunnableGroups: state.RunnableGroups,
 		Recovered: counters.Recovered, Enqueued: counters.Enqueued, Removed: describeRemoved(counters), FilterFailures: counters.FilterFailures,
 	}
 	addDepth(&described.Depth, state)
-	if status.Kind == engine.Subscription {
+	if status.Kind == broker.Subscription {
 		described.Topic = status.Topic
 	}
 	return described
@@ -67,7 +68,7 @@ func describeRemoved(counters *engine.Counters) map[string]uint64 {
 }
 
 // describeContents takes a destination that exists.
-func describeContents(e *engine.Engine, kind engine.Kind, name string) api.Contents {
+func describeContents(e *engine.Engine, kind broker.Kind, name string) api.Contents {
 	contents, _ := e.Contents(kind, name)
 	return api.Contents{
 		Messages: contents.Messages, InFlight: contents.InFlight, Staged: contents.Staged,
@@ -80,7 +81,7 @@ func isDeadLetter(message *queue.Message) bool {
 }
 
 func hasDeadLetters(e *engine.Engine, status *engine.Status) bool {
-	if status.Kind != engine.Queue {
+	if status.Kind != broker.Queue {
 		return false
 	}
 	oldest, _ := e.Inspect(status.Name, 0, 1)
@@ -88,8 +89,8 @@ func hasDeadLetters(e *engine.Engine, status *engine.Status) bool {
 	return (len(oldest) > 0 && isDeadLetter(&oldest[0].Message)) || e.TakesLetters(status.Name) || status.Name == e.Routing.ErrorQueue
 }
 
-func (c *call) statusOf(kind engine.Kind, name string) (status engine.Status, err error) {
-	err = c.do(func(e *engine.Engine) (missing *engine.Error) {
+func (c *call) statusOf(kind broker.Kind, name string) (status engine.Status, err error) {
+	err = c.do(func(e *engine.Engine) (missing *broker.Error) {
 		status, missing = e.Status(kind, name)
 		return missing
 	})
@@ -97,11 +98,11 @@ func (c *call) statusOf(kind engine.Kind, name string) (status engine.Status, er
 }
 
 func showQueue(c *call) (described api.Queue, err error) {
-	err = c.do(func(e *engine.Engine) *engine.Error {
-		status, missing := e.Status(engine.Queue, c.name)
+	err = c.do(func(e *engine.Engine) *broker.Error {
+		status, missing := e.Status(broker.Queue, c.name)
 		if missing == nil {
 			described = c.describeQueue(e, &status)
-			described.Contents = describeContents(e, engine.Queue, c.name)
+			described.Contents = describeContents(e, broker.Queue, c.name)
 		}
 		return missing
 	})
@@ -109,11 +110,11 @@ func showQueue(c *call) (described api.Queue, err error) {
 }
 
 func showTopic(c *call) (described api.Topic, err error) {
-	err = c.do(func(e *engine.Engine) *engine.Error {
-		status, missing := e.Status(engine.Topic, c.name)
+	err = c.do(func(e *engine.Engine) *broker.Error {
+		status, missing := e.Status(broker.Topic, c.name)
 		if missing == nil {
 			described = c.describeTopic(&status)
-			described.Contents = describeContents(e, engine.Topic, c.name)
+			described.Contents = describeContents(e, broker.Topic, c.name)
 		}
 		return missing
 	})
@@ -129,12 +130,12 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 	if err := cmp.Or(pagingErr, kindErr, orderErr, deadErr); err != nil {
 		return api.Page[api.Queue]{}, err
 	}
-	topic, candidates := c.query.Get("topic"), c.visibleNames(engine.Queue, asked)
+	topic, candidates := c.query.Get("topic"), c.visibleNames(broker.Queue, asked)
 	all := make([]keyed[string], 0, len(candidates))
-	visit(c.Core, engine.Queue, candidates, func(e *engine.Engine, status *engine.Status) {
+	visit(c.Core, broker.Queue, candidates, func(e *engine.Engine, status *engine.Status) {
 		switch {
 		case kind != "" && status.Kind.String() != kind:
-		case topic != "" && (status.Kind != engine.Subscription || status.Topic != topic):
+		case topic != "" && (status.Kind != broker.Subscription || status.Topic != topic):
 		case dead != "" && hasDeadLetters(e, status) != (dead == "true"):
 		case order == "depth":
 			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-status.Queue.Depth())) + status.Name, status.Name})
@@ -144,7 +145,7 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 	})
 	names := pageOf(asked, all)
 	page := api.Page[api.Queue]{Items: make([]api.Queue, 0, len(names.Items)), Next: names.Next, Total: names.Total}
-	visit(c.Core, engine.Queue, names.Items, func(e *engine.Engine, status *engine.Status) {
+	visit(c.Core, broker.Queue, names.Items, func(e *engine.Engine, status *engine.Status) {
 		page.Items = append(page.Items, c.describeQueue(e, status))
 	})
 	return page, nil
@@ -156,7 +157,7 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 		return api.Page[api.Topic]{}, err
 	}
 	var all []keyed[api.Topic]
-	visit(c.Core, engine.Topic, c.visibleNames(engine.Topic, asked), func(_ *engine.Engine, status *engine.Status) {
+	visit(c.Core, broker.Topic, c.visibleNames(broker.Topic, asked), func(_ *engine.Engine, status *engine.Status) {
 		all = append(all, keyed[api.Topic]{status.Name, c.describeTopic(status)})
 	})
 	return pageOf(asked, all), nil
@@ -165,7 +166,7 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 // dialectAt returns the dialect of filters without a prefix at a queue or a subscription.
 func (c *call) dialectAt(name string) string {
 	address, _, _ := strings.Cut(name, "::")
-	return c.Core.DialectOf(engine.Address{Name: address})
+	return c.Core.DialectOf(broker.Address{Name: address})
 }
 
 func (c *call) compile(text string) (*filter.Filter, error) {
@@ -173,15 +174,15 @@ func (c *call) compile(text string) (*filter.Filter, error) {
 }
 
 // declare refuses a name that a client would read as another address.
-func (c *call) declare(kind engine.Kind) error {
-	if address, refusal := engine.ParseAddress(c.name, kind); refusal == nil && address.Group == "" && address.Name != c.name {
+func (c *call) declare(kind broker.Kind) error {
+	if address, refusal := broker.ParseAddress(c.name, kind); refusal == nil && address.Group == "" && address.Name != c.name {
 		return invalid("give the name without its prefix, as %q", address.Name)
 	}
-	return c.store(func(e *engine.Engine) *engine.Error { return e.Declare(kind, c.name) })
+	return c.store(func(e *engine.Engine) *broker.Error { return e.Declare(kind, c.name) })
 }
 
 func createTopic(c *call) (api.Topic, error) {
-	if err := c.declare(engine.Topic); err != nil {
+	if err := c.declare(broker.Topic); err != nil {
 		return api.Topic{}, err
 	}
 	return showTopic(c)
@@ -195,7 +196,7 @@ func createQueue(c *call, given *api.Filter) (api.Queue, error) {
 	case given.Filter != nil:
 		err = invalid("a queue has no filter: only a subscription, named TOPIC::NAME, has")
 	default:
-		err = c.declare(engine.Queue)
+		err = c.declare(broker.Queue)
 	}
 	if err != nil {
 		return api.Queue{}, err
@@ -204,7 +205,7 @@ func createQueue(c *call, given *api.Filter) (api.Queue, error) {
 }
 
 func (c *call) declareGroup(text *string) (err error) {
-	address, refusal := engine.ParseAddress(c.name, engine.Topic)
+	address, refusal := broker.ParseAddress(c.name, broker.Topic)
 	if refusal != nil {
 		return refusal
 	}
@@ -218,10 +219,10 @@ func (c *call) declareGroup(text *string) (err error) {
 		}
 		c.noteFilter(selector)
 	}
-	if err := c.store(func(e *engine.Engine) *engine.Error { return e.DeclareGroup(address, selector) }); err != nil {
+	if err := c.store(func(e *engine.Engine) *broker.Error { return e.DeclareGroup(address, selector) }); err != nil {
 		return err
 	}
-	status, err := c.statusOf(engine.Queue, c.name)
+	status, err := c.statusOf(broker.Queue, c.name)
 	if err == nil && text != nil && status.Filter != selector.String() {
 		return fail(http.StatusConflict, "the subscription exists with another filter, %.200q; change that instead", status.Filter)
 	}
@@ -237,7 +238,7 @@ func setFilter(c *call, given *api.FilterChange) (api.Queue, error) {
 		return api.Queue{}, err
 	}
 	c.noteFilter(selector)
-	return c.change(&given.Target, func(e *engine.Engine) *engine.Error { return e.Refilter(c.name, selector) })
+	return c.change(&given.Target, func(e *engine.Engine) *broker.Error { return e.Refilter(c.name, selector) })
 }
 
 func (c *call) noteFilter(selector *filter.Filter) {
@@ -248,21 +249,21 @@ func (c *call) noteFilter(selector *filter.Filter) {
 
 func pauseQueue(paused bool) func(*call, *api.Target) (api.Queue, error) {
 	return func(c *call, given *api.Target) (api.Queue, error) {
-		return c.change(given, func(e *engine.Engine) *engine.Error { return e.Pause(c.name, paused) })
+		return c.change(given, func(e *engine.Engine) *broker.Error { return e.Pause(c.name, paused) })
 	}
 }
 
 // change runs a command on the queue, unless target names another.
-func (c *call) change(target *api.Target, command func(*engine.Engine) *engine.Error) (_ api.Queue, err error) {
+func (c *call) change(target *api.Target, command func(*engine.Engine) *broker.Error) (_ api.Queue, err error) {
 	var id uint64
 	if target.QueueID != nil {
 		if id, err = parseID("queue_id", *target.QueueID); err != nil {
 			return api.Queue{}, err
 		}
 	}
-	err = c.store(func(e *engine.Engine) *engine.Error {
+	err = c.store(func(e *engine.Engine) *broker.Error {
 		if id != 0 {
-			if refusal := e.Expect(engine.Queue, c.name, id); refusal != nil {
+			if refusal := e.Expect(broker.Queue, c.name, id); refusal != nil {
 				return refusal
 			}
 		}
@@ -274,15 +275,15 @@ func (c *call) change(target *api.Target, command func(*engine.Engine) *engine.E
 	return showQueue(c)
 }
 
-func deleteDestination(kind engine.Kind) func(*call, *api.Deletion) (api.Empty, error) {
+func deleteDestination(kind broker.Kind) func(*call, *api.Deletion) (api.Empty, error) {
 	return func(c *call, given *api.Deletion) (api.Empty, error) {
 		if given.Plan == nil {
-			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Delete(kind, c.name) })
+			return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.Delete(kind, c.name) })
 		}
 		shown, err := decodeContents(*given.Plan)
 		if err != nil {
 			return api.Empty{}, err
 		}
-		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.DeleteShown(kind, c.name, shown) })
+		return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.DeleteShown(kind, c.name, shown) })
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -24,15 +25,15 @@ func listConsumers(c *call) (api.Page[api.Consumer], error) {
 	asked, err := c.paging(maxPage)
 	names := []string{c.name}
 	if c.name == "" {
-		names = c.visibleNames(engine.Queue, paging{})
+		names = c.visibleNames(broker.Queue, paging{})
 	} else if err == nil {
-		_, err = c.statusOf(engine.Queue, c.name)
+		_, err = c.statusOf(broker.Queue, c.name)
 	}
 	if err != nil {
 		return api.Page[api.Consumer]{}, err
 	}
 	var found []engine.ConsumerStatus
-	visit(c.Core, engine.Queue, names, func(e *engine.Engine, status *engine.Status) {
+	visit(c.Core, broker.Queue, names, func(e *engine.Engine, status *engine.Status) {
 		consumers, _ := e.Consumers(status.Name)
 		found = append(found, consumers...)
 	})
@@ -54,7 +55,7 @@ func listGroups(c *call) (api.Page[api.Group], error) {
 	}
 	prefix := c.query.Get("search")
 	var groups []engine.GroupStatus
-	err := c.do(func(e *engine.Engine) (missing *engine.Error) {
+	err := c.do(func(e *engine.Engine) (missing *broker.Error) {
 		groups, missing = e.Groups(c.name, kind == "ordering", max(asked.after, justBefore(prefix)), asked.limit+1)
 		return missing
 	})
@@ -87,14 +88,14 @@ func resumeGroup(skip bool) func(*call, *api.Head) (api.Empty, error) {
 	return func(c *call, given *api.Head) (api.Empty, error) {
 		group := c.request.PathValue("group")
 		if given.Head == nil {
-			return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.Resume(c.name, group, skip) })
+			return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.Resume(c.name, group, skip) })
 		}
 		head, err := parseID("head", *given.Head)
 		if err != nil {
 			return api.Empty{}, err
 		}
 		c.note("head", head)
-		return api.Empty{}, c.store(func(e *engine.Engine) *engine.Error { return e.ResumeHead(c.name, group, head, skip) })
+		return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.ResumeHead(c.name, group, head, skip) })
 	}
 }
 
@@ -112,7 +113,7 @@ func explainWait(c *call) (api.Explanation, error) {
 		}
 	}
 	var why engine.Explanation
-	err := c.do(func(e *engine.Engine) (missing *engine.Error) {
+	err := c.do(func(e *engine.Engine) (missing *broker.Error) {
 		why, missing = e.Why(c.name, position)
 		return missing
 	})

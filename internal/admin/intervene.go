@@ -10,6 +10,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 )
@@ -30,7 +31,7 @@ type intervention struct {
 
 	// admit may change a chosen message, or say why it must stay. It may be nil.
 	admit func(*stored) error
-	apply func(*engine.Engine, []engine.Chosen) (int, *engine.Error)
+	apply func(*engine.Engine, []engine.Chosen) (int, *broker.Error)
 	// left is why the first message had to stay.
 	left   error
 	chosen []engine.Chosen
@@ -81,8 +82,8 @@ func (w *intervention) find(selection *api.Selection) (status engine.Status, err
 			return status, err
 		}
 	}
-	err = w.do(func(e *engine.Engine) (refusal *engine.Error) {
-		if status, refusal = e.Status(engine.Queue, w.name); refusal != nil {
+	err = w.do(func(e *engine.Engine) (refusal *broker.Error) {
+		if status, refusal = e.Status(broker.Queue, w.name); refusal != nil {
 			return refusal
 		}
 		if w.survey, refusal = e.BeginSurvey(w.name); refusal != nil || w.plan == nil {
@@ -104,7 +105,7 @@ func (w *intervention) run() (api.Outcome, error) {
 	}
 	done := w.outcome.Matched > 0 && !w.outcome.DryRun
 	if done {
-		err = cmp.Or(err, w.store(func(*engine.Engine) *engine.Error { return nil }))
+		err = cmp.Or(err, w.store(func(*engine.Engine) *broker.Error { return nil }))
 	}
 	w.finish()
 	switch {
@@ -178,7 +179,7 @@ func (w *intervention) flush() error {
 	}
 	w.chosen = w.chosen[:0]
 	defer w.Core.WaitForRoom()
-	return w.do(func(e *engine.Engine) (refusal *engine.Error) {
+	return w.do(func(e *engine.Engine) (refusal *broker.Error) {
 		if w.plan != nil {
 			if chosen, refusal = e.Narrow(w.name, w.plan, chosen); refusal != nil {
 				return refusal
@@ -217,7 +218,7 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 	case whole && work.plan == nil:
 		outcome, err = work.surveyAll()
 	default:
-		work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) { return e.Remove(c.name, chosen) }
+		work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) { return e.Remove(c.name, chosen) }
 		outcome, err = work.run()
 	}
 	if !selection.DryRun {
@@ -229,7 +230,7 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 // surveyAll is the dry run of purgeAll. Neither reads a message.
 func (w *intervention) surveyAll() (_ api.Outcome, err error) {
 	for more := true; more && err == nil; runtime.Gosched() {
-		err = w.do(func(e *engine.Engine) (refusal *engine.Error) {
+		err = w.do(func(e *engine.Engine) (refusal *broker.Error) {
 			more, refusal = e.SurveyWaiting(w.name, w.survey)
 			return refusal
 		})
@@ -241,7 +242,7 @@ func (w *intervention) surveyAll() (_ api.Outcome, err error) {
 }
 
 func (w *intervention) purgeAll(status *engine.Status) (api.Outcome, error) {
-	done, err := w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *engine.Error {
+	done, err := w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *broker.Error {
 		if w.plan != nil {
 			return e.PurgePlanned(w.name, w.plan, client)
 		}
@@ -262,7 +263,7 @@ func moveMessages(c *call, move *api.Move) (api.Outcome, error) {
 		return api.Outcome{}, err
 	}
 	work.admit = work.restoreFields
-	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) {
+	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) {
 		return e.Move(c.name, chosen, move.To)
 	}
 	return work.run()
@@ -282,7 +283,7 @@ func (c *call) checkTarget(name string) error {
 	if err := c.need(auth.Send, name); err != nil {
 		return err
 	}
-	status, missing := c.statusOf(engine.Queue, name)
+	status, missing := c.statusOf(broker.Queue, name)
 	if missing == nil && !status.Durable {
 		return fail(http.StatusConflict, "the %s %q is temporary, and would take the messages with it", status.Kind, name)
 	} else if missing == nil {
@@ -302,7 +303,7 @@ func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
 	}
 	verdicts := map[string]error{}
 	work.admit = func(each *stored) error {
-		if status.Kind == engine.Outbox {
+		if status.Kind == broker.Outbox {
 			return work.restoreFields(each)
 		}
 		if !isDeadLetter(&each.Message) {
@@ -318,7 +319,7 @@ func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
 		}
 		return work.restoreFields(each)
 	}
-	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *engine.Error) { return e.Retry(c.name, chosen) }
+	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) { return e.Retry(c.name, chosen) }
 	return work.run()
 }
 
@@ -326,7 +327,7 @@ func (c *call) checkOrigin(letter *stored) error {
 	if err := c.need(auth.Send, letter.Origin.Address); err != nil {
 		return err
 	}
-	if _, err := c.statusOf(engine.Queue, letter.Origin.Queue); err != nil {
+	if _, err := c.statusOf(broker.Queue, letter.Origin.Queue); err != nil {
 		return fail(http.StatusConflict, "message %d came from %q, which is gone: move it instead", letter.Position, letter.Origin.Queue)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 )
@@ -25,7 +26,7 @@ type ledger struct {
 	shown, sum engine.Counters
 }
 
-func (l *ledger) read(running *core.Core, kind engine.Kind) (series []engine.Status, traffic engine.Traffic) {
+func (l *ledger) read(running *core.Core, kind broker.Kind) (series []engine.Status, traffic engine.Traffic) {
 	names := namesOf(running, kind)
 	all := make([]engine.Status, 0, len(names))
 	visit(running, kind, names, func(_ *engine.Engine, status *engine.Status) { all = append(all, *status) })
@@ -41,7 +42,7 @@ func (l *ledger) read(running *core.Core, kind engine.Kind) (series []engine.Sta
 		traffic = e.Traffic()
 	})
 	total := traffic.Topics
-	if kind == engine.Queue {
+	if kind == broker.Queue {
 		total = traffic.Messages()
 	}
 	rest.Counters = l.remainder(series, total)

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -63,12 +64,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	c.collectBroker()
 	c.collectRoutes()
-	queues, traffic := c.queues.read(c.broker.Core, engine.Queue)
+	queues, traffic := c.queues.read(c.broker.Core, broker.Queue)
 	c.collectTraffic(&traffic)
 	for _, each := range queues {
 		c.collectQueue(&each)
 	}
-	topics, _ := c.topics.read(c.broker.Core, engine.Topic)
+	topics, _ := c.topics.read(c.broker.Core, broker.Topic)
 	for _, each := range topics {
 		c.collectTopic(&each)
 	}

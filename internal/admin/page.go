@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 )
@@ -62,18 +63,18 @@ func pageOf[T any](asked paging, all []keyed[T]) api.Page[T] {
 	return page
 }
 
-func namesOf(running *core.Core, kind engine.Kind) (names []string) {
+func namesOf(running *core.Core, kind broker.Kind) (names []string) {
 	running.Do(func(e *engine.Engine) { names = e.Names(kind) })
 	return names
 }
 
 // visit calls each, as the engine's owner, for those of the names that still exist.
-func visit(running *core.Core, kind engine.Kind, names []string, each func(*engine.Engine, *engine.Status)) {
+func visit(running *core.Core, kind broker.Kind, names []string, each func(*engine.Engine, *engine.Status)) {
 	var status engine.Status
 	for slice := range slices.Chunk(names, sliceSize) {
 		running.Do(func(e *engine.Engine) {
 			for _, name := range slice {
-				var missing *engine.Error
+				var missing *broker.Error
 				if status, missing = e.Status(kind, name); missing == nil {
 					each(e, &status)
 				}
@@ -83,11 +84,11 @@ func visit(running *core.Core, kind engine.Kind, names []string, each func(*engi
 	}
 }
 
-func visitAll(running *core.Core, kind engine.Kind, each func(*engine.Engine, *engine.Status)) {
+func visitAll(running *core.Core, kind broker.Kind, each func(*engine.Engine, *engine.Status)) {
 	visit(running, kind, namesOf(running, kind), each)
 }
 
 // visibleNames returns the destinations that the user sees, and whose names the search finds.
-func (c *call) visibleNames(kind engine.Kind, asked paging) []string {
+func (c *call) visibleNames(kind broker.Kind, asked paging) []string {
 	return slices.DeleteFunc(namesOf(c.Core, kind), func(name string) bool { return !asked.finds(name) || !c.sees(name) })
 }

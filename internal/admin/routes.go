@@ -8,7 +8,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 //go:embed openapi.json
@@ -38,7 +38,7 @@ func routes() []route {
 		{"GET /api/v1/queues", anyUser, answer(listQueues), paged("kind", "topic", "dead_letters", "sort")},
 		{"GET " + queue, visible, answer(showQueue), nil},
 		{"PUT " + queue, named(auth.Create), accept(createQueue), nil},
-		{"DELETE " + queue, manage, accept(deleteDestination(engine.Queue)), nil},
+		{"DELETE " + queue, manage, accept(deleteDestination(broker.Queue)), nil},
 		{"GET " + queue + "/history", visible, answer(showQueueHistory), nil},
 		{"POST " + queue + "/pause", manage, accept(pauseQueue(true)), nil},
 		{"POST " + queue + "/resume", manage, accept(pauseQueue(false)), nil},
@@ -49,7 +49,7 @@ func routes() []route {
 		{"POST " + queue + "/groups/{group}/retry", manage, accept(resumeGroup(false)), nil},
 		{"POST " + queue + "/groups/{group}/skip", manage, accept(resumeGroup(true)), nil},
 		{"GET " + queue + "/messages", browse, answer(browseMessages), []string{"after", "limit", "filter"}},
-		{"POST " + queue + "/messages", named(auth.Send), accept(sendTo(engine.Queue)), nil},
+		{"POST " + queue + "/messages", named(auth.Send), accept(sendTo(broker.Queue)), nil},
 		{"GET " + queue + "/messages/{id}", browse, answer(showMessage), nil},
 		{"GET " + queue + "/messages/{id}/body", browse, stream(downloadBody), nil},
 		{"POST " + queue + "/purge", manage, accept(purgeMessages), nil},
@@ -59,8 +59,8 @@ func routes() []route {
 		{"GET /api/v1/topics", anyUser, answer(listTopics), paged()},
 		{"GET " + topic, visible, answer(showTopic), nil},
 		{"PUT " + topic, named(auth.Create), answer(createTopic), nil},
-		{"DELETE " + topic, manage, accept(deleteDestination(engine.Topic)), nil},
-		{"POST " + topic + "/messages", named(auth.Send), accept(sendTo(engine.Topic)), nil},
+		{"DELETE " + topic, manage, accept(deleteDestination(broker.Topic)), nil},
+		{"POST " + topic + "/messages", named(auth.Send), accept(sendTo(broker.Topic)), nil},
 
 		{"GET /api/v1/consumers", anyUser, answer(listConsumers), paged()},
 		{"GET /api/v1/connections", wholeBroker, answer(listConnections), paged()},

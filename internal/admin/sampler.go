@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 )
@@ -38,7 +39,7 @@ type sampler struct {
 
 // meterKey has the kind Topic or Queue. The zero key is the whole broker.
 type meterKey struct {
-	kind engine.Kind
+	kind broker.Kind
 	name string
 }
 
@@ -85,16 +86,16 @@ func (s *sampler) run(ctx context.Context) {
 
 func (s *sampler) sample() {
 	s.readings = s.readings[:0]
-	visitAll(s.core, engine.Topic, func(_ *engine.Engine, status *engine.Status) {
-		s.readings = append(s.readings, reading{key: meterKey{engine.Topic, status.Name}, in: status.Counters.Published})
+	visitAll(s.core, broker.Topic, func(_ *engine.Engine, status *engine.Status) {
+		s.readings = append(s.readings, reading{key: meterKey{broker.Topic, status.Name}, in: status.Counters.Published})
 	})
 	// An empty lane keeps its meter, or all its past would show as a burst when it next has a message.
 	var names []string
 	var traffic engine.Traffic
 	s.core.Do(func(e *engine.Engine) { names = e.AllQueueNames() })
 	var depth int64
-	visit(s.core, engine.Queue, names, func(_ *engine.Engine, status *engine.Status) {
-		read := reading{key: meterKey{engine.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: status.Queue.Depth()}
+	visit(s.core, broker.Queue, names, func(_ *engine.Engine, status *engine.Status) {
+		read := reading{key: meterKey{broker.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: status.Queue.Depth()}
 		s.readings, depth = append(s.readings, read), depth+read.depth
 	})
 	s.core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
@@ -129,7 +130,7 @@ func (s *sampler) record(now time.Time, readings []reading) {
 			s.meters[read.key] = each
 		}
 		in, out := increase(each.in, read.in), increase(each.out, read.out)
-		if read.key.kind == engine.Queue && in+out > 0 {
+		if read.key.kind == broker.Queue && in+out > 0 {
 			s.want(each, maxHistories/2)
 		}
 		each.in, each.out, each.seen = read.in, read.out, s.round
@@ -164,7 +165,7 @@ func (m *meter) add(latest point) {
 	}
 }
 
-func (s *sampler) rates(kind engine.Kind, name string) api.Rates {
+func (s *sampler) rates(kind broker.Kind, name string) api.Rates {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if found := s.meters[meterKey{kind, name}]; found != nil {
@@ -173,7 +174,7 @@ func (s *sampler) rates(kind engine.Kind, name string) api.Rates {
 	return api.Rates{}
 }
 
-func (s *sampler) history(kind engine.Kind, name string) api.History {
+func (s *sampler) history(kind broker.Kind, name string) api.History {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	history := api.History{IntervalSeconds: sampleInterval.Seconds(), Samples: []api.Sample{}}

@@ -15,6 +15,7 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
@@ -24,10 +25,10 @@ import (
 // roomTimeout is how long a send waits for room in a full destination that blocks.
 const roomTimeout = 2 * time.Second
 
-func sendTo(kind engine.Kind) func(*call, *api.Send) (api.Sent, error) {
+func sendTo(kind broker.Kind) func(*call, *api.Send) (api.Sent, error) {
 	return func(c *call, given *api.Send) (api.Sent, error) {
 		// With its prefix, the name cannot turn out to be another kind of address.
-		address, refusal := engine.ParseAddress(kind.String()+"://"+c.name, kind)
+		address, refusal := broker.ParseAddress(kind.String()+"://"+c.name, kind)
 		if refusal != nil {
 			return api.Sent{}, refusal
 		}
@@ -95,7 +96,7 @@ func (c *call) writeBlob(body []byte) (*store.Blob, error) {
 }
 
 // verdict is the outlet of one send.
-type verdict chan *engine.Error
+type verdict chan *broker.Error
 
 func (v verdict) Post(events []engine.Event) []engine.Event {
 	for _, each := range events {
@@ -106,13 +107,13 @@ func (v verdict) Post(events []engine.Event) []engine.Event {
 	return nil
 }
 
-func (c *call) submit(address engine.Address, send *engine.Send) error {
+func (c *call) submit(address broker.Address, send *engine.Send) error {
 	answered := make(verdict, 1)
 	client := &engine.Client{ClientOptions: engine.ClientOptions{
-		Outlet: answered, MayCreate: func(_ engine.Kind, name string) bool { return c.user.May(auth.Create, name) },
+		Outlet: answered, MayCreate: func(_ broker.Kind, name string) bool { return c.user.May(auth.Create, name) },
 	}}
 	var producer *engine.Producer
-	var refusal *engine.Error
+	var refusal *broker.Error
 	c.Core.WaitForRoom()
 	c.Core.Do(func(e *engine.Engine) {
 		if producer, refusal = e.OpenProducer(client, client, address); refusal == nil {
@@ -136,7 +137,7 @@ func (c *call) submit(address engine.Address, send *engine.Send) error {
 			}
 		}
 		if waiting == nil && refusal != nil {
-			refusal = &engine.Error{Code: engine.LimitExceeded, Text: "the destination is full (max_messages or max_bytes), and no room was made in " + roomTimeout.String()}
+			refusal = &broker.Error{Code: broker.LimitExceeded, Text: "the destination is full (max_messages or max_bytes), and no room was made in " + roomTimeout.String()}
 		}
 	}
 	if send.Blob != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -27,8 +28,8 @@ func showUser(c *call) (api.User, error) {
 func showStatus(c *call) (api.Status, error) {
 	totals, usage := c.totals()
 	status := api.Status{
-		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(engine.AnyKind, ""),
-		Topics: len(namesOf(c.Core, engine.Topic)), Connections: len(c.Connections()),
+		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(broker.AnyKind, ""),
+		Topics: len(namesOf(c.Core, broker.Topic)), Connections: len(c.Connections()),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
@@ -36,13 +37,13 @@ func showStatus(c *call) (api.Status, error) {
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
-	visitAll(c.Core, engine.Queue, func(_ *engine.Engine, each *engine.Status) {
+	visitAll(c.Core, broker.Queue, func(_ *engine.Engine, each *engine.Status) {
 		addDepth(&status.Depth, &each.Queue)
 		status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
 		switch each.Kind {
-		case engine.Queue:
+		case broker.Queue:
 			status.Queues++
-		case engine.Subscription:
+		case broker.Subscription:
 			status.Subscriptions++
 		default:
 			return
@@ -62,11 +63,11 @@ func (c *call) addTraffic(status *api.Status, totals *engine.Totals) {
 	status.SkippedCopies, status.RoutedRepeats = totals.SkippedCopies, totals.RoutedRepeats
 }
 
-func showHistory(c *call) (api.History, error) { return c.sampler.history(engine.AnyKind, ""), nil }
+func showHistory(c *call) (api.History, error) { return c.sampler.history(broker.AnyKind, ""), nil }
 
 func showQueueHistory(c *call) (api.History, error) {
-	_, err := c.statusOf(engine.Queue, c.name)
-	return c.sampler.history(engine.Queue, c.name), err
+	_, err := c.statusOf(broker.Queue, c.name)
+	return c.sampler.history(broker.Queue, c.name), err
 }
 
 func listConnections(c *call) (api.Page[api.Connection], error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
@@ -63,7 +64,7 @@ func (c *call) walk(w walk) error {
 	var current stored
 	for w.from <= w.through {
 		var slice []engine.Inspected
-		if err := c.do(func(e *engine.Engine) (missing *engine.Error) {
+		if err := c.do(func(e *engine.Engine) (missing *broker.Error) {
 			slice, missing = e.Inspect(w.queue, w.from, int(min(w.through-w.from, sliceSize-1))+1)
 			return missing
 		}); err != nil || len(slice) == 0 {
@@ -156,7 +157,7 @@ func (c *call) walkIDs(set *idSet, w walk) error {
 
 // withMessage calls use for the first message with an id.
 func (c *call) withMessage(name, id string, use func(*stored) error) error {
-	status, err := c.statusOf(engine.Queue, name)
+	status, err := c.statusOf(broker.Queue, name)
 	if err != nil {
 		return err
 	}

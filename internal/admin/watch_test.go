@@ -12,6 +12,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
@@ -79,36 +80,36 @@ func TestReadinessFollowsTheBrokersLife(t *testing.T) {
 }
 
 func TestRatesAndHistory(t *testing.T) {
-	s, now, work := newSampler(nil), time.Unix(1_700_000_000, 0), meterKey{engine.Queue, "work"}
+	s, now, work := newSampler(nil), time.Unix(1_700_000_000, 0), meterKey{broker.Queue, "work"}
 	next := func(readings ...reading) {
 		now = now.Add(2 * time.Second)
 		s.record(now, readings)
 	}
 	next(reading{work, 100, 0, 100}, reading{meterKey{}, 100, 0, 100})
-	equal(t, "the rates of the first round", s.rates(engine.Queue, "work"), api.Rates{})
-	next(reading{work, 120, 5, 115}, reading{meterKey{}, 120, 5, 115}, reading{key: meterKey{engine.Topic, "work"}, in: 8})
-	equal(t, "the queue's rates", s.rates(engine.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
-	equal(t, "the topic's rates", s.rates(engine.Topic, "work"), api.Rates{InRate: 4})
-	equal(t, "the broker's latest sample", s.history(engine.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
+	equal(t, "the rates of the first round", s.rates(broker.Queue, "work"), api.Rates{})
+	next(reading{work, 120, 5, 115}, reading{meterKey{}, 120, 5, 115}, reading{key: meterKey{broker.Topic, "work"}, in: 8})
+	equal(t, "the queue's rates", s.rates(broker.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
+	equal(t, "the topic's rates", s.rates(broker.Topic, "work"), api.Rates{InRate: 4})
+	equal(t, "the broker's latest sample", s.history(broker.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
 	next(reading{work, 2, 0, 2})
-	equal(t, "the rates of a queue that was made anew", s.rates(engine.Queue, "work"), api.Rates{InRate: 1})
+	equal(t, "the rates of a queue that was made anew", s.rates(broker.Queue, "work"), api.Rates{InRate: 1})
 
 	for round := range uint64(2 * historyLength) {
 		next(reading{work, 3 + round, 0, 1})
 	}
-	samples := s.history(engine.Queue, "work").Samples
+	samples := s.history(broker.Queue, "work").Samples
 	equal(t, "the history's length", len(samples), historyLength)
 	equal(t, "its end", samples[historyLength-1].Time, now.UTC())
 
 	var many []reading
 	for index := range 2 * maxHistories {
-		many = append(many, reading{meterKey{engine.Queue, fmt.Sprint(index)}, 1, 0, 1})
+		many = append(many, reading{meterKey{broker.Queue, fmt.Sprint(index)}, 1, 0, 1})
 	}
 	next(many...)
 	if s.histories > maxHistories/2 {
 		t.Fatalf("busy queues have %d histories", s.histories)
 	}
-	equal(t, "samples of a queue past the cap", len(s.history(engine.Queue, fmt.Sprint(len(many)-1)).Samples), 1)
+	equal(t, "samples of a queue past the cap", len(s.history(broker.Queue, fmt.Sprint(len(many)-1)).Samples), 1)
 	for range historyLength + 1 {
 		next(many...)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -23,9 +24,9 @@ var ErrStopped = errors.New("the broker is stopping")
 
 // Call runs an operator's command, which must cause one event for the client
 // that it is given unless it fails, and waits for that event.
-func (c *Core) Call(ctx context.Context, command func(*engine.Engine, *engine.Client) *engine.Error) (engine.Event, error) {
+func (c *Core) Call(ctx context.Context, command func(*engine.Engine, *engine.Client) *broker.Error) (engine.Event, error) {
 	answer := make(answers, 1)
-	var refusal *engine.Error
+	var refusal *broker.Error
 	c.Do(func(e *engine.Engine) {
 		refusal = command(e, &engine.Client{ClientOptions: engine.ClientOptions{Outlet: answer}})
 	})

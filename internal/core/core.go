@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -142,9 +143,9 @@ func (c *Core) start() {
 
 func (c *Core) declare() {
 	settings := c.settings.Load()
-	for kind, names := range [...][]string{engine.Queue: settings.Queues, engine.Topic: settings.Topics} {
+	for kind, names := range [...][]string{broker.Queue: settings.Queues, broker.Topic: settings.Topics} {
 		for _, name := range names {
-			_ = c.engine.Declare(engine.Kind(kind), name) // it refuses only names that a configuration may not have
+			_ = c.engine.Declare(broker.Kind(kind), name) // it refuses only names that a configuration may not have
 		}
 	}
 }
@@ -215,7 +216,7 @@ func (c *Core) WaitForRoom() {
 func (c *Core) CreateBlob() (*store.Blob, error) { return c.store.CreateBlob() }
 
 // DialectOf returns the dialect of selectors without a prefix at an address.
-func (c *Core) DialectOf(address engine.Address) string {
+func (c *Core) DialectOf(address broker.Address) string {
 	return c.settings.Load().Policy(address.Name).FilterDialect
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
@@ -44,11 +45,11 @@ func (n *node) claims(name string) bool {
 // patterns says which messages a broker forwards to one target. A nil list admits all.
 type patterns struct{ topics, queues []string }
 
-func (p patterns) admit(to Address) bool {
+func (p patterns) admit(to broker.Address) bool {
 	switch {
-	case to.Kind == Topic && p.topics != nil:
+	case to.Kind == broker.Topic && p.topics != nil:
 		return matchesAny(p.topics, to.Name)
-	case to.Kind == Queue && p.queues != nil:
+	case to.Kind == broker.Queue && p.queues != nil:
 		return matchesAny(p.queues, to.Name)
 	default:
 		return true
@@ -140,12 +141,12 @@ func (d *decoder) bareNode() *node {
 	return read
 }
 
-func parseAdvert(advert []byte) ([]*node, *Error) {
+func parseAdvert(advert []byte) ([]*node, *broker.Error) {
 	var nodes []*node
 	for fields := (decoder{rest: advert}); len(fields.rest) > 0 || len(nodes) == 0; {
 		switch read := fields.bareNode(); {
 		case read == nil, read.id == noteID() && len(nodes) == 0:
-			return nil, refuse(Malformed, "the target's description of its network is malformed")
+			return nil, broker.Refuse(broker.Malformed, "the target's description of its network is malformed")
 		case read.id == noteID():
 			nodes[len(nodes)-1].takeNote(read)
 		default:
@@ -185,9 +186,9 @@ func (e *Engine) ownNode() *node {
 	for name, each := range e.queues {
 		switch {
 		case !each.durable:
-		case each.kind == Queue:
+		case each.kind == broker.Queue:
 			own.queues = append(own.queues, name)
-		case each.kind == Subscription && len(e.usable) > 0:
+		case each.kind == broker.Subscription && len(e.usable) > 0:
 			own.subscribed = append(own.subscribed, each.topic)
 		}
 	}

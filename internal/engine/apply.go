@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -123,7 +124,7 @@ func (e *Engine) enter(p *publication, wire []byte, live bool) {
 // add keeps place only in a relay or an outbox.
 func (e *Engine) add(target *destination, added *queue.Message, source filter.Source, place hop, live bool) {
 	target.queue.Add(added, source)
-	if place.trail != nil && target.carries != AnyKind {
+	if place.trail != nil && target.carries != broker.AnyKind {
 		target.hops.Put(added.Position, place)
 	}
 	if target.Wake(); live {

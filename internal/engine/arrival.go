@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
+)
 
 // arrivals is the state of a producer that is another broker's lane.
 type arrivals struct {
@@ -10,19 +14,16 @@ type arrivals struct {
 	stream  *stream
 	// Set by a refusal that may pass. All later sends get it too, so that none
 	// overtakes the refused one, until the lane opens a new producer.
-	stall *Error
+	stall *broker.Error
 }
-
-// Passing reports whether a routed send that was refused should be tried again.
-func (e *Error) Passing() bool { return e.Code == LimitExceeded || e.Code == OutOfOrder }
 
 // OpenRouteProducer attaches a lane of another broker, for a queue or a topic.
 // Its sends have a Route, and create no destination.
-func (e *Engine) OpenRouteProducer(client *Client, link any, address Address) (*Producer, *Error) {
-	if (address.Kind != Queue && address.Kind != Topic) || address.Group != "" {
-		return nil, refuse(Invalid, "a route's link must name a queue or a topic")
+func (e *Engine) OpenRouteProducer(client *Client, link any, address broker.Address) (*Producer, *broker.Error) {
+	if (address.Kind != broker.Queue && address.Kind != broker.Topic) || address.Group != "" {
+		return nil, broker.Refuse(broker.Invalid, "a route's link must name a queue or a topic")
 	}
-	state := &arrivals{replies: address.Kind == Queue && IsReplyLane(address.Name)}
+	state := &arrivals{replies: address.Kind == broker.Queue && IsReplyLane(address.Name)}
 	if err := checkDeclared(address.Kind, address.Name); err != nil && !state.replies {
 		return nil, err
 	}
@@ -44,12 +45,12 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 		e.refuseSend(producer, nil, send, send.Fault)
 		return
 	case fields.err != nil || from == nil || send.hop.number == 0:
-		e.refuseSend(producer, nil, send, refuse(Malformed, "the message's route header is malformed"))
+		e.refuseSend(producer, nil, send, broker.Refuse(broker.Malformed, "the message's route header is malformed"))
 		return
 	case state.replies:
 		// A reply takes one path, and may have to come back if that breaks.
-	case from.passed(e.self) && address.Kind == Queue:
-		e.refuseSend(producer, nil, send, refuse(NotFound, "no broker on its way hosts the queue, and it has been here before"))
+	case from.passed(e.self) && address.Kind == broker.Queue:
+		e.refuseSend(producer, nil, send, broker.Refuse(broker.NotFound, "no broker on its way hosts the queue, and it has been here before"))
 		return
 	case from.passed(e.self):
 		e.dismiss(producer, send)
@@ -68,7 +69,7 @@ func (e *Engine) arrive(producer *Producer, send *Send) {
 		e.counters.repeats++
 		e.dismiss(producer, send)
 	case e.mustWait(flow, from):
-		e.refuseSend(producer, nil, send, refuse(OutOfOrder, "earlier messages are on their way by another path"))
+		e.refuseSend(producer, nil, send, broker.Refuse(broker.OutOfOrder, "earlier messages are on their way by another path"))
 	default:
 		e.admitArrival(producer, send)
 	}
@@ -110,21 +111,21 @@ func (e *Engine) mustWait(flow *stream, from *trail) bool {
 }
 
 // arrivalTarget returns nil only for a reply whose temporary destination is gone.
-func (e *Engine) arrivalTarget(producer *Producer, send *Send) (*destination, *Error) {
+func (e *Engine) arrivalTarget(producer *Producer, send *Send) (*destination, *broker.Error) {
 	address, from := producer.address, send.hop.trail
 	if producer.arrivals.replies {
 		return e.replyTarget(address.Name, send)
 	}
-	if address.Kind == Topic {
+	if address.Kind == broker.Topic {
 		if found := e.topics[address.Name]; found != nil {
 			return found, nil
 		}
-		if producer.target == nil || producer.target.kind != Topic {
+		if producer.target == nil || producer.target.kind != broker.Topic {
 			producer.target = e.absentTopic(address.Name)
 		}
 		return producer.target, nil
 	}
-	if e.planFor(&producer.arrivals.plans, Queue, address.Name, from).action == deliverHere {
+	if e.planFor(&producer.arrivals.plans, broker.Queue, address.Name, from).action == deliverHere {
 		hosted := e.queues[address.Name]
 		e.raiseStanding(hosted, unclaimed)
 		return hosted, nil
@@ -144,7 +145,7 @@ func (e *Engine) arrivalTarget(producer *Producer, send *Send) (*destination, *E
 func (e *Engine) absentTopic(name string) *destination {
 	rules := e.Policy(name)
 	rules.DuplicateWindow = 0
-	return &destination{definition: definition{kind: Topic, name: name}, engine: e, policy: rules, durable: true, counters: &e.counters.absentTopics}
+	return &destination{definition: definition{kind: broker.Topic, name: name}, engine: e, policy: rules, durable: true, counters: &e.counters.absentTopics}
 }
 
 // noteArrival adds to the publication of a routed send what is logged of its way.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -13,7 +14,7 @@ import (
 func (r *rig) checkInEqualsOut() engine.Counters {
 	r.Helper()
 	for _, name := range r.AllQueueNames() {
-		status, err := r.Status(engine.Queue, name)
+		status, err := r.Status(broker.Queue, name)
 		r.allow(err)
 		if status.Counters.In() != status.Counters.Out()+uint64(status.Stored) {
 			r.Fatalf("%s stores %d, and has counted %+v", name, status.Stored, status.Counters)
@@ -36,8 +37,8 @@ func TestMessagesInEqualMessagesOutAndStored(t *testing.T) {
 	r.allow(err)
 	r.checkInEqualsOut()
 	r.expect("aside", 1, 7)
-	r.allow(r.Delete(engine.Queue, "aside"))
-	r.allow(r.Delete(engine.Queue, "work"))
+	r.allow(r.Delete(broker.Queue, "aside"))
+	r.allow(r.Delete(broker.Queue, "work"))
 	r.flush()
 	r.Step()
 	r.checkInEqualsOut()
@@ -51,17 +52,17 @@ func TestMessagesInEqualMessagesOutAndStored(t *testing.T) {
 
 func TestADeletionIsRefusedWhileAMessageIsOnItsWayFromAnotherQueue(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.allow(r.Declare(engine.Queue, "DLQ"))
+	r.allow(r.Declare(broker.Queue, "DLQ"))
 	r.allow(r.sendNumbers("work", 1, 2, nil))
 	consumer, positions := r.receive(r.connect("worker"), "work", 1)
-	shown := r.contentsShown(engine.Queue, "DLQ")
+	shown := r.contentsShown(broker.Queue, "DLQ")
 	r.Settle(consumer, positions[0], engine.Settlement{Outcome: queue.Reject})
-	r.refusedAsStale(r.DeleteShown(engine.Queue, "DLQ", shown), "gained messages")
+	r.refusedAsStale(r.DeleteShown(broker.Queue, "DLQ", shown), "gained messages")
 
-	shown = r.contentsShown(engine.Queue, "DLQ")
+	shown = r.contentsShown(broker.Queue, "DLQ")
 	_, err := r.Move("work", r.choose("work"), "DLQ")
 	r.allow(err)
-	r.refusedAsStale(r.DeleteShown(engine.Queue, "DLQ", shown), "gained messages")
+	r.refusedAsStale(r.DeleteShown(broker.Queue, "DLQ", shown), "gained messages")
 	r.expect("DLQ", 1, 2)
 }
 

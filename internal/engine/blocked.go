@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // blockedSend waits, unconfirmed and unstored, for room in a full destination.
@@ -24,7 +26,7 @@ func (d *destination) holdsBack(send *Send) bool {
 
 func (e *Engine) block(producer *Producer, to *destination, send *Send) {
 	if e.blockedMemory >= e.Memory/4 {
-		e.refuseSend(producer, to, send, refuse(LimitExceeded,
+		e.refuseSend(producer, to, send, broker.Refuse(broker.LimitExceeded,
 			"the %s is full, and the sends that wait for room take their share of the memory (limits.memory)", to))
 		return
 	}
@@ -87,13 +89,13 @@ func (e *Engine) unblocked(send *blockedSend) {
 }
 
 // dropBlocked refuses the chosen blocked sends, at every destination.
-func (e *Engine) dropBlocked(chosen func(*blockedSend) bool, cause *Error) {
+func (e *Engine) dropBlocked(chosen func(*blockedSend) bool, cause *broker.Error) {
 	for _, to := range e.blocking {
 		e.refuseBlocked(to, chosen, cause)
 	}
 }
 
-func (e *Engine) refuseBlocked(to *destination, chosen func(*blockedSend) bool, cause *Error) {
+func (e *Engine) refuseBlocked(to *destination, chosen func(*blockedSend) bool, cause *broker.Error) {
 	e.removeBlocked(to, func(send *blockedSend) bool {
 		refused := chosen(send)
 		if refused {

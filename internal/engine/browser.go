@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/towline-mq/towline/internal/broker"
+
 // A browser takes, creates and changes nothing. Where a consumer would make a
 // queue or a subscription, a browser is shown an empty one that is not there.
 
@@ -10,7 +12,7 @@ func (e *Engine) Browses(options *ConsumerOptions) bool {
 	switch wish := options.Subscription; {
 	case !options.Browse:
 		return false
-	case e.SourceKind(options.Address) == Queue:
+	case e.SourceKind(options.Address) == broker.Queue:
 		return true
 	case wish.Durable || wish.Shared:
 		return false
@@ -19,7 +21,7 @@ func (e *Engine) Browses(options *ConsumerOptions) bool {
 	}
 }
 
-func (e *Engine) openBrowser(client *Client, options *ConsumerOptions) (*Consumer, *Error) {
+func (e *Engine) openBrowser(client *Client, options *ConsumerOptions) (*Consumer, *broker.Error) {
 	address := options.Address
 	plan, err := e.findSource(client, address)
 	if err != nil {
@@ -27,16 +29,16 @@ func (e *Engine) openBrowser(client *Client, options *ConsumerOptions) (*Consume
 	}
 	var source *destination
 	switch {
-	case plan.kind == Queue && plan.found != nil:
+	case plan.kind == broker.Queue && plan.found != nil:
 		source = plan.found
-	case plan.kind == Queue:
+	case plan.kind == broker.Queue:
 		source = e.vacancy(address.Name)
 	case address.Group == "":
 		// A topic holds no messages, and no queue ever has this name.
-		source = e.vacancy(address.groupName())
+		source = e.vacancy(address.GroupName())
 	default:
-		if source = e.queues[address.groupName()]; source == nil {
-			source = e.vacancy(address.groupName())
+		if source = e.queues[address.GroupName()]; source == nil {
+			source = e.vacancy(address.GroupName())
 		}
 	}
 	return e.attach(client, source, options), nil
@@ -49,8 +51,8 @@ type vacancies map[string]*destination
 func (e *Engine) vacancy(name string) *destination {
 	found := e.vacancies[name]
 	if found == nil {
-		found = e.newDestination(Queue)
-		found.definition = definition{kind: Queue, name: name}
+		found = e.newDestination(broker.Queue)
+		found.definition = definition{kind: broker.Queue, name: name}
 		e.vacancies[name] = found
 	}
 	return found
@@ -58,7 +60,7 @@ func (e *Engine) vacancy(name string) *destination {
 
 // fill returns the vacancy that a new destination takes over, or nil.
 func (v vacancies) fill(defined *definition) *destination {
-	if defined.kind == Topic {
+	if defined.kind == broker.Topic {
 		return nil
 	}
 	found := v[defined.name]

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -117,7 +118,7 @@ func (w *blockWriter) writeDestination(frozen *frozenDestination) {
 		}
 		w.write(block)
 	}
-	if frozen.kind == Topic {
+	if frozen.kind == broker.Topic {
 		return
 	}
 	var previous queue.Message

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -41,7 +42,7 @@ type Event struct {
 	Link     any // as given with the producer, the consumer or the command
 	Token    uint64
 	Count    int
-	Err      *Error
+	Err      *broker.Error
 	Delivery queue.Delivery
 	Body     store.Body
 	Blob     *store.Blob
@@ -65,7 +66,7 @@ type ClientOptions struct {
 	Sole   bool
 	Outlet Outlet
 	// MayCreate says whether using a destination may create it; nil is always.
-	MayCreate func(kind Kind, name string) bool
+	MayCreate func(kind broker.Kind, name string) bool
 }
 
 // Client is one connection.
@@ -102,13 +103,13 @@ const (
 )
 
 // Connect adds a client.
-func (e *Engine) Connect(options ClientOptions) (*Client, *Error) {
+func (e *Engine) Connect(options ClientOptions) (*Client, *broker.Error) {
 	holders := e.clientIDs[options.ID]
 	if holders == nil {
 		holders = &clientID{sole: options.Sole}
 		e.clientIDs[options.ID] = holders
 	} else if holders.sole || options.Sole {
-		return nil, refuse(ClientIDTaken, "another connection has the client id %q", options.ID)
+		return nil, broker.Refuse(broker.ClientIDTaken, "another connection has the client id %q", options.ID)
 	}
 	holders.connections++
 	return &Client{ClientOptions: options}, nil
@@ -183,7 +184,7 @@ func (e *Engine) emitAnswer(answer *waiter) {
 	event.Kind, event.Token, event.Count = answer.kind, answer.token, answer.count
 }
 
-func (e *Engine) emitRefusal(client *Client, link any, token uint64, cause *Error) {
+func (e *Engine) emitRefusal(client *Client, link any, token uint64, cause *broker.Error) {
 	event := e.emit(client, link)
 	event.Kind, event.Token, event.Count, event.Err = Refused, token, 1, cause
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -9,7 +10,7 @@ import (
 type ConsumerOptions struct {
 	Link    any
 	Session uint64 // tells the client's sessions apart
-	Address Address
+	Address broker.Address
 	// Selector is compiled by the caller, with its policy's dialect, since
 	// a long one takes time.
 	Selector *filter.Filter
@@ -55,7 +56,7 @@ func consumerOf(at *queue.Consumer) *Consumer {
 }
 
 // Kind returns Queue or Subscription.
-func (c *Consumer) Kind() Kind { return c.source.kind }
+func (c *Consumer) Kind() broker.Kind { return c.source.kind }
 
 // Browses reports whether the consumer's deliveries need no settling because
 // it takes nothing.
@@ -78,7 +79,7 @@ func (e *Engine) attach(client *Client, source *destination, options *ConsumerOp
 //
 // With unsubscribe, a durable subscription is deleted too, which fails if it
 // has other consumers. A consumer group never is.
-func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *Error {
+func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *broker.Error {
 	if consumer.parting {
 		e.finishParting(consumer)
 	}
@@ -100,7 +101,7 @@ func (e *Engine) Reached(consumer *Consumer, number uint64) { consumer.at.Reache
 
 // Interrupt closes a consumer at the gateway's wish, and posts Evicted. Its
 // unsettled messages are marked redelivered.
-func (e *Engine) Interrupt(consumer *Consumer, cause *Error) {
+func (e *Engine) Interrupt(consumer *Consumer, cause *broker.Error) {
 	if !consumer.closed {
 		e.expelConsumer(consumer, Interrupted, cause)
 	}
@@ -140,7 +141,7 @@ func (e *Engine) recall(consumer *Consumer, outcome queue.Outcome) {
 	switch {
 	case source.deleted:
 		source.queue.Abandon(consumer.at)
-	case source.kind == Subscription && !source.durable && source.consumers == 0:
+	case source.kind == broker.Subscription && !source.durable && source.consumers == 0:
 		e.delete(source)
 		source.queue.Abandon(consumer.at)
 	case consumer.parting:
@@ -152,7 +153,7 @@ func (e *Engine) recall(consumer *Consumer, outcome queue.Outcome) {
 }
 
 // expelConsumer closes a consumer at the broker's wish.
-func (e *Engine) expelConsumer(consumer *Consumer, how Departure, cause *Error) {
+func (e *Engine) expelConsumer(consumer *Consumer, how Departure, cause *broker.Error) {
 	if consumer.at.Presettled && consumer.at.Unsettled() > 0 {
 		consumer.parting = true
 		consumer.client.parting.Put(consumer.id, consumer)
@@ -176,10 +177,10 @@ func (e *Engine) evict() {
 		case each.consumer.closed:
 		case each.cause == queue.HoldLimitPassed:
 			e.Logger.Warn("detached a consumer that passed the hold limit", "queue", source.name, "client", each.consumer.client.ID)
-			e.expelConsumer(each.consumer, Lost, refuse(Forced,
+			e.expelConsumer(each.consumer, Lost, broker.Refuse(broker.Forced,
 				"the consumer had messages of %s and settled none for %s (hold_limit)", source, source.policy.HoldLimit))
 		default:
-			e.expelConsumer(each.consumer, Orderly, refuse(NotAllowed,
+			e.expelConsumer(each.consumer, Orderly, broker.Refuse(broker.NotAllowed,
 				"%s has a message in an ordering group, which cannot be delivered pre-settled: the next one waits for its acknowledgement", source))
 		}
 	}
@@ -238,7 +239,7 @@ func (e *Engine) Settle(consumer *Consumer, position uint64, settlement Settleme
 		return
 	}
 	source.Wake()
-	var fault *Error
+	var fault *broker.Error
 	settlement.Remarks, fault = e.boundRemarks(source, position, settlement.Remarks)
 	if transaction := settlement.Transaction; transaction != nil {
 		transaction.Fail(fault)

@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/towline-mq/towline/internal/broker"
+
 // Contents is all that goes with a destination when it is deleted. A topic's is
 // that of its subscriptions.
 type Contents struct {
@@ -16,7 +18,7 @@ type Contents struct {
 }
 
 // Contents describes what deleting a destination would take.
-func (e *Engine) Contents(kind Kind, name string) (Contents, *Error) {
+func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Error) {
 	found, err := e.named(kind, name)
 	if err != nil {
 		return Contents{}, err
@@ -26,7 +28,7 @@ func (e *Engine) Contents(kind Kind, name string) (Contents, *Error) {
 
 // queuesOf returns the queues that go with a destination.
 func (e *Engine) queuesOf(found *destination) []*destination {
-	if found.kind == Topic {
+	if found.kind == broker.Topic {
 		return e.feeds.subscriptionsOf(found.name)
 	}
 	return []*destination{found}
@@ -50,7 +52,7 @@ func (e *Engine) contentsOf(found *destination) Contents {
 }
 
 // Delete removes a destination with its messages; a topic takes its subscriptions along.
-func (e *Engine) Delete(kind Kind, name string) *Error {
+func (e *Engine) Delete(kind broker.Kind, name string) *broker.Error {
 	found, err := e.named(kind, name)
 	if err == nil {
 		e.delete(found)
@@ -59,13 +61,13 @@ func (e *Engine) Delete(kind Kind, name string) *Error {
 }
 
 // DeleteShown is Delete, unless that would take anything besides what was shown.
-func (e *Engine) DeleteShown(kind Kind, name string, shown Contents) *Error {
+func (e *Engine) DeleteShown(kind broker.Kind, name string, shown Contents) *broker.Error {
 	found, err := e.shown(kind, name, shown.Subject)
 	if err != nil {
 		return err
 	}
 	if gain := e.gainSince(found, &shown); gain != "" {
-		return refuse(OutOfOrder, "the %s has gained %s since it was shown, so nothing was deleted; look again", found, gain)
+		return broker.Refuse(broker.OutOfOrder, "the %s has gained %s since it was shown, so nothing was deleted; look again", found, gain)
 	}
 	e.delete(found)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -66,7 +67,7 @@ func TestDuplicateKeysNeverStopAnEmptyBroker(t *testing.T) {
 	r.crash()
 	r.Memory = 256 << 10
 	r.settle()
-	status, _ := r.Status(engine.Queue, "q")
+	status, _ := r.Status(broker.Queue, "q")
 	r.Send(r.producer(r.connect("p"), "q"), r.numbered(1, "red", 1))
 	if refused := only(r.settle(), engine.Refused); len(refused) > 0 {
 		t.Errorf("after restart, ready=%d: %v %+v", status.Queue.Ready, refused[0].Err, r.Totals())
@@ -89,7 +90,7 @@ func TestGroupBindingsNeverStopAnEmptyBroker(t *testing.T) {
 		}
 		r.settle()
 	}
-	status, _ := r.Status(engine.Queue, "q")
+	status, _ := r.Status(broker.Queue, "q")
 	if r.Totals().Refusal != nil {
 		t.Errorf("%+v %+v", status.Queue, r.Totals())
 	}
@@ -117,7 +118,7 @@ func TestATransactionThatFillsAQueueDoesNotWaitBehindOtherSenders(t *testing.T) 
 	r.Commit(transaction, "tx", 77)
 	r.advance(3600_000)
 	if events := r.settle(); len(events) == 0 {
-		status, _ := r.Status(engine.Queue, "q")
+		status, _ := r.Status(broker.Queue, "q")
 		t.Errorf("commit unanswered; blocked=%d %+v", status.BlockedSends, status.Queue)
 	}
 }
@@ -225,7 +226,7 @@ func TestTurningExclusiveOnMovesTheStandbysGroups(t *testing.T) {
 func TestASendThatFindsNoDestinationFencesItsOrderingGroup(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
 	client := r.connect("p")
-	producer, _ := r.OpenProducer(client, client, engine.Address{})
+	producer, _ := r.OpenProducer(client, client, broker.Address{})
 	send := func(number int) {
 		send := r.numbered(number, "red", 1)
 		send.To, send.Ordering = r.address("q"), []byte("x")

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // Counters is what has happened at a destination since the broker started.
 //
@@ -68,11 +71,11 @@ type Traffic struct {
 // sumFor returns the sum that a destination's counts belong to.
 func (t *Traffic) sumFor(of *destination) *Counters {
 	switch of.kind {
-	case Topic:
+	case broker.Topic:
 		return &t.Topics
-	case Relay:
+	case broker.Relay:
 		return &t.Relays
-	case Outbox:
+	case broker.Outbox:
 		return t.lanesTo(of.target)
 	default:
 		return &t.Queues

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
@@ -83,7 +84,7 @@ func crashWorkload(r *rig, book *ledger) {
 		r.tidy()
 		r.Commit(transaction, client, 0)
 		if book.sent%24 == 0 {
-			r.allow(r.Delete(engine.Queue, "doomed"))
+			r.allow(r.Delete(broker.Queue, "doomed"))
 			r.store.Idle()
 		}
 		r.settle()

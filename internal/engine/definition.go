@@ -3,19 +3,20 @@ package engine
 import (
 	"fmt"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
 // definition is what is logged of a destination.
 type definition struct {
 	id     uint64
-	kind   Kind
+	kind   broker.Kind
 	name   string
 	paused bool
 	// topic is a subscription's topic or pattern, or the destination whose
 	// messages a relay or an outbox carries.
 	topic   string
-	carries Kind
+	carries broker.Kind
 	target  string // an outbox's route
 	// Subscriptions.
 	selector string
@@ -50,9 +51,9 @@ func (e encoder) definition(d *definition) encoder {
 
 func (d *decoder) definition() definition {
 	read := definition{
-		id: d.number(), kind: Kind(d.number()), name: d.text(),
+		id: d.number(), kind: broker.Kind(d.number()), name: d.text(),
 		topic: d.text(), selector: d.text(), shared: d.flag(), noLocalID: d.text(),
-		paused: d.flag(), carries: Kind(d.number()), target: d.text(),
+		paused: d.flag(), carries: broker.Kind(d.number()), target: d.text(),
 	}
 	if len(d.rest) > 0 {
 		read.traits = d.traits()
@@ -73,7 +74,7 @@ func (d *decoder) traits() traits {
 // queue, which has no filter, the first field is 0.
 func (e *Engine) amend(changed *destination) {
 	var subscription uint64
-	if changed.kind == Subscription {
+	if changed.kind == broker.Subscription {
 		subscription = changed.id
 	}
 	record := e.begin(recordRefilter).number(subscription).text(changed.filter.String())
@@ -102,7 +103,7 @@ func (e *Engine) applyRefilter(fields *decoder, live bool) error {
 	if live {
 		return nil
 	}
-	if changed.kind != Subscription {
+	if changed.kind != broker.Subscription {
 		e.setStanding(changed, logged.standing)
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -89,17 +90,17 @@ func (d *definition) address() string { return cmp.Or(d.topic, d.name) }
 // subscriptionKey returns what identifies a JMS subscription whatever its
 // topic, or "" for any other destination.
 func (d *definition) subscriptionKey() string {
-	if d.kind == Subscription && strings.Contains(d.name[len(d.topic):], "|") {
-		return d.name[len(d.topic)+len(groupSeparator):]
+	if d.kind == broker.Subscription && strings.Contains(d.name[len(d.topic):], "|") {
+		return d.name[len(d.topic)+len(broker.GroupSeparator):]
 	}
 	return ""
 }
 
 func (d *definition) String() string { return fmt.Sprintf("%s %q", d.kind, d.name) }
 
-func (e *Engine) newDestination(kind Kind) *destination {
+func (e *Engine) newDestination(kind broker.Kind) *destination {
 	made := &destination{engine: e, timerAt: queue.Never, counters: new(Counters)}
-	if kind != Topic {
+	if kind != broker.Topic {
 		made.queue = queue.New(made, policy.Policy{})
 	}
 	return made
@@ -122,19 +123,19 @@ func (e *Engine) register(defined definition, agreed terms, durable bool) *desti
 	if added.isReplyCarrier() {
 		e.returns.carriers++
 	}
-	if added.kind == Topic {
+	if added.kind == broker.Topic {
 		e.topics[added.name] = added
 		return added
 	}
 	e.queues[added.name] = added
 	switch added.kind {
-	case Subscription:
+	case broker.Subscription:
 		e.feeds.add(added)
 		e.subscriptionsChanged(added)
-	case Relay:
+	case broker.Relay:
 		added.relay = &relay{lanes: map[*route]*destination{}}
-	case Outbox:
-		added.lane = &Lane{Address: Address{Kind: added.carries, Name: added.topic}, self: added, route: e.routeOf(&added.definition)}
+	case broker.Outbox:
+		added.lane = &Lane{Address: broker.Address{Kind: added.carries, Name: added.topic}, self: added, route: e.routeOf(&added.definition)}
 		added.lane.route.lanes[added] = struct{}{}
 	default:
 		if durable {
@@ -157,7 +158,7 @@ func (d *destination) configure() {
 		d.policy.DuplicateWindow, d.policy.MaxMessages, d.policy.MaxBytes = 0, 0, 0
 	}
 	rules := d.policy
-	if d.carries != AnyKind {
+	if d.carries != broker.AnyKind {
 		rules = lanePolicy(rules)
 	}
 	d.queue.SetPolicy(rules)
@@ -168,20 +169,20 @@ func (d *destination) configure() {
 func (e *Engine) unregister(removed *destination) {
 	removed.deleted = true
 	e.namesVersion++
-	if removed.kind == Topic {
+	if removed.kind == broker.Topic {
 		delete(e.topics, removed.name)
 		return
 	}
 	delete(e.queues, removed.name)
 	delete(e.subscriptions, removed.subscriptionKey())
 	switch {
-	case removed.kind == Subscription:
+	case removed.kind == broker.Subscription:
 		e.feeds.remove(removed)
 		e.subscriptionsChanged(removed)
-	case removed.kind == Outbox:
+	case removed.kind == broker.Outbox:
 		delete(removed.lane.route.lanes, removed)
 		removed.lane.route.bytes -= removed.lane.bytes
-	case removed.kind == Queue && removed.durable:
+	case removed.kind == broker.Queue && removed.durable:
 		e.unclaimed.Delete(removed.id)
 		e.ownNodeChanged()
 	}
@@ -211,8 +212,8 @@ func (e *Engine) applyCreate(fields *decoder, live bool) error {
 		created.stored = true
 		return nil
 	}
-	if defined.kind == AnyKind || defined.kind > Outbox || defined.carries > Topic ||
-		(defined.kind == Subscription && !strings.HasPrefix(defined.name, defined.topic+groupSeparator)) {
+	if defined.kind == broker.AnyKind || defined.kind > broker.Outbox || defined.carries > broker.Topic ||
+		(defined.kind == broker.Subscription && !strings.HasPrefix(defined.name, defined.topic+broker.GroupSeparator)) {
 		return fmt.Errorf("the destination %q is of an unknown kind", defined.name)
 	}
 	stored, err := defined.storedTerms()
@@ -229,8 +230,8 @@ func (e *Engine) delete(removed *destination) {
 		return
 	}
 	e.unregister(removed)
-	cause := refuse(Deleted, "the %s was deleted", removed)
-	if removed.kind == Topic {
+	cause := broker.Refuse(broker.Deleted, "the %s was deleted", removed)
+	if removed.kind == broker.Topic {
 		for _, subscription := range e.feeds.subscriptionsOf(removed.name) {
 			e.delete(subscription)
 		}

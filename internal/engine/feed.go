@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
 )
@@ -84,7 +85,7 @@ type matchVisitor = func(*destination, filter.Result)
 // route fills e.targets with the queues that a message enters.
 func (e *Engine) route(to *destination, publisher *Client, send *Send) {
 	e.targets = e.targets[:0]
-	if to.kind != Topic {
+	if to.kind != broker.Topic {
 		e.targets = append(e.targets, to)
 		return
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/message"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/message"
+)
 
 // maxFences is how many ordering groups a producer can have fenced one by one.
 // Past it, all are.
@@ -11,7 +14,7 @@ const maxFences = 1024
 // so it refuses them all, until the refused message itself comes again.
 type fences struct {
 	groups map[fenceKey]fence
-	all    *Error
+	all    *broker.Error
 }
 
 // fenceKey has a name and no kind, since a send can be refused before that is known.
@@ -19,7 +22,7 @@ type fenceKey struct{ name, group string }
 
 type fence struct {
 	serial      uint64
-	cause       *Error
+	cause       *broker.Error
 	fingerprint uint64
 	// A message that is malformed, or was refused before all of it had come, cannot be recognised.
 	recognisable bool
@@ -40,7 +43,7 @@ func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bo
 	return view.Fingerprint() ^ body, true
 }
 
-func (f *fences) raise(send *Send, cause *Error, view *message.View) {
+func (f *fences) raise(send *Send, cause *broker.Error, view *message.View) {
 	if len(send.Ordering) == 0 {
 		return
 	}
@@ -50,7 +53,7 @@ func (f *fences) raise(send *Send, cause *Error, view *message.View) {
 	}
 	if len(f.groups) >= maxFences {
 		if f.all == nil {
-			f.all = refuse(OutOfOrder, "sends in more than %d ordering groups were refused (%s): reopen the producer", maxFences, cause)
+			f.all = broker.Refuse(broker.OutOfOrder, "sends in more than %d ordering groups were refused (%s): reopen the producer", maxFences, cause)
 		}
 		return
 	}
@@ -62,7 +65,7 @@ func (f *fences) raise(send *Send, cause *Error, view *message.View) {
 	f.groups[key] = raised
 }
 
-func (f *fences) check(send *Send, view *message.View) *Error {
+func (f *fences) check(send *Send, view *message.View) *broker.Error {
 	if len(f.groups) == 0 && f.all == nil || len(send.Ordering) == 0 {
 		return nil
 	}
@@ -77,7 +80,7 @@ func (f *fences) check(send *Send, view *message.View) *Error {
 	if raised.recognisable {
 		remedy = "send that one again, or " + remedy
 	}
-	return refuse(OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", send.Ordering, raised.cause, remedy)
+	return broker.Refuse(broker.OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", send.Ordering, raised.cause, remedy)
 }
 
 // lift is called with each send that is accepted.

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
@@ -128,9 +129,9 @@ func contentsOf(t *testing.T, disk *simdisk.Disk) (string, map[byte]bool) {
 	for _, node := range r.Network() {
 		fmt.Fprintf(&text, "downstream %s, %d queues\n", node.Name, node.Queues)
 	}
-	fmt.Fprintln(&text, "topics", slices.Sorted(slices.Values(r.Names(engine.Topic))))
-	for _, name := range slices.Sorted(slices.Values(r.Names(engine.Queue))) {
-		status, err := r.Status(engine.Queue, name)
+	fmt.Fprintln(&text, "topics", slices.Sorted(slices.Values(r.Names(broker.Topic))))
+	for _, name := range slices.Sorted(slices.Values(r.Names(broker.Queue))) {
+		status, err := r.Status(broker.Queue, name)
 		r.allow(err)
 		fmt.Fprintf(&text, "%s %s, paused %v, filter %q\n", status.Kind, name, status.Queue.Paused, status.Filter)
 		page, err := r.Inspect(name, 0, 1000)
@@ -217,10 +218,10 @@ func writeFixture(t *testing.T, files map[string][]byte) {
 
 func useEveryRecord(n *network, r *rig, name string) {
 	origin, far := n.broker("a"), n.broker("z")
-	far.allow(far.Declare(engine.Queue, name+".far"))
-	r.allow(r.Declare(engine.Queue, name))
-	r.allow(r.Declare(engine.Queue, name+".deleted"))
-	r.allow(r.Delete(engine.Queue, name+".deleted"))
+	far.allow(far.Declare(broker.Queue, name+".far"))
+	r.allow(r.Declare(broker.Queue, name))
+	r.allow(r.Declare(broker.Queue, name+".deleted"))
+	r.allow(r.Delete(broker.Queue, name+".deleted"))
 	r.allow(r.DeclareGroup(r.address(name+".news::all"), nil))
 	red, err := filter.Compile("color = 'red'", "jms")
 	r.must(err)

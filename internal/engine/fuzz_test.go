@@ -3,6 +3,7 @@ package engine_test
 import (
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -12,7 +13,7 @@ import (
 func FuzzWhatBrokersAndClientsSay(f *testing.F) {
 	routes := []string{"a>b", "b>c", "b>d", "c>d"}
 	sample := newNetwork(f, 1, 1<<20, routes...)
-	sample.broker("d").allow(sample.broker("d").Declare(engine.Queue, "work"))
+	sample.broker("d").allow(sample.broker("d").Declare(broker.Queue, "work"))
 	sample.rest()
 	sample.broker("a").allow(sample.broker("a").sendNumbers("work", 1, 1, nil))
 	link := sample.wires[0]
@@ -25,12 +26,12 @@ func FuzzWhatBrokersAndClientsSay(f *testing.F) {
 	f.Fuzz(func(t *testing.T, advert, header []byte, text string) {
 		r := newNetwork(t, 1, 1<<20, "b>c").broker("b")
 		_ = r.Learn("c", advert)
-		if address, err := engine.ParseAddress(text, engine.AnyKind); err == nil {
+		if address, err := broker.ParseAddress(text, broker.AnyKind); err == nil {
 			client, send := r.connect("client"), r.numbered(1, "", 10)
 			_, _ = r.OpenConsumer(client, engine.ConsumerOptions{Address: address})
 			send.Route = header
 			sends := 0
-			for _, open := range []func(*engine.Client, any, engine.Address) (*engine.Producer, *engine.Error){r.OpenRouteProducer, r.OpenProducer} {
+			for _, open := range []func(*engine.Client, any, broker.Address) (*engine.Producer, *broker.Error){r.OpenRouteProducer, r.OpenProducer} {
 				if producer, err := open(client, nil, address); err == nil {
 					r.Send(producer, send)
 					sends++

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -20,8 +21,8 @@ type Inspected struct {
 
 // Inspect returns up to limit messages of a queue, oldest first, whose
 // positions are at least from. Keep limit to about a thousand.
-func (e *Engine) Inspect(name string, from uint64, limit int) ([]Inspected, *Error) {
-	found, err := e.named(Queue, name)
+func (e *Engine) Inspect(name string, from uint64, limit int) ([]Inspected, *broker.Error) {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +54,8 @@ func describeConsumer(at *queue.Consumer) *ConsumerStatus {
 }
 
 // Consumers describes a queue's consumers, then its browsers.
-func (e *Engine) Consumers(name string) (consumers []ConsumerStatus, err *Error) {
-	found, err := e.named(Queue, name)
+func (e *Engine) Consumers(name string) (consumers []ConsumerStatus, err *broker.Error) {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +74,8 @@ type GroupStatus struct {
 
 // Groups describes up to limit of a queue's message groups, or its ordering
 // groups, whose names come after a name, in order.
-func (e *Engine) Groups(name string, ordering bool, after string, limit int) (groups []GroupStatus, err *Error) {
-	found, err := e.named(Queue, name)
+func (e *Engine) Groups(name string, ordering bool, after string, limit int) (groups []GroupStatus, err *broker.Error) {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +102,9 @@ type Explanation struct {
 
 // Why explains the wait of one message, or with position 0 of the oldest that
 // waits, or failing that of the oldest in flight.
-func (e *Engine) Why(name string, position uint64) (Explanation, *Error) {
-	found, err := e.named(Queue, name)
-	if relay := e.queues[relayName(Queue, name)]; found == nil && relay != nil {
+func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) {
+	found, err := e.named(broker.Queue, name)
+	if relay := e.queues[relayName(broker.Queue, name)]; found == nil && relay != nil {
 		found, err = e.backlogOf(relay), nil
 	}
 	if err != nil {
@@ -118,7 +119,7 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *Error) {
 	wait, present := found.queue.Why(position)
 	switch {
 	case !present && position != 0:
-		return Explanation{}, refuse(NotFound, "the %s has no message %d", found, position)
+		return Explanation{}, broker.Refuse(broker.NotFound, "the %s has no message %d", found, position)
 	case !present && found.staging.messages > 0:
 		wait.Cause = queue.OpenTransaction
 	case wait.Cause == queue.Paused || !present:

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // Chosen is a message that an operator's command applies to, as Inspect gave
 // it. Those that are in flight or gone by now are passed over.
@@ -10,8 +13,8 @@ import "github.com/towline-mq/towline/internal/queue"
 type Chosen = queue.Message
 
 // Remove deletes chosen messages, and returns how many.
-func (e *Engine) Remove(name string, chosen []Chosen) (int, *Error) {
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) *Error {
+func (e *Engine) Remove(name string, chosen []Chosen) (int, *broker.Error) {
+	return e.intervene(name, chosen, func(from *destination, each *Chosen) *broker.Error {
 		from.Expel(each.Position, queue.Purged, each.Durable, true)
 		return nil
 	})
@@ -19,12 +22,12 @@ func (e *Engine) Remove(name string, chosen []Chosen) (int, *Error) {
 
 // Move puts chosen messages at the back of another queue or subscription, in
 // order, each atomically, and returns how many. The queue's limits do not apply.
-func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *Error) {
+func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *broker.Error) {
 	if target == name {
-		return 0, refuse(Invalid, "the messages are in %q already", abridged(name))
+		return 0, broker.Refuse(broker.Invalid, "the messages are in %q already", abridged(name))
 	}
 	var to *destination
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) (err *Error) {
+	return e.intervene(name, chosen, func(from *destination, each *Chosen) (err *broker.Error) {
 		// Finding the target may create it, so that waits for a message to move.
 		if to == nil {
 			to, err = e.moveTarget(target)
@@ -41,15 +44,15 @@ func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *Error)
 	})
 }
 
-func (e *Engine) moveTarget(name string) (*destination, *Error) {
-	if found := e.queues[name]; found != nil && found.carries == AnyKind {
+func (e *Engine) moveTarget(name string) (*destination, *broker.Error) {
+	if found := e.queues[name]; found != nil && found.carries == broker.AnyKind {
 		return found, nil
 	}
-	return e.resolve(nil, Address{Kind: Queue, Name: name}, true)
+	return e.resolve(nil, broker.Address{Kind: broker.Queue, Name: name}, true)
 }
 
-func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, *Chosen) *Error) (count int, err *Error) {
-	from, err := e.named(Queue, name)
+func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, *Chosen) *broker.Error) (count int, err *broker.Error) {
+	from, err := e.named(broker.Queue, name)
 	if err != nil {
 		return 0, err
 	}
@@ -69,8 +72,8 @@ func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, 
 }
 
 // Pause stops or resumes a queue's deliveries, across restarts. Sends go on.
-func (e *Engine) Pause(name string, paused bool) *Error {
-	found, err := e.named(Queue, name)
+func (e *Engine) Pause(name string, paused bool) *broker.Error {
+	found, err := e.named(broker.Queue, name)
 	if err == nil {
 		e.append(e.begin(recordPause).number(found.id).flag(paused), found.durable)
 	}

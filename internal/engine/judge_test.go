@@ -3,6 +3,7 @@ package engine_test
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -23,7 +24,7 @@ func (s *simulation) judge() {
 	for _, m := range s.messages {
 		m.fresh = false
 	}
-	status, err := s.Status(engine.Queue, s.name)
+	status, err := s.Status(broker.Queue, s.name)
 	s.allow(err)
 	if q := status.Queue; int(q.Ready+q.Blocked+q.Delayed+q.Held+q.InFlight) != len(s.messages) {
 		s.Fatalf("the queue has %+v, want %d messages", q, len(s.messages))

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -11,7 +12,7 @@ import (
 // in order, whatever their priority, group or delay.
 type Lane struct {
 	// Address is the destination's. Its Kind is Queue or Topic.
-	Address Address
+	Address broker.Address
 
 	self  *destination
 	route *route
@@ -27,10 +28,8 @@ type Lane struct {
 	refusal string
 }
 
-func (k Kind) prefixed(name string) string { return k.String() + "://" + name }
-
 func laneName(target string, relay *destination) string {
-	return routePrefix + ":" + target + groupSeparator + relay.carries.prefixed(relay.topic)
+	return routePrefix + ":" + target + broker.GroupSeparator + relay.carries.Prefixed(relay.topic)
 }
 
 func (e *Engine) laneFor(relay *destination, via *route) *destination {
@@ -38,7 +37,7 @@ func (e *Engine) laneFor(relay *destination, via *route) *destination {
 	if found == nil || found.deleted {
 		name := laneName(via.Name, relay)
 		if found = e.queues[name]; found == nil {
-			found = e.create(definition{kind: Outbox, name: name, topic: relay.topic, carries: relay.carries, target: via.Name}, nil, true)
+			found = e.create(definition{kind: broker.Outbox, name: name, topic: relay.topic, carries: relay.carries, target: via.Name}, nil, true)
 		}
 		relay.relay.lanes[via] = found
 	}
@@ -78,9 +77,9 @@ func (l *Lane) ceiling() int64 {
 // OpenLane attaches the one consumer of a lane that was Pending. Settle takes
 // Accept once the target has a message. After a refusal that may pass, Stall and
 // CloseConsumer return the rest in order, and the lane is Pending again.
-func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *Error) {
+func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *broker.Error) {
 	if lane.self.deleted || lane.self.consumers > 0 || client.gone || lane.route.client != client {
-		return nil, refuse(Deleted, "the backlog %q is gone or in use", lane.self.name)
+		return nil, broker.Refuse(broker.Deleted, "the backlog %q is gone or in use", lane.self.name)
 	}
 	return e.attach(client, lane.self, &ConsumerOptions{Link: link}), nil
 }

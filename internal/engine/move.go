@@ -1,12 +1,15 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // appendMove logs a dead letter's move to a queue, which is made on demand. The texts are those of encoder.cause.
 func (e *Engine) appendMove(from *destination, position uint64, name string, reason queue.Reason, durable bool, detail, path string) {
 	target := e.queues[name]
 	if target == nil {
-		target = e.create(definition{kind: Queue, name: name}, nil, true)
+		target = e.create(definition{kind: broker.Queue, name: name}, nil, true)
 	}
 	record := e.begin(recordMove).number(from.id).number(position).number(target.id).number(e.newID())
 	e.append(record.number(uint64(reason)).signed(e.now).text(detail).text(path), durable)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -139,7 +140,7 @@ func (w *wire) carry(limit int) (moved bool) {
 func (w *wire) advertise() { w.to.Barrier(w.receiver, w.to.Advert(), 0) }
 
 func (w *wire) send(event *engine.Event) {
-	var err *engine.Error
+	var err *broker.Error
 	if event.Kind == engine.Pending {
 		link := &wireLane{lane: event.Link.(*engine.Lane)}
 		link.consumer, err = w.from.OpenLane(w.sender, link.lane, link)
@@ -237,7 +238,7 @@ func (n *network) stumble() {
 }
 
 // sendNumbers sends the numbers in [first, last], and returns the first refusal.
-func (r *rig) sendNumbers(address string, first, last int, edit func(*engine.Send)) *engine.Error {
+func (r *rig) sendNumbers(address string, first, last int, edit func(*engine.Send)) *broker.Error {
 	r.Helper()
 	client := r.connect("sender")
 	defer r.Disconnect(client, engine.Orderly)

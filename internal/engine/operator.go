@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -11,7 +12,7 @@ import (
 type Status struct {
 	// ID differs from that of any namesake, earlier or later.
 	ID       uint64
-	Kind     Kind
+	Kind     broker.Kind
 	Name     string
 	Topic    string // of a subscription
 	Filter   string
@@ -37,19 +38,19 @@ func (d *destination) status() Status {
 }
 
 // named takes the kind Queue for a subscription too.
-func (e *Engine) named(kind Kind, name string) (*destination, *Error) {
+func (e *Engine) named(kind broker.Kind, name string) (*destination, *broker.Error) {
 	found := e.queues[name]
-	if kind == Topic {
+	if kind == broker.Topic {
 		found = e.topics[name]
 	}
 	if found == nil {
-		return nil, refuse(NotFound, "there is no %s %q", kind, abridged(name))
+		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", kind, abridged(name))
 	}
 	return found, nil
 }
 
 // Status describes one topic, or with the kind Queue one queue or subscription.
-func (e *Engine) Status(kind Kind, name string) (Status, *Error) {
+func (e *Engine) Status(kind broker.Kind, name string) (Status, *broker.Error) {
 	found, err := e.named(kind, name)
 	if err != nil {
 		return Status{}, err
@@ -59,9 +60,9 @@ func (e *Engine) Status(kind Kind, name string) (Status, *Error) {
 
 // Names returns the topics, or with the kind Queue the queues and
 // subscriptions, in no order. Relays and lanes are listed while they have messages.
-func (e *Engine) Names(kind Kind) []string {
+func (e *Engine) Names(kind broker.Kind) []string {
 	all := e.queues
-	if kind == Topic {
+	if kind == broker.Topic {
 		all = e.topics
 	}
 	names := make([]string, 0, len(all))
@@ -79,7 +80,7 @@ func (e *Engine) AllQueueNames() []string {
 }
 
 // hidden is true of a relay or a lane that is empty.
-func (d *destination) hidden() bool { return d.carries != AnyKind && d.storedMessages() == 0 }
+func (d *destination) hidden() bool { return d.carries != broker.AnyKind && d.storedMessages() == 0 }
 
 // Totals describes the whole broker.
 type Totals struct {
@@ -115,27 +116,27 @@ func (e *Engine) Totals() Totals {
 }
 
 // Resume lets a held ordering group go on. With skip its head is dead-lettered.
-func (e *Engine) Resume(name, group string, skip bool) *Error {
-	found, err := e.named(Queue, name)
+func (e *Engine) Resume(name, group string, skip bool) *broker.Error {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return err
 	}
 	if !found.queue.Resume(group, skip) {
-		return refuse(NotFound, "the %s has no held ordering group %q", found, abridged(group))
+		return broker.Refuse(broker.NotFound, "the %s has no held ordering group %q", found, abridged(group))
 	}
 	found.Wake()
 	return nil
 }
 
 // ResumeHead is Resume, unless the group is held by another message than head.
-func (e *Engine) ResumeHead(name, group string, head uint64, skip bool) *Error {
-	found, err := e.named(Queue, name)
+func (e *Engine) ResumeHead(name, group string, head uint64, skip bool) *broker.Error {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return err
 	}
 	wait, _ := found.queue.Why(head)
 	if wait.Cause != queue.GroupHeld || wait.Group != group || wait.Blocker != head {
-		return refuse(OutOfOrder, "message %d is not the held head of the ordering group %q in the %s; look again", head, abridged(group), found)
+		return broker.Refuse(broker.OutOfOrder, "message %d is not the held head of the ordering group %q in the %s; look again", head, abridged(group), found)
 	}
 	return e.Resume(name, group, skip)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // An operator is asked about a command at one moment, and confirms it at a
@@ -23,24 +25,24 @@ func (e *Engine) subjectOf(found *destination) Subject {
 }
 
 // shown is named for a destination that an operator was asked about.
-func (e *Engine) shown(kind Kind, name string, subject Subject) (*destination, *Error) {
+func (e *Engine) shown(kind broker.Kind, name string, subject Subject) (*destination, *broker.Error) {
 	found, err := e.identified(kind, name, subject.ID)
 	if err == nil && e.subjectOf(found) != subject {
-		return nil, refuse(OutOfOrder, "the broker has restarted, or its leader has changed, since the %s was shown; look again", found)
+		return nil, broker.Refuse(broker.OutOfOrder, "the broker has restarted, or its leader has changed, since the %s was shown; look again", found)
 	}
 	return found, err
 }
 
-func (e *Engine) identified(kind Kind, name string, id uint64) (*destination, *Error) {
+func (e *Engine) identified(kind broker.Kind, name string, id uint64) (*destination, *broker.Error) {
 	found, err := e.named(kind, name)
 	if err == nil && found.id != id {
-		return nil, refuse(OutOfOrder, "the %s is not the one that was shown, which is gone; look again", found)
+		return nil, broker.Refuse(broker.OutOfOrder, "the %s is not the one that was shown, which is gone; look again", found)
 	}
 	return found, err
 }
 
 // Expect refuses unless the destination with this name has this Status.ID.
-func (e *Engine) Expect(kind Kind, name string, id uint64) *Error {
+func (e *Engine) Expect(kind broker.Kind, name string, id uint64) *broker.Error {
 	_, err := e.identified(kind, name, id)
 	return err
 }
@@ -96,8 +98,8 @@ func (s *Survey) Skip() { s.open = false }
 
 // BeginSurvey returns an empty survey of a queue. SurveyWaiting fills it with
 // all that waits; or the caller chooses among what Inspect gives, up to Through.
-func (e *Engine) BeginSurvey(name string) (*Survey, *Error) {
-	found, err := e.named(Queue, name)
+func (e *Engine) BeginSurvey(name string) (*Survey, *broker.Error) {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +110,8 @@ func (e *Engine) BeginSurvey(name string) (*Survey, *Error) {
 const surveySlice = 8 * sliceSize
 
 // SurveyWaiting chooses a slice of the waiting messages, and reports whether more remain.
-func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *Error) {
-	found, err := e.shown(Queue, name, survey.Subject)
+func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *broker.Error) {
+	found, err := e.shown(broker.Queue, name, survey.Subject)
 	if err != nil {
 		return false, err
 	}
@@ -135,8 +137,8 @@ func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *Err
 
 // Narrow keeps those of the chosen messages that a plan has, for a Remove, a
 // Move or a Retry before the engine's owner lets go of it. It reuses chosen.
-func (e *Engine) Narrow(name string, plan *Plan, chosen []Chosen) ([]Chosen, *Error) {
-	if _, err := e.shown(Queue, name, plan.Subject); err != nil {
+func (e *Engine) Narrow(name string, plan *Plan, chosen []Chosen) ([]Chosen, *broker.Error) {
+	if _, err := e.shown(broker.Queue, name, plan.Subject); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(chosen, func(each Chosen) bool { return !plan.Covers(each.Position) }), nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -21,7 +22,7 @@ func (r *rig) surveyOf(name string) *engine.Survey {
 	return survey
 }
 
-func (r *rig) contentsShown(kind engine.Kind, name string) engine.Contents {
+func (r *rig) contentsShown(kind broker.Kind, name string) engine.Contents {
 	r.Helper()
 	r.settle()
 	contents, err := r.Contents(kind, name)
@@ -29,9 +30,9 @@ func (r *rig) contentsShown(kind engine.Kind, name string) engine.Contents {
 	return contents
 }
 
-func (r *rig) refusedAsStale(err *engine.Error, words string) {
+func (r *rig) refusedAsStale(err *broker.Error, words string) {
 	r.Helper()
-	if err == nil || err.Code != engine.OutOfOrder || !strings.Contains(err.Text, words) {
+	if err == nil || err.Code != broker.OutOfOrder || !strings.Contains(err.Text, words) {
 		r.Fatalf("got %v, want a refusal that says %q", err, words)
 	}
 }
@@ -114,17 +115,17 @@ func TestAFullPlanLeavesOutTheRest(t *testing.T) {
 func TestWhatWasShownDoesNotApplyToANamesakeOrAnotherRun(t *testing.T) {
 	for words, change := range map[string]func(*rig){
 		"is not the one that was shown": func(r *rig) {
-			r.allow(r.Delete(engine.Queue, "work"))
+			r.allow(r.Delete(broker.Queue, "work"))
 			r.allow(r.sendNumbers("work", 1, 3, nil))
 		},
 		"has restarted": (*rig).crash,
 	} {
 		r := newRig(t, 1, policy.Default())
 		r.allow(r.sendNumbers("work", 1, 3, nil))
-		survey, contents := r.surveyOf("work"), r.contentsShown(engine.Queue, "work")
+		survey, contents := r.surveyOf("work"), r.contentsShown(broker.Queue, "work")
 		change(r)
 		r.refusedAsStale(r.PurgePlanned("work", &survey.Plan, r.connect("operator")), words)
-		r.refusedAsStale(r.DeleteShown(engine.Queue, "work", contents), words)
+		r.refusedAsStale(r.DeleteShown(broker.Queue, "work", contents), words)
 		_, err := r.Narrow("work", &survey.Plan, r.choose("work"))
 		r.refusedAsStale(err, words)
 		r.expect("work", 1, 3)
@@ -151,7 +152,7 @@ func TestADeletionIsRefusedOnceThereIsMoreThanWasShown(t *testing.T) {
 		"a staged send":                    {"open transaction", func(r *rig) { send(r, r.Begin(r.connect("sender"), 0)) }},
 		"a consumer":                       {"a consumer", func(r *rig) { r.consumer(r.connect("worker"), nil, "news::a", "") }},
 		"a subscription in place of another": {"a subscription", func(r *rig) {
-			r.allow(r.Delete(engine.Queue, "news::b"))
+			r.allow(r.Delete(broker.Queue, "news::b"))
 			r.allow(r.DeclareGroup(r.address("news::b"), nil))
 		}},
 	} {
@@ -160,13 +161,13 @@ func TestADeletionIsRefusedOnceThereIsMoreThanWasShown(t *testing.T) {
 			r.allow(r.DeclareGroup(r.address("news::a"), nil))
 			r.allow(r.DeclareGroup(r.address("news::b"), nil))
 			r.allow(r.sendNumbers("topic://news", 1, 3, nil))
-			shown := r.contentsShown(engine.Topic, "news")
+			shown := r.contentsShown(broker.Topic, "news")
 			if shown.Messages != 6 || shown.Subscriptions != 2 {
 				t.Fatalf("got %+v", shown)
 			}
 			each.change(r)
-			r.refusedAsStale(r.DeleteShown(engine.Topic, "news", shown), each.words)
-			r.allow(r.DeleteShown(engine.Topic, "news", r.contentsShown(engine.Topic, "news")))
+			r.refusedAsStale(r.DeleteShown(broker.Topic, "news", shown), each.words)
+			r.allow(r.DeleteShown(broker.Topic, "news", r.contentsShown(broker.Topic, "news")))
 		})
 	}
 }
@@ -202,7 +203,7 @@ func TestAMoveOfNothingCreatesNoTarget(t *testing.T) {
 	if _, err := r.Move("missing", chosen, "aside"); err == nil {
 		t.Fatal("moved from a queue that is not there")
 	}
-	if names := r.Names(engine.Queue); len(names) != 1 {
+	if names := r.Names(broker.Queue); len(names) != 1 {
 		t.Fatalf("the queues are %v", names)
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -12,12 +13,12 @@ import (
 type Producer struct {
 	client  *Client
 	link    any
-	address Address // with no name, each send has its own
+	address broker.Address // with no name, each send has its own
 	target  *destination
 	sent    uint64
 	fences  fences
 	// target is what this address meant at this version of the names.
-	resolved   Address
+	resolved   broker.Address
 	resolvedAt uint64
 	// published says that it has sent to target.
 	published bool
@@ -30,7 +31,7 @@ type Send struct {
 	// tokens are confirmed together.
 	Token uint64
 	// To is where an anonymous producer's message goes.
-	To          Address
+	To          broker.Address
 	Transaction *Transaction
 	// Wire is the message, already validated, or the sections before its body if
 	// the rest is in Blob, which must be finished and now belongs to the engine.
@@ -38,7 +39,7 @@ type Send struct {
 	Blob *store.Blob
 	// Fault makes this a send that the caller has refused, with as much of the
 	// rest as is known. It still fails its transaction, or fences its ordering group.
-	Fault *Error
+	Fault *broker.Error
 	// Denied, with a Fault, says that the sender has no right to To, so nothing is made for that address.
 	Denied bool
 	// Route is the route header of a message from another broker, which
@@ -61,7 +62,7 @@ type Send struct {
 }
 
 // OpenProducer attaches a producer, which is anonymous if the address has no name.
-func (e *Engine) OpenProducer(client *Client, link any, address Address) (*Producer, *Error) {
+func (e *Engine) OpenProducer(client *Client, link any, address broker.Address) (*Producer, *broker.Error) {
 	producer := &Producer{client: client, link: link, address: address}
 	if address.Name == "" {
 		return producer, nil
@@ -79,13 +80,13 @@ func (e *Engine) CloseProducer(producer *Producer) {
 	e.dropBlocked(func(send *blockedSend) bool { return send.producer == producer }, errProducerClosed())
 }
 
-func errProducerClosed() *Error {
-	return refuse(LimitExceeded, "the producer closed while its destination was full")
+func errProducerClosed() *broker.Error {
+	return broker.Refuse(broker.LimitExceeded, "the producer closed while its destination was full")
 }
 
-func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *Error) {
+func (e *Engine) targetOf(producer *Producer, address broker.Address) (*destination, *broker.Error) {
 	if address.Group != "" {
-		return nil, refuse(NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
+		return nil, broker.Refuse(broker.NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
 	}
 	if producer.target != nil && producer.resolvedAt == e.namesVersion && producer.resolved == address {
 		return producer.target, nil
@@ -108,7 +109,7 @@ func (e *Engine) targetOf(producer *Producer, address Address) (*destination, *E
 // feedsSubscribers reports whether a producer with an address of its own has sent
 // to a topic that still has subscriptions. No queue that is made since takes it from them.
 func (p *Producer) feedsSubscribers(e *Engine) bool {
-	return p.published && p.address.Name != "" && p.target != nil && p.target.kind == Topic && !p.target.deleted &&
+	return p.published && p.address.Name != "" && p.target != nil && p.target.kind == broker.Topic && !p.target.deleted &&
 		p.target.id != 0 && e.feeds.exact[p.address.Name] != nil
 }
 
@@ -128,15 +129,15 @@ func (e *Engine) Send(producer *Producer, send *Send) {
 	}
 	var to *destination
 	if send.Denied {
-		to = cmp.Or(e.existing(address), e.queues[relayName(cmp.Or(address.Kind, Queue), address.Name)])
+		to = cmp.Or(e.existing(address), e.queues[relayName(cmp.Or(address.Kind, broker.Queue), address.Name)])
 	} else if address.Name != "" {
-		var err *Error
+		var err *broker.Error
 		if to, err = e.targetOf(producer, address); fault == nil {
 			fault = err
 		}
 		producer.published = true
 	} else if fault == nil {
-		fault = refuse(Invalid, "the producer has no address, and neither has the message")
+		fault = broker.Refuse(broker.Invalid, "the producer has no address, and neither has the message")
 	}
 	send.address = address.Name
 	if fault == nil && to.isReplyCarrier() {
@@ -195,7 +196,7 @@ func (e *Engine) offer(producer *Producer, to *destination, send *Send) (done bo
 }
 
 // check says whether e.targets can take a send now, later or not at all.
-func (e *Engine) check(producer *Producer, send *Send) (wait bool, err *Error) {
+func (e *Engine) check(producer *Producer, send *Send) (wait bool, err *broker.Error) {
 	if transaction := send.Transaction; transaction != nil {
 		if err := transaction.checkSend(e.MaxTransactionMessages); err != nil {
 			return false, err
@@ -214,7 +215,7 @@ func (e *Engine) check(producer *Producer, send *Send) (wait bool, err *Error) {
 		room = e.Store.Room
 	}
 	if err := room(int64(len(send.Wire))); err != nil {
-		return false, &Error{LimitExceeded, err.Error()}
+		return false, &broker.Error{Code: broker.LimitExceeded, Text: err.Error()}
 	}
 	for _, target := range e.targets {
 		var full bool
@@ -232,7 +233,7 @@ func (e *Engine) check(producer *Producer, send *Send) (wait bool, err *Error) {
 	return wait, nil
 }
 
-func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *Error) {
+func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *broker.Error) {
 	limits := &d.policy
 	messages, bytes := d.queue.Depth()
 	if send.Transaction != nil {
@@ -242,7 +243,7 @@ func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *Erro
 	}
 	switch {
 	case limits.Exceeded(1, send.Size):
-		return false, refuse(TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
+		return false, broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, d, limits.MaxBytes)
 	case limits.OnFull == policy.DropOldest || !limits.Exceeded(messages+d.coming.messages+1, bytes+d.coming.bytes+send.Size):
 		return false, nil
 	case limits.OnFull == policy.Reject || !mayWait:
@@ -251,9 +252,9 @@ func (d *destination) checkLimit(send *Send, mayWait bool) (wait bool, err *Erro
 		return true, nil
 	}
 	if limits.Exceeded(messages+d.coming.messages+1, 0) {
-		return false, refuse(LimitExceeded, "the %s is full: it has its limit of %d messages (max_messages)", d, limits.MaxMessages)
+		return false, broker.Refuse(broker.LimitExceeded, "the %s is full: it has its limit of %d messages (max_messages)", d, limits.MaxMessages)
 	}
-	return false, refuse(LimitExceeded, "the %s is full: the message would take it over %d bytes (max_bytes)", d, limits.MaxBytes)
+	return false, broker.Refuse(broker.LimitExceeded, "the %s is full: the message would take it over %d bytes (max_bytes)", d, limits.MaxBytes)
 }
 
 // publish appends a send, whose key is in e.proposal, for e.targets.
@@ -272,7 +273,7 @@ func (e *Engine) publish(producer *Producer, to *destination, send *Send) {
 		each.coming.add(1, send.Size)
 		p.targets = append(p.targets, target{each.id, transaction == nil && send.Due <= e.now && each.expectsDelivery()})
 	}
-	p.streamKind = AnyKind
+	p.streamKind = broker.AnyKind
 	if producer.arrivals != nil {
 		e.noteArrival(producer, send, p)
 	}
@@ -320,7 +321,7 @@ func (e *Engine) abandonBlob(producer *Producer, send *Send) {
 }
 
 // refuseSend takes a nil destination if there is none.
-func (e *Engine) refuseSend(producer *Producer, to *destination, send *Send, cause *Error) {
+func (e *Engine) refuseSend(producer *Producer, to *destination, send *Send, cause *broker.Error) {
 	if to != nil {
 		to.counters.Refused++
 	}

@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
+)
 
 // purge is a removal of waiting messages that goes on, a slice each Step.
 type purge struct {
@@ -14,8 +18,8 @@ type purge struct {
 
 // Purge removes the messages that are waiting in a queue now, a slice each
 // Step. Once that is stored, client gets a Confirmed whose Count says how many.
-func (e *Engine) Purge(name string, client *Client) *Error {
-	found, err := e.named(Queue, name)
+func (e *Engine) Purge(name string, client *Client) *broker.Error {
+	found, err := e.named(broker.Queue, name)
 	if err == nil {
 		e.purges = append(e.purges, &purge{source: found, current: Span{To: found.queue.Last()}, client: client})
 	}
@@ -24,8 +28,8 @@ func (e *Engine) Purge(name string, client *Client) *Error {
 
 // PurgePlanned is Purge for those of a plan's messages that are waiting. The
 // plan must not change until client has its answer.
-func (e *Engine) PurgePlanned(name string, plan *Plan, client *Client) *Error {
-	found, err := e.shown(Queue, name, plan.Subject)
+func (e *Engine) PurgePlanned(name string, plan *Plan, client *Client) *broker.Error {
+	found, err := e.shown(broker.Queue, name, plan.Subject)
 	if err == nil {
 		e.purges = append(e.purges, &purge{source: found, later: plan.Spans, client: client})
 	}

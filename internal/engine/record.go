@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -170,7 +171,7 @@ type publication struct {
 	targets   []target
 	// For a message from another broker: its hop, with no times, and its stream.
 	hop        hop
-	streamKind Kind
+	streamKind broker.Kind
 	streamName []byte
 }
 
@@ -188,7 +189,7 @@ func (e encoder) publication(p *publication) encoder {
 	for _, each := range p.targets {
 		e = e.number(each.id<<1 | bit(each.marked, 1))
 	}
-	if e = e.number(uint64(p.streamKind)); p.streamKind != AnyKind {
+	if e = e.number(uint64(p.streamKind)); p.streamKind != broker.AnyKind {
 		e = e.bytes(p.streamName).hop(p.hop)
 	}
 	return e
@@ -207,7 +208,7 @@ func (d *decoder) publication(p *publication, known trails) {
 		value := d.number()
 		p.targets = append(p.targets, target{value >> 1, value&1 != 0})
 	}
-	if p.hop, p.streamKind = (hop{}), Kind(d.number()); p.streamKind != AnyKind {
+	if p.hop, p.streamKind = (hop{}), broker.Kind(d.number()); p.streamKind != broker.AnyKind {
 		p.streamName, p.hop = d.bytes(), d.hop(known)
 	}
 }

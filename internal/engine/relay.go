@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -23,25 +24,25 @@ type relay struct {
 	patientUntil int64
 }
 
-func relayName(kind Kind, name string) string {
-	return routePrefix + groupSeparator + kind.prefixed(name)
+func relayName(kind broker.Kind, name string) string {
+	return routePrefix + broker.GroupSeparator + kind.Prefixed(name)
 }
 
-func (e *Engine) relayFor(kind Kind, name string) *destination {
+func (e *Engine) relayFor(kind broker.Kind, name string) *destination {
 	full := relayName(kind, name)
 	if found := e.queues[full]; found != nil {
 		return found
 	}
-	return e.create(definition{kind: Relay, name: full, topic: name, carries: kind}, nil, true)
+	return e.create(definition{kind: broker.Relay, name: full, topic: name, carries: kind}, nil, true)
 }
 
 // relayOf returns the relay that a topic's message also enters, or nil.
 func (e *Engine) relayOf(topic *destination, from *trail) *destination {
-	if len(e.usable) == 0 || !topic.durable || len(e.planFor(&topic.plans, Topic, topic.name, from).routes) == 0 {
+	if len(e.usable) == 0 || !topic.durable || len(e.planFor(&topic.plans, broker.Topic, topic.name, from).routes) == 0 {
 		return nil
 	}
 	if topic.onward == nil || topic.onward.deleted {
-		topic.onward = e.relayFor(Topic, topic.name)
+		topic.onward = e.relayFor(broker.Topic, topic.name)
 	}
 	return topic.onward
 }
@@ -71,11 +72,11 @@ func (e *Engine) admitRoutes(from *destination, chosen *plan, pending amount) (t
 		return chosen.routes, nil
 	}
 	open := slices.DeleteFunc(slices.Clone(chosen.routes), capped)
-	to := Address{Kind: from.carries, Name: from.topic}
+	to := broker.Address{Kind: from.carries, Name: from.topic}
 	others := e.reach(to, chosen.next, open...)
 	for _, via := range chosen.routes {
 		if !slices.Contains(open, via) {
-			if len(open) > 0 && (from.carries == Queue || covers(others, e.reach(to, chosen.next, via), to.Name)) {
+			if len(open) > 0 && (from.carries == broker.Queue || covers(others, e.reach(to, chosen.next, via), to.Name)) {
 				continue
 			}
 			if full == nil {
@@ -97,7 +98,7 @@ func covers(others, ahead []*node, topic string) bool {
 }
 
 // checkRoutes refuses a send that a relay could not pass on.
-func (e *Engine) checkRoutes(to *destination, from *trail) *Error {
+func (e *Engine) checkRoutes(to *destination, from *trail) *broker.Error {
 	pending := to.coming
 	messages, bytes := to.queue.Depth()
 	pending.messages, pending.bytes = pending.messages+messages, pending.bytes+bytes
@@ -105,12 +106,12 @@ func (e *Engine) checkRoutes(to *destination, from *trail) *Error {
 	if chosen.action == keepWaiting {
 		for _, each := range e.Routing.Targets {
 			if pending.bytes >= each.MaxBacklog || to.policy.Exceeded(pending.messages+1, pending.bytes+1) {
-				return refuse(LimitExceeded, "the backlog for the queue %q is at its limit, and %s", to.topic, chosen.reason)
+				return broker.Refuse(broker.LimitExceeded, "the backlog for the queue %q is at its limit, and %s", to.topic, chosen.reason)
 			}
 		}
 	}
 	if _, full := e.admitRoutes(to, chosen, pending); full != nil {
-		return refuse(LimitExceeded, "the backlog for the target %s is at its limit (routing.max_backlog, or the policy's max_messages or max_bytes)", full.Name)
+		return broker.Refuse(broker.LimitExceeded, "the backlog for the target %s is at its limit (routing.max_backlog, or the policy's max_messages or max_bytes)", full.Name)
 	}
 	return nil
 }
@@ -264,7 +265,7 @@ func (e *Engine) behindOthers(next *trail, flow *stream) *trail {
 	joining := *next
 	joining.after, joining.waiters = flow.forwarded, slices.Clip(next.waiters)
 	earlier := slices.DeleteFunc(slices.Clone(e.usable), func(via *route) bool { return !slices.Contains(flow.via, via.Name) })
-	for _, each := range e.reach(Address{Kind: flow.kind, Name: flow.name}, next, earlier...) {
+	for _, each := range e.reach(broker.Address{Kind: flow.kind, Name: flow.name}, next, earlier...) {
 		if !slices.Contains(joining.waiters, each.id) && len(joining.waiters) < maxWaiters {
 			joining.waiters = append(joining.waiters, each.id)
 		}

@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -26,7 +27,7 @@ func (e *Engine) hasRoomForRemarks() bool { return e.remarkMemory < e.Memory/8 }
 
 // boundRemarks returns the part of a settlement's remarks that is kept, in memory of its own. Its
 // annotations include those that the message has gained before. After an error it has no annotations.
-func (e *Engine) boundRemarks(source *destination, position uint64, said *queue.Remarks) (*queue.Remarks, *Error) {
+func (e *Engine) boundRemarks(source *destination, position uint64, said *queue.Remarks) (*queue.Remarks, *broker.Error) {
 	if said == nil {
 		return nil, nil
 	}
@@ -37,9 +38,9 @@ func (e *Engine) boundRemarks(source *destination, position uint64, said *queue.
 	merged, err := message.MergeAnnotations(earlier, said.Annotations, maxAnnotationsSize)
 	switch {
 	case err != nil:
-		return nil, refuse(Invalid, "the annotations of a modified message of the %s were not kept: %v", source, err)
+		return nil, broker.Refuse(broker.Invalid, "the annotations of a modified message of the %s were not kept: %v", source, err)
 	case len(merged) > len(earlier) && !e.hasRoomForRemarks():
-		return nil, refuse(LimitExceeded,
+		return nil, broker.Refuse(broker.LimitExceeded,
 			"the annotations of a modified message of the %s were not kept: consumers' annotations take their share of the memory (limits.memory)", source)
 	}
 	return queue.NewRemarks(merged, queue.Rejection{}), nil

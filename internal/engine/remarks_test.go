@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -157,7 +158,7 @@ func TestRemarksKeepToTheirShareOfTheMemoryAndGiveItBack(t *testing.T) {
 	long := strings.Repeat("x", 1000)
 	for name, empty := range map[string]func(*rig){
 		"consumed": func(r *rig) { r.drain("DLQ") },
-		"deleted":  func(r *rig) { r.allow(r.Delete(engine.Queue, "DLQ")) },
+		"deleted":  func(r *rig) { r.allow(r.Delete(broker.Queue, "DLQ")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, policy.Default())
@@ -175,7 +176,7 @@ func TestRemarksKeepToTheirShareOfTheMemoryAndGiveItBack(t *testing.T) {
 					t.Fatalf("the first letter has %.20q, and the last %q", first, last)
 				}
 				r.Settle(consumer, positions[count], engine.Settlement{Outcome: queue.Release, Remarks: annotating("step", "refused")})
-				if evicted := only(r.settle(), engine.Evicted); len(evicted) != 1 || evicted[0].Err.Code != engine.LimitExceeded {
+				if evicted := only(r.settle(), engine.Evicted); len(evicted) != 1 || evicted[0].Err.Code != broker.LimitExceeded {
 					t.Fatalf("got the evictions %+v", evicted)
 				}
 				empty(r)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -18,7 +19,7 @@ func TestATransactionCommitsWhenItsRequesterHasGone(t *testing.T) {
 			r := newRig(t, 1, full)
 			r.allow(r.sendNumbers("requests", 1, 1, nil))
 			requester, responder := r.connect("requester"), r.connect("responder")
-			replyTo, err := r.CreateTemporary(requester, engine.Queue)
+			replyTo, err := r.CreateTemporary(requester, broker.Queue)
 			r.allow(err)
 			requests := r.consumer(responder, nil, "requests", "")
 			r.grant(requests, 1)
@@ -59,7 +60,7 @@ func TestAReplyThatWaitsForRoomIsDroppedWithItsQueue(t *testing.T) {
 	full.MaxMessages = 1
 	r := newRig(t, 1, full)
 	requester, responder := r.connect("requester"), r.connect("responder")
-	replyTo, err := r.CreateTemporary(requester, engine.Queue)
+	replyTo, err := r.CreateTemporary(requester, broker.Queue)
 	r.allow(err)
 	r.allow(r.sendNumbers(replyTo, 1, 1, nil))
 	reply := r.numbered(2, "", 10)
@@ -78,8 +79,8 @@ func TestAReplyThatWaitsForRoomIsDroppedWithItsQueue(t *testing.T) {
 func TestAReplyForABrokerThatNeverReturnsExpires(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>z")
 	site, hub := n.broker("a"), n.broker("z")
-	hub.allow(hub.Declare(engine.Queue, "service"))
-	replyTo, err := site.CreateTemporary(site.connect("requester"), engine.Queue)
+	hub.allow(hub.Declare(broker.Queue, "service"))
+	replyTo, err := site.CreateTemporary(site.connect("requester"), broker.Queue)
 	site.allow(err)
 	site.allow(site.sendNumbers("service", 1, 1, nil))
 	n.rest()
@@ -121,7 +122,7 @@ type arrivals struct {
 func newArrivals(t *testing.T) *arrivals {
 	n := newNetwork(t, 1, roomy, "a>z")
 	origin, host := n.broker("a"), n.broker("z")
-	host.allow(host.Declare(engine.Queue, "work"))
+	host.allow(host.Declare(broker.Queue, "work"))
 	n.rest()
 	origin.allow(origin.sendNumbers("work", 1, 1, nil))
 	n.wires[0].carry(1)
@@ -132,7 +133,7 @@ func newArrivals(t *testing.T) *arrivals {
 }
 
 func (a *arrivals) attach() {
-	var err *engine.Error
+	var err *broker.Error
 	a.producer, err = a.OpenRouteProducer(a.connect("route"), nil, a.address("queue://work"))
 	a.allow(err)
 }
@@ -199,7 +200,7 @@ func TestAMiddleBrokersSubscribersAreNotLeftOutAtItsCap(t *testing.T) {
 			prepare(n)
 			n.rest()
 			n.setDead("b", true)
-			var refusal *engine.Error
+			var refusal *broker.Error
 			for number := 1; number <= 30 && refusal == nil; number++ {
 				refusal = origin.sendNumbers("topic://news.eu", number, number, nil)
 				n.rest()

@@ -1,12 +1,15 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // Retry sends chosen dead letters back to the one queue or subscription that
 // each came from, and has those of a route's backlog routed afresh. It goes in
 // order, each atomically, and stops at one that has no place to go back to.
-func (e *Engine) Retry(name string, chosen []Chosen) (int, *Error) {
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) *Error {
+func (e *Engine) Retry(name string, chosen []Chosen) (int, *broker.Error) {
+	return e.intervene(name, chosen, func(from *destination, each *Chosen) *broker.Error {
 		if from.lane != nil {
 			place, _ := from.hops.Get(each.Position)
 			each.Attempts.Due = place.due
@@ -14,13 +17,13 @@ func (e *Engine) Retry(name string, chosen []Chosen) (int, *Error) {
 			return nil
 		}
 		if each.Origin == nil || each.Origin.Reason == queue.Moved {
-			return refuse(Invalid, "message %d of the %s is no dead letter", each.Position, from)
+			return broker.Refuse(broker.Invalid, "message %d of the %s is no dead letter", each.Position, from)
 		}
 		to := e.queues[each.Origin.Queue]
 		if to == nil {
-			return refuse(NotFound, "message %d came from %q, which is gone: move it instead", each.Position, each.Origin.Queue)
+			return broker.Refuse(broker.NotFound, "message %d came from %q, which is gone: move it instead", each.Position, each.Origin.Queue)
 		}
-		if to.carries != AnyKind {
+		if to.carries != broker.AnyKind {
 			to = e.relayFor(to.carries, to.topic)
 		}
 		// The origin that remains only has the old expiry cleared on delivery.

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // MaxReturnPathsSize bounds what ReturnPaths gives and LearnReturnPaths takes, in bytes.
@@ -70,12 +72,12 @@ func (e *Engine) ReturnPaths() []byte {
 
 // LearnReturnPaths takes the ReturnPaths of a broker that has dialled this one,
 // in place of its earlier ones. Its client then gets Pending for the lanes of replies.
-func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *Error {
+func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *broker.Error {
 	var paths [][]BrokerID
 	for fields := (decoder{rest: listed}); len(fields.rest) > 0; {
 		path := fields.brokers()
 		if fields.err != nil || len(path) == 0 || len(path) >= MaxHops {
-			return refuse(Malformed, "the list of brokers that take replies is malformed")
+			return broker.Refuse(broker.Malformed, "the list of brokers that take replies is malformed")
 		}
 		if !slices.Contains(path, e.self) {
 			paths = append(paths, path)
@@ -180,7 +182,7 @@ func (e *Engine) lead(replies *route, client *Client) {
 	replies.client, replies.since = client, e.now
 	for _, each := range replies.sortedLanes() {
 		for _, consumer := range each.queue.Consumers() {
-			e.expelConsumer(consumerOf(consumer), Orderly, refuse(Forced, "the replies take another path"))
+			e.expelConsumer(consumerOf(consumer), Orderly, broker.Refuse(broker.Forced, "the replies take another path"))
 		}
 		each.lane.offered = false
 		each.Wake()

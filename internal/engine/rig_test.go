@@ -6,6 +6,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
@@ -43,7 +44,7 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) allow(err *engine.Error) {
+func (r *rig) allow(err *broker.Error) {
 	r.Helper()
 	if err != nil {
 		r.Fatal(err)
@@ -153,9 +154,9 @@ func (r *rig) connect(id string) *engine.Client {
 	return client
 }
 
-func (r *rig) address(text string) engine.Address {
+func (r *rig) address(text string) broker.Address {
 	r.Helper()
-	address, err := engine.ParseAddress(text, engine.AnyKind)
+	address, err := broker.ParseAddress(text, broker.AnyKind)
 	r.allow(err)
 	return address
 }

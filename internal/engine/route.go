@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // Routing says where a broker forwards messages.
@@ -44,7 +46,7 @@ type route struct {
 	advert []byte
 	nodes  []*node
 	// unfit is why the target cannot be used.
-	unfit *Error
+	unfit *broker.Error
 
 	lanes map[*destination]struct{}
 	bytes int64
@@ -111,9 +113,9 @@ func (e *Engine) chooseRoutes() {
 		twin := slices.IndexFunc(e.usable, func(other *route) bool { return other.heard() && other.id() == each.id() })
 		switch {
 		case each.id() == e.self:
-			each.unfit = refuse(NotAllowed, "the target %s is this broker itself", each.Name)
+			each.unfit = broker.Refuse(broker.NotAllowed, "the target %s is this broker itself", each.Name)
 		case twin >= 0:
-			each.unfit = refuse(NotAllowed, "the targets %s and %s are the same broker", e.usable[twin].Name, each.Name)
+			each.unfit = broker.Refuse(broker.NotAllowed, "the targets %s and %s are the same broker", e.usable[twin].Name, each.Name)
 		default:
 			e.usable = append(e.usable, each)
 		}
@@ -128,7 +130,7 @@ func (e *Engine) chooseRoutes() {
 
 // Learn takes a target's latest advert. It fails if the target is this broker,
 // or the same as an earlier one: its lanes must then not be opened.
-func (e *Engine) Learn(name string, advert []byte) *Error {
+func (e *Engine) Learn(name string, advert []byte) *broker.Error {
 	found := e.routeNamed(name)
 	if !bytes.Equal(advert, found.advert) {
 		if err := e.learn(found, advert); err != nil {
@@ -139,7 +141,7 @@ func (e *Engine) Learn(name string, advert []byte) *Error {
 	return found.unfit
 }
 
-func (e *Engine) learn(from *route, advert []byte) *Error {
+func (e *Engine) learn(from *route, advert []byte) *broker.Error {
 	nodes, err := parseAdvert(advert)
 	if err != nil {
 		return err

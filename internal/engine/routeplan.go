@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // plan is what becomes of the messages that have one destination and one trail.
@@ -42,14 +44,14 @@ type plans struct {
 }
 
 // planFor is cached, so that it costs a message one lookup.
-func (e *Engine) planFor(cache *plans, kind Kind, name string, from *trail) *plan {
+func (e *Engine) planFor(cache *plans, kind broker.Kind, name string, from *trail) *plan {
 	if cache.version != e.topology.version || cache.byTrail == nil || len(cache.byTrail) > 256 {
 		*cache = plans{e.topology.version, map[*trail]*plan{}}
 	}
 	if found := cache.byTrail[from]; found != nil {
 		return found
 	}
-	to, next := Address{Kind: kind, Name: name}, e.extended(from)
+	to, next := broker.Address{Kind: kind, Name: name}, e.extended(from)
 	var candidates []*route
 	for _, each := range e.usable {
 		if len(next.path) < MaxHops && !from.passed(each.id()) && each.patterns.admit(to) {
@@ -58,7 +60,7 @@ func (e *Engine) planFor(cache *plans, kind Kind, name string, from *trail) *pla
 	}
 	var made *plan
 	switch {
-	case kind == Topic:
+	case kind == broker.Topic:
 		made = &plan{routes: candidates}
 	case IsReplyLane(name):
 		made = e.planReply(name, &next)
@@ -71,7 +73,7 @@ func (e *Engine) planFor(cache *plans, kind Kind, name string, from *trail) *pla
 }
 
 // planQueue may choose next's host.
-func (e *Engine) planQueue(to Address, from, next *trail, candidates []*route) *plan {
+func (e *Engine) planQueue(to broker.Address, from, next *trail, candidates []*route) *plan {
 	ahead := e.reach(to, from, candidates...)
 	complete := !slices.ContainsFunc(candidates, func(each *route) bool { return !each.heard() }) && allComplete(ahead)
 	// A queue that yields hands its messages over with no trail, and must not get them back.
@@ -133,7 +135,7 @@ func hostAmong(nodes []*node, name string) (host *node) {
 
 // remoteHost returns the broker downstream that a message for a queue would go to, or nil.
 func (e *Engine) remoteHost(name string) *node {
-	return hostAmong(e.reach(Address{Kind: Queue, Name: name}, nil, e.usable...), name)
+	return hostAmong(e.reach(broker.Address{Kind: broker.Queue, Name: name}, nil, e.usable...), name)
 }
 
 // takesUnhosted reports whether messages for a queue that nobody hosts go to a
@@ -156,7 +158,7 @@ func (e *Engine) takesUnhosted(via *route) bool {
 // go to the error queue here, a slice at a time.
 func (e *Engine) screen(lane *Lane) (passed bool) {
 	source := lane.self
-	if lane.Address.Kind != Queue || source.isReplyCarrier() || e.takesUnhosted(lane.route) {
+	if lane.Address.Kind != broker.Queue || source.isReplyCarrier() || e.takesUnhosted(lane.route) {
 		return true
 	}
 	ahead := e.reach(lane.Address, nil, lane.route)
@@ -193,8 +195,8 @@ func (e *Engine) screen(lane *Lane) (passed bool) {
 }
 
 // whereMessagesGo explains to a consumer of a queue that is not hosted here.
-func (e *Engine) whereMessagesGo(name string) *Error {
-	to, host := Address{Kind: Queue, Name: name}, e.remoteHost(name)
+func (e *Engine) whereMessagesGo(name string) *broker.Error {
+	to, host := broker.Address{Kind: broker.Queue, Name: name}, e.remoteHost(name)
 	var targets []string
 	for _, each := range e.Routing.Targets {
 		via := e.routes[each.Name]
@@ -203,11 +205,11 @@ func (e *Engine) whereMessagesGo(name string) *Error {
 		}
 	}
 	if len(targets) == 0 {
-		return refuse(NotFound, "the queue %q is not hosted here, and matches no target's queues: declare it, or set auto_create = true", name)
+		return broker.Refuse(broker.NotFound, "the queue %q is not hosted here, and matches no target's queues: declare it, or set auto_create = true", name)
 	}
 	where := strings.Join(targets, ", ")
 	if host != nil {
 		where = "the broker " + host.name + ", by way of " + where
 	}
-	return refuse(NotFound, "the queue %q is not hosted here: its messages are forwarded to %s", name, where)
+	return broker.Refuse(broker.NotFound, "the queue %q is not hosted here: its messages are forwarded to %s", name, where)
 }

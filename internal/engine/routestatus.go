@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/towline-mq/towline/internal/broker"
+
 // RouteStatus describes a route.
 type RouteStatus struct {
 	Target
@@ -21,7 +23,7 @@ type RouteStatus struct {
 // LaneStatus describes a lane. Queue is its name for Status, Inspect and the like.
 type LaneStatus struct {
 	Queue           string
-	Address         Address
+	Address         broker.Address
 	Messages, Bytes int64
 	Cause           string
 	Since           int64

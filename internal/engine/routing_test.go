@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -23,7 +24,7 @@ func TestRoutedMessagesArriveOnceAndInOrderThroughFaults(t *testing.T) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			n := newNetwork(t, seed, roomy, topologies[int(seed)%len(topologies)]...)
 			origin, host := n.broker("a"), n.broker("z")
-			host.allow(host.Declare(engine.Queue, "orders"))
+			host.allow(host.Declare(broker.Queue, "orders"))
 			for _, each := range n.brokers {
 				each.expect("news::all", 1, 0)
 				each.settle()
@@ -68,7 +69,7 @@ func TestAnUnhostedMessageWaitsForTheNewsThatMayBeOnItsWay(t *testing.T) {
 	n.wait(2000)
 	site.allow(site.sendNumbers("typo", 2, 2, nil))
 	site.why("typo", 0, queue.NoHost)
-	hub.allow(hub.Declare(engine.Queue, "fresh"))
+	hub.allow(hub.Declare(broker.Queue, "fresh"))
 	n.rest()
 	hub.expect("fresh", 1, 1)
 	for number := 1; number <= 2; number++ {
@@ -85,7 +86,7 @@ func TestAnUnhostedMessageWaitsForATargetThatIsAway(t *testing.T) {
 	site.allow(site.sendNumbers("fresh", 1, 1, nil))
 	site.allow(site.sendNumbers("typo", 2, 2, nil))
 	n.wait(3600_000)
-	hub.allow(hub.Declare(engine.Queue, "fresh"))
+	hub.allow(hub.Declare(broker.Queue, "fresh"))
 	n.setDead("z", false)
 	n.rest()
 	hub.expect("fresh", 1, 1)
@@ -95,8 +96,8 @@ func TestAnUnhostedMessageWaitsForATargetThatIsAway(t *testing.T) {
 func TestTheNearestHostGetsAQueueEvenWhileItIsDown(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>b", "b>far", "a>near")
 	origin, near, far := n.broker("a"), n.broker("near"), n.broker("far")
-	near.allow(near.Declare(engine.Queue, "orders"))
-	far.allow(far.Declare(engine.Queue, "orders"))
+	near.allow(near.Declare(broker.Queue, "orders"))
+	far.allow(far.Declare(broker.Queue, "orders"))
 	n.rest()
 	n.setDead("near", true)
 	origin.settle()
@@ -117,13 +118,13 @@ func TestTheNearestHostGetsAQueueEvenWhileItIsDown(t *testing.T) {
 func TestAQueueMessageWaitsUntilEveryTargetHasReported(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>b", "a>z")
 	origin, host := n.broker("a"), n.broker("z")
-	host.allow(host.Declare(engine.Queue, "orders"))
+	host.allow(host.Declare(broker.Queue, "orders"))
 	n.setDead("z", true)
 	origin.allow(origin.sendNumbers("orders", 1, 3, nil))
 	origin.allow(origin.sendNumbers("local", 1, 3, nil))
 	n.rest()
 	origin.why("orders", 0, queue.NoHost)
-	origin.allow(origin.Declare(engine.Queue, "local"))
+	origin.allow(origin.Declare(broker.Queue, "local"))
 	origin.expect("local", 1, 3)
 	n.setDead("z", false)
 	n.rest()
@@ -165,7 +166,7 @@ func TestADeadMiddleBrokerCostsNothingEvenPastItsCap(t *testing.T) {
 func TestAMessageThatWasOvertakenIsStillDelivered(t *testing.T) {
 	n := newNetwork(t, 1, roomy, diamond()...)
 	origin, host := n.broker("a"), n.broker("z")
-	host.allow(host.Declare(engine.Queue, "orders"))
+	host.allow(host.Declare(broker.Queue, "orders"))
 	n.setDead("c", true)
 	n.rest()
 	n.wires[2].cut()
@@ -187,7 +188,7 @@ func TestAMessageThatWasOvertakenIsStillDelivered(t *testing.T) {
 func TestAtTheCapASendIsRefusedOrTheOldestDropped(t *testing.T) {
 	n := newNetwork(t, 1, 10_000, "a>z")
 	origin, host := n.broker("a"), n.broker("z")
-	host.allow(host.Declare(engine.Queue, "orders"))
+	host.allow(host.Declare(broker.Queue, "orders"))
 	if err := origin.sendNumbers("orders", 1, 20, nil); err == nil || !strings.Contains(err.Text, "target z") {
 		t.Fatalf("the send was told %v", err)
 	}
@@ -202,8 +203,8 @@ func TestAFullRemoteQueueHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>z")
 	origin, host := n.broker("a"), n.broker("z")
 	host.rules.MaxMessages = 3
-	host.allow(host.Declare(engine.Queue, "full"))
-	host.allow(host.Declare(engine.Queue, "other"))
+	host.allow(host.Declare(broker.Queue, "full"))
+	host.allow(host.Declare(broker.Queue, "other"))
 	origin.allow(origin.sendNumbers("full", 1, 6, nil))
 	origin.allow(origin.sendNumbers("other", 1, 2, nil))
 	n.run(20)
@@ -219,7 +220,7 @@ func TestAFullRemoteQueueHoldsUpNoOtherAndKeepsItsOrder(t *testing.T) {
 func TestExpiryOnTheWayStallsNothing(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>z")
 	origin, host := n.broker("a"), n.broker("z")
-	host.allow(host.Declare(engine.Queue, "orders"))
+	host.allow(host.Declare(broker.Queue, "orders"))
 	origin.allow(origin.sendNumbers("orders", 1, 1, nil))
 	origin.allow(origin.sendNumbers("orders", 90, 92, func(send *engine.Send) { send.Expires = origin.now + 10 }))
 	origin.allow(origin.sendNumbers("orders", 2, 2, nil))
@@ -234,11 +235,11 @@ func TestExpiryOnTheWayStallsNothing(t *testing.T) {
 func TestWipedBrokersAreNewOnes(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>z")
 	origin, host := n.broker("a"), n.broker("z")
-	wipe := func(broker *rig) {
+	wipe := func(wiped *rig) {
 		n.wires[0].cut()
-		broker.disk = newRig(t, 1, broker.rules).disk.Crash(1)
-		broker.boot()
-		host.allow(host.Declare(engine.Queue, "orders"))
+		wiped.disk = newRig(t, 1, wiped.rules).disk.Crash(1)
+		wiped.boot()
+		host.allow(host.Declare(broker.Queue, "orders"))
 	}
 	wipe(host)
 	origin.allow(origin.sendNumbers("orders", 1, 3, nil))
@@ -269,7 +270,7 @@ func TestARemovedTargetsBacklogCanTakeAnotherRoute(t *testing.T) {
 	n := newNetwork(t, 1, roomy, "a>old", "a>z")
 	origin, host := n.broker("a"), n.broker("z")
 	both := origin.routing.Targets
-	host.allow(host.Declare(engine.Queue, "orders"))
+	host.allow(host.Declare(broker.Queue, "orders"))
 	n.setDead("old", true)
 	origin.routing.Targets = both[:1]
 	origin.Configure(origin.settings())

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
 
 // standing says how firmly a queue holds its name. One that a sender made
 // exists only because the sender came first, so it gives way to the topic or the
@@ -35,9 +38,9 @@ func (e *Engine) setStanding(changed *destination, next standing) {
 }
 
 // createNamed makes a queue or a topic that a client or an operator has named.
-func (e *Engine) createNamed(kind Kind, name string, firmness standing) *destination {
+func (e *Engine) createNamed(kind broker.Kind, name string, firmness standing) *destination {
 	defined := definition{kind: kind, name: name}
-	if kind == Queue {
+	if kind == broker.Queue {
 		defined.traits.standing = firmness
 	}
 	return e.create(defined, nil, true)
@@ -53,7 +56,7 @@ func (e *Engine) meansTopic(name string) bool {
 	case e.feeds.exact[name] != nil:
 		return true
 	default:
-		return namesake == nil && e.queues[relayName(Queue, name)] == nil
+		return namesake == nil && e.queues[relayName(broker.Queue, name)] == nil
 	}
 }
 
@@ -103,7 +106,7 @@ func (e *Engine) handOver(local *destination) (more bool) {
 		e.run = append(e.run, position)
 	}
 	for _, position := range e.run {
-		relay := e.relayFor(Queue, local.name)
+		relay := e.relayFor(broker.Queue, local.name)
 		local.queue.Lookup(position, &e.lookup)
 		e.transfer(local, relay, &e.lookup, hop{}, queue.Forwarded)
 		local.queue.Claim(position)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // streamKey names the messages of one origin for one destination.
 type streamKey struct {
 	origin BrokerID
-	kind   Kind
+	kind   broker.Kind
 	name   string
 }
 
@@ -67,7 +69,7 @@ func (e encoder) stream(s *stream) encoder {
 }
 
 func (e *Engine) restoreStream(fields *decoder) {
-	restored := e.stream(streamKey{fields.broker(), Kind(fields.number()), fields.text()})
+	restored := e.stream(streamKey{fields.broker(), broker.Kind(fields.number()), fields.text()})
 	restored.forwarded = fields.number()
 	for count := fields.number(); count > 0 && fields.err == nil; count-- {
 		restored.via = append(restored.via, fields.text())

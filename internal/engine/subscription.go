@@ -3,6 +3,7 @@ package engine
 import (
 	"strconv"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
@@ -45,26 +46,26 @@ type subscriptionPlan struct {
 }
 
 // planSubscription decides which subscription a topic's consumer reads, and changes nothing.
-func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayLast bool) (plan subscriptionPlan, err *Error) {
+func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayLast bool) (plan subscriptionPlan, err *broker.Error) {
 	wish, topic := options.Subscription, options.Address.Name
-	plan.wanted = definition{kind: Subscription, topic: topic, shared: wish.Shared}
+	plan.wanted = definition{kind: broker.Subscription, topic: topic, shared: wish.Shared}
 	plan.durable, plan.terms = wish.Durable, termsOf(options.Selector)
 	switch {
 	case options.Address.Group != "":
-		plan.wanted.name, plan.wanted.shared, plan.durable = options.Address.groupName(), true, true
+		plan.wanted.name, plan.wanted.shared, plan.durable = options.Address.GroupName(), true, true
 		plan.current = e.queues[plan.wanted.name]
 	case wish.Durable || wish.Shared:
-		if err := checkName("subscription name", wish.Name); err != nil {
+		if err := broker.CheckName("subscription name", wish.Name); err != nil {
 			return plan, err
 		}
-		plan.wanted.name = topic + groupSeparator + wish.key(client)
+		plan.wanted.name = topic + broker.GroupSeparator + wish.key(client)
 		plan.current = e.subscriptions[wish.key(client)]
 	}
 	switch {
 	case plan.durable && !mayLast:
-		return plan, refuse(NotAllowed, "the temporary topic %q can have no durable subscription", topic)
+		return plan, broker.Refuse(broker.NotAllowed, "the temporary topic %q can have no durable subscription", topic)
 	case options.NoLocal && plan.wanted.shared:
-		return plan, refuse(NotAllowed, "a shared subscription cannot be no-local")
+		return plan, broker.Refuse(broker.NotAllowed, "a shared subscription cannot be no-local")
 	case options.NoLocal && plan.durable:
 		plan.wanted.noLocalID = client.ID
 	}
@@ -78,7 +79,7 @@ func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayL
 }
 
 // reuse decides whether the subscription that has the wanted name serves.
-func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
+func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *broker.Error) {
 	current, wish := p.current, options.Subscription
 	busy := current.consumers > 0
 	if wish.Displaces != nil && wish.Displaces.source == current && !wish.Displaces.closed {
@@ -86,9 +87,9 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
 	}
 	switch {
 	case current.shared != p.wanted.shared:
-		return refuse(InUse, "a shared and an unshared subscription cannot have one name, and the %s exists", current)
+		return broker.Refuse(broker.InUse, "a shared and an unshared subscription cannot have one name, and the %s exists", current)
 	case busy && !current.shared:
-		return refuse(InUse, "the %s is not shared, and has a consumer", current)
+		return broker.Refuse(broker.InUse, "the %s is not shared, and has a consumer", current)
 	case wish.AsIs && options.Selector == nil && current.topic == p.wanted.topic:
 		p.keep, p.terms = true, current.terms
 		return nil
@@ -105,9 +106,9 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *Error) {
 		p.keep, p.terms = true, kept
 		return nil
 	case busy:
-		return refuse(InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s", current, quoteFilter(current.filter))
+		return broker.Refuse(broker.InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s", current, quoteFilter(current.filter))
 	case wish.AsIs:
-		return refuse(InUse, "the %s has the filter %s, and using it with another topic, selector or no-local setting would delete its messages",
+		return broker.Refuse(broker.InUse, "the %s has the filter %s, and using it with another topic, selector or no-local setting would delete its messages",
 			current, quoteFilter(current.filter))
 	default:
 		return nil
@@ -134,7 +135,7 @@ func (e *Engine) subscribe(client *Client, options *ConsumerOptions, plan *subsc
 		e.delete(current)
 	}
 	if plan.wanted.name == "" {
-		plan.wanted.name = plan.wanted.topic + groupSeparator + "|" + strconv.FormatUint(e.newID(), 36)
+		plan.wanted.name = plan.wanted.topic + broker.GroupSeparator + "|" + strconv.FormatUint(e.newID(), 36)
 	}
 	created := e.create(plan.wanted, &plan.terms, plan.durable)
 	if options.NoLocal && !plan.durable {
@@ -147,8 +148,8 @@ func (e *Engine) subscribe(client *Client, options *ConsumerOptions, plan *subsc
 }
 
 // DeclareGroup creates a topic's consumer group for an operator, unless it exists.
-func (e *Engine) DeclareGroup(address Address, selector *filter.Filter) *Error {
-	if e.queues[address.groupName()] != nil {
+func (e *Engine) DeclareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
+	if e.queues[address.GroupName()] != nil {
 		return nil
 	}
 	client, options := new(Client), &ConsumerOptions{Address: address, Selector: selector}
@@ -170,7 +171,7 @@ type StoredSubscription struct {
 }
 
 // FindSubscription looks up a durable subscription, as the first step of a JMS unsubscribe.
-func (e *Engine) FindSubscription(client *Client, name string, global bool) (StoredSubscription, *Error) {
+func (e *Engine) FindSubscription(client *Client, name string, global bool) (StoredSubscription, *broker.Error) {
 	found, err := e.durableSubscription(client, name, global)
 	if err != nil {
 		return StoredSubscription{}, err
@@ -179,7 +180,7 @@ func (e *Engine) FindSubscription(client *Client, name string, global bool) (Sto
 }
 
 // Unsubscribe deletes a durable subscription that has no consumer.
-func (e *Engine) Unsubscribe(client *Client, name string, global bool) *Error {
+func (e *Engine) Unsubscribe(client *Client, name string, global bool) *broker.Error {
 	found, err := e.durableSubscription(client, name, global)
 	if err != nil {
 		return err
@@ -187,16 +188,16 @@ func (e *Engine) Unsubscribe(client *Client, name string, global bool) *Error {
 	return e.unsubscribe(found)
 }
 
-func (e *Engine) durableSubscription(client *Client, name string, global bool) (*destination, *Error) {
+func (e *Engine) durableSubscription(client *Client, name string, global bool) (*destination, *broker.Error) {
 	if found := e.subscriptions[SubscriptionOptions{Name: name, Durable: true, Global: global}.key(client)]; found != nil {
 		return found, nil
 	}
-	return nil, refuse(NotFound, "there is no durable subscription %q", abridged(name))
+	return nil, broker.Refuse(broker.NotFound, "there is no durable subscription %q", abridged(name))
 }
 
-func (e *Engine) unsubscribe(subscription *destination) *Error {
+func (e *Engine) unsubscribe(subscription *destination) *broker.Error {
 	if subscription.consumers > 0 || subscription.queue.Status().InFlight > 0 {
-		return refuse(InUse, "the %s still has a consumer, or messages in an open transaction", subscription)
+		return broker.Refuse(broker.InUse, "the %s still has a consumer, or messages in an open transaction", subscription)
 	}
 	e.delete(subscription)
 	return nil

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // A temporary destination is named $temp.TAG-SLOT-SECRET, which after the prefix
@@ -18,7 +20,7 @@ const (
 	// have a lane each, and a large or refused reply holds up no other.
 	replySlots      = 16
 	slotDigits      = "0123456789abcdef"
-	replyLaneLength = len(temporaryPrefix) + tagLength + len("-0")
+	replyLaneLength = len(broker.TemporaryPrefix) + tagLength + len("-0")
 )
 
 // brokerTag stands for a broker in names that clients see. Its identity must not:
@@ -30,7 +32,7 @@ func tagOf(id BrokerID) brokerTag {
 	return brokerTag(hex.EncodeToString(sum[:tagLength/2]))
 }
 
-func isTemporary(name string) bool { return strings.HasPrefix(name, temporaryPrefix) }
+func isTemporary(name string) bool { return strings.HasPrefix(name, broker.TemporaryPrefix) }
 
 // replyLaneOf returns the address of the lane that leads to a temporary
 // destination, or "" if no broker makes such a name.
@@ -48,19 +50,19 @@ func IsReplyLane(name string) bool {
 }
 
 // ownerOf and slotOf take a reply lane's address, or a name that starts with one.
-func ownerOf(name string) brokerTag { return brokerTag(name[len(temporaryPrefix):][:tagLength]) }
+func ownerOf(name string) brokerTag { return brokerTag(name[len(broker.TemporaryPrefix):][:tagLength]) }
 
 func slotOf(name string) int { return strings.IndexByte(slotDigits, name[replyLaneLength-1]) }
 
 // CreateTemporary makes a queue or topic that anyone may send to and only this
 // client may consume from. It lasts until DeleteTemporary or Disconnect.
-func (e *Engine) CreateTemporary(client *Client, kind Kind) (name string, err *Error) {
+func (e *Engine) CreateTemporary(client *Client, kind broker.Kind) (name string, err *broker.Error) {
 	if err := e.destinationRoom(); err != nil {
 		return "", err
 	}
 	slot := slices.Index(e.slotUse[:], slices.Min(e.slotUse[:]))
 	e.slotUse[slot]++
-	name = temporaryPrefix + string(tagOf(e.self)) + "-" + slotDigits[slot:slot+1] + "-" + rand.Text()
+	name = broker.TemporaryPrefix + string(tagOf(e.self)) + "-" + slotDigits[slot:slot+1] + "-" + rand.Text()
 	created := e.create(definition{kind: kind, name: name}, nil, false)
 	created.owner = client
 	client.temporaries.Put(created.id, created)
@@ -69,7 +71,7 @@ func (e *Engine) CreateTemporary(client *Client, kind Kind) (name string, err *E
 
 // DeleteTemporary deletes one of a client's temporary destinations.
 func (e *Engine) DeleteTemporary(client *Client, name string) {
-	if found := e.existing(Address{Name: name}); found != nil && found.owner == client {
+	if found := e.existing(broker.Address{Name: name}); found != nil && found.owner == client {
 		client.temporaries.Delete(found.id)
 		e.delete(found)
 	}
@@ -88,8 +90,8 @@ func (e *Engine) closeTemporary(removed *destination) {
 }
 
 // requesterGone reports whether a refusal is that of a temporary destination which is not there.
-func requesterGone(address Address, err *Error) bool {
-	return err != nil && err.Code == NotFound && isTemporary(address.Name)
+func requesterGone(address broker.Address, err *broker.Error) bool {
+	return err != nil && err.Code == broker.NotFound && isTemporary(address.Name)
 }
 
 // dropReply confirms a message whose temporary destination is gone. Refusing it

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
@@ -29,7 +30,7 @@ func (t terms) logged() traits {
 // termsForGroup returns a consumer group's terms once a consumer with this
 // selector has joined it. The filter belongs to the group, and other
 // applications rely on it, so only a policy lets an attach change it.
-func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, *Error) {
+func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, *broker.Error) {
 	switch {
 	case d.filter.Equivalent(selector), selector == nil && d.byOperator:
 		return d.terms, nil
@@ -44,7 +45,7 @@ func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, 
 	if selector == nil {
 		remedy = "to let such consumers join, confirm the group's: towline queue filter " + shellWord(d.name) + " " + filterArgument(d.filter)
 	}
-	return terms{}, refuse(InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; %s",
+	return terms{}, broker.Refuse(broker.InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; %s",
 		d.name, state, quoteFilter(d.filter), quoteFilter(selector), remedy)
 }
 
@@ -79,13 +80,13 @@ func sameExpression(first, second *filter.Filter) bool {
 
 // Refilter is an operator's change of what enters a subscription from now on.
 // The backlog stays.
-func (e *Engine) Refilter(name string, selector *filter.Filter) *Error {
-	found, err := e.named(Queue, name)
+func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
+	found, err := e.named(broker.Queue, name)
 	if err != nil {
 		return err
 	}
-	if found.kind != Subscription {
-		return refuse(Invalid, "the %s has no filter of its own: only a subscription has", found)
+	if found.kind != broker.Subscription {
+		return broker.Refuse(broker.Invalid, "the %s has no filter of its own: only a subscription has", found)
 	}
 	next := terms{filter: selector, byOperator: true, requested: found.requested, requestKnown: found.requestKnown}
 	if !found.byOperator && found.subscriptionKey() != "" {

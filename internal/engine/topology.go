@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
+)
 
 // topology is the network downstream, merged from the routes' adverts.
 type topology struct {
@@ -83,12 +87,12 @@ func (e *Engine) mergeAdverts() {
 }
 
 // downstream returns all the brokers that the routes lead to, nearest first.
-func (e *Engine) downstream() []*node { return e.reach(Address{}, nil, e.usable...) }
+func (e *Engine) downstream() []*node { return e.reach(broker.Address{}, nil, e.usable...) }
 
 // reach returns the brokers to which routes can take a message for an address,
 // nearest first. The paths pass neither this broker nor any on the trail, and end
 // at the trail's host. The zero address passes every target's patterns.
-func (e *Engine) reach(to Address, avoid *trail, routes ...*route) (found []*node) {
+func (e *Engine) reach(to broker.Address, avoid *trail, routes ...*route) (found []*node) {
 	seen := map[BrokerID]bool{}
 	visit := func(id BrokerID) {
 		if next := e.topology.nodes[id]; next != nil && !seen[id] && !avoid.passed(id) {

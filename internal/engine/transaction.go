@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -14,7 +15,7 @@ type Transaction struct {
 	client  *Client
 	session uint64
 	// failure is why it can only be rolled back.
-	failure *Error
+	failure *broker.Error
 	ended   bool
 
 	sends   uint64
@@ -52,20 +53,20 @@ type takenMessage struct {
 func (t *Transaction) ID() uint64 { return t.id }
 
 // Fail makes the transaction's commit fail, for the first cause given that is not nil.
-func (t *Transaction) Fail(cause *Error) {
+func (t *Transaction) Fail(cause *broker.Error) {
 	if t.failure == nil {
 		t.failure = cause
 	}
 }
 
-func (t *Transaction) checkSend(limit int) *Error {
+func (t *Transaction) checkSend(limit int) *broker.Error {
 	switch {
 	case t.failure != nil:
-		return refuse(t.failure.Code, "the transaction has failed: %s", t.failure)
+		return broker.Refuse(t.failure.Code, "the transaction has failed: %s", t.failure)
 	case t.ended:
-		return refuse(NotAllowed, "the transaction has ended")
+		return broker.Refuse(broker.NotAllowed, "the transaction has ended")
 	case t.sends >= uint64(limit):
-		return refuse(LimitExceeded, "the transaction has its limit of %d messages (limits.max_transaction_messages)", limit)
+		return broker.Refuse(broker.LimitExceeded, "the transaction has its limit of %d messages (limits.max_transaction_messages)", limit)
 	}
 	return nil
 }
@@ -103,7 +104,7 @@ func tally(amounts map[*destination]amount, of *destination, size int64) map[*de
 func (e *Engine) enlist(consumer *Consumer, position uint64, settlement Settlement) {
 	transaction := settlement.Transaction
 	if transaction.ended || !consumer.source.queue.Enlist(consumer.at, position, transaction.id, settlement.Outcome == queue.Accept, e.now) {
-		transaction.Fail(refuse(OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", consumer.source))
+		transaction.Fail(broker.Refuse(broker.OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", consumer.source))
 		return
 	}
 	if source := consumer.source; source.policy.Limited() && settlement.Outcome == queue.Accept && source.queue.Lookup(position, &e.lookup) {
@@ -127,13 +128,13 @@ func (e *Engine) Commit(transaction *Transaction, link any, token uint64) {
 	}
 	targets := transaction.targets()
 	for _, each := range targets {
-		if each.deleted && each.kind != Subscription && each.owner == nil {
-			transaction.Fail(refuse(Deleted, "the %s was deleted", each))
+		if each.deleted && each.kind != broker.Subscription && each.owner == nil {
+			transaction.Fail(broker.Refuse(broker.Deleted, "the %s was deleted", each))
 		}
 	}
 	if transaction.failure != nil {
 		e.rollBack(transaction)
-		e.emitRefusal(transaction.client, link, token, refuse(RolledBack, "the transaction was rolled back: %s", transaction.failure))
+		e.emitRefusal(transaction.client, link, token, broker.Refuse(broker.RolledBack, "the transaction was rolled back: %s", transaction.failure))
 		return
 	}
 	e.end(transaction)
@@ -256,7 +257,7 @@ func (t *Transaction) giveBack(to *Consumer, rolledBack bool) (consumers []*Cons
 
 // failTransactionsOf takes a consumer's messages out of the transactions that
 // have them, and fails those and any other of its session.
-func (e *Engine) failTransactionsOf(consumer *Consumer, cause *Error) {
+func (e *Engine) failTransactionsOf(consumer *Consumer, cause *broker.Error) {
 	for _, transaction := range consumer.client.transactions.All() {
 		if len(transaction.giveBack(consumer, false)) > 0 || transaction.session == consumer.session {
 			transaction.Fail(cause)
@@ -266,7 +267,7 @@ func (e *Engine) failTransactionsOf(consumer *Consumer, cause *Error) {
 
 func (e *Engine) discard(transaction *Transaction) {
 	transaction.committing = false
-	e.dropBlocked(func(send *blockedSend) bool { return send.Transaction == transaction }, refuse(RolledBack, "the transaction was rolled back"))
+	e.dropBlocked(func(send *blockedSend) bool { return send.Transaction == transaction }, broker.Refuse(broker.RolledBack, "the transaction was rolled back"))
 	if e.end(transaction); transaction.sends > 0 {
 		e.append(e.begin(recordDiscard).number(transaction.id), transaction.durable)
 	}

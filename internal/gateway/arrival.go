@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
 )
@@ -50,7 +51,7 @@ func (p *producer) receivePiece(in *amqp.Incoming) {
 		return // it was cut off
 	}
 	a.settled, a.size, a.movedAt = in.Settled, int64(in.Size), c.now
-	var fault *engine.Error
+	var fault *broker.Error
 	if in.First || (in.TxnID != nil && a.transaction == nil) {
 		if a.transaction, fault = p.admit(in); a.transaction != nil {
 			a.transaction.arriving++
@@ -80,7 +81,7 @@ func (p *producer) receivePiece(in *amqp.Incoming) {
 }
 
 // keep stores a piece of the arrival, or says why the message cannot be taken.
-func (p *producer) keep(in *amqp.Incoming) *engine.Error {
+func (p *producer) keep(in *amqp.Incoming) *broker.Error {
 	c, a := p.connection, p.arrival
 	body := in.Payload
 	if a.upload == nil {
@@ -90,7 +91,7 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 		head, complete, err := message.HeadLength(a.wire)
 		switch {
 		case err != nil:
-			return refuse(engine.Malformed, "%v", err)
+			return refuse(broker.Malformed, "%v", err)
 		case int64(head) > c.options.MaxHeaderSize:
 			return c.errHeaderSize()
 		case a.size > c.options.MaxMessageSize:
@@ -118,7 +119,7 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 	case max(a.size, a.sections.size) > c.options.MaxMessageSize:
 		return c.errMessageSize()
 	case a.sections.broken || (!in.More && !a.sections.complete()):
-		return refuse(engine.Malformed, "%v: the body is not a sequence of whole sections", message.ErrMalformed)
+		return refuse(broker.Malformed, "%v: the body is not a sequence of whole sections", message.ErrMalformed)
 	}
 	c.addFileWork(fileWork{producer: p, upload: a.upload, data: body})
 	if c.spool.active && a.size > minPacedSize {
@@ -128,18 +129,18 @@ func (p *producer) keep(in *amqp.Incoming) *engine.Error {
 }
 
 // reserve sets what the arrival counts against the connection's memory for unfinished messages.
-func (p *producer) reserve(memory int, unfinished bool) *engine.Error {
+func (p *producer) reserve(memory int, unfinished bool) *broker.Error {
 	c, a := p.connection, p.arrival
 	c.arrivingSize += memory - a.memory
 	if a.memory = memory; unfinished && c.arrivingSize > maxArrivingSize {
-		return refuse(engine.LimitExceeded, "the connection's unfinished messages take more than %d MiB of memory", maxArrivingSize>>20)
+		return refuse(broker.LimitExceeded, "the connection's unfinished messages take more than %d MiB of memory", maxArrivingSize>>20)
 	}
 	return nil
 }
 
 // spoilArrival frees all but the head. The refusal waits a moment for the message's end, because a client
 // can take an outcome only then, and the alternative costs it the link.
-func (p *producer) spoilArrival(fault *engine.Error) {
+func (p *producer) spoilArrival(fault *broker.Error) {
 	c, a := p.connection, p.arrival
 	if a.fault != nil {
 		return
@@ -190,7 +191,7 @@ func (p *producer) checkProgress(now time.Time, listening bool) {
 	if !listening || sessionOf(p.link).pacer.held {
 		p.arrival.movedAt = now
 	} else if timeout > 0 && now.Sub(p.arrival.movedAt) >= timeout {
-		p.spoilArrival(refuse(engine.LimitExceeded, "no more of the message came for %v (limits.upload_timeout)", timeout))
+		p.spoilArrival(refuse(broker.LimitExceeded, "no more of the message came for %v (limits.upload_timeout)", timeout))
 		p.cutArrival()
 	}
 }
@@ -207,7 +208,7 @@ func (p *producer) finishArrival() {
 // loseArrival is for a message that its link did not live to finish.
 func (p *producer) loseArrival() {
 	if a := p.arrival; a != nil && a.transaction != nil {
-		p.connection.failTransaction(a.transaction, refuse(engine.NotAllowed, "a link ended in the middle of a message"))
+		p.connection.failTransaction(a.transaction, refuse(broker.NotAllowed, "a link ended in the middle of a message"))
 	}
 	p.dropArrival()
 }

@@ -126,7 +126,7 @@ func TestFaultsEndOnlyTheirLinkOrSession(t *testing.T) {
 }
 
 func TestSilentPeersAreDropped(t *testing.T) {
-	onAFakeClock(t, setup{Options: Options{IdleTimeout: 300 * time.Millisecond}}, func(_ *testing.T, b *broker) {
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: 300 * time.Millisecond}}, func(_ *testing.T, b *testBroker) {
 		unused := b.dial()
 		unused.write([]byte(amqp.HeaderSASL))
 		unused.frame(&amqp.SASLInit{Mechanism: "ANONYMOUS"})
@@ -147,7 +147,7 @@ func TestSilentPeersAreDropped(t *testing.T) {
 
 func TestHeartbeatsGoBothWays(t *testing.T) {
 	const timeout = 500 * time.Millisecond
-	onAFakeClock(t, setup{Options: Options{IdleTimeout: timeout}}, func(t *testing.T, b *broker) {
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: timeout}}, func(t *testing.T, b *testBroker) {
 		p := b.dial().open(amqp.Open{ContainerID: "beating", IdleTimeoutMillis: 40})
 		for began := time.Now(); time.Since(began) < 2*timeout; {
 			if frame := p.next(); frame.Body != nil {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -21,7 +22,7 @@ type consumer struct {
 	answered bool // its attach
 	stopped  bool // nothing more is sent
 	// eviction is why the link is detached, as soon as its final deliveries are out.
-	eviction *engine.Error
+	eviction *broker.Error
 
 	// Deliveries whose bodies are not yet read, and the large one that is being sent.
 	waiting  parcelQueue
@@ -66,7 +67,7 @@ func (c *connection) newConsumer(link *amqp.Link, attach *amqp.Attach) (*consume
 }
 
 // interrupt has the engine evict the consumer, which in turn detaches the link.
-func (k *consumer) interrupt(cause *engine.Error) {
+func (k *consumer) interrupt(cause *broker.Error) {
 	if k.outlet != nil {
 		k.outlet.halt(cause.Text)
 		return
@@ -84,7 +85,7 @@ func (k *consumer) close(ending amqp.Ending) {
 	c.releaseName(k.link, k)
 	c.filterMemory, k.filterMemory = c.filterMemory-k.filterMemory, 0
 	if ending.Cause == amqp.Failed {
-		cause := refuse(engine.NotAllowed, "a receiver broke the protocol")
+		cause := refuse(broker.NotAllowed, "a receiver broke the protocol")
 		k.interrupt(cause)
 		// If the fault ended the session, outcomes for any of the connection's transactions are discarded unseen.
 		for _, each := range c.transactions {
@@ -95,7 +96,7 @@ func (k *consumer) close(ending amqp.Ending) {
 		k.followDefaultOutcome(ending.Cause)
 	}
 	k.stopped, c.wakeWriter = true, true
-	var refusal *engine.Error
+	var refusal *broker.Error
 	c.call(func(e *engine.Engine) {
 		if k.unclaim(); k.at != nil {
 			refusal = e.CloseConsumer(k.at, ending.Closed)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -69,20 +70,20 @@ func (c *connection) hadTransaction(id []byte) bool {
 	return number > 0 && number <= c.lastTransaction
 }
 
-func (c *connection) failTransaction(failed *transaction, cause *engine.Error) {
+func (c *connection) failTransaction(failed *transaction, cause *broker.Error) {
 	c.call(func(*engine.Engine) { failed.at.Fail(cause) })
 }
 
 // OnLateOutcome implements amqp.Handler. The message has returned to its queue, so no commit can remove it.
 func (c *connection) OnLateOutcome(id []byte) {
 	if within := c.transactionFor(id); within != nil {
-		c.failTransaction(within, refuse(engine.OutOfOrder, "it settled a message whose link had ended, and which has returned to its queue"))
+		c.failTransaction(within, refuse(broker.OutOfOrder, "it settled a message whose link had ended, and which has returned to its queue"))
 	}
 }
 
 // failTransactions is for a sender that the broker detaches: sends that are on their way are then
 // discarded unseen, and must not be missing from a commit.
-func (c *connection) failTransactions(session *sessionState, cause *engine.Error) {
+func (c *connection) failTransactions(session *sessionState, cause *broker.Error) {
 	for _, each := range c.transactions {
 		if sessionOf(each.owner.link) == session {
 			c.failTransaction(each, cause)
@@ -124,12 +125,12 @@ func (o *coordinator) transfer(in *amqp.Incoming) {
 	}
 }
 
-func (o *coordinator) serve(id amqp.DeliveryID) *engine.Error {
+func (o *coordinator) serve(id amqp.DeliveryID) *broker.Error {
 	c := o.connection
 	request, err := amqp.DecodeTxnRequest(o.request)
 	switch {
 	case err != nil:
-		return refuse(engine.Malformed, "%v", err)
+		return refuse(broker.Malformed, "%v", err)
 	case request.Global:
 		return refuse(notImplemented, "only local transactions are supported")
 	case request.Discharge:
@@ -141,7 +142,7 @@ func (o *coordinator) serve(id amqp.DeliveryID) *engine.Error {
 		}
 		ended.discharge(o, id, request.Fail)
 	case len(c.transactions) >= maxTransactions:
-		return refuse(engine.LimitExceeded, "the connection has its limit of %d open transactions", maxTransactions)
+		return refuse(broker.LimitExceeded, "the connection has its limit of %d open transactions", maxTransactions)
 	default:
 		o.declare(id)
 	}
@@ -184,7 +185,7 @@ func (t *transaction) proceed() {
 }
 
 // discharged takes the engine's answer.
-func (t *transaction) discharged(failure *engine.Error) {
+func (t *transaction) discharged(failure *broker.Error) {
 	for _, each := range t.kept {
 		if t.rollBack || failure != nil {
 			each.consumer.undecide(each.id)

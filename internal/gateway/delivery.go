@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -194,9 +195,9 @@ func (k *consumer) dropUnreadable(p *parcel) {
 	}
 	switch {
 	case !damaged:
-		k.interrupt(refuse(engine.Internal, "the broker cannot read a message now: its log has the cause"))
+		k.interrupt(refuse(broker.Internal, "the broker cannot read a message now: its log has the cause"))
 	case p.stream != nil:
-		k.interrupt(refuse(engine.Internal, "the message that was being delivered is damaged, and has been set aside"))
+		k.interrupt(refuse(broker.Internal, "the message that was being delivered is damaged, and has been set aside"))
 	default:
 		k.drained = false
 		k.grant()

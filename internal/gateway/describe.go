@@ -5,6 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/message"
 )
@@ -14,7 +15,7 @@ type received struct {
 	id          amqp.DeliveryID
 	settled     bool
 	transaction *transaction
-	fault       *engine.Error
+	fault       *broker.Error
 	size        int64
 	// wire is all of the message, or the head of one with an upload. It lies in buffer, or in the reader's.
 	wire   []byte
@@ -26,10 +27,10 @@ type received struct {
 
 // describe fills in what the engine needs of send.Wire, and returns the first reason to refuse it. It goes
 // on past a fault, since a refusal fences the ordering group at the message's destination.
-func (c *connection) describe(send *engine.Send, anonymous bool) (fault *engine.Error) {
+func (c *connection) describe(send *engine.Send, anonymous bool) (fault *broker.Error) {
 	view, now := &c.view, c.now.UnixMilli()
 	if err := view.Reset(send.Wire); err != nil {
-		fault = refuse(engine.Malformed, "%v", err)
+		fault = refuse(broker.Malformed, "%v", err)
 		if head, complete, _ := message.HeadLength(send.Wire); !complete || view.Reset(send.Wire[:head]) != nil {
 			return fault
 		}
@@ -46,12 +47,12 @@ func (c *connection) describe(send *engine.Send, anonymous bool) (fault *engine.
 	send.Ordering, orderingError = view.OrderingGroup()
 	send.DuplicateKey, keyError = view.DuplicateKey()
 	if fault == nil && (dueError != nil || groupError != nil || orderingError != nil || keyError != nil) {
-		fault = refuse(engine.Invalid, "%v", cmp.Or(dueError, groupError, orderingError, keyError))
+		fault = refuse(broker.Invalid, "%v", cmp.Or(dueError, groupError, orderingError, keyError))
 	}
 	if anonymous && len(view.To()) > 0 {
-		var badAddress *engine.Error
+		var badAddress *broker.Error
 		send.To, badAddress = c.addressIn(view)
-		send.Denied = badAddress != nil && badAddress.Code == engine.Unauthorized
+		send.Denied = badAddress != nil && badAddress.Code == broker.Unauthorized
 		fault = cmp.Or(fault, badAddress)
 	}
 	return fault
@@ -59,19 +60,19 @@ func (c *connection) describe(send *engine.Send, anonymous bool) (fault *engine.
 
 // relayAddress is where an anonymous producer has sent, with any reason why its user may not.
 type relayAddress struct {
-	engine.Address
-	denial *engine.Error
+	broker.Address
+	denial *broker.Error
 }
 
 // addressIn keeps the addresses that it has parsed, so that relaying allocates nothing.
-func (c *connection) addressIn(view *message.View) (engine.Address, *engine.Error) {
+func (c *connection) addressIn(view *message.View) (broker.Address, *broker.Error) {
 	const maxAddresses = 256
 	address, found := c.addresses[string(view.To())]
 	if !found {
 		text := string(view.To())
-		var refusal *engine.Error
-		if address.Address, refusal = engine.ParseAddress(text, engine.AnyKind); refusal != nil {
-			return engine.Address{}, refusal
+		var refusal *broker.Error
+		if address.Address, refusal = broker.ParseAddress(text, broker.AnyKind); refusal != nil {
+			return broker.Address{}, refusal
 		}
 		address.denial = c.check(permit{action: auth.Send, name: address.Name})
 		if c.addresses == nil || len(c.addresses) >= maxAddresses {
@@ -79,23 +80,23 @@ func (c *connection) addressIn(view *message.View) (engine.Address, *engine.Erro
 		}
 		c.addresses[text] = address
 	}
-	if address.Kind == engine.AnyKind {
+	if address.Kind == broker.AnyKind {
 		switch view.DestinationKind() {
 		case message.Queue, message.TemporaryQueue:
-			address.Kind = engine.Queue
+			address.Kind = broker.Queue
 		case message.Topic, message.TemporaryTopic:
-			address.Kind = engine.Topic
+			address.Kind = broker.Topic
 		default:
 		}
 	}
 	return address.Address, address.denial
 }
 
-func (c *connection) errMessageSize() *engine.Error {
-	return refuse(engine.TooLarge, "the message is larger than the limit of %d bytes (limits.max_message_size)", c.options.MaxMessageSize)
+func (c *connection) errMessageSize() *broker.Error {
+	return refuse(broker.TooLarge, "the message is larger than the limit of %d bytes (limits.max_message_size)", c.options.MaxMessageSize)
 }
 
-func (c *connection) errHeaderSize() *engine.Error {
-	return refuse(engine.TooLarge,
+func (c *connection) errHeaderSize() *broker.Error {
+	return refuse(broker.TooLarge,
 		"the sections before the message's body are larger than the limit of %d bytes (limits.max_header_size)", c.options.MaxHeaderSize)
 }

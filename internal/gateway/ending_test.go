@@ -9,6 +9,7 @@ import (
 	goamqp "github.com/Azure/go-amqp"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -23,7 +24,7 @@ func orderlyEndings() map[string]func(*peer) {
 }
 
 // narrowReceiver attaches to "q" in a session whose window closes after one frame.
-func (b *broker) narrowReceiver(attach amqp.Attach, credit uint32) *peer {
+func (b *testBroker) narrowReceiver(attach amqp.Attach, credit uint32) *peer {
 	p := b.dial()
 	p.window = 1
 	p.open(amqp.Open{ContainerID: "narrow"}).begin()
@@ -36,7 +37,7 @@ func (b *broker) narrowReceiver(attach amqp.Attach, credit uint32) *peer {
 }
 
 // awaitCause waits until why gives this cause for the message of "q" at an index.
-func (b *broker) awaitCause(index int, cause queue.Cause) (why engine.Explanation) {
+func (b *testBroker) awaitCause(index int, cause queue.Cause) (why engine.Explanation) {
 	b.t.Helper()
 	eventually(b.t, "the cause is "+string(cause), func() bool {
 		b.core.Do(func(e *engine.Engine) {
@@ -92,7 +93,7 @@ func TestAPresettledDeliveryThatNeverStartedStaysInItsQueue(t *testing.T) {
 			leave(p)
 			eventually(t, "all are back", func() (back bool) {
 				b.core.Do(func(e *engine.Engine) {
-					status, _ := e.Status(engine.Queue, "q")
+					status, _ := e.Status(broker.Queue, "q")
 					back = status.Queue.Ready == 3
 				})
 				return back

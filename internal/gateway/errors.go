@@ -5,74 +5,74 @@ import (
 	"fmt"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/store"
 )
 
 // Classes of refusal that only the gateway makes. The engine passes them through.
 const (
-	unknownTransaction engine.Code = 128 + iota
+	unknownTransaction broker.Code = 128 + iota
 	notImplemented
 	stolen
 )
 
-func refuse(code engine.Code, format string, arguments ...any) *engine.Error {
-	return &engine.Error{Code: code, Text: fmt.Sprintf(format, arguments...)}
+func refuse(code broker.Code, format string, arguments ...any) *broker.Error {
+	return &broker.Error{Code: code, Text: fmt.Sprintf(format, arguments...)}
 }
 
-func errUnknownTransaction(id []byte) *engine.Error {
+func errUnknownTransaction(id []byte) *broker.Error {
 	return refuse(unknownTransaction, "the connection has no open transaction %x", id)
 }
 
-func errStolen() *engine.Error {
+func errStolen() *broker.Error {
 	return refuse(stolen, "another link was attached with this link's name")
 }
 
-func errStoring(err error) *engine.Error {
-	code := engine.Internal
+func errStoring(err error) *broker.Error {
+	code := broker.Internal
 	if errors.Is(err, store.ErrFull) {
-		code = engine.LimitExceeded
+		code = broker.LimitExceeded
 	}
 	return refuse(code, "cannot store the message: %v", err)
 }
 
 // wireError gives a refusal, which may be nil, as the peer sees it.
-func wireError(cause *engine.Error) *amqp.Error {
+func wireError(cause *broker.Error) *amqp.Error {
 	if cause == nil {
 		return nil
 	}
 	converted := &amqp.Error{Condition: conditionOf(cause.Code), Description: cause.Text}
-	if cause.Code == engine.ClientIDTaken {
+	if cause.Code == broker.ClientIDTaken {
 		converted.Info = amqp.Fields{"invalid-field": amqp.Symbol("container-id")}
 	}
 	return converted
 }
 
-func conditionOf(code engine.Code) amqp.Symbol {
+func conditionOf(code broker.Code) amqp.Symbol {
 	switch code {
-	case engine.Invalid, engine.ClientIDTaken:
+	case broker.Invalid, broker.ClientIDTaken:
 		return amqp.ConditionInvalidField
-	case engine.NotFound:
+	case broker.NotFound:
 		return amqp.ConditionNotFound
-	case engine.NotAllowed:
+	case broker.NotAllowed:
 		return amqp.ConditionNotAllowed
-	case engine.Unauthorized:
+	case broker.Unauthorized:
 		return amqp.ConditionUnauthorizedAccess
-	case engine.InUse:
+	case broker.InUse:
 		return amqp.ConditionResourceLocked
-	case engine.LimitExceeded:
+	case broker.LimitExceeded:
 		return amqp.ConditionResourceLimitExceeded
-	case engine.Deleted:
+	case broker.Deleted:
 		return amqp.ConditionResourceDeleted
-	case engine.OutOfOrder:
+	case broker.OutOfOrder:
 		return amqp.ConditionPreconditionFailed
-	case engine.Forced:
+	case broker.Forced:
 		return amqp.ConditionDetachForced
-	case engine.RolledBack:
+	case broker.RolledBack:
 		return amqp.ConditionTransactionRollback
-	case engine.TooLarge:
+	case broker.TooLarge:
 		return amqp.ConditionMessageSizeExceeded
-	case engine.Malformed:
+	case broker.Malformed:
 		return amqp.ConditionDecodeError
 	case unknownTransaction:
 		return amqp.ConditionTransactionUnknownID

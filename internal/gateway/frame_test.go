@@ -50,7 +50,7 @@ func TestUploadInTheLongestFramesIsPaced(t *testing.T) {
 
 func TestFrameSlowerThanTheUploadTimeoutIsNotCutOff(t *testing.T) {
 	const timeout = 500 * time.Millisecond
-	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *broker) {
+	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *testBroker) {
 		p := b.peer()
 		handle, wire := p.sender("q"), encode(string(bytes.Repeat([]byte("x"), 1000)))
 		id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:100])

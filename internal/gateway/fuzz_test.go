@@ -90,7 +90,7 @@ func FuzzSession(f *testing.F) {
 			gateway := New(Options{Core: running, Logger: options.Logger, LargeMessageSize: 200, MaxMessageSize: 1 << 16})
 			gateway.lastID.Store(0)
 			play(gateway, script)
-			if left := (&broker{gateway: gateway}).connections(); left > 0 {
+			if left := (&testBroker{gateway: gateway}).connections(); left > 0 {
 				t.Error("the broker kept the connection")
 			}
 			gateway.Close()

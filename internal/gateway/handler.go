@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -27,7 +28,7 @@ func (c *connection) OnOpen(open *amqp.Open) {
 	options := engine.ClientOptions{ID: open.ContainerID, Sole: sole, Outlet: &c.mailbox, MayCreate: c.mayCreate}
 	c.openBatch()
 	c.connect = func(e *engine.Engine) {
-		var refusal *engine.Error
+		var refusal *broker.Error
 		c.client, refusal = e.Connect(options)
 		c.mailbox.Post([]engine.Event{{Kind: engine.Stored, Link: continuation(func() { c.answerOpen(refusal) })}})
 	}
@@ -55,7 +56,7 @@ func (c *connection) displace(containerID string) {
 	}
 }
 
-func (c *connection) answerOpen(refusal *engine.Error) {
+func (c *connection) answerOpen(refusal *broker.Error) {
 	if refusal != nil {
 		c.options.Logger.Info("refused a connection", "peer", c.socket.RemoteAddr(), "reason", refusal.Text)
 		c.leave(engine.Orderly, nil)
@@ -165,7 +166,7 @@ func (c *connection) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 }
 
 // accept answers an attach, and reports whether the link is up.
-func accept(link *amqp.Link, answer amqp.Attach, refusal *engine.Error) bool {
+func accept(link *amqp.Link, answer amqp.Attach, refusal *broker.Error) bool {
 	if refusal != nil {
 		link.Refuse(wireError(refusal))
 		return false
@@ -247,7 +248,7 @@ type linkName struct {
 }
 
 // stealable is a link that a later one with its name takes over.
-type stealable interface{ interrupt(cause *engine.Error) }
+type stealable interface{ interrupt(cause *broker.Error) }
 
 func (c *connection) claimName(link *amqp.Link, claimant stealable) {
 	name := linkName{link.Name(), link.Role()}

@@ -40,7 +40,7 @@ type setup struct {
 	inMemory bool
 }
 
-type broker struct {
+type testBroker struct {
 	t         testing.TB
 	gateway   *Gateway
 	core      *core.Core
@@ -66,9 +66,9 @@ func (b *lockedBuffer) contains(text string) bool {
 	return strings.Contains(b.buffer.String(), text)
 }
 
-func start(t testing.TB, with setup) *broker {
+func start(t testing.TB, with setup) *testBroker {
 	t.Helper()
-	b := &broker{t: t, directory: t.TempDir()}
+	b := &testBroker{t: t, directory: t.TempDir()}
 	logger := slog.New(slog.NewTextHandler(&b.log, nil))
 	settings := policy.Default()
 	if with.policy != nil {
@@ -105,14 +105,14 @@ func start(t testing.TB, with setup) *broker {
 }
 
 // onAFakeClock runs a test of timers, where a busy machine cannot make anything late.
-func onAFakeClock(t *testing.T, with setup, test func(*testing.T, *broker)) {
+func onAFakeClock(t *testing.T, with setup, test func(*testing.T, *testBroker)) {
 	synctest.Test(t, func(t *testing.T) {
 		with.inMemory = true
 		test(t, start(t, with))
 	})
 }
 
-func (b *broker) connect() net.Conn {
+func (b *testBroker) connect() net.Conn {
 	if b.address != "" {
 		return must(net.Dial("tcp", b.address))
 	}
@@ -163,20 +163,20 @@ func eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func (b *broker) context() context.Context {
+func (b *testBroker) context() context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	b.t.Cleanup(cancel)
 	return ctx
 }
 
-func (b *broker) connections() int {
+func (b *testBroker) connections() int {
 	b.gateway.mutex.Lock()
 	defer b.gateway.mutex.Unlock()
 	return len(b.gateway.connections)
 }
 
 // blobs returns the files of large messages.
-func (b *broker) blobs() (paths []string) {
+func (b *testBroker) blobs() (paths []string) {
 	_ = filepath.WalkDir(b.directory, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == "damaged" {
 			return fs.SkipDir
@@ -189,17 +189,17 @@ func (b *broker) blobs() (paths []string) {
 	return paths
 }
 
-func (b *broker) session(options *goamqp.ConnOptions) *goamqp.Session {
+func (b *testBroker) session(options *goamqp.ConnOptions) *goamqp.Session {
 	conn := must(goamqp.NewConn(b.context(), b.connect(), options))
 	b.t.Cleanup(func() { _ = conn.Close() })
 	return must(conn.NewSession(b.context(), nil))
 }
 
-func (b *broker) sender(address string) *goamqp.Sender {
+func (b *testBroker) sender(address string) *goamqp.Sender {
 	return must(b.session(nil).NewSender(b.context(), address, nil))
 }
 
-func (b *broker) receiver(address string, options *goamqp.ReceiverOptions) *goamqp.Receiver {
+func (b *testBroker) receiver(address string, options *goamqp.ReceiverOptions) *goamqp.Receiver {
 	return must(b.session(nil).NewReceiver(b.context(), address, options))
 }
 
@@ -209,7 +209,7 @@ func durable(body []byte) *goamqp.Message {
 	return made
 }
 
-func (b *broker) put(address string, texts ...string) {
+func (b *testBroker) put(address string, texts ...string) {
 	sender := b.sender(address)
 	for _, text := range texts {
 		check(sender.Send(b.context(), durable([]byte(text)), nil))
@@ -217,7 +217,7 @@ func (b *broker) put(address string, texts ...string) {
 }
 
 // take receives a message, which must have this body and delivery count, and leaves it unsettled.
-func (b *broker) take(receiver *goamqp.Receiver, body string, deliveries uint32) *goamqp.Message {
+func (b *testBroker) take(receiver *goamqp.Receiver, body string, deliveries uint32) *goamqp.Message {
 	b.t.Helper()
 	got, err := receiver.Receive(b.context(), nil)
 	if err != nil {
@@ -235,7 +235,7 @@ func (b *broker) take(receiver *goamqp.Receiver, body string, deliveries uint32)
 }
 
 // expectQueue consumes a queue, which must hold exactly these texts, none of them redelivered.
-func (b *broker) expectQueue(address string, texts ...string) {
+func (b *testBroker) expectQueue(address string, texts ...string) {
 	b.t.Helper()
 	b.put(address, "the end")
 	receiver := b.receiver(address, &goamqp.ReceiverOptions{Credit: 100})

@@ -23,7 +23,7 @@ func largeText(size int) string {
 }
 
 // expectNoBlobs waits until no file of a large message exists or, where the system tells, is open.
-func (b *broker) expectNoBlobs() {
+func (b *testBroker) expectNoBlobs() {
 	b.t.Helper()
 	eventually(b.t, "the large messages' files are gone", func() bool {
 		descriptors, _ := filepath.Glob("/proc/self/fd/*")
@@ -105,7 +105,7 @@ func TestUnfinishedUploadsLeaveNothing(t *testing.T) {
 
 func TestUploadTimesOutOnlyWhenItStalls(t *testing.T) {
 	const timeout = 400 * time.Millisecond
-	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *broker) {
+	onAFakeClock(t, setup{Options: Options{UploadTimeout: timeout}}, func(_ *testing.T, b *testBroker) {
 		p := b.peer()
 		handle, wire := p.sender("q"), encode(largeText(1<<20))
 		id := p.send(amqp.Transfer{Handle: handle, More: true}, wire[:200<<10])
@@ -222,7 +222,7 @@ func TestSessionWindowNarrowsWhileALargeMessageSharesItsConnection(t *testing.T)
 
 func TestSlowDeliveryOutlastsTheHoldLimitAndTheIdleTimeout(t *testing.T) {
 	const limit = 500 * time.Millisecond
-	onAFakeClock(t, setup{Options: Options{IdleTimeout: limit}, policy: func(p *policy.Policy) { p.HoldLimit = limit }}, func(_ *testing.T, b *broker) {
+	onAFakeClock(t, setup{Options: Options{IdleTimeout: limit}, policy: func(p *policy.Policy) { p.HoldLimit = limit }}, func(_ *testing.T, b *testBroker) {
 		b.put("q", largeText(4<<20))
 		p := b.dial()
 		p.window = 1

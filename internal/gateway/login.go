@@ -5,7 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // mechanisms returns what the peer may log in with, until ctx ends.
@@ -68,15 +68,15 @@ func (c *connection) giveUpSeat() {
 
 // checkOpen returns any reason to refuse the peer's open. One that skipped SASL is anonymous, which a
 // reload may have ruled out since it connected.
-func (c *connection) checkOpen() *engine.Error {
+func (c *connection) checkOpen() *broker.Error {
 	if !c.authenticated {
 		c.user.Store(c.options.Authority.Anonymous())
 	}
 	switch {
 	case c.user.Load() == nil:
-		return refuse(engine.Unauthorized, "this broker needs a login: a user name and password, or a client certificate")
+		return refuse(broker.Unauthorized, "this broker needs a login: a user name and password, or a client certificate")
 	case !c.takeSeat():
-		return refuse(engine.LimitExceeded, "the broker has its limit of %d connections (limits.max_connections)", c.options.MaxConnections)
+		return refuse(broker.LimitExceeded, "the broker has its limit of %d connections (limits.max_connections)", c.options.MaxConnections)
 	}
 	return nil
 }

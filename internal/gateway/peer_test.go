@@ -27,14 +27,14 @@ type peer struct {
 	window              uint32
 }
 
-func (b *broker) dial() *peer {
+func (b *testBroker) dial() *peer {
 	p := &peer{t: b.t, socket: b.connect(), window: math.MaxInt32}
 	b.t.Cleanup(func() { _ = p.socket.Close() })
 	check(p.socket.SetDeadline(time.Now().Add(patience)))
 	return p
 }
 
-func (b *broker) peer() *peer {
+func (b *testBroker) peer() *peer {
 	return b.dial().open(amqp.Open{ContainerID: rand.Text()}).begin()
 }
 

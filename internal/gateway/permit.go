@@ -5,6 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -23,23 +24,23 @@ type permit struct {
 }
 
 // check may run under either lock.
-func (c *connection) check(needed permit) *engine.Error {
+func (c *connection) check(needed permit) *broker.Error {
 	switch user := c.user.Load(); {
 	case needed.somewhere && !user.MaySomewhere(needed.action):
-		return refuse(engine.Unauthorized, "the user %q has no %s permission", user.Name(), needed.action)
+		return refuse(broker.Unauthorized, "the user %q has no %s permission", user.Name(), needed.action)
 	case needed.name != "" && !user.May(needed.action, needed.name):
-		return refuse(engine.Unauthorized, "the user %q has no %s permission for %q", user.Name(), needed.action, needed.name)
+		return refuse(broker.Unauthorized, "the user %q has no %s permission for %q", user.Name(), needed.action, needed.name)
 	}
 	return nil
 }
 
-func (c *connection) mayCreate(_ engine.Kind, name string) bool {
+func (c *connection) mayCreate(_ broker.Kind, name string) bool {
 	return c.user.Load().May(auth.Create, name)
 }
 
 // permitFor returns what an attach needs, as far as that is known without the engine. An anonymous
 // producer's messages are checked one by one, and a consumer when it opens.
-func permitFor(attach *amqp.Attach) (permit, *engine.Error) {
+func permitFor(attach *amqp.Attach) (permit, *broker.Error) {
 	action, target := auth.Send, attach.Target
 	switch {
 	case isRouteLink(attach) && (attach.Role == amqp.Receiver || target == nil), isReturnLink(attach), isReplyLane(attach):
@@ -54,12 +55,12 @@ func permitFor(attach *amqp.Attach) (permit, *engine.Error) {
 	case target.Address == "":
 		return permit{}, nil
 	}
-	address, refusal := engine.ParseAddress(target.Address, engine.AnyKind)
+	address, refusal := broker.ParseAddress(target.Address, broker.AnyKind)
 	return permit{action: action, name: address.Name}, refusal
 }
 
 // authorize runs as the engine's owner, before the consumer changes anything there.
-func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *engine.ConsumerOptions) *engine.Error {
+func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *engine.ConsumerOptions) *broker.Error {
 	c, wish := k.connection, options.Subscription
 	switch {
 	case source == nil:
@@ -92,8 +93,8 @@ func (k *consumer) authorize(e *engine.Engine, source *amqp.Source, options *eng
 	return nil
 }
 
-func (c *connection) errForeignSubscription(name string) *engine.Error {
-	return refuse(engine.Unauthorized, "the user %q has no consume permission for the topic of the subscription %.200q", c.user.Load().Name(), name)
+func (c *connection) errForeignSubscription(name string) *broker.Error {
+	return refuse(broker.Unauthorized, "the user %q has no consume permission for the topic of the subscription %.200q", c.user.Load().Name(), name)
 }
 
 // Reauthorize applies the authority's present rules to those who are connected: a user who is gone is
@@ -123,7 +124,7 @@ func (c *connection) reauthorize() {
 	// A transaction does not remember where it has sent, so any loss fails it.
 	if !user.Keeps(auth.Send, earlier) {
 		for _, each := range c.transactions {
-			c.failTransaction(each, refuse(engine.Unauthorized, "the user %q lost a send permission", user.Name()))
+			c.failTransaction(each, refuse(broker.Unauthorized, "the user %q lost a send permission", user.Name()))
 		}
 	}
 	c.mailbox.wake()

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -31,7 +32,7 @@ type producer struct {
 	arrival  *arrival
 	deferred int // sends that wait for an upload
 	// failure is why the link is about to be detached.
-	failure *engine.Error
+	failure *broker.Error
 	// The anonymous relay names a refused message by its tag, so it keeps those of unanswered sends.
 	tags      deliveryTags
 	failedTag []byte
@@ -47,7 +48,7 @@ type transactionRun struct {
 	unanswered  int
 }
 
-func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refusal *engine.Error) {
+func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refusal *broker.Error) {
 	answer := attach.Answer()
 	if answer.Target == nil {
 		answer.Target = &amqp.Target{}
@@ -56,7 +57,7 @@ func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refus
 	// A target keeps nothing beyond its link, whatever was asked for.
 	target.Durable, target.ExpiryPolicy, target.TimeoutSeconds = amqp.DurableNone, amqp.ExpiryLinkDetach, 0
 	p := &producer{connection: c, link: link, anonymous: target.Address == "" && !target.Dynamic, rejects: takesRejections(attach.Source)}
-	var address engine.Address
+	var address broker.Address
 	if !p.anonymous {
 		if address, refusal = addressOf(target.Address, target.Dynamic, target.Capabilities); refusal != nil {
 			return refusal
@@ -64,7 +65,7 @@ func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refus
 	}
 	link.Context = p
 	c.claimName(link, p)
-	var outcome *engine.Error
+	var outcome *broker.Error
 	c.call(func(e *engine.Engine) {
 		if target.Dynamic {
 			if p.temporary, outcome = e.CreateTemporary(c.client, address.Kind); outcome != nil {
@@ -105,7 +106,7 @@ func (p *producer) transfer(in *amqp.Incoming) {
 }
 
 // admit returns a message's transaction, and any reason to refuse it whatever it holds.
-func (p *producer) admit(in *amqp.Incoming) (within *transaction, fault *engine.Error) {
+func (p *producer) admit(in *amqp.Incoming) (within *transaction, fault *broker.Error) {
 	if in.TxnID != nil {
 		if within = p.connection.transactionFor(in.TxnID); within == nil {
 			return nil, errUnknownTransaction(in.TxnID)
@@ -230,7 +231,7 @@ func (p *producer) answered(count int) {
 }
 
 // interrupt detaches the link, once its earlier sends are answered.
-func (p *producer) interrupt(cause *engine.Error) {
+func (p *producer) interrupt(cause *broker.Error) {
 	c := p.connection
 	if p.failure != nil || c.leaving {
 		return
@@ -271,6 +272,6 @@ func (p *producer) close(ending amqp.Ending) {
 	})
 }
 
-func errSenderBrokeProtocol() *engine.Error {
-	return refuse(engine.NotAllowed, "a sender of its session broke the protocol")
+func errSenderBrokeProtocol() *broker.Error {
+	return refuse(broker.NotAllowed, "a sender of its session broke the protocol")
 }

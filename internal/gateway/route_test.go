@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 func TestAnEnvelopeIsTakenOffWhereverFramesEnd(t *testing.T) {
@@ -42,8 +42,8 @@ func TestAnEndlessEnvelopeTakesBoundedMemory(t *testing.T) {
 }
 
 func TestBothEndsOfALaneAgreeOnWhatMayPass(t *testing.T) {
-	for code := range engine.Code(255) {
-		refusal := &engine.Error{Code: code}
+	for code := range broker.Code(255) {
+		refusal := &broker.Error{Code: code}
 		if mayPass(wireError(refusal)) != refusal.Passing() {
 			t.Errorf("they disagree on the code %d", code)
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -32,11 +33,11 @@ func (c *connection) postAfter(delay time.Duration, then func()) *time.Timer {
 	return time.AfterFunc(delay, func() { c.post(then) })
 }
 
-func (c *connection) attachAdvertiser(link *amqp.Link, attach *amqp.Attach) *engine.Error {
+func (c *connection) attachAdvertiser(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	// The name is never released, because a watch lasts as long as its connection.
 	name := linkName{advertAddress, amqp.Sender}
 	if attach.Source == nil || attach.Source.Address != advertAddress || c.links[name] != nil {
-		return refuse(engine.Invalid, "a route receives on one link, from the address %q", advertAddress)
+		return refuse(broker.Invalid, "a route receives on one link, from the address %q", advertAddress)
 	}
 	answer := attach.Answer()
 	answer.OfferedCapabilities, answer.SenderSettleMode = []amqp.Symbol{routeLink}, amqp.SendSettled
@@ -83,7 +84,7 @@ func (a *advertiser) send(advert []byte) {
 	}
 }
 
-func (a *advertiser) interrupt(cause *engine.Error) {
+func (a *advertiser) interrupt(cause *broker.Error) {
 	a.closed = true
 	a.link.Detach(true, wireError(cause))
 }

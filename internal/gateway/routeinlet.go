@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -32,7 +33,7 @@ type handedUpload struct {
 	*upload
 }
 
-func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *engine.Error {
+func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	if attach.Role == amqp.Receiver {
 		return c.attachAdvertiser(link, attach)
 	}
@@ -40,9 +41,9 @@ func (c *connection) attachRoute(link *amqp.Link, attach *amqp.Attach) *engine.E
 		return c.attachReturnLink(link, attach)
 	}
 	if attach.Target == nil {
-		return refuse(engine.Invalid, "a route's link must name a queue or a topic")
+		return refuse(broker.Invalid, "a route's link must name a queue or a topic")
 	}
-	address, refusal := engine.ParseAddress(attach.Target.Address, engine.AnyKind)
+	address, refusal := broker.ParseAddress(attach.Target.Address, broker.AnyKind)
 	if refusal != nil {
 		return refusal
 	}
@@ -96,7 +97,7 @@ func (i *inlet) unwrap(in *amqp.Incoming) *amqp.Incoming {
 }
 
 // resume makes the arrival the rest of a broken transfer, if its envelope says that it is.
-func (p *producer) resume() *engine.Error {
+func (p *producer) resume() *broker.Error {
 	i, a := p.inlet, p.arrival
 	if a.route = i.header; i.offset == 0 || a.upload != nil || a.fault != nil {
 		return nil
@@ -144,19 +145,19 @@ func (p *producer) followUploads(event *engine.Event) bool {
 	return i.keeps
 }
 
-func errNotResumable() *engine.Error {
-	return refuse(engine.LimitExceeded, "the first part of a large message is no longer here")
+func errNotResumable() *broker.Error {
+	return refuse(broker.LimitExceeded, "the first part of a large message is no longer here")
 }
 
 // routeFault lets a fault pass unless it lies in the message itself.
-func routeFault(fault *engine.Error) *engine.Error {
+func routeFault(fault *broker.Error) *broker.Error {
 	if fault == nil || fault.Passing() {
 		return fault
 	}
 	switch fault.Code {
-	case engine.TooLarge, engine.Malformed, engine.Invalid, engine.Unauthorized, notImplemented:
+	case broker.TooLarge, broker.Malformed, broker.Invalid, broker.Unauthorized, notImplemented:
 		return fault
 	default:
-		return &engine.Error{Code: engine.LimitExceeded, Text: fault.Text}
+		return &broker.Error{Code: broker.LimitExceeded, Text: fault.Text}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -108,7 +109,7 @@ func (o *outlet) open() {
 	l, k := o.lane, o.consumer
 	l.pending = false
 	l.call(func(e *engine.Engine) {
-		var gone *engine.Error
+		var gone *broker.Error
 		if k.at, gone = e.OpenLane(l.client, l.source, k); gone != nil {
 			l.post(func() { o.handle(&engine.Event{Kind: engine.Evicted}) })
 		}

@@ -5,13 +5,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // laneKey names another broker's lane, across its connections.
 type laneKey struct {
 	container string
-	address   engine.Address
+	address   broker.Address
 }
 
 // progress is how far a large message has come.

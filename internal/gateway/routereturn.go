@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
 
@@ -17,9 +18,9 @@ func isReturnLink(attach *amqp.Attach) bool {
 	return isRouteLink(attach) && attach.Role == amqp.Sender && attach.Target != nil && attach.Target.Address == advertAddress
 }
 
-func (c *connection) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *engine.Error {
+func (c *connection) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	if c.forwarder != nil {
-		return refuse(engine.Invalid, "a route sends on one link to the address %q", advertAddress)
+		return refuse(broker.Invalid, "a route sends on one link to the address %q", advertAddress)
 	}
 	answer := attach.Answer()
 	answer.OfferedCapabilities, answer.MaxMessageSize = []amqp.Symbol{routeLink}, engine.MaxReturnPathsSize
@@ -67,7 +68,7 @@ func (u *uplink) offerReturnPaths() error {
 // admitReplies answers a link that the target attaches. This broker dialled, and may be one that nobody can
 // dial, so it takes replies and nothing else.
 func (u *uplink) admitReplies(link *amqp.Link, attach *amqp.Attach) {
-	refusal := refuse(engine.NotAllowed, "a target may attach only lanes for replies")
+	refusal := refuse(broker.NotAllowed, "a target may attach only lanes for replies")
 	if isReplyLane(attach) {
 		refusal = u.attachRoute(link, attach)
 	}

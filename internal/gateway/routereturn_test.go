@@ -11,7 +11,7 @@ import (
 )
 
 // dialled has the broker dial the test, which plays its target as far as the broker's own links.
-func (b *broker) dialled() *peer {
+func (b *testBroker) dialled() *peer {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	socket, ended := must(net.Dial("tcp", listener.Addr().String())), make(chan error)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -96,7 +96,7 @@ func (k *consumer) refuseSecondOutcome(earlier *decision, state *amqp.State) {
 	}
 	within := k.connection.transactionFor(state.TxnID)
 	if within != nil && (within != earlier.within || state.Outcome != earlier.outcome) {
-		k.connection.failTransaction(within, refuse(engine.OutOfOrder, "it settled a message that already had the outcome %v", earlier.outcome))
+		k.connection.failTransaction(within, refuse(broker.OutOfOrder, "it settled a message that already had the outcome %v", earlier.outcome))
 	}
 }
 

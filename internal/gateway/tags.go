@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 const maxTagSize = 32 // as AMQP says
@@ -39,7 +39,7 @@ func (tags *deliveryTags) of(id amqp.DeliveryID) []byte {
 }
 
 // errorAbout is wireError for the message with a tag, which may be nil.
-func errorAbout(tag []byte, cause *engine.Error) *amqp.Error {
+func errorAbout(tag []byte, cause *broker.Error) *amqp.Error {
 	converted := wireError(cause)
 	if tag != nil {
 		converted.Info = amqp.Fields{"delivery-tag": tag}

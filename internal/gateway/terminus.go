@@ -6,28 +6,29 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
-func kindOf(capabilities []amqp.Symbol) engine.Kind {
+func kindOf(capabilities []amqp.Symbol) broker.Kind {
 	for _, each := range capabilities {
 		switch each {
 		case amqp.CapabilityQueue, amqp.CapabilityTemporaryQueue:
-			return engine.Queue
+			return broker.Queue
 		case amqp.CapabilityTopic, amqp.CapabilityTemporaryTopic:
-			return engine.Topic
+			return broker.Topic
 		}
 	}
-	return engine.AnyKind
+	return broker.AnyKind
 }
 
 // addressOf reads a terminus. A dynamic one has a kind, and no name yet.
-func addressOf(text string, dynamic bool, capabilities []amqp.Symbol) (engine.Address, *engine.Error) {
+func addressOf(text string, dynamic bool, capabilities []amqp.Symbol) (broker.Address, *broker.Error) {
 	if dynamic {
-		return engine.Address{Kind: cmp.Or(kindOf(capabilities), engine.Queue)}, nil
+		return broker.Address{Kind: cmp.Or(kindOf(capabilities), broker.Queue)}, nil
 	}
-	return engine.ParseAddress(text, kindOf(capabilities))
+	return broker.ParseAddress(text, kindOf(capabilities))
 }
 
 // lifetime is what the answer says of a temporary destination, whatever was asked for.
@@ -69,12 +70,12 @@ func subscriptionOf(attach *amqp.Attach) engine.SubscriptionOptions {
 
 // readSource fills options from what a receiver asks for, and leaves in source only the filters that are
 // understood.
-func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOptions) (refusal *engine.Error) {
+func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOptions) (refusal *broker.Error) {
 	if options.Address, refusal = addressOf(source.Address, source.Dynamic, source.Capabilities); refusal != nil {
 		return refusal
 	}
 	// A client that names a topic as such, and asks for copies, describes what every subscriber gets.
-	subscribes := kindOf(source.Capabilities) == engine.Topic && options.Address.Kind == engine.Topic && options.Address.Group == ""
+	subscribes := kindOf(source.Capabilities) == broker.Topic && options.Address.Kind == broker.Topic && options.Address.Group == ""
 	options.Browse = source.DistributionMode == amqp.DistributionCopy && !subscribes && !source.Dynamic
 	selectors := 0
 	for key, value := range source.Filter {
@@ -84,11 +85,11 @@ func (c *connection) readSource(source *amqp.Source, options *engine.ConsumerOpt
 		case amqp.DescriptorSelectorFilter:
 			text, ok := described.Value.(string)
 			if selectors++; !ok || selectors > 1 {
-				return refuse(engine.Invalid, "invalid filter: a source takes one selector, which is a string")
+				return refuse(broker.Invalid, "invalid filter: a source takes one selector, which is a string")
 			}
 			var err error
 			if options.Selector, err = filter.Compile(text, c.options.Core.DialectOf(options.Address)); err != nil {
-				return refuse(engine.Invalid, "%v", err)
+				return refuse(broker.Invalid, "%v", err)
 			}
 		default:
 			delete(source.Filter, key)
@@ -108,12 +109,12 @@ func omitNoLocal(source *amqp.Source) {
 
 // recallSubscription fills options for a receiver that gives only a durable subscription's name, and
 // returns the source to answer with.
-func recallSubscription(e *engine.Engine, client *engine.Client, options *engine.ConsumerOptions) (*amqp.Source, *engine.Error) {
+func recallSubscription(e *engine.Engine, client *engine.Client, options *engine.ConsumerOptions) (*amqp.Source, *broker.Error) {
 	stored, refusal := e.FindSubscription(client, options.Subscription.Name, options.Subscription.Global)
 	if refusal != nil {
 		return nil, refusal
 	}
-	options.Address = engine.Address{Kind: engine.Topic, Name: stored.Topic}
+	options.Address = broker.Address{Kind: broker.Topic, Name: stored.Topic}
 	options.Selector, options.NoLocal, options.Subscription.Shared = stored.Filter, stored.NoLocal, stored.Shared
 	source := &amqp.Source{
 		Address: stored.Topic, Durable: amqp.DurableUnsettledState, ExpiryPolicy: amqp.ExpiryNever,

@@ -3,7 +3,7 @@ package offline
 import (
 	"encoding/binary"
 
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -106,7 +106,7 @@ func record(numbers ...uint64) (data []byte) {
 
 // createQueue leaves empty the seven fields that follow the name.
 func createQueue(id uint64, name string) []byte {
-	data := appendText(record(recordCreate, id, uint64(engine.Queue)), []byte(name))
+	data := appendText(record(recordCreate, id, uint64(broker.Queue)), []byte(name))
 	return append(data, make([]byte, 7)...)
 }
 

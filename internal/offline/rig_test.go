@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/offline"
 	"github.com/towline-mq/towline/internal/policy"
@@ -23,7 +24,7 @@ var labelPattern = regexp.MustCompile(`<<(.*?)>>`)
 
 // broker is the real engine and store on a simulated disk. Each of its
 // commands is a flush of its own.
-type broker struct {
+type testBroker struct {
 	t      *testing.T
 	disk   *simdisk.Disk
 	store  *store.Store
@@ -46,15 +47,15 @@ func equal(t *testing.T, what string, got, want any) {
 	}
 }
 
-func start(t *testing.T, disk *simdisk.Disk, directory string) *broker {
+func start(t *testing.T, disk *simdisk.Disk, directory string) *testBroker {
 	t.Helper()
 	b, err := tryStart(t, disk, directory)
 	must(t, err)
 	return b
 }
 
-func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *broker, err error) {
-	b = &broker{t: t, disk: disk}
+func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *testBroker, err error) {
+	b = &testBroker{t: t, disk: disk}
 	if b.store, err = store.Open(store.Options{FS: disk, Directory: directory, SegmentSize: 32 << 10, CacheSize: 64 << 10}); err != nil {
 		return nil, err
 	}
@@ -68,25 +69,25 @@ func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *broker, er
 	b.engine.SetTime(1 << 40)
 	b.engine.Start()
 	b.flush()
-	var refusal *engine.Error
+	var refusal *broker.Error
 	b.client, refusal = b.engine.Connect(engine.ClientOptions{ID: "test", Outlet: b})
 	b.allow(refusal)
 	return b, nil
 }
 
-func (b *broker) allow(refusal *engine.Error) {
+func (b *testBroker) allow(refusal *broker.Error) {
 	b.t.Helper()
 	if refusal != nil {
 		b.t.Fatal(refusal)
 	}
 }
 
-func (b *broker) Post(events []engine.Event) []engine.Event {
+func (b *testBroker) Post(events []engine.Event) []engine.Event {
 	b.events = append(b.events, events...)
 	return events
 }
 
-func (b *broker) flush() {
+func (b *testBroker) flush() {
 	for worked := true; worked; {
 		for b.engine.Step(); b.engine.Busy(); {
 			b.engine.Step()
@@ -98,7 +99,7 @@ func (b *broker) flush() {
 }
 
 // rest lets the store prove its tail, and checkpoint and compact if that is due.
-func (b *broker) rest() {
+func (b *testBroker) rest() {
 	b.store.Idle()
 	for more := true; more; {
 		var err error
@@ -108,11 +109,11 @@ func (b *broker) rest() {
 }
 
 // crash leaves the journal since the last checkpoint to be replayed, and proven by the next run's start.
-func (b *broker) crash() *simdisk.Disk {
+func (b *testBroker) crash() *simdisk.Disk {
 	return start(b.t, b.disk.Crash(0), "data").disk.Crash(0)
 }
 
-func (b *broker) stop() *simdisk.Disk {
+func (b *testBroker) stop() *simdisk.Disk {
 	b.engine.Disconnect(b.client, engine.Orderly)
 	b.flush()
 	b.engine.Stop()
@@ -120,14 +121,14 @@ func (b *broker) stop() *simdisk.Disk {
 	return b.disk
 }
 
-func (b *broker) address(text string) engine.Address {
-	address, refusal := engine.ParseAddress(text, engine.AnyKind)
+func (b *testBroker) address(text string) broker.Address {
+	address, refusal := broker.ParseAddress(text, broker.AnyKind)
 	b.allow(refusal)
 	return address
 }
 
 // stage sends a message, and does not flush.
-func (b *broker) stage(address, label string, change func(*engine.Send)) {
+func (b *testBroker) stage(address, label string, change func(*engine.Send)) {
 	producer, refusal := b.engine.OpenProducer(b.client, nil, b.address(address))
 	b.allow(refusal)
 	wire, err := (&amqp.Message{
@@ -141,21 +142,21 @@ func (b *broker) stage(address, label string, change func(*engine.Send)) {
 	b.engine.Send(producer, send)
 }
 
-func (b *broker) send(address string, labels ...string) {
+func (b *testBroker) send(address string, labels ...string) {
 	for _, label := range labels {
 		b.stage(address, label, nil)
 		b.flush()
 	}
 }
 
-func (b *broker) sendIn(transaction *engine.Transaction, address string, labels ...string) {
+func (b *testBroker) sendIn(transaction *engine.Transaction, address string, labels ...string) {
 	for _, label := range labels {
 		b.stage(address, label, func(send *engine.Send) { send.Transaction = transaction })
 		b.flush()
 	}
 }
 
-func (b *broker) sendLarge(address, label string) {
+func (b *testBroker) sendLarge(address, label string) {
 	blob, err := b.store.CreateBlob()
 	must(b.t, err)
 	_, err = blob.Write(make([]byte, 200_000))
@@ -166,7 +167,7 @@ func (b *broker) sendLarge(address, label string) {
 }
 
 // settle gives an outcome to the first messages of a queue.
-func (b *broker) settle(address string, count uint64, outcome queue.Outcome) {
+func (b *testBroker) settle(address string, count uint64, outcome queue.Outcome) {
 	consumer, refusal := b.engine.OpenConsumer(b.client, engine.ConsumerOptions{Address: b.address(address)})
 	b.allow(refusal)
 	b.events = nil
@@ -182,9 +183,9 @@ func (b *broker) settle(address string, count uint64, outcome queue.Outcome) {
 }
 
 // contents reads every message, and returns the labels by queue, and by "queue id".
-func (b *broker) contents() (queues map[string][]string, byID map[string]string) {
+func (b *testBroker) contents() (queues map[string][]string, byID map[string]string) {
 	queues, byID = map[string][]string{}, map[string]string{}
-	for _, name := range b.engine.Names(engine.Queue) {
+	for _, name := range b.engine.Names(broker.Queue) {
 		page, refusal := b.engine.Inspect(name, 0, 1000)
 		b.allow(refusal)
 		queues[name] = nil

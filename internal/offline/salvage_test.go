@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/offline"
 	"github.com/towline-mq/towline/internal/queue"
@@ -15,10 +16,10 @@ import (
 	"github.com/towline-mq/towline/internal/store/simdisk"
 )
 
-func fresh(t *testing.T) *broker { return start(t, simdisk.New(1), "data") }
+func fresh(t *testing.T) *testBroker { return start(t, simdisk.New(1), "data") }
 
 func TestDamagedBodyCostsOnlyItsMessage(t *testing.T) {
-	for name, end := range map[string]func(*broker) *simdisk.Disk{"replayed": (*broker).crash, "checkpointed": (*broker).stop} {
+	for name, end := range map[string]func(*testBroker) *simdisk.Disk{"replayed": (*testBroker).crash, "checkpointed": (*testBroker).stop} {
 		t.Run(name, func(t *testing.T) {
 			b := fresh(t)
 			b.settle("topic://news::a", 0, queue.Accept)
@@ -79,7 +80,7 @@ func TestMessagesOutliveTheDefinitionOfTheirQueue(t *testing.T) {
 func TestLostDeletionLeavesOneQueueOfTheName(t *testing.T) {
 	b := fresh(t)
 	b.send("work", "old")
-	b.allow(b.engine.Delete(engine.Queue, "work"))
+	b.allow(b.engine.Delete(broker.Queue, "work"))
 	b.flush()
 	b.send("work", "new")
 	stored := b.crash()
@@ -100,7 +101,7 @@ func TestTransactionIsWholeOrReported(t *testing.T) {
 		{"<<2>>", 1, "[before after]", "undecided 0 [{work 2}]"},
 	} {
 		b := fresh(t)
-		b.allow(b.engine.Declare(engine.Queue, "work"))
+		b.allow(b.engine.Declare(broker.Queue, "work"))
 		b.flush()
 		b.send("work", "before")
 		b.send("other", "between")
@@ -207,7 +208,7 @@ func TestRunningBrokerIsRefused(t *testing.T) {
 }
 
 // busy returns a store with a checkpoint, a pack, blobs and a tail.
-func busy(t *testing.T) *broker {
+func busy(t *testing.T) *testBroker {
 	b := fresh(t)
 	for i := range 50 {
 		if b.send("passing", fmt.Sprint("p", i)); i%5 == 0 {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -105,8 +106,8 @@ func (r *blockReader) Read(target []byte) (int, error) {
 }
 
 func (f *fields) definition() (id uint64, named destination) {
-	id, kind := f.number(), engine.Kind(f.number())
-	return id, destination{string(f.bytes()), kind == engine.Topic}
+	id, kind := f.number(), broker.Kind(f.number())
+	return id, destination{string(f.bytes()), kind == broker.Topic}
 }
 
 // Apply implements store.Machine.
@@ -188,7 +189,7 @@ func (s *survivor) endRun() error { return s.Apply(store.Record{Data: record(rec
 
 // dropDamaged removes the messages whose bodies are damaged, and counts the rest.
 func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
-	names, kept := s.Names(engine.Queue), map[uint64]int64{}
+	names, kept := s.Names(broker.Queue), map[uint64]int64{}
 	slices.Sort(names)
 	for _, name := range names {
 		id := s.ids[destination{name: name}]

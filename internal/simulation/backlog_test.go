@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // backlog is the numbers of a queue's messages, in order, in a form that can be compared.
@@ -37,7 +37,7 @@ func (w *world) inventPlain() *message {
 }
 
 // sendPlain returns nil if the send is refused.
-func (c *client) sendPlain(to engine.Address) *message {
+func (c *client) sendPlain(to broker.Address) *message {
 	m := c.inventPlain()
 	c.trace("%s takes %d, which is %s, for %v", c.node.name, m.number, m.color, to)
 	link := new(plainLink)

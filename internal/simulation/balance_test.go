@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -11,7 +12,7 @@ import (
 // judgeIdentity holds at any moment: in equals out plus stored, for each queue and in the sum.
 func (n *node) judgeIdentity() {
 	for _, name := range n.queueNames() {
-		status, err := n.engine.Status(engine.Queue, name)
+		status, err := n.engine.Status(broker.Queue, name)
 		n.allow(err)
 		if status.Counters.In() != status.Counters.Out()+uint64(status.Stored) {
 			n.violate("%s at %s stores %d, and has counted %+v", name, n.name, status.Stored, status.Counters)
@@ -68,7 +69,7 @@ func (n *node) judgeHubBalance() {
 			n.violate("%s at %s lists %d messages, and the model has %+v", name, n.name, depths[name], *want[name])
 		}
 		if _, isListed := depths[name]; isListed {
-			status, _ := n.engine.Status(engine.Queue, name)
+			status, _ := n.engine.Status(broker.Queue, name)
 			n.judgeCounters(name, status.Counters, *want[name])
 		}
 	}

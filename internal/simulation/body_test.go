@@ -6,6 +6,7 @@ import (
 
 	"github.com/Azure/go-amqp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -64,7 +65,7 @@ func (w *world) prepare(at *node, m *message) *engine.Send {
 		}
 	}
 	if err != nil {
-		send.Fault = &engine.Error{Code: engine.LimitExceeded, Text: err.Error()}
+		send.Fault = &broker.Error{Code: broker.LimitExceeded, Text: err.Error()}
 	}
 	send.Wire, err = encoded.MarshalBinary()
 	w.must(err)

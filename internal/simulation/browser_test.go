@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -11,7 +12,7 @@ import (
 // browser is a link that only looks. It stays attached while other clients and faults act.
 type browser struct {
 	client   *client
-	address  engine.Address
+	address  broker.Address
 	color    string
 	consumer *engine.Consumer
 	granted  uint64
@@ -22,9 +23,9 @@ type browser struct {
 func (c *client) browse() {
 	if len(c.browsers) == 0 || (len(c.browsers) < 3 && c.random.IntN(3) == 0) {
 		c.openBrowser(pick(c.random,
-			c.source, c.source, c.source, engine.Address{Name: c.target.Name}, engine.Address{Name: deadLetters}, newsGroup, newsGroup, newsTopic,
-			engine.Address{Kind: engine.Queue, Name: contested},
-			engine.Address{Kind: engine.Topic, Name: "#"}, engine.Address{Name: missing}, engine.Address{Kind: engine.Topic, Name: missing, Group: "group"},
+			c.source, c.source, c.source, broker.Address{Name: c.target.Name}, broker.Address{Name: deadLetters}, newsGroup, newsGroup, newsTopic,
+			broker.Address{Kind: broker.Queue, Name: contested},
+			broker.Address{Kind: broker.Topic, Name: "#"}, broker.Address{Name: missing}, broker.Address{Kind: broker.Topic, Name: missing, Group: "group"},
 		), pick(c.random, "", "", "red", "blue"), pick(c.random, 0, 2, 100))
 		return
 	}
@@ -42,15 +43,15 @@ func (c *client) browse() {
 }
 
 // openBrowser returns nil if the edge refuses, as it does for a queue that it does not host.
-func (c *client) openBrowser(address engine.Address, color string, credit int) (opened *browser) {
+func (c *client) openBrowser(address broker.Address, color string, credit int) (opened *browser) {
 	b := &browser{client: c, address: address, color: color}
 	options := engine.ConsumerOptions{
 		Link: b, Address: address, Selector: c.selector(color), Browse: true,
 		// On a topic, an unsettled link that asks for copies is a subscriber.
-		Presettled: (address.Group == "" && c.node.engine.SourceKind(address) == engine.Topic) || c.random.IntN(2) == 0,
+		Presettled: (address.Group == "" && c.node.engine.SourceKind(address) == broker.Topic) || c.random.IntN(2) == 0,
 	}
 	c.node.readOnly(fmt.Sprintf("a browser of %v", address), func() {
-		var err *engine.Error
+		var err *broker.Error
 		b.consumer, err = c.node.engine.OpenConsumer(c.connection, options)
 		if err != nil && c.node == c.edge {
 			return
@@ -92,7 +93,7 @@ func (b *browser) hear(event *engine.Event) {
 	}
 	c.count("browsed")
 	switch position := event.Delivery.Position; {
-	case b.address.Name == missing || (b.address.Kind == engine.Topic && b.address.Group == ""):
+	case b.address.Name == missing || (b.address.Kind == broker.Topic && b.address.Group == ""):
 		c.violate("a browser of %v, which holds nothing, was shown %v", b.address, m)
 	case slices.Contains(b.seen, position):
 		c.violate("a browser was shown %v twice", m)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -42,7 +43,7 @@ type (
 
 func (w *world) connect(at *node, consumes bool, color string) *client {
 	c := &client{world: w, node: at, since: w.now, tally: w.tallies[at], color: color}
-	var err *engine.Error
+	var err *broker.Error
 	c.connection, err = at.engine.Connect(engine.ClientOptions{ID: "client", Outlet: c})
 	w.allow(err)
 	c.producer, err = at.engine.OpenProducer(c.connection, sendLink{}, w.target)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -74,8 +75,8 @@ func (n *node) ask() *question {
 	n.readOnly(fmt.Sprintf("a question to %s in %s", q.command, q.queue), func() {
 		switch q.command {
 		case "delete":
-			var err *engine.Error
-			q.contents, err = n.engine.Contents(engine.Queue, q.queue)
+			var err *broker.Error
+			q.contents, err = n.engine.Contents(broker.Queue, q.queue)
 			n.allow(err)
 			n.show(q, all, int(q.contents.Messages))
 		case "purge":
@@ -202,7 +203,7 @@ func (n *node) isStale(q *question, present []listed, now *imprint) fact {
 }
 
 // carryOut offers a Remove, a Move or a Retry every message, so that only the plan limits it.
-func (n *node) carryOut(q *question, present []listed) (err *engine.Error) {
+func (n *node) carryOut(q *question, present []listed) (err *broker.Error) {
 	e := n.engine
 	switch q.command {
 	case "skip", "resume":
@@ -214,7 +215,7 @@ func (n *node) carryOut(q *question, present []listed) (err *engine.Error) {
 		}
 		return e.PurgePlanned(q.queue, q.plan, operator)
 	case "delete":
-		if err = e.DeleteShown(engine.Queue, q.queue, q.contents); err == nil {
+		if err = e.DeleteShown(broker.Queue, q.queue, q.contents); err == nil {
 			n.tallies[n].noteDeletion(q.queue, len(present))
 		}
 		return err

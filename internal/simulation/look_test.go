@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -64,10 +65,10 @@ func (n *node) checkpoint() (blocks []byte) {
 func (n *node) imprint() imprint {
 	taken := imprint{Records: n.store.Appended(), Checkpoint: n.checkpoint(), Destinations: map[string]engine.Status{}}
 	for _, name := range n.queueNames() {
-		taken.Destinations[name], _ = n.engine.Status(engine.Queue, name)
+		taken.Destinations[name], _ = n.engine.Status(broker.Queue, name)
 	}
-	for _, name := range n.engine.Names(engine.Topic) {
-		taken.Destinations["topic://"+name], _ = n.engine.Status(engine.Topic, name)
+	for _, name := range n.engine.Names(broker.Topic) {
+		taken.Destinations["topic://"+name], _ = n.engine.Status(broker.Topic, name)
 	}
 	return taken
 }
@@ -100,10 +101,10 @@ func (n *node) look() {
 	name := pick(n.random, append(n.queueNames(), n.queue, n.target.Name, missing, missing+"::group")...)
 	e := n.engine
 	n.readOnly("a look at "+name, func() {
-		for _, kind := range []engine.Kind{engine.Queue, engine.Topic} {
+		for _, kind := range []broker.Kind{broker.Queue, broker.Topic} {
 			_, _ = e.Status(kind, name)
 			_, _ = e.Contents(kind, name)
-			_ = e.CheckConsumer(new(engine.Client), engine.ConsumerOptions{Address: engine.Address{Kind: kind, Name: name}})
+			_ = e.CheckConsumer(new(engine.Client), engine.ConsumerOptions{Address: broker.Address{Kind: kind, Name: name}})
 		}
 		for _, position := range append(positionsOf(n, name), 0) {
 			_, _ = e.Why(name, position)
@@ -119,24 +120,24 @@ func (n *node) look() {
 
 // attachInVain tries an attach that must be refused, most of them after a step that could have created something.
 func (n *node) attachInVain() {
-	absentTopic := engine.Address{Kind: engine.Topic, Name: missing}
-	absentGroup := engine.Address{Kind: engine.Topic, Name: missing, Group: "group"}
+	absentTopic := broker.Address{Kind: broker.Topic, Name: missing}
+	absentGroup := broker.Address{Kind: broker.Topic, Name: missing, Group: "group"}
 	type attempt struct {
 		engine.ConsumerOptions
 		mayCreate, sends bool
 	}
 	attempts := []attempt{
-		{ConsumerOptions: engine.ConsumerOptions{Address: engine.Address{Name: missing}}},
+		{ConsumerOptions: engine.ConsumerOptions{Address: broker.Address{Name: missing}}},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup}},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentTopic}, sends: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup}, mayCreate: true, sends: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup, NoLocal: true}, mayCreate: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentTopic, Subscription: engine.SubscriptionOptions{Durable: true}}, mayCreate: true},
-		{ConsumerOptions: engine.ConsumerOptions{Address: engine.Address{Name: "$temp.gone"}}, mayCreate: true},
+		{ConsumerOptions: engine.ConsumerOptions{Address: broker.Address{Name: "$temp.gone"}}, mayCreate: true},
 	}
 	switch {
 	case n == n.edge && !n.rules.AutoCreateIsSet:
-		attempts = append(attempts, attempt{ConsumerOptions: engine.ConsumerOptions{Address: engine.Address{Kind: engine.Queue, Name: n.target.Name}}, mayCreate: true})
+		attempts = append(attempts, attempt{ConsumerOptions: engine.ConsumerOptions{Address: broker.Address{Kind: broker.Queue, Name: n.target.Name}}, mayCreate: true})
 	case n != n.edge && n.source.Group != "" && !n.rules.ReplaceFilter:
 		attempts = append(attempts, attempt{ConsumerOptions: engine.ConsumerOptions{Address: n.source, Selector: n.selector("red")}, mayCreate: true})
 	}
@@ -144,7 +145,7 @@ func (n *node) attachInVain() {
 	n.count("refused attach")
 	n.readOnly(fmt.Sprintf("a refused attach to %v", chosen.Address), func() {
 		connection, err := n.engine.Connect(engine.ClientOptions{
-			ID: "stranger", Outlet: new(mailbox), MayCreate: func(engine.Kind, string) bool { return chosen.mayCreate },
+			ID: "stranger", Outlet: new(mailbox), MayCreate: func(broker.Kind, string) bool { return chosen.mayCreate },
 		})
 		n.allow(err)
 		if chosen.sends {

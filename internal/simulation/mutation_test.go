@@ -24,15 +24,15 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a follower answers before its write": {"replica/replica.go", "if r.unwritten || !r.writingSince.IsZero()", "if r.isLeader() && (r.unwritten || !r.writingSince.IsZero())"},
 		"a lease that never ends":             {"replica/replica.go", "now.Before(r.leaseEnd)", "!now.IsZero()"},
 
-		"a browser consumes a group": {"engine/source.go", "if d.kind == Queue || options.Browse {", "if d.kind == Queue {"},
+		"a browser consumes a group": {"engine/source.go", "if d.kind == broker.Queue || options.Browse {", "if d.kind == broker.Queue {"},
 		"a browser erases a filter": {
 			"engine/browser.go", "return e.attach(client, source, options), nil",
 			"if source.kind == Subscription && source.filter != nil { e.changeTerms(source, terms{}) }; return e.attach(client, source, options), nil",
 		},
-		"a browser creates a queue": {"engine/browser.go", "source = e.vacancy(address.Name)", "source = e.createNamed(Queue, address.Name, claimed)"},
+		"a browser creates a queue": {"engine/browser.go", "source = e.vacancy(address.Name)", "source = e.createNamed(broker.Queue, address.Name, claimed)"},
 		"a refused attach creates a topic": {
-			"engine/source.go", "if err == nil && plan.kind == Topic {",
-			"if err == nil && plan.kind == Topic { if client.Outlet != nil && plan.found == nil { plan.found = e.createNamed(Topic, options.Address.Name, claimed) }",
+			"engine/source.go", "if err == nil && plan.kind == broker.Topic {",
+			"if err == nil && plan.kind == broker.Topic { if client.Outlet != nil && plan.found == nil { plan.found = e.createNamed(broker.Topic, options.Address.Name, claimed) }",
 		},
 		"an attach replaces a filter":  {"engine/terms.go", "case d.policy.ReplaceFilter && !busy:", "case !busy:"},
 		"a last selector is forgotten": {"engine/terms.go", "own = t.requested", "own = t.filter"},

@@ -3,6 +3,7 @@ package simulation
 import (
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -43,13 +44,13 @@ func (c *client) replyTo() *requester {
 		old.deleted = true
 	}
 	r := &requester{client: c}
-	var err *engine.Error
-	r.name, err = e.CreateTemporary(c.connection, engine.Queue)
+	var err *broker.Error
+	r.name, err = e.CreateTemporary(c.connection, broker.Queue)
 	c.allow(err)
 	if c.temporaryNames[r.name] {
 		c.violate("%s has given out %s, which another requester has had", c.node.name, r.name)
 	}
-	r.consumer, err = e.OpenConsumer(c.connection, engine.ConsumerOptions{Link: r, Address: engine.Address{Kind: engine.Queue, Name: r.name}})
+	r.consumer, err = e.OpenConsumer(c.connection, engine.ConsumerOptions{Link: r, Address: broker.Address{Kind: broker.Queue, Name: r.name}})
 	c.allow(err)
 	e.Flow(r.consumer, queue.Grant{Messages: 1 << 40, Window: 1 << 60}, 0)
 	c.temporaryNames[r.name], c.requester, c.tally.requesters = true, r, append(c.tally.requesters, r)
@@ -75,7 +76,7 @@ func (c *client) respond(to *requester, transacted bool) {
 	r.excused = !r.durable && !c.node.member
 	r.asReply, c.replies = r, append(c.replies, r)
 	c.trace("%s takes the reply %d for %s, transacted: %t", c.node.name, r.number, to.name, transacted)
-	producer, err := c.node.engine.OpenProducer(c.connection, r, engine.Address{Kind: engine.Queue, Name: to.name})
+	producer, err := c.node.engine.OpenProducer(c.connection, r, broker.Address{Kind: broker.Queue, Name: to.name})
 	c.allow(err)
 	send := c.prepare(c.node, r.message)
 	if transacted {
@@ -93,7 +94,7 @@ func (r *reply) lacksRequesterAt(n *node) bool {
 // hear takes the answer to the reply's send.
 func (r *reply) hear(c *client, event *engine.Event) {
 	switch refused := event.Kind == engine.Refused; {
-	case refused && event.Err.Code == engine.NotFound && (r.transacted || !r.lacksRequesterAt(c.node)):
+	case refused && event.Err.Code == broker.NotFound && (r.transacted || !r.lacksRequesterAt(c.node)):
 		c.violate("the reply %v was refused: %v", r.message, event.Err)
 	case refused:
 		r.stored = no

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/replica"
@@ -71,11 +72,11 @@ func (w *world) backlog() (messages int64) {
 	if !w.edge.alive() {
 		return -1
 	}
-	for _, name := range w.edge.engine.Names(engine.Queue) {
-		status, _ := w.edge.engine.Status(engine.Queue, name)
+	for _, name := range w.edge.engine.Names(broker.Queue) {
+		status, _ := w.edge.engine.Status(broker.Queue, name)
 		messages += status.Queue.Ready + status.Queue.Blocked + status.Queue.Delayed + status.Queue.InFlight
 	}
-	if hub := w.server(); hub != nil && slices.ContainsFunc(hub.engine.Names(engine.Queue), isReplyCarrier) {
+	if hub := w.server(); hub != nil && slices.ContainsFunc(hub.engine.Names(broker.Queue), isReplyCarrier) {
 		messages++
 	}
 	return messages
@@ -132,7 +133,7 @@ func (w *world) judgeBalance() {
 func (w *world) resume() {
 	for paused := true; paused; {
 		w.rest()
-		status, err := w.latest.engine.Status(engine.Queue, w.queue)
+		status, err := w.latest.engine.Status(broker.Queue, w.queue)
 		if w.allow(err); status.Queue.Paused {
 			w.allow(w.latest.engine.Pause(w.queue, false))
 		}
@@ -221,7 +222,7 @@ func (w *world) judgeDisks() {
 			}
 		}
 		for _, name := range []string{deadLetters, aside, errorQueue, contested, contestedGroup, w.subscriptions[0].name, w.subscriptions[1].name} {
-			_ = w.latest.engine.Delete(engine.Queue, name)
+			_ = w.latest.engine.Delete(broker.Queue, name)
 		}
 		w.rest()
 	}

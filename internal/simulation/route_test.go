@@ -3,6 +3,7 @@ package simulation
 import (
 	"bytes"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -160,7 +161,7 @@ func (w *world) openLane(pending *engine.Lane, from, to *routeEnd) {
 		w.violate("the hub has opened a lane for %v to the edge, which takes only replies", pending.Address)
 	}
 	link := &lane{lane: pending, carried: map[uint64]passage{}}
-	var err *engine.Error
+	var err *broker.Error
 	link.consumer, err = from.node.engine.OpenLane(from.connection, pending, link)
 	w.allow(err)
 	link.producer, err = to.node.engine.OpenRouteProducer(to.connection, link, pending.Address)

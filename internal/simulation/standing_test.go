@@ -1,6 +1,9 @@
 package simulation
 
-import "github.com/towline-mq/towline/internal/engine"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/engine"
+)
 
 // Clients use this name as a queue, as a topic and as neither, in any order.
 const (
@@ -35,24 +38,24 @@ func (c *client) useContestedName() {
 	e := c.node.engine
 	switch roll := c.random.IntN(16); {
 	case roll < 6:
-		c.sendToContested(engine.AnyKind)
+		c.sendToContested(broker.AnyKind)
 	case roll < 7:
-		c.sendToContested(engine.Queue)
+		c.sendToContested(broker.Queue)
 	case roll < 8:
 		c.trace("%s: a consumer claims %s", c.node.name, contested)
-		c.attachBriefly(engine.Address{Kind: engine.Queue, Name: contested})
+		c.attachBriefly(broker.Address{Kind: broker.Queue, Name: contested})
 		c.namesakes.change(&c.history, func(state *nameState) { state.queue = claimed })
 	case roll < 11:
 		c.subscribeToContested()
 	case roll < 14:
 		c.trace("%s: an operator deletes the queue %s", c.node.name, contested)
-		if e.Delete(engine.Queue, contested) == nil {
+		if e.Delete(broker.Queue, contested) == nil {
 			c.tally.noteDeletion(contested, c.namesakes.states()[0].queued.length())
 		}
 		c.namesakes.change(&c.history, func(state *nameState) { state.queue, state.queued = absent, "" })
 	default:
 		c.trace("%s: an operator deletes the topic %s", c.node.name, contested)
-		if e.Delete(engine.Topic, contested) == nil {
+		if e.Delete(broker.Topic, contested) == nil {
 			c.tally.noteDeletion(contestedGroup, c.namesakes.states()[0].published.length())
 		}
 		c.namesakes.change(&c.history, func(state *nameState) { state.group, state.published = false, "" })
@@ -62,25 +65,25 @@ func (c *client) useContestedName() {
 	c.node.judgeNamesakes()
 }
 
-func (c *client) attachBriefly(address engine.Address) {
+func (c *client) attachBriefly(address broker.Address) {
 	consumer, err := c.node.engine.OpenConsumer(c.connection, engine.ConsumerOptions{Link: ignoredLink{}, Address: address})
 	c.allow(err)
 	c.allow(c.node.engine.CloseConsumer(consumer, false))
 }
 
-func (c *client) sendToContested(kind engine.Kind) {
+func (c *client) sendToContested(kind broker.Kind) {
 	published := func() uint64 {
-		status, _ := c.node.engine.Status(engine.Topic, contested)
+		status, _ := c.node.engine.Status(broker.Topic, contested)
 		return status.Counters.Published + status.Counters.Unrouted + status.Counters.Refused
 	}
 	before := published()
-	m := c.sendPlain(engine.Address{Kind: kind, Name: contested})
+	m := c.sendPlain(broker.Address{Kind: kind, Name: contested})
 	toTopic := published() > before
-	if !c.namesakes.narrow(func(state nameState) bool { return toTopic == (kind == engine.AnyKind && state.meansTopic()) }) {
+	if !c.namesakes.narrow(func(state nameState) bool { return toTopic == (kind == broker.AnyKind && state.meansTopic()) }) {
 		c.violate("a send to the %s %s reached the topic: %t, and it was one of %+v", kind, contested, toTopic, c.namesakes.candidates)
 	}
 	if !toTopic {
-		wanted := map[engine.Kind]firmness{engine.AnyKind: guessed, engine.Queue: sentTo}[kind]
+		wanted := map[broker.Kind]firmness{broker.AnyKind: guessed, broker.Queue: sentTo}[kind]
 		c.namesakes.change(&c.history, func(state *nameState) { state.queue = max(state.queue, wanted) })
 	} else if c.namesakes.states()[0].queue == guessed {
 		c.count("queue gave way to a topic")
@@ -98,7 +101,7 @@ func (c *client) sendToContested(kind engine.Kind) {
 
 func (c *client) subscribeToContested() {
 	c.trace("%s: a consumer subscribes to %s", c.node.name, contested)
-	c.attachBriefly(engine.Address{Kind: engine.Topic, Name: contested, Group: "readers"})
+	c.attachBriefly(broker.Address{Kind: broker.Topic, Name: contested, Group: "readers"})
 	joined := c.namesakes.states()[0].group
 	c.namesakes.change(&c.history, func(state *nameState) { state.topic = true })
 	c.namesakes.change(&c.history, func(state *nameState) { state.group = true })
@@ -110,11 +113,11 @@ func (c *client) subscribeToContested() {
 }
 
 func (n *node) judgeNamesakes() {
-	exists := func(kind engine.Kind, name string) bool {
+	exists := func(kind broker.Kind, name string) bool {
 		_, err := n.engine.Status(kind, name)
 		return err == nil
 	}
-	queue, topic, group := exists(engine.Queue, contested), exists(engine.Topic, contested), exists(engine.Queue, contestedGroup)
+	queue, topic, group := exists(broker.Queue, contested), exists(broker.Topic, contested), exists(broker.Queue, contestedGroup)
 	if !n.namesakes.narrow(func(state nameState) bool {
 		return (state.queue != absent) == queue && state.topic == topic && state.group == group
 	}) {
@@ -138,7 +141,7 @@ func (w *world) judgeClaim() {
 	if !w.rules.AutoCreateIsSet {
 		return
 	}
-	err := w.edge.engine.CheckConsumer(new(engine.Client), engine.ConsumerOptions{Address: engine.Address{Kind: engine.Queue, Name: contested}})
+	err := w.edge.engine.CheckConsumer(new(engine.Client), engine.ConsumerOptions{Address: broker.Address{Kind: broker.Queue, Name: contested}})
 	if !w.namesakes.narrow(func(state nameState) bool { return (state.queue == claimed) == (err != nil) }) {
 		w.violate("a consumer of %s at the edge would get %v, and at the hub it is one of %+v", contested, err, w.namesakes.candidates)
 	}

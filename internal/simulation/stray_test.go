@@ -3,14 +3,15 @@ package simulation
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
 // The edge forwards messages for these, and the hub has neither.
 var (
-	strayQueue = engine.Address{Kind: engine.Queue, Name: "nowhere"}
-	strayTopic = engine.Address{Kind: engine.Topic, Name: "void"}
+	strayQueue = broker.Address{Kind: broker.Queue, Name: "nowhere"}
+	strayTopic = broker.Address{Kind: broker.Topic, Name: "void"}
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 // strayLink is the link of one message with nowhere to go.
 type strayLink struct {
-	to      engine.Address
+	to      broker.Address
 	message *message
 }
 

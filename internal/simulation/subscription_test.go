@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
 // Applications and an operator disagree about the selectors of this topic's subscriptions.
 var (
-	newsTopic = engine.Address{Kind: engine.Topic, Name: "news"}
-	newsGroup = engine.Address{Kind: engine.Topic, Name: "news", Group: "readers"}
+	newsTopic = broker.Address{Kind: broker.Topic, Name: "news"}
+	newsGroup = broker.Address{Kind: broker.Topic, Name: "news", Group: "readers"}
 )
 
 // colors stand for selectors, and "" for none.
@@ -146,7 +147,7 @@ func (c *client) subscribe(s *subscription, wish attachment) {
 	c.trace("%s: an attach to %s with %+v", n.name, s.name, wish)
 	before := n.imprint()
 	consumer, err := n.engine.OpenConsumer(c.connection, c.optionsFor(s, wish))
-	status, _ := n.engine.Status(engine.Queue, s.name)
+	status, _ := n.engine.Status(broker.Queue, s.name)
 	got := joined
 	if err != nil {
 		got = refused
@@ -205,7 +206,7 @@ func (c *client) refilter(s *subscription, color string) {
 func (c *client) recreate(s *subscription) {
 	c.trace("%s: an operator deletes %s", c.node.name, s.name)
 	if s.states()[0].exists {
-		c.allow(c.node.engine.Delete(engine.Queue, s.name))
+		c.allow(c.node.engine.Delete(broker.Queue, s.name))
 		c.forgetSubscription(s)
 	}
 	if s.isGroup {
@@ -224,7 +225,7 @@ func (c *client) forgetSubscription(s *subscription) {
 }
 
 func (n *node) judgeFilter(s *subscription) {
-	status, err := n.engine.Status(engine.Queue, s.name)
+	status, err := n.engine.Status(broker.Queue, s.name)
 	explained := s.narrow(func(state subscriptionState) bool {
 		return state.exists == (err == nil) && (state.filter == "") == (status.Filter == "") && strings.Contains(status.Filter, state.filter)
 	})

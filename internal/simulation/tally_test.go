@@ -3,6 +3,7 @@ package simulation
 import (
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -78,7 +79,7 @@ func (n *node) beginTally() {
 // depths counts the messages that an operator can list.
 func (n *node) depths() map[string]uint64 {
 	depths := map[string]uint64{}
-	for _, name := range n.engine.Names(engine.Queue) {
+	for _, name := range n.engine.Names(broker.Queue) {
 		depths[name] = uint64(len(positionsOf(n, name)))
 	}
 	return depths

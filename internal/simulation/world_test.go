@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/replica"
@@ -30,7 +31,7 @@ type world struct {
 	counts map[string]int
 
 	rules          policy.Policy
-	source, target engine.Address
+	source, target broker.Address
 	queue          string
 	departures     []engine.Departure
 	shortLog       bool
@@ -64,7 +65,7 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) allow(err *engine.Error) {
+func (w *world) allow(err *broker.Error) {
 	if err != nil {
 		w.violate("%v", err)
 	}
@@ -84,12 +85,12 @@ func newWorld(seed uint64) *world {
 		model:  model{byNumber: map[int]*message{}, subscriptions: newSubscriptions(), temporaryNames: map[string]bool{}, tallies: map[*node]*tally{}},
 		random: random, now: 1e12, counts: map[string]int{}, cut: map[[2]*node]bool{},
 		rules: policy.Default(), departures: pick(random, []engine.Departure{engine.Orderly}, []engine.Departure{engine.Orderly, engine.Lost}),
-		source: engine.Address{Kind: engine.Queue, Name: mainName}, target: engine.Address{Kind: engine.Queue, Name: mainName}, queue: mainName,
+		source: broker.Address{Kind: broker.Queue, Name: mainName}, target: broker.Address{Kind: broker.Queue, Name: mainName}, queue: mainName,
 	}
 	w.rules.MaxDeliveries, w.rules.MaxExactGroups, w.rules.GroupBuckets = pick(random, 3, 8), pick(random, 1000, 1000, 1), 2
 	w.rules.ReplaceFilter, w.rules.HoldPoison, w.rules.AutoCreateIsSet = random.IntN(3) == 0, random.IntN(3) == 0, random.IntN(3) == 0
 	if random.IntN(3) == 0 {
-		w.target.Kind, w.source, w.queue = engine.Topic, engine.Address{Kind: engine.Topic, Name: mainName, Group: "all"}, mainName+"::all"
+		w.target.Kind, w.source, w.queue = broker.Topic, broker.Address{Kind: broker.Topic, Name: mainName, Group: "all"}, mainName+"::all"
 	}
 	w.shortLog = random.IntN(3) == 0
 	size := pick(random, 1, 3, 3, 5)
@@ -105,8 +106,8 @@ func newWorld(seed uint64) *world {
 }
 
 func (w *world) declare(at *engine.Engine) {
-	if w.target.Kind == engine.Queue {
-		w.allow(at.Declare(engine.Queue, w.queue))
+	if w.target.Kind == broker.Queue {
+		w.allow(at.Declare(broker.Queue, w.queue))
 	} else {
 		w.allow(at.DeclareGroup(w.source, nil))
 	}
@@ -222,7 +223,7 @@ func (w *world) useClients() {
 	present := w.clientsOf(at)
 	if (len(present) == 0 || (len(present) < 4 && at != w.edge)) && at.alive() && at.serving && !at.paused && w.random.IntN(4) == 0 {
 		color := ""
-		if w.target.Kind == engine.Queue && w.rules.MaxExactGroups > 1 {
+		if w.target.Kind == broker.Queue && w.rules.MaxExactGroups > 1 {
 			color = pick(w.random, "", "", "red", "blue")
 		}
 		if c := w.connect(at, at != w.edge, color); c.consumer != nil {

@@ -1,4 +1,4 @@
-package engine
+package broker
 
 import (
 	"net/url"
@@ -18,7 +18,7 @@ const (
 	Queue
 	Topic
 	Subscription
-	// Relay and Outbox hold messages for other brokers: see relay and Lane.
+	// Relay and Outbox hold messages for other brokers.
 	Relay
 	Outbox
 )
@@ -27,11 +27,15 @@ func (k Kind) String() string {
 	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox"}[k]
 }
 
-// temporaryPrefix starts the names of temporary destinations, so that a late
-// reply to one that is gone never creates a queue.
-const temporaryPrefix = "$temp."
+// Prefixed returns the address of a destination of this kind, such as "queue://orders".
+func (k Kind) Prefixed(name string) string { return k.String() + "://" + name }
 
-const groupSeparator = "::"
+// TemporaryPrefix starts the names of temporary destinations, so that a late
+// reply to one that is gone never creates a queue.
+const TemporaryPrefix = "$temp."
+
+// GroupSeparator stands between a topic and its consumer group.
+const GroupSeparator = "::"
 
 // Address names a queue, a topic, or a topic's consumer group.
 type Address struct {
@@ -40,8 +44,8 @@ type Address struct {
 	Group string
 }
 
-// groupName returns the name of the subscription that is the address's consumer group.
-func (a Address) groupName() string { return a.Name + groupSeparator + a.Group }
+// GroupName returns the name of the subscription that is the address's consumer group.
+func (a Address) GroupName() string { return a.Name + GroupSeparator + a.Group }
 
 // ParseAddress reads an address as a client gives it. hint is the kind that the
 // terminus or the message names, which a prefix or "::" overrides.
@@ -61,29 +65,30 @@ func ParseAddress(text string, hint Kind) (Address, *Error) {
 			break
 		}
 	}
-	if name, group, found := strings.Cut(address.Name, groupSeparator); found {
+	if name, group, found := strings.Cut(address.Name, GroupSeparator); found {
 		if prefixed == Queue {
-			return address, refuse(Invalid, "the address %q names a queue, and only topics have consumer groups", text)
+			return address, Refuse(Invalid, "the address %q names a queue, and only topics have consumer groups", text)
 		}
 		if strings.Contains(group, "|") {
-			return address, refuse(Invalid, "the consumer group name %q has a bar", group)
+			return address, Refuse(Invalid, "the consumer group name %q has a bar", group)
 		}
-		if err := checkName("consumer group name", group); err != nil {
+		if err := CheckName("consumer group name", group); err != nil {
 			return address, err
 		}
 		address = Address{Kind: Topic, Name: name, Group: group}
 	}
-	return address, checkName("destination name", address.Name)
+	return address, CheckName("destination name", address.Name)
 }
 
-func checkName(what, name string) *Error {
+// CheckName refuses a name that cannot be stored or shown. what is the kind of name, for the refusal.
+func CheckName(what, name string) *Error {
 	switch {
 	case name == "":
-		return refuse(Invalid, "the %s is empty", what)
+		return Refuse(Invalid, "the %s is empty", what)
 	case len(name) > policy.MaxNameLength:
-		return refuse(Invalid, "the %s has %d bytes, and the limit is %d", what, len(name), policy.MaxNameLength)
+		return Refuse(Invalid, "the %s has %d bytes, and the limit is %d", what, len(name), policy.MaxNameLength)
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return refuse(Invalid, "the %s %q has a control character or is not UTF-8", what, name)
+		return Refuse(Invalid, "the %s %q has a control character or is not UTF-8", what, name)
 	}
 	return nil
 }
