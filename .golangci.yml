@@ -167,6 +167,12 @@ linters:
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/transport
+        operator:
+          list-mode: lax
+          files: ["**/internal/admin/**", "!**/internal/admin/send.go", "!$test"]
+          deny:
+            - pkg: github.com/towline-mq/towline/internal/engine
+              desc: only the core may know that there is one engine; use core.Operator
         auth:
           list-mode: lax
           files: ["**/internal/auth/**", "**/internal/transport/**", "!$test"]

@@ -1,8 +1,8 @@
 // Package admin serves the broker's HTTP port: health, readiness, metrics and
 // the operator's API.
 //
-// It holds the engine's lock for one bounded slice of work at a time, and reads
-// bodies only outside it.
+// It sees the broker through core.Operator, as plain data. Bodies are read and
+// filters are evaluated here, where they hold up no client.
 package admin
 
 import (
@@ -49,8 +49,9 @@ type Broker struct {
 // attachment is a Broker from Attach to Detach.
 type attachment struct {
 	Broker
-	sampler *sampler
-	metrics func() http.Handler
+	operator core.Operator
+	sampler  *sampler
+	metrics  func() http.Handler
 
 	life  context.Context
 	end   context.CancelFunc
@@ -80,7 +81,8 @@ func (s *Server) Join(cluster Cluster) {
 
 // Attach makes the server ready.
 func (s *Server) Attach(broker Broker) {
-	attached := &attachment{Broker: broker, sampler: newSampler(broker.Core)}
+	operator := broker.Core.Operator()
+	attached := &attachment{Broker: broker, operator: operator, sampler: newSampler(operator)}
 	attached.life, attached.end = context.WithCancel(context.Background())
 	// A broker that nobody scrapes spends nothing on metrics.
 	attached.metrics = sync.OnceValue(func() http.Handler { return s.newMetrics(attached) })

@@ -40,7 +40,7 @@ func browseMessages(c *call) (api.Page[api.Message], error) {
 	if err != nil {
 		return page, err
 	}
-	status, err := c.statusOf(broker.Queue, c.name)
+	status, err := c.operator.Status(broker.Queue, c.name)
 	if err != nil {
 		return page, err
 	}
@@ -76,7 +76,8 @@ func describeMessage(each *stored, previewSize int) api.Message {
 	if each.State == "delayed" {
 		described.Due = timeOf(each.Attempts.Due)
 	}
-	if origin := each.Origin; isDeadLetter(&each.Message) {
+	if each.IsDeadLetter() {
+		origin := each.Origin
 		described.Origin = &api.Origin{
 			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: timeOf(origin.Time),
 			Condition: origin.Rejection.Condition, Description: origin.Rejection.Description, Detail: origin.Detail, Path: origin.Path,

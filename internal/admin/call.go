@@ -14,7 +14,6 @@ import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 )
 
@@ -134,27 +133,6 @@ func (c *call) log(err error) {
 	r := c.request
 	who := []any{"user", c.user.Name(), "from", r.RemoteAddr, "method", r.Method, "path", fmt.Sprintf("%.4000s", r.URL.EscapedPath())}
 	c.server.logger.Log(r.Context(), level, "operator's command", append(who, c.notes...)...)
-}
-
-// do runs work as the engine's owner.
-func (c *call) do(work func(*engine.Engine) *broker.Error) error {
-	var refusal *broker.Error
-	if c.Core.Do(func(e *engine.Engine) { refusal = work(e) }); refusal != nil {
-		return refusal
-	}
-	return nil
-}
-
-// store is do, and returns once all that has been done is stored.
-func (c *call) store(command func(*engine.Engine) *broker.Error) error {
-	_, err := c.Core.Call(c.ctx, func(e *engine.Engine, client *engine.Client) *broker.Error {
-		refusal := command(e)
-		if refusal == nil {
-			e.Barrier(client, nil, 0)
-		}
-		return refusal
-	})
-	return err
 }
 
 // failure is an error with its HTTP status.

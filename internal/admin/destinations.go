@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -30,36 +31,36 @@ func oldestSeconds(state *queue.Status) int64 {
 	return max(time.Now().Unix()-state.Oldest/1000, 0)
 }
 
-func describeDestination(status *engine.Status) api.Destination {
+func describeDestination(status *core.Status) api.Destination {
 	return api.Destination{
 		ID: idText(status.ID), Name: status.Name, Kind: status.Kind.String(), Durable: status.Durable,
 		Duplicates: status.Counters.Duplicates, Refused: status.Counters.Refused, BlockedSends: status.BlockedSends,
 	}
 }
 
-func (c *call) describeTopic(status *engine.Status) api.Topic {
+func (c *call) describeTopic(status *core.Status) api.Topic {
 	return api.Topic{
 		Destination: describeDestination(status), Published: status.Counters.Published, Unrouted: status.Counters.Unrouted,
 		InRate: c.sampler.rates(broker.Topic, status.Name).InRate,
 	}
 }
 
-func (c *call) describeQueue(e *engine.Engine, status *engine.Status) api.Queue {
-	counters, state := &status.Counters, &status.Queue
+func (c *call) describeQueue(summary *core.Summary) api.Queue {
+	counters, state := &summary.Counters, &summary.Queue
 	described := api.Queue{
-		Destination: describeDestination(status), Filter: status.Filter, Paused: state.Paused, DeadLetters: hasDeadLetters(e, status),
-		Rates: c.sampler.rates(broker.Queue, status.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
+		Destination: describeDestination(&summary.Status), Filter: summary.Filter, Paused: state.Paused, DeadLetters: summary.DeadLetters,
+		Rates: c.sampler.rates(broker.Queue, summary.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
 		Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups, RunnableGroups: state.RunnableGroups,
 		Recovered: counters.Recovered, Enqueued: counters.Enqueued, Removed: describeRemoved(counters), FilterFailures: counters.FilterFailures,
 	}
 	addDepth(&described.Depth, state)
-	if status.Kind == broker.Subscription {
-		described.Topic = status.Topic
+	if summary.Kind == broker.Subscription {
+		described.Topic = summary.Topic
 	}
 	return described
 }
 
-func describeRemoved(counters *engine.Counters) map[string]uint64 {
+func describeRemoved(counters *core.Counters) map[string]uint64 {
 	removed := make(map[string]uint64, queue.ReasonCount)
 	for reason, count := range counters.Removed {
 		removed[queue.Reason(reason).String()] = count
@@ -67,58 +68,31 @@ func describeRemoved(counters *engine.Counters) map[string]uint64 {
 	return removed
 }
 
-// describeContents takes a destination that exists.
-func describeContents(e *engine.Engine, kind broker.Kind, name string) api.Contents {
-	contents, _ := e.Contents(kind, name)
+func describeContents(contents *core.Contents) api.Contents {
 	return api.Contents{
 		Messages: contents.Messages, InFlight: contents.InFlight, Staged: contents.Staged,
-		Consumers: contents.Consumers, Subscriptions: contents.Subscriptions, Plan: encodeContents(&contents),
+		Consumers: contents.Consumers, Subscriptions: contents.Subscriptions, Plan: encodeContents(contents),
 	}
 }
 
-func isDeadLetter(message *queue.Message) bool {
-	return message.Origin != nil && message.Origin.Reason != queue.Moved
-}
-
-func hasDeadLetters(e *engine.Engine, status *engine.Status) bool {
-	if status.Kind != broker.Queue {
-		return false
+func showQueue(c *call) (api.Queue, error) {
+	detail, err := c.operator.Detail(broker.Queue, c.name)
+	if err != nil {
+		return api.Queue{}, err
 	}
-	oldest, _ := e.Inspect(status.Name, 0, 1)
-	defer release(oldest)
-	return (len(oldest) > 0 && isDeadLetter(&oldest[0].Message)) || e.TakesLetters(status.Name) || status.Name == e.Routing.ErrorQueue
+	described := c.describeQueue(&detail.Summary)
+	described.Contents = describeContents(&detail.Contents)
+	return described, nil
 }
 
-func (c *call) statusOf(kind broker.Kind, name string) (status engine.Status, err error) {
-	err = c.do(func(e *engine.Engine) (missing *broker.Error) {
-		status, missing = e.Status(kind, name)
-		return missing
-	})
-	return status, err
-}
-
-func showQueue(c *call) (described api.Queue, err error) {
-	err = c.do(func(e *engine.Engine) *broker.Error {
-		status, missing := e.Status(broker.Queue, c.name)
-		if missing == nil {
-			described = c.describeQueue(e, &status)
-			described.Contents = describeContents(e, broker.Queue, c.name)
-		}
-		return missing
-	})
-	return described, err
-}
-
-func showTopic(c *call) (described api.Topic, err error) {
-	err = c.do(func(e *engine.Engine) *broker.Error {
-		status, missing := e.Status(broker.Topic, c.name)
-		if missing == nil {
-			described = c.describeTopic(&status)
-			described.Contents = describeContents(e, broker.Topic, c.name)
-		}
-		return missing
-	})
-	return described, err
+func showTopic(c *call) (api.Topic, error) {
+	detail, err := c.operator.Detail(broker.Topic, c.name)
+	if err != nil {
+		return api.Topic{}, err
+	}
+	described := c.describeTopic(&detail.Status)
+	described.Contents = describeContents(&detail.Contents)
+	return described, nil
 }
 
 // listQueues chooses the page in a first, cheap pass, and describes only that.
@@ -131,24 +105,38 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 		return api.Page[api.Queue]{}, err
 	}
 	topic, candidates := c.query.Get("topic"), c.visibleNames(broker.Queue, asked)
+	if dead != "" {
+		candidates = c.keepByDeadLetters(candidates, dead == "true")
+	}
 	all := make([]keyed[string], 0, len(candidates))
-	visit(c.Core, broker.Queue, candidates, func(e *engine.Engine, status *engine.Status) {
+	for status := range c.statuses(broker.Queue, candidates) {
 		switch {
 		case kind != "" && status.Kind.String() != kind:
 		case topic != "" && (status.Kind != broker.Subscription || status.Topic != topic):
-		case dead != "" && hasDeadLetters(e, status) != (dead == "true"):
 		case order == "depth":
 			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-status.Queue.Depth())) + status.Name, status.Name})
 		default:
 			all = append(all, keyed[string]{status.Name, status.Name})
 		}
-	})
+	}
 	names := pageOf(asked, all)
 	page := api.Page[api.Queue]{Items: make([]api.Queue, 0, len(names.Items)), Next: names.Next, Total: names.Total}
-	visit(c.Core, broker.Queue, names.Items, func(e *engine.Engine, status *engine.Status) {
-		page.Items = append(page.Items, c.describeQueue(e, status))
-	})
+	for _, summary := range c.operator.Summaries(names.Items) {
+		page.Items = append(page.Items, c.describeQueue(&summary))
+	}
 	return page, nil
+}
+
+// keepByDeadLetters returns those of the queues that are for dead letters, or those that are not.
+func (c *call) keepByDeadLetters(names []string, wanted bool) (kept []string) {
+	for some := range slices.Chunk(names, batchSize) {
+		for _, summary := range c.operator.Summaries(some) {
+			if summary.DeadLetters == wanted {
+				kept = append(kept, summary.Name)
+			}
+		}
+	}
+	return kept
 }
 
 func listTopics(c *call) (api.Page[api.Topic], error) {
@@ -157,9 +145,9 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 		return api.Page[api.Topic]{}, err
 	}
 	var all []keyed[api.Topic]
-	visit(c.Core, broker.Topic, c.visibleNames(broker.Topic, asked), func(_ *engine.Engine, status *engine.Status) {
+	for status := range c.statuses(broker.Topic, c.visibleNames(broker.Topic, asked)) {
 		all = append(all, keyed[api.Topic]{status.Name, c.describeTopic(status)})
-	})
+	}
 	return pageOf(asked, all), nil
 }
 
@@ -178,7 +166,7 @@ func (c *call) declare(kind broker.Kind) error {
 	if address, refusal := broker.ParseAddress(c.name, kind); refusal == nil && address.Group == "" && address.Name != c.name {
 		return invalid("give the name without its prefix, as %q", address.Name)
 	}
-	return c.store(func(e *engine.Engine) *broker.Error { return e.Declare(kind, c.name) })
+	return c.operator.Declare(c.ctx, kind, c.name)
 }
 
 func createTopic(c *call) (api.Topic, error) {
@@ -219,10 +207,10 @@ func (c *call) declareGroup(text *string) (err error) {
 		}
 		c.noteFilter(selector)
 	}
-	if err := c.store(func(e *engine.Engine) *broker.Error { return e.DeclareGroup(address, selector) }); err != nil {
+	if err := c.operator.DeclareGroup(c.ctx, address, selector); err != nil {
 		return err
 	}
-	status, err := c.statusOf(broker.Queue, c.name)
+	status, err := c.operator.Status(broker.Queue, c.name)
 	if err == nil && text != nil && status.Filter != selector.String() {
 		return fail(http.StatusConflict, "the subscription exists with another filter, %.200q; change that instead", status.Filter)
 	}
@@ -238,7 +226,7 @@ func setFilter(c *call, given *api.FilterChange) (api.Queue, error) {
 		return api.Queue{}, err
 	}
 	c.noteFilter(selector)
-	return c.change(&given.Target, func(e *engine.Engine) *broker.Error { return e.Refilter(c.name, selector) })
+	return c.change(&given.Target, func(target core.QueueRef) error { return c.operator.Refilter(c.ctx, target, selector) })
 }
 
 func (c *call) noteFilter(selector *filter.Filter) {
@@ -249,27 +237,21 @@ func (c *call) noteFilter(selector *filter.Filter) {
 
 func pauseQueue(paused bool) func(*call, *api.Target) (api.Queue, error) {
 	return func(c *call, given *api.Target) (api.Queue, error) {
-		return c.change(given, func(e *engine.Engine) *broker.Error { return e.Pause(c.name, paused) })
+		return c.change(given, func(target core.QueueRef) error { return c.operator.Pause(c.ctx, target, paused) })
 	}
 }
 
-// change runs a command on the queue, unless target names another.
-func (c *call) change(target *api.Target, command func(*engine.Engine) *broker.Error) (_ api.Queue, err error) {
-	var id uint64
-	if target.QueueID != nil {
-		if id, err = parseID("queue_id", *target.QueueID); err != nil {
+// change runs a command on the queue that the request means, and shows the result.
+func (c *call) change(given *api.Target, command func(core.QueueRef) error) (api.Queue, error) {
+	target := core.QueueRef{Name: c.name}
+	if given.QueueID != nil {
+		id, err := parseID("queue_id", *given.QueueID)
+		if err != nil {
 			return api.Queue{}, err
 		}
+		target.ID = id
 	}
-	err = c.store(func(e *engine.Engine) *broker.Error {
-		if id != 0 {
-			if refusal := e.Expect(broker.Queue, c.name, id); refusal != nil {
-				return refusal
-			}
-		}
-		return command(e)
-	})
-	if err != nil {
+	if err := command(target); err != nil {
 		return api.Queue{}, err
 	}
 	return showQueue(c)
@@ -278,12 +260,12 @@ func (c *call) change(target *api.Target, command func(*engine.Engine) *broker.E
 func deleteDestination(kind broker.Kind) func(*call, *api.Deletion) (api.Empty, error) {
 	return func(c *call, given *api.Deletion) (api.Empty, error) {
 		if given.Plan == nil {
-			return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.Delete(kind, c.name) })
+			return api.Empty{}, c.operator.Delete(c.ctx, kind, c.name)
 		}
 		shown, err := decodeContents(*given.Plan)
 		if err != nil {
 			return api.Empty{}, err
 		}
-		return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.DeleteShown(kind, c.name, shown) })
+		return api.Empty{}, c.operator.DeleteShown(c.ctx, kind, c.name, shown)
 	}
 }

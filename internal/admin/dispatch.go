@@ -6,10 +6,10 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 )
 
-func describeConsumer(status *engine.ConsumerStatus) *api.Consumer {
+func describeConsumer(status *core.ConsumerStatus) *api.Consumer {
 	if status == nil {
 		return nil
 	}
@@ -27,18 +27,13 @@ func listConsumers(c *call) (api.Page[api.Consumer], error) {
 	if c.name == "" {
 		names = c.visibleNames(broker.Queue, paging{})
 	} else if err == nil {
-		_, err = c.statusOf(broker.Queue, c.name)
+		_, err = c.operator.Status(broker.Queue, c.name)
 	}
 	if err != nil {
 		return api.Page[api.Consumer]{}, err
 	}
-	var found []engine.ConsumerStatus
-	visit(c.Core, broker.Queue, names, func(e *engine.Engine, status *engine.Status) {
-		consumers, _ := e.Consumers(status.Name)
-		found = append(found, consumers...)
-	})
 	var all []keyed[api.Consumer]
-	for _, each := range found {
+	for _, each := range c.operator.Consumers(names) {
 		if asked.finds(each.ClientID) || (c.name == "" && asked.finds(each.Queue)) {
 			all = append(all, keyed[api.Consumer]{each.Queue + " " + numberKey(each.ID), *describeConsumer(&each)})
 		}
@@ -54,11 +49,7 @@ func listGroups(c *call) (api.Page[api.Group], error) {
 		return page, err
 	}
 	prefix := c.query.Get("search")
-	var groups []engine.GroupStatus
-	err := c.do(func(e *engine.Engine) (missing *broker.Error) {
-		groups, missing = e.Groups(c.name, kind == "ordering", max(asked.after, justBefore(prefix)), asked.limit+1)
-		return missing
-	})
+	groups, err := c.operator.Groups(c.name, kind == "ordering", max(asked.after, justBefore(prefix)), asked.limit+1)
 	for _, each := range groups {
 		if !strings.HasPrefix(each.Name, prefix) {
 			continue
@@ -86,37 +77,42 @@ func justBefore(text string) string {
 
 func resumeGroup(skip bool) func(*call, *api.Head) (api.Empty, error) {
 	return func(c *call, given *api.Head) (api.Empty, error) {
-		group := c.request.PathValue("group")
-		if given.Head == nil {
-			return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.Resume(c.name, group, skip) })
+		group := core.HeldGroup{Queue: c.name, Name: c.request.PathValue("group")}
+		if given.Head != nil {
+			head, err := parseID("head", *given.Head)
+			if err != nil {
+				return api.Empty{}, err
+			}
+			c.note("head", head)
+			group.Head = head
 		}
-		head, err := parseID("head", *given.Head)
-		if err != nil {
-			return api.Empty{}, err
-		}
-		c.note("head", head)
-		return api.Empty{}, c.store(func(e *engine.Engine) *broker.Error { return e.ResumeHead(c.name, group, head, skip) })
+		return api.Empty{}, c.operator.ResumeGroup(c.ctx, group, skip)
 	}
 }
 
-func explainWait(c *call) (api.Explanation, error) {
-	var position uint64
-	if id := c.query.Get("message"); c.query.Has("message") {
-		var numeric bool
-		if position, numeric = positionOf(id); !numeric {
-			if err := c.withMessage(c.name, id, func(found *stored) error {
-				position = found.Position
-				return nil
-			}); err != nil {
-				return api.Explanation{}, err
-			}
-		}
+// askedPosition returns the position of the message that the query names, or 0 if it names none.
+func (c *call) askedPosition() (uint64, error) {
+	if !c.query.Has("message") {
+		return 0, nil
 	}
-	var why engine.Explanation
-	err := c.do(func(e *engine.Engine) (missing *broker.Error) {
-		why, missing = e.Why(c.name, position)
-		return missing
+	id := c.query.Get("message")
+	position, numeric := positionOf(id)
+	if numeric {
+		return position, nil
+	}
+	err := c.withMessage(c.name, id, func(found *stored) error {
+		position = found.Position
+		return nil
 	})
+	return position, err
+}
+
+func explainWait(c *call) (api.Explanation, error) {
+	position, err := c.askedPosition()
+	if err != nil {
+		return api.Explanation{}, err
+	}
+	why, err := c.operator.Why(c.name, position)
 	return api.Explanation{
 		Message: idText(why.Message), Cause: cmp.Or(string(why.Cause), "none"), Summary: why.Summary, Remedy: why.Remedy,
 		Blocker: idText(why.Blocker), Consumer: describeConsumer(why.Consumer), Group: why.Group,

@@ -5,14 +5,14 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"runtime"
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/queue"
 )
 
 const maxIDs = 1000
@@ -24,21 +24,21 @@ type intervention struct {
 	ids      *idSet
 	through  uint64
 	// plan is what the operator confirmed, or nil.
-	plan *engine.Plan
+	plan *core.Plan
 	// survey becomes a dry run's plan.
-	survey  *engine.Survey
+	survey  *core.Survey
 	outcome api.Outcome
 
 	// admit may change a chosen message, or say why it must stay. It may be nil.
 	admit func(*stored) error
-	apply func(*engine.Engine, []engine.Chosen) (int, *broker.Error)
+	apply func(core.Selection) (int, error)
 	// left is why the first message had to stay.
 	left   error
-	chosen []engine.Chosen
+	chosen []queue.Message
 }
 
 // begin checks a selection, and fixes the last message that it can apply to.
-func (c *call) begin(selection *api.Selection) (*intervention, *engine.Status, error) {
+func (c *call) begin(selection *api.Selection) (*intervention, *core.Status, error) {
 	work := &intervention{call: c}
 	status, err := work.find(selection)
 	if err != nil {
@@ -75,23 +75,15 @@ func (c *call) begin(selection *api.Selection) (*intervention, *engine.Status, e
 	return work, &status, nil
 }
 
-// find refuses a plan that is stale, even if no message is left for it to apply to.
-func (w *intervention) find(selection *api.Selection) (status engine.Status, err error) {
+// find looks the queue up, and refuses a plan that is malformed or stale.
+func (w *intervention) find(selection *api.Selection) (status core.Status, err error) {
 	if selection.Plan != nil {
-		if w.plan, err = decodePlan(*selection.Plan); err != nil {
+		w.plan, err = decodePlan(*selection.Plan)
+		if err != nil {
 			return status, err
 		}
 	}
-	err = w.do(func(e *engine.Engine) (refusal *broker.Error) {
-		if status, refusal = e.Status(broker.Queue, w.name); refusal != nil {
-			return refusal
-		}
-		if w.survey, refusal = e.BeginSurvey(w.name); refusal != nil || w.plan == nil {
-			return refusal
-		}
-		_, refusal = e.Narrow(w.name, w.plan, nil)
-		return refusal
-	})
+	status, w.survey, err = w.operator.BeginSurvey(w.name, w.plan)
 	return status, err
 }
 
@@ -105,7 +97,7 @@ func (w *intervention) run() (api.Outcome, error) {
 	}
 	done := w.outcome.Matched > 0 && !w.outcome.DryRun
 	if done {
-		err = cmp.Or(err, w.store(func(*engine.Engine) *broker.Error { return nil }))
+		err = cmp.Or(err, w.operator.Sync(w.ctx))
 	}
 	w.finish()
 	switch {
@@ -173,22 +165,10 @@ func (w *intervention) chooses(each *stored) bool {
 }
 
 func (w *intervention) flush() error {
-	chosen := w.chosen
-	if len(chosen) == 0 {
-		return nil
-	}
+	count, err := w.apply(core.Selection{Queue: w.name, Messages: w.chosen, Plan: w.plan})
+	w.outcome.Matched += count
 	w.chosen = w.chosen[:0]
-	defer w.Core.WaitForRoom()
-	return w.do(func(e *engine.Engine) (refusal *broker.Error) {
-		if w.plan != nil {
-			if chosen, refusal = e.Narrow(w.name, w.plan, chosen); refusal != nil {
-				return refusal
-			}
-		}
-		count, refusal := w.apply(e, chosen)
-		w.outcome.Matched += count
-		return refusal
-	})
+	return err
 }
 
 // restoreFields reads again what a route's backlog does not keep. Any message
@@ -218,7 +198,7 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 	case whole && work.plan == nil:
 		outcome, err = work.surveyAll()
 	default:
-		work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) { return e.Remove(c.name, chosen) }
+		work.apply = c.operator.Remove
 		outcome, err = work.run()
 	}
 	if !selection.DryRun {
@@ -228,27 +208,16 @@ func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err 
 }
 
 // surveyAll is the dry run of purgeAll. Neither reads a message.
-func (w *intervention) surveyAll() (_ api.Outcome, err error) {
-	for more := true; more && err == nil; runtime.Gosched() {
-		err = w.do(func(e *engine.Engine) (refusal *broker.Error) {
-			more, refusal = e.SurveyWaiting(w.name, w.survey)
-			return refusal
-		})
-		err = cmp.Or(err, w.ctx.Err())
-	}
+func (w *intervention) surveyAll() (api.Outcome, error) {
+	err := w.operator.SurveyWaiting(w.ctx, w.name, w.survey)
 	w.outcome.Matched, w.outcome.InFlight = w.survey.Planned+w.survey.Unplanned, w.survey.InFlight
 	w.finish()
 	return w.outcome, err
 }
 
-func (w *intervention) purgeAll(status *engine.Status) (api.Outcome, error) {
-	done, err := w.Core.Call(w.ctx, func(e *engine.Engine, client *engine.Client) *broker.Error {
-		if w.plan != nil {
-			return e.PurgePlanned(w.name, w.plan, client)
-		}
-		return e.Purge(w.name, client)
-	})
-	w.outcome.Matched, w.outcome.InFlight = done.Count, int(status.Queue.InFlight)
+func (w *intervention) purgeAll(status *core.Status) (api.Outcome, error) {
+	count, err := w.operator.Purge(w.ctx, w.name, w.plan)
+	w.outcome.Matched, w.outcome.InFlight = count, int(status.Queue.InFlight)
 	w.finish()
 	return w.outcome, err
 }
@@ -263,9 +232,7 @@ func moveMessages(c *call, move *api.Move) (api.Outcome, error) {
 		return api.Outcome{}, err
 	}
 	work.admit = work.restoreFields
-	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) {
-		return e.Move(c.name, chosen, move.To)
-	}
+	work.apply = func(chosen core.Selection) (int, error) { return c.operator.Move(chosen, move.To) }
 	return work.run()
 }
 
@@ -283,14 +250,13 @@ func (c *call) checkTarget(name string) error {
 	if err := c.need(auth.Send, name); err != nil {
 		return err
 	}
-	status, missing := c.statusOf(broker.Queue, name)
+	status, missing := c.operator.Status(broker.Queue, name)
 	if missing == nil && !status.Durable {
 		return fail(http.StatusConflict, "the %s %q is temporary, and would take the messages with it", status.Kind, name)
 	} else if missing == nil {
 		return nil
 	}
-	var forwards bool
-	if c.Core.Do(func(e *engine.Engine) { forwards = len(e.Routing.Targets) > 0 }); !forwards {
+	if !c.operator.Forwards() {
 		return fmt.Errorf("%w; create it first", missing)
 	}
 	return c.need(auth.Create, name)
@@ -306,7 +272,7 @@ func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
 		if status.Kind == broker.Outbox {
 			return work.restoreFields(each)
 		}
-		if !isDeadLetter(&each.Message) {
+		if !each.IsDeadLetter() {
 			return fail(http.StatusConflict, "message %d is no dead letter", each.Position)
 		}
 		verdict, known := verdicts[each.Origin.Queue]
@@ -319,7 +285,7 @@ func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
 		}
 		return work.restoreFields(each)
 	}
-	work.apply = func(e *engine.Engine, chosen []engine.Chosen) (int, *broker.Error) { return e.Retry(c.name, chosen) }
+	work.apply = c.operator.Retry
 	return work.run()
 }
 
@@ -327,7 +293,7 @@ func (c *call) checkOrigin(letter *stored) error {
 	if err := c.need(auth.Send, letter.Origin.Address); err != nil {
 		return err
 	}
-	if _, err := c.statusOf(broker.Queue, letter.Origin.Queue); err != nil {
+	if _, err := c.operator.Status(broker.Queue, letter.Origin.Queue); err != nil {
 		return fail(http.StatusConflict, "message %d came from %q, which is gone: move it instead", letter.Position, letter.Origin.Queue)
 	}
 	return nil

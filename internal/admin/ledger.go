@@ -6,7 +6,6 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 )
 
 // maxLabelled bounds the queues, and the topics, that have series of their own.
@@ -20,27 +19,25 @@ const maxLabelled = 500
 // scrapes, and do not fall when a destination is deleted.
 type ledger struct {
 	// labelled has each labelled destination's counters as last shown, by its id.
-	labelled map[uint64]engine.Counters
+	labelled map[uint64]core.Counters
 	// others has those of the destinations that may yet get a label.
-	others     map[uint64]engine.Counters
-	shown, sum engine.Counters
+	others     map[uint64]core.Counters
+	shown, sum core.Counters
 }
 
-func (l *ledger) read(running *core.Core, kind broker.Kind) (series []engine.Status, traffic engine.Traffic) {
-	names := namesOf(running, kind)
-	all := make([]engine.Status, 0, len(names))
-	visit(running, kind, names, func(_ *engine.Engine, status *engine.Status) { all = append(all, *status) })
-	chosen, rest := l.assign(all)
+// read returns the labelled series and then the sum of the rest.
+func (l *ledger) read(operator core.Operator, kind broker.Kind) ([]core.Status, core.Traffic) {
+	chosen, rest := l.assign(operator.AppendStatuses(nil, kind, operator.Names(kind)))
+	var names []string
+	ids := make(map[uint64]bool, len(chosen))
+	for _, each := range chosen {
+		names = append(names, each.Name)
+		ids[each.ID] = true
+	}
 	// The labelled counters and the totals must be of one moment.
-	running.Do(func(e *engine.Engine) {
-		for _, each := range chosen {
-			status, missing := e.Status(kind, each.Name)
-			if missing == nil && status.ID == each.ID {
-				series = append(series, status)
-			}
-		}
-		traffic = e.Traffic()
-	})
+	traffic, series := operator.TrafficWith(kind, names)
+	// A namesake that was made meanwhile does not inherit the label.
+	series = slices.DeleteFunc(series, func(each core.Status) bool { return !ids[each.ID] })
 	total := traffic.Topics
 	if kind == broker.Queue {
 		total = traffic.Messages()
@@ -51,9 +48,9 @@ func (l *ledger) read(running *core.Core, kind broker.Kind) (series []engine.Sta
 
 // assign gives the free labels to the deepest destinations, and then the
 // busiest. It returns those that have one, and the others' gauges.
-func (l *ledger) assign(all []engine.Status) (chosen []*engine.Status, rest engine.Status) {
+func (l *ledger) assign(all []core.Status) (chosen []*core.Status, rest core.Status) {
 	rest.Name = everything
-	var waiting []*engine.Status
+	var waiting []*core.Status
 	for index := range all {
 		each := &all[index]
 		_, labelled := l.labelled[each.ID]
@@ -68,18 +65,18 @@ func (l *ledger) assign(all []engine.Status) (chosen []*engine.Status, rest engi
 	}
 	free := min(maxLabelled-len(chosen), len(waiting))
 	if free > 0 {
-		slices.SortFunc(waiting, func(a, b *engine.Status) int {
+		slices.SortFunc(waiting, func(a, b *core.Status) int {
 			return cmp.Or(cmp.Compare(b.Queue.Depth(), a.Queue.Depth()), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
 		})
 	}
 	if l.labelled == nil {
-		l.labelled = map[uint64]engine.Counters{}
+		l.labelled = map[uint64]core.Counters{}
 	}
 	for _, each := range waiting[:free] {
 		// What the sum has counted for it stays there.
 		l.labelled[each.ID] = l.others[each.ID]
 	}
-	l.others = make(map[uint64]engine.Counters, len(waiting)-free)
+	l.others = make(map[uint64]core.Counters, len(waiting)-free)
 	for _, each := range waiting[free:] {
 		l.others[each.ID] = each.Counters
 		addGauges(&rest, each)
@@ -88,9 +85,9 @@ func (l *ledger) assign(all []engine.Status) (chosen []*engine.Status, rest engi
 }
 
 // remainder returns the part of total that the labelled series have not shown.
-func (l *ledger) remainder(series []engine.Status, total engine.Counters) engine.Counters {
+func (l *ledger) remainder(series []core.Status, total core.Counters) core.Counters {
 	less := func(own, other uint64) uint64 { return own - min(own, other) }
-	labelled := make(map[uint64]engine.Counters, len(series))
+	labelled := make(map[uint64]core.Counters, len(series))
 	for _, each := range series {
 		gain, before := each.Counters, l.labelled[each.ID]
 		gain.Combine(&before, less)
@@ -103,7 +100,7 @@ func (l *ledger) remainder(series []engine.Status, total engine.Counters) engine
 	return l.sum
 }
 
-func addGauges(rest, each *engine.Status) {
+func addGauges(rest, each *core.Status) {
 	sum, state := &rest.Queue, &each.Queue
 	rest.BlockedSends += each.BlockedSends
 	sum.Ready += state.Ready

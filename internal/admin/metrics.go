@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -38,7 +38,7 @@ func (s *Server) newMetrics(broker *attachment) http.Handler {
 	})
 }
 
-// collector reads the engine at each scrape.
+// collector reads the core at each scrape.
 type collector struct {
 	// Either may be nil.
 	broker  *attachment
@@ -64,12 +64,12 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	c.collectBroker()
 	c.collectRoutes()
-	queues, traffic := c.queues.read(c.broker.Core, broker.Queue)
+	queues, traffic := c.queues.read(c.broker.operator, broker.Queue)
 	c.collectTraffic(&traffic)
 	for _, each := range queues {
 		c.collectQueue(&each)
 	}
-	topics, _ := c.topics.read(c.broker.Core, broker.Topic)
+	topics, _ := c.topics.read(c.broker.operator, broker.Topic)
 	for _, each := range topics {
 		c.collectTopic(&each)
 	}
@@ -122,7 +122,7 @@ func (c *collector) collectBroker() {
 	c.counter("without_topic_total", "Messages for topics that do not exist here, which no subscription or route took.", totals.WithoutTopic)
 }
 
-func (c *collector) collectTraffic(traffic *engine.Traffic) {
+func (c *collector) collectTraffic(traffic *core.Traffic) {
 	messages := traffic.Messages()
 	c.collectRemoved("removed_total", "Messages that have left any queue, by reason.", &messages)
 	const name, help = "route_removed_total", "Messages that have left the target's backlogs, by reason."
@@ -137,16 +137,14 @@ func (c *collector) collectTraffic(traffic *engine.Traffic) {
 	}
 }
 
-func (c *collector) collectRemoved(name, help string, counters *engine.Counters, labels ...string) {
+func (c *collector) collectRemoved(name, help string, counters *core.Counters, labels ...string) {
 	for reason, count := range counters.Removed {
 		c.counter(name, help, count, append(labels, "reason", queue.Reason(reason).String())...)
 	}
 }
 
 func (c *collector) collectRoutes() {
-	var routes []engine.RouteStatus
-	c.broker.Core.Do(func(e *engine.Engine) { routes = e.Routes() })
-	for _, each := range routes {
+	for _, each := range c.broker.operator.Routes() {
 		var stalled int64
 		for _, lane := range each.Lanes {
 			stalled += oneIf(lane.Cause != "")
@@ -160,7 +158,7 @@ func (c *collector) collectRoutes() {
 	}
 }
 
-func (c *collector) collectQueue(status *engine.Status) {
+func (c *collector) collectQueue(status *core.Status) {
 	name, state, counters := status.Name, &status.Queue, &status.Counters
 	for label, count := range map[string]int64{
 		"ready": state.Ready, "blocked": state.Blocked, "delayed": state.Delayed, "held": state.Held, "in-flight": state.InFlight,
@@ -181,7 +179,7 @@ func (c *collector) collectQueue(status *engine.Status) {
 	c.collectRemoved("queue_removed_total", "Messages that have left the queue, by reason.", counters, "queue", name)
 }
 
-func (c *collector) collectTopic(status *engine.Status) {
+func (c *collector) collectTopic(status *core.Status) {
 	name, counters := status.Name, &status.Counters
 	c.gauge("topic_blocked_sends", "Sends that wait for room in a subscription.", int64(status.BlockedSends), "topic", name)
 	c.counter("topic_published_total", "Sends that were stored.", counters.Published, "topic", name)

@@ -2,7 +2,7 @@ package admin
 
 import (
 	"fmt"
-	"runtime"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,13 +10,12 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 )
 
 const (
 	maxPage = 1000
-	// sliceSize bounds the destinations or messages that one hold of the engine's lock handles.
-	sliceSize = 256
+	// batchSize bounds the destinations or messages that a pass over all of them has in memory.
+	batchSize = 256
 )
 
 // paging is the part of a list that a request asks for.
@@ -63,32 +62,22 @@ func pageOf[T any](asked paging, all []keyed[T]) api.Page[T] {
 	return page
 }
 
-func namesOf(running *core.Core, kind broker.Kind) (names []string) {
-	running.Do(func(e *engine.Engine) { names = e.Names(kind) })
-	return names
-}
-
-// visit calls each, as the engine's owner, for those of the names that still exist.
-func visit(running *core.Core, kind broker.Kind, names []string, each func(*engine.Engine, *engine.Status)) {
-	var status engine.Status
-	for slice := range slices.Chunk(names, sliceSize) {
-		running.Do(func(e *engine.Engine) {
-			for _, name := range slice {
-				var missing *broker.Error
-				if status, missing = e.Status(kind, name); missing == nil {
-					each(e, &status)
+// statuses yields those of the names that still exist. Each is valid until the next.
+func (c *call) statuses(kind broker.Kind, names []string) iter.Seq[*core.Status] {
+	return func(yield func(*core.Status) bool) {
+		var batch []core.Status
+		for some := range slices.Chunk(names, batchSize) {
+			batch = c.operator.AppendStatuses(batch[:0], kind, some)
+			for index := range batch {
+				if !yield(&batch[index]) {
+					return
 				}
 			}
-		})
-		runtime.Gosched()
+		}
 	}
-}
-
-func visitAll(running *core.Core, kind broker.Kind, each func(*engine.Engine, *engine.Status)) {
-	visit(running, kind, namesOf(running, kind), each)
 }
 
 // visibleNames returns the destinations that the user sees, and whose names the search finds.
 func (c *call) visibleNames(kind broker.Kind, asked paging) []string {
-	return slices.DeleteFunc(namesOf(c.Core, kind), func(name string) bool { return !asked.finds(name) || !c.sees(name) })
+	return slices.DeleteFunc(c.operator.Names(kind), func(name string) bool { return !asked.finds(name) || !c.sees(name) })
 }

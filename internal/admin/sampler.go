@@ -10,7 +10,6 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 )
 
 const (
@@ -21,15 +20,14 @@ const (
 	maxHistories = 1024
 )
 
-// sampler turns the engine's counters into rates and short histories.
+// sampler turns the core's counters into rates and short histories.
 type sampler struct {
-	core *core.Core
+	operator core.Operator
 	// readings is the buffer of sample, which one goroutine calls.
-	readings []reading
+	readings []core.Reading
 	// enqueued is the broker's highest total, which falls if a relay passes a message to no lane.
 	enqueued uint64
 
-	// mutex may be taken under the engine's lock, and so is never held while waiting for that.
 	mutex     sync.Mutex
 	meters    map[meterKey]*meter
 	histories int
@@ -41,12 +39,6 @@ type sampler struct {
 type meterKey struct {
 	kind broker.Kind
 	name string
-}
-
-type reading struct {
-	key     meterKey
-	in, out uint64
-	depth   int64
 }
 
 type meter struct {
@@ -67,8 +59,8 @@ func (p point) rates() api.Rates {
 	return api.Rates{InRate: round(p.in), OutRate: round(p.out)}
 }
 
-func newSampler(running *core.Core) *sampler {
-	return &sampler{core: running, meters: map[meterKey]*meter{{}: {}}}
+func newSampler(operator core.Operator) *sampler {
+	return &sampler{operator: operator, meters: map[meterKey]*meter{{}: {}}}
 }
 
 func (s *sampler) run(ctx context.Context) {
@@ -85,23 +77,15 @@ func (s *sampler) run(ctx context.Context) {
 }
 
 func (s *sampler) sample() {
-	s.readings = s.readings[:0]
-	visitAll(s.core, broker.Topic, func(_ *engine.Engine, status *engine.Status) {
-		s.readings = append(s.readings, reading{key: meterKey{broker.Topic, status.Name}, in: status.Counters.Published})
-	})
-	// An empty lane keeps its meter, or all its past would show as a burst when it next has a message.
-	var names []string
-	var traffic engine.Traffic
-	s.core.Do(func(e *engine.Engine) { names = e.AllQueueNames() })
-	var depth int64
-	visit(s.core, broker.Queue, names, func(_ *engine.Engine, status *engine.Status) {
-		read := reading{key: meterKey{broker.Queue, status.Name}, in: status.Counters.Enqueued, out: status.Counters.Out(), depth: status.Queue.Depth()}
-		s.readings, depth = append(s.readings, read), depth+read.depth
-	})
-	s.core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
+	s.readings = s.operator.AppendReadings(s.readings[:0])
+	traffic := s.operator.Traffic()
 	messages := traffic.Messages()
 	s.enqueued = max(s.enqueued, messages.Enqueued)
-	s.readings = append(s.readings, reading{in: s.enqueued, out: messages.Out(), depth: depth})
+	whole := core.Reading{In: s.enqueued, Out: messages.Out()}
+	for _, each := range s.readings {
+		whole.Depth += each.Depth
+	}
+	s.readings = append(s.readings, whole)
 	s.record(time.Now(), s.readings)
 }
 
@@ -113,7 +97,7 @@ func increase(before, now uint64) uint64 {
 	return now - before
 }
 
-func (s *sampler) record(now time.Time, readings []reading) {
+func (s *sampler) record(now time.Time, readings []core.Reading) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var perSecond float32 // the first round only sets the baseline
@@ -124,17 +108,18 @@ func (s *sampler) record(now time.Time, readings []reading) {
 	s.want(s.meters[meterKey{}], math.MaxInt)
 	s.meters[meterKey{}].seen = s.round
 	for _, read := range readings {
-		each := s.meters[read.key]
+		key := meterKey{read.Kind, read.Name}
+		each := s.meters[key]
 		if each == nil {
 			each = new(meter)
-			s.meters[read.key] = each
+			s.meters[key] = each
 		}
-		in, out := increase(each.in, read.in), increase(each.out, read.out)
-		if read.key.kind == broker.Queue && in+out > 0 {
+		in, out := increase(each.in, read.In), increase(each.out, read.Out)
+		if read.Kind == broker.Queue && in+out > 0 {
 			s.want(each, maxHistories/2)
 		}
-		each.in, each.out, each.seen = read.in, read.out, s.round
-		each.add(point{now.UnixMilli(), read.depth, float32(in) * perSecond, float32(out) * perSecond})
+		each.in, each.out, each.seen = read.In, read.Out, s.round
+		each.add(point{now.UnixMilli(), read.Depth, float32(in) * perSecond, float32(out) * perSecond})
 	}
 	maps.DeleteFunc(s.meters, func(_ meterKey, each *meter) bool {
 		if each.history != nil && (each.seen != s.round || s.round-each.wanted > historyLength) {

@@ -9,17 +9,14 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/store"
 )
 
 // maxBacklogs bounds the backlogs that one route lists.
 const maxBacklogs = 100
 
-func (a *attachment) totals() (totals engine.Totals, usage store.Usage) {
-	a.Core.Do(func(e *engine.Engine) { totals = e.Totals() })
-	return totals, a.Core.Usage()
-}
+func (a *attachment) totals() (core.Totals, store.Usage) { return a.operator.Totals(), a.Core.Usage() }
 
 func showUser(c *call) (api.User, error) {
 	return api.User{Name: c.user.Name(), Broker: c.server.name, ManagesBroker: c.user.May(auth.Manage, everything)}, nil
@@ -29,7 +26,7 @@ func showStatus(c *call) (api.Status, error) {
 	totals, usage := c.totals()
 	status := api.Status{
 		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(broker.AnyKind, ""),
-		Topics: len(namesOf(c.Core, broker.Topic)), Connections: len(c.Connections()),
+		Topics: len(c.operator.Names(broker.Topic)), Connections: len(c.Connections()),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
@@ -37,7 +34,7 @@ func showStatus(c *call) (api.Status, error) {
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
-	visitAll(c.Core, broker.Queue, func(_ *engine.Engine, each *engine.Status) {
+	for each := range c.statuses(broker.Queue, c.operator.Names(broker.Queue)) {
 		addDepth(&status.Depth, &each.Queue)
 		status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
 		switch each.Kind {
@@ -46,16 +43,15 @@ func showStatus(c *call) (api.Status, error) {
 		case broker.Subscription:
 			status.Subscriptions++
 		default:
-			return
+			continue
 		}
 		status.Consumers += each.Queue.Consumers
-	})
+	}
 	return status, nil
 }
 
-func (c *call) addTraffic(status *api.Status, totals *engine.Totals) {
-	var traffic engine.Traffic
-	c.Core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
+func (c *call) addTraffic(status *api.Status, totals *core.Totals) {
+	traffic := c.operator.Traffic()
 	messages := traffic.Messages()
 	status.Recovered, status.Enqueued, status.Removed = messages.Recovered, messages.Enqueued, describeRemoved(&messages)
 	status.Unrouted, status.Duplicates = traffic.Topics.Unrouted, traffic.Topics.Duplicates+messages.Duplicates
@@ -66,7 +62,7 @@ func (c *call) addTraffic(status *api.Status, totals *engine.Totals) {
 func showHistory(c *call) (api.History, error) { return c.sampler.history(broker.AnyKind, ""), nil }
 
 func showQueueHistory(c *call) (api.History, error) {
-	_, err := c.statusOf(broker.Queue, c.name)
+	_, err := c.operator.Status(broker.Queue, c.name)
 	return c.sampler.history(broker.Queue, c.name), err
 }
 
@@ -92,19 +88,14 @@ func closeConnection(c *call) (api.Empty, error) {
 }
 
 func showRouting(c *call) (api.Routing, error) {
-	routing := api.Routing{Name: c.server.name, Routes: []api.Route{}, Network: []api.Node{}}
-	var routes []engine.RouteStatus
-	var nodes []engine.NodeStatus
-	var traffic engine.Traffic
-	c.Core.Do(func(e *engine.Engine) {
-		routing.ID, routes, nodes, traffic = e.ID().String(), e.Routes(), e.Network(), e.Traffic()
-	})
-	for _, each := range routes {
+	status := c.operator.Routing()
+	routing := api.Routing{ID: status.ID.String(), Name: c.server.name, Routes: []api.Route{}, Network: []api.Node{}}
+	for _, each := range status.Routes {
 		described := describeRoute(&each)
-		described.Removed = describeRemoved(cmp.Or(traffic.Lanes[each.Name], new(engine.Counters)))
+		described.Removed = describeRemoved(cmp.Or(status.Traffic.Lanes[each.Name], new(core.Counters)))
 		routing.Routes = append(routing.Routes, described)
 	}
-	for _, each := range nodes {
+	for _, each := range status.Network {
 		node := api.Node{ID: each.ID.String(), Name: each.Name, Targets: []string{}, Queues: each.Queues}
 		for _, target := range each.Targets {
 			node.Targets = append(node.Targets, target.String())
@@ -114,16 +105,16 @@ func showRouting(c *call) (api.Routing, error) {
 	return routing, nil
 }
 
-func describeRoute(status *engine.RouteStatus) api.Route {
+func describeRoute(status *core.RouteStatus) api.Route {
 	described := api.Route{
 		Target: status.Name, Configured: status.Configured, Connected: status.Connected, Cause: status.Cause, Since: timeOf(status.Since),
 		Broker: status.Broker, Messages: status.Messages, Bytes: status.Bytes, MaxBacklog: status.MaxBacklog, Skipped: status.Skipped,
 		Backlogs: []api.Backlog{},
 	}
-	if status.ID != (engine.BrokerID{}) {
+	if status.ID != (core.BrokerID{}) {
 		described.BrokerID = status.ID.String()
 	}
-	slices.SortStableFunc(status.Lanes, func(a, b engine.LaneStatus) int { return cmp.Compare(b.Messages, a.Messages) })
+	slices.SortStableFunc(status.Lanes, func(a, b core.LaneStatus) int { return cmp.Compare(b.Messages, a.Messages) })
 	for _, lane := range status.Lanes[:min(len(status.Lanes), maxBacklogs)] {
 		backlog := api.Backlog{
 			Queue: lane.Queue, Address: lane.Address.Kind.String() + "://" + lane.Address.Name,

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 )
 
 // A plan travels through the operator's client as a token: varints in base64,
@@ -44,7 +44,7 @@ func decodeToken(token string, kind uint64, least, most int) []uint64 {
 	return numbers[1:]
 }
 
-func encodePlan(plan *engine.Plan) string {
+func encodePlan(plan *core.Plan) string {
 	numbers := []uint64{messagesToken, plan.Run, plan.ID}
 	var last uint64
 	for _, each := range plan.Spans {
@@ -54,16 +54,16 @@ func encodePlan(plan *engine.Plan) string {
 	return encodeToken(numbers...)
 }
 
-func decodePlan(token string) (*engine.Plan, error) {
+func decodePlan(token string) (*core.Plan, error) {
 	malformed := invalid("the plan is not one that a dry run gave")
-	numbers := decodeToken(token, messagesToken, 2, 2+2*engine.MaxSpans)
+	numbers := decodeToken(token, messagesToken, 2, 2+2*core.MaxSpans)
 	if numbers == nil || len(numbers)%2 != 0 {
 		return nil, malformed
 	}
-	plan := &engine.Plan{Subject: engine.Subject{Run: numbers[0], ID: numbers[1]}}
+	plan := &core.Plan{Subject: core.Subject{Run: numbers[0], ID: numbers[1]}}
 	var last uint64
 	for rest := numbers[2:]; len(rest) > 0; rest = rest[2:] {
-		span := engine.Span{From: last + rest[0], To: last + rest[0] + rest[1]}
+		span := core.Span{From: last + rest[0], To: last + rest[0] + rest[1]}
 		if span.From <= last || span.To < span.From || span.To == math.MaxUint64 {
 			return nil, malformed
 		}
@@ -72,18 +72,18 @@ func decodePlan(token string) (*engine.Plan, error) {
 	return plan, nil
 }
 
-func encodeContents(shown *engine.Contents) string {
+func encodeContents(shown *core.Contents) string {
 	return encodeToken(contentsToken, shown.Run, shown.ID, shown.LastMessage, shown.LastSubscription, uint64(shown.Staged), uint64(shown.Consumers))
 }
 
 // decodeContents gives only the fields that Engine.DeleteShown compares.
-func decodeContents(token string) (engine.Contents, error) {
+func decodeContents(token string) (core.Contents, error) {
 	numbers := decodeToken(token, contentsToken, 6, 6)
 	if numbers == nil {
-		return engine.Contents{}, invalid("the plan is not one that the destination's contents gave")
+		return core.Contents{}, invalid("the plan is not one that the destination's contents gave")
 	}
-	return engine.Contents{
-		Subject:     engine.Subject{Run: numbers[0], ID: numbers[1]},
+	return core.Contents{
+		Subject:     core.Subject{Run: numbers[0], ID: numbers[1]},
 		LastMessage: numbers[2], LastSubscription: numbers[3], Staged: int64(numbers[4]), Consumers: int(numbers[5]),
 	}, nil
 }

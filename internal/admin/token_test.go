@@ -3,14 +3,14 @@ package admin
 import (
 	"testing"
 
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 )
 
 // FuzzToken checks that whatever is taken for a plan ascends, and survives a round trip.
 func FuzzToken(f *testing.F) {
-	subject := engine.Subject{Run: 1 << 63, ID: 7}
-	f.Add(encodePlan(&engine.Plan{Subject: subject, Spans: []engine.Span{{From: 8, To: 8}, {From: 10, To: 1 << 50}}}))
-	f.Add(encodeContents(&engine.Contents{Subject: subject, LastMessage: 9, Staged: 2}))
+	subject := core.Subject{Run: 1 << 63, ID: 7}
+	f.Add(encodePlan(&core.Plan{Subject: subject, Spans: []core.Span{{From: 8, To: 8}, {From: 10, To: 1 << 50}}}))
+	f.Add(encodeContents(&core.Contents{Subject: subject, LastMessage: 9, Staged: 2}))
 	f.Add(encodeToken(messagesToken, 1, 1, 5, 1<<64-1))
 	f.Add("")
 	f.Fuzz(func(t *testing.T, token string) {

@@ -9,10 +9,9 @@ import (
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
-	"github.com/towline-mq/towline/internal/queue"
 )
 
 // errEnough ends a walk early, and is not returned by it.
@@ -20,7 +19,7 @@ var errEnough = errors.New("enough")
 
 // stored is a message that a walk is at. It is valid until the walk goes on.
 type stored struct {
-	*engine.Inspected
+	*core.Inspected
 	view    message.View
 	overlay message.Overlay
 	read    bool
@@ -35,7 +34,7 @@ func (s *stored) load() error {
 		if s.wire, s.damage = s.Body.Bytes(); s.damage == nil {
 			s.damage = s.view.Reset(s.wire)
 		}
-		s.overlay = message.Overlay{View: &s.view, Changes: engine.ChangesOf(queue.Delivery{Origin: s.Origin, Deliveries: s.Attempts.Deliveries})}
+		s.overlay = message.Overlay{View: &s.view, Changes: core.HeadChanges(s.Inspected)}
 	}
 	return s.damage
 }
@@ -45,7 +44,7 @@ func (s *stored) matches(selector *filter.Filter) bool {
 	return selector == nil || (s.load() == nil && selector.Evaluate(&s.overlay) == filter.Match)
 }
 
-func release(slice []engine.Inspected) {
+func release(slice []core.Inspected) {
 	for index := range slice {
 		slice[index].Body.Release()
 	}
@@ -63,14 +62,11 @@ type walk struct {
 func (c *call) walk(w walk) error {
 	var current stored
 	for w.from <= w.through {
-		var slice []engine.Inspected
-		if err := c.do(func(e *engine.Engine) (missing *broker.Error) {
-			slice, missing = e.Inspect(w.queue, w.from, int(min(w.through-w.from, sliceSize-1))+1)
-			return missing
-		}); err != nil || len(slice) == 0 {
+		slice, err := c.operator.Messages(w.queue, w.from, int(min(w.through-w.from, batchSize-1))+1)
+		if err != nil || len(slice) == 0 {
 			return err
 		}
-		err := w.pass(c, slice, &current)
+		err = w.pass(c, slice, &current)
 		if errors.Is(err, errEnough) {
 			return nil
 		} else if err != nil {
@@ -82,7 +78,7 @@ func (c *call) walk(w walk) error {
 	return nil
 }
 
-func (w *walk) pass(c *call, slice []engine.Inspected, current *stored) error {
+func (w *walk) pass(c *call, slice []core.Inspected, current *stored) error {
 	defer release(slice)
 	for index := 0; index < len(slice) && slice[index].Position <= w.through; index++ {
 		current.Inspected, current.read = &slice[index], false
@@ -157,7 +153,7 @@ func (c *call) walkIDs(set *idSet, w walk) error {
 
 // withMessage calls use for the first message with an id.
 func (c *call) withMessage(name, id string, use func(*stored) error) error {
-	status, err := c.statusOf(broker.Queue, name)
+	status, err := c.operator.Status(broker.Queue, name)
 	if err != nil {
 		return err
 	}

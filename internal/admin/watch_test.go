@@ -80,30 +80,33 @@ func TestReadinessFollowsTheBrokersLife(t *testing.T) {
 }
 
 func TestRatesAndHistory(t *testing.T) {
-	s, now, work := newSampler(nil), time.Unix(1_700_000_000, 0), meterKey{broker.Queue, "work"}
-	next := func(readings ...reading) {
+	s, now := newSampler(core.Operator{}), time.Unix(1_700_000_000, 0)
+	work := func(in, out uint64, depth int64) core.Reading {
+		return core.Reading{Kind: broker.Queue, Name: "work", In: in, Out: out, Depth: depth}
+	}
+	next := func(readings ...core.Reading) {
 		now = now.Add(2 * time.Second)
 		s.record(now, readings)
 	}
-	next(reading{work, 100, 0, 100}, reading{meterKey{}, 100, 0, 100})
+	next(work(100, 0, 100), core.Reading{In: 100, Out: 0, Depth: 100})
 	equal(t, "the rates of the first round", s.rates(broker.Queue, "work"), api.Rates{})
-	next(reading{work, 120, 5, 115}, reading{meterKey{}, 120, 5, 115}, reading{key: meterKey{broker.Topic, "work"}, in: 8})
+	next(work(120, 5, 115), core.Reading{In: 120, Out: 5, Depth: 115}, core.Reading{Kind: broker.Topic, Name: "work", In: 8})
 	equal(t, "the queue's rates", s.rates(broker.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
 	equal(t, "the topic's rates", s.rates(broker.Topic, "work"), api.Rates{InRate: 4})
 	equal(t, "the broker's latest sample", s.history(broker.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
-	next(reading{work, 2, 0, 2})
+	next(work(2, 0, 2))
 	equal(t, "the rates of a queue that was made anew", s.rates(broker.Queue, "work"), api.Rates{InRate: 1})
 
 	for round := range uint64(2 * historyLength) {
-		next(reading{work, 3 + round, 0, 1})
+		next(work(3+round, 0, 1))
 	}
 	samples := s.history(broker.Queue, "work").Samples
 	equal(t, "the history's length", len(samples), historyLength)
 	equal(t, "its end", samples[historyLength-1].Time, now.UTC())
 
-	var many []reading
+	var many []core.Reading
 	for index := range 2 * maxHistories {
-		many = append(many, reading{meterKey{broker.Queue, fmt.Sprint(index)}, 1, 0, 1})
+		many = append(many, core.Reading{Kind: broker.Queue, Name: fmt.Sprint(index), In: 1, Depth: 1})
 	}
 	next(many...)
 	if s.histories > maxHistories/2 {
@@ -119,20 +122,20 @@ func TestRatesAndHistory(t *testing.T) {
 }
 
 func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
-	var all []engine.Status
+	var all []core.Status
 	for depth := range int64(maxLabelled + 2) {
-		all = append(all, engine.Status{
-			ID: uint64(depth + 1), Name: fmt.Sprint("q", depth), Durable: true, Queue: queue.Status{Ready: depth}, Counters: engine.Counters{Enqueued: 10},
+		all = append(all, core.Status{
+			ID: uint64(depth + 1), Name: fmt.Sprint("q", depth), Durable: true, Queue: queue.Status{Ready: depth}, Counters: core.Counters{Enqueued: 10},
 		})
 	}
-	all = append(all, engine.Status{ID: 1000, Name: "$temp.1", Queue: queue.Status{Ready: 5000}, Counters: engine.Counters{Enqueued: 5000}})
+	all = append(all, core.Status{ID: 1000, Name: "$temp.1", Queue: queue.Status{Ready: 5000}, Counters: core.Counters{Enqueued: 5000}})
 	var l ledger
-	total := engine.Counters{Enqueued: 10*(maxLabelled+2) + 5000}
-	rest := func(all []engine.Status) []int64 {
+	total := core.Counters{Enqueued: 10*(maxLabelled+2) + 5000}
+	rest := func(all []core.Status) []int64 {
 		chosen, sum := l.assign(all)
 		equal(t, "labelled series", len(chosen), maxLabelled)
 		equal(t, "the sum's name", sum.Name, "#")
-		var series []engine.Status
+		var series []core.Status
 		for _, each := range chosen {
 			series = append(series, *each)
 		}
@@ -165,7 +168,7 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 		})
 	}
 	b.Run("sample", func(b *testing.B) {
-		for s := newSampler(running); b.Loop(); {
+		for s := newSampler(running.Operator()); b.Loop(); {
 			s.sample()
 		}
 	})

@@ -9,6 +9,7 @@
 package core
 
 import (
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,9 @@ import (
 
 // Producers are paused while the store is this far behind.
 const maxBacklog = 8 << 20
+
+// ErrStopped is the answer to a command that the core did not live to finish.
+var ErrStopped = errors.New("the broker is stopping")
 
 // Options configures a Core.
 type Options struct {

@@ -34,6 +34,9 @@ type Attempts struct {
 	Remarks    *Remarks
 }
 
+// IsDeadLetter is false for a message that an operator has retried, which keeps an Origin.
+func (m *Message) IsDeadLetter() bool { return m.Origin != nil && m.Origin.Reason != Moved }
+
 // Origin says where a dead letter came from.
 type Origin struct {
 	Address string
