@@ -33,7 +33,8 @@ func downloadBackup(c *call, w http.ResponseWriter) error {
 	target := &countingWriter{Writer: paced}
 	err := c.Core.Backup(target)
 	c.note("bytes", target.bytes)
-	if c.log(err); err == nil {
+	c.log(err)
+	if err == nil {
 		return nil
 	}
 	if target.bytes > 0 {

@@ -50,7 +50,8 @@ func browseMessages(c *call) (api.Page[api.Message], error) {
 			page.Next = idText(previous)
 			return errEnough
 		}
-		if previous = each.Position; each.matches(selector) {
+		previous = each.Position
+		if each.matches(selector) {
 			page.Items = append(page.Items, describeMessage(each, shortPreview))
 			heads += each.view.BodyOffset()
 		}
@@ -138,7 +139,8 @@ const (
 
 func describeFields(described *api.Message, fields amqp.Cursor) {
 	for index := 0; index <= groupSequenceField && fields.More(); index++ {
-		switch field := fields.Next(); index {
+		field := fields.Next()
+		switch index {
 		case contentTypeField:
 			described.ContentType = string(field.Data)
 		case creationField:

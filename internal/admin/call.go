@@ -102,15 +102,18 @@ func (c *call) perform(to route, w http.ResponseWriter) (result any, err error) 
 	if err := to.allow(c); err != nil {
 		return nil, err
 	}
-	if c.query, err = readQuery(c.request, to.parameters); err != nil {
+	c.query, err = readQuery(c.request, to.parameters)
+	if err != nil {
 		return nil, err
 	}
-	if c.body, err = readBody(w, c.request); err != nil {
+	c.body, err = readBody(w, c.request)
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(c.request.Context())
 	defer cancel()
-	if c.ctx = ctx; to.handler.needs != needsNoBroker {
+	c.ctx = ctx
+	if to.handler.needs != needsNoBroker {
 		c.attachment, _ = c.server.enter()
 	}
 	if c.attachment != nil {

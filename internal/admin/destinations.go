@@ -202,7 +202,8 @@ func (c *call) declareGroup(text *string) (err error) {
 	}
 	var selector *filter.Filter
 	if text != nil {
-		if selector, err = c.compile(*text); err != nil {
+		selector, err = c.compile(*text)
+		if err != nil {
 			return err
 		}
 		c.noteFilter(selector)

@@ -65,9 +65,11 @@ func (c *call) begin(selection *api.Selection) (*intervention, *core.Status, err
 		if err := c.need(auth.Browse, c.name); err != nil {
 			return nil, nil, err
 		}
-		if work.selector, err = c.compile(*selection.Filter); err != nil {
+		work.selector, err = c.compile(*selection.Filter)
+		if err != nil {
 			return nil, nil, err
-		} else if work.selector == nil {
+		}
+		if work.selector == nil {
 			return nil, nil, invalid("the filter is blank; leave it out to choose every message")
 		}
 		c.noteFilter(work.selector)

@@ -56,7 +56,8 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.out = out; c.cluster != nil {
+	c.out = out
+	if c.cluster != nil {
 		c.collectCluster()
 	}
 	if c.broker == nil {

@@ -60,7 +60,8 @@ func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
 	for _, each := range served {
 		method, address, _ := strings.Cut(strings.ToLower(each.pattern), " ")
 		described, found := d.Paths[address][method]
-		if delete(d.Paths[address], method); !found {
+		delete(d.Paths[address], method)
+		if !found {
 			t.Errorf("%s is not documented", each.pattern)
 			continue
 		}
@@ -83,7 +84,8 @@ func TestOpenAPIAgreesWithTheRoutesAndTheirTypes(t *testing.T) {
 
 func (d *document) same(what string, documented, actual []string) {
 	slices.Sort(documented)
-	if slices.Sort(actual); !slices.Equal(documented, actual) {
+	slices.Sort(actual)
+	if !slices.Equal(documented, actual) {
 		d.t.Errorf("%s: the document has %v, and the code %v", what, documented, actual)
 	}
 }
@@ -147,7 +149,8 @@ func (d *document) compareFields(what string, documented *schema, actual reflect
 	var names, required []string
 	for _, field := range jsonFields(actual) {
 		name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
-		if names = append(names, name); !optional {
+		names = append(names, name)
+		if !optional {
 			required = append(required, name)
 		}
 		d.compare(what+"."+name, documented.Properties[name], field.Type)

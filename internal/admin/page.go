@@ -28,7 +28,8 @@ func (c *call) paging(defaultLimit int) (paging, error) {
 	asked := paging{after: c.query.Get("after"), search: strings.ToLower(c.query.Get("search")), limit: defaultLimit}
 	if text := c.query.Get("limit"); text != "" {
 		var err error
-		if asked.limit, err = strconv.Atoi(text); err != nil || asked.limit < 1 || asked.limit > maxPage {
+		asked.limit, err = strconv.Atoi(text)
+		if err != nil || asked.limit < 1 || asked.limit > maxPage {
 			return asked, invalid("limit must be a number from 1 to %d", maxPage)
 		}
 	}

@@ -101,7 +101,8 @@ func (s *sampler) record(now time.Time, readings []core.Reading) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	var perSecond float32 // the first round only sets the baseline
-	if s.round++; s.round > 1 {
+	s.round++
+	if s.round > 1 {
 		perSecond = float32(1 / max(now.Sub(s.sampledAt), time.Millisecond).Seconds())
 	}
 	s.sampledAt = now
@@ -132,17 +133,20 @@ func (s *sampler) record(now time.Time, readings []core.Reading) {
 
 // want keeps a meter's history going, or starts one if there are fewer than limit.
 func (s *sampler) want(each *meter, limit int) {
-	if each.wanted = s.round; each.history != nil || s.histories >= limit {
+	each.wanted = s.round
+	if each.history != nil || s.histories >= limit {
 		return
 	}
 	s.histories++
-	if each.history = make([]point, 0, historyLength); each.latest.time != 0 {
+	each.history = make([]point, 0, historyLength)
+	if each.latest.time != 0 {
 		each.history = append(each.history, each.latest)
 	}
 }
 
 func (m *meter) add(latest point) {
-	if m.latest = latest; len(m.history) == historyLength {
+	m.latest = latest
+	if len(m.history) == historyLength {
 		m.history = m.history[:copy(m.history, m.history[1:])]
 	}
 	if m.history != nil {

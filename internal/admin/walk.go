@@ -31,7 +31,8 @@ type stored struct {
 func (s *stored) load() error {
 	if !s.read {
 		s.read = true
-		if s.wire, s.damage = s.Body.Bytes(); s.damage == nil {
+		s.wire, s.damage = s.Body.Bytes()
+		if s.damage == nil {
 			s.damage = s.view.Reset(s.wire)
 		}
 		s.overlay = message.Overlay{View: &s.view, Changes: core.HeadChanges(s.Inspected)}
@@ -132,7 +133,8 @@ func (set *idSet) has(each *stored) bool {
 
 // walkIDs is walk for the named messages. Positions need no search.
 func (c *call) walkIDs(set *idSet, w walk) error {
-	if each := w.each; len(set.messageIDs) > 0 {
+	if len(set.messageIDs) > 0 {
+		each := w.each
 		w.each = func(current *stored) error {
 			if set.has(current) {
 				return each(current)

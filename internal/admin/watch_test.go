@@ -64,7 +64,8 @@ func TestReadinessFollowsTheBrokersLife(t *testing.T) {
 	reports := 0
 	options.Progress = func(phase string, done, total int64) {
 		server.NoteRecovery(phase, done, total)
-		if reports++; done < 0 || done > total {
+		reports++
+		if done < 0 || done > total {
 			t.Errorf("%d of %d bytes of the %s", done, total, phase)
 		}
 		equal(t, "during recovery", probe("/readyz"),

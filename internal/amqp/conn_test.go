@@ -43,7 +43,8 @@ func scripted(identity string, moves ...[2]string) Mechanism {
 		left := moves
 		return func(data []byte) (Step, error) {
 			move := left[0]
-			if left = left[1:]; string(data) != move[0] {
+			left = left[1:]
+			if string(data) != move[0] {
 				return Step{}, errors.New("wrong word")
 			}
 			return Step{Data: []byte(move[1]), Done: len(left) == 0, Identity: identity}, nil
@@ -300,7 +301,8 @@ func TestTimeouts(t *testing.T) {
 	endsAt := func(s *side, each func(second int64)) int64 {
 		for second := range int64(100) {
 			each(second)
-			if s.conn.Tick(time.Unix(second, 0)); s.ending.Cause == Failed {
+			s.conn.Tick(time.Unix(second, 0))
+			if s.ending.Cause == Failed {
 				equal(t, s.ending.Error.Condition, ConditionResourceLimitExceeded)
 				return second
 			}

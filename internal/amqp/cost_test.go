@@ -22,7 +22,8 @@ var rewrittenHeader = unhex("005370 c00201 41")
 
 func (p *passing) OnAttach(l *Link, attach *Attach) {
 	_ = l.Accept(attach.Answer())
-	if l.SetCredit(1000); l.Role() == Sender && p.conn.server {
+	l.SetCredit(1000)
+	if l.Role() == Sender && p.conn.server {
 		p.forward = l
 	}
 }
@@ -31,7 +32,8 @@ func (p *passing) OnTransfer(l *Link, in *Incoming) {
 	if p.forward != nil {
 		_ = p.forward.Send(&Delivery{Head: rewrittenHeader, Payload: [3][]byte{in.Payload}, Release: p})
 	}
-	if l.Settle(in.ID, p.state); l.Credit() < 500 {
+	l.Settle(in.ID, p.state)
+	if l.Credit() < 500 {
 		l.SetCredit(1000)
 	}
 }
@@ -119,7 +121,8 @@ func TestAnIdleConnectionIsSmall(t *testing.T) {
 	}
 	size := (heap() - before) / len(conns)
 	runtime.KeepAlive(conns)
-	if t.Logf("%d bytes with a session and two links", size); size > 3<<10 {
+	t.Logf("%d bytes with a session and two links", size)
+	if size > 3<<10 {
 		t.Fail()
 	}
 }

@@ -89,8 +89,10 @@ func (l *Link) onSenderFlow(flow *Flow) {
 
 func (l *Link) queueFlow() {
 	l.flowDue = true
-	if c := l.session.conn; !l.flowQueued && l.usable() {
-		l.flowQueued, c.linkFlows = true, append(c.linkFlows, l)
+	if !l.flowQueued && l.usable() {
+		c := l.session.conn
+		l.flowQueued = true
+		c.linkFlows = append(c.linkFlows, l)
 	}
 }
 

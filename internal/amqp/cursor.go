@@ -88,11 +88,15 @@ func (c *Cursor) Next() Item {
 	if kind == KindInvalid || kind == KindDescribed {
 		var err error
 		start = c.at + 1
-		if end, err = skip(c.buf, c.at); err != nil {
+		end, err = skip(c.buf, c.at)
+		if err != nil {
 			return c.failItem(err)
 		}
-	} else if start, end = span(c.buf, c.at+1, code); end < 0 {
-		return c.failItem(ErrTruncated)
+	} else {
+		start, end = span(c.buf, c.at+1, code)
+		if end < 0 {
+			return c.failItem(ErrTruncated)
+		}
 	}
 	c.advance(end)
 	return Item{Data: c.buf[start:end:end], Kind: kind, code: code}

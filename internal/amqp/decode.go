@@ -41,10 +41,12 @@ func (d *decoder) value(b []byte, depth int) (value any, rest []byte, err error)
 		return nil, nil, err
 	}
 	var described Described
-	if described.Descriptor, b, err = d.value(b[1:], depth+1); err != nil {
+	described.Descriptor, b, err = d.value(b[1:], depth+1)
+	if err != nil {
 		return nil, nil, err
 	}
-	if described.Value, b, err = d.value(b, depth+1); err != nil {
+	described.Value, b, err = d.value(b, depth+1)
+	if err != nil {
 		return nil, nil, err
 	}
 	return described, b, nil
@@ -88,7 +90,8 @@ func (d *decoder) compound(item Item, depth int) (any, error) {
 	}
 	values := make([]any, count)
 	for i := range values {
-		if values[i], b, err = d.value(b, depth); err != nil {
+		values[i], b, err = d.value(b, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,11 +112,13 @@ func (d *decoder) array(count int, b []byte, depth int) (any, error) {
 	var array Array
 	var err error
 	for len(b) > 0 && b[0] == codeDescribed {
-		if depth++; depth > MaxDepth {
+		depth++
+		if depth > MaxDepth {
 			return nil, ErrTooDeep
 		}
 		var descriptor any
-		if descriptor, b, err = d.value(b[1:], depth); err != nil {
+		descriptor, b, err = d.value(b[1:], depth)
+		if err != nil {
 			return nil, err
 		}
 		array.Descriptors = append(array.Descriptors, descriptor)
@@ -126,7 +131,8 @@ func (d *decoder) array(count int, b []byte, depth int) (any, error) {
 	}
 	code := b[0]
 	b = b[1:]
-	if array.Kind = kindOfCode[code]; array.Kind == KindInvalid {
+	array.Kind = kindOfCode[code]
+	if array.Kind == KindInvalid {
 		return nil, ErrConstructor
 	}
 	if widthOfCode[code>>4] > 0 && count > len(b) {
@@ -134,7 +140,8 @@ func (d *decoder) array(count int, b []byte, depth int) (any, error) {
 	}
 	array.Items = make([]any, count)
 	for i := range array.Items {
-		if array.Items[i], b, err = d.body(code, b, depth); err != nil {
+		array.Items[i], b, err = d.body(code, b, depth)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -130,7 +130,8 @@ func appendCompound(b []byte, v any, depth int) ([]byte, error) {
 
 func appendEach(b []byte, depth int, values ...any) (_ []byte, err error) {
 	for _, v := range values {
-		if b, err = appendValue(b, v, depth); err != nil {
+		b, err = appendValue(b, v, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -148,7 +149,8 @@ func sortedEntries[K ~string](m map[K]any) Map {
 func appendMap(b []byte, m Map, depth int) (_ []byte, err error) {
 	b, start := BeginMap(b)
 	for _, entry := range m {
-		if b, err = appendEach(b, depth, entry.Key, entry.Value); err != nil {
+		b, err = appendEach(b, depth, entry.Key, entry.Value)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -162,17 +164,20 @@ func appendArray(b []byte, array Array, depth int) (_ []byte, err error) {
 	start := len(b)
 	b = append(b, codeArray8, 0, 0)
 	for _, descriptor := range array.Descriptors {
-		if depth++; depth > MaxDepth {
+		depth++
+		if depth > MaxDepth {
 			return nil, ErrTooDeep
 		}
-		if b, err = appendValue(append(b, codeDescribed), descriptor, depth); err != nil {
+		b, err = appendValue(append(b, codeDescribed), descriptor, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
 	b = append(b, widestCode[array.Kind])
 	var shortest []byte
 	for _, v := range array.Items {
-		if shortest, err = appendValue(shortest[:0], v, depth); err != nil {
+		shortest, err = appendValue(shortest[:0], v, depth)
+		if err != nil {
 			return nil, err
 		}
 		cursor := NewCursor(shortest)
@@ -180,7 +185,8 @@ func appendArray(b []byte, array Array, depth int) (_ []byte, err error) {
 		if item.Kind != array.Kind {
 			return nil, fmt.Errorf("%w: %s in an array of %s", ErrType, item.Kind, array.Kind)
 		}
-		if b, err = appendWidest(b, item); err != nil {
+		b, err = appendWidest(b, item)
+		if err != nil {
 			return nil, err
 		}
 	}

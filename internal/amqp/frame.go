@@ -59,7 +59,8 @@ func AppendFrame(b []byte, f Frame) ([]byte, error) {
 	}
 	if f.Body != nil {
 		var err error
-		if extended, err = f.Body.append(extended); err != nil {
+		extended, err = f.Body.append(extended)
+		if err != nil {
 			return b, err
 		}
 	}
@@ -85,7 +86,8 @@ func DecodeFrame(b []byte) (f Frame, rest []byte, err error) {
 	body := NewCursor(b[offset:size])
 	descriptor := body.Descriptor()
 	list := body.List()
-	if f.Body, err = decodePerformative(descriptor, list); err != nil {
+	f.Body, err = decodePerformative(descriptor, list)
+	if err != nil {
 		return Frame{}, nil, err
 	}
 	f.Payload = body.Rest()

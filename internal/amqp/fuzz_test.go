@@ -23,7 +23,8 @@ type eager struct {
 }
 
 func (e *eager) choose(n int) int {
-	if e.turn++; len(e.choices) == 0 {
+	e.turn++
+	if len(e.choices) == 0 {
 		return 0
 	}
 	return int(e.choices[e.turn%len(e.choices)]) % n
@@ -112,7 +113,8 @@ func (e *eager) OnStreamReady(l *Link, stream *Stream) {
 func (e *eager) OnTransfer(l *Link, in *Incoming) {
 	e.heard(l)
 	in.Token++
-	if id := in.ID; !in.More || e.choose(4) == 3 {
+	if !in.More || e.choose(4) == 3 {
+		id := in.ID
 		e.nowOrLater(func() { l.Settle(id, accepted) })
 	}
 }

@@ -34,7 +34,8 @@ func (r *relay) OnAttach(l *Link, attach *Attach) {
 		return
 	}
 	_ = l.Accept(attach.Answer())
-	if l.SetCredit(2); l.Role() == Sender {
+	l.SetCredit(2)
+	if l.Role() == Sender {
 		r.consumer = l
 	}
 }
@@ -43,9 +44,12 @@ func (r *relay) OnTransfer(l *Link, in *Incoming) {
 	if bytes.Contains(in.Payload, []byte("poison")) {
 		l.Settle(in.ID, State{Outcome: Rejected, Error: Errorf(ConditionNotAllowed, "poison")})
 		r.arriving = nil
-	} else if r.arriving = append(r.arriving, in.Payload...); !in.More {
-		r.queue, r.arriving = append(r.queue, r.arriving), nil
-		l.Settle(in.ID, accepted)
+	} else {
+		r.arriving = append(r.arriving, in.Payload...)
+		if !in.More {
+			r.queue, r.arriving = append(r.queue, r.arriving), nil
+			l.Settle(in.ID, accepted)
+		}
 	}
 	l.SetCredit(2)
 	r.dispatch()

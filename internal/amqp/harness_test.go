@@ -212,7 +212,8 @@ func (s *side) input(b []byte) {
 func encodeFrames(channel uint16, performatives ...Performative) (b []byte) {
 	for _, p := range performatives {
 		var err error
-		if b, err = AppendFrame(b, Frame{Channel: channel, Body: p}); err != nil {
+		b, err = AppendFrame(b, Frame{Channel: channel, Body: p})
+		if err != nil {
 			panic(err)
 		}
 	}

@@ -135,17 +135,20 @@ func (c *Conn) onFrame(channel uint16, body []byte) {
 	switch descriptor {
 	case DescriptorTransfer:
 		var transfer Transfer
-		if transfer.decode(&list); list.err == nil {
+		transfer.decode(&list)
+		if list.err == nil {
 			s.onTransfer(&transfer, cursor.Rest())
 		}
 	case DescriptorDisposition:
 		var disposition Disposition
-		if disposition.decode(&list); list.err == nil {
+		disposition.decode(&list)
+		if list.err == nil {
 			s.onDisposition(&disposition)
 		}
 	default:
 		var flow Flow
-		if flow.decode(&list); list.err == nil {
+		flow.decode(&list)
+		if list.err == nil {
 			s.onFlow(&flow)
 		}
 	}

@@ -104,7 +104,8 @@ func (s *Session) Attach(attach Attach) (*Link, error) {
 func (s *Session) newLink(name string, role Role) (*Link, *Error) {
 	l := &Link{session: s, name: name, role: role}
 	var ok bool
-	if l.handle, ok = s.links.add(l, s.sendHandleMax); !ok {
+	l.handle, ok = s.links.add(l, s.sendHandleMax)
+	if !ok {
 		return nil, Errorf(ConditionResourceLimitExceeded, "the session allows %d links", uint64(s.sendHandleMax)+1)
 	}
 	s.conn.linkCount++

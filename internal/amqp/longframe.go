@@ -49,7 +49,8 @@ func longestFilter(attach Cursor) (size int) {
 		source.Skip()
 	}
 	for filters := source.Map(); filters.More(); {
-		if filters.Skip(); filters.Kind() == KindDescribed {
+		filters.Skip()
+		if filters.Kind() == KindDescribed {
 			filters.Descriptor()
 		}
 		if value := filters.Next(); value.Kind == KindString {

@@ -123,12 +123,14 @@ func (c *Conn) writeLateControl(out *Output) bool {
 
 func (c *Conn) writeFlows(out *Output) {
 	for _, l := range c.linkFlows {
-		if l.flowQueued = false; l.flowDue && l.usable() {
+		l.flowQueued = false
+		if l.flowDue && l.usable() {
 			l.writeFlow(out, l.role == Receiver && l.draining)
 		}
 	}
 	for _, s := range c.sessionFlows {
-		if s.flowQueued = false; s.flowDue && !s.endSent && !s.finished {
+		s.flowQueued = false
+		if s.flowDue && !s.endSent && !s.finished {
 			s.writeFlow(out, &Flow{})
 		}
 	}

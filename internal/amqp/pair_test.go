@@ -77,7 +77,8 @@ func newPair(t *rapid.T) *pair {
 
 func receiveOnLane(l *Link, in *Incoming) {
 	ln := l.Context.(*lane)
-	if ln.arriving = append(ln.arriving, in.Payload...); in.More {
+	ln.arriving = append(ln.arriving, in.Payload...)
+	if in.More {
 		return
 	}
 	ln.received, ln.arriving = append(ln.received, ln.arriving), nil
@@ -115,7 +116,8 @@ func (p *pair) feed(ln *lane, size int) {
 	last := size > len(ln.unfed)
 	size = min(size, len(ln.unfed))
 	succeed(p.t, ln.stream.Feed(ln.unfed[:size], last, p.wires[0].from.recorder))
-	if ln.unfed = ln.unfed[size:]; last {
+	ln.unfed = ln.unfed[size:]
+	if last {
 		ln.stream = nil
 	}
 }

@@ -157,7 +157,8 @@ func (l *Link) onLaterFrame(transfer *Transfer, payload []byte) {
 	if transfer.Aborted {
 		payload = nil
 	}
-	if a.Size += uint64(len(payload)); !l.checkSize(a.Size) {
+	a.Size += uint64(len(payload))
+	if !l.checkSize(a.Size) {
 		return
 	}
 	if a.TxnID == nil && transfer.State.Transactional() {

@@ -64,7 +64,8 @@ type negotiation struct {
 }
 
 func (n *negotiation) step(data []byte) (Step, error) {
-	if n.steps++; n.steps > MaxSASLSteps {
+	n.steps++
+	if n.steps > MaxSASLSteps {
 		return Step{}, errors.New("too many steps")
 	}
 	step, err := n.exchange(data)

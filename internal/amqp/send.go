@@ -171,7 +171,8 @@ func (d *outgoing) takeRelease(releases []release) []release {
 func (l *Link) pop() {
 	q := &l.queue
 	d := q.first
-	if q.first = d.next; q.first == nil {
+	q.first = d.next
+	if q.first == nil {
 		q.last = nil
 	}
 	l.session.conn.spares.put(d)

@@ -180,7 +180,8 @@ func (s *Session) HoldWindow(hold bool) {
 // LimitWindow tells the peer of an incoming window smaller than Config.SessionWindow, or with zero of
 // that one again. A peer that overshoots is forgiven, because some miscount when their window shrinks.
 func (s *Session) LimitWindow(frames uint32) {
-	if s.windowLimit = s.conn.config.SessionWindow; frames > 0 {
+	s.windowLimit = s.conn.config.SessionWindow
+	if frames > 0 {
 		s.windowLimit = min(s.windowLimit, frames)
 	}
 	if s.incomingWindow > s.windowLimit {

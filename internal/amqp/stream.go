@@ -81,7 +81,8 @@ func (q *sendQueue) removeWaiting(d *outgoing) {
 		previous = *at
 		at = &previous.next
 	}
-	if *at = d.next; q.last == d {
+	*at = d.next
+	if q.last == d {
 		q.last = previous
 	}
 	q.waiting--

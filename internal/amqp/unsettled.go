@@ -80,7 +80,8 @@ func (u *unsettled) remove(i int) {
 	entry.link.unsettled--
 	entry.link, entry.ahead = nil, uint32(i+1)
 	u.hint = i + 1
-	if u.live--; u.live == 0 {
+	u.live--
+	if u.live == 0 {
 		u.entries, u.hint = u.entries[:0], 0
 	}
 }

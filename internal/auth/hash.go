@@ -52,7 +52,8 @@ func ParsePasswordHash(text string) (*PasswordHash, error) {
 	hash.iterations, _ = strconv.Atoi(parts[1])
 	for index, field := range []*[]byte{&hash.salt, &hash.storedKey, &hash.serverKey} {
 		var err error
-		if *field, err = base64.StdEncoding.DecodeString(parts[2+index]); err != nil {
+		*field, err = base64.StdEncoding.DecodeString(parts[2+index])
+		if err != nil {
 			return nil, malformed
 		}
 	}

@@ -64,7 +64,8 @@ func (d *directory) shareWithOrigin(w http.ResponseWriter, r *http.Request) (ans
 		return false
 	}
 	header, origin := w.Header(), NormalOrigin(r.Header.Get("Origin"))
-	if header.Add("Vary", "Origin"); !slices.Contains(d.Origins, origin) {
+	header.Add("Vary", "Origin")
+	if !slices.Contains(d.Origins, origin) {
 		return false
 	}
 	header.Set("Access-Control-Allow-Origin", origin)

@@ -93,7 +93,8 @@ func (t *turns) count(key turnKey, change int) *turn {
 		found = &turn{held: make(chan struct{}, 1)}
 		t.byKey[key] = found
 	}
-	if found.parties += change; found.parties == 0 {
+	found.parties += change
+	if found.parties == 0 {
 		delete(t.byKey, key)
 	}
 	return found

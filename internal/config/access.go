@@ -54,7 +54,8 @@ func (c *Config) LoadTLS() (*tls.Config, error) {
 	config.SessionTicketsDisabled = true // a resumed session would outlive a reload of the authorities
 	if files.ClientCAFile != "" {
 		config.ClientAuth = tls.VerifyClientCertIfGiven
-		if config.ClientCAs, err = LoadAuthorities(files.ClientCAFile); err != nil {
+		config.ClientCAs, err = LoadAuthorities(files.ClientCAFile)
+		if err != nil {
 			return nil, fmt.Errorf("tls.client_ca_file: %w", err)
 		}
 	}

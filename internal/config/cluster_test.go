@@ -21,7 +21,8 @@ func TestAClusterIsRead(t *testing.T) {
 		if got := config.Cluster; err != nil || config.CheckMembership() != nil || !maps.Equal(got.Members, want.Members) || got.Secret != want.Secret || got.ElectionTimeout != want.ElectionTimeout {
 			t.Errorf("got %+v, %v", got, err)
 		}
-		if config.Name = "c"; !strings.Contains(fmt.Sprint(config.CheckMembership()), `"c" is not in cluster.members (a, b.example)`) {
+		config.Name = "c"
+		if !strings.Contains(fmt.Sprint(config.CheckMembership()), `"c" is not in cluster.members (a, b.example)`) {
 			t.Errorf("another name gives %v", config.CheckMembership())
 		}
 	}

@@ -195,7 +195,8 @@ func oneOrMore[T any](parse parser[T]) parser[[]T] {
 		}
 		parsed = make([]T, len(values))
 		for index, each := range values {
-			if parsed[index], err = parse(each); err != nil {
+			parsed[index], err = parse(each)
+			if err != nil {
 				return nil, err
 			}
 		}

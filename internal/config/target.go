@@ -44,7 +44,8 @@ func (t Target) String() string { return t.Name }
 func (t Target) TLS() (*tls.Config, error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	if t.Authority != "" {
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM([]byte(t.Authority)) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM([]byte(t.Authority)) {
 			return nil, errors.New("its ca_file holds no PEM certificate")
 		}
 	}
@@ -130,7 +131,8 @@ func targetAt(value any) (target Target, err error) {
 	if !isList || len(members) == 0 {
 		members = []any{value}
 	}
-	if target, err = memberAt(members[0]); err != nil {
+	target, err = memberAt(members[0])
+	if err != nil {
 		return Target{}, err
 	}
 	for _, each := range members[1:] {
@@ -202,7 +204,8 @@ func parseTarget(written string) (target Target, fault string) {
 	}
 	target.URL = address.Scheme + "://" + place
 	target.Name, target.User = strings.TrimPrefix(target.URL, "amqp://"), address.User.Username()
-	if target.Password, _ = address.User.Password(); target.check() != nil {
+	target.Password, _ = address.User.Password()
+	if target.check() != nil {
 		return Target{}, "has a password without a user, or a line break in either"
 	}
 	return target, ""

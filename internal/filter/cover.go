@@ -112,7 +112,8 @@ func (d dialect) appendCover(terms []term, n *node, crowding func(*Name, slot) i
 	case or:
 		for _, operand := range n.operands {
 			before, size := len(terms), 0
-			if terms, size = d.appendCover(terms, operand, crowding); len(terms) == before {
+			terms, size = d.appendCover(terms, operand, crowding)
+			if len(terms) == before {
 				return terms[:start], 0
 			}
 			fullest = max(fullest, size)

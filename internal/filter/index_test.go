@@ -67,7 +67,8 @@ func TestIndexAgreesWithPlainEvaluation(t *testing.T) {
 		var index, twin Index[int]
 		filters := map[int]*Filter{}
 		for range 600 {
-			if item := g.IntN(60); g.IntN(4) == 0 {
+			item := g.IntN(60)
+			if g.IntN(4) == 0 {
 				delete(filters, item)
 				index.Remove(item)
 				twin.Remove(item)

@@ -137,7 +137,8 @@ func newSearch(whole segment) (search, bool) {
 		s.automaton = newShiftAnd(core)
 		return s, true
 	}
-	if s.text = string(core); len(s.text) > shortText {
+	s.text = string(core)
+	if len(s.text) > shortText {
 		s.fallback = make([]int32, len(s.text))
 		for i := 1; i < len(s.text); i++ {
 			s.fallback[i] = s.extend(s.fallback[i-1], s.text[i])

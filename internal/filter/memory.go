@@ -29,7 +29,8 @@ func (n *node) memory() int {
 	if n.pattern != nil {
 		size += characterMemory * int(n.end-n.start)
 		for _, part := range n.pattern.middle {
-			if size += searchMemory; part.automaton != nil {
+			size += searchMemory
+			if part.automaton != nil {
 				size += automatonMemory * len(part.automaton.characters)
 			}
 		}

@@ -57,7 +57,8 @@ func (q *Queue) gatherRound() bool {
 	q.round = q.round[:0]
 	views := q.awakeViews[:0]
 	for _, each := range q.awakeViews {
-		if each.awake = each.front != nil && !each.ready.empty(); each.awake {
+		each.awake = each.front != nil && !each.ready.empty()
+		if each.awake {
 			views = append(views, each)
 			q.round = append(q.round, each.front)
 		}
@@ -65,7 +66,8 @@ func (q *Queue) gatherRound() bool {
 	q.awakeViews = views
 	consumers := q.awakeConsumers[:0]
 	for _, each := range q.awakeConsumers {
-		if each.awake = each.listed && !each.offers.empty(); each.awake {
+		each.awake = each.listed && !each.offers.empty()
+		if each.awake {
 			consumers = append(consumers, each)
 			q.round = append(q.round, each)
 		}
@@ -219,7 +221,8 @@ func (q *Queue) browse(browser *Consumer, now int64, budget int) (more bool) {
 			if position > seen || !browser.hasRoom() {
 				break
 			}
-			if budget--; budget < 0 {
+			budget--
+			if budget < 0 {
 				return true
 			}
 			*cursor = position + 1

@@ -160,7 +160,8 @@ func (q *Queue) rejoin(position uint64, extra detail) {
 
 // land ends one message's flight.
 func (l *line) land(position uint64) {
-	if l.active--; l.active == 0 {
+	l.active--
+	if l.active == 0 {
 		l.holder = nil
 	}
 	if l.closingAt == position {
@@ -174,7 +175,8 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 		if group == nil {
 			continue
 		}
-		if group.members--; !removed.state.waiting() && removed.state != leaving {
+		group.members--
+		if !removed.state.waiting() && removed.state != leaving {
 			group.land(position)
 		} else if len(group.places) > 2*group.members+16 {
 			group.places.sweep(q.gone)

@@ -35,11 +35,14 @@ func (q *Queue) markAhead(budget int) {
 		return
 	}
 	for position, each := range q.entries.From(q.lead.to + 1) {
-		if budget--; budget < 0 || q.lead.count == q.lead.wanted {
+		budget--
+		if budget < 0 || q.lead.count == q.lead.wanted {
 			return
 		}
-		if q.lead.to = position; each.state == ready || each.state == blocked {
-			if q.lead.count++; each.has(flagDurable) && !each.has(flagMarked) {
+		q.lead.to = position
+		if each.state == ready || each.state == blocked {
+			q.lead.count++
+			if each.has(flagDurable) && !each.has(flagMarked) {
 				q.host.Mark(position)
 			}
 		}

@@ -251,7 +251,8 @@ func (s Snapshot) Durable(yield func(*Message) bool) {
 		if each.has(flagDetailed) {
 			extra, _ = s.details.Get(position)
 		}
-		if message.fill(position, each, extra); !yield(&message) {
+		message.fill(position, each, extra)
+		if !yield(&message) {
 			return
 		}
 	}

@@ -282,7 +282,8 @@ func (q *Queue) Pause(paused bool) {
 
 // SetPolicy applies new rules. A table of buckets that is in use keeps its size.
 func (q *Queue) SetPolicy(rules policy.Policy) {
-	if q.policy = rules; !rules.Exclusive {
+	q.policy = rules
+	if !rules.Exclusive {
 		q.active = nil
 	}
 	if rules.HoldLimit > 0 {
@@ -306,7 +307,8 @@ func (q *Queue) relistAll() {
 // dropOverflow enforces a drop-oldest limit on the waiting messages.
 func (q *Queue) dropOverflow(budget int) (more bool) {
 	for q.policy.OnFull == policy.DropOldest && (q.policy.Exceeded(q.waiting(), q.waitingBytes) || (q.Ceiling > 0 && q.waitingBytes > q.Ceiling && q.waiting() > 1)) {
-		if budget--; budget < 0 {
+		budget--
+		if budget < 0 {
 			return true
 		}
 		position, oldest, _ := q.entries.Seek(q.dropFrom)

@@ -25,7 +25,8 @@ func (r *readySet) add(priority uint8, position uint64) {
 
 func (r *readySet) remove(priority uint8, position uint64) {
 	if level := r.levels[priority]; level != nil {
-		if level.Delete(position); level.Len() == 0 {
+		level.Delete(position)
+		if level.Len() == 0 {
 			r.occupied &^= 1 << priority
 		}
 	}

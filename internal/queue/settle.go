@@ -50,7 +50,8 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 	case outcome == Release && consumer.mayBeClosing(position):
 		outcome = Unseen
 		edited := q.editRare(position)
-		if edited.excused++; q.policy.MaxReleases > 0 && edited.excused > q.policy.MaxReleases {
+		edited.excused++
+		if q.policy.MaxReleases > 0 && edited.excused > q.policy.MaxReleases {
 			outcome = throttled
 		}
 	}
@@ -310,7 +311,8 @@ func (q *Queue) attemptsAfter(attempts Attempts, outcome Outcome, now int64) Att
 		// It has nowhere to go, and must not spin.
 		delay = max(delay, time.Second)
 	}
-	if attempts.Due = 0; delay > 0 {
+	attempts.Due = 0
+	if delay > 0 {
 		attempts.Due = now + delay.Milliseconds()
 	}
 	return attempts

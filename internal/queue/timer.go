@@ -39,7 +39,8 @@ func (q *Queue) Tidy() {
 }
 
 func (q *Queue) runTimers(now int64, budget int) (more bool) {
-	if q.Tidy(); q.NextTimer() > now {
+	q.Tidy()
+	if q.NextTimer() > now {
 		return false
 	}
 	if q.scansResumeAt <= now {
@@ -50,7 +51,8 @@ func (q *Queue) runTimers(now int64, budget int) (more bool) {
 	}
 	for ; budget > 0 && len(q.delays) > 0 && q.delays[0].time <= now; budget-- {
 		due := q.delays[0]
-		if q.delays.pop(); !q.staleDelay(due) {
+		q.delays.pop()
+		if !q.staleDelay(due) {
 			q.setState(due.position, blocked)
 			q.consider(due.position)
 		}
@@ -95,7 +97,8 @@ func (q *Queue) forgetExpiry(position uint64, expires int64) {
 		return
 	}
 	if positions, found := q.expiries.Get(expiryTick(expires)); found {
-		if positions.Delete(position); positions.Len() == 0 {
+		positions.Delete(position)
+		if positions.Len() == 0 {
 			q.expiries.Delete(expiryTick(expires))
 		}
 	}

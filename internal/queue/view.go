@@ -49,14 +49,16 @@ func (q *Queue) viewFor(selector *filter.Filter) *view {
 		q.lagging = append(q.lagging, found)
 		q.promote()
 	}
-	if found.users++; found.users == 1 {
+	found.users++
+	if found.users == 1 {
 		q.unused = without(q.unused, found)
 	}
 	return found
 }
 
 func (q *Queue) releaseView(released *view) {
-	if released.users--; released.users > 0 || released.selector == nil {
+	released.users--
+	if released.users > 0 || released.selector == nil {
 		return
 	}
 	q.unused = append(q.unused, released)

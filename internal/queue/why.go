@@ -138,7 +138,8 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 	if wait.Blocker != wait.Position {
 		// It shares the cause of its line's head, unless that is the head's own.
 		head, _ := q.Why(wait.Blocker)
-		if wait.Cause = Predecessor; head.Group == group.name {
+		wait.Cause = Predecessor
+		if head.Group == group.name {
 			wait.Cause, wait.Consumer, wait.Since = head.Cause, head.Consumer, max(wait.Since, head.Since)
 			wait.Blocker = cmp.Or(head.Blocker, wait.Blocker)
 		}
@@ -159,7 +160,8 @@ func (q *Queue) explainReady(wait *Wait, extra detail) {
 	if only = cmp.Or(only, q.active); only != nil {
 		candidates, wait.Consumer = []*Consumer{only}, only
 	}
-	if wait.Cause = NoSelector; len(candidates) == 0 {
+	wait.Cause = NoSelector
+	if len(candidates) == 0 {
 		wait.Cause = NoConsumer
 	}
 	for _, consumer := range candidates {
@@ -178,7 +180,8 @@ func (q *Queue) explainReady(wait *Wait, extra detail) {
 		wait.Consumer = consumer
 	}
 	if extra.group != nil && q.ownerOf(extra.group, wait.Position) != nil {
-		if wait.Group = extra.group.name; wait.Cause == NoCredit {
+		wait.Group = extra.group.name
+		if wait.Cause == NoCredit {
 			wait.Cause = OwnerBusy
 		}
 	}
