@@ -3,6 +3,7 @@ package core
 import "github.com/towline-mq/towline/internal/engine"
 
 // What an Operator reports. These are values, with nothing of the engine in them.
+
 type (
 	Status         = engine.Status
 	Counters       = engine.Counters
@@ -17,6 +18,7 @@ type (
 )
 
 // What an operator is shown before a command, and hands back to confirm it.
+
 type (
 	Subject  = engine.Subject
 	Contents = engine.Contents
