@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,7 @@ func showCluster(o *operator, _ []string) error {
 	fields.field("Leader", cmp.Or(cluster.Leader, "none"))
 	fields.field("Waiting", cluster.Waiting)
 	fields.field("Term", strconv.FormatUint(cluster.Term, 10))
+	fields.field("Format", formatText(cluster))
 	fields.field("Seen from", cluster.Name)
 	members := table{{"MEMBER", "ROLE", "STATE", "LAG", "CONFIGURATION", "ADDRESS", "AMQP", "HTTP"}}
 	for _, each := range cluster.Members {
@@ -47,6 +49,12 @@ func showCluster(o *operator, _ []string) error {
 		members.add(each.Name, each.Role, state, lag, each.Configuration, each.Address, each.AMQP, each.HTTP)
 	}
 	return o.print(cluster, fields.String()+"\n"+members.String())
+}
+
+// formatText is "" if the answer has no format, as that of an older leader.
+func formatText(cluster api.Cluster) string {
+	text := textIf(cluster.Format != 0, strconv.Itoa(cluster.Format))
+	return text + textIf(len(cluster.FormatHeldBy) > 0, ", held back by "+strings.Join(cluster.FormatHeldBy, ", "))
 }
 
 func addMember(o *operator, arguments []string) error {

@@ -96,6 +96,7 @@ func (e *enrolment) open() (err error) {
 	if e.store, err = store.Open(e.storeOptions()); err != nil {
 		return err
 	}
+	e.noteFormat(e.store.Format())
 	var history bool
 	if e.membership, history, err = e.store.Standing(); err != nil {
 		return err
@@ -205,8 +206,10 @@ func (e *enrolment) found(answers []*greeting) (founded bool, err error) {
 	for _, name := range ours.Names {
 		members[name] = e.addressOf(replica.Seat{Name: name})
 	}
+	roster := replica.Founding(replica.Seat{Name: e.name, ID: ours.ID, Endpoints: ours.Endpoints}, members)
+	roster.Format = foundingFormat(answers)
 	e.release()
-	if err := core.Found(e.coreOptions(), ours.ID, replica.Founding(replica.Seat{Name: e.name, ID: ours.ID, Endpoints: ours.Endpoints}, members)); err != nil {
+	if err := core.Found(e.coreOptions(), ours.ID, roster); err != nil {
 		return false, err
 	}
 	e.logger.Info("founded the cluster", "members", strings.Join(ours.Names, ","))

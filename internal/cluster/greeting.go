@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/replica"
+	"github.com/towline-mq/towline/internal/store"
 )
 
 // The versions of the protocol that this release speaks. Two members use the newest that both do.
@@ -63,6 +65,7 @@ type greeting struct {
 	Newest int    `json:"newest"`
 	Name   string `json:"name"`
 	identity
+	formats
 	// Names is its configuration's list of members, sorted.
 	Names     []string          `json:"names"`
 	Endpoints map[string]string `json:"endpoints,omitempty"`
@@ -99,7 +102,7 @@ func (m *Member) identify(change func(*identity)) {
 func (m *Member) greeting() *greeting {
 	return &greeting{
 		Oldest: oldestVersion, Newest: newestVersion, Name: m.name, identity: m.identity(), Names: m.names(), Endpoints: m.options.Endpoints,
-		Starting: m.startingDigest(), SnapshotSize: m.snapshotSize.Load(),
+		Starting: m.startingDigest(), SnapshotSize: m.snapshotSize.Load(), formats: formats{Format: m.directoryFormat(), Reads: store.NewestFormat},
 	}
 }
 
@@ -116,7 +119,7 @@ func disagreement(ours, theirs *greeting) error {
 	case ours.Cluster != "" && theirs.Cluster != "" && ours.Cluster != theirs.Cluster:
 		return mismatch(fmt.Sprintf("its data directory belongs to another cluster (%s) than this member's (%s)", theirs.Cluster, ours.Cluster))
 	case slices.Equal(ours.Names, theirs.Names) || (latest.Knows(ours.Names) && latest.Knows(theirs.Names)):
-		return nil
+		return cmp.Or(checkReader(theirs, ours.Name, ours.Format), checkReader(ours, theirs.Name, theirs.Format))
 	}
 	text := fmt.Sprintf("the member lists disagree: cluster.members names %s there, and %s here", strings.Join(theirs.Names, ", "), strings.Join(ours.Names, ", "))
 	if latest.Version != 0 {

@@ -70,6 +70,8 @@ type Member struct {
 	readyOnce  sync.Once
 	// snapshotSize is about what a snapshot of this member's store takes.
 	snapshotSize atomic.Int64
+	// format is the data directory's. In a session it changes under the core's lock, in the step that logs the upgrade.
+	format atomic.Uint32
 	// noRoomForSnapshot is set while that keeps the member from having a store to load.
 	noRoomForSnapshot atomic.Pointer[error]
 	// watch belongs to the running session's ticks.

@@ -35,6 +35,7 @@ var errMalformed = errors.New("a message from a member is malformed")
 type messageWriter struct {
 	peer   *peer
 	wire   *wire
+	theirs *greeting
 	ctx    context.Context
 	head   []byte
 	pinned []store.Payload
@@ -44,13 +45,19 @@ type messageWriter struct {
 // write skips a message whose entries the log has since given up.
 func (m *messageWriter) write(message replica.Message) error {
 	defer m.release()
-	if entries := message.Raft.GetEntries(); len(entries) > 0 {
-		if m.pin(entries); len(m.pinned) < len(entries) {
-			return nil
-		}
-		if err := m.load(message.Optional); err != nil {
-			return err
-		}
+	entries := message.Raft.GetEntries()
+	if len(entries) > 0 {
+		m.pin(entries)
+	}
+	// Pinning has waited for the step that logged the entries, so this sees an upgrade among them.
+	if err := m.peer.checkFormat(m.theirs); err != nil {
+		return err
+	}
+	if len(m.pinned) < len(entries) {
+		return nil
+	}
+	if err := m.load(message.Optional); err != nil {
+		return err
 	}
 	head, err := appendHead(m.head[:0], message)
 	for _, body := range m.bodies {

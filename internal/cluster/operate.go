@@ -28,6 +28,10 @@ func (m *Member) Describe() api.Cluster {
 		s.workers.Done()
 	}
 	described.Term, described.Committed = status.Term, status.Committed
+	described.FormatHeldBy = status.FormatHolders
+	if self.Roster.Version != 0 {
+		described.Format = int(self.Roster.FormatInForce())
+	}
 	names := self.Roster.Names()
 	if len(names) == 0 {
 		names = m.names()

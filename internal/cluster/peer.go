@@ -96,10 +96,10 @@ func (p *peer) keep(out *stream) {
 	}
 	defer p.complaints.forget(about)
 	for interval := retryInterval; p.life.Err() == nil; interval = min(2*interval, longestRetryInterval) {
-		w, _, err := p.dial(p.life, p.seat, out.purpose, nil)
+		w, theirs, err := p.dial(p.life, p.seat, out.purpose, nil)
 		if report(err); err == nil {
 			began := time.Now()
-			if err = p.carry(out, w); time.Since(began) > longestRetryInterval {
+			if err = p.carry(out, w, theirs); time.Since(began) > longestRetryInterval {
 				interval = retryInterval
 			}
 			p.logger.Debug("a connection to a member has ended", "member", p.seat.Name, "purpose", out.purpose, "cause", err)
@@ -113,7 +113,7 @@ func (p *peer) keep(out *stream) {
 }
 
 // carry writes messages until the connection fails, or the member's signs of life on it end.
-func (p *peer) carry(out *stream, w *wire) error {
+func (p *peer) carry(out *stream, w *wire, theirs *greeting) error {
 	ctx, fail := context.WithCancelCause(p.life)
 	defer fail(nil)
 	context.AfterFunc(ctx, w.drop)
@@ -137,7 +137,7 @@ func (p *peer) carry(out *stream, w *wire) error {
 	}
 	p.mutex.Unlock()
 	p.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Unreachable(p.seat.ID) })
-	writer := &messageWriter{peer: p, wire: w, ctx: ctx}
+	writer := &messageWriter{peer: p, wire: w, theirs: theirs, ctx: ctx}
 	for {
 		select {
 		case <-ctx.Done():
@@ -178,7 +178,7 @@ func (s *session) receive(w *wire, from *peer, theirs *greeting) {
 	}
 	for reader := newMessageReader(w); ; {
 		message, err := reader.read()
-		if err != nil {
+		if err != nil || s.checkFormat(theirs) != nil {
 			return
 		} else if message.Raft.GetFrom() != from.seat.ID {
 			err = errors.New("a message has another sender's id")

@@ -98,6 +98,7 @@ func (s *session) publish(running *session) {
 
 func (s *session) begin(r *replica.Replica) error {
 	s.log = r.Log()
+	s.noteFormat(s.log.Format())
 	roster := r.Roster()
 	// With other voters, their greetings say the same.
 	if roster.Voters() == 1 && !roster.Knows(s.names()) {
@@ -228,6 +229,7 @@ func (s *session) changed(r *replica.Replica) {
 	if s.known.Version == 0 || s.life.Err() != nil {
 		return
 	}
+	s.noteFormat(s.log.Format())
 	s.learn(r, r.Roster())
 	s.current.Store(r.Current())
 	leader, leading := r.Leader()

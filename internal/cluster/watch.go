@@ -4,9 +4,11 @@ import (
 	"log/slog"
 
 	"github.com/towline-mq/towline/internal/replica"
+	"github.com/towline-mq/towline/internal/store"
 )
 
 // watch logs each change in the members' configurations and disks: a member's own, and on a leader every member's.
+// It also logs the format in force.
 type watch struct {
 	logger *slog.Logger
 	name   string
@@ -15,6 +17,7 @@ type watch struct {
 	full      map[string]bool
 	awaited   string
 	behind    bool
+	format    store.Format
 }
 
 func newWatch(logger *slog.Logger, name string) *watch {
@@ -33,6 +36,10 @@ func (w *watch) review(r *replica.Replica) {
 	for id, follower := range status.Followers {
 		seat, _ := status.Roster.Seat(id)
 		w.noteDisk(seat.Name, follower.Full)
+	}
+	if format := status.Roster.FormatInForce(); format > w.format && status.Current {
+		w.format = format
+		w.logger.Info("the cluster has a data format in force", "format", format)
 	}
 	awaited := r.Awaited()
 	if awaited != w.awaited && awaited != "" {

@@ -37,11 +37,16 @@ type condition struct {
 
 // Found makes a data directory, empty or a single broker's, the first member of a cluster.
 func Found(options Options, id uint64, roster replica.Roster) error {
+	// A member's directory takes the roster's format, where a single broker's would take the newest.
+	options.Membership = new(Membership)
 	c, err := load(options)
 	if err != nil {
 		return err
 	}
 	defer c.Abandon()
+	if err := c.store.Upgrade(roster.Format); err != nil {
+		return err
+	}
 	return c.store.Found(id, options.Name, roster.Encode())
 }
 

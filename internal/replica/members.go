@@ -40,6 +40,7 @@ func (r *Replica) applyRoster() error {
 
 func (r *Replica) noteRoster() {
 	r.log.SetRedundant(r.roster.Voters() > 1)
+	r.log.Enable(r.roster.Format)
 	maps.DeleteFunc(r.peers, func(id uint64, _ peer) bool {
 		_, seated := r.roster.Seat(id)
 		return !seated
@@ -174,6 +175,7 @@ func (r *Replica) review() {
 	r.ration()
 	r.reviewRoom()
 	r.reviewConfiguration()
+	r.reviewFormat()
 	if r.mayChange() == nil {
 		if seats := r.nextSeats(matches); seats != nil {
 			_ = r.change(seats) // the next tick tries again

@@ -3,6 +3,8 @@ package replica
 import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/towline-mq/towline/internal/store"
 )
 
 // Message is what one replica tells another.
@@ -32,6 +34,8 @@ type Notice struct {
 	Room int64 `json:"room"`
 	// SnapshotSize is about what a snapshot of its store takes.
 	SnapshotSize int64 `json:"snapshot_size"`
+	// Reads is the newest format that its release reads, or 0 for format 1.
+	Reads store.Format `json:"reads,omitempty"`
 }
 
 func carriesNotice(m *pb.Message) bool {
@@ -63,7 +67,10 @@ func (r *Replica) send(m *pb.Message) {
 		Everywhere: r.everywhere, Committed: r.commit,
 	}
 	if carriesNotice(m) {
-		message.Notice = &Notice{Configuration: r.configurations.own, Leaving: r.configurations.leaving, Room: r.log.Space().Room, SnapshotSize: r.log.SnapshotSize()}
+		message.Notice = &Notice{
+			Configuration: r.configurations.own, Leaving: r.configurations.leaving,
+			Room: r.log.Space().Room, SnapshotSize: r.log.SnapshotSize(), Reads: store.NewestFormat,
+		}
 	}
 	r.Send(message)
 }
@@ -75,14 +82,15 @@ func (r *Replica) notePeer(message *Message) {
 		return
 	}
 	earlier := r.peers[m.GetFrom()]
-	now := peer{heard: r.now, leading: message.Leading, full: message.Full, accepting: message.Accepting, room: earlier.room}
+	now := peer{heard: r.now, leading: message.Leading, full: message.Full, accepting: message.Accepting, room: earlier.room, reads: earlier.reads}
 	if message.Notice != nil {
 		now.room = message.Notice.Room
 	}
-	r.peers[m.GetFrom()] = now
 	if carriesNotice(m) {
+		now.reads = r.readerReportOf(message.Notice)
 		r.noteNotice(m.GetFrom(), message.Notice)
 	}
+	r.peers[m.GetFrom()] = now
 	if now.full != earlier.full && r.isLeader() {
 		r.ration()
 	}

@@ -121,6 +121,7 @@ type peer struct {
 	heard                    time.Time
 	leading, full, accepting bool
 	room                     int64
+	reads                    readerReport
 }
 
 // New starts to follow, from what the store has loaded.
@@ -353,6 +354,7 @@ func (r *Replica) advance() {
 	}
 	if r.role == Following && r.isLeader() && r.mayChange() == nil && !r.roster.Forming && r.passedOnAt.IsZero() && r.mayServe() {
 		r.role, r.current = Leading, true
+		r.log.HoldFormat(r.formatHolders())
 		r.log.Lead()
 		r.renewLease()
 	}
@@ -395,7 +397,11 @@ func (r *Replica) append(m *pb.Message) {
 		if at := entry.GetIndex() - r.payloadsFrom; at < uint64(len(r.payloads)) {
 			payload = r.payloads[at]
 		}
-		r.log.Append(entry.GetTerm(), entry.GetIndex(), r.commit, entry.GetType() == pb.EntryConfChange, payload)
+		isRoster := entry.GetType() == pb.EntryConfChange
+		if isRoster {
+			r.prepareFormat(payload)
+		}
+		r.log.Append(entry.GetTerm(), entry.GetIndex(), r.commit, isRoster, payload)
 	}
 	if r.unwritten || !r.writingSince.IsZero() {
 		r.responses = append(r.responses, m.GetResponses()...)

@@ -35,6 +35,8 @@ type member struct {
 	disk                *simdisk.Disk
 	store               *store.Store
 	hasServed           bool
+	// older stands for a release that reads only format 1, and so neither says nor hears what a member reads.
+	older bool
 }
 
 type noMachine struct{}
@@ -44,8 +46,8 @@ func (noMachine) Apply(store.Record) error        { return nil }
 func (noMachine) Applied()                        {}
 func (noMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }
 
-// newRig returns once a serves, with the configuration "first" in force.
-func newRig(t *testing.T) (r *rig, a, b, c *member) {
+// newRig returns once a serves, with the configuration "first" in force. The named members are of an older release.
+func newRig(t *testing.T, older ...string) (r *rig, a, b, c *member) {
 	cryptotest.SetGlobalRandom(t, 1)
 	r = &rig{t: t, now: time.Unix(1e9, 0)}
 	roster := Roster{Version: 1, Lists: [][]string{{"a", "b", "c"}}}
@@ -53,7 +55,7 @@ func newRig(t *testing.T) (r *rig, a, b, c *member) {
 		roster.Seats = append(roster.Seats, Seat{Name: name, ID: uint64(at + 1), Voter: true})
 	}
 	for _, seat := range roster.Seats {
-		m := &member{name: seat.Name, configuration: "first", disk: simdisk.New(seat.ID)}
+		m := &member{name: seat.Name, configuration: "first", disk: simdisk.New(seat.ID), older: slices.Contains(older, seat.Name)}
 		r.load(m)
 		r.check(errors.Join(m.store.Found(seat.ID, seat.Name, roster.Encode()), m.store.Close()))
 		r.members = append(r.members, m)
@@ -126,7 +128,11 @@ func (r *rig) deliver() {
 	messages := r.network
 	r.network = nil
 	for _, message := range messages {
-		if to := r.members[message.Raft.GetTo()-1]; to.Replica != nil && r.attachPayloads(&message) {
+		from, to := r.members[message.Raft.GetFrom()-1], r.members[message.Raft.GetTo()-1]
+		if message.Notice != nil && (from.older || to.older) {
+			message.Notice.Reads = 0
+		}
+		if to.Replica != nil && r.attachPayloads(&message) {
 			r.check(to.Receive(message, r.now))
 		}
 	}

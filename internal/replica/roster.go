@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/towline-mq/towline/internal/store"
 )
 
 // A configuration file may be this many changes behind the cluster.
@@ -26,6 +28,8 @@ type Roster struct {
 	// A leader of a release without them drops both, and the next that has them starts afresh.
 	Configuration string   `json:"configuration,omitempty"`
 	Superseded    []string `json:"superseded,omitempty"`
+	// Format is that of the members' stores, or 0 for format 1. It never falls.
+	Format store.Format `json:"format,omitempty"`
 }
 
 // Seat is one member's place.
@@ -57,6 +61,9 @@ func Founding(founder Seat, members map[string]string) Roster {
 func ParseRoster(encoded []byte) (roster Roster, err error) {
 	if err := json.Unmarshal(encoded, &roster); err != nil {
 		return roster, fmt.Errorf("reading the list of members: %w", err)
+	}
+	if roster.Format > store.NewestFormat {
+		return roster, fmt.Errorf("the cluster has data of format %d, and this release reads formats up to %d: upgrade it", roster.Format, store.NewestFormat)
 	}
 	return roster, nil
 }

@@ -16,6 +16,8 @@ type Status struct {
 	Standings map[string]Standing
 	// Followers is by id, and only the leader has it.
 	Followers map[uint64]Follower
+	// FormatHolders names the members that keep the cluster from the newest format. Only the leader has it.
+	FormatHolders []string
 }
 
 // Follower is the leader's view of another member.
@@ -53,6 +55,7 @@ func (r *Replica) Status() Status {
 	for _, name := range r.roster.Names() {
 		status.Standings[name] = r.StandingOf(name)
 	}
+	status.FormatHolders = r.formatHolders()
 	status.Followers = map[uint64]Follower{}
 	for id, match := range r.matches() {
 		if id != r.log.ID {

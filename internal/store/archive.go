@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 )
 
 // A backup is a line, a salt, and pieces like a checkpoint's.
 const (
-	backupVersion = 1
-	backupTitle   = "towline backup format "
+	backupTitle = "towline backup format "
 	// In a piece's length, this says that the piece is why the backup failed.
 	failureBit = 1 << 31
 )
@@ -24,7 +24,12 @@ const (
 	itemSnapshot
 )
 
-func backupLine() string { return fmt.Sprintf("%s%d\n", backupTitle, backupVersion) }
+func backupLine(format Format) string { return fmt.Sprintf("%s%d\n", backupTitle, format) }
+
+// backupSalt depends on the format, so that a damaged digit does not pass for another format.
+func backupSalt(random []byte, format Format) uint64 {
+	return binary.LittleEndian.Uint64(random) + uint64(format-Format1)
+}
 
 // writeFailure ends a backup with the reason why it is not whole.
 func (w *pieceWriter) writeFailure(cause error) {
@@ -38,6 +43,7 @@ func (w *pieceWriter) writeFailure(cause error) {
 // backupReader hands out only verified bytes, and io.EOF only at the end marker.
 type backupReader struct {
 	source io.Reader
+	format Format
 	salt   uint64
 	start  int64 // of the pieces
 	offset int64
@@ -46,22 +52,40 @@ type backupReader struct {
 }
 
 func newBackupReader(source io.Reader) (*backupReader, error) {
-	line := []byte(backupLine())
-	header := make([]byte, len(line)+8)
-	count, err := io.ReadFull(source, header)
-	r := &backupReader{source: source, start: int64(len(header)), piece: make([]byte, pieceSize)}
-	switch known := min(count, len(line)); {
-	case bytes.Equal(header[:known], line[:known]):
-	case bytes.HasPrefix(header, []byte(backupTitle)):
-		return nil, fmt.Errorf("the backup is damaged, or from a newer Towline: this one reads format %d", backupVersion)
-	default:
-		return nil, errors.New("this is not a Towline backup")
-	}
+	lineSize := len(backupLine(NewestFormat))
+	header := make([]byte, lineSize+8)
+	count, readErr := io.ReadFull(source, header)
+	format, err := backupFormat(header[:count])
 	if err != nil {
-		return nil, cutShort(int64(count), err)
+		return nil, err
 	}
-	r.salt = binary.LittleEndian.Uint64(header[len(line):])
-	return r, nil
+	if readErr != nil {
+		return nil, cutShort(int64(count), readErr)
+	}
+	return &backupReader{
+		source: source, format: format, salt: backupSalt(header[lineSize:], format),
+		start: int64(len(header)), piece: make([]byte, pieceSize),
+	}, nil
+}
+
+// backupFormat judges the start of a backup, as far as it goes.
+func backupFormat(start []byte) (Format, error) {
+	for format := Format1; format <= NewestFormat; format++ {
+		line := []byte(backupLine(format))
+		if bytes.HasPrefix(start, line) || bytes.HasPrefix(line, start) {
+			return format, nil
+		}
+	}
+	rest, titled := bytes.CutPrefix(start, []byte(backupTitle))
+	if !titled {
+		return 0, errors.New("this is not a Towline backup")
+	}
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	claimed, err := strconv.ParseUint(string(digits), 10, 32)
+	if err != nil || Format(claimed) <= NewestFormat {
+		return 0, &DamageError{File: "the backup", Offset: int64(len(backupTitle)), Reason: "its first line names no format"}
+	}
+	return 0, fmt.Errorf("the backup was %w", newerFormatError(Format(claimed)))
 }
 
 func cutShort(length int64, err error) error {

@@ -41,7 +41,6 @@ func (s *Store) backup(target io.Writer, announce func(Membership) error) error 
 	}
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
-	pieces := &pieceWriter{target: target, salt: binary.LittleEndian.Uint64(salt[:]), between: func() {}}
 	b, err := s.freeze()
 	if err != nil {
 		return err
@@ -52,9 +51,12 @@ func (s *Store) backup(target io.Writer, announce func(Membership) error) error 
 			return err
 		}
 	}
-	if _, err := target.Write(append([]byte(backupLine()), salt[:]...)); err != nil {
+	// The format never falls, so read after the freeze it covers all that was frozen.
+	format := s.Format()
+	if _, err := target.Write(append([]byte(backupLine(format)), salt[:]...)); err != nil {
 		return err
 	}
+	pieces := &pieceWriter{target: target, salt: backupSalt(salt[:], format), between: func() {}}
 	b.writer = bufio.NewWriterSize(pieces, pieceSize)
 	if err := b.write(s); err != nil {
 		pieces.writeFailure(err)

@@ -158,7 +158,7 @@ func TestBackupNamesDamageInsteadOfCopyingIt(t *testing.T) {
 func TestCutOrChangedBackupRestoresNothing(t *testing.T) {
 	whole := stocked(t, simdisk.New(1), 100).backUp(t)
 	must(t, CheckBackup(bytes.NewReader(whole)))
-	header := len(backupLine()) + 8
+	header := len(backupLine(NewestFormat)) + 8
 	piece := header + pieceHeaderSize + pieceSize
 	other := stocked(t, simdisk.New(1), 100).backUp(t)
 	spoiled := [][]byte{append(bytes.Clone(whole), 0), slices.Concat(whole[:piece], other[piece:])}

@@ -124,6 +124,8 @@ func (x *Examination) identify() error {
 	if hasEntry(entries, unfinishedName) {
 		return errUnfinished
 	}
+	// Without a sound format file, the records may be of any format.
+	x.formats.found(NewestFormat)
 	found := Damage{File: formatName, Reason: reasonMissing}
 	if hasEntry(entries, formatName) {
 		if err = x.readIdentity(); err == nil {
@@ -162,7 +164,12 @@ func (x *Examination) onlyVersionDiffers() bool {
 	var name []byte
 	_, _ = fmt.Sscanf(string(rest), "identity %x\n", &name)
 	copy(x.identity[:], name)
-	return len(rest) > 0 && bytes.HasSuffix(x.identity.encode(), rest)
+	for format := Format1; format <= NewestFormat && len(rest) > 0; format++ {
+		if bytes.HasSuffix(x.identity.encode(format), rest) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkpointIsSound reads every piece, and goes on after a bad one while the lengths hold.

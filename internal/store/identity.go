@@ -9,10 +9,7 @@ import (
 	"io"
 )
 
-const (
-	formatVersion = 1
-	formatLine    = "towline store format %d\n"
-)
+const formatLine = "towline store format %d\n"
 
 type identity [16]byte
 
@@ -20,14 +17,15 @@ type identity [16]byte
 // that imitates a frame passes for one.
 func (i identity) salt() uint64 { return binary.LittleEndian.Uint64(i[:]) }
 
-func (i identity) encode() []byte {
-	return sealed(fmt.Appendf(nil, formatLine+"identity %x\n", formatVersion, i[:]))
+func (i identity) encode(format Format) []byte {
+	return sealed(fmt.Appendf(nil, formatLine+"identity %x\n", format, i[:]))
 }
 
 func sealed(text []byte) []byte { return fmt.Appendf(text, "checksum %08x\n", checksum(text)) }
 
-func (i identity) write(target io.Writer) error {
-	_, err := target.Write(i.encode())
+// writeIdentity writes the contents of the format file.
+func (s *Store) writeIdentity(target io.Writer) error {
+	_, err := target.Write(s.identity.encode(s.Format()))
 	return err
 }
 
@@ -57,7 +55,13 @@ func (s *Store) identify(random io.Reader) error {
 	if _, err := io.ReadFull(random, s.identity[:]); err != nil {
 		return err
 	}
-	_, err = s.replace(formatName, s.identity.write)
+	if s.member {
+		// The cluster that it joins may still have members of an older release.
+		s.formats.found(Format1)
+	} else {
+		s.formats.found(NewestFormat)
+	}
+	_, err = s.replace(formatName, s.writeIdentity)
 	return err
 }
 
@@ -68,21 +72,28 @@ func (s *Store) readIdentity() error {
 		return err
 	}
 	text = text[:count]
-	var version int
+	var format Format
 	var name []byte
-	_, err = fmt.Sscanf(string(text), formatLine+"identity %x\n", &version, &name)
-	// Every format ends the file with this line, so that damage does not pass for a version.
-	at := max(bytes.LastIndex(text, []byte("checksum ")), 0)
-	// A file of this format's length that lacks the line is this format's, damaged.
-	unsealed := at == 0 && len(text) != len(s.identity.encode()) && bytes.HasPrefix(text, fmt.Appendf(nil, formatLine, version))
-	if version > formatVersion && (unsealed || bytes.Equal(text, sealed(text[:at:at]))) {
-		return fmt.Errorf("written in format %d by a newer Towline; this one reads format %d", version, formatVersion)
-	} else if version > formatVersion {
-		return s.damage(formatName, 0, fmt.Sprintf("it claims the newer format %d, and fails its checksum", version))
+	_, err = fmt.Sscanf(string(text), formatLine+"identity %x\n", &format, &name)
+	if format > NewestFormat && isNewer(text, format) {
+		return newerFormatError(format)
+	} else if format > NewestFormat {
+		return s.damage(formatName, 0, fmt.Sprintf("it claims the newer format %d, and fails its checksum", format))
 	}
 	copy(s.identity[:], name)
-	if err != nil || !bytes.Equal(text, s.identity.encode()) {
+	if err != nil || format < Format1 || !bytes.Equal(text, s.identity.encode(format)) {
 		return s.damage(formatName, 0, "not a Towline format file")
 	}
+	s.formats.found(format)
 	return nil
+}
+
+// isNewer tells a format file that a newer release wrote from one whose version is damaged.
+func isNewer(text []byte, claimed Format) bool {
+	// Every format ends the file with this line, so that damage does not pass for a version.
+	if at := bytes.LastIndex(text, []byte("checksum ")); at > 0 {
+		return bytes.Equal(text, sealed(text[:at:at]))
+	}
+	// A file of this format's length that lacks the line is this format's, damaged.
+	return len(text) != len(identity{}.encode(NewestFormat)) && bytes.HasPrefix(text, fmt.Appendf(nil, formatLine, claimed))
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/towline-mq/towline/internal/store/disk"
 )
 
+// temporaryNames are the unfinished files that a crash can leave.
+var temporaryNames = []string{spareName, arrivingName, joiningName, checkpointName + temporarySuffix, formatName + temporarySuffix}
+
 // recovery is the state of Load.
 type recovery struct {
 	store         *Store
@@ -33,9 +36,9 @@ type recovery struct {
 func (r *recovery) examining() bool { return r.excuse != nil }
 
 // Load restores the machine from the checkpoint, replays the journal's tail,
-// and calls Applied. It changes nothing on disk unless all of that succeeds.
-// Records that the machine appends meanwhile follow the tail. The caller must
-// not hold the lock.
+// and calls Applied. It changes nothing on disk unless all of that succeeds,
+// and then upgrades a single broker's directory. Records that the machine
+// appends meanwhile follow the tail. The caller must not hold the lock.
 func (s *Store) Load(machine Machine) error {
 	s.maintaining.Lock()
 	defer s.maintaining.Unlock()
@@ -49,6 +52,9 @@ func (s *Store) Load(machine Machine) error {
 	defer r.reader.close()
 	s.lock.Lock()
 	s.machine = machine
+	if !s.member {
+		s.formats.want(NewestFormat)
+	}
 	err := r.read()
 	s.lock.Unlock()
 	if err == nil {
@@ -120,7 +126,7 @@ func (r *recovery) list() error {
 			s.space.used.Add(size)
 		case entry.Name == reserveName:
 			s.space.reserve.Store(size)
-		case entry.Name == spareName || entry.Name == arrivingName || entry.Name == joiningName || entry.Name == checkpointName+temporarySuffix:
+		case slices.Contains(temporaryNames, entry.Name):
 			r.temporary = append(r.temporary, entry.Name)
 		}
 	}
@@ -187,6 +193,9 @@ func (r *recovery) resume() error {
 		if err := s.remove(name, 0); err != nil {
 			return err
 		}
+	}
+	if err := s.writeFormat(); err != nil {
+		return err
 	}
 	segment, err := r.reopenSegment()
 	if err != nil {

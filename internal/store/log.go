@@ -38,7 +38,8 @@ type earlyRecord struct {
 }
 
 // Append adds a record, and copies data. A record that is not durable keeps
-// its place in the order but never reaches the journal. The lock must be held.
+// its place in the order but never reaches the journal. A durable one must
+// be of a format that Allows has passed. The lock must be held.
 func (s *Store) Append(data []byte, durable bool) (sequence uint64) {
 	return s.append(&entry{data: data}, durable)
 }
@@ -76,6 +77,9 @@ func (s *Store) append(e *entry, durable bool) uint64 {
 	if s.replica != nil && !s.replica.leading {
 		return s.log.appended
 	}
+	if durable && !s.admits(e.data) {
+		return s.log.appended
+	}
 	size := e.size()
 	s.log.unapplied += int64(size)
 	if durable {
@@ -91,6 +95,21 @@ func (s *Store) append(e *entry, durable bool) uint64 {
 		s.log.volatile = append(s.log.volatile, volatileRecord{s.log.appended, f, offset})
 	}
 	return s.log.appended
+}
+
+// admits fails the store for a record whose format is not in force. The machine has
+// run ahead and cannot take the record back, and writing it would halt older members.
+func (s *Store) admits(record []byte) bool {
+	format := formatOf(record)
+	if format == Format1 {
+		return true
+	}
+	err := s.Allows(format)
+	if err != nil {
+		_ = s.fail(fmt.Errorf("refusing a record of the kind %d: %w", record[0], err))
+		s.due.Store(true)
+	}
+	return err == nil
 }
 
 func (s *Store) appendEarlyRecords() {

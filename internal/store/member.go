@@ -72,11 +72,15 @@ func (r *Replica) Snapshot(target io.Writer, announce func(Membership) error) er
 	return r.store.backup(target, announce)
 }
 
-// Install replaces what a store that is not loaded holds with a snapshot. Until
-// its last step the old state is whole. The store must be closed next.
+// Install replaces what a store that is not loaded holds with a snapshot, and
+// raises its format to the snapshot's. Until its last step the old state is
+// whole. The store must be closed next.
 func (s *Store) Install(membership Membership, snapshot io.Reader) error {
 	pieces, err := newBackupReader(snapshot)
 	if err != nil {
+		return err
+	}
+	if err := s.Upgrade(pieces.format); err != nil {
 		return err
 	}
 	before, err := s.directory.List()

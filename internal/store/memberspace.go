@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
 )
 
 // Members with equal disks fill up at nearly the same point. So that the first of
@@ -124,9 +122,5 @@ func (r *Replica) RefuseFor(members []string) {
 		r.store.space.elsewhere.Store(nil)
 		return
 	}
-	quoted := make([]string, len(members))
-	for at, name := range members {
-		quoted[at] = strconv.Quote(name)
-	}
-	r.store.space.elsewhere.Store(new(fmt.Errorf("%w on %s, so no majority of the cluster's members has room", ErrFull, strings.Join(quoted, " and "))))
+	r.store.space.elsewhere.Store(new(fmt.Errorf("%w on %s, so no majority of the cluster's members has room", ErrFull, quoteMembers(members))))
 }

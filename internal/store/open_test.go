@@ -38,7 +38,7 @@ func TestOpenRefuses(t *testing.T) {
 	})
 	for name, test := range map[string]struct{ file, contents, want string }{
 		"a foreign directory": {"notes.txt", "mine", `not empty and not a Towline store: it holds "notes.txt"`},
-		"a newer format":      {"format", "towline store format 2\nsomething else\n", "format 2 by a newer Towline"},
+		"a newer format":      {"format", "towline store format 3\nsomething else\n", "format 3 by a newer Towline"},
 		"two damaged bytes":   {"format", "towline store format 3\nidentity " + strings.Repeat("0", 32) + "\nchecksun 00000000\n", "fails its checksum"},
 		"a foreign format":    {"format", "xfs\n", "not a Towline format file"},
 	} {

@@ -44,6 +44,9 @@ type Replica struct {
 	staged map[uint64]*file
 	// stale has those that were staged at the last ExpireStaged.
 	stale []uint64
+	// inForce is the newest format whose records may be appended, and holders names the members that keep it from rising.
+	inForce Format
+	holders []string
 
 	// coming is the bytes that the blobs on their way have yet to take.
 	coming atomic.Int64
@@ -65,7 +68,7 @@ type pendingFrame struct {
 func (s *Store) Replica() *Replica { return s.replica }
 
 func newReplica(s *Store, membership Membership) *Replica {
-	r := &Replica{store: s, Membership: membership, staged: map[uint64]*file{}}
+	r := &Replica{store: s, Membership: membership, staged: map[uint64]*file{}, inForce: Format1}
 	r.log.base, r.log.baseTerm = membership.Applied, membership.AppliedTerm
 	return r
 }
@@ -220,6 +223,9 @@ func (r *Replica) Write() error {
 		return nil
 	}
 	defer s.releaseFrames(frames)
+	if err := s.writeFormat(); err != nil {
+		return s.fail(err)
+	}
 	if err := s.writeFrames(frames); err != nil {
 		return err
 	}

@@ -50,8 +50,8 @@ func newRestoration(s *Store, backup io.Reader) *restoration {
 	return r
 }
 
-// Restore builds a store with a new identity from a backup, in a directory that
-// is missing or empty. After a failure it removes the files that it wrote.
+// Restore builds a store with a new identity and the newest format from a backup,
+// in a directory that is missing or empty. After a failure it removes the files that it wrote.
 func Restore(options Options, backup io.Reader) (Restored, error) {
 	pieces, err := newBackupReader(backup)
 	if err != nil {
@@ -88,13 +88,14 @@ func (s *Store) claimEmpty(random io.Reader) error {
 	if random == nil {
 		random = rand.Reader
 	}
+	s.formats.found(NewestFormat)
 	_, err = io.ReadFull(random, s.identity[:])
 	return err
 }
 
 func (r *restoration) build() error {
 	s := r.store
-	if _, err := s.create(unfinishedName, s.identity.write); err != nil {
+	if _, err := s.create(unfinishedName, s.writeIdentity); err != nil {
 		return err
 	}
 	if err := s.sync(s.directory); err != nil {

@@ -14,10 +14,12 @@ import (
 func FuzzRestore(f *testing.F) {
 	items := []byte{itemBody, 1, 2, 'a', 'b', itemBlob, 2, 1, 'c', 7, 3, 'd', 'e', 'f', itemSharedBlob, 5, 0, 7, itemSnapshot, 'g'}
 	f.Add(items, true)
-	f.Add(sealBackup(items), false)
+	f.Add(sealBackup(items, Format1), false)
+	f.Add(sealBackup(items, Format2), false)
+	f.Add([]byte(backupLine(NewestFormat+10)+"12345678"), false)
 	f.Fuzz(func(t *testing.T, backup []byte, seal bool) {
 		if seal {
-			backup = sealBackup(backup)
+			backup = sealBackup(backup, NewestFormat)
 		}
 		fs := simdisk.New(1)
 		if _, err := Restore(restoreOptions(fs), bytes.NewReader(backup)); err != nil {
@@ -33,9 +35,10 @@ func FuzzRestore(f *testing.F) {
 	})
 }
 
-func sealBackup(items []byte) []byte {
-	sealed := bytes.NewBuffer(append([]byte(backupLine()), make([]byte, 8)...))
-	pieces := pieceWriter{target: sealed, between: func() {}}
+func sealBackup(items []byte, format Format) []byte {
+	salt := make([]byte, 8)
+	sealed := bytes.NewBuffer(append([]byte(backupLine(format)), salt...))
+	pieces := pieceWriter{target: sealed, salt: backupSalt(salt, format), between: func() {}}
 	_, _ = pieces.Write(items)
 	_ = pieces.writePiece(nil)
 	return sealed.Bytes()

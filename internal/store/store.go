@@ -53,7 +53,7 @@ type Options struct {
 	VolatileSize int64
 	// DiskLimit bounds the directory's size; zero leaves that to the volume.
 	DiskLimit int64
-	// Member lets Load take the directory of a cluster's member.
+	// Member lets Load take the directory of a cluster's member, and leaves the format to the cluster.
 	Member bool
 	// Progress, if it is set, hears how many bytes Load has read of the
 	// "checkpoint" and then of the "journal", and the most that there can be.
@@ -64,7 +64,8 @@ type Options struct {
 type Record struct {
 	// Sequence is what Append returned, or zero for a record replayed by Load.
 	Sequence uint64
-	Data     []byte
+	// Data starts with the record's kind, which decides the format that it needs.
+	Data []byte
 	// BodyID is zero if the record has no body.
 	BodyID uint64
 	Body   []byte
@@ -108,6 +109,7 @@ type Store struct {
 	replica *Replica
 
 	// Safe without the lock.
+	formats    formats
 	cache      cache
 	space      space
 	lastNumber atomic.Uint64 // of packs, spill files and blobs
@@ -155,6 +157,7 @@ func openWith(options Options, claim func(*Store, io.Reader) error) (*Store, err
 		lock:         options.Lock,
 		logger:       cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		volatileSize: cmp.Or(options.VolatileSize, defaultVolatileSize),
+		member:       options.Member,
 	}
 	if s.lock == nil {
 		s.lock = new(sync.Mutex)
@@ -174,7 +177,7 @@ func openWith(options Options, claim func(*Store, io.Reader) error) (*Store, err
 }
 
 func (s *Store) configure(options Options) {
-	s.progress, s.member = options.Progress, options.Member
+	s.progress = options.Progress
 	size := cmp.Or(options.SegmentSize, defaultSegmentSize)
 	if options.DiskLimit > 0 {
 		size = min(size, options.DiskLimit/segmentsPerLimit)

@@ -55,6 +55,8 @@ type Member struct {
 type ClusterStatus struct {
 	ID, Name, Leader, Waiting string
 	Members                   []MemberStatus
+	Format                    int
+	FormatHeldBy              []string `json:"format_held_by"`
 }
 
 // MemberStatus is the operator's view of a member.

@@ -29,6 +29,10 @@ type Cluster struct {
 	Term uint64 `json:"term"`
 	// The index of the last entry that a majority holds.
 	Committed uint64 `json:"committed"`
+	// The data format in force. Left out for a single broker, which always has the newest, and until the member has joined.
+	Format int `json:"format,omitempty"`
+	// The members that keep the cluster from a newer format: they run an older release, or do not answer. Only the leader's view has it.
+	FormatHeldBy []string `json:"format_held_by,omitempty"`
 	// A single broker has none.
 	Members []Member `json:"members"`
 }
