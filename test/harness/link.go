@@ -95,3 +95,9 @@ func (l *link) carry(from, to net.Conn) {
 		}
 	}
 }
+
+// FixedAddress returns an address that hangs up on everyone until it is led to a broker's.
+func FixedAddress(t testing.TB) (address string, leadTo func(*Broker)) {
+	l := newLink(t)
+	return l.listener.Addr().String(), func(b *Broker) { l.change(func() { l.target = b.Address }) }
+}
