@@ -50,10 +50,36 @@ const (
 
 // DestinationKind returns the kind in x-opt-jms-dest, or Unspecified if that is absent or unknown.
 func (v *View) DestinationKind() DestinationKind {
-	if code, ok := wholeNumber(v.item(destinationKindAnnotation)); ok && code >= 0 && code < int64(TemporaryTopic) {
+	return destinationKindOf(v.item(destinationKindAnnotation))
+}
+
+func destinationKindOf(annotation amqp.Item) DestinationKind {
+	if code, ok := wholeNumber(annotation); ok && code >= 0 && code < int64(TemporaryTopic) {
 		return Queue + DestinationKind(code)
 	}
 	return Unspecified
+}
+
+// Class is the JMS interface as which a JMS client shows a message.
+type Class uint8
+
+// The classes of x-opt-jms-msg-type. For NoClass a JMS client guesses one from the body.
+const (
+	NoClass Class = iota
+	PlainMessage
+	ObjectMessage
+	MapMessage
+	BytesMessage
+	StreamMessage
+	TextMessage
+)
+
+// Class returns the class in x-opt-jms-msg-type, or NoClass if that is absent or unknown.
+func (v *View) Class() Class {
+	if code, ok := wholeNumber(v.item(messageTypeAnnotation)); ok && code >= 0 && code < int64(TextMessage) {
+		return PlainMessage + Class(code)
+	}
+	return NoClass
 }
 
 // DueTime returns the time before which a message that arrives now must not be delivered, or 0 if it is

@@ -3,10 +3,8 @@ package message
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
 	"slices"
 	"sort"
-	"strconv"
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/filter"
@@ -147,65 +145,19 @@ func (v *View) keyAt(offset uint32) []byte {
 	return cursor.Bytes()
 }
 
-// The markers by which Qpid JMS keeps an id's AMQP type in its string form.
-const (
-	idPrefix       = "ID:"
-	stringMarker   = "ID:AMQP_STRING:"
-	noPrefixMarker = "ID:AMQP_NO_PREFIX:"
-	uuidMarker     = "ID:AMQP_UUID:"
-	ulongMarker    = "ID:AMQP_ULONG:"
-	binaryMarker   = "ID:AMQP_BINARY:"
-)
-
 // id returns a message id or correlation id in its JMS spelling, which it keeps in spelling if it is not the wire's.
 func (v *View) id(wanted field, spelling *[]byte) filter.Value {
-	switch item := v.item(wanted); {
-	case len(*spelling) > 0:
+	item := v.item(wanted)
+	switch {
 	case item.Kind == amqp.KindNull:
 		return filter.Value{}
-	case isText(item) && hasMarker(item.Data):
-		*spelling = append(append(*spelling, stringMarker...), item.Data...)
-	case isText(item) && (wanted == correlationIDField || hasPrefix(item.Data, idPrefix)):
+	case isText(item) && textMarker(item.Data, wanted) == "":
 		return filter.BorrowedString(item.Data)
-	case isText(item):
-		*spelling = append(append(*spelling, noPrefixMarker...), item.Data...)
-	case item.Kind == amqp.KindUUID:
-		*spelling = appendUUID(append(*spelling, uuidMarker...), item.Data)
-	case item.Kind.Unsigned():
-		*spelling = strconv.AppendUint(append(*spelling, ulongMarker...), item.Uint64(), 10)
-	case item.Kind == amqp.KindBinary:
-		*spelling = appendUpperHex(append(*spelling, binaryMarker...), item.Data)
-	default:
+	case len(*spelling) == 0:
+		*spelling = appendID(*spelling, item, wanted)
+	}
+	if len(*spelling) == 0 {
 		return filter.Opaque()
 	}
 	return filter.BorrowedString(*spelling)
-}
-
-func hasPrefix(text []byte, prefix string) bool {
-	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
-}
-
-func hasMarker(id []byte) bool {
-	for _, marker := range [...]string{stringMarker, noPrefixMarker, uuidMarker, ulongMarker, binaryMarker} {
-		if hasPrefix(id, marker) {
-			return true
-		}
-	}
-	return false
-}
-
-func appendUUID(text, uuid []byte) []byte {
-	for _, size := range [...]int{4, 2, 2, 2} {
-		text = append(hex.AppendEncode(text, uuid[:size]), '-')
-		uuid = uuid[size:]
-	}
-	return hex.AppendEncode(text, uuid)
-}
-
-func appendUpperHex(text, data []byte) []byte {
-	const digits = "0123456789ABCDEF"
-	for _, b := range data {
-		text = append(text, digits[b>>4], digits[b&0xf])
-	}
-	return text
 }

@@ -1,5 +1,8 @@
-// Package message reads and rewrites the head of an AMQP message in its wire bytes.
-// The head is the sections before the body. The body is never decoded or copied.
+// Package message knows the encoding in which the broker stores every message, which is AMQP's.
+//
+// A message's head is the sections before its body. A View reads and rewrites a head in its wire bytes,
+// and never decodes or copies the body. A Head and the Append functions build a message, and OpenBody
+// streams a stored body to a reader that does not speak AMQP.
 package message
 
 import (
@@ -61,6 +64,7 @@ var fieldNames = [fieldCount]string{
 // Names of annotations and of application properties.
 const (
 	destinationKindName = "x-opt-jms-dest"
+	replyKindName       = "x-opt-jms-reply-to"
 	messageTypeName     = "x-opt-jms-msg-type"
 	deliveryTimeName    = "x-opt-delivery-time"
 	deliveryDelayName   = "x-opt-delivery-delay"
