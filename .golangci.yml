@@ -53,7 +53,7 @@ linters:
     #   queue
     #   store
     #   message, broker
-    #   ordered, policy, amqp, filter
+    #   ordered, policy, amqp, stomp, filter
     #
     # Each rule denies the whole module and allows the layers beneath. Tests are
     # exempt, since they may drive a package through the ones above it.
@@ -66,6 +66,7 @@ linters:
             - "**/internal/policy/**"
             - "**/internal/amqp/**"
             - "**/internal/filter/**"
+            - "**/internal/stomp/**"
             - "!$test"
           deny: &upward
             - pkg: github.com/towline-mq/towline
