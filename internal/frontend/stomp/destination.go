@@ -1,0 +1,147 @@
+// Package stompfront is the front end for STOMP: it translates frames to the broker's words, and back.
+package stompfront
+
+import (
+	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/stomp"
+)
+
+// The prefixes of destinations. An alias is a connection's own name for one of its temporary
+// destinations, and everyone else uses the real name behind a remote prefix.
+const (
+	queuePrefix       = "/queue/"
+	topicPrefix       = "/topic/"
+	queueAliasPrefix  = "/temp-queue/"
+	topicAliasPrefix  = "/temp-topic/"
+	remoteQueuePrefix = "/remote-temp-queue/"
+	remoteTopicPrefix = "/remote-temp-topic/"
+)
+
+// destination is what a destination or reply-to header names.
+type destination struct {
+	// Address has the kind Queue or Topic.
+	broker.Address
+	// isAlias says that the name is an alias, for which the connection must find or make the real one.
+	isAlias bool
+}
+
+// destinationOf returns the destination of a SEND, SUBSCRIBE or UNSUBSCRIBE.
+func destinationOf(frame *stomp.Frame) (destination, *broker.Error) {
+	text, found := frame.Headers.Lookup(destinationHeader)
+	if !found {
+		return destination{}, broker.Refuse(broker.Invalid, "%v needs a destination header", frame.Command)
+	}
+	routingHeader := subscriptionTypeHeader
+	if frame.Command == stomp.Send {
+		routingHeader = destinationTypeHeader
+	}
+	switch routing := frame.Headers.Get(routingHeader); {
+	case routing == "", strings.EqualFold(routing, "ANYCAST"):
+		return parseDestination(text, broker.Queue)
+	case strings.EqualFold(routing, "MULTICAST"):
+		return parseDestination(text, broker.Topic)
+	default:
+		return destination{}, refuseValue(routingHeader, routing, "ANYCAST or MULTICAST")
+	}
+}
+
+// replyToOf returns the reply-to of a SEND, which has no name if there is none.
+func replyToOf(frame *stomp.Frame) (destination, *broker.Error) {
+	text := frame.Headers.Get(replyToHeader)
+	if text == "" {
+		return destination{}, nil
+	}
+	replyTo, refusal := parseDestination(text, broker.Queue)
+	if refusal != nil {
+		return destination{}, broker.Refuse(refusal.Code, "reply-to: %s", refusal.Text)
+	}
+	return replyTo, nil
+}
+
+// parseDestination reads a destination. bare is the kind of a name without a prefix.
+func parseDestination(text string, bare broker.Kind) (destination, *broker.Error) {
+	if strings.Contains(text, ",") {
+		return destination{}, broker.Refuse(broker.Invalid,
+			"the destination %.100q has a comma, and composite destinations are not supported: use one frame for each part, or a topic", text)
+	}
+	for _, form := range [...]struct {
+		prefix  string
+		kind    broker.Kind
+		isAlias bool
+	}{
+		{queueAliasPrefix, broker.Queue, true}, {topicAliasPrefix, broker.Topic, true},
+		{remoteQueuePrefix, broker.Queue, false}, {remoteTopicPrefix, broker.Topic, false},
+	} {
+		if name, found := strings.CutPrefix(text, form.prefix); found {
+			temporary := destination{broker.Address{Kind: form.kind, Name: name}, form.isAlias}
+			return temporary, temporary.checkTemporary()
+		}
+	}
+	address, refusal := broker.ParseAddress(text, bare)
+	if refusal == nil && address.Kind == broker.Queue && policy.IsPattern(address.Name) {
+		refusal = broker.Refuse(broker.Invalid,
+			"the queue name %.100q has a wildcard, which only a topic's subscribers may use: name each queue, or use a topic", address.Name)
+	}
+	return destination{Address: address}, refusal
+}
+
+// checkTemporary keeps a remote prefix from reaching, or creating, an ordinary destination.
+func (d destination) checkTemporary() *broker.Error {
+	switch {
+	case strings.Contains(d.Name, broker.GroupSeparator):
+		return broker.Refuse(broker.Invalid, "the temporary %v %.100q cannot have a consumer group", d.Kind, d.Name)
+	case !d.isAlias && !isTemporary(d.Name):
+		return broker.Refuse(broker.NotFound, "%.100q is not the name of a temporary %v: use a message's reply-to as it came", d.Name, d.Kind)
+	default:
+		return broker.CheckName("temporary destination's name", d.Name)
+	}
+}
+
+func isTemporary(name string) bool { return strings.HasPrefix(name, broker.TemporaryPrefix) }
+
+// String returns the destination as a header has it. An address of no kind is taken for a queue.
+func (d destination) String() string {
+	queue, topic := queuePrefix, topicPrefix
+	switch {
+	case d.isAlias:
+		queue, topic = queueAliasPrefix, topicAliasPrefix
+	case d.Group != "":
+		return topicPrefix + d.GroupName()
+	case isTemporary(d.Name):
+		queue, topic = remoteQueuePrefix, remoteTopicPrefix
+	}
+	if d.Kind == broker.Topic {
+		return topic + d.Name
+	}
+	return queue + d.Name
+}
+
+// aliases has a connection's aliases, by the real names of its temporary destinations.
+type aliases map[string]destination
+
+// format returns an address as this connection knows it.
+func (a aliases) format(address broker.Address) string {
+	if alias, found := a[address.Name]; found {
+		return alias.String()
+	}
+	return destination{Address: address}.String()
+}
+
+// checkSubscribeOptions refuses the options of ActiveMQ's that the broker lacks, since ignoring one
+// would change who gets which message.
+func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
+	priority := headers.Get("activemq.priority")
+	switch {
+	case strings.EqualFold(headers.Get("activemq.exclusive"), "true"):
+		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: give the messages one JMSXGroupID, so that one subscriber gets them all")
+	case strings.EqualFold(headers.Get("activemq.retroactive"), "true"):
+		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
+	case priority != "" && priority != "0":
+		return broker.Refuse(broker.Invalid, "activemq.priority is not supported: leave it out, and subscribers take turns")
+	default:
+		return nil
+	}
+}
