@@ -25,6 +25,8 @@ type packet struct {
 	from, to *node
 	loaded   bool
 	blobs    []blobCopy
+	// format is that of the sender's directory when the packet was loaded.
+	format store.Format
 }
 
 type blobCopy struct {
@@ -51,13 +53,13 @@ func (w *world) nextID(n *node) uint64 {
 
 func (n *node) send(message replica.Message) {
 	if n.survivor == nil {
-		n.packets = append(n.packets, &packet{Message: message, from: n, to: n.ids[message.Raft.GetTo()-1]})
+		n.packets = append(n.packets, &packet{Message: n.asRelease(message), from: n, to: n.ids[message.Raft.GetTo()-1]})
 	}
 }
 
 // load reports false if the entries are no longer to be had.
 func (p *packet) load() bool {
-	p.loaded = true
+	p.loaded, p.format = true, p.from.store.Format()
 	for _, entry := range p.Raft.GetEntries() {
 		pinned, found := p.from.replica.Log().Pin(entry.GetIndex(), entry.GetTerm())
 		if !found {
@@ -100,13 +102,16 @@ func (w *world) advance(from int) {
 	}
 	w.packets = slices.Delete(w.packets, at, at+1)
 	if to := p.to; len(p.Payloads) == len(p.Raft.GetEntries()) && p.loaded && p.from.err == nil && to.alive() && to.replica.Log().ID == p.Raft.GetTo() {
+		if !to.reads(p.format) || !p.from.reads(to.store.Format()) {
+			return
+		}
 		for _, blob := range p.blobs {
 			if to.stage(blob, p.Optional) != nil {
 				return
 			}
 		}
 		to.hasStrays = to.hasStrays || (len(p.blobs) > 0 && p.Raft.GetTerm() < to.replica.Log().Term)
-		w.must(to.replica.Receive(p.Message, to.time()))
+		w.must(to.replica.Receive(to.asRelease(p.Message), to.time()))
 		to.step()
 	}
 }
@@ -171,6 +176,9 @@ func (n *node) enrol() bool {
 }
 
 func (n *node) fetchSnapshot(leader *node, into *store.Store, known bool) bool {
+	if !n.reads(leader.store.Format()) || !leader.reads(into.Format()) {
+		return false
+	}
 	err := leader.replica.Join(replica.Seat{Name: n.name, ID: n.newID})
 	leader.step()
 	if _, seated := leader.replica.Roster().Seat(n.newID); err != nil || !seated || (known && leader.replica.Log().Applied < n.needed) {

@@ -24,6 +24,10 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a follower answers before its write": {"replica/replica.go", "if r.unwritten || !r.writingSince.IsZero()", "if r.isLeader() && (r.unwritten || !r.writingSince.IsZero())"},
 		"a lease that never ends":             {"replica/replica.go", "now.Before(r.leaseEnd)", "!now.IsZero()"},
 
+		"a format that waits for nobody":   {"replica/format.go", "len(holders) > 0 || ", ""},
+		"a directory that is not upgraded": {"replica/format.go", "r.log.Upgrade(roster.Format)", "_ = roster"},
+		"a snapshot without its format":    {"store/member.go", "s.Upgrade(pieces.format)", "error(nil)"},
+
 		"a browser consumes a group": {"engine/source.go", "if d.kind == broker.Queue || options.Browse {", "if d.kind == broker.Queue {"},
 		"a browser erases a filter": {
 			"engine/browser.go", "return e.attach(client, source, options), nil",

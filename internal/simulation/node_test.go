@@ -141,6 +141,9 @@ func (n *node) step() {
 		return
 	}
 	n.engine.SetTime(n.now)
+	if n.member {
+		n.judgeFormat()
+	}
 	if n.member && n.replica.Role() != replica.Leading {
 		if n.replica.Role() == replica.Following {
 			n.engine.Follow()

@@ -31,8 +31,9 @@ func (w *world) awaitQuiet() {
 			}
 			w.violate("the world does not come to rest, with a backlog of %d", w.backlog())
 		}
+		w.upgradeRefused()
 		w.tick()
-		if quiet++; w.catchUp() || !w.agrees() || w.backlog() != 0 {
+		if quiet++; w.catchUp() || !w.agrees() || !w.formatAgrees() || w.backlog() != 0 {
 			quiet = 0
 		}
 	}

@@ -39,12 +39,13 @@ type world struct {
 	edge       *node
 	hub, nodes []*node
 	// latest is the last node of the hub that began to serve.
-	latest  *node
-	term    uint64
-	ids     []*node
-	packets []*packet
-	cut     map[[2]*node]bool
-	route   *route
+	latest   *node
+	term     uint64
+	ids      []*node
+	packets  []*packet
+	cut      map[[2]*node]bool
+	releases releases
+	route    *route
 	// outage keeps the route down.
 	outage    bool
 	questions []*question
@@ -99,6 +100,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.edge = &node{world: w, name: "edge", routing: engine.Routing{Topics: []string{"#"}, ErrorQueue: errorQueue, Targets: []engine.Target{{Name: "hub", MaxBacklog: 1 << 30}}}}
 	w.nodes = append(slices.Clone(w.hub), w.edge)
+	w.releases = newReleases(seed, w.hub)
 	for _, each := range w.nodes {
 		each.mount(simdisk.New(random.Uint64()))
 	}
@@ -320,6 +322,7 @@ func (w *world) strike() {
 	default:
 		w.heal()
 	}
+	w.changeRelease()
 }
 
 // flip harms any file of a member. A single broker, which refuses to start on other damage, gets it in a large body.
