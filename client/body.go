@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +11,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/message"
 )
 
 const (
@@ -31,10 +30,10 @@ type bodyStream struct {
 	source       io.Reader
 	text         bool
 	sectionLimit int64
-	measured     int64  // bytes still to come from source in sections of known length
-	openEnded    bool   // source may go on past measured, in a section a piece
-	inSection    int64  // bytes that the current section still lacks
-	unfinished   []byte // the start of a character that the last piece cut
+	measured     int64            // bytes still to come from source in sections of known length
+	openEnded    bool             // source may go on past measured, in a section a piece
+	sections     message.Splitter // frames the measured bytes
+	checker      message.TextChecker
 	spool        *os.File
 }
 
@@ -96,6 +95,11 @@ func (s *bodyStream) measure(ctx context.Context, spoolDirectory string) error {
 	if s.text && s.measured > s.sectionLimit {
 		return errors.New("a text body must be under 2 GiB; send it as bytes")
 	}
+	kind := message.BytesBody
+	if s.text {
+		kind = message.TextBody
+	}
+	s.sections = message.NewSplitter(kind, s.measured, s.sectionLimit)
 	return nil
 }
 
@@ -155,12 +159,9 @@ func (s *bodyStream) appendPiece(buffer []byte) (extended []byte, last bool, err
 	if s.measured == 0 && s.openEnded {
 		return s.appendOwnSection(buffer)
 	}
-	if s.inSection == 0 {
-		s.inSection = min(s.measured, s.sectionLimit)
-		buffer = s.appendSectionStart(buffer, s.inSection)
-	}
-	start, size := len(buffer), int(min(s.inSection, pieceSize))
-	s.inSection, s.measured = s.inSection-int64(size), s.measured-int64(size)
+	buffer, size := s.sections.Next(buffer, pieceSize)
+	start := len(buffer)
+	s.measured -= int64(size)
 	// The last read asks for a byte too many, to see that the source really ends.
 	last, asked := s.measured == 0 && !s.openEnded, size
 	if last {
@@ -181,39 +182,19 @@ func (s *bodyStream) appendPiece(buffer []byte) (extended []byte, last bool, err
 
 // appendOwnSection appends a piece as a whole section, which needs no length in advance.
 func (s *bodyStream) appendOwnSection(buffer []byte) (extended []byte, last bool, err error) {
-	buffer = s.appendSectionStart(buffer, pieceSize)
-	start := len(buffer)
-	buffer = grow(buffer, pieceSize)
-	count, ended, err := fill(s.source, buffer[start:])
-	binary.BigEndian.PutUint32(buffer[start-4:], uint32(count))
-	return buffer[:start+count], ended, err
-}
-
-func (s *bodyStream) appendSectionStart(buffer []byte, size int64) []byte {
-	descriptor, code := amqp.DescriptorData, byte(codeBinary32)
-	if s.text {
-		descriptor, code = amqp.DescriptorValue, codeString32
+	before := len(buffer)
+	buffer = grow(message.AppendBodyStart(buffer, message.BytesBody, pieceSize), pieceSize)
+	piece := buffer[len(buffer)-pieceSize:]
+	count, ended, err := fill(s.source, piece)
+	if count < pieceSize {
+		// A shorter section's start is no longer, so writing it leaves the piece intact.
+		buffer = message.AppendContent(buffer[:before], message.BytesBody, piece[:count])
 	}
-	return binary.BigEndian.AppendUint32(append(amqp.AppendDescriptor(buffer, descriptor), code), uint32(size))
+	return buffer, ended, err
 }
 
-// continuesText checks that piece is UTF-8, allowing for characters that straddle pieces.
 func (s *bodyStream) continuesText(piece []byte, last bool) bool {
-	for len(s.unfinished) > 0 && len(piece) > 0 {
-		s.unfinished, piece = append(s.unfinished, piece[0]), piece[1:]
-		if utf8.FullRune(s.unfinished) {
-			if !utf8.Valid(s.unfinished) {
-				return false
-			}
-			s.unfinished = s.unfinished[:0]
-		}
-	}
-	for start := max(0, len(piece)-utf8.UTFMax+1); start < len(piece); start++ {
-		if !utf8.FullRune(piece[start:]) {
-			piece, s.unfinished = piece[:start], append(s.unfinished, piece[start:]...)
-		}
-	}
-	return utf8.Valid(piece) && (!last || len(s.unfinished) == 0)
+	return s.checker.Continues(piece) && (!last || s.checker.Complete())
 }
 
 func grow(buffer []byte, count int) []byte {

@@ -9,15 +9,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
-)
-
-// Constructors that the section reader must know before it has the whole value.
-const (
-	codeDescribed = 0x00
-	codeBinary8   = 0xa0
-	codeString8   = 0xa1
-	codeBinary32  = 0xb0
-	codeString32  = 0xb1
+	"github.com/towline-mq/towline/internal/message"
 )
 
 // malformedError is a fault in a message's own bytes, as opposed to their transfer.
@@ -39,7 +31,7 @@ type sectionReader struct {
 // body is bytes or text, and otherwise reads the message to its end.
 func (r *sectionReader) readHeaders(delivery *Delivery) error {
 	delivery.NonPersistent, delivery.Count = true, 1
-	delivery.priority, delivery.Priority = defaultPriority, &delivery.priority
+	delivery.priority, delivery.Priority = message.DefaultPriority, &delivery.priority
 	for {
 		descriptor, code, err := r.nextSection()
 		if errors.Is(err, io.EOF) {
@@ -47,7 +39,7 @@ func (r *sectionReader) readHeaders(delivery *Delivery) error {
 		} else if err != nil {
 			return err
 		}
-		binary, text := code == codeBinary8 || code == codeBinary32, code == codeString8 || code == codeString32
+		binary, text := code.Kind() == amqp.KindBinary, code.Kind() == amqp.KindString
 		if descriptor == amqp.DescriptorData && binary || descriptor == amqp.DescriptorValue && (binary || text) {
 			if delivery.Body = r; text {
 				delivery.Body = Text{r}
@@ -70,10 +62,10 @@ func (r *sectionReader) readHeaders(delivery *Delivery) error {
 func (r *sectionReader) Read(buffer []byte) (int, error) {
 	for r.left == 0 && r.err == nil {
 		var descriptor uint64
-		var code byte
+		var code amqp.Constructor
 		switch descriptor, code, r.err = r.nextSection(); {
 		case r.err != nil:
-		case descriptor == amqp.DescriptorData && (code == codeBinary8 || code == codeBinary32):
+		case descriptor == amqp.DescriptorData && code.Kind() == amqp.KindBinary:
 			r.left, r.err = r.readSize(code)
 		case descriptor == amqp.DescriptorFooter:
 			r.err = r.readValue(code)
@@ -131,12 +123,12 @@ func insideValue(err error) error {
 
 // nextSection reads a section's descriptor and its value's constructor, which
 // it leaves in scratch. At the end of the message it returns io.EOF.
-func (r *sectionReader) nextSection() (descriptor uint64, code byte, err error) {
+func (r *sectionReader) nextSection() (descriptor uint64, code amqp.Constructor, err error) {
 	r.scratch = append(r.scratch[:0], 0)
 	if _, err = io.ReadFull(r.payload, r.scratch); err != nil {
 		return 0, 0, err
 	}
-	if r.scratch[0] != codeDescribed {
+	if amqp.Constructor(r.scratch[0]).Kind() != amqp.KindDescribed {
 		return 0, 0, &malformedError{errors.New("a section has no descriptor")}
 	}
 	if code, err = r.readCode(); err == nil {
@@ -164,15 +156,15 @@ func (r *sectionReader) take(count int64) error {
 	return nil
 }
 
-func (r *sectionReader) readCode() (byte, error) {
+func (r *sectionReader) readCode() (amqp.Constructor, error) {
 	err := r.take(1)
-	return r.scratch[len(r.scratch)-1], err
+	return amqp.Constructor(r.scratch[len(r.scratch)-1]), err
 }
 
 // readSize returns how many bytes follow a constructor and its size field, if it has one.
-func (r *sectionReader) readSize(code byte) (size int64, err error) {
-	width := [16]int{0x5: 1, 0x6: 2, 0x7: 4, 0x8: 8, 0x9: 16, 0xa: 1, 0xb: 4, 0xc: 1, 0xd: 4, 0xe: 1, 0xf: 4}[code>>4]
-	if code < codeBinary8 {
+func (r *sectionReader) readSize(code amqp.Constructor) (size int64, err error) {
+	width := code.Width()
+	if !code.Sized() {
 		return int64(width), nil
 	}
 	if err := r.take(int64(width)); err != nil {
@@ -185,13 +177,13 @@ func (r *sectionReader) readSize(code byte) (size int64, err error) {
 }
 
 // readValue appends to scratch the rest of a value whose constructor is code.
-func (r *sectionReader) readValue(code byte) error {
+func (r *sectionReader) readValue(code amqp.Constructor) error {
 	for values := 1; ; {
 		size, err := r.readSize(code)
 		if err == nil {
 			err = r.take(size)
 		}
-		if code == codeDescribed {
+		if code.Kind() == amqp.KindDescribed {
 			values += 2
 		}
 		if values--; values == 0 || err != nil {
@@ -210,7 +202,7 @@ func (d *Delivery) decodeSection(descriptor uint64, encoded []byte) error {
 		fields := cursor.List()
 		d.NonPersistent = !fields.Bool()
 		if !fields.Null() {
-			d.priority = min(int(fields.Ubyte()), 9)
+			d.priority = min(int(fields.Ubyte()), message.MaxPriority)
 		}
 		d.TimeToLive = time.Duration(fields.Uint()) * time.Millisecond
 		fields.Skip() // first-acquirer

@@ -76,7 +76,7 @@ func TestMalformedMessageIsAnError(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	seed, err := appendHeaders(nil, &Message{ID: "1", Delay: 1, Group: "g", Properties: map[string]any{"n": 1}}, time.Unix(1, 0))
+	seed, err := new(headEncoder).appendHeaders(nil, &Message{ID: "1", Delay: 1, Group: "g", Properties: map[string]any{"n": 1}}, time.Unix(1, 0))
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -5,33 +5,55 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"time"
 
-	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/message"
 )
 
+// headEncoder keeps the list of properties from one message to the next, so that none has to allocate it.
+type headEncoder struct{ properties []message.Property }
+
 // appendHeaders appends every section before the body.
-func appendHeaders(buffer []byte, message *Message, now time.Time) ([]byte, error) {
-	if err := checkHeaders(message); err != nil {
+func (e *headEncoder) appendHeaders(buffer []byte, sent *Message, now time.Time) ([]byte, error) {
+	if err := checkHeaders(sent); err != nil {
 		return nil, err
 	}
-	buffer = appendAnnotations(appendDeliveryHeader(buffer, message), message)
-	buffer, err := appendStandardProperties(buffer, message, now)
-	if err != nil {
-		return nil, err
+	e.properties = appendProperties(e.properties[:0], sent)
+	defer clear(e.properties) // the values are the application's
+	head := message.Head{
+		Durable:       !sent.NonPersistent,
+		Priority:      message.DefaultPriority,
+		TTL:           milliseconds(sent.TimeToLive),
+		Class:         classOf(sent),
+		DeliveryDelay: milliseconds(sent.Delay),
+		ID:            toWire(sent.ID, 0),
+		CorrelationID: toWire(sent.CorrelationID, 0),
+		To:            sent.To,
+		ReplyTo:       sent.ReplyTo,
+		Subject:       sent.Subject,
+		ContentType:   sent.ContentType,
+		Created:       cmp.Or(sent.Timestamp, now).UnixMilli(),
+		GroupID:       sent.Group,
+		GroupSequence: sent.GroupSequence,
+		Properties:    e.properties,
 	}
-	return appendApplicationProperties(buffer, message)
+	if sent.Priority != nil {
+		head.Priority = uint8(*sent.Priority)
+	}
+	if head.TTL > 0 {
+		head.Expires = now.UnixMilli() + head.TTL
+	}
+	return head.Append(buffer)
 }
 
-func checkHeaders(message *Message) error {
+func checkHeaders(sent *Message) error {
 	switch {
-	case message.Priority != nil && (*message.Priority < 0 || *message.Priority > 9):
-		return fmt.Errorf("the priority %d is not from 0 to 9", *message.Priority)
-	case message.TimeToLive < 0 || message.Delay < 0:
+	case sent.Priority != nil && (*sent.Priority < 0 || *sent.Priority > 9):
+		return fmt.Errorf("the priority %d is not from 0 to 9", *sent.Priority)
+	case sent.TimeToLive < 0 || sent.Delay < 0:
 		return errors.New("the time to live and the delay must not be negative")
 	}
-	for _, id := range []any{message.ID, message.CorrelationID} {
+	for _, id := range []any{sent.ID, sent.CorrelationID} {
 		switch id.(type) {
 		case nil, string, uint64, [16]byte, []byte:
 		default:
@@ -49,135 +71,42 @@ func milliseconds(duration time.Duration) int64 {
 	return duration.Milliseconds()
 }
 
-func appendDeliveryHeader(buffer []byte, message *Message) []byte {
-	priority := defaultPriority
-	if message.Priority != nil {
-		priority = *message.Priority
-	}
-	buffer, start := amqp.BeginList(amqp.AppendDescriptor(buffer, amqp.DescriptorHeader))
-	buffer = amqp.AppendUbyte(amqp.AppendBool(buffer, !message.NonPersistent), uint8(priority))
-	// A longer life than the field can hold travels as the absolute expiry time alone.
-	if life := milliseconds(message.TimeToLive); life > 0 && life <= math.MaxUint32 {
-		return amqp.EndList(amqp.AppendUint(buffer, uint32(life)), start, 3)
-	}
-	return amqp.EndList(buffer, start, 2)
-}
-
-func appendAnnotations(buffer []byte, message *Message) []byte {
-	kind, named := jmsKind(message)
-	if !named && message.Delay == 0 {
-		return buffer
-	}
-	buffer, start := amqp.BeginMap(amqp.AppendDescriptor(buffer, amqp.DescriptorMessageAnnotations))
-	pairs := 0
-	if named {
-		buffer = amqp.AppendByte(amqp.AppendSymbol(buffer, "x-opt-jms-msg-type"), kind)
-		pairs++
-	}
-	if message.Delay > 0 {
-		buffer = amqp.AppendLong(amqp.AppendSymbol(buffer, "x-opt-delivery-delay"), milliseconds(message.Delay))
-		pairs++
-	}
-	return amqp.EndMap(buffer, start, pairs)
-}
-
-// jmsKind names the JMS message class where a JMS client would guess another from the body.
-func jmsKind(message *Message) (kind int8, needed bool) {
-	const plainMessage, mapMessage, bytesMessage, streamMessage = 0, 2, 3, 4
-	switch message.Body.(type) {
+// classOf names the JMS message class only where a JMS client would guess another from the body.
+func classOf(sent *Message) message.Class {
+	switch sent.Body.(type) {
 	case nil:
-		return plainMessage, true
+		return message.PlainMessage
 	case map[string]any:
-		return mapMessage, true
+		return message.MapMessage
 	case []any:
-		return streamMessage, true
-	case Text:
-		return 0, false
+		return message.StreamMessage
+	case Text: // which is an io.Reader too
 	case []byte, io.Reader:
-		return bytesMessage, message.ContentType != ""
-	}
-	return 0, false
-}
-
-func appendStandardProperties(buffer []byte, message *Message, now time.Time) ([]byte, error) {
-	const id, to, subject, replyTo, correlationID, contentType, expiry, creation, group, groupSequence = 0, 2, 3, 4, 5, 6, 8, 9, 10, 11
-	var fields [groupSequence + 1]any
-	fields[id], fields[correlationID] = toWire(message.ID, 0), toWire(message.CorrelationID, 0)
-	fields[to], fields[subject], fields[replyTo] = unlessZero(message.To), unlessZero(message.Subject), unlessZero(message.ReplyTo)
-	fields[contentType] = unlessZero(amqp.Symbol(message.ContentType))
-	if message.TimeToLive > 0 {
-		fields[expiry] = amqp.Timestamp(now.UnixMilli() + milliseconds(message.TimeToLive))
-	}
-	fields[creation] = amqp.Timestamp(cmp.Or(message.Timestamp, now).UnixMilli())
-	fields[group], fields[groupSequence] = unlessZero(message.Group), unlessZero(uint32(message.GroupSequence))
-	count := len(fields)
-	for fields[count-1] == nil {
-		count--
-	}
-	buffer, start := amqp.BeginList(amqp.AppendDescriptor(buffer, amqp.DescriptorProperties))
-	for _, field := range fields[:count] {
-		var err error
-		if buffer, err = amqp.AppendValue(buffer, field); err != nil {
-			return nil, fmt.Errorf("the header value %q: %w", field, err)
+		if sent.ContentType != "" {
+			return message.BytesMessage
 		}
 	}
-	return amqp.EndList(buffer, start, count), nil
+	return message.NoClass
 }
 
-func unlessZero[T comparable](value T) any {
-	var zero T
-	if value == zero {
-		return nil
+// appendProperties appends the application's properties, and the fields that travel as properties and override those.
+func appendProperties(properties []message.Property, sent *Message) []message.Property {
+	if sent.OrderingGroup != "" {
+		properties = append(properties, message.Property{Name: orderingGroupProperty, Value: sent.OrderingGroup})
 	}
-	return value
-}
-
-func appendApplicationProperties(buffer []byte, message *Message) ([]byte, error) {
-	if len(message.Properties) == 0 && message.OrderingGroup == "" && message.DuplicateKey == "" {
-		return buffer, nil
+	if sent.DuplicateKey != "" {
+		properties = append(properties, message.Property{Name: duplicateKeyProperty, Value: sent.DuplicateKey})
 	}
-	buffer, start := amqp.BeginMap(amqp.AppendDescriptor(buffer, amqp.DescriptorApplicationProperties))
-	pairs := 0
-	var fault error
-	add := func(name string, value any) {
-		var nameErr, valueErr error
-		buffer, nameErr = amqp.AppendValue(buffer, name)
-		buffer, valueErr = amqp.AppendValue(buffer, toWire(value, 0))
-		if err := cmp.Or(nameErr, valueErr); err != nil {
-			fault = fmt.Errorf("the property %q: %w", name, err)
-		}
-		pairs++
-	}
-	if message.OrderingGroup != "" {
-		add(orderingGroupProperty, message.OrderingGroup)
-	}
-	if message.DuplicateKey != "" {
-		add(duplicateKeyProperty, message.DuplicateKey)
-	}
-	for name, value := range message.Properties {
-		overridden := name == orderingGroupProperty && message.OrderingGroup != "" || name == duplicateKeyProperty && message.DuplicateKey != ""
+	for name, value := range sent.Properties {
+		overridden := name == orderingGroupProperty && sent.OrderingGroup != "" || name == duplicateKeyProperty && sent.DuplicateKey != ""
 		if !overridden {
-			add(name, value)
+			properties = append(properties, message.Property{Name: name, Value: toWire(value, 0)})
 		}
 	}
-	if fault != nil {
-		return nil, fault
-	}
-	return amqp.EndMap(buffer, start, pairs), nil
+	return properties
 }
 
 // appendBody appends a body that is not a reader.
 func appendBody(buffer []byte, body any) ([]byte, error) {
-	descriptor := amqp.DescriptorValue
-	switch body.(type) {
-	case []byte:
-		descriptor = amqp.DescriptorData
-	case []any:
-		descriptor = amqp.DescriptorSequence
-	}
-	buffer, err := amqp.AppendValue(amqp.AppendDescriptor(buffer, descriptor), toWire(body, 0))
-	if err != nil {
-		return nil, fmt.Errorf("the body: %w", err)
-	}
-	return buffer, nil
+	return message.AppendBody(buffer, toWire(body, 0))
 }

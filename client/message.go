@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/message"
 )
 
 // Message is what a sender sends and a receiver gets. The zero value is an
@@ -47,15 +48,13 @@ type Text struct{ io.Reader }
 
 // The application properties that carry fields of a Message.
 const (
-	orderingGroupProperty = "JBM_ORDERING_GROUP_ID"
-	duplicateKeyProperty  = "_AMQ_DUPL_ID"
+	orderingGroupProperty = message.OrderingGroupProperty
+	duplicateKeyProperty  = message.DuplicateKeyProperty
 )
 
 func isGeneratedKey(key string) bool {
 	return strings.HasPrefix(key, amqp.GoKeyPrefix) || strings.HasPrefix(key, amqp.JavaKeyPrefix)
 }
-
-const defaultPriority = 4
 
 // toWire replaces the one public type that the codec does not know. The codec
 // bounds the nesting; depth only stops a cycle from getting that far.

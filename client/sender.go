@@ -16,8 +16,11 @@ import (
 type Sender struct {
 	link    link
 	address string
-	sending turn   // held from encoding a message until its last byte is queued
-	scratch []byte // belongs to the holder of sending
+	sending turn // held from encoding a message until its last byte is queued
+
+	// These belong to the holder of sending.
+	scratch []byte
+	encoder headEncoder
 
 	// Guarded by the connection's mutex.
 	orderingGroup string
@@ -120,7 +123,7 @@ func (s *Sender) send(ctx context.Context, message *Message, within *Transaction
 		}
 	}
 	stamped, repeatable := s.stamp(message, within)
-	encoded, err := appendHeaders(s.scratch[:0], &stamped, time.Now())
+	encoded, err := s.encoder.appendHeaders(s.scratch[:0], &stamped, time.Now())
 	if err == nil && source == nil {
 		encoded, err = appendBody(encoded, message.Body)
 	}
