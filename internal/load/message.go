@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/message"
 )
 
 // A body is a stamp followed by filler. These are the offsets of the stamp's fields.
@@ -68,23 +69,16 @@ func newTemplate(w *Workload, from origin) *template {
 	// The run's number keeps its groups apart from those of messages that already wait.
 	groupPrefix := fmt.Sprintf("g%08x-", from.run)
 	group := fmt.Sprintf("%s%0*d", groupPrefix, groupDigits, 0)
-
-	b, start := amqp.BeginList(amqp.AppendDescriptor(nil, amqp.DescriptorHeader))
-	b = amqp.EndList(amqp.AppendBool(b, w.Persistent), start, 1)
-	if w.Groups > 0 {
-		const fieldsBeforeGroup = 10
-		b, start = amqp.BeginList(amqp.AppendDescriptor(b, amqp.DescriptorProperties))
-		for range fieldsBeforeGroup {
-			b = amqp.AppendNull(b)
-		}
-		b = amqp.EndList(amqp.AppendString(b, group), start, fieldsBeforeGroup+1)
-	}
 	region := fmt.Sprintf("r%0*d", regionDigits, 0)
-	b = appendProperties(b, w, group, region)
+	head := message.Head{Durable: w.Persistent, Priority: message.DefaultPriority, Properties: propertiesOf(w, group, region)}
+	if w.Groups > 0 {
+		head.GroupID = group
+	}
+	b, _ := head.Append(nil) // fails only for text that is not UTF-8, which Check refuses
 
 	t := &template{groups: uint32(w.Groups + w.OrderingGroups), regions: uint32(w.matching())}
 	groupEnd, regionEnd := bytes.LastIndex(b, []byte(group))+len(group), bytes.LastIndex(b, []byte(region))+len(region)
-	b = amqp.AppendBinaryHeader(amqp.AppendDescriptor(b, amqp.DescriptorData), uint32(w.Size))
+	b = message.AppendBodyStart(b, message.BytesBody, uint32(w.Size))
 	t.head = slices.Concat(b, make([]byte, stampSize))
 	t.stamp = t.head[len(b):]
 	if t.groups > 0 {
@@ -101,23 +95,17 @@ func newTemplate(w *Workload, from origin) *template {
 	return t
 }
 
-func appendProperties(b []byte, w *Workload, group, region string) []byte {
-	pairs := len(w.Properties)
-	if pairs+w.OrderingGroups+w.Subscriptions == 0 {
-		return b
-	}
-	b, start := amqp.BeginMap(amqp.AppendDescriptor(b, amqp.DescriptorApplicationProperties))
+func propertiesOf(w *Workload, group, region string) (properties []message.Property) {
 	for _, name := range slices.Sorted(maps.Keys(w.Properties)) {
-		b = amqp.AppendString(amqp.AppendString(b, name), w.Properties[name])
+		properties = append(properties, message.Property{Name: name, Value: w.Properties[name]})
 	}
 	if w.OrderingGroups > 0 {
-		b, pairs = amqp.AppendString(amqp.AppendString(b, "JBM_ORDERING_GROUP_ID"), group), pairs+1
+		properties = append(properties, message.Property{Name: message.OrderingGroupProperty, Value: group})
 	}
 	if w.Subscriptions > 0 {
-		b = amqp.AppendInt(amqp.AppendString(b, "amount"), 20)
-		b, pairs = amqp.AppendString(amqp.AppendString(b, "region"), region), pairs+2
+		properties = append(properties, message.Property{Name: "amount", Value: int32(20)}, message.Property{Name: "region", Value: region})
 	}
-	return amqp.EndMap(b, start, pairs)
+	return properties
 }
 
 // patch turns head into the start of the given message.
@@ -143,8 +131,8 @@ var errForeign = errors.New("a message came that the load generator did not send
 // inspector checks the bodies that arrive.
 type inspector struct{ filler []byte }
 
-func (i *inspector) inspect(message []byte) (stamp, error) {
-	body := findBody(message)
+func (i *inspector) inspect(wire []byte) (stamp, error) {
+	body := findBody(wire)
 	if len(body) < stampSize || string(body[:len(stampMagic)]) != stampMagic {
 		return stamp{}, errForeign
 	}
@@ -165,8 +153,8 @@ func (i *inspector) inspect(message []byte) (stamp, error) {
 }
 
 // findBody passes whatever sections the broker has added or rewritten.
-func findBody(message []byte) []byte {
-	for sections := amqp.NewCursor(message); sections.More(); sections.Skip() {
+func findBody(wire []byte) []byte {
+	for sections := amqp.NewCursor(wire); sections.More(); sections.Skip() {
 		if sections.Descriptor() == amqp.DescriptorData {
 			return sections.Bytes()
 		}

@@ -279,6 +279,7 @@ func TestImpossibleWorkloadsAreRefused(t *testing.T) {
 		"each consumer of a topic":    func(w *Workload) { w.Address, w.Consumers = "topic://news", 2 },
 		"need a producer":             func(w *Workload) { w.Producers, w.Rate = 0, 10 },
 		"the URL must be":             func(w *Workload) { w.URL = "http://" + w.URL },
+		"is not UTF-8":                func(w *Workload) { w.Properties = map[string]string{"note": "\xff"} },
 		"in flight must be from 1 to": func(w *Workload) { w.InFlight = 0 },
 	} {
 		w := sound

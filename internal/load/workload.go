@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/transport"
@@ -85,7 +86,17 @@ func (w *Workload) Check() error {
 		within("the number of groups", int64(w.Groups), 0, maxGroups),
 		within("the number of ordering groups", int64(w.OrderingGroups), 0, maxGroups),
 		within("the number of subscriptions", int64(w.Subscriptions), 0, maxSubscriptions),
+		w.checkProperties(),
 		w.conflict())
+}
+
+func (w *Workload) checkProperties() error {
+	for name, value := range w.Properties {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			return fmt.Errorf("the property %q is not UTF-8", name)
+		}
+	}
+	return nil
 }
 
 func within(what string, value, least, most int64) error {
