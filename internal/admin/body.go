@@ -1,22 +1,19 @@
 package admin
 
 import (
-	"bufio"
 	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/towline-mq/towline/internal/admin/api"
-	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/message"
 )
 
 // The kinds of body.
@@ -27,112 +24,76 @@ const (
 	valueBody = "value"
 )
 
-// content reads a message's body: the payload of text and bytes, and the
-// sections of any other value as they are encoded.
-type content struct {
-	kind     string
-	sections *bufio.Reader
-	blob     io.Closer // may be nil
-	// left is what remains of the current section's payload.
-	left int64
-}
+var bodyKinds = [...]string{message.NoBody: noBody, message.TextBody: textBody, message.BytesBody: bytesBody, message.JSONBody: valueBody}
 
-func openContent(each *stored) (*content, error) {
+// openBody opens a message's content, in which any value but text and bytes is JSON.
+func openBody(each *stored) (*message.Body, error) {
 	if err := each.load(); err != nil {
 		return nil, err
 	}
-	body := new(content)
-	var source io.Reader = bytes.NewReader(each.wire[each.view.BodyOffset():])
-	if each.Body.BlobSize() > 0 {
-		blob, err := each.Body.OpenBlob()
-		if err != nil {
-			return nil, err
-		}
-		source, body.blob = io.MultiReader(source, blob), blob
+	open := func() (message.BlobReader, error) { return each.Body.OpenBlob() }
+	return message.OpenBody(&each.view, message.Blob{Size: each.Body.BlobSize(), Open: open})
+}
+
+// openSections opens a loaded message's body as it is encoded.
+func openSections(each *stored) (io.ReadCloser, error) {
+	inMemory := bytes.NewReader(each.wire[each.view.BodyOffset():])
+	if each.Body.BlobSize() == 0 {
+		return io.NopCloser(inMemory), nil
 	}
-	body.sections = bufio.NewReader(source)
-	var err error
-	if body.kind, err = body.nextSection(); err != nil {
-		body.close()
+	blob, err := each.Body.OpenBlob()
+	if err != nil {
 		return nil, err
 	}
-	return body, nil
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(inMemory, blob), blob}, nil
 }
 
-func (c *content) close() {
-	if c.blob != nil {
-		_ = c.blob.Close()
-	}
-}
-
-// nextSection returns the kind of what follows. It passes the framing of text and bytes, and of nothing else.
-func (c *content) nextSection() (kind string, err error) {
-	const longestFraming, wideSize = 80, 0x10
-	framing, err := c.sections.Peek(longestFraming)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return noBody, err
-	}
-	cursor := amqp.NewCursor(framing)
-	descriptor, value := cursor.Descriptor(), cursor.Rest()
+// openDownload opens the content of text and bytes, and the encoding of any other body, since JSON would lose its types.
+func openDownload(each *stored) (io.ReadCloser, error) {
+	body, err := openBody(each)
 	switch {
-	case cursor.Err() != nil || len(value) == 0 || cursor.Kind() == amqp.KindNull:
-		return noBody, nil
-	case descriptor == amqp.DescriptorFooter || descriptor == amqp.DescriptorSequence:
-		return valueBody, nil
-	case cursor.Kind() == amqp.KindString:
-		kind = textBody
-	case cursor.Kind() == amqp.KindBinary:
-		kind = bytesBody
+	case hasMalformedBody(each, err):
+		return openSections(each)
+	case err != nil:
+		return nil, err
+	case body.Kind == message.JSONBody:
+		_ = body.Close()
+		return openSections(each)
 	default:
-		return valueBody, nil
+		return body, nil
 	}
-	var size [4]byte
-	width := 1
-	if value[0]&wideSize != 0 {
-		width = len(size)
-	}
-	copy(size[len(size)-width:], value[1:])
-	c.left = int64(binary.BigEndian.Uint32(size[:]))
-	_, err = c.sections.Discard(cursor.Offset() + 1 + width)
-	return kind, err
 }
 
-func (c *content) Read(target []byte) (int, error) {
-	if c.kind == valueBody {
-		return c.sections.Read(target)
-	}
-	for c.left == 0 {
-		if kind, err := c.nextSection(); err != nil {
-			return 0, err
-		} else if kind != textBody && kind != bytesBody {
-			return 0, io.EOF
-		}
-	}
-	count, err := c.sections.Read(target[:min(int64(len(target)), c.left)])
-	if c.left -= int64(count); errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	return count, err
+// hasMalformedBody tells a body that its sender encoded wrongly, which can still be shown, from damage.
+func hasMalformedBody(each *stored, err error) bool {
+	return errors.Is(err, message.ErrMalformed) && each.load() == nil
 }
 
 func preview(each *stored, size int) (api.Body, error) {
-	body, err := openContent(each)
+	body, err := openBody(each)
+	shown := api.Body{Kind: noBody}
+	if err == nil {
+		readable := body.Kind == message.TextBody || body.Kind == message.JSONBody
+		shown, err = previewOf(body, bodyKinds[body.Kind], readable, size)
+	}
+	if !hasMalformedBody(each, err) {
+		return shown, err
+	}
+	sections, err := openSections(each)
 	if err != nil {
-		return api.Body{Kind: noBody}, err
+		return shown, err
 	}
-	defer body.close()
-	limit := size
-	if body.kind == valueBody {
-		limit = longPreview // only a whole value can be decoded
-	}
-	start, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
-	readable := body.kind == textBody
-	if body.kind == valueBody && len(start) <= limit {
-		if text, ok := sectionsText(start); ok {
-			start, readable = []byte(text), true
-		}
-	}
-	shown := api.Body{Kind: body.kind, Truncated: len(start) > size}
+	return previewOf(sections, valueBody, false, size)
+}
+
+// previewOf closes content. Unless that is known to be readable, it is shown as text only if it looks like text.
+func previewOf(content io.ReadCloser, kind string, readable bool, size int) (api.Body, error) {
+	defer content.Close()
+	start, err := io.ReadAll(io.LimitReader(content, int64(size)+1))
+	shown := api.Body{Kind: kind, Truncated: len(start) > size}
 	end := min(len(start), size)
 	for shown.Truncated && end > size-utf8.UTFMax && !utf8.RuneStart(start[end]) {
 		end--
@@ -145,21 +106,6 @@ func preview(each *stored, size int) (api.Body, error) {
 	return shown, err
 }
 
-func sectionsText(encoded []byte) (text string, ok bool) {
-	var parts []string
-	for len(encoded) > 0 {
-		section, rest, err := amqp.Decode(encoded)
-		if err != nil {
-			return "", false
-		}
-		if described, _ := section.(amqp.Described); described.Code() != amqp.DescriptorFooter {
-			parts = append(parts, valueText(section))
-		}
-		encoded = rest
-	}
-	return strings.Join(parts, "\n"), true
-}
-
 func isText(data []byte) bool {
 	return utf8.Valid(data) && !bytes.ContainsFunc(data, func(each rune) bool { return unicode.IsControl(each) && !unicode.IsSpace(each) })
 }
@@ -167,11 +113,11 @@ func isText(data []byte) bool {
 // downloadBody ignores the sender's content type, so that no browser renders or runs a message.
 func downloadBody(c *call, w http.ResponseWriter) error {
 	return c.withMessage(c.name, c.request.PathValue("id"), func(found *stored) error {
-		body, err := openContent(found)
+		body, err := openDownload(found)
 		if err != nil {
 			return err
 		}
-		defer body.close()
+		defer body.Close()
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="message-%d.bin"`, found.Position))
 		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")

@@ -125,15 +125,8 @@ func describeHead(described *api.Message, each *stored) {
 
 // The places of fields in a message's properties section.
 const (
-	messageIDField     = 0
-	toField            = 2
-	subjectField       = 3
-	replyToField       = 4
-	correlationIDField = 5
 	contentTypeField   = 6
-	expiryField        = 8
 	creationField      = 9
-	groupField         = 10
 	groupSequenceField = 11
 )
 
@@ -243,8 +236,7 @@ func sourceOf(properties []api.Property) (filter.Properties, error) {
 	values, err := parseProperties(properties)
 	source := filter.Properties{}
 	for _, each := range values {
-		name, _ := each.Key.(string)
-		source[name] = filter.ValueOf(each.Value)
+		source[each.Name] = filter.ValueOf(each.Value)
 	}
 	return source, err
 }

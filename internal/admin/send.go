@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
-	"math"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/admin/api"
-	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
@@ -147,117 +142,4 @@ func (c *call) submit(address broker.Address, send *engine.Send) error {
 		return refusal
 	}
 	return nil
-}
-
-func parseProperties(given []api.Property) (amqp.Map, error) {
-	values, seen := make(amqp.Map, 0, len(given)), map[string]bool{}
-	for _, each := range given {
-		value, err := each.Parse()
-		switch {
-		case each.Name == "":
-			return nil, invalid("a property has no name")
-		case seen[each.Name]:
-			return nil, invalid("the property %.100q is given twice", each.Name)
-		case err != nil:
-			return nil, invalid("the property %.100q: %.300v", each.Name, err)
-		}
-		values, seen[each.Name] = append(values, amqp.Entry{Key: each.Name, Value: value}), true
-	}
-	return values, nil
-}
-
-func checkSend(given *api.Send) error {
-	switch {
-	case given.Text != nil && given.Base64 != nil:
-		return invalid("give text or base64, not both")
-	case given.Priority != nil && (*given.Priority < 0 || *given.Priority > message.MaxPriority):
-		return invalid("priority must be from 0 to %d", message.MaxPriority)
-	case min(given.TTL, given.Delay) < 0 || max(given.TTL, given.Delay) > message.MaxTime:
-		return invalid("ttl_ms and delay_ms must be from 0 to %d", message.MaxTime)
-	case strings.ContainsFunc(given.ContentType, func(each rune) bool { return each > '~' || each < ' ' }):
-		return invalid("content_type must be printable ASCII")
-	}
-	return nil
-}
-
-func encodeMessage(given *api.Send, to string, now int64) (wire []byte, err error) {
-	if err := checkSend(given); err != nil {
-		return nil, err
-	}
-	listed := slices.Clone(given.Properties)
-	for _, each := range []api.Property{{Name: "JBM_ORDERING_GROUP_ID", Value: given.OrderingGroup}, {Name: "_AMQ_DUPL_ID", Value: given.DuplicateKey}} {
-		if each.Value != "" {
-			listed = append(listed, each)
-		}
-	}
-	properties, err := parseProperties(listed)
-	if err != nil {
-		return nil, err
-	}
-	body, jmsKind, err := bodySection(given)
-	if err != nil {
-		return nil, err
-	}
-	annotations := amqp.Map{{Key: amqp.Symbol("x-opt-jms-msg-type"), Value: jmsKind}}
-	if given.Delay > 0 {
-		annotations = append(annotations, amqp.Entry{Key: amqp.Symbol("x-opt-delivery-delay"), Value: given.Delay})
-	}
-	for _, section := range []amqp.Described{
-		{Descriptor: amqp.DescriptorHeader, Value: headerFields(given)},
-		{Descriptor: amqp.DescriptorMessageAnnotations, Value: annotations},
-		{Descriptor: amqp.DescriptorProperties, Value: standardFields(given, to, now)},
-		{Descriptor: amqp.DescriptorApplicationProperties, Value: properties},
-		body,
-	} {
-		if wire, err = amqp.AppendValue(wire, section); err != nil {
-			return nil, invalid("cannot encode the message: %v", err)
-		}
-	}
-	return wire, nil
-}
-
-// bodySection also names the JMS class of the message.
-func bodySection(given *api.Send) (section amqp.Described, jmsKind int8, err error) {
-	const plainMessage, bytesMessage, textMessage = 0, 3, 5
-	switch {
-	case given.Text != nil:
-		return amqp.Described{Descriptor: amqp.DescriptorValue, Value: *given.Text}, textMessage, nil
-	case given.Base64 == nil:
-		return amqp.Described{Descriptor: amqp.DescriptorValue}, plainMessage, nil
-	}
-	data, err := base64.StdEncoding.DecodeString(*given.Base64)
-	if err != nil {
-		return section, 0, invalid("base64: %v", err)
-	}
-	return amqp.Described{Descriptor: amqp.DescriptorData, Value: data}, bytesMessage, nil
-}
-
-func headerFields(given *api.Send) []any {
-	fields := []any{*cmp.Or(given.Persistent, new(true)), uint8(*cmp.Or(given.Priority, new(message.DefaultPriority)))}
-	if given.TTL > 0 && given.TTL <= math.MaxUint32 {
-		fields = append(fields, uint32(given.TTL))
-	}
-	return fields
-}
-
-func standardFields(given *api.Send, to string, now int64) []any {
-	fields := make([]any, groupSequenceField+1)
-	for index, text := range map[int]string{
-		messageIDField: given.MessageID, toField: to, subjectField: given.Subject, replyToField: given.ReplyTo,
-		correlationIDField: given.CorrelationID, groupField: given.Group,
-	} {
-		if text != "" {
-			fields[index] = text
-		}
-	}
-	if given.ContentType != "" {
-		fields[contentTypeField] = amqp.Symbol(given.ContentType)
-	}
-	if fields[creationField] = amqp.Timestamp(now); given.TTL > 0 {
-		fields[expiryField] = amqp.Timestamp(min(now+given.TTL, message.MaxTime))
-	}
-	if given.GroupSequence != 0 {
-		fields[groupSequenceField] = uint32(given.GroupSequence)
-	}
-	return fields
 }

@@ -92,7 +92,7 @@ func TestBodiesArePreviewedAndDownloaded(t *testing.T) {
 	hex := fmt.Sprintf("bytes true true %x", large[:1024])
 	Equal(t, "the previews", listed.each("items", "body.kind", "body.hex", "body.truncated", "body.preview"), []string{
 		"text false false " + page, "text false true x" + strings.Repeat("é", 511), "bytes true false 0001ff", hex,
-		`value false false {"a": [1, "b"]}`, `bytes false false {"json":1}`, hex,
+		`value false false {"a":[1,"b"]}`, `bytes false false {"json":1}`, hex,
 	})
 	Equal(t, "a binary property", listed.each("items.4.properties", "type", "value"), []string{"binary 0x01"})
 	ids := listed.each("items", "id")
