@@ -165,6 +165,24 @@ func (b *Broker) RestartWith(config string) {
 	b.Restart()
 }
 
+// Reload replaces the configuration of a running broker, and waits until it has loaded that.
+func (b *Broker) Reload(config string) {
+	b.t.Helper()
+	Check(b.t, os.WriteFile(b.config, []byte(config), 0o600))
+	b.reload()
+}
+
+func (b *Broker) reload() {
+	b.t.Helper()
+	if runtime.GOOS == "windows" {
+		b.t.Skip("Windows has no SIGHUP")
+	}
+	const line = "msg=reloaded"
+	earlier := strings.Count(b.Log(), line)
+	b.Signal(syscall.SIGHUP)
+	b.AwaitLog(line, earlier+1)
+}
+
 // Stop sends SIGTERM, and requires a clean exit.
 func (b *Broker) Stop() {
 	b.t.Helper()

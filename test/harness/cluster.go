@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -219,12 +218,9 @@ func (m *Member) Start() {
 // Reload gives the member a configuration of its own, and waits until it has loaded that.
 func (m *Member) Reload(config string) {
 	m.t.Helper()
-	const line = "msg=reloaded"
-	earlier := strings.Count(m.Log(), line)
 	m.Config = config
 	m.Configure()
-	m.Signal(syscall.SIGHUP)
-	m.AwaitLog(line, earlier+1)
+	m.reload()
 }
 
 // plug leads the links to a port. It is "" while the member is stopped, since another test may get the old one.
@@ -313,15 +309,6 @@ func (m *Member) Cluster() (status ClusterStatus) {
 	_, body := m.HTTP(http.MethodGet, "/api/v1/cluster")
 	Check(m.t, json.Unmarshal([]byte(body), &status))
 	return status
-}
-
-// Run runs an operator's command against the member, and returns all that it prints.
-func (m *Member) Run(arguments ...string) (string, error) {
-	output, err := Command(m.t, append(arguments, "--url", m.HTTPAddress)...).CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%q: %w: %s", arguments, err, output)
-	}
-	return string(output), err
 }
 
 // Lead makes this member the leader.

@@ -18,6 +18,17 @@ func (b *Broker) Files(pattern string) []string {
 	return paths
 }
 
+// AwaitNoFiles waits until no path in the data directory matches a pattern.
+func (b *Broker) AwaitNoFiles(pattern string) {
+	b.t.Helper()
+	Eventually(b.t, func() error {
+		if files := b.Files(pattern); len(files) > 0 {
+			return fmt.Errorf("the broker still has %q", files)
+		}
+		return nil
+	})
+}
+
 // DiskUse returns the size of the data directory.
 func (b *Broker) DiskUse() (bytes int) {
 	b.t.Helper()

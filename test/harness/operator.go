@@ -28,6 +28,15 @@ type Status struct {
 	Refusing string
 }
 
+// Run runs an operator's command against the broker, and returns all that it prints.
+func (b *Broker) Run(arguments ...string) (string, error) {
+	output, err := Command(b.t, append(arguments, "--url", b.HTTPAddress)...).CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%q: %w: %s", arguments, err, output)
+	}
+	return string(output), err
+}
+
 // HTTP makes a request, and returns the answer's status and body.
 func (b *Broker) HTTP(method, path string) (status int, body string) {
 	b.t.Helper()

@@ -44,15 +44,25 @@ func (b *Broker) Connect() *Peer {
 // Connect opens a connection. With nil options it skips SASL.
 func Connect(t testing.TB, address string, options *amqp.ConnOptions) *Peer {
 	t.Helper()
-	socket, err := net.Dial("tcp", address)
+	p, err := TryConnect(t, address, options)
 	Check(t, err)
+	return p
+}
+
+// TryConnect is Connect, and returns the broker's refusal.
+func TryConnect(t testing.TB, address string, options *amqp.ConnOptions) (*Peer, error) {
+	socket, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
 	p := &Peer{t: t, socket: &watchedSocket{Conn: socket}}
 	t.Cleanup(p.Crash)
 	p.Conn, err = amqp.NewConn(Context(t), p.socket, options)
-	Check(t, err)
+	if err != nil {
+		return nil, err
+	}
 	p.Session, err = p.Conn.NewSession(Context(t), nil)
-	Check(t, err)
-	return p
+	return p, err
 }
 
 // Crash drops the socket without a word, as the death of a process does.

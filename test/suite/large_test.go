@@ -176,8 +176,8 @@ func (g gate) Read([]byte) (int, error) {
 }
 
 func TestEveryEndOfAMessageFreesItsFile(t *testing.T) {
-	config := policyFor("full", "max_messages = 1", "on_full = 'reject'") + policyFor("ring", "max_messages = 1", "on_full = 'drop-oldest'") +
-		policyFor("waiting", "max_messages = 1") + policy("dead_letter_queue = ''")
+	config := Policy("full", "max_messages = 1", "on_full = 'reject'") + Policy("ring", "max_messages = 1", "on_full = 'drop-oldest'") +
+		Policy("waiting", "max_messages = 1") + policy("dead_letter_queue = ''")
 	everySize(t, config, func(t *testing.T, s scene) {
 		peer := s.Connect()
 		producer, anonymous := peer.Sender("work"), peer.Sender("")

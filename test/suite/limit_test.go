@@ -65,7 +65,7 @@ func TestByteLimitCountsWholeMessages(t *testing.T) {
 	t.Parallel()
 	for _, size := range sizes() {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			s := start(t, policy(fmt.Sprint("max_bytes = ", 2*size), "on_full = 'reject'")+policyFor("blocking", fmt.Sprint("max_bytes = ", size-1)))
+			s := start(t, policy(fmt.Sprint("max_bytes = ", 2*size), "on_full = 'reject'")+Policy("blocking", fmt.Sprint("max_bytes = ", size-1)))
 			producer := s.producer()
 			producer.Send(size.Message("m1"), size.Message("m2"))
 			Refused(t, producer.TrySend(Size(0).Message("m3")), exceeded, "max_bytes")

@@ -75,11 +75,7 @@ func onSubscription(t *testing.T, config string, test func(*testing.T, scene), s
 }
 
 // policy returns a configuration in which "work" has these settings.
-func policy(settings ...string) string { return policyFor("work", settings...) }
-
-func policyFor(pattern string, settings ...string) string {
-	return fmt.Sprintf("[[policy]]\nmatch = %q\n%s\n", pattern, strings.Join(settings, "\n"))
-}
+func policy(settings ...string) string { return Policy("work", settings...) }
 
 func limits(settings ...string) string { return "[limits]\n" + strings.Join(settings, "\n") + "\n" }
 

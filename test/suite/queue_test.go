@@ -175,7 +175,7 @@ func TestAddressSpellings(t *testing.T) {
 }
 
 func TestUnknownDestinations(t *testing.T) {
-	everySize(t, policyFor("closed.#", "auto_create = false")+"[[queue]]\nname = 'closed.listed'\n", func(t *testing.T, s scene) {
+	everySize(t, Policy("closed.#", "auto_create = false")+"[[queue]]\nname = 'closed.listed'\n", func(t *testing.T, s scene) {
 		peer := s.Connect()
 		anonymous := peer.Sender("")
 		peer.Sender("open.named").Send(s.Message("named"))

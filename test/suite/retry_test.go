@@ -113,7 +113,7 @@ func TestBackOffAndCountsSurviveARestart(t *testing.T) {
 }
 
 func TestRetryDelayIsCappedAndHoldsUpNothing(t *testing.T) {
-	config := policy("retry_delay = '100ms'", "retry_multiplier = 1000", "max_retry_delay = '200ms'") + policyFor("slow", "retry_delay = '1h'")
+	config := policy("retry_delay = '100ms'", "retry_multiplier = 1000", "max_retry_delay = '200ms'") + Policy("slow", "retry_delay = '1h'")
 	s := start(t, config)
 	peer := s.Connect()
 	peer.Sender("slow").Send(s.Message("failing"), s.Message("behind"))

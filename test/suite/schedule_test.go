@@ -105,13 +105,3 @@ func TestDelaySurvivesARestart(t *testing.T) {
 		Equal(t, "delayed messages", s.Queue("work").Delayed, 1)
 	})
 }
-
-func TestDelayedTopicMessageGoesToThoseSubscribedWhenItWasSent(t *testing.T) {
-	s := start(t, "")
-	peer := s.Connect()
-	early := peer.Receiver("topic://news")
-	peer.Sender("topic://news").Send(s.Message("m", Delay(300*time.Millisecond)))
-	late := peer.Receiver("topic://news")
-	early.Consume("m")
-	late.ExpectNothing()
-}

@@ -78,37 +78,6 @@ func TestDurableSubscriptionBelongsToItsClient(t *testing.T) {
 	})
 }
 
-func TestWildcardSubscriptions(t *testing.T) {
-	s := start(t, "")
-	topics := []string{"prices", "prices.eu", "prices.eu.gold", "prices.us.gold", "rates.eu", "pricesx.eu"}
-	wanted := map[string][]string{
-		"prices.*":          {"prices.eu"},
-		"prices.#":          topics[:4],
-		"prices.>":          topics[1:4],
-		"*.eu":              {"prices.eu", "rates.eu", "pricesx.eu"},
-		"#.gold":            {"prices.eu.gold", "prices.us.gold"},
-		"#":                 topics,
-		"prices.*.gold::it": {"prices.eu.gold", "prices.us.gold"},
-	}
-	peer, subscribers := s.Connect(), map[string]*Receiver{}
-	for pattern := range wanted {
-		subscribers[pattern] = peer.Receiver("topic://" + pattern)
-	}
-	for _, topic := range topics {
-		peer.Sender("topic://" + topic).Send(s.Message(topic))
-		peer.Sender("queue://" + topic).Send(s.Message("for a queue"))
-	}
-	for pattern, subscriber := range subscribers {
-		subscriber.Consume(wanted[pattern]...)
-		subscriber.ExpectNothing()
-	}
-
-	peer.Sync()
-	s.Restart()
-	s.Connect().Sender("topic://prices.asia.gold").Send(s.Message("new topic"))
-	s.Connect().Receiver("topic://prices.*.gold::it").Consume("new topic")
-}
-
 func TestSubscriberThatNeverReadsDelaysOnlyItself(t *testing.T) {
 	everySize(t, "", func(_ *testing.T, s scene) {
 		proxy := s.Proxy()

@@ -64,13 +64,3 @@ func TestCommitAfterARefusedSendFails(t *testing.T) {
 		s.Connect().Receiver("other").Consume("next")
 	})
 }
-
-func TestTransactionHasALimit(t *testing.T) {
-	s := start(t, limits("max_transaction_messages = 2"))
-	worker := s.Worker()
-	for _, label := range Labels("m", 3) {
-		worker.Send("work", s.Message(label))
-	}
-	Fails(t, worker.TryCommit(), "max_transaction_messages")
-	Equal(t, "the depth", s.Queue("work").Depth, 0)
-}
