@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // Adopt implements store.Survivor. It declines a message that is not
@@ -22,18 +24,11 @@ func (s *survivor) Adopt(id uint64, wire []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	flags, groups := uint64(min(view.Priority(), 9)), []byte(nil)
-	if group, _ := view.GroupID(); len(group) > 0 {
-		flags, groups = flags|hasGroup, appendText(groups, group)
+	adopted := record.Publication{
+		Message: queue.Message{Position: id, Size: int64(len(wire)), Arrived: time.Now().UnixMilli(), Priority: min(view.Priority(), 9), Durable: true},
+		Entries: []record.Entry{{Queue: s.unplaced}},
 	}
-	if group, _ := view.OrderingGroup(); len(group) > 0 {
-		flags, groups = flags|hasOrdering, appendText(groups, group)
-	}
-	data := append(record(recordPublish, flags, id, uint64(time.Now().Unix()), uint64(len(wire))), groups...)
-	// It is durable, has no duplicate key, enters one queue and is from no route.
-	return append(data, record(1, 0, 1, s.unplaced<<1, 0)...), nil
-}
-
-func appendText(data, text []byte) []byte {
-	return append(append(data, record(uint64(len(text)))...), text...)
+	adopted.Message.Group, _ = view.GroupID()
+	adopted.Message.Ordering, _ = view.OrderingGroup()
+	return adopted.Append(nil), nil
 }

@@ -2,8 +2,6 @@ package offline
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +11,8 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
 )
 
@@ -37,9 +37,8 @@ type survivor struct {
 
 	// Messages, destinations and transactions draw their ids from one counter,
 	// so the ids around a gap bound those that were given out within it.
-	lastID  uint64
-	gaps    []gap
-	targets []uint64
+	lastID uint64
+	gaps   []gap
 }
 
 // destination is a name. Topics have names of their own.
@@ -70,101 +69,172 @@ func (s *survivor) noteID(id uint64) {
 
 // Restore reads along as the engine reads the checkpoint.
 func (s *survivor) Restore(input io.Reader) error {
-	return s.Engine.Restore(&blockReader{source: bufio.NewReader(input), see: func(kind byte, block fields) {
-		switch kind {
-		case blockDestination:
-			id, named := block.definition()
-			s.names[id], s.ids[named], s.lastID = named, id, max(s.lastID, id)
-		case blockStaged:
-			s.stage(block)
-		}
-	}})
+	return s.Engine.Restore(&blockReader{source: bufio.NewReader(input), see: s.seeBlock})
 }
 
-// blockReader shows each block of a snapshot before it hands it on.
+func (s *survivor) seeBlock(kind record.BlockKind, block []byte) error {
+	switch kind {
+	case record.BlockDestination:
+		var created record.Create
+		if err := created.Decode(block); err != nil {
+			return err
+		}
+		s.name(created.ID, nameOf(&created.Definition))
+		s.lastID = max(s.lastID, created.ID)
+	case record.BlockStaged:
+		var staged record.Stage
+		if err := staged.Decode(block); err != nil {
+			return err
+		}
+		s.stage(&staged)
+	}
+	return nil
+}
+
+// blockReader shows each block of a checkpoint before it hands it on.
 type blockReader struct {
 	source *bufio.Reader
-	see    func(kind byte, block fields)
-	unread bytes.Buffer
+	see    func(kind record.BlockKind, block []byte) error
+	unread []byte
 }
 
 func (r *blockReader) Read(target []byte) (int, error) {
-	if r.unread.Len() == 0 {
-		length, err := binary.ReadUvarint(r.source)
+	if len(r.unread) == 0 {
+		kind, block, err := record.ReadBlock(r.source, nil)
+		if err == nil {
+			err = r.see(kind, block)
+		}
 		if err != nil {
 			return 0, err
 		}
-		prefix, _ := r.unread.Write(record(length))
-		if _, err := io.CopyN(&r.unread, r.source, int64(length)); err != nil {
-			return 0, err
-		}
-		if block := r.unread.Bytes()[prefix:]; len(block) > 0 {
-			r.see(block[0], block[1:])
-		}
+		r.unread = record.AppendBlock(nil, block)
 	}
-	return r.unread.Read(target)
+	count := copy(target, r.unread)
+	r.unread = r.unread[count:]
+	return count, nil
 }
 
-func (f *fields) definition() (id uint64, named destination) {
-	id, kind := f.number(), broker.Kind(f.number())
-	return id, destination{string(f.bytes()), kind == broker.Topic}
+func nameOf(defined *record.Definition) destination {
+	return destination{name: defined.Name, topic: defined.Kind == broker.Topic}
+}
+
+func (s *survivor) name(id uint64, named destination) {
+	s.names[id] = named
+	s.ids[named] = id
 }
 
 // Apply implements store.Machine.
 func (s *survivor) Apply(each store.Record) error {
-	if len(each.Data) == 0 {
-		return s.Engine.Apply(each)
-	}
 	if each.BodyID != 0 {
 		s.noteID(each.BodyID)
 	}
-	rest := fields(each.Data[1:])
-	s.targets = s.targets[:0]
-	switch each.Data[0] {
-	case recordStart, recordStop:
-		s.abandonTransactions()
-	case recordCreate:
-		id, named := rest.definition()
-		if earlier, taken := s.ids[named]; taken {
-			// The name was free, so the record that deleted the earlier one is lost.
-			if err := s.apply(record(recordDelete, earlier)); err != nil {
-				return err
-			}
-		}
-		s.names[id], s.ids[named] = named, id
-	case recordDelete:
-		if id := rest.number(); s.ids[s.names[id]] == id {
-			delete(s.ids, s.names[id])
-		}
-	case recordPublish:
-		s.targets = rest.targets(s.targets)
-	case recordStage:
-		s.stage(rest)
-	case recordCommit:
-		s.commit(rest)
-	case recordDiscard:
-		delete(s.open, rest.number())
-	case recordMove:
-		rest.skip("nn")
-		s.targets = append(s.targets, rest.number())
-	case recordTransfer:
-		rest.skip("nnn")
-		s.targets = append(s.targets, rest.number())
-	case recordForward:
-		s.targets = rest.lanes(s.targets)
+	if err := s.follow(each.Data); err != nil {
+		return err
 	}
-	if err := s.provideTargets(); err != nil {
+	entered, err := queuesEntered(each.Data)
+	if err != nil {
+		return err
+	}
+	if err := s.provideQueues(entered); err != nil {
 		return err
 	}
 	return s.Engine.Apply(each)
 }
 
-func (s *survivor) apply(data []byte) error { return s.Engine.Apply(store.Record{Data: data}) }
+// follow keeps track of the names and the transactions.
+func (s *survivor) follow(data []byte) error {
+	switch record.KindOf(data) {
+	case record.KindStart, record.KindStop:
+		s.abandonTransactions()
+	case record.KindCreate:
+		var created record.Create
+		if err := created.Decode(data); err != nil {
+			return err
+		}
+		return s.create(created.ID, nameOf(&created.Definition))
+	case record.KindDelete:
+		var deleted record.Delete
+		if err := deleted.Decode(data); err != nil {
+			return err
+		}
+		if named := s.names[deleted.Destination]; s.ids[named] == deleted.Destination {
+			delete(s.ids, named)
+		}
+	case record.KindStage:
+		var staged record.Stage
+		if err := staged.Decode(data); err != nil {
+			return err
+		}
+		s.stage(&staged)
+	case record.KindCommit:
+		var commit record.Commit
+		if err := commit.Decode(data); err != nil {
+			return err
+		}
+		s.commit(&commit)
+	case record.KindDiscard:
+		var discard record.Discard
+		if err := discard.Decode(data); err != nil {
+			return err
+		}
+		delete(s.open, discard.Transaction)
+	}
+	return nil
+}
 
-// provideTargets gives a stand-in to each target whose creation may be lost.
+func (s *survivor) create(id uint64, named destination) error {
+	if earlier, taken := s.ids[named]; taken {
+		// The name was free, so the record that deleted the earlier one is lost.
+		if err := s.apply(&record.Delete{Destination: earlier}); err != nil {
+			return err
+		}
+	}
+	s.name(id, named)
+	return nil
+}
+
+// queuesEntered returns the ids of the queues that a record brings messages to.
+func queuesEntered(data []byte) (queues []uint64, err error) {
+	var entries []record.Entry
+	switch record.KindOf(data) {
+	case record.KindPublish:
+		var published record.Publication
+		err = published.Decode(data, nil)
+		entries = published.Entries
+	case record.KindStage:
+		var staged record.Stage
+		err = staged.Decode(data)
+		entries = staged.Publication.Entries
+	case record.KindMove:
+		var move record.Move
+		err = move.Decode(data)
+		queues = append(queues, move.To)
+	case record.KindTransfer:
+		var transfer record.Transfer
+		err = transfer.Decode(data, nil)
+		queues = append(queues, transfer.To)
+	case record.KindForward:
+		var forward record.Forward
+		err = forward.Decode(data, nil)
+		for _, branch := range forward.Branches {
+			queues = append(queues, branch.Lane)
+		}
+	}
+	for _, entry := range entries {
+		queues = append(queues, entry.Queue)
+	}
+	return queues, err
+}
+
+// apply gives the engine a record that the journal does not have.
+func (s *survivor) apply(made interface{ Append([]byte) []byte }) error {
+	return s.Engine.Apply(store.Record{Data: made.Append(nil)})
+}
+
+// provideQueues gives a stand-in to each queue whose creation may be lost.
 // Any other that is unknown was not durable.
-func (s *survivor) provideTargets() error {
-	for _, id := range s.targets {
+func (s *survivor) provideQueues(ids []uint64) error {
+	for _, id := range ids {
 		if _, known := s.names[id]; known || !slices.ContainsFunc(s.gaps, func(g gap) bool { return g.after < id && id < g.before }) {
 			continue
 		}
@@ -180,12 +250,13 @@ func (s *survivor) addStandIn(id uint64, suffix string) error {
 	for s.ids[named] != 0 {
 		named.name += "_"
 	}
-	s.names[id], s.ids[named], s.standIns = named, id, append(s.standIns, id)
-	return s.apply(createQueue(id, named.name))
+	s.name(id, named)
+	s.standIns = append(s.standIns, id)
+	return s.apply(&record.Create{Definition: record.Definition{ID: id, Kind: broker.Queue, Name: named.name}})
 }
 
 // endRun does what a start would: it rolls back the open transactions.
-func (s *survivor) endRun() error { return s.Apply(store.Record{Data: record(recordStart, 0)}) }
+func (s *survivor) endRun() error { return s.Apply(store.Record{Data: new(record.Start).Append(nil)}) }
 
 // dropDamaged removes the messages whose bodies are damaged, and counts the rest.
 func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
@@ -203,7 +274,8 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 				from = each.Position + 1
 				found, lost := damaged[each.Position]
 				if !lost {
-					s.report.Messages, s.report.Bytes = s.report.Messages+1, s.report.Bytes+each.Size
+					s.report.Messages++
+					s.report.Bytes += each.Size
 					kept[id]++
 					continue
 				}
@@ -211,7 +283,9 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 					Queue: name, ID: each.Position, Size: each.Size, Arrived: time.UnixMilli(each.Arrived).UTC(),
 					Group: string(each.Group), OrderingGroup: string(each.Ordering), File: found.File, Offset: found.Offset,
 				})
-				if err := s.apply(removeDamaged(id, each.Position)); err != nil {
+				removal := record.Removal{Queue: id, Reason: queue.Damaged}
+				removal.Positions.Add(each.Position)
+				if err := s.apply(&removal); err != nil {
 					return err
 				}
 			}
@@ -239,7 +313,7 @@ func (s *survivor) reviewStandIns(kept map[uint64]int64) error {
 			continue
 		}
 		s.report.Queues--
-		if err := s.apply(record(recordDelete, id)); err != nil {
+		if err := s.apply(&record.Delete{Destination: id}); err != nil {
 			return err
 		}
 	}

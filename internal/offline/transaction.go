@@ -3,47 +3,45 @@ package offline
 import (
 	"maps"
 	"slices"
+
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // transaction is what has been read of an open one.
 type transaction struct {
-	sends    uint64
-	byTarget map[uint64]int
+	sends   uint64
+	byQueue map[uint64]int
 	// gaps counts those that came before its last send.
 	gaps int
 }
 
-func (s *survivor) stage(rest fields) {
-	id := rest.number()
-	rest.skip("n")
-	open := s.open[id]
+func (s *survivor) stage(staged *record.Stage) {
+	open := s.open[staged.Transaction]
 	if open == nil {
-		open = &transaction{byTarget: map[uint64]int{}}
-		s.open[id] = open
+		open = &transaction{byQueue: map[uint64]int{}}
+		s.open[staged.Transaction] = open
 	}
-	open.sends, open.gaps = open.sends+1, len(s.gaps)
-	s.targets = rest.targets(s.targets[:0])
-	for _, target := range s.targets {
-		open.byTarget[target]++
+	open.sends++
+	open.gaps = len(s.gaps)
+	for _, entry := range staged.Publication.Entries {
+		open.byQueue[entry.Queue]++
 	}
 }
 
 // commit reports a transaction that began before the end of a gap and lacks
 // sends. Non-persistent sends look the same, since they are never stored.
-func (s *survivor) commit(rest fields) {
-	id := rest.number()
-	first := rest.number()
-	rest.skip("n")
-	sends := rest.number()
+func (s *survivor) commit(commit *record.Commit) {
+	id := commit.Transaction
 	open := s.open[id]
-	if delete(s.open, id); open == nil {
+	delete(s.open, id)
+	if open == nil {
 		open = &transaction{}
 	}
-	if last := len(s.gaps) - 1; last >= 0 && id < s.gaps[last].before && open.sends < sends {
-		s.reportTransaction(id, Partial, sends-open.sends, open)
+	if last := len(s.gaps) - 1; last >= 0 && id < s.gaps[last].before && open.sends < commit.Sends {
+		s.reportTransaction(id, Partial, commit.Sends-open.sends, open)
 	}
-	if sends > 0 {
-		s.noteID(first)
+	if commit.Sends > 0 {
+		s.noteID(commit.FirstPosition)
 	}
 }
 
@@ -59,9 +57,9 @@ func (s *survivor) abandonTransactions() {
 
 func (s *survivor) reportTransaction(id uint64, state string, missing uint64, found *transaction) {
 	broken := Transaction{ID: id, State: state, Missing: missing, Sends: []Sends{}}
-	for _, target := range slices.Sorted(maps.Keys(found.byTarget)) {
-		if named, known := s.names[target]; known {
-			broken.Sends = append(broken.Sends, Sends{named.name, found.byTarget[target]})
+	for _, queue := range slices.Sorted(maps.Keys(found.byQueue)) {
+		if named, known := s.names[queue]; known {
+			broken.Sends = append(broken.Sends, Sends{named.name, found.byQueue[queue]})
 		}
 	}
 	s.report.Transactions = append(s.report.Transactions, broken)

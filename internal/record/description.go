@@ -1,0 +1,144 @@
+package record
+
+import (
+	"fmt"
+
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+// A description is what a queue knows of a message without its body: flags,
+// position, arrival in seconds, size, and then those of expiry, group, ordering
+// group, attempts and origin that the flags name.
+const (
+	priorityBits = 0x0f
+	hasMark      = 1 << 4
+	hasExpiry    = 1 << 5
+	hasGroup     = 1 << 6
+	hasOrdering  = 1 << 7
+	hasAttempts  = 1 << 8
+	hasOrigin    = 1 << 9
+	closesGroup  = 1 << 10
+	knownBits    = 1<<11 - 1
+)
+
+// description writes the position and the arrival as distances from those of
+// previous, so that a checkpoint spends a byte on each.
+func (e encoder) description(m, previous *queue.Message) encoder {
+	e = e.number(uint64(m.Priority) | bit(m.Marked, hasMark) | bit(m.Expires != 0, hasExpiry) |
+		bit(len(m.Group) > 0, hasGroup) | bit(len(m.Ordering) > 0, hasOrdering) |
+		bit(m.Attempts != queue.Attempts{}, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup))
+	e = e.number(m.Position - previous.Position).signed(m.Arrived/1000 - previous.Arrived/1000).signed(m.Size)
+	if m.Expires != 0 {
+		e = e.signed(m.Expires)
+	}
+	if len(m.Group) > 0 {
+		e = e.bytes(m.Group)
+	}
+	if len(m.Ordering) > 0 {
+		e = e.bytes(m.Ordering)
+	}
+	if m.Attempts != (queue.Attempts{}) {
+		e = e.attempts(m.Attempts)
+	}
+	if m.Origin != nil {
+		e = e.text(m.Origin.Address).text(m.Origin.Queue).cause(m.Origin)
+	}
+	return e
+}
+
+// description reads into m, which holds the previous message or zero.
+func (d *decoder) description(m *queue.Message) {
+	flags := d.number()
+	if flags > knownBits || flags&priorityBits > 9 {
+		d.fail(fmt.Errorf("a message has the unknown flags %#x", flags))
+		return
+	}
+	previousOrigin := m.Origin
+	*m = queue.Message{
+		Position: m.Position + d.number(), Arrived: m.Arrived + d.signed()*1000, Size: d.signed(),
+		Priority: uint8(flags & priorityBits), Marked: flags&hasMark != 0, ClosesGroup: flags&closesGroup != 0,
+	}
+	if flags&hasExpiry != 0 {
+		m.Expires = d.signed()
+	}
+	if flags&hasGroup != 0 {
+		m.Group = d.bytes()
+	}
+	if flags&hasOrdering != 0 {
+		m.Ordering = d.bytes()
+	}
+	if flags&hasAttempts != 0 {
+		m.Attempts = d.attempts()
+	}
+	if flags&hasOrigin != 0 {
+		m.Origin = d.origin(previousOrigin)
+	}
+}
+
+// origin shares its strings with the previous one where they are the same.
+func (d *decoder) origin(previous *queue.Origin) *queue.Origin {
+	address := d.bytes()
+	name := d.bytes()
+	read := new(queue.Origin)
+	if previous != nil && previous.Address == string(address) && previous.Queue == string(name) {
+		read.Address, read.Queue = previous.Address, previous.Queue
+	} else {
+		read.Address, read.Queue = string(address), string(name)
+	}
+	d.cause(read)
+	return read
+}
+
+// cause writes a dead letter's reason, its time and two texts. Those are the detail
+// and the path of an unroutable message, and the rejection's description and condition for any other.
+func (e encoder) cause(origin *queue.Origin) encoder {
+	e = e.number(uint64(origin.Reason)).signed(origin.Time)
+	if origin.Reason == queue.Unroutable {
+		return e.text(origin.Detail).text(origin.Path)
+	}
+	return e.text(origin.Rejection.Description).text(origin.Rejection.Condition)
+}
+
+func (d *decoder) cause(origin *queue.Origin) {
+	origin.Reason = d.reason()
+	origin.Time = d.signed()
+	if origin.Reason == queue.Unroutable {
+		origin.Detail = d.text()
+		origin.Path = d.text()
+	} else {
+		origin.Rejection = queue.Rejection{Description: d.text(), Condition: d.text()}
+	}
+}
+
+func (d *decoder) reason() queue.Reason {
+	value := d.number()
+	if value >= uint64(queue.ReasonCount) {
+		d.fail(fmt.Errorf("a removal has the unknown reason %d", value))
+		return 0
+	}
+	return queue.Reason(value)
+}
+
+// attempts leaves out the remarks, for which a description has no place.
+func (e encoder) attempts(a queue.Attempts) encoder {
+	e = e.number(uint64(a.Deliveries)).number(uint64(a.Failures)).number(uint64(a.Releases)).number(uint64(a.Losses))
+	return e.signed(a.Due).flag(a.Held)
+}
+
+func (d *decoder) attempts() queue.Attempts {
+	return queue.Attempts{
+		Deliveries: uint32(d.number()), Failures: uint32(d.number()), Releases: uint32(d.number()),
+		Losses: uint32(d.number()), Due: d.signed(), Held: d.flag(),
+	}
+}
+
+// remarks writes the annotations, the condition and the description.
+func (e encoder) remarks(r *queue.Remarks) encoder {
+	return e.bytes(r.Annotations).text(r.Rejection.Condition).text(r.Rejection.Description)
+}
+
+// remarks copies the annotations, since a queue keeps them.
+func (d *decoder) remarks() *queue.Remarks {
+	annotations := append([]byte(nil), d.bytes()...)
+	return queue.NewRemarks(annotations, queue.Rejection{Condition: d.text(), Description: d.text()})
+}
