@@ -50,7 +50,8 @@ linters:
     #   gateway, admin
     #   core                  config
     #   engine, replica       auth, transport
-    #   queue
+    #   record
+    #   queue                 topology
     #   store
     #   message, broker
     #   ordered, policy, amqp, stomp, filter
@@ -103,6 +104,22 @@ linters:
             - github.com/towline-mq/towline/internal/ordered
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/store
+        topology:
+          list-mode: lax
+          files: ["**/internal/topology/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/broker
+            - github.com/towline-mq/towline/internal/policy
+        record:
+          list-mode: lax
+          files: ["**/internal/record/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/broker
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/topology
         engine:
           list-mode: lax
           files: ["**/internal/engine/**", "!$test"]
@@ -114,7 +131,9 @@ linters:
             - github.com/towline-mq/towline/internal/ordered
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/record
             - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/topology
         replica:
           list-mode: lax
           files: ["**/internal/replica/**", "!$test"]
@@ -148,6 +167,7 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/topology
         listeners:
           list-mode: lax
           files: ["**/internal/gateway/**", "**/internal/admin/**", "!$test"]
@@ -167,6 +187,7 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/topology
             - github.com/towline-mq/towline/internal/transport
         operator:
           list-mode: lax
@@ -220,7 +241,13 @@ linters:
               desc: the broker does not depend on its client
         state-machines:
           list-mode: lax
-          files: ["**/internal/queue/**", "**/internal/engine/**", "**/internal/replica/**", "!$test"]
+          files:
+            - "**/internal/queue/**"
+            - "**/internal/topology/**"
+            - "**/internal/record/**"
+            - "**/internal/engine/**"
+            - "**/internal/replica/**"
+            - "!$test"
           allow: [net/url]
           deny:
             - pkg: os
@@ -243,7 +270,7 @@ linters:
     paths: [node_modules]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(queue|engine|replica)/
+        path-except: ^internal/(queue|topology|record|engine|replica)/
       - linters: [forbidigo]
         path: _test\.go$
       # The harness is the vocabulary of the suites.

@@ -1,6 +1,9 @@
 package core
 
-import "github.com/towline-mq/towline/internal/engine"
+import (
+	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/topology"
+)
 
 // What an Operator reports. These are values, with nothing of the engine in them.
 
@@ -11,7 +14,7 @@ type (
 	Totals         = engine.Totals
 	ConsumerStatus = engine.ConsumerStatus
 	Explanation    = engine.Explanation
-	BrokerID       = engine.BrokerID
+	BrokerID       = topology.BrokerID
 	RouteStatus    = engine.RouteStatus
 	LaneStatus     = engine.LaneStatus
 	NodeStatus     = engine.NodeStatus

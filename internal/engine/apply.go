@@ -3,192 +3,274 @@ package engine
 import (
 	"fmt"
 
-	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
 )
 
 // Apply makes a stored record part of the state. It reads no clock and no
 // configuration, so a replay arrives at the same state.
-func (e *Engine) Apply(record store.Record) error {
-	if len(record.Data) == 0 {
-		return errShortRecord
-	}
-	// A live record was appended by this run, which has made some of its changes already.
-	live := record.Sequence != 0
-	if live {
-		e.log.applied = record.Sequence
-	}
-	fields := decoder{rest: record.Data[1:]}
-	switch kind := recordKind(record.Data[0]); kind {
-	case recordPublish:
-		if fields.publication(&e.applying, e.trails); fields.err == nil {
-			e.enter(&e.applying, record.Body, live)
-		}
-	case recordRemove:
-		e.applyRemovals(&fields, live)
-	case recordMark, recordUnmark:
-		e.applyMarks(&fields, kind == recordMark)
-	case recordAttempts:
-		target, position, attempts := e.destination(fields.number()), fields.number(), fields.attempts()
-		if len(fields.rest) > 0 {
-			attempts.Remarks = fields.remarks()
-		}
-		if target != nil {
-			target.applyCount(position, attempts, live)
-		}
-	case recordMove:
-		e.applyMove(&fields, live)
-	case recordTransfer:
-		e.applyTransfer(&fields, live)
-	case recordForward:
-		e.applyForward(&fields, live)
-	case recordSeen:
-		if fields.publication(&e.applying, e.trails); e.applying.hop.trail != nil {
-			e.noteSeen(&e.applying, live)
-		}
-	case recordAdvert:
-		if !live {
-			return e.applyAdvert(&fields)
-		}
-	case recordPause:
-		e.applyPause(&fields)
-	case recordStage:
-		e.applyStage(&fields)
-	case recordCommit:
-		e.applyCommit(&fields, live)
-	case recordDiscard:
-		e.applyDiscard(fields.number(), live)
-	case recordCreate:
-		return e.applyCreate(&fields, live)
-	case recordDelete:
-		e.applyDelete(fields.number(), live)
-	case recordRefilter:
-		return e.applyRefilter(&fields, live)
-	case recordStart:
-		e.nextID = max(e.nextID, fields.number())
-		e.applyBoundary(true, live)
-	case recordStop:
-		e.applyBoundary(false, live)
-	default:
-		return fmt.Errorf("a record is of the unknown kind %d", kind)
-	}
-	return fields.err
-}
+func (e *Engine) Apply(stored store.Record) error { return e.applier.apply(&stored) }
 
 // Applied is called by the store after a batch; Step does what follows from it.
 func (e *Engine) Applied() {}
 
-// destination returns the queue or subscription with this id, or nil.
-func (e *Engine) destination(id uint64) *destination {
-	if found, _ := e.byID.Get(id); found != nil && found.queue != nil {
-		return found
+// applier decodes each record, and hands it to the part that it concerns.
+//
+// A record is live if this run appended it, and so has made some of its changes
+// already. One that names a destination or a message that is not there does
+// nothing, since those that are not durable are missing from a replay.
+type applier struct {
+	ids        *idSource
+	journal    *journal
+	catalog    *catalog
+	routes     *routeTable
+	series     *seriesTable
+	trails     record.Trails
+	registrar  *registrar
+	dismantler *dismantler
+	placer     *placer
+	staged     *stagedSends
+
+	// Buffers, for the records that have lists.
+	publication record.Publication
+	removal     record.Removal
+	marks       record.Marks
+	commit      record.Commit
+	forward     record.Forward
+}
+
+func (a *applier) apply(stored *store.Record) error {
+	data := stored.Data
+	if len(data) == 0 {
+		return record.ErrShort
+	}
+	live := stored.Sequence != 0
+	if live {
+		a.journal.applied = stored.Sequence
+	}
+	switch kind := record.KindOf(data); kind {
+	case record.KindPublish:
+		return a.applyPublish(data, stored.Body, live)
+	case record.KindRemove:
+		return a.applyRemoval(data, live)
+	case record.KindMark, record.KindUnmark:
+		return a.applyMarks(data)
+	case record.KindAttempts:
+		return a.applyAttempts(data, live)
+	case record.KindMove:
+		return a.applyMove(data, live)
+	case record.KindTransfer:
+		return a.applyTransfer(data, live)
+	case record.KindForward:
+		return a.applyForward(data, live)
+	case record.KindSeen:
+		return a.applySeen(data, live)
+	case record.KindAdvert:
+		return a.applyAdvert(data, live)
+	case record.KindStage:
+		_, err := a.staged.add(data)
+		return err
+	case record.KindCommit:
+		return a.applyCommit(data, live)
+	case record.KindDiscard:
+		return a.applyDiscard(data, live)
+	case record.KindCreate:
+		return a.applyCreate(data, live)
+	case record.KindAmend:
+		return a.applyAmend(data, live)
+	case record.KindPause:
+		return a.applyPause(data)
+	case record.KindDelete:
+		return a.applyDelete(data, live)
+	case record.KindStart:
+		return a.applyStart(data, live)
+	case record.KindStop:
+		a.endRun(false, live)
+		return nil
+	default:
+		return fmt.Errorf("a record is of the unknown kind %d", kind)
+	}
+}
+
+func (a *applier) applyPublish(data, wire []byte, live bool) error {
+	if err := a.publication.Decode(data, a.trails); err != nil {
+		return err
+	}
+	a.placer.enter(&a.publication, wire, live)
+	return nil
+}
+
+func (a *applier) applyRemoval(data []byte, live bool) error {
+	if err := a.removal.Decode(data); err != nil {
+		return err
+	}
+	a.placer.removeAll(&a.removal, live)
+	return nil
+}
+
+func (a *applier) applyMarks(data []byte) error {
+	marks := &a.marks
+	if err := marks.Decode(data); err != nil {
+		return err
+	}
+	marked := a.catalog.backlogWithID(marks.Queue)
+	if marked == nil {
+		return nil
+	}
+	for position := range marks.Positions.All {
+		if marks.Final {
+			marked.queue.SetFinalMark(position)
+		} else {
+			marked.queue.SetMark(position, !marks.Clear)
+		}
 	}
 	return nil
 }
 
-// enter puts a message into its queues, which take over the one reference that
-// its body has. wire is nil if it is not at hand.
-func (e *Engine) enter(p *publication, wire []byte, live bool) {
-	added := &p.message
-	e.nextID = max(e.nextID, added.Position)
-	if p.keyOwner != 0 {
-		if owner, found := e.byID.Get(p.keyOwner); found {
-			e.rememberKey(owner, p.key, p.keyWindow)
-		}
+func (a *applier) applyAttempts(data []byte, live bool) error {
+	var counted record.Attempts
+	if err := counted.Decode(data); err != nil {
+		return err
 	}
-	if p.hop.trail != nil {
-		e.noteSeen(p, live)
+	if found := a.catalog.backlogWithID(counted.Queue); found != nil {
+		found.host.applyCount(counted.Position, counted.Attempts, live)
 	}
-	var source filter.Source
-	durable, entered := added.Durable, 0
-	for _, each := range p.targets {
-		target := e.destination(each.id)
-		if target == nil {
+	return nil
+}
+
+func (a *applier) applyMove(data []byte, live bool) error {
+	var move record.Move
+	if err := move.Decode(data); err != nil {
+		return err
+	}
+	a.placer.deadLetter(&move, live)
+	return nil
+}
+
+func (a *applier) applyTransfer(data []byte, live bool) error {
+	var transfer record.Transfer
+	if err := transfer.Decode(data, a.trails); err != nil {
+		return err
+	}
+	a.placer.transfer(&transfer, live)
+	return nil
+}
+
+func (a *applier) applyForward(data []byte, live bool) error {
+	if err := a.forward.Decode(data, a.trails); err != nil {
+		return err
+	}
+	a.placer.forward(&a.forward, live)
+	return nil
+}
+
+func (a *applier) applySeen(data []byte, live bool) error {
+	if err := a.publication.Decode(data, a.trails); err != nil {
+		return err
+	}
+	if a.publication.Hop.Trail != nil {
+		a.series.applyReceived(&a.publication, live)
+	}
+	return nil
+}
+
+func (a *applier) applyAdvert(data []byte, live bool) error {
+	if live {
+		return nil
+	}
+	return a.routes.restoreAdvert(data)
+}
+
+func (a *applier) applyCommit(data []byte, live bool) error {
+	if err := a.commit.Decode(data); err != nil {
+		return err
+	}
+	a.staged.commit(&a.commit, live)
+	for index := range a.commit.Removals {
+		a.placer.removeAll(&a.commit.Removals[index], live)
+	}
+	return nil
+}
+
+func (a *applier) applyDiscard(data []byte, live bool) error {
+	var discard record.Discard
+	if err := discard.Decode(data); err != nil {
+		return err
+	}
+	a.staged.discard(discard.Transaction, live)
+	return nil
+}
+
+func (a *applier) applyCreate(data []byte, live bool) error {
+	var created record.Create
+	if err := created.Decode(data); err != nil {
+		return err
+	}
+	if !live {
+		_, err := a.registrar.restore(&created.Definition)
+		return err
+	}
+	registered, _ := a.catalog.byID.Get(created.ID)
+	registered.stored = true
+	return nil
+}
+
+func (a *applier) applyAmend(data []byte, live bool) error {
+	var amend record.Amend
+	if err := amend.Decode(data); err != nil {
+		return err
+	}
+	return a.registrar.applyAmend(&amend, live)
+}
+
+func (a *applier) applyPause(data []byte) error {
+	var pause record.Pause
+	if err := pause.Decode(data); err != nil {
+		return err
+	}
+	if found := a.catalog.backlogWithID(pause.Queue); found != nil {
+		found.Paused = pause.Paused
+		found.queue.Pause(pause.Paused)
+		found.wake()
+	}
+	return nil
+}
+
+func (a *applier) applyDelete(data []byte, live bool) error {
+	var deleted record.Delete
+	if err := deleted.Decode(data); err != nil {
+		return err
+	}
+	if removed := a.registrar.applyDelete(deleted.Destination); removed != nil {
+		a.dismantler.add(removed, live)
+	}
+	return nil
+}
+
+func (a *applier) applyStart(data []byte, live bool) error {
+	var start record.Start
+	if err := start.Decode(data); err != nil {
+		return err
+	}
+	a.ids.observe(start.FirstID)
+	a.endRun(true, live)
+	return nil
+}
+
+// endRun ends the transactions and deliveries of a run.
+func (a *applier) endRun(maybeCrashed, live bool) {
+	a.staged.discardAll()
+	for _, each := range a.catalog.byID.All() {
+		b := each.asBacklog()
+		if b == nil {
 			continue
 		}
-		if source == nil && wire != nil && target.queue.WantsSource() && e.view.Reset(wire) == nil {
-			source = &e.view
+		for _, position := range b.queue.FinalMarks() {
+			a.placer.remove(b, position, queue.Acknowledged, live)
 		}
-		added.Durable = durable && target.durable
-		added.Marked = each.marked && added.Durable
-		e.add(target, added, source, p.hop, live)
-		if entered++; live {
-			target.coming.add(-1, added.Size)
-		}
-	}
-	e.share(added.Position, entered)
-}
-
-// add keeps place only in a relay or an outbox.
-func (e *Engine) add(target *destination, added *queue.Message, source filter.Source, place hop, live bool) {
-	target.queue.Add(added, source)
-	if place.trail != nil && target.carries != broker.AnyKind {
-		target.hops.Put(added.Position, place)
-	}
-	if target.Wake(); live {
-		target.counters.Enqueued++
-	}
-}
-
-// share turns a body's one reference into one for each of its users.
-func (e *Engine) share(body uint64, users int) {
-	if users == 0 {
-		e.Store.Release(body)
-	} else if users > 1 {
-		e.Store.Retain(body, users-1)
-	}
-}
-
-func (e *Engine) applyMarks(fields *decoder, marked bool) {
-	target, final := e.destination(fields.number()), fields.number() == uint64(finalMark)
-	for position := range fields.positions {
-		switch {
-		case target == nil:
-		case final:
-			target.queue.SetFinalMark(position)
-		default:
-			target.queue.SetMark(position, marked)
-		}
-	}
-}
-
-func (e *Engine) applyRemovals(fields *decoder, live bool) {
-	source, reason := e.destination(fields.number()), fields.reason()
-	for position := range fields.positions {
-		if source != nil {
-			e.remove(source, position, reason, live)
-		}
-	}
-}
-
-func (e *Engine) remove(source *destination, position uint64, reason queue.Reason, live bool) {
-	if !source.queue.Remove(position) {
-		return
-	}
-	e.Store.Release(position)
-	if source.hops.Len() > 0 {
-		source.hops.Delete(position)
-	}
-	if source.Wake(); live {
-		source.counters.Removed[reason]++
-	}
-}
-
-// applyBoundary ends the transactions and deliveries of a run.
-func (e *Engine) applyBoundary(maybeCrashed, live bool) {
-	for _, transaction := range sortedKeys(e.staged) {
-		e.applyDiscard(transaction, false)
-	}
-	for _, each := range e.byID.All() {
-		if each.queue != nil {
-			for _, position := range each.queue.FinalMarks() {
-				e.remove(each, position, queue.Acknowledged, live)
-			}
-			each.queue.ResolveMarks(maybeCrashed)
-			each.queue.NoteReturned()
-			each.Wake()
-		}
+		b.queue.ResolveMarks(maybeCrashed)
+		b.queue.NoteReturned()
+		b.wake()
 	}
 }

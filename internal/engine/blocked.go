@@ -7,116 +7,132 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 )
 
-// blockedSend waits, unconfirmed and unstored, for room in a full destination.
-// They have memory of their own, a quarter as much as the indexes, so that they
-// never cause the refusal of sends to other destinations.
-type blockedSend struct {
-	Send
-	producer *Producer
+// blockedSends has the sends that wait, unconfirmed and unstored, for room in a
+// full destination. Each destination lists its own, in order. They have a share
+// of the memory, so that they never cause the refusal of sends to other destinations.
+type blockedSends struct {
+	memory    *memoryBudget
+	responder *responder
+	// commit goes on with a commit that waited for its transaction's sends.
+	commit func(*Transaction)
+
+	// destinations has each that blocks a send, and may have some that no longer do.
+	destinations   []*destination
+	inTransactions int
 }
 
-func (s *blockedSend) memory() int64 { return int64(len(s.Wire)) + 512 }
+func blockedMemory(send *submission) int64 { return int64(len(send.Wire)) + 512 }
 
-// holdsBack reports whether a send must wait its turn behind blocked ones. A
+// mustQueueUp reports whether a send must wait its turn behind blocked ones. A
 // transaction waits only behind its own, since the others may be waiting for
 // the room that it holds.
-func (d *destination) holdsBack(send *Send) bool {
-	return len(d.blocked) > 0 && (send.Transaction == nil || send.Transaction.blocked > 0)
+func mustQueueUp(send *submission, to *destination) bool {
+	return len(to.blocked) > 0 && (send.Transaction == nil || send.Transaction.blocked > 0)
 }
 
-func (e *Engine) block(producer *Producer, to *destination, send *Send) {
-	if e.blockedMemory >= e.Memory/4 {
-		e.refuseSend(producer, to, send, broker.Refuse(broker.LimitExceeded,
+// add keeps a copy of a send, or refuses it if there is no memory for that.
+func (b *blockedSends) add(send *submission, to *destination) {
+	if !b.memory.hasRoomForBlocked() {
+		b.responder.refuse(send, to, broker.Refuse(broker.LimitExceeded,
 			"the %s is full, and the sends that wait for room take their share of the memory (limits.memory)", to))
 		return
 	}
-	kept := &blockedSend{*send, producer}
-	kept.Wire, kept.Group = bytes.Clone(send.Wire), bytes.Clone(send.Group)
-	kept.Ordering, kept.DuplicateKey = bytes.Clone(send.Ordering), bytes.Clone(send.DuplicateKey)
-	if !slices.Contains(e.blocking, to) {
-		e.blocking = append(e.blocking, to)
+	kept := *send
+	kept.Wire = bytes.Clone(send.Wire)
+	kept.Group = bytes.Clone(send.Group)
+	kept.Ordering = bytes.Clone(send.Ordering)
+	kept.DuplicateKey = bytes.Clone(send.DuplicateKey)
+	if !slices.Contains(b.destinations, to) {
+		b.destinations = append(b.destinations, to)
 	}
-	to.blocked = append(to.blocked, kept)
-	if e.blockedMemory += kept.memory(); kept.Transaction != nil {
-		kept.Transaction.blocked++
-		e.blockedInTransactions++
+	to.blocked = append(to.blocked, &kept)
+	b.memory.blocked += blockedMemory(send)
+	if send.Transaction != nil {
+		send.Transaction.blocked++
+		b.inTransactions++
 	}
 }
 
-// unblock offers the blocked sends again, each destination's in order.
-func (e *Engine) unblock() {
-	for index := 0; index < len(e.blocking); {
-		to := e.blocking[index]
-		for len(to.blocked) > 0 && e.offer(to.blocked[0].producer, to, &to.blocked[0].Send) {
-			done := to.blocked[0]
-			to.blocked[0], to.blocked = nil, to.blocked[1:]
-			e.unblocked(done)
+// offerFunc stores or answers a send, unless it must go on waiting.
+type offerFunc func(send *submission, to *destination) (done bool)
+
+// retry offers the blocked sends again, each destination's in order.
+func (b *blockedSends) retry(offer offerFunc) {
+	for index := 0; index < len(b.destinations); {
+		to := b.destinations[index]
+		for len(to.blocked) > 0 && offer(to.blocked[0], to) {
+			b.finish(takeFirst(&to.blocked))
 		}
-		if e.unblockTransactions(to); len(to.blocked) > 0 {
+		b.retryTransactions(to, offer)
+		if len(to.blocked) > 0 {
 			index++
 		} else {
-			e.blocking = slices.Delete(e.blocking, index, index+1)
+			b.destinations = slices.Delete(b.destinations, index, index+1)
 		}
 	}
 }
 
-// unblockTransactions lets each transaction's sends pass the others, in order.
-func (e *Engine) unblockTransactions(to *destination) {
-	if e.blockedInTransactions == 0 {
+// retryTransactions lets each transaction's sends pass the others, in order.
+func (b *blockedSends) retryTransactions(to *destination, offer offerFunc) {
+	if b.inTransactions == 0 {
 		return
 	}
-	var waiting []*Transaction
-	e.removeBlocked(to, func(send *blockedSend) bool {
-		if send.Transaction == nil || slices.Contains(waiting, send.Transaction) {
+	var stillBlocked []*Transaction
+	b.remove(to, func(send *submission) bool {
+		if send.Transaction == nil || slices.Contains(stillBlocked, send.Transaction) {
 			return false
 		}
-		done := e.offer(send.producer, to, &send.Send)
+		done := offer(send, to)
 		if !done {
-			waiting = append(waiting, send.Transaction)
+			stillBlocked = append(stillBlocked, send.Transaction)
 		}
 		return done
 	})
 }
 
-func (e *Engine) unblocked(send *blockedSend) {
-	e.blockedMemory -= send.memory()
-	if transaction := send.Transaction; transaction != nil {
-		e.blockedInTransactions--
-		if transaction.blocked--; transaction.blocked == 0 && transaction.committing {
-			e.Commit(transaction, transaction.link, transaction.token)
-		}
+// refuse refuses the chosen sends, at every destination.
+func (b *blockedSends) refuse(chosen func(*submission) bool, cause *broker.Error) {
+	for _, to := range b.destinations {
+		b.refuseAt(to, chosen, cause)
 	}
 }
 
-// dropBlocked refuses the chosen blocked sends, at every destination.
-func (e *Engine) dropBlocked(chosen func(*blockedSend) bool, cause *broker.Error) {
-	for _, to := range e.blocking {
-		e.refuseBlocked(to, chosen, cause)
-	}
-}
-
-func (e *Engine) refuseBlocked(to *destination, chosen func(*blockedSend) bool, cause *broker.Error) {
-	e.removeBlocked(to, func(send *blockedSend) bool {
+func (b *blockedSends) refuseAt(to *destination, chosen func(*submission) bool, cause *broker.Error) {
+	b.remove(to, func(send *submission) bool {
 		refused := chosen(send)
 		if refused {
-			e.refuseSend(send.producer, to, &send.Send, cause)
+			b.responder.refuse(send, to, cause)
 		}
 		return refused
 	})
 }
 
-// removeBlocked takes out the sends that dealWith has answered. A commit that
-// waited for them goes on only afterwards, since it may change the list.
-func (e *Engine) removeBlocked(to *destination, dealWith func(*blockedSend) bool) {
-	var done []*blockedSend
-	to.blocked = slices.DeleteFunc(to.blocked, func(send *blockedSend) bool {
-		answered := dealWith(send)
+// remove takes out the sends that answer has answered. A commit that waited for
+// them goes on only afterwards, since it may change the list.
+func (b *blockedSends) remove(to *destination, answer func(*submission) (answered bool)) {
+	var done []*submission
+	to.blocked = slices.DeleteFunc(to.blocked, func(send *submission) bool {
+		answered := answer(send)
 		if answered {
 			done = append(done, send)
 		}
 		return answered
 	})
 	for _, send := range done {
-		e.unblocked(send)
+		b.finish(send)
+	}
+}
+
+// finish accounts for a send that has left its destination's list.
+func (b *blockedSends) finish(send *submission) {
+	b.memory.blocked -= blockedMemory(send)
+	transaction := send.Transaction
+	if transaction == nil {
+		return
+	}
+	b.inTransactions--
+	transaction.blocked--
+	if transaction.blocked == 0 && transaction.committing {
+		b.commit(transaction)
 	}
 }

@@ -1,76 +1,74 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/broker"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/record"
+)
 
 // A browser takes, creates and changes nothing. Where a consumer would make a
-// queue or a subscription, a browser is shown an empty one that is not there.
+// queue or a subscription, a browser is shown an empty placeholder.
 
 // Browses reports whether a consumer that asks for copies only looks. A topic
 // gives every subscriber copies, so there the wish alone makes no browser: JMS
 // states it for durable subscriptions, and other clients for any.
 func (e *Engine) Browses(options *ConsumerOptions) bool {
-	switch wish := options.Subscription; {
+	switch {
 	case !options.Browse:
 		return false
-	case e.SourceKind(options.Address) == broker.Queue:
+	case e.sources.kindAt(options.Address) == broker.Queue:
 		return true
-	case wish.Durable || wish.Shared:
+	case options.Subscription.Durable || options.Subscription.Shared:
 		return false
 	default:
 		return options.Address.Group != "" || options.Presettled
 	}
 }
 
-func (e *Engine) openBrowser(client *Client, options *ConsumerOptions) (*Consumer, *broker.Error) {
-	address := options.Address
-	plan, err := e.findSource(client, address)
+// forBrowser returns the backlog that a browser is shown.
+func (s *sources) forBrowser(client *Client, address broker.Address) (*backlog, *broker.Error) {
+	plan, err := s.find(client, address)
 	if err != nil {
 		return nil, err
 	}
-	var source *destination
+	group := s.catalog.backlogs[address.GroupName()]
 	switch {
 	case plan.kind == broker.Queue && plan.found != nil:
-		source = plan.found
+		return plan.found.asBacklog(), nil
 	case plan.kind == broker.Queue:
-		source = e.vacancy(address.Name)
-	case address.Group == "":
-		// A topic holds no messages, and no queue ever has this name.
-		source = e.vacancy(address.GroupName())
+		return s.placeholder(address.Name), nil
+	case address.Group != "" && group != nil:
+		return group, nil
 	default:
-		if source = e.queues[address.GroupName()]; source == nil {
-			source = e.vacancy(address.GroupName())
-		}
+		// A topic itself holds no messages, and no backlog ever has the name of its empty group.
+		return s.placeholder(address.GroupName()), nil
 	}
-	return e.attach(client, source, options), nil
 }
 
-// vacancies has the empty queues that browsers are shown, by name. A queue or
-// group that is made meanwhile takes the place of its vacancy, browsers and all.
-type vacancies map[string]*destination
-
-func (e *Engine) vacancy(name string) *destination {
-	found := e.vacancies[name]
+func (s *sources) placeholder(name string) *backlog {
+	found := s.catalog.placeholders[name]
 	if found == nil {
-		found = e.newDestination(broker.Queue)
-		found.definition = definition{kind: broker.Queue, name: name}
-		e.vacancies[name] = found
+		found = s.registrar.newBacklog()
+		found.Definition = record.Definition{Kind: broker.Queue, Name: name}
+		s.catalog.placeholders[name] = found
 	}
 	return found
 }
 
-// fill returns the vacancy that a new destination takes over, or nil.
-func (v vacancies) fill(defined *definition) *destination {
-	if defined.kind == broker.Topic {
-		return nil
-	}
-	found := v[defined.name]
-	delete(v, defined.name)
+// placeholders has the empty backlogs that browsers are shown, by name. They have
+// no id and no role. A queue or group that is made meanwhile takes over its
+// placeholder, browsers and all.
+type placeholders map[string]*backlog
+
+// take removes and returns the placeholder with a name, or nil.
+func (p placeholders) take(name string) *backlog {
+	found := p[name]
+	delete(p, name)
 	return found
 }
 
-// release forgets a vacancy that has no browser left.
-func (v vacancies) release(source *destination) {
-	if v[source.name] == source && len(source.queue.Consumers()) == 0 {
-		delete(v, source.name)
+// release forgets a backlog if it is a placeholder and has no browser left.
+func (p placeholders) release(source *backlog) {
+	if p[source.Name] == source && len(source.queue.Consumers()) == 0 {
+		delete(p, source.Name)
 	}
 }

@@ -2,251 +2,204 @@ package engine
 
 import (
 	"bufio"
-	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
 )
-
-// A checkpoint is a series of blocks, each a varint length, a kind and fields.
-const (
-	blockCounter     = 1 // the last id given out, and perhaps a supplement: see supplement.go
-	blockDestination = 2 // definition
-	blockKeys        = 3 // duplicate keys of the last destination, oldest first
-	blockMessages    = 4 // messages of the last destination, in order
-	blockStaged      = 5 // transaction, index in it, publication
-	blockEnd         = 6
-	blockHops        = 7 // of the last destination: each a distance in position, and a hop
-	blockAdvert      = 8 // route, advert
-	blockStream      = 9 // stream
-
-	blockSize = 64 << 10
-	// No block is larger than the longest filter or the widest fan-out.
-	maxBlockSize = 256 << 20
-)
-
-type frozenDestination struct {
-	definition
-	keys       []duplicateKey
-	messages   queue.Snapshot
-	hops       *ordered.Table[hop]
-	recounts   map[uint64]recount
-	finalMarks []uint64
-}
 
 // Snapshot freezes the logged state, in time proportional to the indexes'
 // leaves. The function that it returns may run beside the engine.
-func (e *Engine) Snapshot() func(io.Writer) error {
-	var destinations []frozenDestination
-	for _, each := range e.byID.All() {
-		if each.stored {
-			frozen := frozenDestination{definition: each.definition, keys: each.keys.order, recounts: maps.Clone(each.recounts)}
-			if each.queue != nil {
-				frozen.messages, frozen.hops = each.queue.Snapshot(), each.hops.Snapshot()
-				frozen.finalMarks = each.queue.FinalMarks()
-			}
-			destinations = append(destinations, frozen)
-		}
-	}
-	lastID, transactions := e.nextID, sortedKeys(e.staged)
-	staged := make([][]byte, len(transactions))
-	for index, transaction := range transactions {
-		staged[index] = e.staged[transaction]
-	}
-	var network []encoder
-	for _, name := range sortedKeys(e.routes) {
-		if each := e.routes[name]; each.heard() {
-			network = append(network, encoder{blockAdvert}.text(name).bytes(each.advert))
-		}
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(e.streams), streamKey.compare) {
-		network = append(network, encoder{blockStream}.stream(e.streams[key]))
-	}
-	return func(output io.Writer) error {
-		blocks := blockWriter{output: output, lastID: lastID}
-		blocks.write(blocks.begin(blockCounter).number(lastID))
-		for index := range destinations {
-			blocks.writeDestination(&destinations[index])
-		}
-		for _, block := range network {
-			blocks.write(block)
-		}
-		var p publication
-		for at, transaction := range transactions {
-			eachStaged(staged[at], &p, func(index uint64) {
-				if p.message.Durable {
-					blocks.write(blocks.begin(blockStaged).number(transaction).number(index).publication(&p))
-				}
-			})
-		}
-		blocks.write(blocks.begin(blockEnd))
-		return blocks.err
-	}
-}
-
-type blockWriter struct {
-	output io.Writer
-	lastID uint64
-	buffer encoder
-	length encoder
-	err    error
-}
-
-func (w *blockWriter) begin(kind byte) encoder { return append(w.buffer[:0], kind) }
-
-func (w *blockWriter) write(block encoder) {
-	w.buffer, w.length = block, w.length[:0].number(uint64(len(block)))
-	for _, part := range [...]encoder{w.length, block} {
-		if w.err == nil {
-			_, w.err = w.output.Write(part)
-		}
-	}
-}
-
-func (w *blockWriter) writeDestination(frozen *frozenDestination) {
-	w.write(w.begin(blockDestination).definition(&frozen.definition))
-	for keys := range slices.Chunk(frozen.keys, blockSize/len(duplicateKey{})) {
-		block := w.begin(blockKeys)
-		for _, key := range keys {
-			block = append(block, key[:]...)
-		}
-		w.write(block)
-	}
-	if frozen.kind == broker.Topic {
-		return
-	}
-	var previous queue.Message
-	var remarked []remarkedMessage
-	block := w.begin(blockMessages)
-	for each := range frozen.messages.Durable {
-		if pending, found := frozen.recounts[each.Position]; found {
-			each.Attempts = pending.applied
-		}
-		if each.Attempts.Remarks != nil {
-			remarked = append(remarked, remarkedMessage{each.Position, each.Attempts.Remarks})
-		}
-		block = block.message(each, &previous)
-		previous.Position, previous.Arrived = each.Position, each.Arrived
-		if len(block) >= blockSize {
-			if w.write(block); w.err != nil {
-				return
-			}
-			block, previous = w.begin(blockMessages), queue.Message{}
-		}
-	}
-	w.write(block)
-	w.writeRemarks(remarked)
-	w.writeFinalMarks(frozen.finalMarks)
-	w.writeHops(frozen.hops)
-}
-
-// writeHops gives a trail only where it differs from the one before.
-func (w *blockWriter) writeHops(hops *ordered.Table[hop]) {
-	var previous uint64
-	var shared *trail
-	block := w.begin(blockHops)
-	for position, each := range hops.All() {
-		if each.trail == shared {
-			each.trail = nil
-		} else {
-			shared = each.trail
-		}
-		if block, previous = block.number(position-previous).hop(each), position; len(block) >= blockSize {
-			w.write(block)
-			block, previous, shared = w.begin(blockHops), 0, nil
-		}
-	}
-	if len(block) > 1 {
-		w.write(block)
-	}
-}
-
-// restoreHops passes over those of messages that were not durable.
-func (e *Engine) restoreHops(fields *decoder, target *destination) {
-	var position uint64
-	var shared *trail
-	for len(fields.rest) > 0 {
-		position += fields.number()
-		each := fields.hop(e.trails)
-		shared = cmp.Or(each.trail, shared)
-		if each.trail = shared; shared != nil && target.queue.IsWaiting(position) {
-			target.hops.Put(position, each)
-		}
-	}
-}
+func (e *Engine) Snapshot() func(io.Writer) error { return e.checkpointer.freeze().write }
 
 // Restore reads what Snapshot wrote into an empty engine.
 func (e *Engine) Restore(input io.Reader) error {
 	// The store knows by now whether it is a cluster's.
-	e.self = e.Store.Identity()
-	reader := bufio.NewReaderSize(input, blockSize)
-	var block []byte
-	var current *destination
-	for {
-		length, err := binary.ReadUvarint(reader)
-		if err == nil && (length == 0 || length > maxBlockSize) {
-			err = fmt.Errorf("a block claims %d bytes", length)
+	e.routes.setIdentity(e.Store.Identity())
+	if err := e.checkpointer.restore(input); err != nil {
+		return fmt.Errorf("reading the queues: %w", err)
+	}
+	return nil
+}
+
+// checkpointer saves and restores the state as of the last applied record.
+type checkpointer struct {
+	store     *store.Store
+	ids       *idSource
+	memory    *memoryBudget
+	catalog   *catalog
+	routes    *routeTable
+	series    *seriesTable
+	trails    record.Trails
+	registrar *registrar
+	staged    *stagedSends
+}
+
+// frozenState shares nothing with the engine that the engine will change.
+type frozenState struct {
+	lastID       uint64
+	destinations []frozenDestination
+	adverts      []record.Advert
+	series       []record.Series
+	staged       map[uint64]record.StagedSends
+}
+
+type frozenDestination struct {
+	record.Definition
+	keys []record.DuplicateKey
+
+	// The rest is a backlog's.
+	messages   queue.Snapshot
+	hops       *ordered.Table[record.Hop]
+	recounts   map[uint64]recount
+	finalMarks []uint64
+}
+
+func (c *checkpointer) freeze() *frozenState {
+	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: maps.Clone(c.staged.byTransaction)}
+	for _, each := range c.catalog.byID.All() {
+		if !each.stored {
+			continue
 		}
-		if err == nil {
-			block = slices.Grow(block[:0], int(length))[:length]
-			_, err = io.ReadFull(reader, block)
+		frozen := frozenDestination{Definition: each.Definition, keys: each.keys.applied}
+		if b := each.asBacklog(); b != nil {
+			frozen.messages = b.queue.Snapshot()
+			frozen.hops = b.hops.Snapshot()
+			frozen.recounts = maps.Clone(b.host.recounts)
+			frozen.finalMarks = b.queue.FinalMarks()
 		}
-		if err == nil && block[0] == blockEnd {
-			return nil
+		state.destinations = append(state.destinations, frozen)
+	}
+	return state
+}
+
+func (s *frozenState) write(output io.Writer) error {
+	w := record.BeginCheckpoint(output, s.lastID)
+	for index := range s.destinations {
+		frozen := &s.destinations[index]
+		w.Destination(&frozen.Definition, frozen.keys)
+		if frozen.Kind != broker.Topic {
+			w.Messages(frozen.appliedMessages)
+			w.FinalMarks(frozen.finalMarks)
+			w.Hops(frozen.hops.All())
 		}
-		if err == nil {
-			current, err = e.restoreBlock(block, current)
+	}
+	for index := range s.adverts {
+		w.Advert(&s.adverts[index])
+	}
+	for index := range s.series {
+		w.Series(&s.series[index])
+	}
+	var stage record.Stage
+	for _, transaction := range sortedKeys(s.staged) {
+		stage.Transaction = transaction
+		s.staged[transaction].Each(&stage.Publication, func(index uint64) {
+			stage.Index = index
+			if stage.Publication.Message.Durable {
+				w.Staged(&stage)
+			}
+		})
+	}
+	return w.End()
+}
+
+// appliedMessages yields the durable messages, with the attempts that have been applied.
+func (f *frozenDestination) appliedMessages(yield func(*queue.Message) bool) {
+	for each := range f.messages.Durable {
+		if pending, found := f.recounts[each.Position]; found {
+			each.Attempts = pending.applied
 		}
-		if err != nil {
-			return fmt.Errorf("reading the queues: %w", err)
+		if !yield(each) {
+			return
 		}
 	}
 }
 
-func (e *Engine) restoreBlock(block []byte, current *destination) (*destination, error) {
-	fields := decoder{rest: block[1:]}
-	switch kind := block[0]; {
-	case kind == blockCounter:
-		e.nextID = fields.number()
-		if len(fields.rest) > 0 && current != nil && current.queue != nil {
-			restoreSupplement(&fields, current.queue)
+func (c *checkpointer) restore(input io.Reader) error {
+	reader := bufio.NewReaderSize(input, record.BlockSize)
+	var buffer []byte
+	var current *destination
+	for {
+		kind, block, err := record.ReadBlock(reader, buffer)
+		if err != nil || kind == record.BlockEnd {
+			return err
 		}
-	case kind == blockDestination:
-		id := (&decoder{rest: fields.rest}).number()
-		err := e.applyCreate(&fields, false)
-		current, _ = e.byID.Get(id)
-		return current, err
-	case kind == blockKeys && current != nil && len(fields.rest)%len(duplicateKey{}) == 0:
-		for key := range slices.Chunk(fields.rest, len(duplicateKey{})) {
-			e.rememberKey(current, duplicateKey(key), len(current.keys.order)+1)
+		buffer = block
+		if kind == record.BlockDestination {
+			current, err = c.restoreDestination(block)
+		} else {
+			err = c.restoreBlock(kind, block, current)
 		}
-	case kind == blockMessages && current != nil && current.queue != nil:
-		var each queue.Message
-		for len(fields.rest) > 0 {
-			if fields.message(&each); fields.err == nil {
-				each.Durable = true
-				current.queue.Add(&each, nil)
-				e.Store.Retain(each.Position, 1)
-			}
+		if err != nil {
+			return err
 		}
-	case kind == blockHops && current != nil && current.queue != nil:
-		e.restoreHops(&fields, current)
-	case kind == blockAdvert:
-		return current, e.applyAdvert(&fields)
-	case kind == blockStream:
-		e.restoreStream(&fields)
-	case kind == blockStaged:
-		if e.applyStage(&fields); fields.err == nil {
-			e.Store.Retain(e.applying.message.Position, 1)
-		}
-	default:
-		return nil, fmt.Errorf("a block of kind %d is unknown or out of place", kind)
 	}
-	return current, fields.err
+}
+
+func (c *checkpointer) restoreDestination(block []byte) (*destination, error) {
+	var created record.Create
+	if err := created.Decode(block); err != nil {
+		return nil, err
+	}
+	return c.registrar.restore(&created.Definition)
+}
+
+// restoreBlock takes the last destination that was restored, or nil.
+func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current *destination) error {
+	into := current.asBacklog()
+	switch {
+	case kind == record.BlockCounter:
+		return c.restoreCounter(block, into)
+	case kind == record.BlockKeys && current != nil:
+		return record.EachKey(block, func(key record.DuplicateKey) {
+			current.keys.apply(key, len(current.keys.applied)+1, c.memory)
+		})
+	case kind == record.BlockMessages && into != nil:
+		return record.EachMessage(block, func(each *queue.Message) {
+			into.queue.Add(each, nil)
+			c.store.Retain(each.Position, 1)
+		})
+	case kind == record.BlockHops && into != nil:
+		return record.EachHop(block, c.trails, func(position uint64, hop record.Hop) {
+			// A message that was not durable is gone.
+			if into.queue.IsWaiting(position) {
+				into.hops.Put(position, hop)
+			}
+		})
+	case kind == record.BlockAdvert:
+		return c.routes.restoreAdvert(block)
+	case kind == record.BlockSeries:
+		return c.series.restore(block)
+	case kind == record.BlockStaged:
+		body, err := c.staged.add(block)
+		if err == nil {
+			c.store.Retain(body, 1)
+		}
+		return err
+	default:
+		return fmt.Errorf("a block of kind %d is unknown or out of place", kind)
+	}
+}
+
+func (c *checkpointer) restoreCounter(block []byte, into *backlog) error {
+	var counter record.Counter
+	if err := counter.Decode(block); err != nil {
+		return err
+	}
+	c.ids.last = counter.LastID
+	if into == nil {
+		return nil
+	}
+	for _, each := range counter.Remarks {
+		into.queue.RestoreRemarks(each.Position, each.Remarks)
+	}
+	for position := range counter.FinalMarks.All {
+		into.queue.SetFinalMark(position)
+	}
+	return nil
 }

@@ -4,59 +4,7 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
-	"github.com/towline-mq/towline/internal/store"
 )
-
-// EventKind says what an Event is.
-type EventKind uint8
-
-// The kinds of event. Those of one consumer come in order.
-const (
-	// Confirmed says that the sends with the tokens from Token to
-	// Token+Count-1 are stored, or that the Commit or Rollback with Token is done.
-	Confirmed EventKind = iota
-	// Refused says that the send or Commit with Token failed, for Err. It may
-	// overtake the confirmations of earlier sends.
-	Refused
-	// Delivered carries Delivery and Body. The receiver must release Body,
-	// whatever has become of the link.
-	Delivered
-	// Drained ends the drain that Flow asked for with Token.
-	Drained
-	// Evicted says that the engine has closed the consumer, for Err.
-	Evicted
-	// Stored answers Barrier.
-	Stored
-	// Abandoned hands back the Blob of a send that stored none. The receiver
-	// must abort it, which is I/O.
-	Abandoned
-	// Changed answers Watch.
-	Changed
-	// Pending says that the *Lane in Link has messages and no consumer.
-	Pending
-)
-
-// Event is something that a client must be told.
-type Event struct {
-	Kind     EventKind
-	Link     any // as given with the producer, the consumer or the command
-	Token    uint64
-	Count    int
-	Err      *broker.Error
-	Delivery queue.Delivery
-	Body     store.Body
-	Blob     *store.Blob
-	hop      hop
-}
-
-// Outlet takes a client's events.
-type Outlet interface {
-	// Post is called by the engine's owner, so it must neither block nor call
-	// the engine. It keeps events, and returns an empty slice for the engine to
-	// fill next, or nil. Events may follow Disconnect: the last is the answer
-	// to a Barrier made after it.
-	Post(events []Event) (spare []Event)
-}
 
 // ClientOptions describes a connection.
 type ClientOptions struct {
@@ -80,12 +28,35 @@ type Client struct {
 	temporaries  ordered.Table[*destination]
 	events       []Event
 	gone         bool
-	route        *route
+	// route is set if this is the connection to a target.
+	route *route
 }
+
+// clientIDs counts the connections that have each client id.
+type clientIDs map[string]*clientID
 
 type clientID struct {
 	connections int
 	sole        bool
+}
+
+func (c clientIDs) claim(id string, sole bool) *broker.Error {
+	holders := c[id]
+	if holders == nil {
+		holders = &clientID{sole: sole}
+		c[id] = holders
+	} else if holders.sole || sole {
+		return broker.Refuse(broker.ClientIDTaken, "another connection has the client id %q", id)
+	}
+	holders.connections++
+	return nil
+}
+
+func (c clientIDs) release(id string) {
+	c[id].connections--
+	if c[id].connections == 0 {
+		delete(c, id)
+	}
 }
 
 // Departure says how a client or a consumer leaves, and so what becomes of its
@@ -104,14 +75,9 @@ const (
 
 // Connect adds a client.
 func (e *Engine) Connect(options ClientOptions) (*Client, *broker.Error) {
-	holders := e.clientIDs[options.ID]
-	if holders == nil {
-		holders = &clientID{sole: options.Sole}
-		e.clientIDs[options.ID] = holders
-	} else if holders.sole || options.Sole {
-		return nil, broker.Refuse(broker.ClientIDTaken, "another connection has the client id %q", options.ID)
+	if err := e.clientIDs.claim(options.ID, options.Sole); err != nil {
+		return nil, err
 	}
-	holders.connections++
 	return &Client{ClientOptions: options}, nil
 }
 
@@ -122,33 +88,27 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 		return
 	}
 	client.gone = true
-	if holders := e.clientIDs[client.ID]; holders.connections == 1 {
-		delete(e.clientIDs, client.ID)
-	} else {
-		holders.connections--
-	}
-	e.leaveNetwork(client)
-	e.dropBlocked(func(send *blockedSend) bool { return send.producer.client == client }, errProducerClosed())
-	for _, consumer := range values(&client.parting) {
-		e.finishParting(consumer)
-	}
-	consumers := values(&client.consumers)
-	for _, consumer := range consumers {
-		e.detach(consumer)
-	}
+	e.clientIDs.release(client.ID)
+	e.routes.disconnect(client)
+	e.returns.disconnect(client)
+	e.advertiser.unwatch(client)
+	e.blocked.refuse(func(send *submission) bool { return send.producer.client == client }, errProducerClosed())
+
+	consumers := e.consumers.detachAll(client)
 	outcome := outcomeOf(how, client)
 	client.connection.NoteLoss()
 	for _, transaction := range values(&client.transactions) {
-		consumers = append(consumers, e.abandon(transaction, how)...)
+		consumers = append(consumers, e.transactions.abandon(transaction, how)...)
 	}
 	for _, consumer := range consumers {
-		e.recall(consumer, outcome)
+		e.consumers.recall(consumer, outcome)
 	}
 	for _, temporary := range values(&client.temporaries) {
-		e.delete(temporary)
+		e.deleter.delete(temporary)
 	}
 }
 
+// outcomeOf returns what becomes of the unsettled messages of a client that leaves.
 func outcomeOf(how Departure, client *Client) queue.Outcome {
 	switch {
 	case how == Orderly:
@@ -160,56 +120,4 @@ func outcomeOf(how Departure, client *Client) queue.Outcome {
 	default:
 		return queue.Lost
 	}
-}
-
-func values[V any](table *ordered.Table[V]) []V {
-	all := make([]V, 0, table.Len())
-	for _, each := range table.All() {
-		all = append(all, each)
-	}
-	return all
-}
-
-// emit adds an empty event to a client's next post.
-func (e *Engine) emit(client *Client, link any) *Event {
-	if len(client.events) == 0 {
-		e.touched = append(e.touched, client)
-	}
-	client.events = append(client.events, Event{Link: link})
-	return &client.events[len(client.events)-1]
-}
-
-func (e *Engine) emitAnswer(answer *waiter) {
-	event := e.emit(answer.client, answer.link)
-	event.Kind, event.Token, event.Count = answer.kind, answer.token, answer.count
-}
-
-func (e *Engine) emitRefusal(client *Client, link any, token uint64, cause *broker.Error) {
-	event := e.emit(client, link)
-	event.Kind, event.Token, event.Count, event.Err = Refused, token, 1, cause
-}
-
-// confirm posts Confirmed once all that is appended has been applied.
-func (e *Engine) confirm(client *Client, link any, token uint64) {
-	if count := len(e.log.waiting); count > 0 {
-		last := &e.log.waiting[count-1]
-		// A range that the next flush would end is not stretched into the one after.
-		if last.consumer == nil && last.kind == Confirmed && last.link == link && last.token+uint64(last.count) == token &&
-			last.sequence > e.log.stepped {
-			last.sequence = e.horizon()
-			e.log.awaited = last.sequence
-			last.count++
-			return
-		}
-	}
-	e.wait(waiter{client: client, kind: Confirmed, link: link, token: token, count: 1})
-}
-
-func (e *Engine) post() {
-	for _, client := range e.touched {
-		client.events = client.Outlet.Post(client.events)[:0]
-	}
-	clear(e.touched)
-	e.touched = e.touched[:0]
-	e.log.stepped = e.log.appended
 }

@@ -30,19 +30,27 @@ type Consumer struct {
 	client  *Client
 	link    any
 	session uint64
-	source  *destination
+	source  *backlog
 	at      *queue.Consumer
 	closed  bool
 	// parting is set while a pre-settled consumer that the broker has closed keeps
 	// its deliveries, since only its link knows which it will still write.
 	parting bool
 
-	// Events that wait for a record, and those behind them.
-	held       []heldEvent
+	// held has the events that wait for a record, and those behind them.
+	held []heldEvent
+
+	// grant is the last Flow's. If it asks for a drain, that starts once the record
+	// drainAfter is applied; drainAfter is 0 from then on.
+	grant      queue.Grant
 	drainToken uint64
-	// A drain that starts once drainAfter is applied.
-	drain      queue.Grant
 	drainAfter uint64
+}
+
+// Transmitter is a consumer's Link that can say why its deliveries are not being written.
+type Transmitter interface {
+	// Obstacle is called by the engine's owner, so it must neither block nor call the engine.
+	Obstacle() queue.Obstacle
 }
 
 type heldEvent struct {
@@ -56,22 +64,11 @@ func consumerOf(at *queue.Consumer) *Consumer {
 }
 
 // Kind returns Queue or Subscription.
-func (c *Consumer) Kind() broker.Kind { return c.source.kind }
+func (c *Consumer) Kind() broker.Kind { return c.source.Kind }
 
 // Browses reports whether the consumer's deliveries need no settling because
 // it takes nothing.
 func (c *Consumer) Browses() bool { return c.at.Browse }
-
-func (e *Engine) attach(client *Client, source *destination, options *ConsumerOptions) *Consumer {
-	consumer := &Consumer{id: e.newID(), client: client, link: options.Link, session: options.Session, source: source}
-	attach := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
-	attach.Selector, attach.Browse = source.viewFor(options)
-	consumer.at = source.queue.Attach(attach)
-	e.joined(consumer)
-	source.Wake()
-	client.consumers.Put(consumer.id, consumer)
-	return consumer
-}
 
 // CloseConsumer detaches a consumer in an orderly way, and returns its
 // unsettled messages, apart from those that a transaction holds. Deliveries may
@@ -80,16 +77,10 @@ func (e *Engine) attach(client *Client, source *destination, options *ConsumerOp
 // With unsubscribe, a durable subscription is deleted too, which fails if it
 // has other consumers. A consumer group never is.
 func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *broker.Error {
-	if consumer.parting {
-		e.finishParting(consumer)
-	}
-	if consumer.closed {
-		return nil
-	}
-	e.detach(consumer)
-	e.recall(consumer, queue.Unseen)
-	if source := consumer.source; unsubscribe && source.subscriptionKey() != "" && source.durable {
-		return e.unsubscribe(source)
+	wasOpen := !consumer.closed
+	e.consumers.close(consumer)
+	if source := consumer.source; wasOpen && unsubscribe && source.subscriptionKey() != "" && source.durable {
+		return e.subscriptions.unsubscribe(source)
 	}
 	return nil
 }
@@ -102,89 +93,7 @@ func (e *Engine) Reached(consumer *Consumer, number uint64) { consumer.at.Reache
 // Interrupt closes a consumer at the gateway's wish, and posts Evicted. Its
 // unsettled messages are marked redelivered.
 func (e *Engine) Interrupt(consumer *Consumer, cause *broker.Error) {
-	if !consumer.closed {
-		e.expelConsumer(consumer, Interrupted, cause)
-	}
-}
-
-// detach stops a consumer, and takes back the deliveries that never left.
-func (e *Engine) detach(consumer *Consumer) {
-	source := consumer.source
-	consumer.closed = true
-	consumer.client.consumers.Delete(consumer.id)
-	source.queue.Detach(consumer.at)
-	e.left(consumer)
-	if !consumer.parting {
-		e.takeBackHeld(consumer)
-	}
-}
-
-func (e *Engine) finishParting(consumer *Consumer) {
-	consumer.parting = false
-	consumer.client.parting.Delete(consumer.id)
-	e.takeBackHeld(consumer)
-	e.recall(consumer, queue.Unseen)
-}
-
-func (e *Engine) takeBackHeld(consumer *Consumer) {
-	for index := range consumer.held {
-		if event := &consumer.held[index].event; event.Kind == Delivered {
-			event.Body.Release()
-			e.Settle(consumer, event.Delivery.Position, Settlement{Outcome: queue.Unseen})
-		}
-	}
-	consumer.held = nil
-}
-
-func (e *Engine) recall(consumer *Consumer, outcome queue.Outcome) {
-	source := consumer.source
-	switch {
-	case source.deleted:
-		source.queue.Abandon(consumer.at)
-	case source.kind == broker.Subscription && !source.durable && source.consumers == 0:
-		e.delete(source)
-		source.queue.Abandon(consumer.at)
-	case consumer.parting:
-		source.Wake()
-	default:
-		source.queue.Recall(consumer.at, outcome, e.now)
-		source.Wake()
-	}
-}
-
-// expelConsumer closes a consumer at the broker's wish.
-func (e *Engine) expelConsumer(consumer *Consumer, how Departure, cause *broker.Error) {
-	if consumer.at.Presettled && consumer.at.Unsettled() > 0 {
-		consumer.parting = true
-		consumer.client.parting.Put(consumer.id, consumer)
-	}
-	e.detach(consumer)
-	outcome := outcomeOf(how, consumer.client)
-	if how == Lost {
-		if consumer.at.Unsettled() == 1 {
-			outcome = queue.LostAlone
-		}
-		e.failTransactionsOf(consumer, cause)
-	}
-	e.recall(consumer, outcome)
-	event := e.eventFor(consumer, false)
-	event.Kind, event.Err = Evicted, cause
-}
-
-func (e *Engine) evict() {
-	for _, each := range e.evictions {
-		switch source := each.consumer.source; {
-		case each.consumer.closed:
-		case each.cause == queue.HoldLimitPassed:
-			e.Logger.Warn("detached a consumer that passed the hold limit", "queue", source.name, "client", each.consumer.client.ID)
-			e.expelConsumer(each.consumer, Lost, broker.Refuse(broker.Forced,
-				"the consumer had messages of %s and settled none for %s (hold_limit)", source, source.policy.HoldLimit))
-		default:
-			e.expelConsumer(each.consumer, Orderly, broker.Refuse(broker.NotAllowed,
-				"%s has a message in an ordering group, which cannot be delivered pre-settled: the next one waits for its acknowledgement", source))
-		}
-	}
-	e.evictions = nil
+	e.consumers.interrupt(consumer, cause)
 }
 
 // Flow replaces a consumer's grant; Delivered events count against it from the
@@ -192,26 +101,33 @@ func (e *Engine) evict() {
 // unless a later Flow replaces it first. It sees all that was sent or settled
 // before it.
 func (e *Engine) Flow(consumer *Consumer, grant queue.Grant, token uint64) {
-	if consumer.closed {
+	consumer.flow(grant, token, e.notifier)
+}
+
+func (c *Consumer) flow(grant queue.Grant, token uint64, notifier *notifier) {
+	if c.closed {
 		return
 	}
-	again := grant.Drain && consumer.drain.Drain && token == consumer.drainToken
-	consumer.drain, consumer.drainToken = grant, token
-	if grant.Drain && !again {
-		if consumer.drainAfter = e.horizon(); consumer.drainAfter > e.log.applied {
-			e.wait(waiter{consumer: consumer})
+	journal := notifier.journal
+	sameDrain := c.grant.Drain && token == c.drainToken
+	c.grant = grant
+	c.drainToken = token
+	if grant.Drain && !sameDrain {
+		c.drainAfter = journal.horizon()
+		if !journal.isApplied(c.drainAfter) {
+			notifier.resumeWhenApplied(c)
 		}
 	}
-	grant.Drain = grant.Drain && consumer.drainAfter <= e.log.applied
+	grant.Drain = grant.Drain && journal.isApplied(c.drainAfter)
 	if grant.Drain {
-		consumer.drainAfter = 0
+		c.drainAfter = 0
 	}
-	consumer.source.queue.Allow(consumer.at, grant)
-	consumer.source.Wake()
+	c.source.queue.Allow(c.at, grant)
+	c.source.wake()
 }
 
 // Touch says that a delivery's bytes are moving, which the hold limit counts as progress.
-func (e *Engine) Touch(consumer *Consumer) { consumer.at.Touch(e.now) }
+func (e *Engine) Touch(consumer *Consumer) { consumer.at.Touch(e.clock.now) }
 
 // Settlement is what a client says of a delivery.
 type Settlement struct {
@@ -234,53 +150,9 @@ type Settlement struct {
 // Annotations that cannot be kept fail the transaction, or else close the
 // consumer once the outcome is applied without them.
 func (e *Engine) Settle(consumer *Consumer, position uint64, settlement Settlement) {
-	source := consumer.source
-	if source.deleted {
-		return
-	}
-	source.Wake()
-	var fault *broker.Error
-	settlement.Remarks, fault = e.boundRemarks(source, position, settlement.Remarks)
-	if transaction := settlement.Transaction; transaction != nil {
-		transaction.Fail(fault)
-		e.enlist(consumer, position, settlement)
-		return
-	}
-	e.settleWithRemarks(consumer, position, settlement)
-	if fault != nil {
-		e.Interrupt(consumer, fault)
-	}
-}
-
-// eventFor adds an event for a consumer, behind any that are held. With
-// needsRecord it is held until all that is appended has been applied.
-func (e *Engine) eventFor(consumer *Consumer, needsRecord bool) *Event {
-	count := len(consumer.held)
-	if count == 0 && !needsRecord {
-		return e.emit(consumer.client, consumer.link)
-	}
-	var after uint64
-	if needsRecord {
-		if after = e.horizon(); count == 0 || consumer.held[count-1].after != after {
-			e.wait(waiter{consumer: consumer})
-		}
-	}
-	consumer.held = append(consumer.held, heldEvent{after, Event{Link: consumer.link}})
-	return &consumer.held[count].event
-}
-
-// resume does what a consumer had waiting for the records now applied.
-func (e *Engine) resume(consumer *Consumer) {
-	released := 0
-	for ; released < len(consumer.held) && consumer.held[released].after <= e.log.applied; released++ {
-		*e.emit(consumer.client, nil) = consumer.held[released].event
-	}
-	if released > 0 {
-		kept := copy(consumer.held, consumer.held[released:])
-		clear(consumer.held[kept:])
-		consumer.held = consumer.held[:kept]
-	}
-	if consumer.drain.Drain && consumer.drainAfter != 0 && consumer.drainAfter <= e.log.applied {
-		e.Flow(consumer, consumer.drain, consumer.drainToken)
+	if settlement.Transaction != nil {
+		e.transactions.enlist(consumer, position, settlement)
+	} else {
+		e.consumers.settle(consumer, position, settlement)
 	}
 }

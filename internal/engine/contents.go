@@ -19,33 +19,25 @@ type Contents struct {
 
 // Contents describes what deleting a destination would take.
 func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Error) {
-	found, err := e.named(kind, name)
+	found, err := e.catalog.named(kind, name)
 	if err != nil {
 		return Contents{}, err
 	}
 	return e.contentsOf(found), nil
 }
 
-// queuesOf returns the queues that go with a destination.
-func (e *Engine) queuesOf(found *destination) []*destination {
-	if found.kind == broker.Topic {
-		return e.feeds.subscriptionsOf(found.name)
-	}
-	return []*destination{found}
-}
-
 func (e *Engine) contentsOf(found *destination) Contents {
 	contents := Contents{Subject: e.subjectOf(found)}
-	for _, each := range e.queuesOf(found) {
+	for _, each := range e.catalog.backlogsOf(found) {
 		state := each.queue.Status()
 		contents.Messages += state.Depth()
 		contents.InFlight += state.InFlight
 		contents.Staged += each.staging.messages
 		contents.Consumers += state.Consumers
 		contents.LastMessage = max(contents.LastMessage, state.Last)
-		if each != found {
+		if each.base() != found {
 			contents.Subscriptions++
-			contents.LastSubscription = max(contents.LastSubscription, each.id)
+			contents.LastSubscription = max(contents.LastSubscription, each.ID)
 		}
 	}
 	return contents
@@ -53,9 +45,9 @@ func (e *Engine) contentsOf(found *destination) Contents {
 
 // Delete removes a destination with its messages; a topic takes its subscriptions along.
 func (e *Engine) Delete(kind broker.Kind, name string) *broker.Error {
-	found, err := e.named(kind, name)
+	found, err := e.catalog.named(kind, name)
 	if err == nil {
-		e.delete(found)
+		e.deleter.delete(found)
 	}
 	return err
 }
@@ -69,7 +61,7 @@ func (e *Engine) DeleteShown(kind broker.Kind, name string, shown Contents) *bro
 	if gain := e.gainSince(found, &shown); gain != "" {
 		return broker.Refuse(broker.OutOfOrder, "the %s has gained %s since it was shown, so nothing was deleted; look again", found, gain)
 	}
-	e.delete(found)
+	e.deleter.delete(found)
 	return nil
 }
 
@@ -79,7 +71,7 @@ func (e *Engine) gainSince(found *destination, shown *Contents) string {
 	if now.LastSubscription > shown.LastSubscription {
 		return "a subscription"
 	}
-	for _, each := range e.queuesOf(found) {
+	for _, each := range e.catalog.backlogsOf(found) {
 		if each.hasMessagesAfter(shown.LastMessage) {
 			return "messages"
 		}
@@ -96,9 +88,9 @@ func (e *Engine) gainSince(found *destination, shown *Contents) string {
 
 // hasMessagesAfter includes those whose records are appended and not yet
 // applied, since they would enter before a deletion that is appended now.
-func (d *destination) hasMessagesAfter(position uint64) bool {
-	for range d.queue.States(position + 1) {
+func (b *backlog) hasMessagesAfter(position uint64) bool {
+	for range b.queue.States(position + 1) {
 		return true
 	}
-	return d.coming.messages > d.staging.messages || d.transferAt > d.engine.log.applied
+	return b.coming.messages > b.staging.messages || b.awaitsTransfer()
 }

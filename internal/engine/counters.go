@@ -7,7 +7,7 @@ import (
 
 // Counters is what has happened at a destination since the broker started.
 //
-// For every queue, subscription, relay and lane, In equals Out plus the
+// For every queue, subscription, transit queue and lane, In equals Out plus the
 // messages that it stores, at every moment.
 type Counters struct {
 	Published  uint64 // sends to it that were stored or staged
@@ -61,6 +61,7 @@ type Traffic struct {
 	Topics Counters
 	// Queues has the subscriptions too.
 	Queues Counters
+	// Relays is the transit queues'.
 	Relays Counters
 	// Lanes is by the name of their target.
 	Lanes map[string]*Counters
@@ -70,13 +71,13 @@ type Traffic struct {
 
 // sumFor returns the sum that a destination's counts belong to.
 func (t *Traffic) sumFor(of *destination) *Counters {
-	switch of.kind {
+	switch of.Kind {
 	case broker.Topic:
 		return &t.Topics
 	case broker.Relay:
 		return &t.Relays
 	case broker.Outbox:
-		return t.lanesTo(of.target)
+		return t.lanesTo(of.Target)
 	default:
 		return &t.Queues
 	}
@@ -92,8 +93,8 @@ func (t *Traffic) lanesTo(target string) *Counters {
 	return t.Lanes[target]
 }
 
-// Messages sums all that store messages. The step from a relay to a lane is
-// left out, so that a routed message enters once and leaves once.
+// Messages sums all that store messages. The step from a transit queue to a
+// lane is left out, so that a routed message enters once and leaves once.
 func (t *Traffic) Messages() Counters {
 	sum := t.Relays
 	sum.Add(&t.Queues)
@@ -117,12 +118,12 @@ func (e *Engine) Traffic() Traffic {
 	for target, counters := range retired.Lanes {
 		traffic.lanesTo(target).Add(counters)
 	}
-	for _, each := range e.byID.All() {
+	for _, each := range e.catalog.byID.All() {
 		counters := each.counted()
 		traffic.sumFor(each).Add(&counters)
 		traffic.Stored += each.storedMessages()
 	}
-	for _, each := range e.dismantled {
+	for _, each := range e.dismantler.pending {
 		traffic.Stored += each.storedMessages()
 	}
 	return traffic
@@ -130,19 +131,18 @@ func (e *Engine) Traffic() Traffic {
 
 func (d *destination) counted() Counters {
 	counters := *d.counters
-	if d.queue != nil {
-		counters.FilterFailures += d.queue.SelectorFailures()
+	if b := d.asBacklog(); b != nil {
+		counters.FilterFailures += b.queue.SelectorFailures()
 	}
 	return counters
 }
 
 // storedMessages includes those whose removal is being logged.
 func (d *destination) storedMessages() int64 {
-	if d.queue == nil {
-		return 0
+	if b := d.asBacklog(); b != nil {
+		return b.depth().messages
 	}
-	messages, _ := d.queue.Depth()
-	return messages
+	return 0
 }
 
 // brokerCounters is what has happened outside the destinations that exist.
@@ -161,10 +161,10 @@ type brokerCounters struct {
 	retired Traffic
 }
 
-// startCounting begins a run's counters with the messages that it has recovered.
-func (e *Engine) startCounting() {
-	e.counters = brokerCounters{since: e.now}
-	for _, each := range e.byID.All() {
+// start begins a run's counters with the messages that it has recovered.
+func (c *brokerCounters) start(recovered *catalog, now int64) {
+	*c = brokerCounters{since: now}
+	for _, each := range recovered.byID.All() {
 		*each.counters = Counters{Recovered: uint64(each.storedMessages())}
 	}
 }

@@ -1,75 +1,59 @@
 package engine
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
 
-// duplicateKey is the first half of the SHA-256 of a sender's key, so that
-// every key costs the same and no sender can make two collide.
-type duplicateKey [16]byte
+	"github.com/towline-mq/towline/internal/record"
+)
 
-// keyBytes is about the memory of one remembered key.
-const keyBytes = 64
-
-func keyOf(text []byte) duplicateKey {
+// keyOf returns the first half of the SHA-256 of a sender's key, so that every
+// key costs the same and no sender can make two collide.
+func keyOf(text []byte) record.DuplicateKey {
 	sum := sha256.Sum256(text)
-	return duplicateKey(sum[:len(duplicateKey{})])
+	return record.DuplicateKey(sum[:len(record.DuplicateKey{})])
 }
 
 // duplicateWindow is the latest keys sent to one destination.
 type duplicateWindow struct {
-	// The applied keys, oldest first. It is only appended to and cut at the
-	// front, so a checkpoint can share it.
-	order []duplicateKey
-	// Those, and the keys whose records are on their way.
-	seen map[duplicateKey]struct{}
+	// applied is oldest first. It is only appended to and cut at the front, so a
+	// checkpoint can share it.
+	applied []record.DuplicateKey
+	// seen has those, and the keys whose records are on their way.
+	seen map[record.DuplicateKey]struct{}
 }
 
-func (w *duplicateWindow) has(key duplicateKey) bool {
+func (w *duplicateWindow) has(key record.DuplicateKey) bool {
 	_, found := w.seen[key]
 	return found
 }
 
-func (w *duplicateWindow) claim(key duplicateKey) {
+// claim notes a key whose record is being appended.
+func (w *duplicateWindow) claim(key record.DuplicateKey) {
 	if w.seen == nil {
-		w.seen = map[duplicateKey]struct{}{}
+		w.seen = map[record.DuplicateKey]struct{}{}
 	}
 	w.seen[key] = struct{}{}
 }
 
-// remember applies a key, and returns the change in memory.
-func (w *duplicateWindow) remember(key duplicateKey, window int) int64 {
-	before := w.memory()
+// apply adds a stored key, and forgets the oldest beyond size.
+func (w *duplicateWindow) apply(key record.DuplicateKey, size int, memory *memoryBudget) {
+	before := len(w.applied)
+	if before == 0 {
+		memory.keyOwners++
+	}
 	w.claim(key)
-	for w.order = append(w.order, key); len(w.order) > window; w.order = w.order[1:] {
-		delete(w.seen, w.order[0])
+	w.applied = append(w.applied, key)
+	for len(w.applied) > size {
+		delete(w.seen, w.applied[0])
+		w.applied = w.applied[1:]
 	}
-	return w.memory() - before
+	memory.keys += int64(len(w.applied)-before) * keyBytes
 }
 
-// minKeys is the window that a destination keeps however short memory is.
-const minKeys = 64
-
-// keyWindow returns how many keys a destination remembers from now on. Only a
-// send can make a key go, so keys must never be why sends are refused: past
-// their quarter of the memory, each destination has an equal share.
-func (e *Engine) keyWindow(to *destination) int {
-	if e.keyMemory < e.Memory/4 {
-		return to.policy.DuplicateWindow
+// release gives back the memory of a deleted destination's keys.
+func (w *duplicateWindow) release(memory *memoryBudget) {
+	if len(w.applied) > 0 {
+		memory.keyOwners--
 	}
-	return min(to.policy.DuplicateWindow, max(int(e.Memory/4/keyBytes)/max(e.keyOwners, 1), minKeys))
+	memory.keys -= int64(len(w.applied)) * keyBytes
 }
-
-func (e *Engine) rememberKey(owner *destination, key duplicateKey, window int) {
-	if len(owner.keys.order) == 0 {
-		e.keyOwners++
-	}
-	e.keyMemory += owner.keys.remember(key, window)
-}
-
-func (e *Engine) forgetKeys(owner *destination) {
-	if len(owner.keys.order) > 0 {
-		e.keyOwners--
-	}
-	e.keyMemory -= owner.keys.memory()
-}
-
-func (w *duplicateWindow) memory() int64 { return int64(len(w.order)) * keyBytes }

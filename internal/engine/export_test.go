@@ -1,4 +1,7 @@
 package engine
 
-// LastRecordKind is what the stored fixtures must reach.
-const LastRecordKind = byte(recordSeen)
+import "github.com/towline-mq/towline/internal/topology"
+
+const MaxGaps = maxGaps
+
+func TrailOf(delivered *Event) *topology.Trail { return delivered.hop.Trail }

@@ -28,9 +28,9 @@ type fence struct {
 	recognisable bool
 }
 
-func fenceKeyOf(send *Send) fenceKey { return fenceKey{send.address, string(send.Ordering)} }
+func fenceKeyOf(send *submission) fenceKey { return fenceKey{send.address, string(send.Ordering)} }
 
-func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bool) {
+func fingerprintOf(send *submission, view *message.View) (fingerprint uint64, known bool) {
 	var body uint64
 	if send.Blob != nil {
 		body = send.Blob.Digest()
@@ -43,7 +43,7 @@ func fingerprintOf(send *Send, view *message.View) (fingerprint uint64, known bo
 	return view.Fingerprint() ^ body, true
 }
 
-func (f *fences) raise(send *Send, cause *broker.Error, view *message.View) {
+func (f *fences) raise(send *submission, cause *broker.Error, view *message.View) {
 	if len(send.Ordering) == 0 {
 		return
 	}
@@ -65,7 +65,7 @@ func (f *fences) raise(send *Send, cause *broker.Error, view *message.View) {
 	f.groups[key] = raised
 }
 
-func (f *fences) check(send *Send, view *message.View) *broker.Error {
+func (f *fences) check(send *submission, view *message.View) *broker.Error {
 	if len(f.groups) == 0 && f.all == nil || len(send.Ordering) == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (f *fences) check(send *Send, view *message.View) *broker.Error {
 }
 
 // lift is called with each send that is accepted.
-func (f *fences) lift(send *Send) {
+func (f *fences) lift(send *submission) {
 	if len(f.groups) == 0 || len(send.Ordering) == 0 || send.Transaction != nil {
 		return
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/store"
 	"github.com/towline-mq/towline/internal/store/simdisk"
@@ -57,7 +58,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		if want := string(file(name + ".txt")); got != want {
 			t.Errorf("the %s has\n%s\nwant\n%s", name, got, want)
 		}
-		for kind := range engine.LastRecordKind {
+		for kind := range byte(record.LastKind) {
 			if name == "single" && !kinds[kind+1] {
 				t.Errorf("the journal has no record of the kind %d", kind+1)
 			}

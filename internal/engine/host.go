@@ -1,80 +1,27 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/queue"
+import (
+	"log/slog"
 
-// Wake has the next Step dispatch this destination.
-func (d *destination) Wake() {
-	if !d.dirty {
-		d.dirty = true
-		d.engine.dirty = append(d.engine.dirty, d)
-	}
-}
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+)
 
-// Deliver passes a delivery on once the log says that it may have happened: by
-// the message's mark, which is final if it goes pre-settled.
-func (d *destination) Deliver(to *queue.Consumer, delivery queue.Delivery) {
-	e, consumer := d.engine, consumerOf(to)
-	needsRecord := delivery.Durable && !to.Browse && d.lane == nil
-	switch {
-	case !needsRecord:
-	case to.Presettled:
-		e.list(listHead{kind: recordMark, target: d, reason: finalMark, durable: true}, delivery.Position, true)
-	default:
-		needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied
-		if needsRecord {
-			d.Mark(delivery.Position)
-		}
-	}
-	event := e.eventFor(consumer, needsRecord)
-	event.Kind, event.Delivery, event.Body = Delivered, delivery, e.Store.Pin(delivery.Position)
-	if d.lane != nil {
-		event.hop, _ = d.hops.Get(delivery.Position)
-	}
-}
+// hosts is what all the queues' hosts share.
+type hosts struct {
+	store     *store.Store
+	logger    *slog.Logger
+	memory    *memoryBudget
+	journal   *journal
+	notifier  *notifier
+	scheduler *scheduler
+	mover     *mover
 
-// Mark logs that a message may be delivered. Another broker has no use for that.
-func (d *destination) Mark(position uint64) {
-	if d.lane == nil {
-		d.engine.list(listHead{kind: recordMark, target: d, durable: true}, position, true)
-	}
-}
-
-// markSuccessor saves an ordering group the sync between an acknowledgement
-// and the next delivery.
-func (d *destination) markSuccessor(position uint64) {
-	if next := d.queue.Successor(position); next != 0 {
-		d.successors = append(d.successors, next)
-	}
-}
-
-// markSuccessors is apart from markSuccessor so that neither the marks nor the
-// acknowledgements lose their one record.
-func (d *destination) markSuccessors() {
-	for _, position := range d.successors {
-		d.Mark(position)
-	}
-	d.successors = d.successors[:0]
-}
-
-// Transmitter is a consumer's Link that can say why its deliveries are not being written.
-type Transmitter interface {
-	// Obstacle is called by the engine's owner, so it must neither block nor call the engine.
-	Obstacle() queue.Obstacle
-}
-
-// Obstacle asks the consumer's link.
-func (d *destination) Obstacle(of *queue.Consumer) queue.Obstacle {
-	if link, ok := consumerOf(of).link.(Transmitter); ok {
-		return link.Obstacle()
-	}
-	return queue.Obstacle{}
-}
-
-// Drained follows the consumer's last delivery.
-func (d *destination) Drained(to *queue.Consumer) {
-	consumer := consumerOf(to)
-	event := d.engine.eventFor(consumer, false)
-	event.Kind, event.Token = Drained, consumer.drainToken
+	// evictions are carried out after Dispatch, which must not be re-entered.
+	evictions []eviction
 }
 
 type eviction struct {
@@ -82,92 +29,203 @@ type eviction struct {
 	cause    queue.Eviction
 }
 
-// Evict is carried out after Dispatch, which must not be re-entered.
-func (d *destination) Evict(consumer *queue.Consumer, cause queue.Eviction) {
-	d.engine.evictions = append(d.engine.evictions, eviction{consumerOf(consumer), cause})
+// newBacklog returns an empty backlog, with no name and no role.
+func (h *hosts) newBacklog() *backlog {
+	made := &backlog{schedule: schedule{scheduler: h.scheduler, timer: queue.Never}}
+	made.outer = made
+	made.counters = new(Counters)
+	made.host = host{hosts: h, backlog: made}
+	made.queue = queue.New(&made.host, policy.Policy{})
+	return made
 }
 
-// Expel logs a removal, as a move if the policy names a queue for this reason.
-func (d *destination) Expel(position uint64, reason queue.Reason, durable, awaited bool) {
-	var rejection queue.Rejection
-	if reason == queue.Skipped {
-		rejection = d.queue.AttemptsOf(position).Rejection()
-	}
-	d.expel(position, reason, rejection, durable, awaited)
-}
+// host is one backlog's queue.Host. It logs what the queue decides, and turns its
+// deliveries into events.
+//
+// A durable message is marked in the log before a consumer can have it, so that
+// after a crash it comes again as redelivered. A lane's messages are not, since the
+// next broker recognises a repeat by its number.
+type host struct {
+	*hosts
+	backlog *backlog
 
-// Reject logs the removal of a rejected message. Its dead letter says why.
-func (d *destination) Reject(position uint64, rejection queue.Rejection, durable bool) {
-	d.expel(position, queue.Rejected, rejection, durable, true)
-}
-
-func (d *destination) expel(position uint64, reason queue.Reason, rejection queue.Rejection, durable, awaited bool) {
-	e, name := d.engine, ""
-	switch reason {
-	case queue.Expired:
-		name = d.policy.ExpiryQueue
-	case queue.Exhausted, queue.Rejected, queue.Skipped:
-		name = d.policy.DeadLetterQueue
-	default:
-	}
-	switch {
-	case d.deleted:
-	case d.lane != nil && reason == queue.Rejected:
-		e.fail(d, position, d.lane.refusal, durable)
-	case name == "" || name == d.name:
-		e.list(listHead{kind: recordRemove, target: d, reason: reason, durable: durable}, position, awaited)
-		if awaited && reason == queue.Acknowledged {
-			d.markSuccessor(position)
-		}
-	default:
-		e.appendMove(d, position, name, reason, durable, rejection.Description, rejection.Condition)
-	}
-}
-
-// Count logs a message's attempts.
-func (d *destination) Count(position uint64, before, attempts queue.Attempts) {
-	e := d.engine
-	if d.recounts == nil {
-		d.recounts = map[uint64]recount{}
-	}
-	if pending := d.recounts[position]; pending.records > 0 {
-		d.recounts[position] = recount{pending.applied, pending.records + 1}
-	} else {
-		d.recounts[position] = recount{before, 1}
-	}
-	record := e.begin(recordAttempts).number(d.id).number(position).attempts(attempts)
-	if attempts.Remarks != nil {
-		record = record.remarks(attempts.Remarks)
-	}
-	e.append(record, true)
-	if attempts.Held {
-		e.Logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", d.name, "message", position)
-	}
+	// unmarkedAt is the sequence of the last Unmark. Until it is applied, marks are not to be trusted.
+	unmarkedAt uint64
+	// successors are to be marked at the next dispatch.
+	successors []uint64
+	// recounts is by position.
+	recounts map[uint64]recount
 }
 
 // recount is what a checkpoint holds of a message whose new attempts are not yet
 // applied. Those may never be stored, and would then set one member apart from the others.
 type recount struct {
 	applied queue.Attempts
-	records int
+	// unapplied counts its records.
+	unapplied int
 }
 
-func (d *destination) applyCount(position uint64, attempts queue.Attempts, live bool) {
-	if !live {
-		d.queue.SetAttempts(position, attempts)
-	} else if left := d.recounts[position].records - 1; left > 0 {
-		d.recounts[position] = recount{attempts, left}
-	} else if delete(d.recounts, position); len(d.recounts) == 0 {
-		d.recounts = nil
+func (h *host) isLane() bool { return h.backlog.Kind == broker.Outbox }
+
+// Wake has the next Step dispatch the queue.
+func (h *host) Wake() { h.backlog.wake() }
+
+// ChargeRemarks keeps the broker's total of remarks.
+func (h *host) ChargeRemarks(bytes int64) { h.memory.remarks += bytes }
+
+// Deliver passes a delivery on once the log says that it may have happened: by
+// the message's mark, which is final if it goes pre-settled.
+func (h *host) Deliver(to *queue.Consumer, delivery queue.Delivery) {
+	needsRecord := delivery.Durable && !to.Browse && !h.isLane()
+	switch {
+	case !needsRecord:
+	case to.Presettled:
+		h.logMark(finalMark, delivery.Position)
+	case delivery.Marked && h.journal.isApplied(h.unmarkedAt):
+		needsRecord = false
+	default:
+		h.logMark(mark, delivery.Position)
+	}
+	event := h.notifier.emitInOrder(consumerOf(to), Delivered, needsRecord)
+	event.Delivery = delivery
+	event.Body = h.store.Pin(delivery.Position)
+	if h.isLane() {
+		event.hop = h.backlog.hopAt(delivery.Position)
+	}
+}
+
+// Mark logs that a message may be delivered.
+func (h *host) Mark(position uint64) {
+	if !h.isLane() {
+		h.logMark(mark, position)
 	}
 }
 
 // Unmark logs that a message's count is exact. Its next delivery needs a new
 // mark, and so also waits until the new count is stored.
-func (d *destination) Unmark(position uint64) {
-	if d.lane != nil {
+func (h *host) Unmark(position uint64) {
+	if !h.isLane() {
+		h.logMark(unmark, position)
+		h.unmarkedAt = h.journal.horizon()
+	}
+}
+
+func (h *host) logMark(change listChange, position uint64) {
+	h.journal.addToList(listHead{queue: h.backlog.ID, change: change, durable: true}, position, change != unmark)
+}
+
+// noteSuccessor has the next message of an ordering group marked along with the
+// acknowledgement of this one, which saves the group a sync.
+func (h *host) noteSuccessor(position uint64) {
+	if next := h.backlog.queue.Successor(position); next != 0 {
+		h.successors = append(h.successors, next)
+	}
+}
+
+// markSuccessors comes after a run of acknowledgements, so that they share one record and the marks another.
+func (h *host) markSuccessors() {
+	for _, position := range h.successors {
+		h.Mark(position)
+	}
+	h.successors = h.successors[:0]
+}
+
+// Obstacle asks the consumer's link.
+func (h *host) Obstacle(of *queue.Consumer) queue.Obstacle {
+	if link, ok := consumerOf(of).link.(Transmitter); ok {
+		return link.Obstacle()
+	}
+	return queue.Obstacle{}
+}
+
+// Drained follows the consumer's last delivery.
+func (h *host) Drained(to *queue.Consumer) {
+	consumer := consumerOf(to)
+	h.notifier.emitInOrder(consumer, Drained, false).Token = consumer.drainToken
+}
+
+// Evict has the dispatcher close a consumer.
+func (h *host) Evict(consumer *queue.Consumer, cause queue.Eviction) {
+	h.evictions = append(h.evictions, eviction{consumerOf(consumer), cause})
+}
+
+// Expel logs a removal, as a move if the policy names a queue for this reason.
+func (h *host) Expel(position uint64, reason queue.Reason, durable, awaited bool) {
+	var rejection queue.Rejection
+	if reason == queue.Skipped {
+		rejection = h.backlog.queue.AttemptsOf(position).Rejection()
+	}
+	h.expel(position, reason, rejection, durable, awaited)
+}
+
+// Reject logs the removal of a rejected message. Its dead letter says why. In a
+// lane it is the next broker that has refused it: see Engine.Refuse.
+func (h *host) Reject(position uint64, rejection queue.Rejection, durable bool) {
+	if h.isLane() && !h.backlog.deleted {
+		h.mover.giveUp(h.backlog, position, rejection.Description, durable)
 		return
 	}
-	d.engine.list(listHead{kind: recordUnmark, target: d, durable: true}, position, false)
-	d.unmarkedAt = d.engine.horizon()
+	h.expel(position, queue.Rejected, rejection, durable, true)
+}
+
+func (h *host) expel(position uint64, reason queue.Reason, rejection queue.Rejection, durable, awaited bool) {
+	from := h.backlog
+	if from.deleted {
+		return
+	}
+	if name := deadLetterQueue(&from.policy, reason); name != "" && name != from.Name {
+		h.mover.deadLetter(from, position, name, queue.Origin{Reason: reason, Rejection: rejection}, durable)
+		return
+	}
+	h.journal.addToList(listHead{queue: from.ID, change: removal, reason: reason, durable: durable}, position, awaited)
+	if awaited && reason == queue.Acknowledged {
+		h.noteSuccessor(position)
+	}
+}
+
+// deadLetterQueue names the queue that takes the messages removed for a reason, or returns "".
+func deadLetterQueue(rules *policy.Policy, reason queue.Reason) string {
+	switch reason {
+	case queue.Expired:
+		return rules.ExpiryQueue
+	case queue.Exhausted, queue.Rejected, queue.Skipped:
+		return rules.DeadLetterQueue
+	default:
+		return ""
+	}
+}
+
+// Count logs a message's attempts.
+func (h *host) Count(position uint64, before, after queue.Attempts) {
+	pending := h.recounts[position]
+	if pending.unapplied == 0 {
+		pending.applied = before
+	}
+	pending.unapplied++
+	if h.recounts == nil {
+		h.recounts = map[uint64]recount{}
+	}
+	h.recounts[position] = pending
+
+	counted := record.Attempts{Queue: h.backlog.ID, Position: position, Attempts: after}
+	h.journal.append(counted.Append(h.journal.begin()), true)
+	if after.Held {
+		h.logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", h.backlog.Name, "message", position)
+	}
+}
+
+// applyCount applies what Count logged. The queue of the run that logged it has the attempts already.
+func (h *host) applyCount(position uint64, attempts queue.Attempts, live bool) {
+	if !live {
+		h.backlog.queue.SetAttempts(position, attempts)
+		return
+	}
+	if left := h.recounts[position].unapplied - 1; left > 0 {
+		h.recounts[position] = recount{applied: attempts, unapplied: left}
+		return
+	}
+	delete(h.recounts, position)
+	if len(h.recounts) == 0 {
+		h.recounts = nil
+	}
 }

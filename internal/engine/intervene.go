@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // Chosen is a message that an operator's command applies to, as Inspect gave
@@ -14,8 +15,8 @@ type Chosen = queue.Message
 
 // Remove deletes chosen messages, and returns how many.
 func (e *Engine) Remove(name string, chosen []Chosen) (int, *broker.Error) {
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) *broker.Error {
-		from.Expel(each.Position, queue.Purged, each.Durable, true)
+	return e.intervene(name, chosen, func(from *backlog, each *Chosen) *broker.Error {
+		from.host.Expel(each.Position, queue.Purged, each.Durable, true)
 		return nil
 	})
 }
@@ -26,37 +27,39 @@ func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *broker
 	if target == name {
 		return 0, broker.Refuse(broker.Invalid, "the messages are in %q already", abridged(name))
 	}
-	var to *destination
-	return e.intervene(name, chosen, func(from *destination, each *Chosen) (err *broker.Error) {
+	var to *backlog
+	return e.intervene(name, chosen, func(from *backlog, each *Chosen) (err *broker.Error) {
 		// Finding the target may create it, so that waits for a message to move.
 		if to == nil {
-			to, err = e.moveTarget(target)
+			to, err = e.moveDestination(target)
 		}
 		if err != nil {
 			return err
 		}
-		if place, _ := from.hops.Get(each.Position); from.lane != nil {
-			each.Attempts.Due = place.due
+		if from.asLane() != nil {
+			each.Attempts.Due = from.hopAt(each.Position).Due
 		}
 		each.Attempts = queue.Attempts{Deliveries: each.Attempts.Deliveries, Due: each.Attempts.Due}
-		e.transfer(from, to, each, hop{}, queue.Moved)
+		e.mover.transfer(from, to, each, record.Hop{}, queue.Moved)
 		return nil
 	})
 }
 
-func (e *Engine) moveTarget(name string) (*destination, *broker.Error) {
-	if found := e.queues[name]; found != nil && found.carries == broker.AnyKind {
+func (e *Engine) moveDestination(name string) (*backlog, *broker.Error) {
+	if found := e.catalog.backlogs[name]; found != nil && !found.isOutbound() {
 		return found, nil
 	}
-	return e.resolve(nil, broker.Address{Kind: broker.Queue, Name: name}, true)
+	found, err := e.resolver.forSending(nil, broker.Address{Kind: broker.Queue, Name: name})
+	return found.asBacklog(), err
 }
 
-func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, *Chosen) *broker.Error) (count int, err *broker.Error) {
-	from, err := e.named(broker.Queue, name)
+// intervene has act log the removal of each chosen message that is still waiting.
+func (e *Engine) intervene(name string, chosen []Chosen, act func(*backlog, *Chosen) *broker.Error) (count int, err *broker.Error) {
+	from, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return 0, err
 	}
-	from.Wake()
+	from.wake()
 	for _, each := range chosen {
 		position := each.Position
 		if !from.queue.IsWaiting(position) {
@@ -73,17 +76,11 @@ func (e *Engine) intervene(name string, chosen []Chosen, act func(*destination, 
 
 // Pause stops or resumes a queue's deliveries, across restarts. Sends go on.
 func (e *Engine) Pause(name string, paused bool) *broker.Error {
-	found, err := e.named(broker.Queue, name)
-	if err == nil {
-		e.append(e.begin(recordPause).number(found.id).flag(paused), found.durable)
+	found, err := e.catalog.namedBacklog(name)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (e *Engine) applyPause(fields *decoder) {
-	if found, paused := e.destination(fields.number()), fields.flag(); found != nil {
-		found.paused = paused
-		found.queue.Pause(paused)
-		found.Wake()
-	}
+	pause := record.Pause{Queue: found.ID, Paused: paused}
+	e.journal.append(pause.Append(e.journal.begin()), found.durable)
+	return nil
 }

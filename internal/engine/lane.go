@@ -4,108 +4,156 @@ import (
 	"cmp"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // Lane is the messages for one destination that wait for one target. They go
-// in order, whatever their priority, group or delay.
+// in order, whatever their priority, group or delay. Its stored kind, which
+// operators see, is broker.Outbox.
 type Lane struct {
 	// Address is the destination's. Its Kind is Queue or Topic.
 	Address broker.Address
 
-	self  *destination
-	route *route
+	backlog *backlog
+	route   *route
 	// offered is set from Pending until its consumer closes.
 	offered bool
-	// screen has passed the messages before this position.
+	// screened is the position before which laneKeeper.screen has passed the messages.
 	screened uint64
-	bytes    int64
-	// Why the target takes nothing for now, and since when.
+	// bytes is its part of the route's.
+	bytes int64
+	// cause is why the target takes nothing for now, and since when it has not.
 	cause string
 	since int64
-	// refusal is set while Refuse settles a message.
-	refusal string
 }
 
-func laneName(target string, relay *destination) string {
-	return routePrefix + ":" + target + broker.GroupSeparator + relay.carries.Prefixed(relay.topic)
-}
-
-func (e *Engine) laneFor(relay *destination, via *route) *destination {
-	found := relay.relay.lanes[via]
-	if found == nil || found.deleted {
-		name := laneName(via.Name, relay)
-		if found = e.queues[name]; found == nil {
-			found = e.create(definition{kind: broker.Outbox, name: name, topic: relay.topic, carries: relay.carries, target: via.Name}, nil, true)
-		}
-		relay.relay.lanes[via] = found
-	}
-	return found
-}
-
-// lanePolicy keeps of a destination's policy what applies on the way.
-func lanePolicy(rules policy.Policy) policy.Policy {
-	kept := policy.Policy{ExpiryQueue: rules.ExpiryQueue, OnFull: rules.OnFull, OrderingWindow: 1}
-	if rules.OnFull == policy.DropOldest {
-		kept.MaxMessages, kept.MaxBytes = rules.MaxMessages, rules.MaxBytes
-	}
-	return kept
-}
-
-// reviewLane keeps the route's account, and offers the lane to its connection.
-func (e *Engine) reviewLane(lane *Lane) {
-	messages, bytes := lane.self.queue.Depth()
-	lane.route.bytes += bytes - lane.bytes
-	if lane.bytes = bytes; messages == 0 {
-		lane.cause = ""
-	}
-	if client := lane.route.client; client != nil && !lane.offered && lane.self.queue.HasReady() && e.screen(lane) {
-		lane.offered, lane.screened = true, 0
-		if lane.cause == reasonUnheard {
-			lane.cause = ""
-		}
-		e.emit(client, lane).Kind = Pending
-	}
-}
-
-// ceiling returns the bytes past which a drop-oldest lane sheds.
-func (l *Lane) ceiling() int64 {
-	return max(l.route.MaxBacklog-(l.route.bytes-l.bytes), l.route.MaxBacklog/laneShare)
+func laneName(target string, carried broker.Address) string {
+	return routePrefix + ":" + target + broker.GroupSeparator + carried.Kind.Prefixed(carried.Name)
 }
 
 // OpenLane attaches the one consumer of a lane that was Pending. Settle takes
 // Accept once the target has a message. After a refusal that may pass, Stall and
 // CloseConsumer return the rest in order, and the lane is Pending again.
 func (e *Engine) OpenLane(client *Client, lane *Lane, link any) (*Consumer, *broker.Error) {
-	if lane.self.deleted || lane.self.consumers > 0 || client.gone || lane.route.client != client {
-		return nil, broker.Refuse(broker.Deleted, "the backlog %q is gone or in use", lane.self.name)
+	source := lane.backlog
+	if source.deleted || source.consumers > 0 || client.gone || lane.route.client != client {
+		return nil, broker.Refuse(broker.Deleted, "the backlog %q is gone or in use", source.Name)
 	}
-	return e.attach(client, lane.self, &ConsumerOptions{Link: link}), nil
+	return e.consumers.attach(client, source, &ConsumerOptions{Link: link}), nil
 }
 
 // Stall records why the target takes nothing from a lane for now; "" clears it.
-func (e *Engine) Stall(lane *Lane, cause string) {
-	if lane.cause == "" {
-		lane.since = e.now
+func (e *Engine) Stall(lane *Lane, cause string) { lane.setCause(cause, e.clock.now) }
+
+// Refuse settles a lane's message that the target will never take.
+func (e *Engine) Refuse(consumer *Consumer, position uint64, cause string) {
+	source := consumer.source
+	if source.deleted {
+		return
 	}
-	lane.cause = cause
+	lane := source.asLane()
+	name := cmp.Or(lane.route.brokerName(), lane.describeTarget())
+	source.wake()
+	source.queue.Reject(consumer.at, position, queue.Rejection{Description: "refused by " + name + ": " + abridged(cause)}, e.clock.now)
+}
+
+func (l *Lane) setCause(cause string, now int64) {
+	if l.cause == "" {
+		l.since = now
+	}
+	l.cause = cause
+}
+
+// offerAgain has the lane offered to its route's new connection.
+func (l *Lane) offerAgain() {
+	l.offered = false
+	l.backlog.wake()
+}
+
+// ceiling returns the bytes past which a drop-oldest lane sheds.
+func (l *Lane) ceiling() int64 {
+	otherLanes := l.route.bytes - l.bytes
+	return max(l.route.MaxBacklog-otherLanes, l.route.MaxBacklog/laneShare)
 }
 
 func (l *Lane) describeTarget() string {
-	if l.self.isReplyCarrier() {
+	if l.backlog.carriesReplies() {
 		return "the requester's broker"
 	}
 	return l.route.Name
 }
 
-// Refuse settles a lane's message that the target will never take.
-func (e *Engine) Refuse(consumer *Consumer, position uint64, cause string) {
-	lane := consumer.source.lane
-	name := lane.describeTarget()
-	if lane.route.heard() {
-		name = cmp.Or(lane.route.nodes[0].name, name)
+// laneKeeper offers the lanes that have messages to their routes' connections.
+type laneKeeper struct {
+	clock     *clock
+	notifier  *notifier
+	scheduler *scheduler
+	routes    *routeTable
+	mover     *mover
+}
+
+// review takes a lane that has changed.
+func (k *laneKeeper) review(lane *Lane) {
+	depth := lane.backlog.depth()
+	lane.route.bytes += depth.bytes - lane.bytes
+	lane.bytes = depth.bytes
+	if depth.messages == 0 {
+		lane.cause = ""
 	}
-	lane.refusal = "refused by " + name + ": " + abridged(cause)
-	e.Settle(consumer, position, Settlement{Outcome: queue.Reject})
+	client := lane.route.client
+	if client == nil || lane.offered || !lane.backlog.queue.HasReady() || !k.screen(lane) {
+		return
+	}
+	lane.offered = true
+	lane.screened = 0
+	if lane.cause == topology.ReasonUnheard {
+		lane.cause = ""
+	}
+	k.notifier.emit(client, lane, Pending)
+}
+
+// screen reports whether a lane may be opened. Its messages that have no host
+// entered it on older news of the target. If the target turns out not to take
+// those, they go to the error queue here, a slice at a time.
+func (k *laneKeeper) screen(lane *Lane) (passed bool) {
+	source, network, target := lane.backlog, k.routes.network, lane.route.target()
+	if lane.Address.Kind != broker.Queue || source.carriesReplies() || network.TakesUnhosted(target) {
+		return true
+	}
+	ahead := network.Reach(lane.Address, nil, target)
+	if ahead.Host(lane.Address.Name) != nil {
+		return true
+	}
+	unhosted, more := lane.nextUnhosted()
+	if len(unhosted) > 0 && !ahead.Complete() {
+		lane.screened = unhosted[0]
+		lane.setCause(topology.ReasonUnheard, k.clock.now)
+		k.scheduler.stall(source)
+		return false
+	}
+	for _, position := range unhosted {
+		durable := source.queue.Claim(position)
+		k.mover.giveUp(source, position, topology.ReasonUnhosted, durable)
+	}
+	if more {
+		source.wake()
+	}
+	return !more
+}
+
+// nextUnhosted advances screened by a slice, and returns the messages in it that have no host.
+func (l *Lane) nextUnhosted() (unhosted []uint64, more bool) {
+	looked := 0
+	for position := range l.backlog.queue.Waiting(l.screened) {
+		if looked == sliceSize {
+			return unhosted, true
+		}
+		looked++
+		l.screened = position + 1
+		if trail := l.backlog.hopAt(position).Trail; trail != nil && trail.Host.IsZero() {
+			unhosted = append(unhosted, position)
+		}
+	}
+	return unhosted, false
 }

@@ -1,66 +1,68 @@
 package engine
 
 import (
+	"log/slog"
+	"strings"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
-// appendMove logs a dead letter's move to a queue, which is made on demand. The texts are those of encoder.cause.
-func (e *Engine) appendMove(from *destination, position uint64, name string, reason queue.Reason, durable bool, detail, path string) {
-	target := e.queues[name]
-	if target == nil {
-		target = e.create(definition{kind: broker.Queue, name: name}, nil, true)
-	}
-	record := e.begin(recordMove).number(from.id).number(position).number(target.id).number(e.newID())
-	e.append(record.number(uint64(reason)).signed(e.now).text(detail).text(path), durable)
-	target.transferAt = e.log.appended
+// mover logs the moves of messages from one backlog to another. Each is one
+// record, and the body stays where it is, under a second id.
+type mover struct {
+	settings  *Settings
+	logger    *slog.Logger
+	clock     *clock
+	ids       *idSource
+	journal   *journal
+	catalog   *catalog
+	routes    *routeTable
+	registrar *registrar
+
+	buffer queue.Message
 }
 
-// applyMove makes a dead letter. The body stays where it is, under a second id.
-func (e *Engine) applyMove(fields *decoder, live bool) {
-	source, position := e.destination(fields.number()), fields.number()
-	target, newPosition := e.destination(fields.number()), fields.number()
-	origin := new(queue.Origin)
-	fields.cause(origin)
-	e.nextID = max(e.nextID, newPosition)
-	letter := &e.lookup
-	if source == nil || target == nil || fields.err != nil || !source.queue.Lookup(position, letter) {
+// deadLetter moves a message to the queue with this name, which is made on demand.
+// The cause needs no Time, Address or Queue.
+func (m *mover) deadLetter(from *backlog, position uint64, name string, cause queue.Origin, durable bool) {
+	to := m.catalog.backlogs[name]
+	if to == nil {
+		to = m.registrar.createNamed(broker.Queue, name, record.Claimed).asBacklog()
+	}
+	cause.Time = m.clock.now
+	move := record.Move{From: from.ID, Position: position, To: to.ID, NewPosition: m.ids.next(), Cause: cause}
+	m.journal.append(move.Append(m.journal.begin()), durable)
+	to.transferAt = m.journal.appended
+}
+
+// giveUp moves a routed message with nowhere to go to the error queue, or discards it if there is none.
+func (m *mover) giveUp(from *backlog, position uint64, reason string, durable bool) {
+	path := strings.Join(m.routes.network.Extend(from.hopAt(position).Trail).Names, " > ")
+	if name := m.settings.Routing.ErrorQueue; name != "" {
+		m.deadLetter(from, position, name, queue.Origin{Reason: queue.Unroutable, Detail: reason, Path: path}, durable)
 		return
 	}
-	origin.Address, origin.Queue = source.address(), source.name
-	letter.Position, letter.Arrived, letter.Expires = newPosition, origin.Time, 0
-	letter.Marked, letter.Attempts, letter.Origin = false, queue.Attempts{Remarks: letter.Attempts.LastingRemarks()}, origin
-	e.Store.Alias(position, newPosition)
-	e.add(target, letter, nil, hop{}, live)
-	e.remove(source, position, origin.Reason, live)
+	m.logger.Warn("discarded a message with nowhere to go", "destination", from.Topic, "reason", reason, "path", path)
+	m.journal.addToList(listHead{queue: from.ID, change: removal, reason: queue.Unroutable, durable: durable}, position, true)
 }
 
-// transfer logs a message's move to the back of another queue, where it is
-// described as moved is. It gives moved its new position.
-func (e *Engine) transfer(from, to *destination, moved *queue.Message, place hop, reason queue.Reason) {
-	position := moved.Position
-	moved.Position, moved.Marked = e.newID(), false
-	if len(moved.Ordering) == 0 && to.relay == nil {
-		moved.Ordering = append(moved.Ordering, to.policy.OrderingGroup...)
-	}
-	record := e.begin(recordTransfer).number(from.id).number(position).number(uint64(reason)).number(to.id)
-	e.append(record.hop(place).message(moved, &queue.Message{}), moved.Durable)
-	to.transferAt = e.log.appended
+// passOn moves a message as it is between a queue and that queue's transit queue.
+func (m *mover) passOn(from *backlog, position uint64, to *backlog) {
+	from.queue.Lookup(position, &m.buffer)
+	m.transfer(from, to, &m.buffer, record.Hop{}, queue.Forwarded)
 }
 
-func (e *Engine) applyTransfer(fields *decoder, live bool) {
-	source, position, reason := e.destination(fields.number()), fields.number(), fields.reason()
-	target, place := e.destination(fields.number()), fields.hop(e.trails)
-	var moved queue.Message
-	fields.message(&moved)
-	e.nextID = max(e.nextID, moved.Position)
-	if source == nil || target == nil || fields.err != nil || !source.queue.Lookup(position, &e.lookup) {
-		return
+// transfer moves a message to the back of another backlog, where it has the
+// description and the hop given here.
+func (m *mover) transfer(from, to *backlog, moved *queue.Message, hop record.Hop, reason queue.Reason) {
+	transfer := record.Transfer{From: from.ID, Position: moved.Position, Reason: reason, To: to.ID, Hop: hop, Message: *moved}
+	transfer.Message.Position = m.ids.next()
+	transfer.Message.Marked = false
+	if len(moved.Ordering) == 0 && to.asTransit() == nil {
+		transfer.Message.Ordering = []byte(to.policy.OrderingGroup)
 	}
-	moved.Durable = e.lookup.Durable && target.durable
-	moved.Attempts.Remarks = e.lookup.Attempts.LastingRemarks()
-	e.Store.Alias(position, moved.Position)
-	e.add(target, &moved, nil, place, live)
-	target.queue.NoteReturned()
-	e.remove(source, position, reason, live)
+	m.journal.append(transfer.Append(m.journal.begin()), moved.Durable)
+	to.transferAt = m.journal.appended
 }

@@ -1,17 +1,24 @@
 package engine
 
-import "slices"
+import (
+	"slices"
 
-// numberSet is the numbers that a stream has brought, none of which is 0. Past
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// maxGaps bounds a numberSet. Nearly all gaps are messages that expired on the way.
+const maxGaps = 1 << 14
+
+// numberSet is the numbers that a series has brought, none of which is 0. Past
 // maxGaps it forgets its oldest span, and can then no longer tell about any
 // number up to there.
 type numberSet struct {
-	spans     []Span // ascending, and none touches the next
+	spans     record.Spans // ascending, and none touches the next
 	forgotten uint64
 }
 
 // has reports whether the set is sure to have a number.
-func (s *numberSet) has(number uint64) bool { return spansHave(s.spans, number) }
+func (s *numberSet) has(number uint64) bool { return s.spans.Contains(number) }
 
 // doubts reports whether the set cannot tell if it has had a number.
 func (s *numberSet) doubts(number uint64) bool { return number <= s.forgotten }
@@ -27,10 +34,10 @@ func (s *numberSet) add(number uint64) {
 	if s.doubts(number) {
 		return
 	}
-	index := findSpan(s.spans, number-1)
+	index := s.spans.Find(number - 1)
 	switch {
 	case index == len(s.spans) || s.spans[index].From-1 > number:
-		s.spans = slices.Insert(s.spans, index, Span{number, number})
+		s.spans = slices.Insert(s.spans, index, record.Span{From: number, To: number})
 	case s.spans[index].To != number-1:
 		s.spans[index].From = min(s.spans[index].From, number)
 	case index+1 < len(s.spans) && s.spans[index+1].From == number+1:
@@ -40,6 +47,7 @@ func (s *numberSet) add(number uint64) {
 		s.spans[index].To = number
 	}
 	if len(s.spans) > maxGaps+1 {
-		s.forgotten, s.spans = s.spans[0].To, s.spans[1:]
+		s.forgotten = s.spans[0].To
+		s.spans = s.spans[1:]
 	}
 }

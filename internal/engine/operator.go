@@ -28,30 +28,22 @@ type Status struct {
 
 func (d *destination) status() Status {
 	status := Status{
-		ID: d.id, Kind: d.kind, Name: d.name, Topic: d.topic, Filter: d.filter.String(),
+		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
 		Durable: d.durable, Counters: d.counted(), Stored: d.storedMessages(), BlockedSends: len(d.blocked),
 	}
-	if d.queue != nil {
-		status.Queue = d.queue.Status()
+	b := d.asBacklog()
+	if b != nil {
+		status.Queue = b.queue.Status()
+	}
+	if subscription := b.asSubscription(); subscription != nil {
+		status.Filter = subscription.filter.String()
 	}
 	return status
 }
 
-// named takes the kind Queue for a subscription too.
-func (e *Engine) named(kind broker.Kind, name string) (*destination, *broker.Error) {
-	found := e.queues[name]
-	if kind == broker.Topic {
-		found = e.topics[name]
-	}
-	if found == nil {
-		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", kind, abridged(name))
-	}
-	return found, nil
-}
-
 // Status describes one topic, or with the kind Queue one queue or subscription.
 func (e *Engine) Status(kind broker.Kind, name string) (Status, *broker.Error) {
-	found, err := e.named(kind, name)
+	found, err := e.catalog.named(kind, name)
 	if err != nil {
 		return Status{}, err
 	}
@@ -59,14 +51,13 @@ func (e *Engine) Status(kind broker.Kind, name string) (Status, *broker.Error) {
 }
 
 // Names returns the topics, or with the kind Queue the queues and
-// subscriptions, in no order. Relays and lanes are listed while they have messages.
+// subscriptions, in no order. Transit queues and lanes are listed while they have messages.
 func (e *Engine) Names(kind broker.Kind) []string {
-	all := e.queues
 	if kind == broker.Topic {
-		all = e.topics
+		return slices.AppendSeq(make([]string, 0, len(e.catalog.topics)), maps.Keys(e.catalog.topics))
 	}
-	names := make([]string, 0, len(all))
-	for name, each := range all {
+	names := make([]string, 0, len(e.catalog.backlogs))
+	for name, each := range e.catalog.backlogs {
 		if !each.hidden() {
 			names = append(names, name)
 		}
@@ -74,13 +65,13 @@ func (e *Engine) Names(kind broker.Kind) []string {
 	return names
 }
 
-// AllQueueNames is Names for the kind Queue, with the empty relays and lanes.
+// AllQueueNames is Names for the kind Queue, with the empty transit queues and lanes.
 func (e *Engine) AllQueueNames() []string {
-	return slices.AppendSeq(make([]string, 0, len(e.queues)), maps.Keys(e.queues))
+	return slices.AppendSeq(make([]string, 0, len(e.catalog.backlogs)), maps.Keys(e.catalog.backlogs))
 }
 
-// hidden is true of a relay or a lane that is empty.
-func (d *destination) hidden() bool { return d.carries != broker.AnyKind && d.storedMessages() == 0 }
+// hidden is true of a transit queue or a lane that is empty.
+func (d *destination) hidden() bool { return d.isOutbound() && d.storedMessages() == 0 }
 
 // Totals describes the whole broker.
 type Totals struct {
@@ -102,14 +93,14 @@ type Totals struct {
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
 	totals := Totals{
-		Memory: e.usedMemory(), MemoryLimit: e.Memory, Refusal: e.Store.Room(0),
+		Memory: e.memory.used(), MemoryLimit: e.Memory, Refusal: e.Store.Room(0),
 		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
 		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
 	}
-	for _, each := range e.routes {
+	for _, each := range e.routes.byName {
 		totals.SkippedCopies += each.skipped
 	}
-	if err := e.memoryRoom(); err != nil {
+	if err := e.memory.room(); err != nil {
 		totals.Refusal = err
 	}
 	return totals
@@ -117,20 +108,20 @@ func (e *Engine) Totals() Totals {
 
 // Resume lets a held ordering group go on. With skip its head is dead-lettered.
 func (e *Engine) Resume(name, group string, skip bool) *broker.Error {
-	found, err := e.named(broker.Queue, name)
+	found, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return err
 	}
 	if !found.queue.Resume(group, skip) {
 		return broker.Refuse(broker.NotFound, "the %s has no held ordering group %q", found, abridged(group))
 	}
-	found.Wake()
+	found.wake()
 	return nil
 }
 
 // ResumeHead is Resume, unless the group is held by another message than head.
 func (e *Engine) ResumeHead(name, group string, head uint64, skip bool) *broker.Error {
-	found, err := e.named(broker.Queue, name)
+	found, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
+	"sort"
 
 	"github.com/towline-mq/towline/internal/broker"
 )
@@ -19,12 +20,14 @@ import (
 type Subject struct{ Run, ID uint64 }
 
 func (e *Engine) subjectOf(found *destination) Subject {
+	run := binary.AppendVarint(e.routes.self[:], e.counters.since)
+	run = binary.AppendUvarint(run, e.ids.run())
 	hash := fnv.New64a()
-	_, _ = hash.Write(binary.AppendUvarint(binary.AppendVarint(e.self[:], e.counters.since), e.nextID>>runShift))
-	return Subject{Run: hash.Sum64(), ID: found.id}
+	_, _ = hash.Write(run)
+	return Subject{Run: hash.Sum64(), ID: found.ID}
 }
 
-// shown is named for a destination that an operator was asked about.
+// shown returns the destination that an operator was asked about, unless it is gone or the run has ended.
 func (e *Engine) shown(kind broker.Kind, name string, subject Subject) (*destination, *broker.Error) {
 	found, err := e.identified(kind, name, subject.ID)
 	if err == nil && e.subjectOf(found) != subject {
@@ -33,9 +36,14 @@ func (e *Engine) shown(kind broker.Kind, name string, subject Subject) (*destina
 	return found, err
 }
 
+func (e *Engine) shownBacklog(name string, subject Subject) (*backlog, *broker.Error) {
+	found, err := e.shown(broker.Queue, name, subject)
+	return found.asBacklog(), err
+}
+
 func (e *Engine) identified(kind broker.Kind, name string, id uint64) (*destination, *broker.Error) {
-	found, err := e.named(kind, name)
-	if err == nil && found.id != id {
+	found, err := e.catalog.named(kind, name)
+	if err == nil && found.ID != id {
 		return nil, broker.Refuse(broker.OutOfOrder, "the %s is not the one that was shown, which is gone; look again", found)
 	}
 	return found, err
@@ -50,6 +58,9 @@ func (e *Engine) Expect(kind broker.Kind, name string, id uint64) *broker.Error 
 // MaxSpans bounds a Plan, at 4 MiB.
 const MaxSpans = 1 << 18
 
+// Span is the positions from From to To, both included.
+type Span struct{ From, To uint64 }
+
 // Plan is the very messages that an operator was shown. A queue gains messages
 // only above its last position, so a span can lose messages and never gain any.
 // Its size depends on how scattered they are, and not on how many.
@@ -60,7 +71,10 @@ type Plan struct {
 }
 
 // Covers reports whether the plan has a message.
-func (p *Plan) Covers(position uint64) bool { return spansHave(p.Spans, position) }
+func (p *Plan) Covers(position uint64) bool {
+	index := sort.Search(len(p.Spans), func(index int) bool { return p.Spans[index].To >= position })
+	return index < len(p.Spans) && p.Spans[index].From <= position
+}
 
 // Survey makes a Plan, from a queue's messages in order.
 type Survey struct {
@@ -88,7 +102,8 @@ func (s *Survey) Choose(position uint64) {
 		s.Unplanned++
 		return
 	default:
-		s.Spans, s.open = append(s.Spans, Span{position, position}), true
+		s.Spans = append(s.Spans, Span{position, position})
+		s.open = true
 	}
 	s.Planned++
 }
@@ -99,11 +114,11 @@ func (s *Survey) Skip() { s.open = false }
 // BeginSurvey returns an empty survey of a queue. SurveyWaiting fills it with
 // all that waits; or the caller chooses among what Inspect gives, up to Through.
 func (e *Engine) BeginSurvey(name string) (*Survey, *broker.Error) {
-	found, err := e.named(broker.Queue, name)
+	found, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return nil, err
 	}
-	return &Survey{Plan: Plan{Subject: e.subjectOf(found)}, Through: found.queue.Last()}, nil
+	return &Survey{Plan: Plan{Subject: e.subjectOf(found.base())}, Through: found.queue.Last()}, nil
 }
 
 // surveySlice bounds the messages that one SurveyWaiting looks at.
@@ -111,7 +126,7 @@ const surveySlice = 8 * sliceSize
 
 // SurveyWaiting chooses a slice of the waiting messages, and reports whether more remain.
 func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *broker.Error) {
-	found, err := e.shown(broker.Queue, name, survey.Subject)
+	found, err := e.shownBacklog(name, survey.Subject)
 	if err != nil {
 		return false, err
 	}
@@ -138,7 +153,7 @@ func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *bro
 // Narrow keeps those of the chosen messages that a plan has, for a Remove, a
 // Move or a Retry before the engine's owner lets go of it. It reuses chosen.
 func (e *Engine) Narrow(name string, plan *Plan, chosen []Chosen) ([]Chosen, *broker.Error) {
-	if _, err := e.shown(broker.Queue, name, plan.Subject); err != nil {
+	if _, err := e.shownBacklog(name, plan.Subject); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(chosen, func(each Chosen) bool { return !plan.Covers(each.Position) }), nil

@@ -8,7 +8,7 @@ import (
 
 // purge is a removal of waiting messages that goes on, a slice each Step.
 type purge struct {
-	source *destination
+	source *backlog
 	// current is what is left of the span in hand, and later the spans after it.
 	current Span
 	later   []Span
@@ -19,9 +19,9 @@ type purge struct {
 // Purge removes the messages that are waiting in a queue now, a slice each
 // Step. Once that is stored, client gets a Confirmed whose Count says how many.
 func (e *Engine) Purge(name string, client *Client) *broker.Error {
-	found, err := e.named(broker.Queue, name)
+	found, err := e.catalog.namedBacklog(name)
 	if err == nil {
-		e.purges = append(e.purges, &purge{source: found, current: Span{To: found.queue.Last()}, client: client})
+		e.purger.add(&purge{source: found, current: Span{To: found.queue.Last()}, client: client})
 	}
 	return err
 }
@@ -29,22 +29,33 @@ func (e *Engine) Purge(name string, client *Client) *broker.Error {
 // PurgePlanned is Purge for those of a plan's messages that are waiting. The
 // plan must not change until client has its answer.
 func (e *Engine) PurgePlanned(name string, plan *Plan, client *Client) *broker.Error {
-	found, err := e.shown(broker.Queue, name, plan.Subject)
+	found, err := e.shownBacklog(name, plan.Subject)
 	if err == nil {
-		e.purges = append(e.purges, &purge{source: found, later: plan.Spans, client: client})
+		e.purger.add(&purge{source: found, later: plan.Spans, client: client})
 	}
 	return err
 }
 
-func (e *Engine) continuePurges() {
-	if len(e.purges) == 0 {
+// purger has the purges that are under way.
+type purger struct {
+	notifier *notifier
+	jobs     []*purge
+}
+
+func (p *purger) add(job *purge) { p.jobs = append(p.jobs, job) }
+
+func (p *purger) hasWork() bool { return len(p.jobs) > 0 }
+
+// advance does a slice of each, and answers those that are done.
+func (p *purger) advance() {
+	if !p.hasWork() {
 		return
 	}
-	e.purges = slices.DeleteFunc(e.purges, func(job *purge) bool {
+	p.jobs = slices.DeleteFunc(p.jobs, func(job *purge) (done bool) {
 		if !job.source.deleted && job.advance() {
 			return false
 		}
-		e.wait(waiter{client: job.client, kind: Confirmed, link: job, count: job.count})
+		p.notifier.answerWhenApplied(answer{client: job.client, kind: Confirmed, link: job, count: job.count})
 		return true
 	})
 }

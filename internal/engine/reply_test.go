@@ -8,6 +8,8 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 func TestATransactionCommitsWhenItsRequesterHasGone(t *testing.T) {
@@ -106,7 +108,7 @@ func FuzzReturnPaths(f *testing.F) {
 		r.settle()
 		next.allow(next.LearnReturnPaths(next.connect("caller"), r.ReturnPaths()))
 		r.Disconnect(caller, engine.Lost)
-		if alone := len(r.ReturnPaths()); alone != 1+len(engine.BrokerID{}) {
+		if alone := len(r.ReturnPaths()); alone != 1+len(topology.BrokerID{}) {
 			t.Fatalf("with no caller the paths take %d bytes", alone)
 		}
 	})
@@ -116,7 +118,7 @@ func FuzzReturnPaths(f *testing.F) {
 type arrivals struct {
 	*rig
 	producer *engine.Producer
-	trail    []byte
+	trail    *topology.Trail
 }
 
 func newArrivals(t *testing.T) *arrivals {
@@ -140,7 +142,7 @@ func (a *arrivals) attach() {
 
 func (a *arrivals) arrive(number int, due, expires int64) {
 	send := a.numbered(number, "", 0)
-	send.Route = engine.RouteHeader(uint64(number), due, expires, a.trail)
+	send.Route = record.Hop{Trail: a.trail, Number: uint64(number), Due: due, Expires: expires}.AppendHeader(nil)
 	a.Send(a.producer, send)
 }
 
@@ -176,7 +178,7 @@ func TestARoutedMessageKeepsItsRemainingTimeWhateverItsSendersClock(t *testing.T
 		a := newArrivals(t)
 		slow := a.now - 120_000
 		send := a.numbered(1, "", 0)
-		send.Expires, send.Route = a.now+60_000, engine.RouteHeader(1, 0, slow+60_000, a.trail)
+		send.Expires, send.Route = a.now+60_000, record.Hop{Trail: a.trail, Number: 1, Expires: slow + 60_000}.AppendHeader(nil)
 		a.Send(a.producer, send)
 		a.arrive(2, 0, math.MaxInt64)
 		a.settle()

@@ -6,50 +6,194 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/record"
 )
 
-// existing returns the queue or topic at an address, or nil.
-func (e *Engine) existing(address broker.Address) *destination {
-	queue, topic := e.queues[address.Name], e.topics[address.Name]
-	switch {
-	case isTemporary(address.Name):
-		return cmp.Or(queue, topic)
-	case address.Kind == broker.Topic, address.Kind == broker.AnyKind && topic != nil && e.meansTopic(address.Name):
-		return topic
-	default:
-		return queue
-	}
+// resolver says what a client's address means, and makes the destination on
+// first use where the policy, the client's permissions and the limits allow.
+type resolver struct {
+	settings  *Settings
+	memory    *memoryBudget
+	counters  *brokerCounters
+	catalog   *catalog
+	routes    *routeTable
+	returns   *returnPaths
+	standings *standings
+	registrar *registrar
 }
 
-// resolve returns the queue or topic at an address, made now if its policy and
-// the client, which may be nil, allow. For sending, it may be one that stands
-// for a destination on other brokers.
-func (e *Engine) resolve(client *Client, address broker.Address, sending bool) (*destination, *broker.Error) {
-	firmness := unclaimed
-	if address.Kind == broker.AnyKind {
-		firmness = guessed
+// Declare creates a queue or a topic, unless it exists.
+func (e *Engine) Declare(kind broker.Kind, name string) *broker.Error {
+	return e.resolver.declare(kind, name)
+}
+
+func (r *resolver) declare(kind broker.Kind, name string) *broker.Error {
+	if err := checkDeclared(kind, name); err != nil {
+		return err
 	}
-	if found := e.existing(address); found != nil {
-		e.raiseStanding(found, firmness)
+	if found := r.catalog.existing(broker.Address{Kind: kind, Name: name}); found != nil {
+		r.standings.raise(found, record.Claimed)
+	} else {
+		r.registrar.createNamed(kind, name, record.Claimed)
+	}
+	return nil
+}
+
+// forProducer is forSending, with the answer cached in the producer. A
+// temporary destination of another broker gives the transit queue that leads there.
+func (r *resolver) forProducer(producer *Producer, address broker.Address) (*destination, *broker.Error) {
+	if address.Group != "" {
+		return nil, broker.Refuse(broker.NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
+	}
+	last := &producer.last
+	if last.to != nil && last.version == r.catalog.version && last.address == address {
+		return last.to, nil
+	}
+	if r.staysWithTopic(producer) {
+		last.version = r.catalog.version
+		return last.to, nil
+	}
+	found, err := r.forSending(producer.client, address)
+	if requesterGone(address, err) {
+		if lane := replyLaneOf(address.Name); lane != "" && r.returns.knows(ownerOf(lane)) {
+			found, err = r.replyTransit(lane)
+		}
+	}
+	*last = resolution{address: address, to: found, version: r.catalog.version, used: last.used && found == last.to}
+	return found, err
+}
+
+// staysWithTopic reports whether a producer with an address of its own has sent
+// to a topic that still has subscriptions. A queue of the same name that has been
+// made since must not take the producer away from them.
+func (r *resolver) staysWithTopic(producer *Producer) bool {
+	to := producer.last.to
+	if !producer.last.used || producer.address.Name == "" || to == nil {
+		return false
+	}
+	existsHere := to.ID != 0 && !to.deleted
+	return to.Kind == broker.Topic && existsHere && r.catalog.subscribers.has(producer.address.Name)
+}
+
+// forSending returns the queue or topic at an address, made now if its policy and
+// the client, which may be nil, allow. For a destination on other brokers it
+// returns a transit queue or an absent topic.
+func (r *resolver) forSending(client *Client, address broker.Address) (*destination, *broker.Error) {
+	standing := record.Unclaimed
+	if address.Kind == broker.AnyKind {
+		standing = record.Guessed
+	}
+	if found := r.catalog.existing(address); found != nil {
+		r.standings.raise(found, standing)
 		return found, nil
 	}
-	kind, name := cmp.Or(address.Kind, broker.Queue), address.Name
-	if err := checkAbsent(kind, name); err != nil {
+	kind := cmp.Or(address.Kind, broker.Queue)
+	if err := checkAbsent(kind, address.Name); err != nil {
 		return nil, err
 	}
 	switch {
-	case e.createsOnUse(kind, name, sending):
-		if err := e.checkCreation(client, kind, name); err != nil {
+	case r.createsOnUse(kind, address.Name, true):
+		if err := r.checkCreation(client, kind, address.Name); err != nil {
 			return nil, err
 		}
-		return e.createNamed(kind, name, firmness), nil
-	case !sending || len(e.Routing.Targets) == 0:
-		return nil, e.errAbsent(kind, name)
+		return r.registrar.createNamed(kind, address.Name, standing), nil
+	case !r.hasTargets():
+		return nil, r.errAbsent(kind, address.Name)
 	case kind == broker.Queue:
-		return e.limitedRelay(name)
+		return r.queueTransit(address.Name)
 	default:
-		return e.absentTopic(name), nil
+		return r.absentTopic(address.Name), nil
 	}
+}
+
+// withoutCreating returns the destination or the transit queue at an address, or nil.
+func (r *resolver) withoutCreating(address broker.Address) *destination {
+	if found := r.catalog.existing(address); found != nil {
+		return found
+	}
+	return r.catalog.transitFor(cmp.Or(address.Kind, broker.Queue), address.Name).base()
+}
+
+func (r *resolver) hasTargets() bool { return len(r.settings.Routing.Targets) > 0 }
+
+// createsOnUse reports whether using a queue or topic that does not exist makes it here.
+func (r *resolver) createsOnUse(kind broker.Kind, name string, sending bool) bool {
+	rules := r.settings.Policy(name)
+	switch {
+	case kind == broker.Topic || !r.hasTargets():
+		return rules.AutoCreate
+	case r.settings.takesDeadLetters(name):
+		return true
+	case !rules.AutoCreate || !rules.AutoCreateIsSet:
+		return false
+	}
+	host := r.routes.network.Host(name)
+	return host == nil || (!sending && !host.Claims(name))
+}
+
+// checkCreation returns why a client, which may be nil, cannot make a destination now.
+func (r *resolver) checkCreation(client *Client, kind broker.Kind, name string) *broker.Error {
+	if client != nil && client.MayCreate != nil && !client.MayCreate(kind, name) {
+		return broker.Refuse(broker.Unauthorized, "there is no %s %q, and this user may not create it", kind, name)
+	}
+	return r.room()
+}
+
+// room returns nil while the limits allow another destination.
+func (r *resolver) room() *broker.Error {
+	limit := r.settings.MaxDestinations
+	if limit > 0 && r.catalog.byID.Len()-r.catalog.replyCarriers >= limit {
+		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", limit)
+	}
+	return r.memory.room()
+}
+
+// queueTransit returns the transit queue for a queue that is hosted elsewhere.
+func (r *resolver) queueTransit(name string) (*destination, *broker.Error) {
+	if err := r.room(); err != nil && r.catalog.transitFor(broker.Queue, name) == nil {
+		return nil, err
+	}
+	return r.registrar.transitFor(broker.Queue, name).base(), nil
+}
+
+// replyTransit returns the transit queue for a reply lane's address. Only memory
+// limits those, since no client chooses to make one and each broker has few.
+func (r *resolver) replyTransit(lane string) (*destination, *broker.Error) {
+	if err := r.memory.room(); err != nil && r.catalog.transitFor(broker.Queue, lane) == nil {
+		return nil, err
+	}
+	return r.registrar.transitFor(broker.Queue, lane).base(), nil
+}
+
+// absentTopic stands in for a topic that does not exist here, and has no id.
+// Wildcard subscriptions still get its messages, and so do the targets.
+func (r *resolver) absentTopic(name string) *destination {
+	absent := newTopic(&r.counters.absentTopics)
+	absent.Definition = record.Definition{Kind: broker.Topic, Name: name}
+	absent.durable = true
+	absent.policy = r.settings.Policy(name)
+	absent.policy.DuplicateWindow = 0
+	return absent.base()
+}
+
+func (r *resolver) errAbsent(kind broker.Kind, name string) *broker.Error {
+	if kind == broker.Queue && r.hasTargets() {
+		return r.errNotHosted(name)
+	}
+	return broker.Refuse(broker.NotFound, "there is no %s %q, and its policy has auto_create = false", kind, name)
+}
+
+// errNotHosted tells a consumer where the messages go of a queue that is not hosted here.
+func (r *resolver) errNotHosted(name string) *broker.Error {
+	targets := r.routes.network.TargetsFor(name)
+	if len(targets) == 0 {
+		return broker.Refuse(broker.NotFound, "the queue %q is not hosted here, and matches no target's queues: declare it, or set auto_create = true", name)
+	}
+	where := strings.Join(targets, ", ")
+	if host := r.routes.network.Host(name); host != nil {
+		where = "the broker " + host.Name + ", by way of " + where
+	}
+	return broker.Refuse(broker.NotFound, "the queue %q is not hosted here: its messages are forwarded to %s", name, where)
 }
 
 // checkAbsent returns why a name that nothing has can never be used.
@@ -60,49 +204,7 @@ func checkAbsent(kind broker.Kind, name string) *broker.Error {
 	return checkDeclared(kind, name)
 }
 
-// createsOnUse reports whether using a queue or topic that does not exist makes it here.
-func (e *Engine) createsOnUse(kind broker.Kind, name string, sending bool) bool {
-	rules := e.Policy(name)
-	switch {
-	case kind == broker.Topic || len(e.Routing.Targets) == 0:
-		return rules.AutoCreate
-	case e.takesLetters(name):
-		return true
-	case !rules.AutoCreate || !rules.AutoCreateIsSet:
-		return false
-	}
-	host := e.remoteHost(name)
-	return host == nil || (!sending && !host.claims(name))
-}
-
-func (e *Engine) errAbsent(kind broker.Kind, name string) *broker.Error {
-	if kind == broker.Queue && len(e.Routing.Targets) > 0 {
-		return e.whereMessagesGo(name)
-	}
-	return broker.Refuse(broker.NotFound, "there is no %s %q, and its policy has auto_create = false", kind, name)
-}
-
-// takesLetters reports whether the broker itself puts messages into the queue
-// with this name. Every broker has such a queue of its own.
-func (e *Engine) takesLetters(name string) bool {
-	return name == e.Routing.ErrorQueue || e.TakesLetters(name)
-}
-
-// checkCreation returns why a client, which may be nil, cannot make a destination now.
-func (e *Engine) checkCreation(client *Client, kind broker.Kind, name string) *broker.Error {
-	if client != nil && client.MayCreate != nil && !client.MayCreate(kind, name) {
-		return broker.Refuse(broker.Unauthorized, "there is no %s %q, and this user may not create it", kind, name)
-	}
-	return e.destinationRoom()
-}
-
-func (e *Engine) limitedRelay(name string) (*destination, *broker.Error) {
-	if err := e.destinationRoom(); err != nil && e.queues[relayName(broker.Queue, name)] == nil {
-		return nil, err
-	}
-	return e.relayFor(broker.Queue, name), nil
-}
-
+// checkDeclared returns why a queue or a topic cannot have a name.
 func checkDeclared(kind broker.Kind, name string) *broker.Error {
 	switch {
 	case policy.IsPattern(name):
@@ -114,33 +216,4 @@ func checkDeclared(kind broker.Kind, name string) *broker.Error {
 	default:
 		return broker.CheckName(kind.String()+" name", name)
 	}
-}
-
-// Declare creates a queue or a topic, unless it exists.
-func (e *Engine) Declare(kind broker.Kind, name string) *broker.Error {
-	if err := checkDeclared(kind, name); err != nil {
-		return err
-	}
-	if found := e.existing(broker.Address{Kind: kind, Name: name}); found != nil {
-		e.raiseStanding(found, claimed)
-	} else {
-		e.createNamed(kind, name, claimed)
-	}
-	return nil
-}
-
-func (e *Engine) destinationRoom() *broker.Error {
-	if e.MaxDestinations > 0 && e.byID.Len()-e.returns.carriers >= e.MaxDestinations {
-		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", e.MaxDestinations)
-	}
-	return e.memoryRoom()
-}
-
-func (e *Engine) usedMemory() int64 { return e.memory + e.storeMemory + min(e.keyMemory, e.Memory/4) }
-
-func (e *Engine) memoryRoom() *broker.Error {
-	if used := e.usedMemory(); used >= e.Memory {
-		return broker.Refuse(broker.LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", used>>20)
-	}
-	return nil
 }

@@ -1,10 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // MaxReturnPathsSize bounds what ReturnPaths gives and LearnReturnPaths takes, in bytes.
@@ -13,55 +14,73 @@ const MaxReturnPathsSize = 8 << 20
 // replyTargetName stands in the place of a target's name for the lanes of replies.
 const replyTargetName = "replies"
 
+// ReturnPaths lists this broker and those that reach it by dialling, for a target.
+func (e *Engine) ReturnPaths() []byte { return e.returns.list() }
+
+// LearnReturnPaths takes the ReturnPaths of a broker that has dialled this one,
+// in place of its earlier ones. Its client then gets Pending for the lanes of replies.
+func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *broker.Error {
+	return e.returns.learn(client, listed)
+}
+
 // returnPaths knows which connection leads to each broker whose temporary
-// destinations may get replies. A broker that dials says which brokers have
-// dialled it in turn, so a reply can retrace any request's steps. None of this is
-// logged: it lasts as long as the connections do.
+// destinations may get replies. None of this is logged: it lasts as long as the
+// connections do.
 type returnPaths struct {
+	settings *Settings
+	clock    *clock
+	catalog  *catalog
+	routes   *routeTable
+	// evict closes the consumers of a lane.
+	evict func(lane *backlog, cause *broker.Error)
+
 	// callers are the connections that other brokers have made, oldest first.
 	callers []caller
-	// ways is worked out from those and from the network downstream, unless it is stale.
-	ways  map[brokerTag]way
-	stale bool
+	// best is worked out from those and from the network, as of the routes' pathsVersion bestAt.
+	best   map[brokerTag]returnPath
+	bestAt uint64
 	// origins has the brokers from which a message has ever come.
 	origins map[brokerTag]struct{}
-	// routes has a route for each broker that a reply has been sent to.
-	routes map[brokerTag]*route
-	// carriers counts the relays and lanes for replies.
-	carriers int
+	// replyRoutes has a route for each broker that a reply has been sent to.
+	replyRoutes map[brokerTag]*route
 }
 
 type caller struct {
 	client *Client
-	// Each path runs from a broker to the caller, both included.
-	paths [][]BrokerID
+	paths  topology.Caller
 }
 
-type way struct {
+type returnPath struct {
 	// client is nil while the connection is down.
 	client *Client
 	// path is nil if the broker is downstream.
-	path []BrokerID
+	path []topology.BrokerID
+}
+
+func (r *returnPaths) configure() {
+	for _, each := range r.replyRoutes {
+		each.MaxBacklog = r.settings.Routing.replyBacklog()
+	}
 }
 
 // knows reports whether a reply may be stored for another broker.
-func (e *Engine) knows(owner brokerTag) bool {
-	e.refreshWays()
-	_, hasSent := e.returns.origins[owner]
-	_, reached := e.returns.ways[owner]
-	return (hasSent || reached) && owner != tagOf(e.self)
+func (r *returnPaths) knows(owner brokerTag) bool {
+	r.refresh()
+	_, hasSent := r.origins[owner]
+	_, reached := r.best[owner]
+	return (hasSent || reached) && owner != tagOf(r.routes.self)
 }
 
-// ReturnPaths lists this broker and those that reach it by dialling, for a target.
-func (e *Engine) ReturnPaths() []byte {
-	e.refreshWays()
-	listed := encoder(nil).brokers([]BrokerID{e.self})
-	for _, owner := range sortedKeys(e.returns.ways) {
-		path := e.returns.ways[owner].path
-		if path == nil || len(path)+1 >= MaxHops {
+func (r *returnPaths) list() []byte {
+	r.refresh()
+	self := r.routes.self
+	listed := record.AppendPath(nil, []topology.BrokerID{self})
+	for _, owner := range sortedKeys(r.best) {
+		path := r.best[owner].path
+		if path == nil || len(path)+1 >= topology.MaxHops {
 			continue
 		}
-		longer := listed.brokers(append(slices.Clip(path), e.self))
+		longer := record.AppendPath(listed, append(slices.Clip(path), self))
 		if len(longer) > MaxReturnPathsSize {
 			break
 		}
@@ -70,25 +89,18 @@ func (e *Engine) ReturnPaths() []byte {
 	return listed
 }
 
-// LearnReturnPaths takes the ReturnPaths of a broker that has dialled this one,
-// in place of its earlier ones. Its client then gets Pending for the lanes of replies.
-func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *broker.Error {
-	var paths [][]BrokerID
-	for fields := (decoder{rest: listed}); len(fields.rest) > 0; {
-		path := fields.brokers()
-		if fields.err != nil || len(path) == 0 || len(path) >= MaxHops {
-			return broker.Refuse(broker.Malformed, "the list of brokers that take replies is malformed")
-		}
-		if !slices.Contains(path, e.self) {
-			paths = append(paths, path)
-		}
+func (r *returnPaths) learn(client *Client, listed []byte) *broker.Error {
+	paths, err := record.DecodePaths(listed)
+	if err != nil {
+		return broker.Refuse(broker.Malformed, "%v", err)
 	}
-	if index := e.returns.indexOf(client); index >= 0 {
-		e.returns.callers[index].paths = paths
+	paths = slices.DeleteFunc(paths, func(path []topology.BrokerID) bool { return slices.Contains(path, r.routes.self) })
+	if index := r.indexOf(client); index >= 0 {
+		r.callers[index].paths = paths
 	} else if !client.gone {
-		e.returns.callers = append(e.returns.callers, caller{client, paths})
+		r.callers = append(r.callers, caller{client, paths})
 	}
-	e.waysChanged()
+	r.routes.pathsChanged()
 	return nil
 }
 
@@ -96,95 +108,62 @@ func (r *returnPaths) indexOf(client *Client) int {
 	return slices.IndexFunc(r.callers, func(each caller) bool { return each.client == client })
 }
 
-// forgetCaller is a part of Disconnect.
-func (e *Engine) forgetCaller(client *Client) {
-	if index := e.returns.indexOf(client); index >= 0 {
-		e.returns.callers = slices.Delete(e.returns.callers, index, index+1)
-		e.waysChanged()
+// disconnect takes any client that leaves.
+func (r *returnPaths) disconnect(client *Client) {
+	if index := r.indexOf(client); index >= 0 {
+		r.callers = slices.Delete(r.callers, index, index+1)
+		r.routes.pathsChanged()
 	}
 }
 
-// waysChanged has the next Step work the ways out, and tell the watchers.
-func (e *Engine) waysChanged() { e.returns.stale, e.topology.changed = true, true }
-
-// refreshWays prefers a path back through a caller: the shortest, and of those
-// the newest, since an older connection from the same broker may be dead.
-func (e *Engine) refreshWays() {
-	if !e.returns.stale {
+// refresh works the best paths out if they are stale, and moves the reply routes onto them.
+func (r *returnPaths) refresh() {
+	if r.bestAt == r.routes.pathsVersion {
 		return
 	}
-	ways := e.waysDownstream()
-	for _, each := range e.returns.callers {
-		for _, path := range each.paths {
-			owner := tagOf(path[0])
-			if best := ways[owner].path; best == nil || len(path) <= len(best) {
-				ways[owner] = way{each.client, path}
-			}
+	callers := make([]topology.Caller, len(r.callers))
+	for index, each := range r.callers {
+		callers[index] = each.paths
+	}
+	r.best = map[brokerTag]returnPath{}
+	for id, found := range r.routes.network.ReturnPaths(callers) {
+		if found.Target != nil {
+			r.best[tagOf(id)] = returnPath{client: r.routes.named(found.Target.Name).client}
+		} else {
+			r.best[tagOf(id)] = returnPath{client: r.callers[found.Caller].client, path: found.Path}
 		}
 	}
-	e.returns.ways, e.returns.stale = ways, false
-	e.namesVersion++
-	for _, owner := range sortedKeys(e.returns.routes) {
-		e.lead(e.returns.routes[owner], ways[owner].client)
+	r.bestAt = r.routes.pathsVersion
+	r.catalog.version++
+	for _, owner := range sortedKeys(r.replyRoutes) {
+		r.redirect(r.replyRoutes[owner], r.best[owner].client)
 	}
 }
 
-// waysDownstream gives each broker downstream the first step of a shortest path,
-// so that no reply goes in a circle. Among equals it takes a route that is up.
-func (e *Engine) waysDownstream() map[brokerTag]way {
-	type step struct {
-		to  BrokerID
-		via *Client
+// routeTo returns the route of the replies for a broker, made now if there is none.
+func (r *returnPaths) routeTo(owner brokerTag) *route {
+	if found := r.replyRoutes[owner]; found != nil {
+		return found
 	}
-	var steps []step
-	for _, up := range [...]bool{true, false} {
-		for _, each := range e.usable {
-			if (each.client != nil) == up {
-				steps = append(steps, step{each.id(), each.client})
-			}
-		}
-	}
-	ways, seen := map[brokerTag]way{}, map[BrokerID]bool{}
-	for index := 0; index < len(steps); index++ {
-		current := steps[index]
-		reached := e.topology.nodes[current.to]
-		if reached == nil || seen[current.to] {
-			continue
-		}
-		seen[current.to] = true
-		ways[tagOf(current.to)] = way{client: current.via}
-		for _, next := range reached.targets {
-			steps = append(steps, step{next, current.via})
-		}
-	}
-	return ways
+	made := newRoute(replyTargetName)
+	made.MaxBacklog = r.settings.Routing.replyBacklog()
+	made.configured = true
+	made.client = r.best[owner].client
+	made.cause = "the requester's broker is not connected"
+	made.since = r.clock.now
+	r.replyRoutes[owner] = made
+	return made
 }
 
-// replyRoute returns the route of the replies for a broker.
-func (e *Engine) replyRoute(owner brokerTag) *route {
-	found := e.returns.routes[owner]
-	if found == nil {
-		found = newRoute(replyTargetName)
-		found.MaxBacklog, found.configured = e.Routing.replyBacklog(), true
-		found.client, found.cause, found.since = e.returns.ways[owner].client, "the requester's broker is not connected", e.now
-		e.returns.routes[owner] = found
-	}
-	return found
-}
-
-func (r *Routing) replyBacklog() int64 { return cmp.Or(r.ReplyBacklog, 1<<30) }
-
-// lead gives a route for replies to another connection, which may be nil.
-func (e *Engine) lead(replies *route, client *Client) {
+// redirect gives a reply route to another connection, which may be nil.
+func (r *returnPaths) redirect(replies *route, client *Client) {
 	if replies.client == client {
 		return
 	}
-	replies.client, replies.since = client, e.now
-	for _, each := range replies.sortedLanes() {
-		for _, consumer := range each.queue.Consumers() {
-			e.expelConsumer(consumerOf(consumer), Orderly, broker.Refuse(broker.Forced, "the replies take another path"))
-		}
-		each.lane.offered = false
-		each.Wake()
+	replies.client = client
+	replies.since = r.clock.now
+	for _, lane := range replies.sortedLanes() {
+		r.evict(lane.backlog, broker.Refuse(broker.Forced, "the replies take another path"))
+		lane.offerAgain()
 	}
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/broker"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/topology"
+)
 
 // RouteStatus describes a route.
 type RouteStatus struct {
@@ -12,7 +15,7 @@ type RouteStatus struct {
 	Since int64
 	// Broker and ID are the target's own name and identity, once heard.
 	Broker   string
-	ID       BrokerID
+	ID       topology.BrokerID
 	Messages int64
 	Bytes    int64
 	Skipped  uint64
@@ -31,13 +34,13 @@ type LaneStatus struct {
 
 // Routes describes the routes by name, and last that of replies if any was routed.
 func (e *Engine) Routes() (routes []RouteStatus) {
-	for _, name := range sortedKeys(e.routes) {
-		if status := e.routes[name].status(); status.Configured || status.Messages > 0 {
+	for _, name := range sortedKeys(e.routes.byName) {
+		if status := e.routes.byName[name].status(); status.Configured || status.Messages > 0 {
 			routes = append(routes, status)
 		}
 	}
-	if len(e.returns.routes) > 0 {
-		routes = append(routes, e.replyStatus())
+	if len(e.returns.replyRoutes) > 0 {
+		routes = append(routes, e.returns.status())
 	}
 	return routes
 }
@@ -45,31 +48,31 @@ func (e *Engine) Routes() (routes []RouteStatus) {
 func (r *route) status() RouteStatus {
 	status := RouteStatus{
 		Target: r.Target, Configured: r.configured, Connected: r.client != nil,
-		Cause: r.cause, Since: r.since, ID: r.id(), Skipped: r.skipped,
+		Cause: r.cause, Since: r.since, Broker: r.brokerName(), ID: r.target().ID(), Skipped: r.skipped,
 	}
-	if r.heard() {
-		status.Broker = r.nodes[0].name
-	}
-	for _, outbox := range r.sortedLanes() {
-		if messages, bytes := outbox.queue.Depth(); messages > 0 {
-			status.Messages, status.Bytes = status.Messages+messages, status.Bytes+bytes
-			status.Lanes = append(status.Lanes, LaneStatus{outbox.name, outbox.lane.Address, messages, bytes, outbox.lane.cause, outbox.lane.since})
+	for _, lane := range r.sortedLanes() {
+		if depth := lane.backlog.depth(); depth.messages > 0 {
+			status.Messages += depth.messages
+			status.Bytes += depth.bytes
+			status.Lanes = append(status.Lanes, LaneStatus{lane.backlog.Name, lane.Address, depth.messages, depth.bytes, lane.cause, lane.since})
 		}
 	}
 	return status
 }
 
-// replyStatus describes the routes of all replies as one, which is down while
+// status describes the routes of all replies as one, which is down while
 // some wait for a broker that is away.
-func (e *Engine) replyStatus() RouteStatus {
-	all := RouteStatus{Target: Target{Name: replyTargetName, MaxBacklog: e.Routing.replyBacklog()}, Configured: true, Connected: true}
-	for _, owner := range sortedKeys(e.returns.routes) {
-		each := e.returns.routes[owner].status()
-		all.Messages, all.Bytes = all.Messages+each.Messages, all.Bytes+each.Bytes
+func (r *returnPaths) status() RouteStatus {
+	all := RouteStatus{Target: Target{Name: replyTargetName, MaxBacklog: r.settings.Routing.replyBacklog()}, Configured: true, Connected: true}
+	for _, owner := range sortedKeys(r.replyRoutes) {
+		each := r.replyRoutes[owner].status()
+		all.Messages += each.Messages
+		all.Bytes += each.Bytes
 		all.Lanes = append(all.Lanes, each.Lanes...)
 		switch {
 		case each.Messages > 0 && !each.Connected:
-			all.Connected, all.Cause, all.Since = false, each.Cause, each.Since
+			all.Connected = false
+			all.Cause, all.Since = each.Cause, each.Since
 		case all.Connected:
 			all.Since = max(all.Since, each.Since)
 		}
@@ -79,16 +82,16 @@ func (e *Engine) replyStatus() RouteStatus {
 
 // NodeStatus describes a broker downstream, as last heard.
 type NodeStatus struct {
-	ID      BrokerID
+	ID      topology.BrokerID
 	Name    string
-	Targets []BrokerID
+	Targets []topology.BrokerID
 	Queues  int
 }
 
 // Network describes the brokers downstream, nearest first.
 func (e *Engine) Network() (nodes []NodeStatus) {
-	for _, each := range e.downstream() {
-		nodes = append(nodes, NodeStatus{each.id, each.name, each.targets, len(each.queues)})
+	for _, each := range e.routes.network.Downstream() {
+		nodes = append(nodes, NodeStatus{each.ID, each.Name, each.Targets, len(each.Queues)})
 	}
 	return nodes
 }

@@ -11,10 +11,10 @@ import (
 // Scan is a slice of selectors' pass over a queue. It reads bodies, so it runs
 // beside the engine.
 type Scan struct {
-	source *destination
+	source *backlog
 	work   *queue.Scan
 	bodies []store.Body
-	// Messages that could not be read.
+	// damaged has the messages that could not be read.
 	damaged []damage
 	// stopped says that the last of them may be readable later, and that the scan ended there.
 	stopped bool
@@ -29,31 +29,27 @@ type damage struct {
 }
 
 // NeedsScan reports whether NextScan may have work.
-func (e *Engine) NeedsScan() bool { return len(e.scannable) > 0 }
+func (e *Engine) NeedsScan() bool { return len(e.scheduler.scannable) > 0 }
 
 // NextScan returns work to Run and give to FinishScan, or nil. Queues take turns.
 func (e *Engine) NextScan() *Scan {
-	for len(e.scannable) > 0 {
-		source := e.scannable[0]
-		e.scannable[0], e.scannable = nil, e.scannable[1:]
-		if source.scannable = false; source.deleted || !source.queue.NeedsScan() {
-			continue
-		}
-		scan := &Scan{source: source, work: source.queue.NextScan()}
-		scan.bodies = make([]store.Body, len(scan.work.Messages))
-		for index, each := range scan.work.Messages {
-			scan.bodies[index] = e.Store.Pin(each.Position)
-		}
-		return scan
+	source := e.scheduler.nextToScan()
+	if source == nil {
+		return nil
 	}
-	return nil
+	scan := &Scan{source: source, work: source.queue.NextScan()}
+	scan.bodies = make([]store.Body, len(scan.work.Messages))
+	for index, each := range scan.work.Messages {
+		scan.bodies[index] = e.Store.Pin(each.Position)
+	}
+	return scan
 }
 
 // Run reads the messages and evaluates the selectors. It does I/O, and touches
 // nothing of the engine.
 func (s *Scan) Run() {
 	var view message.View
-	letter := message.Overlay{View: &view}
+	deadLetter := message.Overlay{View: &view}
 	for index, each := range s.work.Messages {
 		body := &s.bodies[index]
 		if s.stopped {
@@ -72,8 +68,8 @@ func (s *Scan) Run() {
 		case err != nil:
 			s.damaged = append(s.damaged, damage{each.Position, err})
 		case each.Origin != nil:
-			letter.Changes = ChangesOf(queue.Delivery{Origin: each.Origin})
-			s.work.Evaluate(each.Position, &letter)
+			deadLetter.Changes = ChangesOf(queue.Delivery{Origin: each.Origin})
+			s.work.Evaluate(each.Position, &deadLetter)
 		default:
 			s.work.Evaluate(each.Position, &view)
 		}
@@ -105,13 +101,13 @@ func ChangesOf(delivery queue.Delivery) message.Changes {
 // aside when a consumer without a selector gets to it. Any other read is tried again.
 func (e *Engine) FinishScan(scan *Scan) {
 	for _, each := range scan.damaged {
-		e.Logger.Error("a selector could not read a message", "queue", scan.source.name, "message", each.position, "error", each.err)
+		e.Logger.Error("a selector could not read a message", "queue", scan.source.Name, "message", each.position, "error", each.err)
 	}
 	if !scan.source.deleted {
 		scan.source.queue.FinishScan(scan.work)
 		if scan.stopped {
-			scan.source.queue.PostponeScans(e.now + scanRetryMillis)
+			scan.source.queue.PostponeScans(e.clock.now + scanRetryMillis)
 		}
-		scan.source.Wake()
+		scan.source.wake()
 	}
 }

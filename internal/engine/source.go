@@ -4,10 +4,45 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/record"
 )
 
-// An attach has two steps. planSource makes every check and changes nothing, and
-// openSource cannot fail. So a refused attach leaves no trace.
+// OpenConsumer attaches a consumer, with no credit. A Barrier after it says
+// when the destination or subscription that it made is stored.
+func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *broker.Error) {
+	options.Browse = e.Browses(&options)
+	source, err := e.sources.forConsumer(client, &options)
+	if err != nil {
+		return nil, err
+	}
+	return e.consumers.attach(client, source, &options), nil
+}
+
+// CheckConsumer returns why OpenConsumer would refuse a consumer that is no browser.
+func (e *Engine) CheckConsumer(client *Client, options ConsumerOptions) *broker.Error {
+	_, err := e.sources.plan(client, &options)
+	return err
+}
+
+// SourceKind says whether a consumer at an address would read a queue or a topic.
+func (e *Engine) SourceKind(address broker.Address) broker.Kind { return e.sources.kindAt(address) }
+
+// DeclareGroup creates a topic's consumer group for an operator, unless it exists.
+func (e *Engine) DeclareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
+	return e.sources.declareGroup(address, selector)
+}
+
+// sources finds or makes the backlog that a consumer reads.
+//
+// It does so in two steps: plan makes every check and changes nothing, and open
+// cannot fail. So a refused attach leaves no trace.
+type sources struct {
+	catalog       *catalog
+	standings     *standings
+	registrar     *registrar
+	resolver      *resolver
+	subscriptions *subscriptions
+}
 
 // sourcePlan is where a consumer will read from.
 type sourcePlan struct {
@@ -20,37 +55,44 @@ type sourcePlan struct {
 	subscription subscriptionPlan
 }
 
-// OpenConsumer attaches a consumer, with no credit. A Barrier after it says
-// when the destination or subscription that it made is stored.
-func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *broker.Error) {
-	options.Browse = e.Browses(&options)
+func (s *sources) forConsumer(client *Client, options *ConsumerOptions) (*backlog, *broker.Error) {
 	if options.Browse {
-		return e.openBrowser(client, &options)
+		return s.forBrowser(client, options.Address)
 	}
-	plan, err := e.planSource(client, &options)
+	plan, err := s.plan(client, options)
 	if err != nil {
 		return nil, err
 	}
-	return e.attach(client, e.openSource(client, &options, &plan), &options), nil
+	return s.open(client, options, &plan), nil
 }
 
-// CheckConsumer returns why OpenConsumer would refuse a consumer that is no browser.
-func (e *Engine) CheckConsumer(client *Client, options ConsumerOptions) *broker.Error {
-	_, err := e.planSource(client, &options)
-	return err
+func (s *sources) declareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
+	if s.catalog.backlogs[address.GroupName()] != nil {
+		return nil
+	}
+	operator := new(Client)
+	options := &ConsumerOptions{Address: address, Selector: selector}
+	plan, err := s.plan(operator, options)
+	if err != nil {
+		return err
+	}
+	plan.subscription.terms.byOperator = true
+	s.open(operator, options, &plan)
+	return nil
 }
 
-// SourceKind says whether a consumer at an address would read a queue or a topic.
-func (e *Engine) SourceKind(address broker.Address) broker.Kind {
-	if address.Kind != broker.Queue && policy.IsPattern(address.Name) && !isTemporary(address.Name) {
+func isTopicPattern(name string) bool { return policy.IsPattern(name) && !isTemporary(name) }
+
+func (s *sources) kindAt(address broker.Address) broker.Kind {
+	if address.Kind != broker.Queue && isTopicPattern(address.Name) {
 		return broker.Topic
 	}
-	if guessed := e.queues[address.Name]; guessed != nil && address.Kind == broker.AnyKind && !guessed.isEmpty() {
+	if namesake := s.catalog.backlogs[address.Name]; namesake != nil && address.Kind == broker.AnyKind && !namesake.isEmpty() {
 		// Senders may have moved on to a topic since, and what they left here is still to be read.
 		return broker.Queue
 	}
-	if found := e.existing(address); found != nil {
-		return found.kind
+	if found := s.catalog.existing(address); found != nil {
+		return found.Kind
 	}
 	if address.Kind == broker.Topic {
 		return broker.Topic
@@ -58,83 +100,57 @@ func (e *Engine) SourceKind(address broker.Address) broker.Kind {
 	return broker.Queue
 }
 
-// findSource returns what exists of a consumer's queue or topic, which is nothing for a pattern.
-func (e *Engine) findSource(client *Client, address broker.Address) (plan sourcePlan, err *broker.Error) {
-	address.Kind = e.SourceKind(address)
+// find returns what exists of a consumer's queue or topic, which is nothing for a pattern.
+func (s *sources) find(client *Client, address broker.Address) (plan sourcePlan, err *broker.Error) {
+	address.Kind = s.kindAt(address)
 	plan.kind = address.Kind
-	plan.pattern = plan.kind == broker.Topic && policy.IsPattern(address.Name) && !isTemporary(address.Name)
+	plan.pattern = plan.kind == broker.Topic && isTopicPattern(address.Name)
 	if plan.pattern {
 		return plan, nil
 	}
-	plan.found = e.existing(address)
+	plan.found = s.catalog.existing(address)
 	if plan.found != nil && plan.found.owner != nil && plan.found.owner != client {
 		return plan, broker.Refuse(broker.NotAllowed, "only the connection that made the temporary %s may consume from it", plan.found)
 	}
 	if plan.found != nil {
 		return plan, nil
 	}
-	if err = checkAbsent(plan.kind, address.Name); err == nil && !e.createsOnUse(plan.kind, address.Name, false) {
-		err = e.errAbsent(plan.kind, address.Name)
+	if err := checkAbsent(plan.kind, address.Name); err != nil {
+		return plan, err
 	}
-	return plan, err
+	if !s.resolver.createsOnUse(plan.kind, address.Name, false) {
+		return plan, s.resolver.errAbsent(plan.kind, address.Name)
+	}
+	return plan, nil
 }
 
-func (e *Engine) planSource(client *Client, options *ConsumerOptions) (sourcePlan, *broker.Error) {
-	plan, err := e.findSource(client, options.Address)
+func (s *sources) plan(client *Client, options *ConsumerOptions) (sourcePlan, *broker.Error) {
+	plan, err := s.find(client, options.Address)
 	switch {
 	case err != nil:
 	case plan.found == nil && !plan.pattern:
-		err = e.checkCreation(client, plan.kind, options.Address.Name)
-	case plan.kind == broker.Queue && e.yields(plan.found):
-		err = e.whereMessagesGo(plan.found.name)
+		err = s.resolver.checkCreation(client, plan.kind, options.Address.Name)
+	case plan.kind == broker.Queue && s.standings.yields(plan.found.asBacklog().asPlain()):
+		err = s.resolver.errNotHosted(plan.found.Name)
 	}
 	if err == nil && plan.kind == broker.Topic {
-		plan.subscription, err = e.planSubscription(client, options, plan.found == nil || plan.found.durable)
+		mayBeDurable := plan.found == nil || plan.found.durable
+		plan.subscription, err = s.subscriptions.plan(client, options, mayBeDurable)
 	}
 	return plan, err
 }
 
-func (e *Engine) openSource(client *Client, options *ConsumerOptions, plan *sourcePlan) *destination {
+func (s *sources) open(client *Client, options *ConsumerOptions, plan *sourcePlan) *backlog {
 	source := plan.found
 	if source == nil && !plan.pattern {
-		source = e.createNamed(plan.kind, options.Address.Name, claimed)
+		source = s.registrar.createNamed(plan.kind, options.Address.Name, record.Claimed)
 	}
 	if plan.kind == broker.Topic {
-		return e.subscribe(client, options, &plan.subscription)
+		return s.subscriptions.open(client, options, &plan.subscription).backlog
 	}
 	// Fetching what senders left behind must not bring them back from the topic's subscribers.
-	if e.existing(options.Address) == source {
-		e.raiseStanding(source, claimed)
+	if s.catalog.existing(options.Address) == source {
+		s.standings.raise(source, record.Claimed)
 	}
-	return source
-}
-
-// viewFor returns the selector by which a consumer chooses among the waiting
-// messages, and whether it only looks at them. A subscriber's selector has
-// chosen already, as they came in.
-func (d *destination) viewFor(options *ConsumerOptions) (selector *filter.Filter, browse bool) {
-	if d.kind == broker.Queue || options.Browse {
-		return options.Selector, options.Browse
-	}
-	return nil, false
-}
-
-// joined counts a consumer at its source.
-func (e *Engine) joined(consumer *Consumer) {
-	if !consumer.Browses() {
-		consumer.source.consumers++
-	}
-}
-
-// left undoes joined.
-func (e *Engine) left(consumer *Consumer) {
-	source := consumer.source
-	if consumer.Browses() {
-		e.vacancies.release(source)
-		return
-	}
-	source.consumers--
-	if source.lane != nil {
-		source.lane.offered = false
-	}
+	return source.asBacklog()
 }

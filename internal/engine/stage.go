@@ -1,70 +1,88 @@
 package engine
 
-import "slices"
+import (
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+)
 
-// A transaction's applied sends are kept as they were logged, one after
-// another: each its index and its publication. The slice is only appended to,
-// so a checkpoint can share it. Each send holds the one reference of its body.
+// stagedSends has the applied sends of the transactions whose end is not yet
+// applied. Each send holds the one reference of its body.
+type stagedSends struct {
+	store   *store.Store
+	ids     *idSource
+	memory  *memoryBudget
+	catalog *catalog
+	placer  *placer
 
-func (e *Engine) applyStage(fields *decoder) {
-	transaction, send := fields.number(), fields.rest
-	fields.number()
-	if fields.publication(&e.applying, e.trails); fields.err == nil {
-		e.nextID = max(e.nextID, e.applying.message.Position)
-		e.staged[transaction] = append(e.staged[transaction], send...)
-		e.memory += int64(len(send))
+	byTransaction map[uint64]record.StagedSends
+	buffer        record.Stage
+}
+
+// add takes a stage record or block, and returns the id of its body.
+func (s *stagedSends) add(data []byte) (body uint64, err error) {
+	stage := &s.buffer
+	if err := stage.Decode(data); err != nil {
+		return 0, err
 	}
+	body = stage.Publication.Message.Position
+	s.ids.observe(body)
+	before := s.byTransaction[stage.Transaction]
+	after := before.With(data)
+	s.byTransaction[stage.Transaction] = after
+	s.memory.indexes += int64(len(after) - len(before))
+	return body, nil
 }
 
-// eachStaged reads staged sends into p, and yields each one's index.
-func eachStaged(staged []byte, p *publication, yield func(index uint64)) {
-	for fields := (decoder{rest: staged}); len(fields.rest) > 0; {
-		index := fields.number()
-		fields.publication(p, nil)
-		yield(index)
-	}
+func (s *stagedSends) take(transaction uint64) record.StagedSends {
+	sends := s.byTransaction[transaction]
+	delete(s.byTransaction, transaction)
+	s.memory.indexes -= int64(len(sends))
+	return sends
 }
 
-func (e *Engine) unstage(transaction uint64) []byte {
-	staged := e.staged[transaction]
-	delete(e.staged, transaction)
-	e.memory -= int64(len(staged))
-	return staged
-}
-
-func (e *Engine) applyCommit(fields *decoder, live bool) {
-	transaction, first, time, sends := fields.number(), fields.number(), fields.signed(), fields.number()
-	repeats, marked := slices.Collect(fields.positions), slices.Collect(fields.positions)
-	e.nextID = max(e.nextID, first+sends-1)
-	p := &e.applying
-	eachStaged(e.unstage(transaction), p, func(index uint64) {
-		if _, repeat := slices.BinarySearch(repeats, index); repeat {
-			e.dropStaged(p, live)
+// commit puts a transaction's sends into their queues, under new ids, so that they go behind all that is there.
+func (s *stagedSends) commit(commit *record.Commit, live bool) {
+	s.ids.observe(commit.FirstPosition + commit.Sends - 1)
+	published := &s.buffer.Publication
+	s.take(commit.Transaction).Each(published, func(index uint64) {
+		if commit.Repeats.Contains(index) {
+			s.drop(published, live)
 			return
 		}
-		e.Store.Alias(p.message.Position, first+index)
-		e.Store.Release(p.message.Position)
-		p.message.Position, p.message.Arrived = first+index, time
-		for at := range p.targets {
-			_, found := slices.BinarySearch(marked, p.targets[at].id)
-			p.targets[at].marked = found && p.message.Attempts.Due == 0
+		added := &published.Message
+		position := commit.FirstPosition + index
+		s.store.Alias(added.Position, position)
+		s.store.Release(added.Position)
+		added.Position = position
+		added.Arrived = commit.Time
+		for at := range published.Entries {
+			entry := &published.Entries[at]
+			entry.Marked = commit.Marked.Contains(entry.Queue) && added.Attempts.Due == 0
 		}
-		e.enter(p, nil, live)
+		s.placer.enter(published, nil, live)
 	})
-	for len(fields.rest) > 0 {
-		e.applyRemovals(fields, live)
+}
+
+func (s *stagedSends) discard(transaction uint64, live bool) {
+	published := &s.buffer.Publication
+	s.take(transaction).Each(published, func(uint64) { s.drop(published, live) })
+}
+
+// discardAll drops the sends of the transactions that a run left open.
+func (s *stagedSends) discardAll() {
+	for _, transaction := range sortedKeys(s.byTransaction) {
+		s.discard(transaction, false)
 	}
 }
 
-func (e *Engine) applyDiscard(transaction uint64, live bool) {
-	eachStaged(e.unstage(transaction), &e.applying, func(uint64) { e.dropStaged(&e.applying, live) })
-}
-
-func (e *Engine) dropStaged(p *publication, live bool) {
-	e.Store.Release(p.message.Position)
-	for _, each := range p.targets {
-		if target := e.destination(each.id); target != nil && live {
-			target.coming.add(-1, p.message.Size)
+func (s *stagedSends) drop(published *record.Publication, live bool) {
+	s.store.Release(published.Message.Position)
+	if !live {
+		return
+	}
+	for _, entry := range published.Entries {
+		if to := s.catalog.backlogWithID(entry.Queue); to != nil {
+			to.coming.add(-1, published.Message.Size)
 		}
 	}
 }

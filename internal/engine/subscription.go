@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"log/slog"
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // SubscriptionOptions says which subscription of a topic a consumer wants. The
@@ -34,46 +36,77 @@ func (o SubscriptionOptions) key(client *Client) string {
 	return key + "|client:" + client.ID
 }
 
+// subscription is the role of a backlog that takes a topic's messages: a JMS
+// subscription, a consumer group, or one consumer's private subscription.
+type subscription struct {
+	*backlog
+	// The terms change as soon as their record is appended.
+	terms
+	// noLocalTo is the connection whose messages stay out of one that is not durable.
+	noLocalTo *Client
+}
+
+// excludes reports whether no-local keeps a client's messages out.
+func (s *subscription) excludes(sender *Client) bool {
+	return s.noLocalTo == sender || (s.NoLocalID != "" && s.NoLocalID == sender.ID)
+}
+
+// subscriptions makes, changes and ends subscriptions, by the rules of JMS and of consumer groups.
+type subscriptions struct {
+	logger    *slog.Logger
+	ids       *idSource
+	journal   *journal
+	catalog   *catalog
+	registrar *registrar
+	resolver  *resolver
+	deleter   *deleter
+}
+
 // subscriptionPlan is what an attach does about its subscription.
 type subscriptionPlan struct {
-	wanted  definition
+	wanted  record.Definition
 	durable bool
 	// current has the subscription's name now; it may be nil.
-	current *destination
+	current *subscription
 	// The subscription is current with these terms if keep is set, and else a new one.
 	keep  bool
 	terms terms
 }
 
-// planSubscription decides which subscription a topic's consumer reads, and changes nothing.
-func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayLast bool) (plan subscriptionPlan, err *broker.Error) {
+// plan decides which subscription a topic's consumer reads, and changes nothing.
+func (s *subscriptions) plan(client *Client, options *ConsumerOptions, mayBeDurable bool) (plan subscriptionPlan, err *broker.Error) {
 	wish, topic := options.Subscription, options.Address.Name
-	plan.wanted = definition{kind: broker.Subscription, topic: topic, shared: wish.Shared}
-	plan.durable, plan.terms = wish.Durable, termsOf(options.Selector)
+	plan = subscriptionPlan{
+		wanted:  record.Definition{Kind: broker.Subscription, Topic: topic, Shared: wish.Shared},
+		durable: wish.Durable,
+		terms:   termsOf(options.Selector),
+	}
 	switch {
 	case options.Address.Group != "":
-		plan.wanted.name, plan.wanted.shared, plan.durable = options.Address.GroupName(), true, true
-		plan.current = e.queues[plan.wanted.name]
+		plan.wanted.Name = options.Address.GroupName()
+		plan.wanted.Shared = true
+		plan.durable = true
+		plan.current = s.catalog.backlogs[plan.wanted.Name].asSubscription()
 	case wish.Durable || wish.Shared:
 		if err := broker.CheckName("subscription name", wish.Name); err != nil {
 			return plan, err
 		}
-		plan.wanted.name = topic + broker.GroupSeparator + wish.key(client)
-		plan.current = e.subscriptions[wish.key(client)]
+		plan.wanted.Name = topic + broker.GroupSeparator + wish.key(client)
+		plan.current = s.catalog.jmsSubscriptions[wish.key(client)]
 	}
 	switch {
-	case plan.durable && !mayLast:
+	case plan.durable && !mayBeDurable:
 		return plan, broker.Refuse(broker.NotAllowed, "the temporary topic %q can have no durable subscription", topic)
-	case options.NoLocal && plan.wanted.shared:
+	case options.NoLocal && plan.wanted.Shared:
 		return plan, broker.Refuse(broker.NotAllowed, "a shared subscription cannot be no-local")
 	case options.NoLocal && plan.durable:
-		plan.wanted.noLocalID = client.ID
+		plan.wanted.NoLocalID = client.ID
 	}
 	if plan.current != nil {
 		err = plan.reuse(options)
 	}
 	if err == nil && !plan.keep {
-		err = e.destinationRoom()
+		err = s.resolver.room()
 	}
 	return plan, err
 }
@@ -82,16 +115,17 @@ func (e *Engine) planSubscription(client *Client, options *ConsumerOptions, mayL
 func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *broker.Error) {
 	current, wish := p.current, options.Subscription
 	busy := current.consumers > 0
-	if wish.Displaces != nil && wish.Displaces.source == current && !wish.Displaces.closed {
+	if wish.Displaces != nil && wish.Displaces.source == current.backlog && !wish.Displaces.closed {
 		busy = current.consumers > 1
 	}
 	switch {
-	case current.shared != p.wanted.shared:
+	case current.Shared != p.wanted.Shared:
 		return broker.Refuse(broker.InUse, "a shared and an unshared subscription cannot have one name, and the %s exists", current)
-	case busy && !current.shared:
+	case busy && !current.Shared:
 		return broker.Refuse(broker.InUse, "the %s is not shared, and has a consumer", current)
-	case wish.AsIs && options.Selector == nil && current.topic == p.wanted.topic:
-		p.keep, p.terms = true, current.terms
+	case wish.AsIs && options.Selector == nil && current.Topic == p.wanted.Topic:
+		p.keep = true
+		p.terms = current.terms
 		return nil
 	case options.Address.Group != "":
 		p.keep = true
@@ -102,8 +136,9 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *broker.Error) {
 	// Neither a visitor nor one consumer among others changes the filter.
 	serves = serves && (kept.filter == current.filter || (!busy && !wish.AsIs))
 	switch {
-	case serves && current.topic == p.wanted.topic && current.noLocalID == p.wanted.noLocalID:
-		p.keep, p.terms = true, kept
+	case serves && current.Topic == p.wanted.Topic && current.NoLocalID == p.wanted.NoLocalID:
+		p.keep = true
+		p.terms = kept
 		return nil
 	case busy:
 		return broker.Refuse(broker.InUse, "the %s has consumers, so its topic and filter cannot change; its filter is %s", current, quoteFilter(current.filter))
@@ -115,50 +150,50 @@ func (p *subscriptionPlan) reuse(options *ConsumerOptions) (err *broker.Error) {
 	}
 }
 
-// subscribe carries out a plan.
-func (e *Engine) subscribe(client *Client, options *ConsumerOptions, plan *subscriptionPlan) *destination {
+// open carries out a plan.
+func (s *subscriptions) open(client *Client, options *ConsumerOptions, plan *subscriptionPlan) *subscription {
 	current := plan.current
 	if plan.keep {
 		if plan.terms.filter != current.filter {
-			e.Logger.Warn("a consumer replaced a subscription's filter", "subscription", current.name, "client", client.ID,
+			s.logger.Warn("a consumer replaced a subscription's filter", "subscription", current.Name, "client", client.ID,
 				"old", abridged(current.filter.String()), "new", abridged(plan.terms.filter.String()))
 		}
 		// A look from the command line is not the application's last word.
 		if plan.terms != current.terms && (plan.terms.filter != current.filter || !options.Subscription.AsIs) {
-			e.changeTerms(current, plan.terms)
+			s.changeTerms(current, plan.terms)
 		}
 		return current
 	}
 	if current != nil {
-		e.Logger.Warn("a durable subscription starts afresh, since its topic, selector or no-local setting has changed",
-			"subscription", current.name, "client", client.ID)
-		e.delete(current)
+		s.logger.Warn("a durable subscription starts afresh, since its topic, selector or no-local setting has changed",
+			"subscription", current.Name, "client", client.ID)
+		s.deleter.delete(current.base())
 	}
-	if plan.wanted.name == "" {
-		plan.wanted.name = plan.wanted.topic + broker.GroupSeparator + "|" + strconv.FormatUint(e.newID(), 36)
+	if plan.wanted.Name == "" {
+		plan.wanted.Name = plan.wanted.Topic + broker.GroupSeparator + "|" + strconv.FormatUint(s.ids.next(), 36)
 	}
-	created := e.create(plan.wanted, &plan.terms, plan.durable)
+	created := s.registrar.createSubscription(plan.wanted, plan.terms, plan.durable)
 	if options.NoLocal && !plan.durable {
 		created.noLocalTo = client
 	}
 	if plan.durable {
-		e.retireNamesake(created.topic)
+		s.deleteNamesake(created.Topic)
 	}
 	return created
 }
 
-// DeclareGroup creates a topic's consumer group for an operator, unless it exists.
-func (e *Engine) DeclareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
-	if e.queues[address.GroupName()] != nil {
-		return nil
+// deleteNamesake deletes the unused queue that a sender guessed at, once its topic has a durable subscription.
+func (s *subscriptions) deleteNamesake(topic string) {
+	if namesake := s.catalog.backlogs[topic]; namesake.isGuessed() && namesake.isUnused() {
+		s.deleter.delete(namesake.base())
 	}
-	client, options := new(Client), &ConsumerOptions{Address: address, Selector: selector}
-	plan, err := e.planSource(client, options)
-	if err == nil {
-		plan.subscription.terms.byOperator = true
-		e.openSource(client, options, &plan)
-	}
-	return err
+}
+
+// changeTerms changes what enters a subscription from now on, and logs that.
+func (s *subscriptions) changeTerms(changed *subscription, next terms) {
+	s.catalog.subscribers.setTerms(changed, next)
+	amend := record.Amend{Destination: changed.ID, IsSubscription: true, Selector: next.filter.String(), HasTraits: true, Traits: next.traits()}
+	s.journal.append(amend.Append(s.journal.begin()), changed.durable)
 }
 
 // StoredSubscription describes a durable subscription to a client that knows only its name.
@@ -172,33 +207,34 @@ type StoredSubscription struct {
 
 // FindSubscription looks up a durable subscription, as the first step of a JMS unsubscribe.
 func (e *Engine) FindSubscription(client *Client, name string, global bool) (StoredSubscription, *broker.Error) {
-	found, err := e.durableSubscription(client, name, global)
+	found, err := e.subscriptions.findDurable(client, name, global)
 	if err != nil {
 		return StoredSubscription{}, err
 	}
-	return StoredSubscription{found.topic, found.shared, found.filter, found.noLocalID != ""}, nil
+	return StoredSubscription{found.Topic, found.Shared, found.filter, found.NoLocalID != ""}, nil
 }
 
 // Unsubscribe deletes a durable subscription that has no consumer.
 func (e *Engine) Unsubscribe(client *Client, name string, global bool) *broker.Error {
-	found, err := e.durableSubscription(client, name, global)
+	found, err := e.subscriptions.findDurable(client, name, global)
 	if err != nil {
 		return err
 	}
-	return e.unsubscribe(found)
+	return e.subscriptions.unsubscribe(found.backlog)
 }
 
-func (e *Engine) durableSubscription(client *Client, name string, global bool) (*destination, *broker.Error) {
-	if found := e.subscriptions[SubscriptionOptions{Name: name, Durable: true, Global: global}.key(client)]; found != nil {
+func (s *subscriptions) findDurable(client *Client, name string, global bool) (*subscription, *broker.Error) {
+	key := SubscriptionOptions{Name: name, Durable: true, Global: global}.key(client)
+	if found := s.catalog.jmsSubscriptions[key]; found != nil {
 		return found, nil
 	}
 	return nil, broker.Refuse(broker.NotFound, "there is no durable subscription %q", abridged(name))
 }
 
-func (e *Engine) unsubscribe(subscription *destination) *broker.Error {
+func (s *subscriptions) unsubscribe(subscription *backlog) *broker.Error {
 	if subscription.consumers > 0 || subscription.queue.Status().InFlight > 0 {
 		return broker.Refuse(broker.InUse, "the %s still has a consumer, or messages in an open transaction", subscription)
 	}
-	e.delete(subscription)
+	s.deleter.delete(subscription.base())
 	return nil
 }

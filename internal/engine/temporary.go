@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // A temporary destination is named $temp.TAG-SLOT-SECRET, which after the prefix
@@ -27,7 +29,7 @@ const (
 // the journal tells its own frames from a message's bytes by that.
 type brokerTag string
 
-func tagOf(id BrokerID) brokerTag {
+func tagOf(id topology.BrokerID) brokerTag {
 	sum := sha256.Sum256(id[:])
 	return brokerTag(hex.EncodeToString(sum[:tagLength/2]))
 }
@@ -57,33 +59,49 @@ func slotOf(name string) int { return strings.IndexByte(slotDigits, name[replyLa
 // CreateTemporary makes a queue or topic that anyone may send to and only this
 // client may consume from. It lasts until DeleteTemporary or Disconnect.
 func (e *Engine) CreateTemporary(client *Client, kind broker.Kind) (name string, err *broker.Error) {
-	if err := e.destinationRoom(); err != nil {
-		return "", err
-	}
-	slot := slices.Index(e.slotUse[:], slices.Min(e.slotUse[:]))
-	e.slotUse[slot]++
-	name = broker.TemporaryPrefix + string(tagOf(e.self)) + "-" + slotDigits[slot:slot+1] + "-" + rand.Text()
-	created := e.create(definition{kind: kind, name: name}, nil, false)
-	created.owner = client
-	client.temporaries.Put(created.id, created)
-	return name, nil
+	return e.temporaries.create(client, kind)
 }
 
 // DeleteTemporary deletes one of a client's temporary destinations.
 func (e *Engine) DeleteTemporary(client *Client, name string) {
-	if found := e.existing(broker.Address{Name: name}); found != nil && found.owner == client {
-		client.temporaries.Delete(found.id)
-		e.delete(found)
+	if found := e.catalog.existing(broker.Address{Name: name}); found != nil && found.owner == client {
+		client.temporaries.Delete(found.ID)
+		e.deleter.delete(found)
 	}
 }
 
-// closeTemporary is a part of deleting a temporary destination. It drops the
+// temporaries names temporary destinations, and spreads them over the slots.
+type temporaries struct {
+	routes    *routeTable
+	registrar *registrar
+	resolver  *resolver
+	responder *responder
+	blocked   *blockedSends
+
+	// slotUse counts the temporary destinations in each slot.
+	slotUse [replySlots]int
+}
+
+func (t *temporaries) create(client *Client, kind broker.Kind) (name string, err *broker.Error) {
+	if err := t.resolver.room(); err != nil {
+		return "", err
+	}
+	slot := slices.Index(t.slotUse[:], slices.Min(t.slotUse[:]))
+	t.slotUse[slot]++
+	name = broker.TemporaryPrefix + string(tagOf(t.routes.self)) + "-" + slotDigits[slot:slot+1] + "-" + rand.Text()
+	created := t.registrar.create(record.Definition{Kind: kind, Name: name}, false)
+	created.owner = client
+	client.temporaries.Put(created.ID, created)
+	return name, nil
+}
+
+// close takes a temporary destination that is being deleted. It drops the
 // transactions' replies that wait for room there.
-func (e *Engine) closeTemporary(removed *destination) {
-	e.slotUse[slotOf(removed.name)]--
-	e.removeBlocked(removed, func(send *blockedSend) bool {
+func (t *temporaries) close(removed *destination) {
+	t.slotUse[slotOf(removed.Name)]--
+	t.blocked.remove(removed, func(send *submission) bool {
 		if send.Transaction != nil {
-			e.dropReply(send.producer, &send.Send)
+			t.responder.dropReply(send)
 		}
 		return send.Transaction != nil
 	})
@@ -92,12 +110,4 @@ func (e *Engine) closeTemporary(removed *destination) {
 // requesterGone reports whether a refusal is that of a temporary destination which is not there.
 func requesterGone(address broker.Address, err *broker.Error) bool {
 	return err != nil && err.Code == broker.NotFound && isTemporary(address.Name)
-}
-
-// dropReply confirms a message whose temporary destination is gone. Refusing it
-// would undo the responder's transaction, whose work would then run again for
-// nobody; and another broker has nobody to pass a refusal to.
-func (e *Engine) dropReply(producer *Producer, send *Send) {
-	e.counters.droppedReplies++
-	e.pass(producer, send)
 }

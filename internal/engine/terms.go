@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // terms is a subscription's filter, and whose choice it is.
@@ -23,30 +25,44 @@ type terms struct {
 // termsOf returns the terms of a subscription whose filter a consumer has given.
 func termsOf(selector *filter.Filter) terms { return terms{filter: selector, requestKnown: true} }
 
-func (t terms) logged() traits {
-	return traits{byOperator: t.byOperator, requested: t.requested.String(), requestKnown: t.requestKnown}
+// traits returns what is logged of the terms, besides the filter.
+func (t terms) traits() record.Traits {
+	return record.Traits{ByOperator: t.byOperator, Requested: t.requested.String(), RequestKnown: t.requestKnown}
+}
+
+// storedTerms compiles a definition's logged filters.
+func storedTerms(defined *record.Definition) (stored terms, err error) {
+	stored = terms{byOperator: defined.Traits.ByOperator, requestKnown: defined.Traits.RequestKnown}
+	stored.filter, err = filter.Compile(defined.Selector, "jms")
+	if err == nil {
+		stored.requested, err = filter.Compile(defined.Traits.Requested, "jms")
+	}
+	if err != nil {
+		return terms{}, fmt.Errorf("the stored filter of %s %q: %w", defined.Kind, defined.Name, err)
+	}
+	return stored, nil
 }
 
 // termsForGroup returns a consumer group's terms once a consumer with this
 // selector has joined it. The filter belongs to the group, and other
 // applications rely on it, so only a policy lets an attach change it.
-func (d *destination) termsForGroup(selector *filter.Filter, busy bool) (terms, *broker.Error) {
+func (s *subscription) termsForGroup(selector *filter.Filter, busy bool) (terms, *broker.Error) {
 	switch {
-	case d.filter.Equivalent(selector), selector == nil && d.byOperator:
-		return d.terms, nil
-	case d.policy.ReplaceFilter && !busy:
+	case s.filter.Equivalent(selector), selector == nil && s.byOperator:
+		return s.terms, nil
+	case s.policy.ReplaceFilter && !busy:
 		return termsOf(selector), nil
 	}
 	state := "has"
-	if d.policy.ReplaceFilter {
+	if s.policy.ReplaceFilter {
 		state = "has consumers and"
 	}
-	remedy := "to change the group's, run: towline queue filter " + shellWord(d.name) + " " + filterArgument(selector)
+	remedy := "to change the group's, run: towline queue filter " + shellWord(s.Name) + " " + filterArgument(selector)
 	if selector == nil {
-		remedy = "to let such consumers join, confirm the group's: towline queue filter " + shellWord(d.name) + " " + filterArgument(d.filter)
+		remedy = "to let such consumers join, confirm the group's: towline queue filter " + shellWord(s.Name) + " " + filterArgument(s.filter)
 	}
 	return terms{}, broker.Refuse(broker.InUse, "the consumer group %q %s the filter %s, and this consumer's selector is %s; %s",
-		d.name, state, quoteFilter(d.filter), quoteFilter(selector), remedy)
+		s.Name, state, quoteFilter(s.filter), quoteFilter(selector), remedy)
 }
 
 // forJMS returns a JMS subscription's terms once its application has come back
@@ -81,30 +97,20 @@ func sameExpression(first, second *filter.Filter) bool {
 // Refilter is an operator's change of what enters a subscription from now on.
 // The backlog stays.
 func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
-	found, err := e.named(broker.Queue, name)
+	named, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return err
 	}
-	if found.kind != broker.Subscription {
-		return broker.Refuse(broker.Invalid, "the %s has no filter of its own: only a subscription has", found)
+	found := named.asSubscription()
+	if found == nil {
+		return broker.Refuse(broker.Invalid, "the %s has no filter of its own: only a subscription has", named)
 	}
 	next := terms{filter: selector, byOperator: true, requested: found.requested, requestKnown: found.requestKnown}
 	if !found.byOperator && found.subscriptionKey() != "" {
 		next.requested = found.filter
 	}
-	e.changeTerms(found, next)
+	e.subscriptions.changeTerms(found, next)
 	return nil
-}
-
-func (e *Engine) changeTerms(subscription *destination, next terms) {
-	e.setTerms(subscription, next)
-	e.amend(subscription)
-}
-
-func (e *Engine) setTerms(subscription *destination, next terms) {
-	e.feeds.remove(subscription)
-	subscription.terms = next
-	e.feeds.add(subscription)
 }
 
 // quoteFilter names a filter in an error.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // Target describes the far end of a connection that this broker has dialled.
@@ -46,7 +47,7 @@ func (g *Gateway) Forward(ctx context.Context, socket net.Conn, target Target) e
 		Mechanisms: target.Mechanisms, Hostname: target.Hostname, OpenTimeout: handshakeTimeout,
 		IdleTimeout: min(cmp.Or(g.options.IdleTimeout, routeIdleTimeout), routeIdleTimeout),
 	}, u)
-	var self engine.BrokerID
+	var self topology.BrokerID
 	g.options.Core.Do(func(e *engine.Engine) { self = e.ID() })
 	err := c.wire.Open(amqp.Open{
 		ContainerID: g.options.Name + "/" + self.String(), Hostname: target.Hostname,

@@ -18,9 +18,9 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no sync of the journal":              {"store/journal.go", "s.sync(w.segment.handle)", "error(nil)"},
 		"no sync of a large body":             {"store/blob.go", "b.target.handle.Sync()", "error(nil)"},
 		"a group released early":              {"queue/group.go", "ordering.active++", "defer q.advance(ordering)"},
-		"no check of duplicate keys":          {"engine/producer.go", "if to.keys.has(p.key)", "if false"},
-		"no check of routed repeats":          {"engine/arrival.go", "case flow.claimed.has(send.hop.number)", "case false"},
-		"no mark before a delivery":           {"engine/host.go", "needsRecord = !delivery.Marked || d.unmarkedAt > e.log.applied", "needsRecord = false"},
+		"no check of duplicate keys":          {"engine/publish.go", "if to.keys.has(claim.Key)", "if false"},
+		"no check of routed repeats":          {"engine/inbound.go", "case lane.series.claimed.has(send.hop.Number)", "case false"},
+		"no mark before a delivery":           {"engine/host.go", "case delivery.Marked && h.journal.isApplied(h.unmarkedAt):", "case true:"},
 		"a follower answers before its write": {"replica/replica.go", "if r.unwritten || !r.writingSince.IsZero()", "if r.isLeader() && (r.unwritten || !r.writingSince.IsZero())"},
 		"a lease that never ends":             {"replica/replica.go", "now.Before(r.leaseEnd)", "!now.IsZero()"},
 
@@ -28,44 +28,53 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a directory that is not upgraded": {"replica/format.go", "r.log.Upgrade(roster.Format)", "_ = roster"},
 		"a snapshot without its format":    {"store/member.go", "s.Upgrade(pieces.format)", "error(nil)"},
 
-		"a browser consumes a group": {"engine/source.go", "if d.kind == broker.Queue || options.Browse {", "if d.kind == broker.Queue {"},
+		"a browser consumes a group": {"engine/consumers.go", "if source.Kind == broker.Queue || options.Browse {", "if source.Kind == broker.Queue {"},
 		"a browser erases a filter": {
-			"engine/browser.go", "return e.attach(client, source, options), nil",
-			"if source.kind == Subscription && source.filter != nil { e.changeTerms(source, terms{}) }; return e.attach(client, source, options), nil",
+			"engine/browser.go", "return group, nil",
+			"if found := group.asSubscription(); found.filter != nil { s.subscriptions.changeTerms(found, terms{}) }; return group, nil",
 		},
-		"a browser creates a queue": {"engine/browser.go", "source = e.vacancy(address.Name)", "source = e.createNamed(broker.Queue, address.Name, claimed)"},
+		"a browser creates a queue": {
+			"engine/browser.go", "s.placeholder(address.Name)",
+			"s.registrar.createNamed(broker.Queue, address.Name, record.Claimed).asBacklog()",
+		},
 		"a refused attach creates a topic": {
 			"engine/source.go", "if err == nil && plan.kind == broker.Topic {",
-			"if err == nil && plan.kind == broker.Topic { if client.Outlet != nil && plan.found == nil { plan.found = e.createNamed(broker.Topic, options.Address.Name, claimed) }",
+			"if err == nil && plan.kind == broker.Topic { if client.Outlet != nil && plan.found == nil { plan.found = s.registrar.createNamed(broker.Topic, options.Address.Name, record.Claimed) }",
 		},
-		"an attach replaces a filter":  {"engine/terms.go", "case d.policy.ReplaceFilter && !busy:", "case !busy:"},
+		"an attach replaces a filter":  {"engine/terms.go", "case s.policy.ReplaceFilter && !busy:", "case !busy:"},
 		"a last selector is forgotten": {"engine/terms.go", "own = t.requested", "own = t.filter"},
-		"no checkpoint of traits":      {"engine/definition.go", "changed.selector, changed.traits = selector, logged", "changed.selector = selector"},
-		"no record of a standing":      {"engine/standing.go", "e.amend(used)", ""},
-		"no checkpoint of remarks":     {"engine/checkpoint.go", "w.writeRemarks(remarked)", "w.writeRemarks(remarked[:0])"},
-		"no record of a rejection":     {"engine/move.go", ".text(detail).text(path)", `.text("").text(path)`},
+		"no checkpoint of traits":      {"engine/registrar.go", "changed.Traits = traits", "if !live { changed.Traits = traits }"},
+		"no record of a standing":      {"engine/standing.go", "s.journal.append(amend.Append(s.journal.begin()), plain.durable)", "_ = amend"},
+		"no checkpoint of remarks":     {"record/checkpoint.go", "w.writeRemarks(remarked)", "w.writeRemarks(remarked[:0])"},
+		"no record of a rejection": {
+			"engine/move.go", "cause.Time = m.clock.now",
+			`cause.Time, cause.Detail, cause.Rejection.Description = m.clock.now, "", ""`,
+		},
 
 		"a purge takes more than was shown":    {"engine/purge.go", "later: plan.Spans", "current: Span{To: found.queue.Last()}"},
 		"a deletion takes more than was shown": {"engine/contents.go", "if each.hasMessagesAfter(shown.LastMessage) {", "if each == nil {"},
 		"another head is skipped":              {"engine/operator.go", "wait.Cause != queue.GroupHeld || wait.Group != group || wait.Blocker != head", "wait.Since < 0"},
 		"a plan outlives its run":              {"engine/plan.go", "e.subjectOf(found) != subject", "false"},
 
-		"a queue takes back what it hands over": {"engine/routeplan.go", "(from != nil || !e.yields(local))", "true"},
-		"a browser keeps a queue alive":         {"engine/standing.go", "d.consumers == 0", "len(d.queue.Consumers()) == 0"},
+		"a queue takes back what it hands over": {"engine/routeplan.go", "(from != nil || !p.standings.yields(local.asPlain()))", "true"},
+		"a browser keeps a queue alive":         {"engine/backlog.go", "b.consumers == 0", "len(b.queue.Consumers()) == 0"},
 		"a reply reaches a stranger": {
-			"engine/reply.go", "return e.existing(Address{Name: name}), nil",
-			"for _, each := range e.byID.All() { if each.owner != nil { return each, nil } }; return nil, nil",
+			"engine/reply.go", "return r.catalog.existing(broker.Address{Name: name}), nil",
+			"for _, each := range r.catalog.byID.All() { if each.owner != nil { return each, nil } }; return nil, nil",
 		},
-		"a reply comes twice":                  {"engine/arrival.go", "&& !from.passed(e.self):", "&& !state.replies:"},
-		"a dropped reply is not counted":       {"engine/temporary.go", "e.counters.droppedReplies++", ""},
-		"a commit fails without its requester": {"engine/transaction.go", "each.kind != Subscription && each.owner == nil", "each.kind != Subscription"},
+		"a reply comes twice":            {"engine/inbound.go", "&& !cameBack:", "&& !lane.replies:"},
+		"a dropped reply is not counted": {"engine/respond.go", "r.counters.droppedReplies++", ""},
+		"a commit fails without its requester": {
+			"engine/transactions.go", "each.Kind != broker.Subscription && each.owner == nil",
+			"each.Kind != broker.Subscription",
+		},
 
 		"empty lanes hide their counts": {"engine/counters.go", "counters := each.counted()", "if each.hidden() { continue }; counters := each.counted()"},
 		"an expiry is counted as a delivery": {
-			"engine/apply.go", "source.counters.Removed[reason]++",
-			"if reason == queue.Expired && source.lane != nil { reason = queue.Acknowledged }; source.counters.Removed[reason]++",
+			"engine/place.go", "from.counters.Removed[reason]++",
+			"if reason == queue.Expired && from.asLane() != nil { reason = queue.Acknowledged }; from.counters.Removed[reason]++",
 		},
-		"a deleted queue takes its counts along": {"engine/destination.go", "e.counters.retire(removed)", "if removed.counters.In() == 0 { e.counters.retire(removed) }"},
+		"a deleted queue takes its counts along": {"engine/delete.go", "d.counters.retire(removed)", "if removed.counters.In() == 0 { d.counters.retire(removed) }"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, _ := filepath.Abs(filepath.Join("..", fault.file))

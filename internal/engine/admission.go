@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// admission decides whether a send may be stored.
+type admission struct {
+	store                  *store.Store
+	memory                 *memoryBudget
+	caps                   *routeCaps
+	maxTransactionMessages int
+
+	view message.View
+}
+
+// check says whether the backlogs can take a send now, later or not at all.
+func (a *admission) check(send *submission, backlogs []*backlog) (wait bool, err *broker.Error) {
+	if send.Transaction != nil {
+		err = send.Transaction.checkSend(a.maxTransactionMessages)
+	} else {
+		err = send.producer.fences.check(send, &a.view)
+	}
+	if err != nil || len(backlogs) == 0 {
+		return false, err
+	}
+	if err := a.checkBroker(send); err != nil {
+		return false, err
+	}
+	for _, each := range backlogs {
+		var full bool
+		if transit := each.asTransit(); transit != nil {
+			err = a.caps.check(transit, send.hop.Trail)
+		} else if each.policy.Limited() {
+			full, err = checkLimits(each, send)
+		}
+		if err != nil {
+			return false, err
+		}
+		wait = wait || full
+	}
+	return wait, nil
+}
+
+// checkBroker refuses a send for which the memory or the store has no room.
+func (a *admission) checkBroker(send *submission) *broker.Error {
+	if err := a.memory.room(); err != nil {
+		return err
+	}
+	var err error
+	if send.Durable {
+		err = a.store.Room(int64(len(send.Wire)))
+	} else {
+		err = a.store.VolatileRoom(int64(len(send.Wire)))
+	}
+	if err != nil {
+		return &broker.Error{Code: broker.LimitExceeded, Text: err.Error()}
+	}
+	return nil
+}
+
+// checkLimits applies a policy's max_messages, max_bytes and on_full.
+func checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
+	limits := &b.policy
+	if limits.Exceeded(1, send.Size) {
+		return false, broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, b, limits.MaxBytes)
+	}
+	after := b.depth().plus(b.coming).plus(amount{1, send.Size})
+	if send.Transaction != nil {
+		// What the transaction has consumed goes at the same commit.
+		after = after.minus(send.Transaction.freed[b])
+	}
+	if limits.OnFull == policy.DropOldest || !limits.Exceeded(after.messages, after.bytes) {
+		return false, nil
+	}
+	// No consumer can make room that open transactions fill, so that wait would never end.
+	endless := send.Transaction != nil && limits.Exceeded(b.staging.messages+1, b.staging.bytes+send.Size)
+	// Another broker keeps what it cannot hand over, and shows the reason.
+	if limits.OnFull != policy.Reject && !endless && !send.isInbound() {
+		return true, nil
+	}
+	if limits.Exceeded(after.messages, 0) {
+		return false, broker.Refuse(broker.LimitExceeded, "the %s is full: it has its limit of %d messages (max_messages)", b, limits.MaxMessages)
+	}
+	return false, broker.Refuse(broker.LimitExceeded, "the %s is full: the message would take it over %d bytes (max_bytes)", b, limits.MaxBytes)
+}

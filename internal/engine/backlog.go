@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/towline-mq/towline/internal/ordered"
+	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// backlog is a destination that stores messages.
+type backlog struct {
+	destination
+	// role is a *plainQueue, a *subscription, a *transitQueue or a *Lane. It is nil in a placeholder.
+	role any
+
+	queue    *queue.Queue
+	host     host
+	schedule schedule
+	// hops has the places in the network of an outbound backlog's messages, by position.
+	hops ordered.Table[record.Hop]
+	// consumers leaves out browsers.
+	consumers int
+
+	// coming is the sends that are appended and not yet in the queue, and staging
+	// those of them that open transactions hold.
+	coming, staging amount
+	// transferAt is the sequence of the last record that brings a message from another backlog.
+	transferAt uint64
+
+	// What the memory budget has been charged for it.
+	indexMemory, bindingMemory int64
+}
+
+type amount struct{ messages, bytes int64 }
+
+// add counts one message in, or with the sign -1 out.
+func (a *amount) add(sign, size int64) {
+	a.messages += sign
+	a.bytes += sign * size
+}
+
+func (a amount) plus(b amount) amount  { return amount{a.messages + b.messages, a.bytes + b.bytes} }
+func (a amount) minus(b amount) amount { return amount{a.messages - b.messages, a.bytes - b.bytes} }
+
+// base returns nil for nil.
+func (b *backlog) base() *destination {
+	if b == nil {
+		return nil
+	}
+	return &b.destination
+}
+
+// roleOf returns nil unless there is a backlog and it has this role.
+func roleOf[Role any](b *backlog) *Role {
+	if b == nil {
+		return nil
+	}
+	role, _ := b.role.(*Role)
+	return role
+}
+
+func (b *backlog) asPlain() *plainQueue          { return roleOf[plainQueue](b) }
+func (b *backlog) asSubscription() *subscription { return roleOf[subscription](b) }
+func (b *backlog) asTransit() *transitQueue      { return roleOf[transitQueue](b) }
+func (b *backlog) asLane() *Lane                 { return roleOf[Lane](b) }
+
+func oldestFirst(a, b *backlog) int { return cmp.Compare(a.ID, b.ID) }
+
+func (b *backlog) applyPolicy() {
+	rules := b.policy
+	if b.isOutbound() {
+		rules = outboundPolicy(rules)
+	}
+	b.queue.SetPolicy(rules)
+	b.queue.LastResort = b.Name == rules.DeadLetterQueue
+	b.wake()
+}
+
+// outboundPolicy keeps of a destination's policy what applies on the way to another broker.
+func outboundPolicy(rules policy.Policy) policy.Policy {
+	kept := policy.Policy{ExpiryQueue: rules.ExpiryQueue, OnFull: rules.OnFull, OrderingWindow: 1}
+	if rules.OnFull == policy.DropOldest {
+		kept.MaxMessages, kept.MaxBytes = rules.MaxMessages, rules.MaxBytes
+	}
+	return kept
+}
+
+// depth includes the messages whose removal is being logged.
+func (b *backlog) depth() amount {
+	messages, bytes := b.queue.Depth()
+	return amount{messages, bytes}
+}
+
+// hopAt returns the zero hop for a message that has not been forwarded yet.
+func (b *backlog) hopAt(position uint64) record.Hop {
+	hop, _ := b.hops.Get(position)
+	return hop
+}
+
+// awaitsTransfer reports whether a message is on its way from another backlog.
+func (b *backlog) awaitsTransfer() bool { return !b.host.journal.isApplied(b.transferAt) }
+
+// isEmpty reports whether a backlog has no message, and none is on its way in.
+func (b *backlog) isEmpty() bool {
+	return b.depth().messages == 0 && b.coming.messages == 0 && len(b.blocked) == 0 && !b.awaitsTransfer()
+}
+
+// isUnused reports whether a backlog's deletion would lose nothing. Browsers do not
+// count, or looking would keep a queue alive.
+func (b *backlog) isUnused() bool { return b.isEmpty() && !b.Paused && b.consumers == 0 }
+
+// expectsDelivery reports whether what is coming will probably go out at once.
+// Marking it in its own record then saves its delivery a second sync.
+func (b *backlog) expectsDelivery() bool {
+	return b.queue.SpareCredit() >= b.coming.messages-b.staging.messages
+}
+
+// chargeMemory brings the budget up to date with a backlog that has changed.
+func (b *backlog) chargeMemory(memory *memoryBudget) {
+	b.releaseMemory(memory)
+	b.indexMemory = b.queue.Memory() + int64(b.hops.Len())*hopBytes
+	b.bindingMemory = b.queue.BindingMemory()
+	memory.indexes += b.indexMemory
+	memory.bindings += b.bindingMemory
+}
+
+func (b *backlog) releaseMemory(memory *memoryBudget) {
+	memory.indexes -= b.indexMemory
+	memory.bindings -= b.bindingMemory
+}

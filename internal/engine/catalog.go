@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
+)
+
+// catalog finds destinations by id and by name. Looking changes nothing; the
+// registrar adds and removes them.
+type catalog struct {
+	// byID keeps a deleted destination until its deletion is applied.
+	byID ordered.Table[*destination]
+	// Backlogs of all roles share one set of names, and topics have another.
+	backlogs map[string]*backlog
+	topics   map[string]*topic
+	// jmsSubscriptions is by subscriptionKey.
+	jmsSubscriptions map[string]*subscription
+	subscribers      subscriberIndex
+	placeholders     placeholders
+	// unclaimed has the queues whose standing is not Claimed, by id.
+	unclaimed ordered.Table[*plainQueue]
+	// replyCarriers counts the transit queues and lanes for replies in byID.
+	replyCarriers int
+
+	// version changes with anything that gives an address another meaning.
+	version uint64
+}
+
+func newCatalog() *catalog {
+	return &catalog{
+		backlogs:         map[string]*backlog{},
+		topics:           map[string]*topic{},
+		jmsSubscriptions: map[string]*subscription{},
+		subscribers:      subscriberIndex{byTopic: map[string]*subscriberSet{}},
+		placeholders:     placeholders{},
+	}
+}
+
+// backlogWithID returns nil if there is none.
+func (c *catalog) backlogWithID(id uint64) *backlog {
+	found, _ := c.byID.Get(id)
+	return found.asBacklog()
+}
+
+// transitFor returns the transit queue of an address, or nil.
+func (c *catalog) transitFor(kind broker.Kind, name string) *backlog {
+	return c.backlogs[transitName(kind, name)]
+}
+
+// existing returns the queue or topic at a client's address, or nil.
+func (c *catalog) existing(address broker.Address) *destination {
+	queue, topic := c.backlogs[address.Name].base(), c.topics[address.Name].base()
+	switch {
+	case isTemporary(address.Name):
+		return cmp.Or(queue, topic)
+	case address.Kind == broker.Topic, address.Kind == broker.AnyKind && topic != nil && c.meansTopic(address.Name):
+		return topic
+	default:
+		return queue
+	}
+}
+
+// meansTopic reports whether a name with no kind means the topic that has it. A
+// topic drops what nobody subscribes to, so it takes a queue's senders only while somebody does.
+func (c *catalog) meansTopic(name string) bool {
+	namesake := c.backlogs[name]
+	switch {
+	case namesake != nil && !namesake.isGuessed():
+		return false
+	case c.subscribers.has(name):
+		return true
+	default:
+		return namesake == nil && c.transitFor(broker.Queue, name) == nil
+	}
+}
+
+// named finds a destination for an operator. The kind Queue stands for any backlog.
+func (c *catalog) named(kind broker.Kind, name string) (*destination, *broker.Error) {
+	found := c.backlogs[name].base()
+	if kind == broker.Topic {
+		found = c.topics[name].base()
+	}
+	if found == nil {
+		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", kind, abridged(name))
+	}
+	return found, nil
+}
+
+func (c *catalog) namedBacklog(name string) (*backlog, *broker.Error) {
+	found, err := c.named(broker.Queue, name)
+	return found.asBacklog(), err
+}
+
+// backlogsOf returns the backlogs that go with a destination: a topic's subscriptions, or else itself.
+func (c *catalog) backlogsOf(found *destination) []*backlog {
+	if found.Kind == broker.Topic {
+		return c.subscribers.backlogsOf(found.Name)
+	}
+	return []*backlog{found.asBacklog()}
+}

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// EventKind says what an Event is.
+type EventKind uint8
+
+// The kinds of event. Those of one consumer come in order.
+const (
+	// Confirmed says that the sends with the tokens from Token to
+	// Token+Count-1 are stored, or that the Commit or Rollback with Token is done.
+	Confirmed EventKind = iota
+	// Refused says that the send or Commit with Token failed, for Err. It may
+	// overtake the confirmations of earlier sends.
+	Refused
+	// Delivered carries Delivery and Body. The receiver must release Body,
+	// whatever has become of the link.
+	Delivered
+	// Drained ends the drain that Flow asked for with Token.
+	Drained
+	// Evicted says that the engine has closed the consumer, for Err.
+	Evicted
+	// Stored answers Barrier.
+	Stored
+	// Abandoned hands back the Blob of a send that stored none. The receiver
+	// must abort it, which is I/O.
+	Abandoned
+	// Changed answers Watch.
+	Changed
+	// Pending says that the *Lane in Link has messages and no consumer.
+	Pending
+)
+
+// Event is something that a client must be told.
+type Event struct {
+	Kind     EventKind
+	Link     any // as given with the producer, the consumer or the command
+	Token    uint64
+	Count    int
+	Err      *broker.Error
+	Delivery queue.Delivery
+	Body     store.Body
+	Blob     *store.Blob
+	hop      record.Hop
+}
+
+// AppendRouteHeader appends what travels with a delivery from a Lane. The next
+// broker passes it as Send.Route.
+func (e *Event) AppendRouteHeader(header []byte) []byte { return e.hop.AppendHeader(header) }
+
+// Outlet takes a client's events.
+type Outlet interface {
+	// Post is called by the engine's owner, so it must neither block nor call
+	// the engine. It keeps events, and returns an empty slice for the engine to
+	// fill next, or nil. Events may follow Disconnect: the last is the answer
+	// to a Barrier made after it.
+	Post(events []Event) (spare []Event)
+}
+
+// Barrier posts a Stored event once all that any client has done so far is
+// stored. The answers to attach, detach, end and close wait for one.
+func (e *Engine) Barrier(client *Client, link any, token uint64) {
+	e.notifier.answerWhenApplied(answer{client: client, kind: Stored, link: link, token: token})
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// journal appends the engine's records to the store, and knows how far they have got.
+//
+// Records are numbered by their sequence, and applied in that order. Removals and
+// marks are not appended one by one: they gather in an open list, which becomes one
+// record before anything else is appended and at the end of each Step. So the order
+// of the records is always the order of the decisions.
+type journal struct {
+	store *store.Store
+
+	// Each is the sequence of the last record of its sort.
+	appended, applied uint64
+	durable           uint64
+	awaited           uint64 // by a client or by other messages
+
+	list   openList
+	buffer []byte
+}
+
+// openList is the positions that the next record will have.
+type openList struct {
+	listHead
+	awaited   bool
+	positions record.Spans
+}
+
+// listHead is what all of a list's positions have in common.
+type listHead struct {
+	queue   uint64
+	change  listChange
+	reason  queue.Reason // of a removal
+	durable bool
+}
+
+type listChange uint8
+
+const (
+	removal listChange = iota
+	mark
+	finalMark
+	unmark
+)
+
+// maxKeptBuffer bounds the buffer that is reused for the next record.
+const maxKeptBuffer = 1 << 20
+
+// begin returns an empty buffer for a record. The journal's next call must be
+// append or appendWithBody, which takes the buffer back.
+func (j *journal) begin() []byte {
+	j.closeList()
+	return j.buffer[:0]
+}
+
+// append adds a record that something waits for.
+func (j *journal) append(data []byte, durable bool) {
+	j.noteAppended(data, j.store.Append(data, durable), durable)
+	j.awaited = j.appended
+}
+
+// appendWithBody adds a send's record. Its confirmation is what waits for it.
+func (j *journal) appendWithBody(data []byte, id uint64, wire []byte, blob *store.Blob, durable bool) {
+	j.noteAppended(data, j.store.AppendBody(data, id, wire, blob, durable), durable)
+}
+
+func (j *journal) noteAppended(data []byte, sequence uint64, durable bool) {
+	if cap(data) <= maxKeptBuffer {
+		j.buffer = data
+	}
+	j.appended = sequence
+	if durable {
+		j.durable = sequence
+	}
+}
+
+// addToList logs a change of one message.
+func (j *journal) addToList(head listHead, position uint64, awaited bool) {
+	if j.list.listHead != head {
+		j.closeList()
+		j.list.listHead = head
+	}
+	j.list.positions.Add(position)
+	j.list.awaited = j.list.awaited || awaited
+}
+
+// closeList appends the open list, if there is one.
+func (j *journal) closeList() {
+	list := &j.list
+	if len(list.positions) == 0 {
+		return
+	}
+	data := list.encode(j.buffer[:0])
+	j.noteAppended(data, j.store.Append(data, list.durable), list.durable)
+	if list.awaited {
+		j.awaited = j.appended
+	}
+	*list = openList{positions: list.positions[:0]}
+}
+
+func (l *openList) encode(buffer []byte) []byte {
+	if l.change == removal {
+		removed := record.Removal{Queue: l.queue, Reason: l.reason, Positions: l.positions}
+		return removed.Append(buffer)
+	}
+	marks := record.Marks{Queue: l.queue, Clear: l.change == unmark, Final: l.change == finalMark, Positions: l.positions}
+	return marks.Append(buffer)
+}
+
+// horizon returns the sequence by which all that has been decided is applied.
+func (j *journal) horizon() uint64 {
+	if len(j.list.positions) > 0 {
+		return j.appended + 1
+	}
+	return j.appended
+}
+
+// await says that something waits for the horizon, and returns it.
+func (j *journal) await() uint64 {
+	j.awaited = j.horizon()
+	return j.awaited
+}
+
+func (j *journal) isApplied(sequence uint64) bool { return sequence <= j.applied }
+
+// isAwaited reports whether anything waits for a record that is not yet applied.
+func (j *journal) isAwaited() bool { return !j.isApplied(j.awaited) }
+
+// canApply reports whether records can be applied with no flush.
+func (j *journal) canApply() bool { return !j.isApplied(j.appended) && j.isApplied(j.durable) }

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/topology"
+)
+
+// matcher finds the backlogs that a message enters.
+type matcher struct {
+	subscribers *subscriberIndex
+	routes      *routeTable
+	planner     *planner
+	registrar   *registrar
+
+	view   message.View
+	buffer []*backlog
+}
+
+// match returns a list that is valid until the next call.
+func (m *matcher) match(to *destination, send *submission) []*backlog {
+	if topic := to.asTopic(); topic != nil {
+		m.buffer = m.appendSubscriptions(m.buffer[:0], topic, send.producer.client, send.Wire)
+		if transit := m.transitOf(topic, send.hop.Trail); transit != nil {
+			m.buffer = append(m.buffer, transit.backlog)
+		}
+	} else {
+		m.buffer = append(m.buffer[:0], to.asBacklog())
+	}
+	return m.buffer
+}
+
+func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Client, wire []byte) []*backlog {
+	visit := func(each *subscription, result filter.Result) {
+		if result == filter.Failed {
+			each.counters.FilterFailures++
+		} else if !each.excludes(sender) {
+			matched = append(matched, each.backlog)
+		}
+	}
+	decoded := false
+	for _, set := range m.subscribers.setsOf(to) {
+		if set.filtered > 0 && !decoded {
+			decoded = m.view.Reset(wire) == nil
+		}
+		set.index.Match(&m.view, visit)
+	}
+	return matched
+}
+
+// transitOf returns the transit queue that a topic's message also enters, or nil.
+func (m *matcher) transitOf(t *topic, from *topology.Trail) *transitQueue {
+	if !m.routes.network.Forwards() || !t.durable {
+		return nil
+	}
+	if plan := m.planner.plan(&t.plans, broker.Topic, t.Name, from); len(plan.routes) == 0 {
+		return nil
+	}
+	if t.transit == nil || t.transit.deleted {
+		t.transit = m.registrar.transitFor(broker.Topic, t.Name)
+	}
+	return t.transit
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
+)
+
+// notifier gathers the clients' events, and posts them at the end of each Step.
+//
+// An event that promises something about the disk waits until all that was
+// decided before it has been applied. A consumer's events keep their order, so
+// those behind one that waits are held with it, in Consumer.held.
+type notifier struct {
+	journal *journal
+
+	// touched has the clients with events to post.
+	touched []*Client
+	// waiting is in ascending order of sequence.
+	waiting []waiter
+	// posted is the last record appended before the last post. A flush may have taken it.
+	posted uint64
+}
+
+// waiter is an answer that waits for a record. With a consumer, it stands for
+// that consumer's held events and drain instead.
+type waiter struct {
+	sequence uint64
+	consumer *Consumer
+	answer
+}
+
+// answer is a Confirmed or a Stored event.
+type answer struct {
+	client *Client
+	kind   EventKind
+	link   any
+	token  uint64
+	count  int
+}
+
+// emit adds an event to a client's next post. The caller fills in the rest at once.
+func (n *notifier) emit(client *Client, link any, kind EventKind) *Event {
+	if len(client.events) == 0 {
+		n.touched = append(n.touched, client)
+	}
+	client.events = append(client.events, Event{Kind: kind, Link: link})
+	return &client.events[len(client.events)-1]
+}
+
+// refuse answers a send or a commit with Refused.
+func (n *notifier) refuse(client *Client, link any, token uint64, cause *broker.Error) {
+	event := n.emit(client, link, Refused)
+	event.Token = token
+	event.Count = 1
+	event.Err = cause
+}
+
+// answerWhenApplied gives an answer once all that has been decided is applied.
+func (n *notifier) answerWhenApplied(given answer) {
+	n.waiting = append(n.waiting, waiter{sequence: n.journal.await(), answer: given})
+}
+
+// confirmSend is answerWhenApplied for a send. Consecutive tokens share an event.
+func (n *notifier) confirmSend(producer *Producer, token uint64) {
+	if count := len(n.waiting); count > 0 {
+		last := &n.waiting[count-1]
+		follows := last.consumer == nil && last.kind == Confirmed && last.link == producer.link && last.token+uint64(last.count) == token
+		// A range that the next flush would end is not stretched into the one after.
+		if follows && last.sequence > n.posted {
+			last.sequence = n.journal.await()
+			last.count++
+			return
+		}
+	}
+	n.answerWhenApplied(answer{client: producer.client, kind: Confirmed, link: producer.link, token: token, count: 1})
+}
+
+// emitInOrder is emit for a consumer: the event goes behind any that are held. With
+// needsRecord it is itself held until all that has been decided is applied.
+func (n *notifier) emitInOrder(consumer *Consumer, kind EventKind, needsRecord bool) *Event {
+	count := len(consumer.held)
+	if count == 0 && !needsRecord {
+		return n.emit(consumer.client, consumer.link, kind)
+	}
+	var after uint64
+	if needsRecord {
+		after = n.journal.horizon()
+		if count == 0 || consumer.held[count-1].after != after {
+			n.resumeWhenApplied(consumer)
+		}
+	}
+	consumer.held = append(consumer.held, heldEvent{after, Event{Kind: kind, Link: consumer.link}})
+	return &consumer.held[count].event
+}
+
+func (n *notifier) resumeWhenApplied(consumer *Consumer) {
+	n.waiting = append(n.waiting, waiter{sequence: n.journal.await(), consumer: consumer})
+}
+
+// canRelease reports whether releaseApplied has work.
+func (n *notifier) canRelease() bool {
+	return len(n.waiting) > 0 && n.journal.isApplied(n.waiting[0].sequence)
+}
+
+// releaseApplied emits all that waited for records which are now applied.
+func (n *notifier) releaseApplied() {
+	released := 0
+	for ; released < len(n.waiting) && n.journal.isApplied(n.waiting[released].sequence); released++ {
+		due := &n.waiting[released]
+		if due.consumer != nil {
+			n.resume(due.consumer)
+			continue
+		}
+		event := n.emit(due.client, due.link, due.kind)
+		event.Token = due.token
+		event.Count = due.count
+	}
+	n.waiting = slices.Delete(n.waiting, 0, released)
+}
+
+// resume emits a consumer's held events whose records are applied, and starts a drain that waited.
+func (n *notifier) resume(consumer *Consumer) {
+	released := 0
+	for ; released < len(consumer.held) && n.journal.isApplied(consumer.held[released].after); released++ {
+		held := &consumer.held[released].event
+		*n.emit(consumer.client, held.Link, held.Kind) = *held
+	}
+	consumer.held = slices.Delete(consumer.held, 0, released)
+	if consumer.grant.Drain && consumer.drainAfter != 0 && n.journal.isApplied(consumer.drainAfter) {
+		consumer.flow(consumer.grant, consumer.drainToken, n)
+	}
+}
+
+// post hands each client its events.
+func (n *notifier) post() {
+	for _, client := range n.touched {
+		client.events = client.Outlet.Post(client.events)[:0]
+	}
+	clear(n.touched)
+	n.touched = n.touched[:0]
+	n.posted = n.journal.appended
+}

@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+	"github.com/towline-mq/towline/internal/topology"
+)
+
+// placer puts messages into queues and takes them out, as applied records say.
+//
+// A message's position is also the id of its body, and the store counts one
+// reference to that for each queue that has the message. Only live records are counted as traffic.
+type placer struct {
+	store   *store.Store
+	ids     *idSource
+	memory  *memoryBudget
+	catalog *catalog
+	series  *seriesTable
+
+	// Buffers.
+	view  message.View
+	found queue.Message
+}
+
+// enter puts a sent message into its queues, which take over the one reference that
+// its body has. wire is nil if it is not at hand.
+func (p *placer) enter(published *record.Publication, wire []byte, live bool) {
+	added := &published.Message
+	p.ids.observe(added.Position)
+	if claim := &published.Claim; claim.Owner != 0 {
+		if owner, found := p.catalog.byID.Get(claim.Owner); found {
+			owner.keys.apply(claim.Key, claim.Window, p.memory)
+		}
+	}
+	if published.Hop.Trail != nil {
+		p.series.applyReceived(published, live)
+	}
+	var source filter.Source
+	durable := added.Durable
+	entered := 0
+	for _, entry := range published.Entries {
+		to := p.catalog.backlogWithID(entry.Queue)
+		if to == nil {
+			continue
+		}
+		if source == nil && wire != nil && to.queue.WantsSource() && p.view.Reset(wire) == nil {
+			source = &p.view
+		}
+		added.Durable = durable && to.durable
+		added.Marked = entry.Marked && added.Durable
+		p.add(to, added, source, published.Hop, live)
+		entered++
+		if live {
+			to.coming.add(-1, added.Size)
+		}
+	}
+	p.share(added.Position, entered)
+}
+
+// add keeps the hop only in an outbound backlog.
+func (p *placer) add(to *backlog, added *queue.Message, source filter.Source, hop record.Hop, live bool) {
+	to.queue.Add(added, source)
+	if hop.Trail != nil && to.isOutbound() {
+		to.hops.Put(added.Position, hop)
+	}
+	to.wake()
+	if live {
+		to.counters.Enqueued++
+	}
+}
+
+// share turns a body's one reference into one for each of its users.
+func (p *placer) share(body uint64, users int) {
+	if users == 0 {
+		p.store.Release(body)
+	} else if users > 1 {
+		p.store.Retain(body, users-1)
+	}
+}
+
+func (p *placer) removeAll(removal *record.Removal, live bool) {
+	from := p.catalog.backlogWithID(removal.Queue)
+	if from == nil {
+		return
+	}
+	for position := range removal.Positions.All {
+		p.remove(from, position, removal.Reason, live)
+	}
+}
+
+func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, live bool) {
+	if !from.queue.Remove(position) {
+		return
+	}
+	p.store.Release(position)
+	if from.hops.Len() > 0 {
+		from.hops.Delete(position)
+	}
+	from.wake()
+	if live {
+		from.counters.Removed[reason]++
+	}
+}
+
+// deadLetter moves a message, with its origin and without its expiry and attempts.
+func (p *placer) deadLetter(move *record.Move, live bool) {
+	p.ids.observe(move.NewPosition)
+	from, to := p.catalog.backlogWithID(move.From), p.catalog.backlogWithID(move.To)
+	moved := &p.found
+	if from == nil || to == nil || !from.queue.Lookup(move.Position, moved) {
+		return
+	}
+	origin := move.Cause
+	origin.Address = from.address()
+	origin.Queue = from.Name
+	moved.Origin = &origin
+	moved.Position = move.NewPosition
+	moved.Arrived = origin.Time
+	moved.Expires = 0
+	moved.Marked = false
+	moved.Attempts = queue.Attempts{Remarks: moved.Attempts.LastingRemarks()}
+	p.store.Alias(move.Position, move.NewPosition)
+	p.add(to, moved, nil, record.Hop{}, live)
+	p.remove(from, move.Position, origin.Reason, live)
+}
+
+// transfer moves a message, and gives it the record's description.
+func (p *placer) transfer(transfer *record.Transfer, live bool) {
+	moved := &transfer.Message
+	p.ids.observe(moved.Position)
+	from, to := p.catalog.backlogWithID(transfer.From), p.catalog.backlogWithID(transfer.To)
+	before := &p.found
+	if from == nil || to == nil || !from.queue.Lookup(transfer.Position, before) {
+		return
+	}
+	moved.Durable = before.Durable && to.durable
+	moved.Attempts.Remarks = before.Attempts.LastingRemarks()
+	p.store.Alias(transfer.Position, moved.Position)
+	p.add(to, moved, nil, transfer.Hop, live)
+	to.queue.NoteReturned()
+	p.remove(from, transfer.Position, transfer.Reason, live)
+}
+
+// branch is a record.Branch whose lane exists.
+type branch struct {
+	lane  *backlog
+	trail *topology.Trail
+}
+
+// forward moves messages from a transit queue into lanes.
+func (p *placer) forward(forward *record.Forward, live bool) {
+	branches := make([]branch, 0, 4)
+	for _, each := range forward.Branches {
+		if lane := p.catalog.backlogWithID(each.Lane); lane != nil && each.Trail != nil {
+			branches = append(branches, branch{lane, each.Trail})
+		}
+	}
+	from := p.catalog.backlogWithID(forward.From)
+	var last record.Hop
+	var index uint64
+	for position := range forward.Positions.All {
+		newPosition := forward.FirstPosition + index
+		p.ids.observe(newPosition)
+		if from != nil && from.queue.Lookup(position, &p.found) {
+			hop := from.hopAt(position)
+			if forward.FirstNumber != 0 {
+				hop.Number = forward.FirstNumber + index
+			}
+			last = p.enterLanes(&p.found, newPosition, hop, branches, live)
+			p.remove(from, position, queue.Forwarded, live)
+		}
+		index++
+	}
+	if !live && last.Trail != nil {
+		series := p.series.get(seriesKey{last.Trail.Origin(), from.Carries, from.Topic})
+		series.forwarded = last.Number
+		series.via = series.via[:0]
+		for _, each := range branches {
+			series.via = append(series.via, each.lane.Target)
+		}
+	}
+}
+
+// enterLanes adds a message to each branch, and returns its hop in the last. A
+// lane keeps strict order, so the message loses its priority, groups and delay.
+func (p *placer) enterLanes(moved *queue.Message, newPosition uint64, hop record.Hop, branches []branch, live bool) record.Hop {
+	hop.Due = moved.Attempts.Due
+	hop.Expires = moved.Expires
+	plain := queue.Message{
+		Position: newPosition, Size: moved.Size, Arrived: moved.Arrived, Expires: moved.Expires, Durable: moved.Durable, Origin: moved.Origin,
+		Attempts: queue.Attempts{Remarks: moved.Attempts.Remarks},
+	}
+	p.store.Alias(moved.Position, newPosition)
+	for _, each := range branches {
+		hop.Trail = each.trail
+		p.add(each.lane, &plain, nil, hop, live)
+	}
+	p.share(newPosition, len(branches))
+	return hop
+}

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// publisher takes a send from its producer to the journal:
+//
+//  1. send finds the destination.
+//  2. offer drops a duplicate, has the matcher list the backlogs that the message
+//     enters, and asks admission whether they can take it.
+//  3. publish appends one record, which names them all and has the body.
+//
+// A send that is not stored is answered by the responder, or waits in blockedSends.
+type publisher struct {
+	settings  *Settings
+	clock     *clock
+	ids       *idSource
+	memory    *memoryBudget
+	journal   *journal
+	notifier  *notifier
+	resolver  *resolver
+	responder *responder
+	blocked   *blockedSends
+
+	matcher   matcher
+	admission admission
+
+	// Buffers.
+	stage    record.Stage
+	ordering []byte
+	view     message.View
+}
+
+// send deals with a client's message.
+func (p *publisher) send(send *submission) {
+	address := send.producer.address
+	if address.Name == "" {
+		address = send.To
+	}
+	send.address = address.Name
+	to, fault := p.destinationOf(send, address)
+	if fault == nil && to.carriesReplies() {
+		fault = addressReply(send, &p.view, p.clock.now)
+	}
+	p.stampOrdering(to, send)
+	switch {
+	case send.Transaction != nil && requesterGone(address, fault):
+		p.responder.dropReply(send)
+	case fault != nil:
+		p.responder.refuse(send, to, fault)
+	case mustQueueUp(send, to) || !p.offer(send, to):
+		p.blocked.add(send, to)
+	}
+}
+
+// destinationOf returns a send's destination, and why it is refused if it is. A
+// refused send may have both, so that the refusal is counted there.
+func (p *publisher) destinationOf(send *submission, address broker.Address) (*destination, *broker.Error) {
+	switch {
+	case send.Denied:
+		return p.resolver.withoutCreating(address), send.Fault
+	case address.Name == "":
+		return nil, cmp.Or(send.Fault, broker.Refuse(broker.Invalid, "the producer has no address, and neither has the message"))
+	}
+	to, err := p.resolver.forProducer(send.producer, address)
+	send.producer.last.used = true
+	if send.Fault != nil {
+		return to, send.Fault
+	}
+	return to, err
+}
+
+// stampOrdering gives a send with no ordering group that of its policy. The destination may be nil.
+func (p *publisher) stampOrdering(to *destination, send *submission) {
+	if len(send.Ordering) > 0 {
+		return
+	}
+	if to == nil {
+		send.Ordering = []byte(p.settings.Policy(send.address).OrderingGroup)
+	} else if to.policy.OrderingGroup != "" {
+		p.ordering = append(p.ordering[:0], to.policy.OrderingGroup...)
+		send.Ordering = p.ordering
+	}
+}
+
+// retryBlocked offers the blocked sends again.
+func (p *publisher) retryBlocked() { p.blocked.retry(p.offer) }
+
+// offer stores or answers a send, unless it must wait for room.
+func (p *publisher) offer(send *submission, to *destination) (done bool) {
+	var claim record.KeyClaim
+	if len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
+		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.policy.DuplicateWindow), Key: keyOf(send.DuplicateKey)}
+		if to.keys.has(claim.Key) {
+			to.counters.Duplicates++
+			p.responder.confirmUnstored(send)
+			return true
+		}
+	}
+	backlogs := p.matcher.match(to, send)
+	wait, err := p.admission.check(send, backlogs)
+	switch {
+	case wait:
+		return false
+	case err != nil:
+		p.responder.refuse(send, to, err)
+	case len(backlogs) == 0:
+		send.producer.fences.lift(send)
+		to.counters.Unrouted++
+		p.responder.confirmUnstored(send)
+	default:
+		send.producer.fences.lift(send)
+		p.publish(send, to, backlogs, &claim)
+	}
+	return true
+}
+
+// publish appends a send, which is confirmed once that record is applied.
+func (p *publisher) publish(send *submission, to *destination, backlogs []*backlog, claim *record.KeyClaim) {
+	published := &p.stage.Publication
+	p.describe(published, send, backlogs)
+	published.Claim = *claim
+	if send.isInbound() {
+		p.noteInbound(published, send, backlogs)
+	}
+	to.counters.Published++
+
+	data := p.journal.begin()
+	if transaction := send.Transaction; transaction != nil {
+		p.stage.Transaction = transaction.id
+		p.stage.Index = transaction.noteSend(to, backlogs, published)
+		data = p.stage.Append(data)
+	} else {
+		if claim.Owner != 0 {
+			to.keys.claim(claim.Key)
+		}
+		data = published.Append(data)
+	}
+	p.journal.appendWithBody(data, published.Message.Position, send.Wire, send.Blob, published.Message.Durable)
+	p.notifier.confirmSend(send.producer, send.Token)
+}
+
+// describe gives a message its id and its entries, and counts it as coming to each backlog.
+func (p *publisher) describe(published *record.Publication, send *submission, backlogs []*backlog) {
+	now := p.clock.now
+	described := &published.Message
+	*described = queue.Message{
+		Position: p.ids.next(), Size: send.Size, Arrived: now, Expires: send.Expires, Priority: min(send.Priority, 9),
+		Group: send.Group, Ordering: send.Ordering, ClosesGroup: send.ClosesGroup && len(send.Group) > 0,
+	}
+	if send.Due > now {
+		described.Attempts.Due = send.Due
+	}
+	availableAtOnce := send.Transaction == nil && send.Due <= now
+	published.RoutedKind = broker.AnyKind
+	published.Entries = published.Entries[:0]
+	for _, each := range backlogs {
+		described.Durable = described.Durable || (send.Durable && each.durable)
+		each.coming.add(1, send.Size)
+		published.Entries = append(published.Entries, record.Entry{Queue: each.ID, Marked: availableAtOnce && each.expectsDelivery()})
+	}
+}
+
+// noteInbound adds what is logged of the way that another broker's message has come.
+func (p *publisher) noteInbound(published *record.Publication, send *submission, backlogs []*backlog) {
+	if send.producer.inbound.series.claimed.doubts(send.hop.Number) {
+		published.Message.Attempts.Deliveries = 1
+	}
+	send.claimNumber(published)
+	// The record of a message that is not durable is lost in a crash. A copy that
+	// came afterwards would pass for new, so its number is stored before any consumer sees it.
+	isLocal := func(each *backlog) bool { return each.asTransit() == nil && each.owner == nil }
+	if !published.Message.Durable && slices.ContainsFunc(backlogs, isLocal) {
+		p.responder.logSeen(send, true)
+	}
+}

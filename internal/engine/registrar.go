@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// registrar makes destinations, and enters them in the catalog and the routes.
+// It checks no limit and no permission: see resolver.
+type registrar struct {
+	settings  *Settings
+	ids       *idSource
+	memory    *memoryBudget
+	journal   *journal
+	catalog   *catalog
+	routes    *routeTable
+	returns   *returnPaths
+	standings *standings
+
+	newBacklog func() *backlog
+}
+
+// create makes any destination but a subscription.
+func (r *registrar) create(defined record.Definition, durable bool) *destination {
+	return r.logAndRegister(defined, terms{}, durable)
+}
+
+// createNamed makes a queue or a topic that a client or an operator has named.
+func (r *registrar) createNamed(kind broker.Kind, name string, standing record.Standing) *destination {
+	defined := record.Definition{Kind: kind, Name: name}
+	if kind == broker.Queue {
+		defined.Traits.Standing = standing
+	}
+	return r.create(defined, true)
+}
+
+func (r *registrar) createSubscription(defined record.Definition, agreed terms, durable bool) *subscription {
+	defined.Selector = agreed.filter.String()
+	defined.Traits = agreed.traits()
+	return r.logAndRegister(defined, agreed, durable).asBacklog().asSubscription()
+}
+
+// transitFor returns the transit queue of an address, made now if there is none.
+func (r *registrar) transitFor(kind broker.Kind, name string) *transitQueue {
+	found := r.catalog.transitFor(kind, name)
+	if found == nil {
+		found = r.create(record.Definition{Kind: broker.Relay, Name: transitName(kind, name), Topic: name, Carries: kind}, true).asBacklog()
+	}
+	return found.asTransit()
+}
+
+// laneFor returns the lane from a transit queue to a route, made now if there is none.
+func (r *registrar) laneFor(from *transitQueue, via *route) *backlog {
+	if known := from.lanes[via]; known != nil && !known.deleted {
+		return known
+	}
+	name := laneName(via.Name, from.carried())
+	found := r.catalog.backlogs[name]
+	if found == nil {
+		found = r.create(record.Definition{Kind: broker.Outbox, Name: name, Topic: from.Topic, Carries: from.Carries, Target: via.Name}, true).asBacklog()
+	}
+	from.lanes[via] = found
+	return found
+}
+
+func (r *registrar) logAndRegister(defined record.Definition, agreed terms, durable bool) *destination {
+	defined.ID = r.ids.next()
+	if durable {
+		created := record.Create{Definition: defined}
+		r.journal.append(created.Append(r.journal.begin()), true)
+	}
+	return r.register(defined, agreed, durable)
+}
+
+// restore registers a destination that an earlier run or another member created.
+func (r *registrar) restore(defined *record.Definition) (*destination, error) {
+	misnamed := defined.Kind == broker.Subscription && !strings.HasPrefix(defined.Name, defined.Topic+broker.GroupSeparator)
+	if defined.Kind == broker.AnyKind || defined.Kind > broker.Outbox || defined.Carries > broker.Topic || misnamed {
+		return nil, fmt.Errorf("the destination %q is of an unknown kind", defined.Name)
+	}
+	stored, err := storedTerms(defined)
+	if err != nil {
+		return nil, err
+	}
+	r.ids.observe(defined.ID)
+	restored := r.register(*defined, stored, true)
+	restored.stored = true
+	return restored, nil
+}
+
+// register makes a destination known by its id and its name. Only a subscription has terms.
+func (r *registrar) register(defined record.Definition, agreed terms, durable bool) *destination {
+	added := r.allocate(&defined)
+	added.Definition = defined
+	added.durable = durable
+	added.setPolicy(r.settings.Policy(added.address()))
+
+	r.memory.indexes += destinationBytes
+	r.catalog.version++
+	r.catalog.byID.Put(added.ID, added)
+	if added.carriesReplies() {
+		r.catalog.replyCarriers++
+	}
+	if b := added.asBacklog(); b != nil {
+		r.catalog.backlogs[b.Name] = b
+		r.assignRole(b, agreed)
+	} else {
+		r.catalog.topics[added.Name] = added.asTopic()
+	}
+	return added
+}
+
+// allocate returns an empty topic or backlog. A backlog may be a placeholder, with its browsers.
+func (r *registrar) allocate(defined *record.Definition) *destination {
+	if defined.Kind == broker.Topic {
+		return newTopic(new(Counters)).base()
+	}
+	made := r.catalog.placeholders.take(defined.Name)
+	if made == nil {
+		made = r.newBacklog()
+	}
+	made.queue.Pause(defined.Paused)
+	return made.base()
+}
+
+func (r *registrar) assignRole(b *backlog, agreed terms) {
+	switch b.Kind {
+	case broker.Subscription:
+		added := &subscription{backlog: b, terms: agreed}
+		b.role = added
+		r.catalog.subscribers.add(added)
+		if key := b.subscriptionKey(); key != "" {
+			r.catalog.jmsSubscriptions[key] = added
+		}
+		r.subscriptionsChanged(added)
+	case broker.Relay:
+		b.role = &transitQueue{backlog: b, lanes: map[*route]*backlog{}}
+	case broker.Outbox:
+		added := &Lane{Address: b.carried(), backlog: b, route: r.routeOf(b)}
+		b.role = added
+		added.route.addLane(added)
+	default:
+		added := &plainQueue{backlog: b}
+		b.role = added
+		if b.durable {
+			r.standings.set(added, b.Traits.Standing)
+		}
+	}
+}
+
+func (r *registrar) routeOf(lane *backlog) *route {
+	if lane.carriesReplies() {
+		return r.returns.routeTo(ownerOf(lane.Topic))
+	}
+	return r.routes.named(lane.Target)
+}
+
+// subscriptionsChanged renews the advert, which has the durable subscriptions of a broker that forwards.
+func (r *registrar) subscriptionsChanged(changed *subscription) {
+	if changed.durable && r.routes.network.Forwards() {
+		r.routes.ownNodeChanged()
+	}
+}
+
+// unregister frees the name of a destination that is being deleted.
+func (r *registrar) unregister(removed *destination) {
+	removed.deleted = true
+	r.catalog.version++
+	b := removed.asBacklog()
+	if b == nil {
+		delete(r.catalog.topics, removed.Name)
+		return
+	}
+	delete(r.catalog.backlogs, b.Name)
+	switch role := b.role.(type) {
+	case *subscription:
+		delete(r.catalog.jmsSubscriptions, b.subscriptionKey())
+		r.catalog.subscribers.remove(role)
+		r.subscriptionsChanged(role)
+	case *Lane:
+		role.route.removeLane(role)
+	case *plainQueue:
+		if b.durable {
+			r.catalog.unclaimed.Delete(b.ID)
+			r.routes.ownNodeChanged()
+		}
+	}
+}
+
+// applyDelete takes a destination out of the catalog for good, and returns it, or nil if there is none.
+func (r *registrar) applyDelete(id uint64) *destination {
+	removed, found := r.catalog.byID.Delete(id)
+	if !found {
+		return nil
+	}
+	if !removed.deleted {
+		r.unregister(removed)
+	}
+	if removed.carriesReplies() {
+		r.catalog.replyCarriers--
+	}
+	r.memory.indexes -= destinationBytes
+	removed.keys.release(r.memory)
+	return removed
+}
+
+// applyAmend puts a new filter or standing into a definition. The run that
+// appended the record has made the change itself already.
+func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
+	changed := r.catalog.backlogWithID(amend.Destination)
+	if changed == nil {
+		return nil
+	}
+	traits := amend.Traits
+	if !amend.HasTraits {
+		// Only an operator ever changed a JMS subscription's filter in place.
+		traits.ByOperator = changed.subscriptionKey() != ""
+	}
+	changed.Selector = amend.Selector
+	changed.Traits = traits
+	if live {
+		return nil
+	}
+	switch role := changed.role.(type) {
+	case *plainQueue:
+		r.standings.set(role, traits.Standing)
+	case *subscription:
+		stored, err := storedTerms(&changed.Definition)
+		if err != nil {
+			return err
+		}
+		r.catalog.subscribers.setTerms(role, stored)
+	}
+	return nil
+}

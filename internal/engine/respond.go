@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// responder answers the sends that are not stored.
+type responder struct {
+	counters *brokerCounters
+	journal  *journal
+	notifier *notifier
+
+	// Buffers.
+	seen record.Publication
+	view message.View
+}
+
+// refuse also keeps later sends from overtaking this one. The destination is nil if there is none.
+func (r *responder) refuse(send *submission, to *destination, cause *broker.Error) {
+	if to != nil {
+		to.counters.Refused++
+	}
+	producer := send.producer
+	switch {
+	case send.isInbound():
+		if cause.Passing() {
+			producer.inbound.stall = cause
+		}
+	case send.Transaction != nil:
+		send.Transaction.Fail(cause)
+	default:
+		producer.fences.raise(send, cause, &r.view)
+	}
+	r.abandonBlob(send)
+	r.notifier.refuse(producer.client, producer.link, send.Token, cause)
+}
+
+// confirmUnstored confirms a send that enters no backlog. One from another broker
+// is logged as seen, or its copy on another path could enter a subscription made meanwhile.
+func (r *responder) confirmUnstored(send *submission) {
+	if send.isInbound() {
+		r.logSeen(send, send.Durable)
+	}
+	r.confirmUnlogged(send)
+}
+
+// confirmUnlogged confirms a send of which nothing needs to be remembered.
+func (r *responder) confirmUnlogged(send *submission) {
+	r.abandonBlob(send)
+	r.notifier.confirmSend(send.producer, send.Token)
+}
+
+// dropReply confirms a message whose temporary destination is gone. Refusing it
+// would undo the responder's transaction, whose work would then run again for
+// nobody; and another broker has nobody to pass a refusal to.
+func (r *responder) dropReply(send *submission) {
+	r.counters.droppedReplies++
+	r.confirmUnstored(send)
+}
+
+// logSeen stores the number of another broker's message, apart from the message.
+func (r *responder) logSeen(send *submission, durable bool) {
+	send.claimNumber(&r.seen)
+	r.journal.append(r.seen.AppendSeen(r.journal.begin()), durable)
+}
+
+func (r *responder) abandonBlob(send *submission) {
+	if send.Blob != nil {
+		r.notifier.emit(send.producer.client, send.producer.link, Abandoned).Blob = send.Blob
+	}
+}

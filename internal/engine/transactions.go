@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// Begin opens a transaction for one of a client's sessions.
+func (e *Engine) Begin(client *Client, session uint64) *Transaction {
+	transaction := &Transaction{id: e.ids.next(), client: client, session: session}
+	client.transactions.Put(transaction.id, transaction)
+	return transaction
+}
+
+// Commit ends a transaction. It answers with Confirmed once all of it is
+// stored, or rolls it back and answers with Refused and the code RolledBack.
+func (e *Engine) Commit(transaction *Transaction, link any, token uint64) {
+	transaction.confirmation = answer{client: transaction.client, kind: Confirmed, link: link, token: token, count: 1}
+	e.transactions.commit(transaction)
+}
+
+// Rollback ends a transaction, and answers with Confirmed once what it consumed
+// is back in place. With a nil link it answers nothing.
+func (e *Engine) Rollback(transaction *Transaction, link any, token uint64) {
+	e.transactions.rollBack(transaction)
+	if link != nil {
+		e.notifier.answerWhenApplied(answer{client: transaction.client, kind: Confirmed, link: link, token: token, count: 1})
+	}
+}
+
+// transactions takes settlements into transactions, and ends transactions. What
+// their applied records do is in stagedSends.
+type transactions struct {
+	clock     *clock
+	ids       *idSource
+	memory    *memoryBudget
+	counters  *brokerCounters
+	journal   *journal
+	notifier  *notifier
+	blocked   *blockedSends
+	consumers *consumers
+
+	// Buffers.
+	record record.Commit
+	found  queue.Message
+}
+
+// enlist keeps a settlement until its transaction ends.
+func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Settlement) {
+	transaction, source := settlement.Transaction, consumer.source
+	if source.deleted {
+		return
+	}
+	source.wake()
+	var fault *broker.Error
+	settlement.Remarks, fault = boundRemarks(settlement.Remarks, source, position, t.memory)
+	transaction.Fail(fault)
+	accepts := settlement.Outcome == queue.Accept
+	if transaction.ended || !source.queue.Enlist(consumer.at, position, transaction.id, accepts, t.clock.now) {
+		transaction.Fail(broker.Refuse(broker.OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", source))
+		return
+	}
+	if accepts && source.policy.Limited() && source.queue.Lookup(position, &t.found) {
+		transaction.freed.add(source, t.found.Size)
+	}
+	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept, settlement.Remarks})
+	transaction.remarkMemory += settlement.Remarks.Memory()
+	t.memory.remarks += settlement.Remarks.Memory()
+}
+
+// commit is called again for a transaction whose blocked sends it has to wait for.
+func (t *transactions) commit(transaction *Transaction) {
+	transaction.committing = transaction.blocked > 0 && transaction.failure == nil
+	if transaction.committing {
+		return
+	}
+	entered := transaction.staged.backlogs()
+	for _, each := range entered {
+		// A subscriber or a requester may leave at any time, and that is no fault of the sender's.
+		if each.deleted && each.Kind != broker.Subscription && each.owner == nil {
+			transaction.Fail(broker.Refuse(broker.Deleted, "the %s was deleted", each))
+		}
+	}
+	confirmation := transaction.confirmation
+	if transaction.failure != nil {
+		t.rollBack(transaction)
+		cause := broker.Refuse(broker.RolledBack, "the transaction was rolled back: %s", transaction.failure)
+		t.notifier.refuse(transaction.client, confirmation.link, confirmation.token, cause)
+		return
+	}
+	t.end(transaction)
+	if transaction.sends > 0 || len(transaction.taken) > 0 {
+		t.logCommit(transaction, entered)
+		t.settleTaken(transaction)
+	}
+	t.notifier.answerWhenApplied(confirmation)
+}
+
+func (t *transactions) logCommit(transaction *Transaction, entered []*backlog) {
+	commit := &t.record
+	*commit = record.Commit{
+		Transaction: transaction.id, FirstPosition: t.ids.reserve(transaction.sends), Time: t.clock.now, Sends: transaction.sends,
+		Repeats: commit.Repeats[:0], Marked: commit.Marked[:0], Removals: commit.Removals[:0],
+	}
+	for _, each := range transaction.keys {
+		if each.owner.keys.has(each.key) {
+			each.owner.counters.Duplicates++
+			commit.Repeats.Add(each.index)
+		}
+		each.owner.keys.claim(each.key)
+	}
+	for _, each := range entered {
+		if each.deleted && each.owner != nil {
+			t.counters.droppedReplies += uint64(transaction.staged[each].messages)
+		}
+		if each.expectsDelivery() {
+			commit.Marked.Add(each.ID)
+		}
+	}
+	removesDurable := t.addRemovals(commit, transaction.taken)
+	t.journal.append(commit.Append(t.journal.begin()), transaction.durable || removesDurable)
+}
+
+// addRemovals commits the accepted messages in their queues, and reports whether
+// any is durable. Neighbours from one backlog share a removal.
+func (t *transactions) addRemovals(commit *record.Commit, taken []takenMessage) (durable bool) {
+	var current *record.Removal
+	for _, each := range taken {
+		source := each.consumer.source
+		if current != nil && current.Queue != source.ID {
+			current = nil
+		}
+		if each.outcome != queue.Accept || source.deleted {
+			continue
+		}
+		if current == nil {
+			current = commit.AddRemoval()
+			current.Queue = source.ID
+			current.Reason = queue.Acknowledged
+		}
+		current.Positions.Add(each.position)
+		if source.queue.Commit(each.consumer.at, each.position, t.clock.now) {
+			durable = true
+		}
+		source.wake()
+	}
+	return durable
+}
+
+// settleTaken does what follows the commit's record for each message that was settled.
+func (t *transactions) settleTaken(transaction *Transaction) {
+	for _, each := range transaction.taken {
+		switch source := each.consumer.source; {
+		case source.deleted:
+		case each.outcome == queue.Accept:
+			source.host.noteSuccessor(each.position)
+		default:
+			source.queue.Unenlist(each.consumer.at, each.position, false)
+			each.consumer.settleInQueue(each.position, &Settlement{Outcome: each.outcome, Bar: each.bar, Remarks: each.remarks}, t.clock.now)
+			source.wake()
+		}
+	}
+}
+
+func (t *transactions) rollBack(transaction *Transaction) {
+	if transaction.ended {
+		return
+	}
+	t.discard(transaction)
+	for _, each := range transaction.taken {
+		source := each.consumer.source
+		if source.deleted {
+			continue
+		}
+		source.queue.Unenlist(each.consumer.at, each.position, true)
+		source.wake()
+		if !each.kept || each.consumer.closed {
+			t.consumers.settle(each.consumer, each.position, Settlement{Outcome: queue.Fail})
+		}
+	}
+	transaction.taken = nil
+	for _, consumer := range transaction.client.consumers.All() {
+		if consumer.session == transaction.session {
+			consumer.at.Excuse()
+		}
+	}
+}
+
+// abandon ends the transaction of a client that is leaving, and returns the
+// consumers that now have its messages back.
+func (t *transactions) abandon(transaction *Transaction, how Departure) []*Consumer {
+	t.discard(transaction)
+	return transaction.giveBack(nil, how == Orderly)
+}
+
+// discard ends a transaction, and drops its sends.
+func (t *transactions) discard(transaction *Transaction) {
+	transaction.committing = false
+	isOwn := func(send *submission) bool { return send.Transaction == transaction }
+	t.blocked.refuse(isOwn, broker.Refuse(broker.RolledBack, "the transaction was rolled back"))
+	t.end(transaction)
+	if transaction.sends > 0 {
+		discard := record.Discard{Transaction: transaction.id}
+		t.journal.append(discard.Append(t.journal.begin()), transaction.durable)
+	}
+}
+
+func (t *transactions) end(transaction *Transaction) {
+	transaction.ended = true
+	transaction.client.transactions.Delete(transaction.id)
+	t.memory.remarks -= transaction.remarkMemory
+	for each, staged := range transaction.staged {
+		each.staging = each.staging.minus(staged)
+	}
+}

@@ -1,0 +1,132 @@
+package engine
+
+import "github.com/towline-mq/towline/internal/record"
+
+// Engine is one broker's state.
+type Engine struct {
+	Options
+
+	// What most parts are built on.
+	clock     *clock
+	ids       *idSource
+	memory    *memoryBudget
+	counters  *brokerCounters
+	journal   *journal
+	notifier  *notifier
+	scheduler *scheduler
+
+	// Destinations.
+	catalog       *catalog
+	registrar     *registrar
+	resolver      *resolver
+	subscriptions *subscriptions
+	temporaries   *temporaries
+	deleter       *deleter
+	dismantler    *dismantler
+
+	// Clients and their messages.
+	clientIDs    clientIDs
+	publisher    *publisher
+	blocked      *blockedSends
+	sources      *sources
+	consumers    *consumers
+	transactions *transactions
+	dispatcher   *dispatcher
+	mover        *mover
+	purger       *purger
+
+	// Other brokers.
+	routes     *routeTable
+	returns    *returnPaths
+	advertiser *advertiser
+	receiver   *routeReceiver
+
+	// The store's side.
+	applier      *applier
+	checkpointer *checkpointer
+}
+
+// New returns an empty engine. The store's Load fills it, and Start opens it.
+//
+// A part is handed only parts that were made before it. Four calls go the other
+// way, and each of those is a function that is set at the end.
+func New(options Options) *Engine {
+	e := &Engine{Options: options, clientIDs: clientIDs{}}
+	settings, logger, bodies := &e.Settings, e.Logger, e.Store
+
+	clock, ids, counters := new(clock), new(idSource), new(brokerCounters)
+	memory := &memoryBudget{limit: &e.Memory}
+	journal := &journal{store: bodies}
+	notifier := &notifier{journal: journal}
+	scheduler := new(scheduler)
+	catalog := newCatalog()
+
+	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, name: e.Name, byName: map[string]*route{}}
+	returns := &returnPaths{settings: settings, clock: clock, catalog: catalog, routes: routes, origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{}}
+	series := &seriesTable{memory: memory, returns: returns, all: map[seriesKey]*series{}}
+	trails := record.Trails{}
+	advertiser := &advertiser{ids: ids, notifier: notifier, scheduler: scheduler, catalog: catalog, routes: routes, returns: returns}
+	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
+	planner := &planner{catalog: catalog, routes: routes, returns: returns, standings: standings}
+
+	registrar := &registrar{settings: settings, ids: ids, memory: memory, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
+	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
+	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
+	hosts := &hosts{store: bodies, logger: logger, memory: memory, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
+	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
+
+	responder := &responder{counters: counters, journal: journal, notifier: notifier}
+	blocked := &blockedSends{memory: memory, responder: responder}
+	publisher := &publisher{
+		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked,
+		matcher:   matcher{subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
+		admission: admission{store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
+	}
+	receiver := &routeReceiver{
+		logger: logger, clock: clock, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,
+		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher,
+	}
+
+	consumers := &consumers{logger: logger, clock: clock, ids: ids, memory: memory, notifier: notifier, placeholders: catalog.placeholders}
+	transactions := &transactions{clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers}
+	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver, responder: responder, blocked: blocked}
+	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
+	subscriptions := &subscriptions{logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
+	sources := &sources{catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
+	dispatcher := &dispatcher{
+		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers,
+		lanes: laneKeeper{clock: clock, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
+		forwarder: forwarder{
+			clock: clock, ids: ids, journal: journal, scheduler: scheduler, catalog: catalog, routes: routes,
+			series: series, planner: planner, registrar: registrar, mover: mover, caps: caps,
+		},
+		handover: handover{logger: logger, standings: standings, registrar: registrar, mover: mover, deleter: deleter},
+	}
+
+	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler}
+	placer := &placer{store: bodies, ids: ids, memory: memory, catalog: catalog, series: series}
+	staged := &stagedSends{store: bodies, ids: ids, memory: memory, catalog: catalog, placer: placer, byTransaction: map[uint64]record.StagedSends{}}
+	applier := &applier{
+		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
+		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged,
+	}
+	checkpointer := &checkpointer{store: bodies, ids: ids, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
+
+	registrar.newBacklog = hosts.newBacklog
+	returns.evict = consumers.evictAll
+	consumers.delete = deleter.delete
+	blocked.commit = transactions.commit
+
+	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
+	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
+	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions
+	e.temporaries, e.deleter, e.dismantler = temporaries, deleter, dismantler
+	e.publisher, e.blocked, e.sources, e.consumers = publisher, blocked, sources, consumers
+	e.transactions, e.dispatcher, e.mover, e.purger = transactions, dispatcher, mover, &purger{notifier: notifier}
+	e.routes, e.returns, e.advertiser, e.receiver = routes, returns, advertiser, receiver
+	e.applier, e.checkpointer = applier, checkpointer
+
+	routes.setIdentity(bodies.Identity())
+	routes.configure()
+	return e
+}
