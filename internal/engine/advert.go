@@ -48,11 +48,8 @@ func (a *advertiser) unwatch(client *Client) {
 	a.watchers = slices.DeleteFunc(a.watchers, func(each watcher) bool { return each.client == client })
 }
 
-// announce tells the watchers of a change, and has waiting messages planned again.
+// announce tells the watchers of the routes' unannounced changes, and has waiting messages planned again.
 func (a *advertiser) announce() {
-	if !a.routes.unannounced {
-		return
-	}
 	a.returns.refresh()
 	a.routes.unannounced = false
 	for _, each := range a.watchers {

@@ -53,6 +53,8 @@ func (b *blockedSends) add(send *submission, to *destination) {
 	}
 }
 
+func (b *blockedSends) exist() bool { return len(b.destinations) > 0 }
+
 // offerFunc stores or answers a send, unless it must go on waiting.
 type offerFunc func(send *submission, to *destination) (done bool)
 

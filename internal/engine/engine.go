@@ -90,8 +90,12 @@ func (e *Engine) Step() {
 		e.journal.closeList()
 		e.Store.ApplyVolatile()
 		e.notifier.releaseApplied()
-		e.advertiser.announce()
-		e.publisher.retryBlocked()
+		if e.routes.unannounced {
+			e.advertiser.announce()
+		}
+		if e.blocked.exist() {
+			e.blocked.retry(e.publisher.offer)
+		}
 		if !e.scheduler.hasWork() {
 			break
 		}
@@ -116,7 +120,7 @@ func (e *Engine) Busy() bool {
 // Urgent reports whether anything waits for the next flush. If not, the flush
 // may be put off briefly, so that a sync for acknowledgements alone does not
 // stand in the way of the next send's.
-func (e *Engine) Urgent() bool { return e.journal.isAwaited() || len(e.blocked.destinations) > 0 }
+func (e *Engine) Urgent() bool { return e.journal.isAwaited() || e.blocked.exist() }
 
 // NextTimer returns when Step must be called at the latest, or queue.Never.
 func (e *Engine) NextTimer() int64 { return e.scheduler.nextTimer() }

@@ -93,7 +93,8 @@ func (r *routeReceiver) receive(send *submission) {
 // readHeader gives a send its hop and its times, or returns why it is refused unseen.
 func (r *routeReceiver) readHeader(send *submission) *broker.Error {
 	hop, err := record.DecodeHeader(send.Route, r.trails)
-	switch stall := send.producer.inbound.stall; {
+	stall := send.producer.inbound.stall
+	switch {
 	case stall != nil:
 		return stall
 	case send.Fault != nil:
@@ -165,7 +166,8 @@ func (r *routeReceiver) accept(send *submission) {
 
 // destinationOf returns neither only for a reply whose temporary destination is gone.
 func (r *routeReceiver) destinationOf(send *submission) (*destination, *broker.Error) {
-	switch producer := send.producer; {
+	producer := send.producer
+	switch {
 	case producer.inbound.replies:
 		return r.replyDestination(send)
 	case producer.address.Kind == broker.Topic:

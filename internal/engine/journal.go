@@ -91,22 +91,25 @@ func (j *journal) addToList(head listHead, position uint64, awaited bool) {
 
 // closeList appends the open list, if there is one.
 func (j *journal) closeList() {
-	list := &j.list
-	if len(list.positions) == 0 {
-		return
+	if len(j.list.positions) > 0 {
+		j.appendList()
 	}
+}
+
+func (j *journal) appendList() {
+	list := &j.list
 	data := list.encode(j.buffer[:0])
 	j.noteAppended(data, j.store.Append(data, list.durable), list.durable)
 	if list.awaited {
 		j.awaited = j.appended
 	}
-	*list = openList{positions: list.positions[:0]}
+	list.awaited = false
+	list.positions = list.positions[:0]
 }
 
 func (l *openList) encode(buffer []byte) []byte {
 	if l.change == removal {
-		removed := record.Removal{Queue: l.queue, Reason: l.reason, Positions: l.positions}
-		return removed.Append(buffer)
+		return (&record.Removal{Queue: l.queue, Reason: l.reason, Positions: l.positions}).Append(buffer)
 	}
 	marks := record.Marks{Queue: l.queue, Clear: l.change == unmark, Final: l.change == finalMark, Positions: l.positions}
 	return marks.Append(buffer)

@@ -12,6 +12,18 @@ func without[T comparable](items []T, unwanted T) []T {
 	return slices.DeleteFunc(items, func(each T) bool { return each == unwanted })
 }
 
+// appendZero adds an item to be filled in where it lies, which saves copying a large one.
+func appendZero[T any](items *[]T) *T {
+	count := len(*items)
+	if count == cap(*items) {
+		*items = slices.Grow(*items, 1)
+	}
+	*items = (*items)[:count+1]
+	var zero T
+	(*items)[count] = zero
+	return &(*items)[count]
+}
+
 // takeFirst removes a list's first item, and leaves no reference to it behind.
 func takeFirst[T any](items *[]*T) *T {
 	first := (*items)[0]

@@ -44,8 +44,10 @@ func (n *notifier) emit(client *Client, link any, kind EventKind) *Event {
 	if len(client.events) == 0 {
 		n.touched = append(n.touched, client)
 	}
-	client.events = append(client.events, Event{Kind: kind, Link: link})
-	return &client.events[len(client.events)-1]
+	event := appendZero(&client.events)
+	event.Kind = kind
+	event.Link = link
+	return event
 }
 
 // refuse answers a send or a commit with Refused.
@@ -58,7 +60,7 @@ func (n *notifier) refuse(client *Client, link any, token uint64, cause *broker.
 
 // answerWhenApplied gives an answer once all that has been decided is applied.
 func (n *notifier) answerWhenApplied(given answer) {
-	n.waiting = append(n.waiting, waiter{sequence: n.journal.await(), answer: given})
+	n.wait().answer = given
 }
 
 // confirmSend is answerWhenApplied for a send. Consecutive tokens share an event.
@@ -73,7 +75,12 @@ func (n *notifier) confirmSend(producer *Producer, token uint64) {
 			return
 		}
 	}
-	n.answerWhenApplied(answer{client: producer.client, kind: Confirmed, link: producer.link, token: token, count: 1})
+	added := n.wait()
+	added.client = producer.client
+	added.kind = Confirmed
+	added.link = producer.link
+	added.token = token
+	added.count = 1
 }
 
 // emitInOrder is emit for a consumer: the event goes behind any that are held. With
@@ -95,7 +102,14 @@ func (n *notifier) emitInOrder(consumer *Consumer, kind EventKind, needsRecord b
 }
 
 func (n *notifier) resumeWhenApplied(consumer *Consumer) {
-	n.waiting = append(n.waiting, waiter{sequence: n.journal.await(), consumer: consumer})
+	n.wait().consumer = consumer
+}
+
+// wait adds a waiter for all that has been decided. The caller fills in the rest at once.
+func (n *notifier) wait() *waiter {
+	added := appendZero(&n.waiting)
+	added.sequence = n.journal.await()
+	return added
 }
 
 // canRelease reports whether releaseApplied has work.
@@ -105,6 +119,9 @@ func (n *notifier) canRelease() bool {
 
 // releaseApplied emits all that waited for records which are now applied.
 func (n *notifier) releaseApplied() {
+	if !n.canRelease() {
+		return
+	}
 	released := 0
 	for ; released < len(n.waiting) && n.journal.isApplied(n.waiting[released].sequence); released++ {
 		due := &n.waiting[released]

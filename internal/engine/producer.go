@@ -101,7 +101,8 @@ func errProducerClosed() *broker.Error {
 // destination is full and blocks, it answers neither.
 func (e *Engine) Send(producer *Producer, send *Send) {
 	producer.sent++
-	submitted := submission{Send: *send, producer: producer, serial: producer.sent}
+	submitted := submission{producer: producer, serial: producer.sent}
+	submitted.Send = *send
 	submitted.Durable = send.Durable || e.Replicated
 	if submitted.isInbound() {
 		e.receiver.receive(&submitted)

@@ -90,9 +90,6 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 	}
 }
 
-// retryBlocked offers the blocked sends again.
-func (p *publisher) retryBlocked() { p.blocked.retry(p.offer) }
-
 // offer stores or answers a send, unless it must wait for room.
 func (p *publisher) offer(send *submission, to *destination) (done bool) {
 	var claim record.KeyClaim
@@ -151,10 +148,15 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 func (p *publisher) describe(published *record.Publication, send *submission, backlogs []*backlog) {
 	now := p.clock.now
 	described := &published.Message
-	*described = queue.Message{
-		Position: p.ids.next(), Size: send.Size, Arrived: now, Expires: send.Expires, Priority: min(send.Priority, 9),
-		Group: send.Group, Ordering: send.Ordering, ClosesGroup: send.ClosesGroup && len(send.Group) > 0,
-	}
+	*described = queue.Message{}
+	described.Position = p.ids.next()
+	described.Size = send.Size
+	described.Arrived = now
+	described.Expires = send.Expires
+	described.Priority = min(send.Priority, 9)
+	described.Group = send.Group
+	described.ClosesGroup = send.ClosesGroup && len(send.Group) > 0
+	described.Ordering = send.Ordering
 	if send.Due > now {
 		described.Attempts.Due = send.Due
 	}

@@ -41,7 +41,8 @@ func (r *routeReceiver) replyDestination(send *submission) (*destination, *broke
 	if replyLaneOf(name) != lane {
 		return nil, broker.Refuse(broker.Malformed, "the reply does not name a temporary destination of its lane")
 	}
-	switch owner := ownerOf(lane); {
+	owner := ownerOf(lane)
+	switch {
 	case owner == tagOf(r.routes.self):
 		if r.view.Expiry(r.clock.now) == 0 {
 			send.Expires = 0 // it had only the lifetime of a reply on its way

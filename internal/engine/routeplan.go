@@ -51,7 +51,8 @@ func (p *planner) planTransit(transit *transitQueue, from *topology.Trail) *rout
 func (p *planner) makePlan(kind broker.Kind, name string, from *topology.Trail) *routePlan {
 	var plan topology.Plan
 	var routes []*route
-	switch network := p.routes.network; {
+	network := p.routes.network
+	switch {
 	case kind == broker.Topic:
 		plan = network.PlanTopic(name, from)
 	case IsReplyLane(name):

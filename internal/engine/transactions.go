@@ -151,7 +151,8 @@ func (t *transactions) addRemovals(commit *record.Commit, taken []takenMessage) 
 // settleTaken does what follows the commit's record for each message that was settled.
 func (t *transactions) settleTaken(transaction *Transaction) {
 	for _, each := range transaction.taken {
-		switch source := each.consumer.source; {
+		source := each.consumer.source
+		switch {
 		case source.deleted:
 		case each.outcome == queue.Accept:
 			source.host.noteSuccessor(each.position)

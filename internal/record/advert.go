@@ -73,7 +73,7 @@ var errBadAdvert = errors.New("the target's description of its network is malfor
 
 // DecodeNodes reads an advert, which has at least one node.
 func DecodeNodes(advert []byte) (nodes topology.Nodes, err error) {
-	d := decoder{rest: advert}
+	d := decoder{data: advert}
 	for d.more() || len(nodes) == 0 {
 		read := d.bareNode()
 		switch {

@@ -95,10 +95,10 @@ func (c *Counter) Decode(block []byte) error {
 // EachKey visits the keys of a BlockKeys.
 func EachKey(block []byte, visit func(DuplicateKey)) error {
 	d := fieldsOf(block)
-	if len(d.rest)%len(DuplicateKey{}) != 0 {
+	if len(d.rest())%len(DuplicateKey{}) != 0 {
 		return ErrShort
 	}
-	for key := range slices.Chunk(d.rest, len(DuplicateKey{})) {
+	for key := range slices.Chunk(d.rest(), len(DuplicateKey{})) {
 		visit(DuplicateKey(key))
 	}
 	return d.err
@@ -109,7 +109,9 @@ func EachMessage(block []byte, visit func(*queue.Message)) error {
 	d := fieldsOf(block)
 	var each queue.Message
 	for d.more() {
-		d.description(&each)
+		previous := predecessorOf(&each)
+		each = queue.Message{}
+		d.description(&each, previous)
 		if d.err == nil {
 			each.Durable = true
 			visit(&each)

@@ -62,15 +62,15 @@ func (w *CheckpointWriter) Destination(definition *Definition, keys []DuplicateK
 
 // Messages writes a queue's messages, in order, and then their remarks.
 func (w *CheckpointWriter) Messages(messages iter.Seq[*queue.Message]) {
-	var previous queue.Message
+	var previous predecessor
 	var remarked []Remarked
 	block := w.begin(BlockMessages)
 	for each := range messages {
 		if each.Attempts.Remarks != nil {
 			remarked = append(remarked, Remarked{each.Position, each.Attempts.Remarks})
 		}
-		block = block.description(each, &previous)
-		previous.Position, previous.Arrived = each.Position, each.Arrived
+		block = block.description(each, previous)
+		previous = predecessorOf(each)
 		if len(block) < BlockSize {
 			continue
 		}
@@ -79,7 +79,7 @@ func (w *CheckpointWriter) Messages(messages iter.Seq[*queue.Message]) {
 			return
 		}
 		block = w.begin(BlockMessages)
-		previous = queue.Message{}
+		previous = predecessor{}
 	}
 	w.write(block)
 	w.writeRemarks(remarked)

@@ -21,13 +21,23 @@ const (
 	knownBits    = 1<<11 - 1
 )
 
-// description writes the position and the arrival as distances from those of
-// previous, so that a checkpoint spends a byte on each.
-func (e encoder) description(m, previous *queue.Message) encoder {
+// predecessor is what a description takes from the one before it in a block. Its
+// position and arrival are distances from these, so that a checkpoint spends a
+// byte on each. A description that stands alone has the zero predecessor.
+type predecessor struct {
+	position uint64
+	arrived  int64
+	origin   *queue.Origin
+}
+
+func predecessorOf(m *queue.Message) predecessor { return predecessor{m.Position, m.Arrived, m.Origin} }
+
+func (e encoder) description(m *queue.Message, previous predecessor) encoder {
+	attempted := m.Attempts != queue.Attempts{}
 	e = e.number(uint64(m.Priority) | bit(m.Marked, hasMark) | bit(m.Expires != 0, hasExpiry) |
 		bit(len(m.Group) > 0, hasGroup) | bit(len(m.Ordering) > 0, hasOrdering) |
-		bit(m.Attempts != queue.Attempts{}, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup))
-	e = e.number(m.Position - previous.Position).signed(m.Arrived/1000 - previous.Arrived/1000).signed(m.Size)
+		bit(attempted, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup))
+	e = e.number(m.Position - previous.position).signed(m.Arrived/1000 - previous.arrived/1000).signed(m.Size)
 	if m.Expires != 0 {
 		e = e.signed(m.Expires)
 	}
@@ -37,7 +47,7 @@ func (e encoder) description(m, previous *queue.Message) encoder {
 	if len(m.Ordering) > 0 {
 		e = e.bytes(m.Ordering)
 	}
-	if m.Attempts != (queue.Attempts{}) {
+	if attempted {
 		e = e.attempts(m.Attempts)
 	}
 	if m.Origin != nil {
@@ -46,18 +56,19 @@ func (e encoder) description(m, previous *queue.Message) encoder {
 	return e
 }
 
-// description reads into m, which holds the previous message or zero.
-func (d *decoder) description(m *queue.Message) {
+// description reads into m, which must be zero.
+func (d *decoder) description(m *queue.Message, previous predecessor) {
 	flags := d.number()
 	if flags > knownBits || flags&priorityBits > 9 {
 		d.fail(fmt.Errorf("a message has the unknown flags %#x", flags))
 		return
 	}
-	previousOrigin := m.Origin
-	*m = queue.Message{
-		Position: m.Position + d.number(), Arrived: m.Arrived + d.signed()*1000, Size: d.signed(),
-		Priority: uint8(flags & priorityBits), Marked: flags&hasMark != 0, ClosesGroup: flags&closesGroup != 0,
-	}
+	m.Priority = uint8(flags & priorityBits)
+	m.Marked = flags&hasMark != 0
+	m.ClosesGroup = flags&closesGroup != 0
+	m.Position = previous.position + d.number()
+	m.Arrived = previous.arrived + d.signed()*1000
+	m.Size = d.signed()
 	if flags&hasExpiry != 0 {
 		m.Expires = d.signed()
 	}
@@ -71,7 +82,7 @@ func (d *decoder) description(m *queue.Message) {
 		m.Attempts = d.attempts()
 	}
 	if flags&hasOrigin != 0 {
-		m.Origin = d.origin(previousOrigin)
+		m.Origin = d.origin(previous.origin)
 	}
 }
 

@@ -68,7 +68,9 @@ func bit(set bool, value uint64) uint64 {
 
 // decoder reads what an encoder wrote. After a fault every read gives zero.
 type decoder struct {
-	rest []byte
+	data []byte
+	// read counts the bytes of data that have been read.
+	read int
 	err  error
 }
 
@@ -77,30 +79,35 @@ func fieldsOf(data []byte) decoder {
 	if len(data) == 0 {
 		return decoder{err: ErrShort}
 	}
-	return decoder{rest: data[1:]}
+	return decoder{data: data, read: 1}
 }
 
-func (d *decoder) more() bool { return len(d.rest) > 0 }
+func (d *decoder) rest() []byte { return d.data[d.read:] }
+func (d *decoder) more() bool   { return d.read < len(d.data) }
 
 func (d *decoder) fail(cause error) {
-	d.rest = nil
+	d.read = len(d.data)
 	if d.err == nil {
 		d.err = cause
 	}
 }
 
-func (d *decoder) number() uint64 {
-	if rest := d.rest; len(rest) > 0 && rest[0] < 0x80 {
-		d.rest = rest[1:]
-		return uint64(rest[0])
+// number does what binary.Uvarint does, in place, since every message needs a dozen.
+func (d *decoder) number() (value uint64) {
+	data := d.data
+	for at, shift := d.read, uint(0); at < len(data); at, shift = at+1, shift+7 {
+		next := data[at]
+		if shift == 63 && next > 1 {
+			break
+		}
+		value |= uint64(next&0x7f) << (shift & 63)
+		if next < 0x80 {
+			d.read = at + 1
+			return value
+		}
 	}
-	value, length := binary.Uvarint(d.rest)
-	if length <= 0 {
-		d.fail(ErrShort)
-		return 0
-	}
-	d.rest = d.rest[length:]
-	return value
+	d.fail(ErrShort)
+	return 0
 }
 
 func (d *decoder) signed() int64 { return int64(d.number()) }
@@ -109,13 +116,13 @@ func (d *decoder) text() string  { return string(d.bytes()) }
 
 func (d *decoder) bytes() []byte {
 	length := d.number()
-	if length > uint64(len(d.rest)) {
+	rest := d.rest()
+	if length > uint64(len(rest)) {
 		d.fail(ErrShort)
 		return nil
 	}
-	value := d.rest[:length:length]
-	d.rest = d.rest[length:]
-	return value
+	d.read += int(length)
+	return rest[:length:length]
 }
 
 func (d *decoder) texts() (values []string) {
@@ -126,11 +133,11 @@ func (d *decoder) texts() (values []string) {
 }
 
 func (d *decoder) broker() (id topology.BrokerID) {
-	if len(d.rest) < len(id) {
+	if len(d.rest()) < len(id) {
 		d.fail(ErrShort)
 		return id
 	}
-	d.rest = d.rest[copy(id[:], d.rest):]
+	d.read += copy(id[:], d.rest())
 	return id
 }
 

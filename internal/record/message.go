@@ -22,7 +22,9 @@ func (e encoder) removal(r *Removal) encoder {
 }
 
 func (d *decoder) removal(r *Removal) {
-	*r = Removal{Queue: d.number(), Reason: d.reason(), Positions: d.spans(r.Positions)}
+	r.Queue = d.number()
+	r.Reason = d.reason()
+	r.Positions = d.spans(r.Positions)
 }
 
 // Marks says that messages may have been delivered, or with Clear that their
@@ -47,7 +49,10 @@ func (r *Marks) Append(buffer []byte) []byte {
 
 func (r *Marks) Decode(data []byte) error {
 	d := fieldsOf(data)
-	*r = Marks{Clear: KindOf(data) == KindUnmark, Queue: d.number(), Final: d.number() == 1, Positions: d.spans(r.Positions)}
+	r.Clear = KindOf(data) == KindUnmark
+	r.Queue = d.number()
+	r.Final = d.number() == 1
+	r.Positions = d.spans(r.Positions)
 	return d.err
 }
 
@@ -107,12 +112,12 @@ type Transfer struct {
 
 func (r *Transfer) Append(buffer []byte) []byte {
 	e := begin(buffer, KindTransfer).number(r.From).number(r.Position).number(uint64(r.Reason)).number(r.To)
-	return e.hop(r.Hop).description(&r.Message, &queue.Message{})
+	return e.hop(r.Hop).description(&r.Message, predecessor{})
 }
 
 func (r *Transfer) Decode(data []byte, known Trails) error {
 	d := fieldsOf(data)
 	*r = Transfer{From: d.number(), Position: d.number(), Reason: d.reason(), To: d.number(), Hop: d.hop(known)}
-	d.description(&r.Message)
+	d.description(&r.Message, predecessor{})
 	return d.err
 }

@@ -55,7 +55,7 @@ func (p *Publication) Decode(data []byte, known Trails) error {
 }
 
 func (e encoder) publication(p *Publication) encoder {
-	e = e.description(&p.Message, &queue.Message{}).flag(p.Message.Durable).number(p.Claim.Owner)
+	e = e.description(&p.Message, predecessor{}).flag(p.Message.Durable).number(p.Claim.Owner)
 	if p.Claim.Owner != 0 {
 		e = e.number(uint64(p.Claim.Window)).bytes(p.Claim.Key[:])
 	}
@@ -72,9 +72,10 @@ func (e encoder) publication(p *Publication) encoder {
 
 func (d *decoder) publication(p *Publication, known Trails) {
 	p.Message = queue.Message{}
-	d.description(&p.Message)
+	d.description(&p.Message, predecessor{})
 	p.Message.Durable = d.flag()
-	p.Claim = KeyClaim{Owner: d.number()}
+	p.Claim = KeyClaim{}
+	p.Claim.Owner = d.number()
 	if p.Claim.Owner != 0 {
 		p.Claim.Window = int(d.number())
 		copy(p.Claim.Key[:], d.bytes())
@@ -86,7 +87,8 @@ func (d *decoder) publication(p *Publication, known Trails) {
 	}
 	p.RoutedKind = broker.Kind(d.number())
 	if p.RoutedKind == broker.AnyKind {
-		p.RoutedName, p.Hop = nil, Hop{}
+		p.RoutedName = nil
+		p.Hop = Hop{}
 		return
 	}
 	p.RoutedName = d.bytes()

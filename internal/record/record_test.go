@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"math"
 	"reflect"
@@ -216,5 +217,21 @@ func TestStagedSendsGiveBackEachIndexAndPublication(t *testing.T) {
 	})
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNumbersAreVarintsOfUpTo64Bits(t *testing.T) {
+	var read record.Start
+	for bits := range 65 {
+		number := uint64(1)<<bits - 1
+		if err := read.Decode(binary.AppendUvarint([]byte{1}, number)); err != nil || read.FirstID != number {
+			t.Errorf("%d reads as %d, %v", number, read.FirstID, err)
+		}
+	}
+	for _, last := range []string{"02", "8100"} {
+		data, _ := hex.DecodeString("01" + strings.Repeat("ff", 9) + last)
+		if err := read.Decode(data); err == nil {
+			t.Errorf("%x reads as %d", data, read.FirstID)
+		}
 	}
 }

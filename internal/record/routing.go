@@ -39,7 +39,7 @@ func (d *decoder) trail(known Trails) *topology.Trail {
 	if found := known[string(encoded)]; found != nil || len(encoded) == 0 {
 		return found
 	}
-	fields := decoder{rest: encoded}
+	fields := decoder{data: encoded}
 	read := topology.Trail{Host: fields.broker(), Path: fields.brokers()}
 	for range read.Path {
 		read.Names = append(read.Names, fields.text())
@@ -75,7 +75,7 @@ func (h Hop) AppendHeader(buffer []byte) []byte { return encoder(buffer).hop(h) 
 
 // DecodeHeader reads a route header.
 func DecodeHeader(header []byte, known Trails) (Hop, error) {
-	d := decoder{rest: header}
+	d := decoder{data: header}
 	read := d.hop(known)
 	return read, d.err
 }
@@ -176,7 +176,7 @@ func AppendPath(list []byte, path []topology.BrokerID) []byte { return encoder(l
 
 // DecodePaths reads a list of return paths.
 func DecodePaths(list []byte) (paths [][]topology.BrokerID, err error) {
-	d := decoder{rest: list}
+	d := decoder{data: list}
 	for d.more() {
 		path := d.brokers()
 		if d.err != nil || len(path) == 0 || len(path) >= topology.MaxHops {

@@ -32,12 +32,12 @@ type StagedSends []byte
 func (s StagedSends) With(stage []byte) StagedSends {
 	d := fieldsOf(stage)
 	d.number()
-	return append(s, d.rest...)
+	return append(s, d.rest()...)
 }
 
 // Each reads the sends one by one into p, and visits each one's index.
 func (s StagedSends) Each(p *Publication, visit func(index uint64)) {
-	d := decoder{rest: s}
+	d := decoder{data: s}
 	for d.more() {
 		index := d.number()
 		d.publication(p, nil)
