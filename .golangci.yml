@@ -46,8 +46,10 @@ linters:
     #
     #   cli
     #   the root package      client
-    #   route, cluster
-    #   gateway, admin
+    #   route
+    #   front ends, cluster
+    #   listener, admin
+    #   gateway
     #   core                  config
     #   engine, replica       auth, transport
     #   record
@@ -146,10 +148,10 @@ linters:
           files: ["**/internal/cluster/**", "!$test"]
           deny: *upward
           allow:
-            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/admin/api
-            - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/core
+            - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/listener
             - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/transport
@@ -158,6 +160,7 @@ linters:
           files: ["**/internal/core/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/engine
@@ -168,51 +171,84 @@ linters:
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/topology
-        listeners:
+        # The gateway knows no wire format but the stored one, and only the core knows of the engine.
+        gateway:
           list-mode: lax
-          files: ["**/internal/gateway/**", "**/internal/admin/**", "!$test"]
+          files: ["**/internal/gateway/**", "!$test"]
           deny: *upward
           allow:
-            - github.com/towline-mq/towline/internal/broker
-            - github.com/towline-mq/towline/internal/admin/
-            - github.com/towline-mq/towline/internal/config
-            - github.com/towline-mq/towline/internal/replica
-            - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/auth
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/core
-            - github.com/towline-mq/towline/internal/engine
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
-            - github.com/towline-mq/towline/internal/ordered
+            - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/store
+            - github.com/towline-mq/towline/internal/transport
+        listener:
+          list-mode: lax
+          files: ["**/internal/listener/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/transport
+        # A front end reaches the broker only through the gateway.
+        front-ends:
+          list-mode: lax
+          files: ["**/internal/frontend/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/auth
+            - github.com/towline-mq/towline/internal/broker
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/listener
+            - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/stomp
+            - github.com/towline-mq/towline/internal/transport
+        admin:
+          list-mode: lax
+          files: ["**/internal/admin/**", "!$test"]
+          deny: *upward
+          allow:
+            - github.com/towline-mq/towline/internal/admin/
+            - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/auth
+            - github.com/towline-mq/towline/internal/broker
+            - github.com/towline-mq/towline/internal/config
+            - github.com/towline-mq/towline/internal/core
+            - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/topology
             - github.com/towline-mq/towline/internal/transport
-        operator:
-          list-mode: lax
-          files: ["**/internal/admin/**", "!**/internal/admin/send.go", "!$test"]
-          deny:
-            - pkg: github.com/towline-mq/towline/internal/engine
-              desc: only the core may know that there is one engine; use core.Operator
         auth:
           list-mode: lax
           files: ["**/internal/auth/**", "**/internal/transport/**", "!$test"]
           deny: *upward
           allow:
             - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/policy
         route:
           list-mode: lax
           files: ["**/internal/route/**", "!$test"]
           deny: *upward
           allow:
-            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/amqp
+            - github.com/towline-mq/towline/internal/auth
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/config
             - github.com/towline-mq/towline/internal/core
-            - github.com/towline-mq/towline/internal/engine
+            - github.com/towline-mq/towline/internal/frontend/amqp
             - github.com/towline-mq/towline/internal/gateway
+            - github.com/towline-mq/towline/internal/listener
             - github.com/towline-mq/towline/internal/transport
         config:
           list-mode: lax
@@ -247,6 +283,7 @@ linters:
             - "**/internal/record/**"
             - "**/internal/engine/**"
             - "**/internal/replica/**"
+            - "**/internal/frontend/**"
             - "!$test"
           allow: [net/url]
           deny:
@@ -258,6 +295,12 @@ linters:
               desc: a state machine has no sockets
             - pkg: sync
               desc: a state machine has one owner and no goroutines
+        no-sockets:
+          list-mode: lax
+          files: ["**/internal/gateway/**", "!$test"]
+          deny:
+            - pkg: net
+              desc: the listener owns the sockets
         black-box:
           list-mode: lax
           files: ["${config-path}/test/**"]

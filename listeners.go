@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// maxHTTPConnections leaves out WebSockets, which count as AMQP connections.
+	// maxHTTPConnections leaves out WebSockets, which count as clients.
 	maxHTTPConnections = 4096
 	// lastRequests is how long a member that stops waits for the requests in progress.
 	lastRequests = time.Second
@@ -160,8 +160,8 @@ func (b *Broker) serveHTTP() {
 	}
 }
 
-func (b *Broker) serveAMQP(admit func(net.Conn)) {
-	b.webSockets.Store(transport.ListenWebSocket(b.ports.http.Addr()))
+func (b *Broker) serveClients(admit func(net.Conn)) {
+	b.webSockets.Store(transport.ListenWebSocket(b.ports.http.Addr(), b.protocols.Subprotocols()))
 	b.doors = []net.Listener{b.ports.amqp, b.webSockets.Load()}
 	if b.ports.amqps != nil {
 		b.doors = append(b.doors, transport.ListenTLS(b.ports.amqps, b.liveTLS(), b.logger))
@@ -171,7 +171,7 @@ func (b *Broker) serveAMQP(admit func(net.Conn)) {
 	}
 }
 
-func (b *Broker) closeAMQP() {
+func (b *Broker) closeClientPorts() {
 	for _, listener := range b.doors {
 		_ = listener.Close()
 	}

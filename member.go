@@ -6,7 +6,6 @@ import (
 
 	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -18,11 +17,9 @@ func (b *Broker) newMember(settings *settings) (*cluster.Member, error) {
 		Core: b.coreOptions(settings), Members: settings.Cluster.Members, Secret: settings.Cluster.Secret, ElectionTimeout: settings.Cluster.ElectionTimeout,
 		Fingerprint: settings.Fingerprint(),
 		Listener:    b.ports.cluster, Endpoints: b.endpoints(settings), MaxRelays: settings.Limits.MaxConnections + spareRelays,
-		Lead:  func(leading *core.Core) cluster.Service { return b.startService(leading) },
-		Ready: func() { b.logPorts("ready") },
-		TurnAway: func(ctx context.Context, socket net.Conn, reason string) {
-			gateway.TurnAway(ctx, socket, settings.Name, b.authority, reason)
-		},
+		Lead:      func(leading *core.Core) cluster.Service { return b.startService(leading) },
+		Ready:     func() { b.logPorts("ready") },
+		Protocols: b.protocols,
 	})
 }
 
@@ -46,7 +43,7 @@ func (b *Broker) endpoints(settings *settings) map[string]string {
 // superviseMember stops in this order so that the clients hear why, and a command that removed the member gets its answer.
 func (b *Broker) superviseMember() {
 	b.awaitStop(b.member.Done())
-	b.closeAMQP()
+	b.closeClientPorts()
 	b.err = b.member.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), lastRequests)
 	defer cancel()

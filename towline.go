@@ -16,6 +16,7 @@ import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -43,6 +44,7 @@ type Broker struct {
 	logger     *slog.Logger
 	settings   atomic.Pointer[settings]
 	authority  *auth.Authority
+	protocols  listener.Protocols
 	ports      ports
 	webSockets atomic.Pointer[transport.WebSocketListener]
 	web        *http.Server
@@ -55,7 +57,7 @@ type Broker struct {
 	service   *service
 	stopping  bool
 
-	// admitting waits for the AMQP listeners, and serving for the HTTP ones.
+	// admitting waits for the listeners of clients, and serving for the HTTP ones.
 	admitting, serving sync.WaitGroup
 	doors              []net.Listener
 
@@ -81,6 +83,7 @@ func Start(options Options) (*Broker, error) {
 	b := &Broker{admin: admin.New(settings.Name, logger), stop: make(chan struct{}), done: make(chan struct{})}
 	b.options, b.logger, b.authority = options, logger, auth.NewAuthority(settings.access, logger)
 	b.settings.Store(settings)
+	b.protocols = b.newProtocols(settings)
 	settings.warn(logger)
 	// The ports come first, so that one in use leaves the disk untouched.
 	if err = b.ports.open(&settings.Config); err == nil && b.ports.cluster != nil {
@@ -93,7 +96,7 @@ func Start(options Options) (*Broker, error) {
 	if b.member != nil {
 		b.admin.Join(b.member)
 		b.serveHTTP()
-		b.serveAMQP(b.member.Admit)
+		b.serveClients(b.member.Admit)
 		b.logPorts("listening")
 		b.member.Start()
 		go b.superviseMember()
@@ -106,7 +109,7 @@ func Start(options Options) (*Broker, error) {
 		return nil, err
 	}
 	alone := b.startService(running)
-	b.serveAMQP(alone.Admit)
+	b.serveClients(alone.Admit)
 	go b.supervise(alone)
 	b.logPorts("ready")
 	return b, nil
@@ -132,7 +135,7 @@ func (b *Broker) logPorts(event string) {
 
 func (b *Broker) supervise(alone *service) {
 	b.awaitStop(alone.core.Failed())
-	b.closeAMQP()
+	b.closeClientPorts()
 	alone.Close()
 	b.closeListeners()
 	b.err = alone.core.Close()

@@ -41,7 +41,7 @@ func (k *carrier) unlock() {
 
 // read never waits for the application, so that a slow receiver holds up no other link.
 func (k *carrier) read() {
-	var input amqp.ReadBuffer
+	var input transport.ReadBuffer
 	defer input.Free()
 	for {
 		count, err := k.socket.Read(input.Space())

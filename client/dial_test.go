@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 func TestAddressForms(t *testing.T) {
@@ -46,7 +47,7 @@ func turnAway(listener net.Listener) (credentials string) {
 		}
 	}}
 	server := amqp.NewServer(amqp.Config{Mechanisms: []amqp.Mechanism{amqp.Anonymous(), plain}}, amqp.NopHandler{})
-	var input amqp.ReadBuffer
+	var input transport.ReadBuffer
 	var output amqp.Output
 	for err == nil && !server.Done() {
 		var count int

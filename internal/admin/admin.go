@@ -18,6 +18,7 @@ import (
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/admin/console"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/gateway"
 )
 
 // Server is the handler of the HTTP port. It answers while the broker recovers.
@@ -39,11 +40,8 @@ type Server struct {
 
 // Broker is the running parts that the API works on.
 type Broker struct {
-	Core            *core.Core
-	Connections     func() []api.Connection
-	CloseConnection func(id string) (found bool)
-
-	MaxMessageSize, LargeMessageSize, MaxHeaderSize int64
+	Core    *core.Core
+	Gateway *gateway.Gateway
 }
 
 // attachment is a Broker from Attach to Detach.

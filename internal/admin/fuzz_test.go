@@ -11,6 +11,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/gateway"
 )
 
 // FuzzRequest sends any name, query and body to each route. The broker must
@@ -35,10 +36,8 @@ func FuzzRequest(f *testing.F) {
 		options := coreOptions(t.TempDir())
 		options.Disk = 2 << 20
 		server := New("test", options.Logger)
-		server.Attach(Broker{
-			Core: open(t, options), MaxMessageSize: 1 << 20, LargeMessageSize: 400, MaxHeaderSize: 1000,
-			Connections: func() []api.Connection { return nil }, CloseConnection: func(string) bool { return false },
-		})
+		running := open(t, options)
+		server.Attach(Broker{Core: running, Gateway: gateway.New(gateway.Options{Core: running, MaxMessageSize: 1 << 20, LargeMessageSize: 400, MaxHeaderSize: 1000})})
 		defer server.Detach()
 		call := func(pattern, query, body string) int {
 			method, target, _ := strings.Cut(pattern, " ")

@@ -109,7 +109,7 @@ func oneIf(condition bool) int64 {
 
 func (c *collector) collectBroker() {
 	totals, usage := c.broker.totals()
-	c.gauge("connections", "Open AMQP connections.", int64(len(c.broker.Connections())))
+	c.gauge("connections", "Open connections of clients.", int64(len(c.broker.Gateway.Connections())))
 	c.gauge("refusing", "Whether sends are refused, for lack of disk or memory.", oneIf(totals.Refusal != nil))
 	c.gauge("disk_full", "Whether the disk or its limit is full.", oneIf(usage.Full))
 	c.gauge("disk_bytes", "Size of the data directory.", usage.DiskBytes)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
@@ -26,7 +27,7 @@ func showStatus(c *call) (api.Status, error) {
 	totals, usage := c.totals()
 	status := api.Status{
 		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(broker.AnyKind, ""),
-		Topics: len(c.operator.Names(broker.Topic)), Connections: len(c.Connections()),
+		Topics: len(c.operator.Names(broker.Topic)), Connections: len(c.Gateway.Connections()),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
@@ -72,16 +73,20 @@ func listConnections(c *call) (api.Page[api.Connection], error) {
 		return api.Page[api.Connection]{}, err
 	}
 	var all []keyed[api.Connection]
-	for _, each := range c.Connections() {
+	for _, each := range c.Gateway.Connections() {
 		if asked.finds(each.ClientID, each.User, each.Address) {
-			all = append(all, keyed[api.Connection]{fmt.Sprintf("%020s", each.ID), each})
+			all = append(all, keyed[api.Connection]{fmt.Sprintf("%020d", each.ID), api.Connection{
+				ID: strconv.FormatUint(each.ID, 10), ClientID: each.ClientID, User: each.User, Address: each.Address,
+				Protocol: each.Protocol, Transport: each.Transport(), Sessions: each.Sessions, Links: each.Links, Opened: each.Since.UTC(),
+			}})
 		}
 	}
 	return pageOf(asked, all), nil
 }
 
 func closeConnection(c *call) (api.Empty, error) {
-	if id := c.request.PathValue("id"); !c.CloseConnection(id) {
+	id := c.request.PathValue("id")
+	if number, err := strconv.ParseUint(id, 10, 64); err != nil || !c.Gateway.CloseConnection(number) {
 		return api.Empty{}, fail(http.StatusNotFound, "there is no connection %.50q", id)
 	}
 	return api.Empty{}, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -157,7 +158,7 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 		options.Settings.Queues = append(options.Settings.Queues, fmt.Sprint("orders.", index))
 	}
 	server, running := New("test", options.Logger), open(b, options)
-	server.Attach(Broker{Core: running, Connections: func() []api.Connection { return nil }})
+	server.Attach(Broker{Core: running, Gateway: gateway.New(gateway.Options{Core: running})})
 	defer server.Detach()
 	for name, path := range map[string]string{"page": "/api/v1/queues?limit=100&sort=depth", "status": "/api/v1/status", "metrics": "/metrics"} {
 		b.Run(name, func(b *testing.B) {

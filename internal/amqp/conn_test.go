@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 func TestProtocolHeaders(t *testing.T) {
@@ -334,9 +336,10 @@ func TestTimeouts(t *testing.T) {
 }
 
 func TestReadBufferFollowsTheTraffic(t *testing.T) {
+	const minReadSize = 2 << 10
 	s := openServer(t, Config{MaxFrameSize: 4 << 20})
 	s.producer(10)
-	var in ReadBuffer
+	var in transport.ReadBuffer
 	defer in.Free()
 	feed := func(b []byte) {
 		for len(b) > 0 {

@@ -11,7 +11,7 @@
 // A Conn takes bytes and calls a Handler; the application calls methods of Conn, Session and Link, and
 // takes bytes. One mutex guards a Conn and all that belongs to it. A driver has a reader:
 //
-//	var in amqp.ReadBuffer
+//	var in transport.ReadBuffer
 //	defer in.Free()
 //	for {
 //		n, err := socket.Read(in.Space())

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // eager is a handler that answers with whatever its choices say, and checks the promises of Handler.
@@ -201,7 +203,7 @@ func drive(t *testing.T, input, choices []byte, server bool) {
 		Mechanisms: []Mechanism{Anonymous()}, MaxFrameSize: 1024, SessionWindow: 8, MaxLinks: 4, MaxControlSize: 1024, RoundSize: 1000,
 	}, e)
 	s := &side{t: t, conn: e.conn}
-	var in ReadBuffer
+	var in transport.ReadBuffer
 	defer in.Free()
 	var output []byte
 	for len(input) > 0 {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	goamqp "github.com/Azure/go-amqp"
+
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // relay is a server with one queue in memory, driven as the package comment says.
@@ -89,7 +91,7 @@ func (r *relay) do(f func()) {
 }
 
 func (r *relay) read(socket net.Conn) {
-	var in ReadBuffer
+	var in transport.ReadBuffer
 	defer in.Free()
 	for {
 		n, err := socket.Read(in.Space())

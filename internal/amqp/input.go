@@ -3,7 +3,7 @@ package amqp
 import "encoding/binary"
 
 // Input handles the whole frames at the start of b, and returns how many bytes they took. The caller
-// passes the rest again with what follows it; that is always less than one frame. ReadBuffer does so.
+// passes the rest again with what follows it; that is always less than one frame. transport.ReadBuffer does so.
 // Faults are reported to the handler. Once the connection has ended, all input is taken and discarded.
 func (c *Conn) Input(b []byte) int {
 	if len(b) > 0 {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 func selectingAttach(handle uint32, selector any) *Attach {
@@ -31,10 +33,10 @@ func TestLongTransfersArriveInPartsWithoutBeingBuffered(t *testing.T) {
 			frame := transferFrame(t, opening, payload)
 			input := slices.Concat(frame, transferFrame(t, Transfer{}, payload), transferFrame(t, message(0, 1), []byte("next")))
 
-			var in ReadBuffer
+			var in transport.ReadBuffer
 			for len(input) > 0 {
 				space := in.Space()
-				equal(t, len(in.buffer.b) <= maxReadSize, true)
+				equal(t, cap(space) <= 256<<10, true)
 				count := copy(space, input[:min(len(input), readSize)])
 				in.Feed(s.conn, count)
 				input = input[count:]

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // lane is one link between two sides, with all that was sent and received on it.
@@ -25,7 +27,7 @@ type lane struct {
 type wire struct {
 	from, to *side
 	bytes    []byte
-	buffer   ReadBuffer
+	buffer   transport.ReadBuffer
 }
 
 func (w *wire) deliver(limit int) {

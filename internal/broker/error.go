@@ -24,7 +24,14 @@ const (
 	Malformed
 	Internal
 	Unauthorized
+	UnknownTransaction
+	NotImplemented
+	// Stolen says that a later link or connection has taken this one's name.
+	Stolen
 )
+
+// ErrStolen ends a link whose name a later one has taken.
+var ErrStolen = Refuse(Stolen, "another link was attached with this link's name")
 
 // Error is a refusal, with a text for the client.
 type Error struct {

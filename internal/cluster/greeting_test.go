@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
+
 	"go.uber.org/goleak"
 
 	"github.com/towline-mq/towline/internal/core"
@@ -120,7 +122,8 @@ func FuzzWhatMembersSay(f *testing.F) {
 		if message, err := newMessageReader(bytes.NewReader(input)).read(); err == nil && len(message.Payloads) != len(message.Raft.GetEntries()) {
 			t.Fatalf("got %+v", message)
 		}
-		if whole := new(frames).take(input); new(frames).take(input[:whole]) != whole {
+		var protocol amqpfront.Protocol
+		if whole := protocol.Follow().Follow(input); protocol.Follow().Follow(input[:whole]) != whole {
 			t.Fatalf("%d bytes are whole frames only with what follows", whole)
 		}
 	})

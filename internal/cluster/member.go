@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/store"
 	"github.com/towline-mq/towline/internal/transport"
@@ -43,8 +44,8 @@ type Options struct {
 
 	// Lead starts serving clients from a core.
 	Lead func(*core.Core) Service
-	// TurnAway tells a client why it cannot be served, and closes its socket.
-	TurnAway func(ctx context.Context, socket net.Conn, reason string)
+	// Protocols tell a client why it cannot be served, or no longer.
+	Protocols listener.Protocols
 	// Ready is called once, when the member can first serve clients.
 	Ready func()
 }

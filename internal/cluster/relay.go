@@ -3,12 +3,12 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"io"
 	"net"
 	"time"
 
-	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/transport"
 )
@@ -19,8 +19,6 @@ const (
 	busyBuffer  = 128 << 10
 	// clientStall ends a client that reads nothing, whose leader has long given up on it.
 	clientStall = 5 * time.Minute
-	// closeGrace is how long a client has to read its last frames.
-	closeGrace = time.Second
 )
 
 // Admit has the leader serve a client's socket, in the background.
@@ -41,19 +39,24 @@ func (m *Member) Admit(socket net.Conn) {
 			// Turning a client away checks its login, which stale users must not decide.
 			_ = socket.Close()
 		case now == nil:
-			m.options.TurnAway(m.life, socket, "this member of the cluster cannot reach a leader now; 'towline cluster' says why")
+			m.options.Protocols.TurnAway(m.life, socket, "this member of the cluster cannot reach a leader now; 'towline cluster' says why")
 		case w == nil:
 			now.service.Admit(socket)
 		default:
-			relay(now.life, socket, w)
+			relay(now.life, socket, w, m.options.Protocols)
 		}
 	})
 }
 
 // relay carries a client's bytes, its login too, until either side ends or the leader changes.
-// The client is then told, so that it drops what it has prefetched.
-func relay(leadership context.Context, socket net.Conn, leader *wire) {
-	hangUp := func() { time.AfterFunc(closeGrace, func() { _ = socket.Close() }) }
+// The client is then told in its protocol's way, so that it drops what it has prefetched.
+func relay(leadership context.Context, socket net.Conn, leader *wire, protocols listener.Protocols) {
+	protocol, first := protocols.Detect(leadership, socket, gateway.HandshakeTimeout)
+	if protocol == nil {
+		leader.drop()
+		return
+	}
+	hangUp := func() { time.AfterFunc(listener.CloseGrace, func() { _ = socket.Close() }) }
 	defer context.AfterFunc(leadership, func() {
 		leader.drop()
 		hangUp()
@@ -61,16 +64,16 @@ func relay(leadership context.Context, socket net.Conn, leader *wire) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		pump(socket, func(data []byte) (int, error) {
+		pump(io.MultiReader(bytes.NewReader(first), socket), func(data []byte) (int, error) {
 			// After a failure the rest is read and dropped: unread input would reset the socket.
 			_, _ = leader.Write(data)
 			return len(data), nil
 		})
 		_ = leader.CloseWrite()
 	}()
-	var seen frames
+	follower := protocol.Follow()
 	pump(leader, func(data []byte) (int, error) {
-		whole := seen.take(data)
+		whole := follower.Follow(data)
 		if whole == 0 {
 			return 0, nil
 		}
@@ -79,10 +82,8 @@ func relay(leadership context.Context, socket net.Conn, leader *wire) {
 	})
 	leader.drop()
 	hangUp()
-	if seen.opened && !seen.closed {
-		cause := amqp.Errorf(amqp.ConditionConnectionForced, "this member has lost the cluster's leader, or is stopping")
-		frame, _ := amqp.AppendFrame(nil, amqp.Frame{Body: &amqp.Close{Error: cause}})
-		_, _ = socket.Write(frame)
+	if farewell := follower.Farewell("this member has lost the cluster's leader, or is stopping"); farewell != nil {
+		_, _ = socket.Write(farewell)
 	}
 	if half, ok := socket.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
@@ -111,27 +112,4 @@ func pump(source io.Reader, take func([]byte) (int, error)) {
 		}
 		filled = copy(buffer, rest)
 	}
-}
-
-// frames follows what a broker sends, so that a close can be put between two frames.
-type frames struct{ opened, closed bool }
-
-// take returns the size of the whole frames and protocol headers at the start of data.
-func (f *frames) take(data []byte) (whole int) {
-	const headerSize, descriptorSize = 8, 3
-	for rest := data; len(rest) >= headerSize; rest = data[whole:] {
-		size := headerSize
-		if !bytes.HasPrefix(rest, []byte("AMQP")) {
-			size = max(size, int(binary.BigEndian.Uint32(rest)))
-		}
-		if size > len(rest) {
-			break
-		}
-		// The leader writes the short form of a descriptor.
-		if whole += size; size >= headerSize+descriptorSize {
-			code := uint64(rest[headerSize+descriptorSize-1])
-			f.opened, f.closed = f.opened || code == amqp.DescriptorOpen, f.closed || code == amqp.DescriptorClose
-		}
-	}
-	return whole
 }

@@ -8,6 +8,9 @@ import (
 	"net"
 	"testing"
 
+	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
+	"github.com/towline-mq/towline/internal/listener"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -38,10 +41,12 @@ func TestALostLeaderEndsInAWholeClose(t *testing.T) {
 		near, far := net.Pipe()
 		go func() {
 			leader := newWire(far, tls.Server, config)
+			_, _ = io.ReadFull(leader, make([]byte, len(amqp.HeaderAMQP)))
 			_, _ = leader.Write(each.sent)
 			leader.drop()
 		}()
-		go relay(context.Background(), halfClosing{socket}, newWire(near, tls.Client, config))
+		go relay(context.Background(), halfClosing{socket}, newWire(near, tls.Client, config), listener.Protocols{new(amqpfront.Protocol)})
+		must(client.Write([]byte(amqp.HeaderAMQP)))
 		rest, whole := bytes.CutPrefix(must(io.ReadAll(client)), each.relayed)
 		frame, _, _ := amqp.DecodeFrame(rest)
 		last, _ := frame.Body.(*amqp.Close)

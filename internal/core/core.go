@@ -54,10 +54,11 @@ type Core struct {
 	logger   *slog.Logger
 	settings atomic.Pointer[Settings]
 
-	lock   sync.Mutex
-	engine *engine.Engine
-	store  *store.Store
-	member *member
+	lock    sync.Mutex
+	engine  *engine.Engine
+	store   *store.Store
+	member  *member
+	clients clients
 	// active is false while a member must not dispatch.
 	active bool
 	// room is signalled when behind is cleared.
@@ -96,7 +97,7 @@ func Open(options Options) (*Core, error) {
 	if options.Membership != nil {
 		err = c.follow(options.Membership)
 	} else {
-		c.Do(func(*engine.Engine) { c.start() })
+		c.do(func(*engine.Engine) { c.start() })
 		_, err = c.store.Flush()
 	}
 	if err != nil {
@@ -106,7 +107,7 @@ func Open(options Options) (*Core, error) {
 	for _, loop := range []func(){c.flushLoop, c.timerLoop, c.scanLoop, c.tidyLoop} {
 		c.workers.Go(loop)
 	}
-	c.Do(nil)
+	c.do(nil)
 	return c, nil
 }
 
@@ -133,6 +134,7 @@ func load(options Options) (*Core, error) {
 		Store: c.store, Logger: options.Logger, Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
 		Memory: options.Memory - options.Memory/8 - 2*bodies, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
+	c.clients = newClients(c.engine)
 	if err := c.store.Load(c.engine); err != nil {
 		_ = c.store.Close()
 		return nil, err
@@ -154,21 +156,28 @@ func (c *Core) declare() {
 	}
 }
 
-// Do runs commands as the engine's owner, and then does what follows from
+// do runs commands as the engine's owner, and then does what follows from
 // them. They must not block, and should be a whole batch. nil is allowed.
-func (c *Core) Do(commands func(*engine.Engine)) {
-	c.lock.Lock()
+func (c *Core) do(commands func(*engine.Engine)) {
+	now := c.acquire()
 	defer c.lock.Unlock()
-	now := time.Now()
-	c.engine.SetTime(now.UnixMilli())
 	if commands != nil {
 		commands(c.engine)
 	}
 	c.step(now)
 }
 
+// acquire takes the lock, and tells the engine the time.
+func (c *Core) acquire() time.Time {
+	c.lock.Lock()
+	now := time.Now()
+	c.engine.SetTime(now.UnixMilli())
+	return now
+}
+
 func (c *Core) step(now time.Time) {
-	if c.active = c.member == nil || c.takeRole(now); c.active {
+	c.active = c.member == nil || c.takeRole(now)
+	if c.active {
 		c.engine.Step()
 	}
 	c.schedule()
@@ -227,8 +236,9 @@ func (c *Core) DialectOf(address broker.Address) string {
 // Configure replaces the settings that can change while the broker runs.
 func (c *Core) Configure(settings Settings) {
 	c.settings.Store(&settings)
-	c.Do(func(e *engine.Engine) {
-		if e.Configure(settings.Settings); c.member == nil || c.member.startedAt != 0 {
+	c.do(func(e *engine.Engine) {
+		e.Configure(settings.Settings)
+		if c.member == nil || c.member.startedAt != 0 {
 			c.declare()
 		}
 	})

@@ -12,7 +12,7 @@ import (
 // Names returns the topics, or with the kind Queue the queues and subscriptions,
 // in no order. A route's backlog is listed while it has messages.
 func (o Operator) Names(kind broker.Kind) (names []string) {
-	o.core.Do(func(e *engine.Engine) { names = e.Names(kind) })
+	o.core.do(func(e *engine.Engine) { names = e.Names(kind) })
 	return names
 }
 
@@ -125,13 +125,13 @@ func (o Operator) Forwards() bool { return len(o.core.settings.Load().Routing.Ta
 
 // Routes describes the routes by name, and last that of replies if any was routed.
 func (o Operator) Routes() (routes []RouteStatus) {
-	o.core.Do(func(e *engine.Engine) { routes = copyRoutes(e) })
+	o.core.do(func(e *engine.Engine) { routes = copyRoutes(e) })
 	return routes
 }
 
 // Routing is Routes, with their counters and the brokers downstream.
 func (o Operator) Routing() (routing RoutingStatus) {
-	o.core.Do(func(e *engine.Engine) {
+	o.core.do(func(e *engine.Engine) {
 		routing = RoutingStatus{ID: e.ID(), Routes: copyRoutes(e), Network: copyNetwork(e), Traffic: e.Traffic()}
 	})
 	return routing

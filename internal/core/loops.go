@@ -46,7 +46,7 @@ func (c *Core) flush() error {
 	}
 	worked, err := c.store.Flush()
 	if worked && err == nil {
-		c.Do(nil)
+		c.do(nil)
 	}
 	return err
 }
@@ -61,9 +61,10 @@ func (c *Core) timerLoop() {
 		case <-c.work:
 		case <-timer.C:
 		}
-		c.Do(nil)
+		c.do(nil)
 		c.lock.Lock()
-		if c.timerAt = queue.Never; c.active {
+		c.timerAt = queue.Never
+		if c.active {
 			c.timerAt = c.engine.NextTimer()
 		}
 		next := c.timerAt
@@ -86,10 +87,10 @@ func (c *Core) scanLoop() {
 		case <-c.scan:
 		}
 		var scan *engine.Scan
-		c.Do(func(e *engine.Engine) { scan = e.NextScan() })
+		c.do(func(e *engine.Engine) { scan = e.NextScan() })
 		if scan != nil {
 			scan.Run()
-			c.Do(func(e *engine.Engine) { e.FinishScan(scan) })
+			c.do(func(e *engine.Engine) { e.FinishScan(scan) })
 			runtime.Gosched()
 		}
 	}
@@ -105,7 +106,7 @@ func (c *Core) tidyLoop() {
 			return
 		case <-c.tidy:
 		case <-ticker.C:
-			c.Do(func(*engine.Engine) {
+			c.do(func(*engine.Engine) {
 				if c.store.Appended() == appended {
 					c.store.Idle()
 				}
@@ -120,6 +121,6 @@ func (c *Core) tidyLoop() {
 		if more {
 			c.tidy.raise()
 		}
-		c.Do(nil)
+		c.do(nil)
 	}
 }

@@ -159,7 +159,8 @@ func (c *Core) HandOver(ctx context.Context, successor string) {
 	var chosen replica.Seat
 	c.Replicate(func(r *replica.Replica, _ time.Time) {
 		var err error
-		if chosen, err = r.Successor(successor); err == nil {
+		chosen, err = r.Successor(successor)
+		if err == nil {
 			r.HandOver(chosen.ID)
 		}
 	})

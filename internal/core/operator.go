@@ -33,7 +33,7 @@ func (o Operator) Sync(ctx context.Context) error {
 // do runs work in one hold of the lock.
 func (o Operator) do(work func(*engine.Engine) *broker.Error) error {
 	var refusal *broker.Error
-	o.core.Do(func(e *engine.Engine) { refusal = work(e) })
+	o.core.do(func(e *engine.Engine) { refusal = work(e) })
 	if refusal != nil {
 		return refusal
 	}
@@ -87,7 +87,7 @@ func (c countOutlet) Post(events []engine.Event) []engine.Event {
 func (o Operator) visit(kind broker.Kind, names []string, each func(*engine.Engine, *Status)) {
 	var status Status
 	for slice := range slices.Chunk(names, sliceSize) {
-		o.core.Do(func(e *engine.Engine) {
+		o.core.do(func(e *engine.Engine) {
 			for _, name := range slice {
 				var missing *broker.Error
 				status, missing = e.Status(kind, name)

@@ -7,13 +7,13 @@ import (
 
 // Totals describes the whole broker.
 func (o Operator) Totals() (totals Totals) {
-	o.core.Do(func(e *engine.Engine) { totals = e.Totals() })
+	o.core.do(func(e *engine.Engine) { totals = e.Totals() })
 	return totals
 }
 
 // Traffic sums the counters of all the destinations of this run, deleted ones included.
 func (o Operator) Traffic() (traffic Traffic) {
-	o.core.Do(func(e *engine.Engine) { traffic = e.Traffic() })
+	o.core.do(func(e *engine.Engine) { traffic = e.Traffic() })
 	return traffic
 }
 
@@ -22,7 +22,7 @@ func (o Operator) Traffic() (traffic Traffic) {
 // throughout: keep to a few hundred names.
 func (o Operator) TrafficWith(kind broker.Kind, names []string) (traffic Traffic, statuses []Status) {
 	statuses = make([]Status, 0, len(names))
-	o.core.Do(func(e *engine.Engine) {
+	o.core.do(func(e *engine.Engine) {
 		for _, name := range names {
 			status, missing := e.Status(kind, name)
 			if missing == nil {
@@ -52,7 +52,7 @@ func (o Operator) AppendReadings(readings []Reading) []Reading {
 		readings = append(readings, Reading{Kind: broker.Topic, Name: status.Name, In: status.Counters.Published})
 	})
 	var queues []string
-	o.core.Do(func(e *engine.Engine) { queues = e.AllQueueNames() })
+	o.core.do(func(e *engine.Engine) { queues = e.AllQueueNames() })
 	o.visit(broker.Queue, queues, func(_ *engine.Engine, status *Status) {
 		readings = append(readings, Reading{
 			Kind: broker.Queue, Name: status.Name, In: status.Counters.Enqueued, Out: status.Counters.Out(), Depth: status.Queue.Depth(),

@@ -61,6 +61,15 @@ const (
 // String returns "no-match", "match" or "failed".
 func (r Result) String() string { return [...]string{"no-match", "match", "failed"}[r] }
 
+// WithNumericStrings returns the dialect that is like the named one, but reads a string as a number where
+// it is compared with one.
+func WithNumericStrings(name string) string {
+	if name == "" || name == dialectNames[dialectJMS] {
+		return dialectNames[dialectConvert]
+	}
+	return name
+}
+
 // Filter is a compiled filter. It is immutable. A nil *Filter matches everything.
 type Filter struct {
 	root    *node

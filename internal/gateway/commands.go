@@ -5,41 +5,26 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/core"
 )
 
-type commandKind uint8
+// commands gathers what a client has to tell the core. Whoever adds to it must submit, or wake the writer.
+type commands struct {
+	client core.ClientID
+	next   *batch // or nil
+	// asked has what to do with each answer, by its token.
+	asked     map[uint64]func(*core.Answer)
+	lastToken uint64
 
-const (
-	callCommand commandKind = iota
-	sendCommand
-	settleCommand
-	flowCommand
-	barrierCommand // for a consumer, with a token
-)
-
-// command is one call of the engine. Those that come with every message have fields, so that they
-// allocate nothing; the rest are closures.
-type command struct {
-	kind        commandKind
-	bar, kept   bool
-	outcome     queue.Outcome
-	producer    *producer
-	consumer    *consumer
-	transaction *transaction
-	number      uint64 // the index of a send, a position or a token
-	grant       queue.Grant
-	remarks     *queue.Remarks
-	call        func(*engine.Engine)
+	// submitting makes batches reach the core in the order in which they were filled.
+	submitting sync.Mutex
 }
 
-// batch is what one core.Do runs.
+// batch is a core.Batch with the memory that its sends point into.
 type batch struct {
-	commands []command
-	sends    []engine.Send
-	keys     []byte    // copies of the sends' duplicate keys
-	buffers  []*buffer // that the sends point into
+	core.Batch
+	keys    []byte // copies of duplicate keys
+	buffers []*buffer
 }
 
 var batchPool = sync.Pool{New: func() any { return new(batch) }}
@@ -48,101 +33,87 @@ func (b *batch) recycle() {
 	for _, each := range b.buffers {
 		each.recycle()
 	}
-	clear(b.commands)
-	clear(b.sends)
 	clear(b.buffers)
-	b.commands, b.sends, b.keys, b.buffers = b.commands[:0], b.sends[:0], b.keys[:0], b.buffers[:0]
+	b.buffers = b.buffers[:0]
+	b.keys = b.keys[:0]
+	b.Reset()
 	batchPool.Put(b)
 }
 
-// continuation is the Link of a Barrier. The writer runs it under the mutex, and it may read what the
-// commands before the Barrier wrote.
-type continuation func()
+// keep returns a copy of a key that lasts as long as the batch.
+func (b *batch) keep(key []byte) []byte {
+	start := len(b.keys)
+	b.keys = append(b.keys, key...)
+	return b.keys[start:]
+}
 
-func (c *connection) openBatch() *batch {
-	if c.batch == nil {
-		c.batch, _ = batchPool.Get().(*batch)
+// batch returns the batch that is being filled.
+func (c *commands) batch() *batch {
+	if c.next == nil {
+		c.next, _ = batchPool.Get().(*batch)
+		c.next.Client = c.client
 	}
-	return c.batch
+	return c.next
 }
 
-// enqueue adds to the next batch. Whoever enqueues must submit, or wake the writer.
-func (c *connection) enqueue(added command) {
-	open := c.openBatch()
-	open.commands = append(open.commands, added)
+func (c *commands) tell(request core.Request) { c.batch().Tell(request) }
+
+// ask has the writer call then, under the mutex, once the request and all before it are stored.
+func (c *commands) ask(request core.Request, then func(*core.Answer)) {
+	c.batch().Ask(request, c.await(then))
 }
 
-func (c *connection) call(function func(*engine.Engine)) { c.enqueue(command{call: function}) }
-
-// whenStored runs then once all that is enqueued so far is stored.
-func (c *connection) whenStored(then continuation) {
-	c.call(func(e *engine.Engine) { e.Barrier(c.client, then, 0) })
+func (c *commands) await(then func(*core.Answer)) (token uint64) {
+	if c.asked == nil {
+		c.asked = map[uint64]func(*core.Answer){}
+	}
+	c.lastToken++
+	c.asked[c.lastToken] = then
+	return c.lastToken
 }
 
-// submit runs prepare, which may be nil, under the mutex, and then all that is enqueued. Batches reach
-// the engine in the order in which they were filled. It reports whether there were sends.
-func (c *connection) submit(prepare func()) (sent bool) {
-	c.submitting.Lock()
-	defer c.submitting.Unlock()
-	if c.running = c.takeBatch(prepare); c.running == nil {
+func (c *commands) answer(event *core.Event) {
+	then := c.asked[event.Token]
+	delete(c.asked, event.Token)
+	then(event.Answer)
+}
+
+// WhenStored calls then once all that the client has done is stored. That includes every large message
+// that has arrived whole, and leaves out the sends that a full destination blocks.
+func (c *Client) WhenStored(then func()) {
+	c.intake.afterUploads(func() { c.commands.ask(nil, func(*core.Answer) { then() }) })
+}
+
+// submit runs prepare under the mutex, and then gives the core all that has been gathered. It reports
+// whether there were sends.
+func (c *Client) submit(prepare func()) (sent bool) {
+	c.commands.submitting.Lock()
+	defer c.commands.submitting.Unlock()
+	taken := c.takeBatch(prepare)
+	if taken == nil {
 		return false
 	}
-	sent = len(c.running.sends) > 0
+	sent = taken.HasSends()
 	defer escalate()
-	c.options.Core.Do(c.runBatch)
-	c.running.recycle()
-	c.running = nil
+	c.options.Core.Submit(&taken.Batch)
+	taken.recycle()
 	return sent
 }
 
-func (c *connection) takeBatch(prepare func()) *batch {
+func (c *Client) takeBatch(prepare func()) *batch {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if prepare != nil {
-		prepare()
-	}
-	c.closeFaultyLinks()
-	taken := c.batch
-	c.batch = nil
+	prepare()
+	taken := c.commands.next
+	c.commands.next = nil
 	return taken
 }
 
-// enginePanic is a panic that may have left the engine inconsistent, so no connection may absorb it.
-type enginePanic string
+// corePanic is a panic that may have left the core inconsistent, so no client may absorb it.
+type corePanic string
 
 func escalate() {
 	if cause := recover(); cause != nil {
-		panic(enginePanic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack())))
-	}
-}
-
-// run is the engine's owner. A refused connection or link has nothing in the engine, though the peer may
-// have sent frames for it before it knew.
-func (c *connection) run(e *engine.Engine) {
-	if c.connect != nil {
-		c.connect(e)
-		c.connect = nil
-	}
-	if c.client == nil {
-		return
-	}
-	for index := range c.running.commands {
-		switch each := &c.running.commands[index]; {
-		case each.kind == callCommand:
-			each.call(e)
-		case each.kind == sendCommand:
-			send := &c.running.sends[each.number]
-			send.Transaction = each.transaction.inEngine()
-			e.Send(each.producer.at, send)
-		case each.consumer.at == nil:
-		case each.kind == settleCommand:
-			e.Settle(each.consumer.at, each.number, engine.Settlement{
-				Outcome: each.outcome, Bar: each.bar, Remarks: each.remarks, Transaction: each.transaction.inEngine(), Kept: each.kept,
-			})
-		case each.kind == flowCommand:
-			e.Flow(each.consumer.at, each.grant, each.number)
-		default:
-			e.Barrier(c.client, each.consumer, each.number)
-		}
+		panic(corePanic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack())))
 	}
 }

@@ -1,240 +1,271 @@
 package gateway
 
 import (
-	"github.com/towline-mq/towline/internal/amqp"
+	"time"
+
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-// consumer is a link on which the peer receives.
-type consumer struct {
-	connection     *connection
-	link           *amqp.Link
-	maxMessageSize uint64
-	defaultOutcome amqp.State
-	filterMemory   int // counted in the connection's
-	// outlet is set if the peer is a target, and the link one of its lanes.
-	outlet *outlet
-	// final is set for a browser and a pre-settled link, whose deliveries get no outcome from the peer.
-	final    bool
-	browses  bool
-	answered bool // its attach
-	stopped  bool // nothing more is sent
-	// eviction is why the link is detached, as soon as its final deliveries are out.
+// Consumer passes the core's deliveries to a Receiver.
+//
+// The core delivers ahead, within the peer's credit and a window of bytes. A delivery waits here as a pin,
+// which holds no memory, until the writer loads it. One that cannot go out after all is given back unseen.
+// All behind it are then given back too, so that they keep their order.
+type Consumer struct {
+	client   *Client
+	id       core.ID
+	receiver Receiver
+	form     form
+	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
+	final, browses bool
+	filterMemory   int // counted in the client's
+	// forwards is set for a lane's consumer, with how much of which message the peer has. Only the writer
+	// uses resume.
+	forwards bool
+	resume   ResumePoint
+
+	opened  bool // the front end has had the answer
+	stopped bool // nothing more is sent
+	// eviction is passed on as soon as the final deliveries are out.
 	eviction *broker.Error
 
-	// Deliveries whose bodies are not yet read, and the large one that is being sent.
-	waiting  parcelQueue
-	download *parcel
-	listed   bool // in the connection's busy list
-
-	// sentTo is the Number of the last delivery that was passed to the link.
+	waiting deliveryQueue
+	// download is the streamed delivery that is being sent.
+	download *Delivery
+	listed   bool // in the outbox's busy list
+	// sentTo is the Number of the last delivery that was passed to the receiver.
 	sentTo  uint64
-	outflow outflow
-	// The engine counts deliveries that never started, and the link does not.
-	givenBack uint64
-	window    uint64
-	// returning is set from when a delivery is given back until all behind it are too, to keep their order.
-	returning bool
-	// skipping extends that to the rest of the round that is staged.
-	skipping bool
-	// drained says that the engine has ended the drain with drainTicket.
-	drained     bool
-	drainTicket uint32
-	decisions   map[amqp.DeliveryID]decision
+	outflow core.Outflow
 
-	// The writer's alone: the cost of the deliveries that it has finished with.
-	written    uint64
-	renewalDue bool
-
-	// Guarded by the engine's lock.
-	at        *engine.Consumer
-	permit    permit
-	temporary string
+	credit credit
 }
 
-// newConsumer reads from an attach how the peer wants its deliveries.
-func (c *connection) newConsumer(link *amqp.Link, attach *amqp.Attach) (*consumer, engine.ConsumerOptions) {
-	k := &consumer{
-		connection: c, link: link, maxMessageSize: attach.MaxMessageSize, window: consumerWindow,
-		defaultOutcome: amqp.State{Outcome: amqp.Released},
-	}
-	if source := attach.Source; source != nil && isOutcome(&source.DefaultOutcome) {
-		k.defaultOutcome = source.DefaultOutcome
-	}
-	return k, engine.ConsumerOptions{Link: k, Session: sessionOf(link).id, Presettled: attach.SenderSettleMode == amqp.SendSettled}
+func (c *Client) addConsumer(receiver Receiver) *Consumer {
+	k := &Consumer{client: c, id: c.links.newID(), receiver: receiver}
+	k.outflow.WritingSince = &c.writer.writingSince
+	k.credit.window = consumerWindow
+	k.credit.takeBack = k.takeBackUncovered
+	c.links.consumers[k.id] = k
+	return k
 }
 
-// interrupt has the engine evict the consumer, which in turn detaches the link.
-func (k *consumer) interrupt(cause *broker.Error) {
-	if k.outlet != nil {
-		k.outlet.halt(cause.Text)
-		return
-	}
-	k.stopped = true
-	k.connection.call(func(e *engine.Engine) {
-		if k.at != nil {
-			e.Interrupt(k.at, cause)
-		}
-	})
-}
+// Final reports whether the consumer's deliveries get no outcome from the peer.
+func (k *Consumer) Final() bool { return k.final }
 
-func (k *consumer) close(ending amqp.Ending) {
-	c := k.connection
-	c.releaseName(k.link, k)
-	c.filterMemory, k.filterMemory = c.filterMemory-k.filterMemory, 0
-	if ending.Cause == amqp.Failed {
-		cause := refuse(broker.NotAllowed, "a receiver broke the protocol")
-		k.interrupt(cause)
-		// If the fault ended the session, outcomes for any of the connection's transactions are discarded unseen.
-		for _, each := range c.transactions {
-			c.failTransaction(each, cause)
-		}
-	}
-	if ending.Cause == amqp.PeerEnded || ending.Cause == amqp.PeerDetached {
-		k.followDefaultOutcome(ending.Cause)
-	}
-	k.stopped, c.wakeWriter = true, true
-	var refusal *broker.Error
-	c.call(func(e *engine.Engine) {
-		if k.unclaim(); k.at != nil {
-			refusal = e.CloseConsumer(k.at, ending.Closed)
-		}
-		if k.temporary != "" {
-			e.DeleteTemporary(c.client, k.temporary)
-		}
-	})
-	if ending.Cause == amqp.PeerDetached {
-		c.whenStored(func() { k.link.Detach(false, wireError(refusal)) })
-	}
-}
+// Idle reports whether no delivery is on its way out.
+func (k *Consumer) Idle() bool { return !k.listed }
 
-func (k *consumer) handle(event *engine.Event) {
-	if k.outlet != nil && k.outlet.handle(event) {
-		return
-	}
+func (k *Consumer) handle(event *core.Event) {
 	switch event.Kind {
-	case engine.Delivered:
-		arrived := newParcel(k, event)
-		if k.stopped || k.returning || k.connection.disconnected {
-			k.returnParcel(arrived)
+	case core.Delivered:
+		arrived := newDelivery(k, event)
+		if k.stopped || k.credit.returning || k.client.life.disconnected {
+			k.returnUnsent(arrived)
 			return
 		}
 		k.waiting.push(arrived)
 		k.list()
-	case engine.Drained:
-		k.drained, k.drainTicket = !k.returning, uint32(event.Token)
+	case core.Drained:
+		k.credit.drained = !k.credit.returning
+		k.credit.drainTicket = uint32(event.Token)
 		k.list()
-	case engine.Evicted:
-		k.eviction = event.Err
-		k.list()
-		k.detachIfEvicted()
+	case core.Evicted:
+		k.evict(event.Err)
 	default:
-		k.settleDecided(amqp.DeliveryID(event.Token))
+		k.receiver.Stored(event.Token)
 	}
 }
 
-func (k *consumer) detachIfEvicted() {
-	if k.eviction == nil || !k.answered {
+func (k *Consumer) list() {
+	if !k.listed {
+		k.listed = true
+		k.client.outbox.busy = append(k.client.outbox.busy, k)
+	}
+}
+
+func (k *Consumer) evict(cause *broker.Error) {
+	k.eviction = cause
+	k.list()
+	k.passOnEviction()
+}
+
+func (k *Consumer) passOnEviction() {
+	if k.eviction == nil || !k.opened {
 		return
 	}
-	canSend := k.download != nil || k.link.Queued() > 0 || (k.waiting.count > 0 && k.link.Credit() > 0)
+	canSend := k.download != nil || k.receiver.Queued() > 0 || (k.waiting.count > 0 && k.receiver.Credit() > 0)
 	if k.stopped || !k.final || !canSend {
-		k.link.Detach(true, wireError(k.eviction))
-		k.stopped, k.eviction = true, nil
+		cause := k.eviction
+		k.eviction = nil
+		k.receiver.Evicted(cause)
+		k.stopped = true
 	}
 }
 
-func (k *consumer) flow() {
-	c := k.connection
-	if k.link.Draining() {
-		c.unseenDrains++
-	}
-	c.wakeWriter = c.wakeWriter || k.listed
-	k.grant()
-}
-
-// grant tells the engine what the link can take.
-func (k *consumer) grant() {
-	if !k.stopped && !k.returning {
-		k.allow(min(k.link.Limit()+k.givenBack, k.outlet.ceiling()))
-	}
-}
-
-func (k *consumer) allow(messages uint64) {
-	k.connection.enqueue(command{
-		kind: flowCommand, consumer: k, number: uint64(k.link.DrainTicket()),
-		grant: queue.Grant{Messages: messages, Window: k.window, Drain: k.link.Draining()},
-	})
-}
-
-func (w *writer) renewWindows() {
-	for _, k := range w.renewals {
-		k.window, k.renewalDue = k.written+consumerWindow, false
-		k.grant()
-	}
-	clear(w.renewals)
-	w.renewals = w.renewals[:0]
-}
-
-func unseen() engine.Settlement { return engine.Settlement{Outcome: queue.Unseen} }
-
-// giveBack returns a delivery that never started.
-func (k *consumer) giveBack(position uint64) { k.withdraw(position, queue.Unseen, false) }
-
-func (k *consumer) withdraw(position uint64, outcome queue.Outcome, bar bool) {
-	k.givenBack++
-	k.connection.enqueue(command{kind: settleCommand, consumer: k, number: position, outcome: outcome, bar: bar})
-}
-
-func (k *consumer) returnParcel(unsent *parcel) {
-	k.giveBack(unsent.Position)
-	unsent.Release(0)
-}
-
-// startReturning stops the engine's deliveries. All that is on its way arrives before the Barrier's answer.
-func (k *consumer) startReturning() {
-	if k.returning {
+// Interrupt has the core evict the consumer. Its unsettled messages are marked redelivered.
+func (k *Consumer) Interrupt(cause *broker.Error) {
+	if k.forwards {
+		k.receiver.Evicted(cause)
 		return
 	}
-	k.returning, k.drained = true, false
-	k.allow(0)
-	k.connection.whenStored(func() {
-		k.returning, k.skipping = false, false
-		k.grant()
-	})
+	k.stopped = true
+	k.client.commands.tell(core.InterruptConsumer{ID: k.id, Cause: cause})
 }
 
-// returnUncovered gives back the deliveries for which the peer has withdrawn its credit.
-func (k *consumer) returnUncovered() {
-	k.link.RecallUncovered(func(position uint64) {
-		k.startReturning()
-		if k.giveBack(position); k.download != nil && k.download.Position == position {
-			k.endDownload()
-		}
-	})
-	if credit := uint64(k.link.Credit()); uint64(k.waiting.count) > credit {
-		k.startReturning()
-		k.returnWaiting(int(credit))
+// Stop ends the deliveries. Those that have started can still be settled.
+func (k *Consumer) Stop() {
+	if !k.stopped {
+		k.stopped = true
+		k.client.reader.wakesWriter = true
+		k.allow(0)
 	}
 }
 
-// returnWaiting gives back all waiting deliveries but the first few.
-func (k *consumer) returnWaiting(keep int) {
-	for index := range k.waiting.count {
-		if next := k.waiting.pop(); index < keep {
-			k.waiting.push(next)
-		} else {
-			k.returnParcel(next)
-		}
+// Reached comes before an orderly end, and says that the application may have seen what it leaves
+// unsettled. Those messages are then marked redelivered, which counts as no failure.
+func (k *Consumer) Reached() { k.client.commands.tell(core.Reached{ID: k.id, Number: k.sentTo}) }
+
+// Close returns the consumer's unsettled messages, and calls then once that is stored. With unsubscribe it
+// also deletes a durable subscription, which can be refused.
+func (k *Consumer) Close(unsubscribe bool, then func(refusal *broker.Error)) {
+	c := k.client
+	c.links.filterMemory -= k.filterMemory
+	k.filterMemory = 0
+	k.stopped = true
+	c.reader.wakesWriter = true
+	c.commands.ask(core.CloseConsumer{ID: k.id, Unsubscribe: unsubscribe}, func(answer *core.Answer) {
+		delete(c.links.consumers, k.id)
+		then(answer.Err)
+	})
+}
+
+// depart stops the consumer of a client that is leaving.
+func (k *Consumer) depart() {
+	wasFed := k.download == nil
+	k.returnAll()
+	if k.presettled() && wasFed && k.receiver.Queued() > 0 {
+		// The rest of this delivery may still go out, and then it must not come again.
+		k.Reached()
 	}
 }
 
-// stop lets go of every delivery that is not wholly in an Output.
-func (k *consumer) stop() {
-	k.stopped, k.drained = true, false
-	k.returnWaiting(0)
-	k.endDownload()
-	k.link.Recall(k.giveBack)
+func (k *Consumer) presettled() bool { return k.final && !k.browses }
+
+// tidy does what is due apart from sending, and reports whether the consumer can send.
+func (k *Consumer) tidy() bool {
+	k.passOnEviction()
+	if k.stopped {
+		k.returnAll()
+	}
+	if k.stopped || !k.opened {
+		return false
+	}
+	if !k.browses {
+		k.returnUncovered()
+	}
+	if k.credit.drained && (k.waiting.count == 0 || k.receiver.Credit() == 0) {
+		k.credit.drained = false
+		k.receiver.Drained(k.credit.drainTicket)
+	}
+	return true
+}
+
+// send passes on a delivery that has been loaded.
+func (k *Consumer) send(d *Delivery) {
+	switch {
+	case d.err != nil:
+		k.dropUnreadable(d)
+	case d.started:
+		k.feed(d)
+	case k.stopped || k.credit.skipping:
+		k.returnUnsent(d)
+	default:
+		k.offer(d)
+	}
+}
+
+func (k *Consumer) offer(d *Delivery) {
+	// A receiver may release a delivery before it returns.
+	number, streamed := d.about.Number, d.Streamed
+	switch k.receiver.Send(d) {
+	case Sent:
+		k.sentTo = number
+		if streamed {
+			d.started = true
+			k.feed(d)
+		}
+	case Ended:
+		k.stopped = true
+		k.returnUnsent(d)
+	case Unfit:
+		k.leaveToOthers(d)
+	case Settled:
+		d.Release(0)
+	}
+}
+
+// feed passes on a large message's pieces. That they move is progress, for the hold limit and the idle timeout.
+func (k *Consumer) feed(d *Delivery) {
+	c, s := k.client, &d.stream
+	k.download = d
+	ended := s.exhausted
+	for index, each := range s.pieces {
+		last := s.exhausted && index == len(s.pieces)-1
+		if !k.receiver.Feed(each.room[:each.size], last, each) {
+			each.Release(0)
+			ended = true
+		}
+	}
+	s.pieces = s.pieces[:0]
+	c.conn.Touch()
+	if now := time.Now(); ended || now.Sub(s.touchedAt) >= touchInterval {
+		s.touchedAt = now
+		c.commands.tell(core.Touch{ID: k.id})
+	}
+	if ended {
+		k.endDownload()
+	}
+}
+
+func (k *Consumer) endDownload() {
+	if k.download != nil {
+		k.download.Release(0)
+		k.download = nil
+	}
+}
+
+// dropUnreadable ends a consumer that has a part of the message, since clients cannot take back what they
+// have begun to receive. A failure that may pass leaves the message in its queue.
+func (k *Consumer) dropUnreadable(d *Delivery) {
+	settlement, lasting := d.settlementOfError()
+	if lasting {
+		k.withdraw(d.Position, settlement)
+	} else if !d.started {
+		k.GiveBack(d.Position)
+	}
+	switch {
+	case !lasting:
+		k.Interrupt(broker.Refuse(broker.Internal, "the broker cannot read a message now: its log has the cause"))
+	case d.started:
+		k.Interrupt(broker.Refuse(broker.Internal, "the message that was being delivered is damaged, and has been set aside"))
+	default:
+		k.replace()
+	}
+	d.Release(0)
+}
+
+// leaveToOthers keeps a message that the peer cannot take from this consumer.
+func (k *Consumer) leaveToOthers(d *Delivery) {
+	if k.browses {
+		k.credit.givenBack++
+		k.replace()
+	} else {
+		k.startReturning()
+		k.withdraw(d.Position, core.Settlement{Outcome: queue.Unseen, Bar: true})
+		k.returnWaiting(0)
+		k.credit.skipping = true
+	}
+	d.Release(0)
 }

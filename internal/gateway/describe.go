@@ -3,82 +3,81 @@ package gateway
 import (
 	"cmp"
 
-	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/message"
 )
 
-// received is a message that has ended, well or badly.
-type received struct {
-	id          amqp.DeliveryID
-	settled     bool
-	transaction *transaction
-	fault       *broker.Error
-	size        int64
-	// wire is all of the message, or the head of one with an upload. It lies in buffer, or in the reader's.
-	wire   []byte
-	buffer *buffer
-	upload *upload
-	// route is the route header of a message from another broker. It may lie in the reader's buffer.
-	route []byte
-}
-
-// describe fills in what the engine needs of send.Wire, and returns the first reason to refuse it. It goes
+// describe fills in what the core needs of send.Wire, and returns the first reason to refuse it. It goes
 // on past a fault, since a refusal fences the ordering group at the message's destination.
-func (c *connection) describe(send *engine.Send, anonymous bool) (fault *broker.Error) {
-	view, now := &c.view, c.now.UnixMilli()
+func (in *intake) describe(send *core.Send, anonymous bool) (fault *broker.Error) {
+	view, options := &in.view, in.client.options
 	if err := view.Reset(send.Wire); err != nil {
-		fault = refuse(broker.Malformed, "%v", err)
+		fault = broker.Refuse(broker.Malformed, "%v", err)
 		if head, complete, _ := message.HeadLength(send.Wire); !complete || view.Reset(send.Wire[:head]) != nil {
 			return fault
 		}
 	}
-	if send.Size > c.options.MaxMessageSize {
-		fault = c.errMessageSize()
-	} else if int64(view.BodyOffset()) > c.options.MaxHeaderSize {
-		fault = c.errHeaderSize()
+	if send.Size > options.MaxMessageSize {
+		fault = options.errMessageSize()
+	} else if int64(view.BodyOffset()) > options.MaxHeaderSize {
+		fault = options.errHeaderSize()
 	}
-	send.Durable, send.Priority, send.Expires, send.ClosesGroup = view.Durable(), view.Priority(), view.Expiry(now), view.ClosesGroup()
+	if err := readHead(view, send, in.client.reader.now.UnixMilli()); err != nil && fault == nil {
+		fault = broker.Refuse(broker.Invalid, "%v", err)
+	}
+	if !anonymous {
+		return fault
+	}
+	var badAddress *broker.Error
+	if send.To.Name != "" {
+		badAddress = in.client.check(auth.Permit{Action: auth.Send, Name: send.To.Name})
+	} else if len(view.To()) > 0 {
+		send.To, badAddress = in.addressIn(view)
+	}
+	send.Denied = badAddress != nil && badAddress.Code == broker.Unauthorized
+	return cmp.Or(fault, badAddress)
+}
+
+// readHead fills in all that it can, and returns the first error.
+func readHead(view *message.View, send *core.Send, now int64) error {
+	send.Durable = view.Durable()
+	send.Priority = view.Priority()
+	send.Expires = view.Expiry(now)
+	send.ClosesGroup = view.ClosesGroup()
 	var dueError, groupError, orderingError, keyError error
 	send.Due, dueError = view.DueTime(now)
 	send.Group, groupError = view.GroupID()
 	send.Ordering, orderingError = view.OrderingGroup()
 	send.DuplicateKey, keyError = view.DuplicateKey()
-	if fault == nil && (dueError != nil || groupError != nil || orderingError != nil || keyError != nil) {
-		fault = refuse(broker.Invalid, "%v", cmp.Or(dueError, groupError, orderingError, keyError))
+	if dueError == nil && groupError == nil && orderingError == nil && keyError == nil {
+		return nil
 	}
-	if anonymous && len(view.To()) > 0 {
-		var badAddress *broker.Error
-		send.To, badAddress = c.addressIn(view)
-		send.Denied = badAddress != nil && badAddress.Code == broker.Unauthorized
-		fault = cmp.Or(fault, badAddress)
-	}
-	return fault
+	return cmp.Or(dueError, groupError, orderingError, keyError)
 }
 
-// relayAddress is where an anonymous producer has sent, with any reason why its user may not.
-type relayAddress struct {
+// checkedAddress is where an anonymous producer has sent, with any reason why its user may not.
+type checkedAddress struct {
 	broker.Address
 	denial *broker.Error
 }
 
-// addressIn keeps the addresses that it has parsed, so that relaying allocates nothing.
-func (c *connection) addressIn(view *message.View) (broker.Address, *broker.Error) {
+// addressIn keeps the addresses that it has parsed, so that an anonymous producer allocates nothing.
+func (in *intake) addressIn(view *message.View) (broker.Address, *broker.Error) {
 	const maxAddresses = 256
-	address, found := c.addresses[string(view.To())]
+	address, found := in.addresses[string(view.To())]
 	if !found {
 		text := string(view.To())
-		var refusal *broker.Error
-		if address.Address, refusal = broker.ParseAddress(text, broker.AnyKind); refusal != nil {
+		parsed, refusal := broker.ParseAddress(text, broker.AnyKind)
+		if refusal != nil {
 			return broker.Address{}, refusal
 		}
-		address.denial = c.check(permit{action: auth.Send, name: address.Name})
-		if c.addresses == nil || len(c.addresses) >= maxAddresses {
-			c.addresses = map[string]relayAddress{}
+		address = checkedAddress{parsed, in.client.check(auth.Permit{Action: auth.Send, Name: parsed.Name})}
+		if in.addresses == nil || len(in.addresses) >= maxAddresses {
+			in.addresses = map[string]checkedAddress{}
 		}
-		c.addresses[text] = address
+		in.addresses[text] = address
 	}
 	if address.Kind == broker.AnyKind {
 		switch view.DestinationKind() {
@@ -92,11 +91,16 @@ func (c *connection) addressIn(view *message.View) (broker.Address, *broker.Erro
 	return address.Address, address.denial
 }
 
-func (c *connection) errMessageSize() *broker.Error {
-	return refuse(broker.TooLarge, "the message is larger than the limit of %d bytes (limits.max_message_size)", c.options.MaxMessageSize)
+func (o *Options) errMessageSize() *broker.Error {
+	return broker.Refuse(broker.TooLarge, "the message is larger than the limit of %d bytes (limits.max_message_size)", o.MaxMessageSize)
 }
 
-func (c *connection) errHeaderSize() *broker.Error {
-	return refuse(broker.TooLarge,
-		"the sections before the message's body are larger than the limit of %d bytes (limits.max_header_size)", c.options.MaxHeaderSize)
+func (o *Options) errHeaderSize() *broker.Error {
+	return broker.Refuse(broker.TooLarge,
+		"the message's headers and properties are larger than the limit of %d bytes (limits.max_header_size)", o.MaxHeaderSize)
+}
+
+// checkHead refuses a large message for its head, before any of its body is written.
+func (p *Producer) checkHead(head []byte) *broker.Error {
+	return p.client.intake.describe(&core.Send{To: p.inbound.to, Wire: head}, p.anonymous)
 }

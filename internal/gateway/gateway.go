@@ -1,115 +1,96 @@
-// Package gateway serves AMQP 1.0 connections, and maps their sessions and links onto the engine.
+// Package gateway does what any client needs, whatever its protocol: logins, permissions, limits, uploads,
+// deliveries and transactions. It knows no wire format but the stored one, and no socket.
 //
-// A connection has a reader and a writer. The reader turns each socket read into one batch of commands,
-// and runs it as the engine's owner. The engine posts events to the connection's mailbox; the writer
-// takes them, reads the bodies and makes one write a round.
+// A Client stands between three parts. Its Carrier moves bytes, on a reader and a writer. Its Conn is a
+// protocol's front end, which turns those bytes into calls of the Client and back. The core takes the
+// Client's commands in batches, and posts events to its mailbox.
 //
-// Locks are taken in the order: a connection's submitting, then either its mutex or the engine's lock
-// but never both, then its mailbox. No I/O happens under a connection's mutex.
+// The reader turns each read into one batch, and submits it on its own goroutine. The writer works in
+// rounds: it takes the events, reads the bodies, and makes one write.
+//
+// Locks are taken in the order: a client's submitting, then either its mutex or the core's lock but never
+// both. The mutex guards the front end too, so that needs no lock of its own. No I/O happens under it.
 package gateway
 
 import (
 	"cmp"
 	"log/slog"
-	"net"
-	"net/url"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/transport"
 )
 
 // Options configures a Gateway. A zero size takes its default, and a zero timeout is none.
 type Options struct {
 	Core   *core.Core
 	Logger *slog.Logger
-	// Name is the broker's container id.
-	Name string
 	// Authority checks logins; without one, everyone may do everything.
 	Authority *auth.Authority
-	// Alternatives gives the URLs at which a cluster's other members take such a client. It may be nil.
-	Alternatives func(transport.Origin) []*url.URL
-	// MaxSessions and MaxLinks are for each connection.
-	MaxConnections, MaxSessions, MaxLinks int
+	// Member says that the core leads a cluster, so that clients may go on elsewhere after Close.
+	Member         bool
+	MaxConnections int
 
 	MaxMessageSize, LargeMessageSize, MaxHeaderSize int64
 	IdleTimeout, UploadTimeout                      time.Duration
 }
 
-// Gateway serves the sockets that it is given.
+// Gateway is the clients of one core.
 type Gateway struct {
 	options Options
 
-	mutex       sync.Mutex
-	connections map[*connection]struct{}
-	// warnedAt is when the log last said that sockets are turned away.
-	warnedAt time.Time
-	closed   chan struct{}
-	running  sync.WaitGroup
+	mutex   sync.Mutex
+	clients map[*Client]struct{}
+	closed  chan struct{}
+	running sync.WaitGroup
 
-	// seats counts the connections that have logged in.
-	seats  atomic.Int64
-	lastID atomic.Uint64
-
-	// subscribers has the links to unshared durable subscriptions. The engine's lock guards it.
-	subscribers map[subscriberName]*consumer
-	partials    partials
+	// seats counts the clients that have logged in.
+	seats    atomic.Int64
+	lastID   atomic.Uint64
+	partials partials
 }
 
-// New returns a gateway with no connection.
+// New returns a gateway with no client.
 func New(options Options) *Gateway {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	options.Name = cmp.Or(options.Name, "towline")
 	options.MaxMessageSize = cmp.Or(options.MaxMessageSize, 64<<30)
 	options.LargeMessageSize = cmp.Or(options.LargeMessageSize, 100<<10)
 	options.MaxHeaderSize = cmp.Or(options.MaxHeaderSize, 256<<10)
 	options.MaxConnections = cmp.Or(options.MaxConnections, 10_000)
-	options.MaxSessions = cmp.Or(options.MaxSessions, amqp.DefaultChannelMax+1)
-	options.MaxLinks = cmp.Or(options.MaxLinks, amqp.DefaultMaxLinks)
 	if options.Authority == nil {
 		options.Authority = auth.NewAuthority(auth.Rules{Anonymous: auth.Everyone()}, options.Logger)
 	}
-	g := &Gateway{
-		options:     options,
-		connections: map[*connection]struct{}{},
-		closed:      make(chan struct{}),
-		subscribers: map[subscriberName]*consumer{},
-	}
-	g.lastID.Store(firstConnectionID())
+	g := &Gateway{options: options, clients: map[*Client]struct{}{}, closed: make(chan struct{})}
+	g.lastID.Store(firstClientID())
 	return g
 }
 
-// Admit serves a socket, or a transport.Stream, in the background.
-func (g *Gateway) Admit(socket net.Conn) {
-	if g.isCrowded() {
-		_ = socket.Close()
-		return
-	}
-	c := newConnection(g, socket)
-	if !g.enter(func() { g.connections[c] = struct{}{} }) {
-		_ = socket.Close()
-		return
-	}
-	go func() {
-		defer g.exit(func() { delete(g.connections, c) })
-		c.serve()
-	}()
+// MaxConnections returns how many clients may be logged in.
+func (g *Gateway) MaxConnections() int { return g.options.MaxConnections }
+
+// IdleTimeout returns how long a peer may be silent, or read nothing. 0 is for ever.
+func (g *Gateway) IdleTimeout() time.Duration { return g.options.IdleTimeout }
+
+// HandshakeTimeout returns how long a new peer has to log in or to connect.
+func (g *Gateway) HandshakeTimeout() time.Duration {
+	return min(cmp.Or(g.options.IdleTimeout, HandshakeTimeout), HandshakeTimeout)
 }
 
-// isCrowded reports whether there is no room even to tell another peer that there is none.
-func (g *Gateway) isCrowded() bool {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	crowded := len(g.connections)-maxStrangers >= g.options.MaxConnections
-	if crowded && time.Since(g.warnedAt) > time.Minute {
-		g.warnedAt = time.Now()
-		g.options.Logger.Warn("closing new sockets at once, since too many wait to log in (limits.max_connections)", "sockets", len(g.connections))
+// Admit adds a client with the front end that accept makes, and returns nil once the gateway is closed.
+// The carrier must call Run and then Finish.
+func (g *Gateway) Admit(peer Peer, carrier Carrier, accept func(*Client) Conn) *Client {
+	c := newClient(g, peer, carrier)
+	c.Locked(func() { c.conn = accept(c) })
+	if !g.enter(func() { g.clients[c] = struct{}{} }) {
+		c.login.cancel()
+		return nil
 	}
-	return crowded
+	return c
 }
 
 // enter registers something that Close must stop and wait for, unless it is too late.
@@ -140,14 +121,24 @@ func (g *Gateway) isClosed() bool {
 	}
 }
 
-// Close closes the connections, and returns when all their goroutines have ended.
-// Sends that the engine already has are confirmed first, to peers that read.
+func (g *Gateway) snapshot() []*Client {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return slices.Collect(maps.Keys(g.clients))
+}
+
+// Close ends the clients, and returns when each has finished. Sends that the core already has are
+// confirmed first, to peers that read.
 func (g *Gateway) Close() {
+	cause := broker.Refuse(broker.Forced, "the broker is stopping")
+	if g.options.Member {
+		cause = broker.Refuse(broker.Forced, "the cluster's leader is changing")
+	}
 	g.mutex.Lock()
 	if !g.isClosed() {
 		close(g.closed)
-		for c := range g.connections {
-			c.shutDown()
+		for c := range g.clients {
+			c.Locked(func() { c.Expel(cause) })
 		}
 	}
 	g.mutex.Unlock()

@@ -1,72 +1,49 @@
 package gateway
 
-import (
-	"time"
+import "time"
 
-	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/filter"
-)
+// HandshakeTimeout is the longest that a new peer has to log in or to connect.
+const HandshakeTimeout = 10 * time.Second
 
-// The limits that are not configured. docs/amqp.md states each.
+// The limits that are not configured. The manual states each that a client can meet.
 const (
-	// handshakeTimeout bounds the protocol header and SASL, or the header and open.
-	handshakeTimeout = 10 * time.Second
-	// openTimeout bounds the gap after SASL: Qpid JMS opens a connection only when it is first used.
-	openTimeout = 24 * time.Hour
-	// closeGrace is how long a peer has to take the broker's last frames.
-	closeGrace = time.Second
+	minTickInterval = 10 * time.Millisecond
 
-	// maxStrangers is how many sockets may be open beyond the limit of connections.
-	maxStrangers = 4096
-
-	// maxFrameSize holds an attach with the longest selector.
-	maxFrameSize = filter.MaxLength + amqp.MaxPerformativeSize
-	// maxFilterMemory bounds the compiled filters of a connection's receivers.
+	// maxFilterMemory bounds the compiled filters of a client's consumers.
 	maxFilterMemory = 256 << 20
+	maxTransactions = 8192 // a JMS session has two while it commits
 
-	maxTransactions   = 8192 // a JMS session has two while it commits
-	coordinatorCredit = 64
-	maxRequestSize    = 4 << 10 // of a declare or a discharge
-
-	// producerCredit bounds a link's unanswered sends.
-	producerCredit = 4096
-	// maxArrivingSize bounds the memory of a connection's unfinished messages.
-	maxArrivingSize = 32 << 20
+	// MaxUnanswered bounds a producer's unanswered sends. The front end keeps its peer to it.
+	MaxUnanswered = 4096
+	// maxReceivingSize bounds the memory of a client's unfinished messages.
+	maxReceivingSize = 32 << 20
 	// uploadMemory is about what the store buffers for one large message.
 	uploadMemory = 256 << 10
-	// refusalGrace is how long a refused message may go on arriving before its link is detached.
+	// refusalGrace is how long a refused message may go on arriving before it is cut off.
 	refusalGrace = time.Second
-	// maxFinishing bounds a connection's large messages that are being synced, and maxDeferredSize the
+	// maxFinishing bounds a client's large messages that are being synced, and maxDeferredSize the
 	// memory of what waits behind them. At either the reader pauses.
 	maxFinishing    = 16
 	maxDeferredSize = 4 << 20
-	// maxSpoolSize pauses the reader when so much of large messages waits for the disk, and
-	// sessionSpoolSize holds a session's window before that. Between them is room for a short path's window.
-	maxSpoolSize     = 4 << 20
-	sessionSpoolSize = 512 << 10
-	// A message is paced from minPacedSize on, with a window between these two powers of two.
-	minPacedSize   = 1 << 20
-	minPacedWindow = 512 << 10
-	maxPacedWindow = 64 << 20
-	// pacedDelay is how long a paced window should take to arrive.
-	pacedDelay = 4 * time.Millisecond
-	// pacedGain is how much faster a message must come for twice the window to be worth it.
-	pacedGain = 1.15
-	// maxUnseenDrains pauses the reader of a peer that asks for drains and does not read the answers.
-	maxUnseenDrains = 1 << 14
+	// MaxSpoolSize pauses the reader when so much of large messages waits for the disk.
+	MaxSpoolSize = 4 << 20
+	// minPacedSize is the size from which a message is paced.
+	minPacedSize = 1 << 20
+	// A broker keeps maxPartials broken transfers from other brokers, each for partialLifetime.
+	maxPartials     = 64
+	partialLifetime = 30 * time.Minute
 
-	// consumerWindow is how far the engine may deliver ahead of what is written, in queue.Cost.
+	// consumerWindow is how far the core may deliver ahead of what is written, in queue.Cost.
 	consumerWindow = 4 << 20
 	// roundSize is how much the writer reads from the store for one write.
 	roundSize = 256 << 10
-	// A link gets more bodies while it has less than linkBacklog unwritten. Once the connection has
-	// connectionBacklog, a link gets one at a time.
-	linkBacklog       = 64 << 10
-	connectionBacklog = 4 << 20
-	// maxUnsent is what may wait in the socket ahead of a small message, once a large one is sent.
-	maxUnsent = 128 << 10
-	// stuckWriteTime is how long a write takes before why blames the peer for not reading.
-	stuckWriteTime = time.Second
-	// touchInterval is how often the engine hears that a large delivery is moving.
+	// A consumer gets more bodies while it has less than consumerBacklog unwritten. Once the client has
+	// clientBacklog, a consumer gets one at a time.
+	consumerBacklog = 64 << 10
+	clientBacklog   = 4 << 20
+	// A body that is converted in memory may grow to so many times its size, and maxExpansionSlack more.
+	maxExpansion      = 32
+	maxExpansionSlack = 64 << 10
+	// touchInterval is how often the core hears that a large delivery is moving.
 	touchInterval = 20 * time.Millisecond
 )

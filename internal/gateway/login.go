@@ -2,81 +2,170 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
+	"strings"
 
-	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/core"
 )
 
-// mechanisms returns what the peer may log in with, until ctx ends.
-func (c *connection) mechanisms(ctx context.Context) []amqp.Mechanism {
+// login is who a client is.
+type login struct {
+	// context ends when the client leaves, and with it any wait for a password's check.
+	context context.Context
+	cancel  context.CancelFunc
+
+	user          *auth.User // nil before the login
+	authenticated bool
+	failed        bool
+	// seated says that the client counts against the limit of connections.
+	seated bool
+	// name is the JMS client id.
+	name   string
+	grants map[*Grant]struct{}
+}
+
+// Name returns the JMS client id, once the client has given it.
+func (c *Client) Name() string { return c.login.name }
+
+// Context ends when the client leaves.
+func (c *Client) Context() context.Context { return c.login.context }
+
+// Authenticate runs one step of a login, which returns the user once that is proven. It is the one call
+// that lets go of the mutex: a step can wait, and neither Close nor an operator may wait with it.
+func (c *Client) Authenticate(step func() (*auth.User, error)) (err error) {
 	var proven *auth.User
-	offer := c.options.Authority.Mechanisms(ctx, c.peer, func(user *auth.User) { proven = user })
-	for index, mechanism := range offer {
-		offer[index].Start = func() amqp.Exchange {
-			exchange := mechanism.Start()
-			return func(response []byte) (step amqp.Step, err error) {
-				// A login can wait, and neither Close nor an operator may wait with it. Whatever ends the
-				// connection meanwhile also sets leaving, and then the exchange fails.
-				c.unlocked(func() { step, err = exchange(response) })
-				if c.leaving {
-					return amqp.Step{Code: amqp.SASLSystemTemporary}, context.Canceled
-				}
-				c.loginFailed = err != nil
-				if step.Done {
-					c.logIn(proven)
-				}
-				return step, err
-			}
-		}
+	c.unlocked(func() { proven, err = step() })
+	if c.life.leaving {
+		return context.Canceled
 	}
-	return offer
-}
-
-func (c *connection) unlocked(function func()) {
-	c.mutex.Unlock()
-	defer c.mutex.Lock()
-	function()
-}
-
-// logIn looks the user up again, in case a reload has passed this connection by during the exchange.
-func (c *connection) logIn(user *auth.User) {
-	c.authenticated = true
-	if user = c.options.Authority.Current(user); user != nil {
-		c.user.Store(user)
+	c.login.failed = err != nil
+	if proven == nil {
+		return err
+	}
+	c.login.authenticated = true
+	// A reload may have passed this client by during the step.
+	c.login.user = c.options.Authority.Current(proven)
+	if c.login.user != nil {
 		c.takeSeat()
 	}
+	return nil
 }
 
-// takeSeat counts the connection against the limit, if there is room. Until then it has only
-// handshakeTimeout to live, so peers without a password cannot take the seats of those with one.
-func (c *connection) takeSeat() bool {
-	if !c.seated && !c.leaving {
-		if c.seated = c.gateway.seats.Add(1) <= int64(c.options.MaxConnections); !c.seated {
-			c.gateway.seats.Add(-1)
-		}
+// LogIn is Authenticate for a protocol that gives a name and a password, either of which may be empty.
+func (c *Client) LogIn(name, password string) *broker.Error {
+	err := c.Authenticate(func() (*auth.User, error) {
+		return c.options.Authority.LogIn(c.login.context, c.peer.Login(), strings.ToUpper(c.peer.Protocol), name, password)
+	})
+	if err != nil {
+		return broker.Refuse(broker.Unauthorized, "%v", err)
 	}
-	return c.seated
+	return nil
 }
 
-func (c *connection) giveUpSeat() {
-	if c.seated {
-		c.seated = false
+// takeSeat counts the client against the limit, if there is room. Until then it has only the handshake
+// timeout to live, so peers without a password cannot take the seats of those with one.
+func (c *Client) takeSeat() bool {
+	if c.login.seated || c.life.leaving {
+		return c.login.seated
+	}
+	c.login.seated = true
+	if c.gateway.seats.Add(1) > int64(c.options.MaxConnections) {
+		c.giveUpSeat()
+	}
+	return c.login.seated
+}
+
+func (c *Client) giveUpSeat() {
+	if c.login.seated {
+		c.login.seated = false
 		c.gateway.seats.Add(-1)
 	}
 }
 
-// checkOpen returns any reason to refuse the peer's open. One that skipped SASL is anonymous, which a
-// reload may have ruled out since it connected.
-func (c *connection) checkOpen() *broker.Error {
-	if !c.authenticated {
-		c.user.Store(c.options.Authority.Anonymous())
+// ConnectOptions is what a client says of itself.
+type ConnectOptions struct {
+	// Name is the JMS client id.
+	Name string
+	// Sole says that no other client may have the same Name. With Displace, the same user's others give way.
+	Sole, Displace bool
+}
+
+// Connect makes the client known to the core, and calls then. If it is refused, it is closed with the reason
+// instead. Producers and consumers may be opened at once.
+func (c *Client) Connect(options ConnectOptions, then func()) {
+	if refusal := c.checkLogin(); refusal != nil {
+		c.refuseConnection(refusal)
+		return
+	}
+	if options.Sole && options.Displace {
+		user := c.login.user.Name()
+		c.unlocked(func() { c.gateway.displace(options.Name, user) })
+	}
+	if c.life.leaving {
+		return
+	}
+	c.login.name = options.Name
+	if c.peer.Dialled {
+		// No client can have this name, so it is not refused.
+		options.Name = "route-" + rand.Text()
+	}
+	c.connect(options, then)
+	c.carrier.TickIn(c.tickInterval())
+}
+
+func (c *Client) connect(options ConnectOptions, then func()) {
+	c.life.connected = true
+	token := c.commands.await(func(answer *core.Answer) {
+		if answer.Err != nil {
+			c.refuseConnection(answer.Err)
+		} else {
+			then()
+		}
+	})
+	c.commands.batch().Connect(core.ClientOptions{Name: options.Name, Sole: options.Sole, User: c.login.user, Mailbox: c.mailbox}, token)
+}
+
+// checkLogin returns any reason to refuse the client. One that has not logged in is anonymous, which a
+// reload may have ruled out since it came.
+func (c *Client) checkLogin() *broker.Error {
+	if c.peer.Dialled {
+		return nil
+	}
+	if !c.login.authenticated {
+		c.login.user = c.options.Authority.Anonymous()
 	}
 	switch {
-	case c.user.Load() == nil:
-		return refuse(broker.Unauthorized, "this broker needs a login: a user name and password, or a client certificate")
+	case c.login.user == nil:
+		return broker.Refuse(broker.Unauthorized, "%v", auth.ErrNoLogin)
 	case !c.takeSeat():
-		return refuse(broker.LimitExceeded, "the broker has its limit of %d connections (limits.max_connections)", c.options.MaxConnections)
+		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d connections (limits.max_connections)", c.options.MaxConnections)
 	}
 	return nil
+}
+
+func (c *Client) refuseConnection(refusal *broker.Error) {
+	c.options.Logger.Info("refused a connection", "peer", c.peer.Address, "reason", refusal.Text)
+	c.leave(core.Orderly, nil)
+	c.life.disconnected = true
+	c.life.cause = refusal
+	c.dismiss()
+}
+
+// displace ends a user's clients that have a name. Those are connected and the caller is not, so no two
+// wait for each other.
+func (g *Gateway) displace(name, user string) {
+	for _, other := range g.snapshot() {
+		displaced := false
+		other.Locked(func() {
+			displaced = other.life.connected && other.login.name == name && other.login.user != nil && other.login.user.Name() == user
+			if displaced {
+				other.Expel(broker.Refuse(broker.Stolen, "another connection has taken this one's container id"))
+			}
+		})
+		if displaced {
+			<-other.finished
+		}
+	}
 }

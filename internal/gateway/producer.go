@@ -1,277 +1,180 @@
 package gateway
 
 import (
-	"slices"
-
-	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/core"
 )
 
-// A send's token is its delivery id, with these flags.
-const (
-	// refuseByDetach marks a send whose refusal no outcome can carry.
-	refuseByDetach = 1 << 63
-	transactional  = 1 << 62
-	tokenFlags     = refuseByDetach | transactional
-)
+// Sender is a front end's side of a Producer.
+type Sender interface {
+	// Answered reports what became of sends. Each message that ended, or was cut off, is answered once.
+	Answered(Answer)
+	// Interrupted reports that the producer takes no more, once its earlier sends are answered.
+	Interrupted(cause *broker.Error)
+}
 
-// producer is a link on which the peer sends.
-type producer struct {
-	connection *connection
-	link       *amqp.Link
-	anonymous  bool
-	rejects    bool // the peer understands the outcome rejected
-	// inlet is set if the peer is a broker that forwards.
-	inlet *inlet
+// Answer says that the sends from Token to Token+Count-1 are stored, or refused. A refusal may overtake
+// the answers to earlier sends, and so may any answer while a full destination blocks those.
+type Answer struct {
+	Token   uint64
+	Count   int
+	Refusal *broker.Error
+	// Cut says that the message was refused before its end, and that the rest of it is ignored.
+	Cut bool
+}
 
-	// unanswered counts the messages that have used credit, from their first frame.
-	unanswered int
-	// runs says which transaction each unanswered send is in, oldest first.
-	runs     []transactionRun
-	arrival  *arrival
-	deferred int // sends that wait for an upload
-	// failure is why the link is about to be detached.
+// cutFlag marks the token of a message that was cut off. A front end's tokens leave it clear.
+const cutFlag = 1 << 63
+
+// ProducerOptions describes a producer.
+type ProducerOptions struct {
+	// Address has no name if each message says where it goes. That is an anonymous producer.
+	Address broker.Address
+	// Temporary makes a destination of the address's kind, which ends with the producer.
+	Temporary bool
+	// Patient gives a message that is refused on its way a moment to end, for a protocol in which
+	// cutting it off costs the peer more.
+	Patient bool
+	Pacer   Pacer // or nil
+	// Replaces is a producer of the same client that is interrupted first, or nil.
+	Replaces *Producer
+}
+
+// Producer takes a client's messages.
+type Producer struct {
+	client    *Client
+	id        core.ID
+	sender    Sender
+	options   ProducerOptions
+	anonymous bool
+	grant     *Grant
+	// forwarded is nil unless the messages come from another broker.
+	forwarded *forwarded
+
+	// inbound is the message that is being received in pieces, or nil.
+	inbound *inbound
+	// deferred counts the sends that wait for an upload.
+	deferred int
+	// failure is why it was interrupted.
 	failure *broker.Error
-	// The anonymous relay names a refused message by its tag, so it keeps those of unanswered sends.
-	tags      deliveryTags
-	failedTag []byte
-
-	// Guarded by the engine's lock.
-	at        *engine.Producer
-	temporary string
 }
 
-type transactionRun struct {
-	last        amqp.DeliveryID
-	transaction *transaction
-	unanswered  int
+// OpenProducer adds a producer, unless its user may not have it. opened is called once its destination is
+// stored, with the name of a temporary one. The producer must be closed even if that brings a refusal.
+func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened func(temporary string, refusal *broker.Error)) (*Producer, *broker.Error) {
+	// An anonymous producer needs no permit, and each of its messages is checked.
+	permit := auth.Permit{Action: auth.Send, Name: options.Address.Name}
+	if options.Temporary {
+		permit = auth.CreateTemporary
+	}
+	p, refusal := c.addProducer(options, sender, permit)
+	if refusal != nil {
+		return nil, refusal
+	}
+	request := core.OpenProducer{ID: p.id, Address: options.Address, Temporary: options.Temporary}
+	c.commands.ask(request, func(answer *core.Answer) { opened(answer.Name, answer.Err) })
+	return p, nil
 }
 
-func (c *connection) attachProducer(link *amqp.Link, attach *amqp.Attach) (refusal *broker.Error) {
-	answer := attach.Answer()
-	if answer.Target == nil {
-		answer.Target = &amqp.Target{}
+func (c *Client) addProducer(options ProducerOptions, sender Sender, permit auth.Permit) (p *Producer, refusal *broker.Error) {
+	p = &Producer{client: c, id: c.links.newID(), sender: sender, options: options}
+	p.anonymous = options.Address.Name == "" && !options.Temporary
+	p.grant, refusal = c.Require(permit, p.Interrupt)
+	if refusal != nil {
+		return nil, refusal
 	}
-	target := answer.Target
-	// A target keeps nothing beyond its link, whatever was asked for.
-	target.Durable, target.ExpiryPolicy, target.TimeoutSeconds = amqp.DurableNone, amqp.ExpiryLinkDetach, 0
-	p := &producer{connection: c, link: link, anonymous: target.Address == "" && !target.Dynamic, rejects: takesRejections(attach.Source)}
-	var address broker.Address
-	if !p.anonymous {
-		if address, refusal = addressOf(target.Address, target.Dynamic, target.Capabilities); refusal != nil {
-			return refusal
-		}
+	c.links.producers[p.id] = p
+	if options.Replaces != nil {
+		options.Replaces.Interrupt(broker.ErrStolen)
+		p.options.Replaces = nil
 	}
-	link.Context = p
-	c.claimName(link, p)
-	var outcome *broker.Error
-	c.call(func(e *engine.Engine) {
-		if target.Dynamic {
-			if p.temporary, outcome = e.CreateTemporary(c.client, address.Kind); outcome != nil {
-				return
-			}
-			address.Name, target.Address, target.DynamicNodeProperties = p.temporary, p.temporary, lifetime()
-		}
-		p.at, outcome = e.OpenProducer(c.client, p, address)
-	})
-	c.whenStored(func() {
-		if accept(link, answer, outcome) {
-			link.SetCredit(producerCredit)
-		}
-	})
-	return nil
+	return p, nil
 }
 
-func (p *producer) transfer(in *amqp.Incoming) {
-	c := p.connection
-	if in.First {
-		p.unanswered++
-	}
-	if p.anonymous && p.inlet == nil {
-		p.tags.note(in)
-	}
-	var wrapping envelope
-	if p.inlet != nil {
-		in = p.inlet.unwrap(in)
-		wrapping = p.inlet.envelope
-	}
-	if !in.First || in.More || in.Aborted || wrapping.offset > 0 || int64(len(in.Payload)) > c.options.LargeMessageSize {
-		p.receivePiece(in)
+// CreateTemporary makes a queue or a topic that lasts as long as the client, and calls then with its name.
+// Anyone may send to it, and only this client may consume from it.
+func (c *Client) CreateTemporary(kind broker.Kind, then func(name string, refusal *broker.Error)) {
+	denial := c.check(auth.CreateTemporary)
+	if denial != nil {
+		c.commands.ask(nil, func(*core.Answer) { then("", denial) })
 		return
 	}
-	whole := received{id: in.ID, settled: in.Settled, wire: in.Payload, size: int64(len(in.Payload)), route: wrapping.header}
-	whole.transaction, whole.fault = p.admit(in)
+	c.commands.ask(core.CreateTemporary{Kind: kind}, func(answer *core.Answer) { then(answer.Name, answer.Err) })
+}
+
+// Piece is a message in the stored encoding, or a part of one. The gateway keeps none of its slices
+// beyond the Input that brought them.
+type Piece struct {
+	// Token names the message in its Answer, and is less than 1<<63. The last piece's counts. Consecutive
+	// tokens are answered together.
+	Token       uint64
+	First, Last bool
+	Data        []byte
+	// Transaction may first be named by a later piece.
+	Transaction *Transaction
+	// Fault is the front end's reason to refuse the message. The refusal still fails the message's
+	// transaction, or fences its ordering group.
+	Fault *broker.Error
+	// To, in the first piece, is where an anonymous producer's message goes. Without it, its head says.
+	To broker.Address
+
+	// Route is the route header of a message from another broker. Offset, unless it is 0, says that the
+	// message resumes a broken transfer, and leaves out its head and so much of its body.
+	Route  []byte
+	Offset int64
+}
+
+// Receive takes a message, or the next piece of one.
+func (p *Producer) Receive(piece *Piece) {
+	size := int64(len(piece.Data))
+	if !piece.First || !piece.Last || piece.Offset > 0 || size > p.client.options.LargeMessageSize {
+		p.receivePiece(piece)
+		return
+	}
+	whole := received{token: piece.Token, transaction: piece.Transaction, fault: piece.Fault, to: piece.To, size: size, wire: piece.Data, route: piece.Route}
+	if whole.fault == nil {
+		whole.fault = p.failure
+	}
 	p.send(&whole)
 }
 
-// admit returns a message's transaction, and any reason to refuse it whatever it holds.
-func (p *producer) admit(in *amqp.Incoming) (within *transaction, fault *broker.Error) {
-	if in.TxnID != nil {
-		if within = p.connection.transactionFor(in.TxnID); within == nil {
-			return nil, errUnknownTransaction(in.TxnID)
-		}
-	}
-	if p.inlet != nil && in.Format != routeFormat {
-		return nil, refuse(notImplemented, "the message has format %#x, and a route's link takes only %#x", in.Format, routeFormat)
-	}
-	if p.inlet == nil && in.Format != 0 {
-		return within, refuse(notImplemented, "the message has format %#x, and only the standard format 0 is supported", in.Format)
-	}
-	return within, p.failure
+// Receiving reports whether a message has begun, and has neither ended nor been cut off.
+func (p *Producer) Receiving() bool { return p.inbound != nil }
+
+// Interrupted reports whether Interrupt has been called.
+func (p *Producer) Interrupted() bool { return p.failure != nil }
+
+func (p *Producer) answer(event *core.Event) {
+	answer := Answer{Token: event.Token &^ cutFlag, Count: event.Count, Refusal: event.Err, Cut: event.Token&cutFlag != 0}
+	p.forwarded.forget(answer)
+	p.sender.Answered(answer)
 }
 
-// send passes a message to the engine, behind any of the link's that wait for their files.
-func (p *producer) send(whole *received) {
-	if p.deferred > 0 || whole.upload != nil {
-		p.sendLater(*whole)
-	} else {
-		p.sendNow(whole)
-	}
-}
-
-func (p *producer) sendNow(whole *received) {
-	c := p.connection
-	open := c.openBatch()
-	open.sends = append(open.sends, engine.Send{Token: uint64(whole.id), Wire: whole.wire, Size: whole.size, Fault: whole.fault})
-	send := &open.sends[len(open.sends)-1]
-	if fault := c.describe(send, p.anonymous); send.Fault == nil {
-		send.Fault = fault
-	}
-	if p.inlet != nil {
-		send.Route, send.Fault = whole.route, routeFault(send.Fault)
-	}
-	if len(send.DuplicateKey) > 0 {
-		start := len(open.keys)
-		open.keys = append(open.keys, send.DuplicateKey...)
-		send.DuplicateKey = open.keys[start:]
-	}
-	if whole.upload != nil {
-		if send.Blob = whole.upload.blob; p.inlet != nil && send.Blob != nil {
-			p.inlet.handed = append(p.inlet.handed, handedUpload{whole.id, whole.upload})
-		}
-	}
-	if whole.buffer != nil {
-		open.buffers = append(open.buffers, whole.buffer)
-	}
-	if whole.settled || !p.rejects {
-		send.Token |= refuseByDetach
-	}
-	if whole.transaction != nil {
-		send.Token |= transactional
-		if count := len(p.runs); count == 0 || p.runs[count-1].transaction != whole.transaction {
-			p.runs = append(p.runs, transactionRun{transaction: whole.transaction})
-		}
-		run := &p.runs[len(p.runs)-1]
-		run.last = whole.id
-		run.unanswered++
-	}
-	c.enqueue(command{kind: sendCommand, producer: p, transaction: whole.transaction, number: uint64(len(open.sends) - 1)})
-}
-
-func (p *producer) handle(event *engine.Event) {
-	if p.inlet != nil && p.followUploads(event) {
-		return
-	}
-	if event.Kind == engine.Abandoned {
-		p.connection.workers.Go(event.Blob.Abort)
-		return
-	}
-	state := amqp.State{Outcome: amqp.Accepted}
-	detach := event.Kind == engine.Refused && event.Token&refuseByDetach != 0
-	first := amqp.DeliveryID(event.Token &^ tokenFlags)
-	for id := first; id < first+amqp.DeliveryID(event.Count); id++ {
-		if event.Kind == engine.Refused {
-			tag := p.tags.of(id)
-			state.Outcome, state.Error = amqp.Rejected, errorAbout(tag, event.Err)
-			if detach && id == first && p.failure == nil {
-				p.failedTag = tag
-			}
-		}
-		if p.tags != nil {
-			delete(p.tags, id)
-		}
-		if event.Token&transactional != 0 {
-			state.TxnID = p.answerInTransaction(id)
-		}
-		if !detach {
-			p.link.Settle(id, state)
-		}
-	}
-	if detach {
-		p.interrupt(event.Err)
-	}
-	p.answered(event.Count)
-}
-
-func (p *producer) answerInTransaction(id amqp.DeliveryID) (transactionID []byte) {
-	index := 0
-	for index < len(p.runs)-1 && p.runs[index].last < id {
-		index++
-	}
-	run := &p.runs[index]
-	transactionID = run.transaction.id[:]
-	if run.unanswered--; run.unanswered == 0 {
-		p.runs = slices.Delete(p.runs, index, index+1)
-	}
-	return transactionID
-}
-
-// answered returns credit in large steps, and only for answered sends: a full destination that answers
-// none thus stops its producer.
-func (p *producer) answered(count int) {
-	p.unanswered -= count
-	credit := producerCredit
-	if p.inlet != nil {
-		credit = laneCredit
-	}
-	if room := credit - p.unanswered; room-int(p.link.Credit()) >= credit/4 && p.failure == nil {
-		p.link.SetCredit(uint32(room))
-	}
-}
-
-// interrupt detaches the link, once its earlier sends are answered.
-func (p *producer) interrupt(cause *broker.Error) {
-	c := p.connection
-	if p.failure != nil || c.leaving {
+// Interrupt refuses the producer's later messages, and those that a full destination blocks.
+func (p *Producer) Interrupt(cause *broker.Error) {
+	c := p.client
+	if p.failure != nil || c.life.leaving {
 		return
 	}
 	p.failure = cause
-	c.afterUploads(func() {
-		c.call(p.leaveEngine)
-		c.whenStored(func() {
-			p.link.Detach(true, errorAbout(p.failedTag, cause))
-			p.loseArrival()
-			c.failTransactions(sessionOf(p.link), cause)
+	c.intake.afterUploads(func() {
+		c.commands.ask(core.StopProducer{ID: p.id}, func(*core.Answer) {
+			p.loseInbound()
+			p.sender.Interrupted(cause)
 		})
 	})
 }
 
-func (p *producer) leaveEngine(e *engine.Engine) {
-	if p.at != nil {
-		e.CloseProducer(p.at)
-	}
-	if p.temporary != "" {
-		e.DeleteTemporary(p.connection.client, p.temporary)
-		p.temporary = ""
-	}
-}
-
-func (p *producer) close(ending amqp.Ending) {
-	c := p.connection
-	c.releaseName(p.link, p)
-	p.loseArrival()
-	if ending.Cause == amqp.Failed {
-		c.failTransactions(sessionOf(p.link), errSenderBrokeProtocol())
-	}
-	c.afterUploads(func() {
-		c.call(p.leaveEngine)
-		if ending.Cause == amqp.PeerDetached {
-			c.whenStored(func() { p.link.Detach(false, nil) })
-		}
+// Close ends the producer behind all that it has received whole, and calls then once that is answered.
+func (p *Producer) Close(then func()) {
+	c := p.client
+	p.grant.Release()
+	p.loseInbound()
+	c.intake.afterUploads(func() {
+		c.commands.ask(core.CloseProducer{ID: p.id}, func(*core.Answer) {
+			delete(c.links.producers, p.id)
+			then()
+		})
 	})
-}
-
-func errSenderBrokeProtocol() *broker.Error {
-	return refuse(broker.NotAllowed, "a sender of its session broke the protocol")
 }

@@ -1,67 +1,109 @@
 package gateway
 
 import (
+	"sync"
 	"time"
-
-	"github.com/towline-mq/towline/internal/amqp"
 )
 
-// read is the reader's goroutine. It ends when the socket does.
-func (c *connection) read() {
-	var (
-		input       amqp.ReadBuffer
-		count       int
-		err         error
-		work        []fileWork
-		wake, pause bool
-	)
-	defer input.Free()
-	parse := func() {
-		if !c.leaving {
-			c.now, c.spool.active = time.Now(), len(c.links) > 1 || c.spool.running
-			if input.Feed(c.wire, count) == 0 {
-				c.trickledAt = c.now
-			}
-		}
-		work, c.fileWork = c.fileWork, work[:0]
-		wake, c.wakeWriter, pause = c.wakeWriter || c.wire.Pending(), false, c.mustPause()
+// reader is the state of a client's input.
+type reader struct {
+	// now is the time of the read that is being parsed.
+	now time.Time
+	// trickledAt is the time of the last read that only added to an unfinished frame.
+	trickledAt time.Time
+	// holds counts the front end's reasons to take no more input.
+	holds int
+	// wakesWriter says that the read has given the writer work that no event will announce.
+	wakesWriter bool
+	// resumed is signalled when a paused reader may go on.
+	resumed sync.Cond
+
+	// fileWork is what the last read left to do without the mutex. Only the reader uses it.
+	fileWork []fileWork
+}
+
+// Now returns the time of the input that is being parsed.
+func (c *Client) Now() time.Time { return c.reader.now }
+
+// HoldInput is for a front end that needs an answer before it can go on. It returns from Input at once,
+// and is given the rest again when it has called resume.
+func (c *Client) HoldInput() (resume func()) {
+	c.reader.holds++
+	return func() {
+		c.reader.holds--
+		c.reader.resumed.Signal()
 	}
-	// Large messages that have arrived whole must end one way or the other, even after a panic.
-	defer func() { c.abandonFileWork(work) }()
-	for err == nil {
-		space := input.Space()
-		c.listening.Store(true)
-		count, err = c.socket.Read(space)
-		c.listening.Store(false)
-		sent := c.submit(parse)
-		if wake || pause {
-			c.mailbox.wake()
-		}
-		for index := range work {
-			c.doFileWork(&work[index])
-		}
-		if sent {
-			c.options.Core.WaitForRoom()
-		}
-		if pause {
-			c.locked(c.pause)
+}
+
+// Input gives the front end what the reader has, and the core what follows from that. It returns how
+// many bytes were used, and blocks while the client must not be read.
+func (c *Client) Input(data []byte) (used int) {
+	for {
+		taken, held := c.takeInput(data[used:])
+		used += taken
+		if !held || used == len(data) {
+			return used
 		}
 	}
-	c.locked(func() {
+}
+
+func (c *Client) takeInput(data []byte) (used int, held bool) {
+	r := &c.reader
+	var wake, pause bool
+	sent := c.submit(func() {
+		used = c.parse(data)
+		held = r.holds > 0
+		r.fileWork = c.intake.takeFileWork(r.fileWork)
+		pause = c.mustPause()
+		wake = pause || r.wakesWriter || c.conn.Pending()
+		r.wakesWriter = false
+	})
+	if wake {
+		c.mailbox.Ring()
+	}
+	for index := range r.fileWork {
+		c.intake.doFileWork(&r.fileWork[index])
+	}
+	if sent {
+		c.options.Core.WaitForRoom()
+	}
+	if pause {
+		c.Locked(c.pause)
+	}
+	return used, held
+}
+
+func (c *Client) parse(data []byte) (used int) {
+	if c.life.leaving {
+		return len(data)
+	}
+	c.reader.now = time.Now()
+	c.intake.spool.active = c.intake.spool.running || c.conn.Interleaves()
+	used = c.conn.Input(data)
+	if used == 0 {
+		c.reader.trickledAt = c.reader.now
+	}
+	return used
+}
+
+func (c *Client) mustPause() bool {
+	return !c.life.leaving && (c.reader.holds > 0 || c.conn.Congested() || c.intake.isFull())
+}
+
+func (c *Client) pause() {
+	for c.mustPause() {
+		c.reader.resumed.Wait()
+	}
+}
+
+// EndInput is the reader's last call, with why the socket ended, or nil after a panic.
+func (c *Client) EndInput(cause error) {
+	// Large messages that have arrived whole must end one way or the other.
+	defer c.intake.abandonFileWork(c.reader.fileWork)
+	c.Locked(func() {
 		// A peer may stop sending once it has closed, and still wait for the answer.
-		if !c.leaving {
-			c.wire.Abort(err)
+		if !c.life.leaving {
+			c.conn.Abort(cause)
 		}
 	})
-}
-
-func (c *connection) mustPause() bool {
-	return !c.leaving &&
-		(c.wire.Congested() || c.deferredSize > maxDeferredSize || c.spool.size > maxSpoolSize || c.unseenDrains > maxUnseenDrains)
-}
-
-func (c *connection) pause() {
-	for c.mustPause() {
-		c.resumed.Wait()
-	}
 }

@@ -1,7 +1,19 @@
 package gateway
 
-// spool writes large messages beside the reader, for a connection with other links that must not wait
-// for the disk. A connection with one link does without the copy, and lets TCP slow its peer.
+import "time"
+
+// fileWork is I/O that parsing called for. The reader does it once it has let go of the mutex, or leaves
+// it to the spool.
+type fileWork struct {
+	producer *Producer
+	upload   *upload
+	data     []byte
+	buffer   *buffer // that data lies in, unless it is in the reader's
+	finish   bool
+}
+
+// spool writes large messages beside the reader, for a client with other traffic that must not wait for
+// the disk. Any other client does without the copy, and lets TCP slow its peer.
 type spool struct {
 	active  bool // for the read that is being parsed
 	running bool
@@ -9,50 +21,116 @@ type spool struct {
 	size    int
 }
 
-func (c *connection) addFileWork(work fileWork) {
-	s := &c.spool
+// Pacer slows a producer's spooled messages by its protocol's own means. Otherwise they would fill the
+// socket's buffers, and all else that the peer sends would wait behind those.
+type Pacer interface {
+	// Pace is told of each piece of a large message, and EndPacing of any message's end.
+	Pace(size int, now time.Time)
+	EndPacing()
+	// Spooled is told of each change in how much waits for the disk.
+	Spooled(change int)
+	// Holds reports whether the peer is being held back, so that its silence is no stall.
+	Holds() bool
+}
+
+func (in *intake) addFileWork(work fileWork) {
+	s := &in.spool
 	if !s.active {
-		c.fileWork = append(c.fileWork, work)
+		in.fileWork = append(in.fileWork, work)
 		return
 	}
 	if work.buffer == nil {
-		work.buffer = newBuffer()
-		work.buffer.bytes = append(work.buffer.bytes, work.data...)
+		work.buffer = newBuffer(work.data)
 		work.data = work.buffer.bytes
 	}
 	s.work = append(s.work, work)
-	c.countSpooled(work.producer, cap(work.buffer.bytes))
+	in.countSpooled(work.producer, cap(work.buffer.bytes))
 	if !s.running {
 		s.running = true
-		c.workers.Go(c.runSpool)
+		in.client.workers.Go(in.runSpool)
 	}
 }
 
-func (c *connection) countSpooled(from *producer, size int) {
-	c.spool.size += size
-	sessionOf(from.link).pacer.count(size)
+// takeFileWork returns the reader's work, in exchange for what it has done.
+func (in *intake) takeFileWork(done []fileWork) []fileWork {
+	work := in.fileWork
+	in.fileWork = done[:0]
+	return work
 }
 
-func (c *connection) runSpool() {
-	var (
-		work fileWork
-		from *producer
-		size int
-	)
-	next := func() {
-		s := &c.spool
-		if from != nil {
-			c.countSpooled(from, -size)
-			if c.resumed.Signal(); c.wire.Pending() {
-				c.mailbox.wake()
+func (in *intake) countSpooled(from *Producer, change int) {
+	in.spool.size += change
+	if pacer := from.options.Pacer; pacer != nil {
+		pacer.Spooled(change)
+	}
+}
+
+func (in *intake) runSpool() {
+	c := in.client
+	for {
+		var work fileWork
+		c.Locked(func() { work = in.spool.next() })
+		from := work.producer
+		if from == nil {
+			return
+		}
+		size := cap(work.buffer.bytes)
+		c.Guard(func() { in.doFileWork(&work) })
+		c.Locked(func() {
+			in.countSpooled(from, -size)
+			c.reader.resumed.Signal()
+			if c.conn.Pending() {
+				c.mailbox.Ring()
 			}
-		}
-		if from, s.running = nil, len(s.work) > 0; s.running {
-			work, s.work[0], s.work = s.work[0], fileWork{}, s.work[1:]
-			from, size = work.producer, cap(work.buffer.bytes)
-		}
+		})
 	}
-	for c.locked(next); from != nil; c.locked(next) {
-		c.guard(func() { c.doFileWork(&work) })
+}
+
+// next returns the zero value, and stops the spool, if there is no work.
+func (s *spool) next() (work fileWork) {
+	s.running = len(s.work) > 0
+	if s.running {
+		work = s.work[0]
+		s.work[0] = fileWork{}
+		s.work = s.work[1:]
+	}
+	return work
+}
+
+// doFileWork runs without the mutex, and empties work.
+func (in *intake) doFileWork(work *fileWork) {
+	c, from, file := in.client, work.producer, work.upload
+	if work.finish {
+		in.finishing <- struct{}{}
+		c.workers.Go(func() { in.finishUpload(file) })
+	} else if err := file.write(c.options.Core, work.data); err != nil {
+		c.Locked(func() {
+			if from.inbound != nil && from.inbound.upload == file {
+				from.spoilInbound(errStoring(err))
+				from.cutIfSpoilt()
+				c.mailbox.Ring()
+			}
+		})
+	}
+	work.buffer.recycle()
+	*work = fileWork{}
+}
+
+func (in *intake) finishUpload(file *upload) {
+	defer func() { <-in.finishing }()
+	if !in.client.Guard(file.finish) {
+		file.abort()
+	}
+	in.client.Guard(func() { in.endUpload(file) })
+}
+
+// abandonFileWork refuses the whole messages among what a reader has left undone.
+func (in *intake) abandonFileWork(undone []fileWork) {
+	in.client.Locked(func() { undone = append(undone, in.takeFileWork(nil)...) })
+	for _, each := range undone {
+		if each.finish {
+			each.upload.abort()
+			in.endUpload(each.upload)
+		}
 	}
 }

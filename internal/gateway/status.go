@@ -2,42 +2,34 @@ package gateway
 
 import (
 	"cmp"
-	"maps"
 	"math/rand/v2"
 	"slices"
-	"time"
 
-	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // ConnectionStatus describes a client that has logged in.
 type ConnectionStatus struct {
-	// ID is not reused, by this gateway or another.
+	Peer
 	ID uint64
-	// ClientID is empty until the client opens, which a JMS client does on first use.
-	ClientID string
-	User     string
-	Peer     string
-	// Transport is amqp, amqps, ws or wss.
-	Transport       string
-	Since           time.Time
+	// ClientID is empty until the client connects, which a JMS client does on first use.
+	ClientID        string
+	User            string
 	Sessions, Links int
 }
 
-// firstConnectionID returns a random number of 18 digits. Counting from there,
+// firstClientID returns a random number of 18 digits. Counting from there,
 // no other broker, run or leader has the ids that an operator is shown here.
-func firstConnectionID() uint64 { return 1e17 + rand.Uint64N(8e17) }
+func firstClientID() uint64 { return 1e17 + rand.Uint64N(8e17) }
 
-// Connections returns the clients, oldest first. The engine's owner must not call it.
+// Connections returns the clients, oldest first.
 func (g *Gateway) Connections() []ConnectionStatus {
 	var all []ConnectionStatus
 	for _, c := range g.snapshot() {
-		c.locked(func() {
-			if c.seated {
-				all = append(all, ConnectionStatus{
-					ID: c.id, ClientID: c.containerID, User: c.user.Load().Name(), Peer: c.peer.Address, Transport: c.peer.Transport,
-					Since: c.accepted, Sessions: c.openSessions, Links: len(c.permits),
-				})
+		c.Locked(func() {
+			if c.login.seated {
+				sessions, links := c.conn.Count()
+				all = append(all, ConnectionStatus{c.peer, c.id, c.login.name, c.login.user.Name(), sessions, links})
 			}
 		})
 	}
@@ -49,19 +41,12 @@ func (g *Gateway) Connections() []ConnectionStatus {
 // messages are marked redelivered, and count as no failure.
 func (g *Gateway) CloseConnection(id uint64) (found bool) {
 	for _, c := range g.snapshot() {
-		if c.id == id {
-			c.locked(func() {
-				if found = c.seated; found {
-					c.expel(amqp.Errorf(amqp.ConditionConnectionForced, "an operator closed the connection"))
-				}
-			})
-		}
+		c.Locked(func() {
+			if c.id == id && c.login.seated {
+				found = true
+				c.Expel(broker.Refuse(broker.Forced, "an operator closed the connection"))
+			}
+		})
 	}
 	return found
-}
-
-func (g *Gateway) snapshot() []*connection {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	return slices.Collect(maps.Keys(g.connections))
 }

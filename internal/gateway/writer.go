@@ -1,206 +1,174 @@
 package gateway
 
 import (
-	"errors"
-	"fmt"
-	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
-	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/message"
-	"github.com/towline-mq/towline/internal/transport"
+	"github.com/towline-mq/towline/internal/core"
 )
 
-// writer is the state of a connection's writing goroutine, which alone uses it.
+// writer is the state of a client's writing goroutine, which alone uses it.
 type writer struct {
-	*connection
-
-	events  []engine.Event
-	handled int // of events
-	// staged has the deliveries that this round reads from the store.
-	staged   []*parcel
-	outgoing message.View
-	heads    []byte
-	// renewals has the consumers whose windows are half used.
-	renewals []*consumer
-
-	output    amqp.Output
-	unwritten net.Buffers
-	deadline  time.Time
-	broken    bool // the socket takes no more
-	throttled bool // the socket keeps little unsent
-
-	// writingSince is when the write under way began, in epoch milliseconds, or 0. Any goroutine may read it.
+	// events has what is left of those that were taken from the mailbox.
+	events []core.Event
+	broken bool // the socket takes no more
+	// writingSince is when the write under way began, in epoch milliseconds, or 0. The core reads it.
 	writingSince atomic.Int64
-
-	// What the round found under the mutex.
-	commands, more, awaiting, done bool
 }
 
-func (w *writer) run() {
-	w.unstage()
-	w.output.Release()
+// round is what the writer found under the mutex, and does without it.
+type round struct {
+	output [][]byte
+	// hasCommands says that something waits to be submitted, and more that the next round has work.
+	hasCommands, more bool
+	// awaitsCore says that only the core's last answer is missing, and last that even that has come.
+	awaitsCore, last bool
+}
+
+// Run is the writer. It returns once the client has left, and its goodbye is written.
+func (c *Client) Run() {
+	// After a panic the client is aborted, and a second run only takes it out of the core.
+	if !c.Guard(c.writeRounds) {
+		c.Guard(c.writeRounds)
+	}
+}
+
+func (c *Client) writeRounds() {
+	c.outbox.unstage()
+	c.conn.Release()
 	for {
-		if w.begin() {
-			w.load()
-			w.end()
+		next, staged := c.beginRound()
+		if staged {
+			c.outbox.load()
+			next = c.endRound()
 		}
-		if w.commands {
-			w.submit(nil)
+		if next.hasCommands {
+			c.submit(func() {})
 		}
-		w.write()
-		w.output.Release()
+		failed := c.write(next.output)
+		c.conn.Release()
 		switch {
-		case w.done:
+		case next.last:
 			return
-		case w.more || len(w.renewals) > 0:
-		case w.awaiting:
-			select {
-			case <-w.mailbox.bell:
-			case <-w.options.Core.Failed():
-				w.locked(w.dismiss)
-			}
+		case next.more || failed || len(c.outbox.renewals) > 0:
+		case next.awaitsCore:
+			c.awaitCore()
 		default:
-			<-w.mailbox.bell
+			<-c.mailbox.Bell()
 		}
 	}
 }
 
-// begin handles the mailbox, and reports whether it staged bodies to read. If not, the round's output is ready.
-func (w *writer) begin() bool {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.handleEvents()
-	w.renewWindows()
+// awaitCore does not wait for a core that will answer nothing more.
+func (c *Client) awaitCore() {
+	select {
+	case <-c.mailbox.Bell():
+	case <-c.options.Core.Failed():
+		c.Locked(c.dismiss)
+	}
+}
+
+// beginRound handles the mailbox, and either stages deliveries to load or returns the round.
+func (c *Client) beginRound() (next round, staged bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.handleEvents()
+	c.outbox.renewWindows()
 	switch {
-	case !w.leaving:
-		w.stage()
-	case !w.disconnected && len(w.deferred) == 0:
-		w.depart()
+	case !c.life.leaving:
+		c.outbox.stage()
+	case !c.life.disconnected && len(c.intake.deferred) == 0:
+		c.depart()
 	}
-	if len(w.staged) == 0 {
-		w.collect()
+	if len(c.outbox.staged) > 0 {
+		return round{}, true
 	}
-	return len(w.staged) > 0
+	return c.collect(false), false
 }
 
-func (w *writer) end() {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for index, each := range w.staged {
-		w.staged[index] = nil
-		each.to.send(each)
-	}
-	w.collect()
-	w.staged = w.staged[:0]
+func (c *Client) endRound() round {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.outbox.send()
+	return c.collect(true)
 }
 
-func (w *writer) collect() {
-	w.wire.Output(&w.output)
-	w.pruneBusy()
-	w.unseenDrains = 0
-	w.resumed.Signal()
-	progress := len(w.staged) > 0 || w.output.Size() > 0
-	w.more = w.wire.Pending() || (progress && len(w.busy) > 0)
-	w.commands = w.batch != nil || len(w.faulty) > 0
-	w.awaiting, w.done = w.disconnected, w.dismissed && !w.wire.Pending()
-}
-
-func (w *writer) handleEvents() {
-	if w.handled == len(w.events) {
-		w.events, w.handled = w.mailbox.take(w.events), 0
-	}
-	for w.handled < len(w.events) {
-		event := &w.events[w.handled]
-		w.handled++
-		switch link := event.Link.(type) {
-		case *consumer:
-			link.handle(event)
-		case *producer:
-			link.handle(event)
-		case *transaction:
-			link.discharged(event.Err)
-		case *engine.Lane:
-			w.forwarder.offer(link)
-		case continuation:
-			link()
-		}
+func (c *Client) collect(sent bool) round {
+	output := c.conn.Output()
+	c.outbox.prune()
+	c.reader.resumed.Signal()
+	pending := c.conn.Pending()
+	progressed := sent || len(output) > 0
+	return round{
+		output:      output,
+		hasCommands: c.commands.next != nil,
+		more:        pending || (progressed && len(c.outbox.busy) > 0),
+		awaitsCore:  c.life.disconnected,
+		last:        c.life.dismissed && !pending,
 	}
 }
 
-// depart takes the connection out of the engine, behind everything that it sent whole.
-func (w *writer) depart() {
-	c, how := w.connection, w.departure
-	c.disconnected = true
-	if c.opened {
-		// The commands are added last, whatever happens here.
-		defer func() {
-			c.call(func(e *engine.Engine) { c.disconnect(e, how) })
-			c.whenStored(c.dismiss)
-		}()
-	} else {
-		c.dismiss()
+// handleEvents goes on where a panic has interrupted it, so that no body is left pinned.
+func (c *Client) handleEvents() {
+	w := &c.writer
+	if len(w.events) == 0 {
+		w.events = c.mailbox.Take()
 	}
-	for each := range c.arriving {
-		each.dropArrival()
-	}
-	for _, each := range c.busy {
-		each.depart()
-	}
-	for _, link := range c.links {
-		if receiver, ok := link.(*consumer); ok && how == engine.Orderly {
-			receiver.followDefaultOutcome(amqp.PeerClosed)
-		}
+	for len(w.events) > 0 {
+		left := w.events
+		w.events = left[1:]
+		c.dispatch(left)
 	}
 }
 
-// write gives up only when the peer takes nothing for the idle timeout.
-func (w *writer) write() {
-	timeout := w.options.IdleTimeout
-	for w.unwritten = w.output.Vectors(); len(w.unwritten) > 0 && !w.broken; {
-		now := time.Now()
-		// Moving a deadline costs more than reading the clock, so it is set with some to spare.
-		if timeout > 0 && w.deadline.Sub(now) < timeout {
-			w.deadline = now.Add(timeout + timeout/8)
-			_ = w.socket.SetWriteDeadline(w.deadline)
-		}
-		w.writingSince.Store(now.UnixMilli())
-		count, err := transport.WriteBuffers(w.socket, &w.unwritten)
-		w.writingSince.Store(0)
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			if count > 0 {
-				continue
-			}
-			err = fmt.Errorf("the peer read nothing for the idle timeout of %v", timeout)
-		}
-		if err != nil {
-			w.broken, w.more = true, true
-			w.locked(func() { w.wire.Abort(err) })
-			_ = w.socket.Close()
-		}
+// write reports whether the socket has just failed.
+func (c *Client) write(output [][]byte) (failed bool) {
+	w := &c.writer
+	if len(output) == 0 || w.broken {
+		return false
 	}
+	now := time.Now()
+	w.writingSince.Store(now.UnixMilli())
+	err := c.carrier.Write(output, now)
+	w.writingSince.Store(0)
+	if err != nil {
+		w.broken = true
+		c.Locked(func() { c.conn.Abort(err) })
+		c.carrier.Drop()
+	}
+	return err != nil
 }
 
-// finish lets go of every body and file that is left, once nothing else runs.
-func (w *writer) finish() {
-	if !w.dismissed {
-		w.options.Core.Do(func(e *engine.Engine) {
-			if w.client != nil {
-				w.disconnect(e, engine.Interrupted)
-			}
-		})
+// Finish lets go of every body and file that is left, once the reader and the writer have returned. It
+// returns the cause that the peer was given, or nil.
+func (c *Client) Finish() (cause error) {
+	defer c.gateway.exit(func() { delete(c.gateway.clients, c) })
+	defer close(c.finished)
+	c.workers.Wait()
+	c.Guard(c.release)
+	c.workers.Wait()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.life.cause != nil {
+		return c.life.cause
 	}
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.unstage()
-	w.handleEvents()
-	for _, each := range w.busy {
-		each.stop()
+	return nil
+}
+
+func (c *Client) release() {
+	if !c.life.dismissed {
+		last := core.Batch{Client: c.commands.client}
+		last.Tell(core.Disconnect{How: core.Interrupted})
+		c.options.Core.Submit(&last)
 	}
-	w.wire.Abort(nil)
-	w.wire.Output(&w.output)
-	w.output.Release()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.outbox.unstage()
+	c.handleEvents()
+	for _, each := range c.outbox.busy {
+		each.returnAll()
+	}
+	c.conn.Abort(nil)
+	c.conn.Output()
+	c.conn.Release()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // role is a producer or a consumer. Its methods run under the connection's mutex.
@@ -60,7 +61,7 @@ func (c *connection) open(ctx context.Context, to endpoint, r role) (err error) 
 }
 
 func (c *connection) read() {
-	var input amqp.ReadBuffer
+	var input transport.ReadBuffer
 	defer input.Free()
 	c.do(func() {})
 	for {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // mock is a broker with one queue, whose first consumer gets everything. Its hooks add faults.
@@ -90,7 +91,7 @@ func (m *mock) counts() (arrived, accepted int) {
 }
 
 func (p *mockPeer) read(socket net.Conn) {
-	var input amqp.ReadBuffer
+	var input transport.ReadBuffer
 	defer input.Free()
 	for err := error(nil); err == nil; {
 		var count int

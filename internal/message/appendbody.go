@@ -1,6 +1,7 @@
 package message
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -17,6 +18,14 @@ func AppendBodyStart(wire []byte, kind BodyKind, size uint32) []byte {
 		return amqp.AppendStringHeader(amqp.AppendDescriptor(wire, amqp.DescriptorValue), size)
 	}
 	return amqp.AppendBinaryHeader(amqp.AppendDescriptor(wire, amqp.DescriptorData), size)
+}
+
+// AppendOpenBodyStart is AppendBodyStart in a form whose length does not depend on the size, so that it can
+// be written again once that is known.
+func AppendOpenBodyStart(wire []byte, kind BodyKind, size uint32) []byte {
+	const sizeLength = 4
+	wire = AppendBodyStart(wire, kind, MaxSectionSize)
+	return binary.BigEndian.AppendUint32(wire[:len(wire)-sizeLength], size)
 }
 
 // AppendContent appends a whole TextBody or BytesBody of at most MaxSectionSize. It does not check text.

@@ -14,8 +14,6 @@ import (
 
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/config"
-	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/transport"
 )
 
@@ -50,7 +48,8 @@ func (k *keeper) run(ctx context.Context) {
 			return
 		}
 		cause := transport.CauseOf(err)
-		if k.report(cause); cause != logged || !upSince.IsZero() {
+		k.report(cause)
+		if cause != logged || !upSince.IsZero() {
 			logged = cause
 			k.Logger.Warn("a route is down, and will be tried again", "target", k.target.Name, "cause", cause)
 		}
@@ -69,7 +68,7 @@ func (k *keeper) run(ctx context.Context) {
 }
 
 func (k *keeper) report(cause string) {
-	k.Core.Do(func(e *engine.Engine) { e.RouteDown(k.target.Name, cause) })
+	k.Core.RouteDown(k.target.Name, cause)
 }
 
 // connectToAny returns once a connection has ended, or each of a cluster's members has failed.
@@ -102,8 +101,8 @@ func (k *keeper) connect(ctx context.Context, member string, up func()) error {
 	if err != nil {
 		return fmt.Errorf("cannot connect: %w", err)
 	}
-	return k.Gateway.Forward(ctx, socket, gateway.Target{
-		Name: k.target.Name, Hostname: address.Hostname(), Mechanisms: k.mechanisms(), Up: up,
+	return k.Forward(ctx, socket, Dialled{
+		Target: k.target.Name, Hostname: address.Hostname(), Mechanisms: k.mechanisms(), Up: up,
 	})
 }
 

@@ -1,5 +1,6 @@
-// Package route keeps one connection to each of a broker's targets. What is forwarded is the engine's
-// decision, and the gateway speaks the protocol; this package dials, retries and says why a target is down.
+// Package route has all links between brokers. It keeps one connection to each target, and serves the
+// brokers that dial this one. They speak AMQP, with the additions that docs/routing.md describes. What is
+// forwarded is the core's decision.
 package route
 
 import (
@@ -16,6 +17,8 @@ import (
 
 // Options configures a Manager.
 type Options struct {
+	// Name is this broker's.
+	Name    string
 	Core    *core.Core
 	Gateway *gateway.Gateway
 	Logger  *slog.Logger

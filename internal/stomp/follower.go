@@ -27,17 +27,26 @@ func (f *Follower) SawError() bool { return f.sawError }
 // Follow passes the next bytes of the stream.
 func (f *Follower) Follow(data []byte) {
 	for len(data) > 0 {
-		var used int
-		switch f.place {
-		case betweenFrames:
-			used = f.passHeartBeats(data)
-		case inHead:
-			used = f.passLine(data)
-		case inBody:
-			used = f.passBody(data)
-		}
+		used, _ := f.FollowFrame(data)
 		data = data[used:]
 	}
+}
+
+// FollowFrame passes bytes up to the end of the current frame, and reports whether that has come. Heart-beats
+// that nothing follows count as a frame.
+func (f *Follower) FollowFrame(data []byte) (used int, ended bool) {
+	for used < len(data) && !ended {
+		switch f.place {
+		case betweenFrames:
+			used += f.passHeartBeats(data[used:])
+		case inHead:
+			used += f.passLine(data[used:])
+		case inBody:
+			used += f.passBody(data[used:])
+		}
+		ended = f.Between()
+	}
+	return used, ended
 }
 
 func (f *Follower) passHeartBeats(data []byte) (used int) {

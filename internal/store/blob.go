@@ -144,6 +144,46 @@ func (b *Blob) drain() error {
 	return s.refusal(err)
 }
 
+// RewriteStart replaces the first few bytes that were written, for a size that only the end has told.
+func (b *Blob) RewriteStart(start []byte) error {
+	switch {
+	case b.state.Load() != blobWriting:
+		return errBlobState
+	case b.err != nil:
+	case b.target.size > 0:
+		b.err = b.rewriteFirstPiece(start)
+	default:
+		copy(b.buffer.bytes, start)
+		if b.filled >= BlobPieceSize {
+			b.resealFirst(b.buffer.bytes)
+		}
+	}
+	return b.err
+}
+
+// rewriteFirstPiece changes the piece in the file. It checks what it reads, since a new checksum would hide damage.
+func (b *Blob) rewriteFirstPiece(start []byte) error {
+	piece := make([]byte, BlobPieceSize)
+	if _, err := b.target.handle.ReadAt(piece, 0); err != nil {
+		return err
+	}
+	written := binary.LittleEndian.Uint32(piece[pieceContent:])
+	if b.resealFirst(piece) != written {
+		return fmt.Errorf("%s does not read back as it was written", b.name)
+	}
+	copy(piece, start)
+	b.resealFirst(piece)
+	_, err := b.target.handle.WriteAt(piece, 0)
+	return b.file.store.refusal(err)
+}
+
+// resealFirst gives a whole first piece the checksum of its present content, and returns that.
+func (b *Blob) resealFirst(piece []byte) uint32 {
+	sum := checksum(piece[:pieceContent]) ^ placeMask(b.file.number, 0)
+	binary.LittleEndian.PutUint32(piece[pieceContent:], sum)
+	return sum
+}
+
 // Finish syncs the file and its name, so that a record may point to it. In a
 // cluster it also waits for the Courier.
 func (b *Blob) Finish() error {

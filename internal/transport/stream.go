@@ -1,4 +1,4 @@
-// Package transport carries AMQP's bytes over TLS and WebSocket, as net.Conns for both ends.
+// Package transport carries a protocol's bytes over TLS and WebSocket, as net.Conns for both ends.
 package transport
 
 import (

@@ -19,10 +19,10 @@ func check(t *testing.T, err error) {
 }
 
 func webSocketPair(t *testing.T) (net.Conn, *websocket.Conn) {
-	listener := ListenWebSocket(nil)
+	listener := ListenWebSocket(nil, []Subprotocol{{Name: "amqp"}})
 	server := httptest.NewServer(listener)
 	t.Cleanup(server.Close)
-	peer, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{Subprotocols: []string{subprotocol}})
+	peer, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{Subprotocols: []string{"amqp"}})
 	check(t, err)
 	stream, err := listener.Accept()
 	check(t, err)

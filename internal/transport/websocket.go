@@ -14,8 +14,6 @@ import (
 	"github.com/coder/websocket"
 )
 
-const subprotocol = "amqp"
-
 // IsWebSocket reports whether a request asks for a WebSocket.
 func IsWebSocket(r *http.Request) bool { return lists(r.Header, "Upgrade", "websocket") }
 
@@ -24,30 +22,59 @@ func lists(header http.Header, name, word string) bool {
 	return slices.ContainsFunc(words, func(each string) bool { return strings.EqualFold(strings.TrimSpace(each), word) })
 }
 
+// Subprotocol is one that a WebSocket's client may ask for.
+type Subprotocol struct {
+	Name string
+	// NewFramer is for a protocol whose clients expect one frame to a message, as text where it is that.
+	// Without it, messages are binary and their bounds mean nothing.
+	NewFramer func() Framer
+}
+
+// Framer follows what a broker writes. It returns how much of data belongs to the current frame, and
+// whether that ends it.
+type Framer func(data []byte) (used int, ended bool)
+
 // WebSocketListener is an HTTP handler that yields its WebSockets as a listener's Streams. It does not
 // check their origin.
-type WebSocketListener struct{ *Handover }
+type WebSocketListener struct {
+	*Handover
+	subprotocols []Subprotocol
+}
 
-// ListenWebSocket returns a listener that gives address as its own.
-func ListenWebSocket(address net.Addr) *WebSocketListener {
-	return &WebSocketListener{NewHandover(address)}
+// ListenWebSocket returns a listener that gives address as its own. Of the subprotocols that a client
+// offers, the first in the list is chosen.
+func ListenWebSocket(address net.Addr, subprotocols []Subprotocol) *WebSocketListener {
+	return &WebSocketListener{NewHandover(address), subprotocols}
 }
 
 func (l *WebSocketListener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !lists(r.Header, "Sec-WebSocket-Protocol", subprotocol) {
-		http.Error(w, "this broker speaks only the WebSocket subprotocol amqp, which the client does not offer", http.StatusBadRequest)
+	index := slices.IndexFunc(l.subprotocols, func(each Subprotocol) bool { return lists(r.Header, "Sec-WebSocket-Protocol", each.Name) })
+	if index < 0 {
+		http.Error(w, "the client offers none of the WebSocket subprotocols that this broker speaks: "+l.names(), http.StatusBadRequest)
 		return
 	}
+	chosen := l.subprotocols[index]
 	taker := &socketTaker{ResponseWriter: w}
-	conn, err := websocket.Accept(taker, r, &websocket.AcceptOptions{Subprotocols: []string{subprotocol}, InsecureSkipVerify: true})
+	conn, err := websocket.Accept(taker, r, &websocket.AcceptOptions{Subprotocols: []string{chosen.Name}, InsecureSkipVerify: true})
 	if err != nil {
 		return // Accept has answered
 	}
 	stream := &Stream{Conn: taker.socket, layer: newMessages(conn), name: "ws"}
+	if chosen.NewFramer != nil {
+		stream.layer = newFramedMessages(conn, chosen.NewFramer())
+	}
 	if secure, ok := taker.socket.(*tls.Conn); ok {
 		stream.Conn, stream.name, stream.certificate = secure.NetConn(), "wss", verifiedCertificate(secure.ConnectionState())
 	}
 	l.Give(stream)
+}
+
+func (l *WebSocketListener) names() string {
+	var names []string
+	for _, each := range l.subprotocols {
+		names = append(names, each.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 // socketTaker notes the socket that the WebSocket library takes over.
@@ -63,8 +90,9 @@ func (t *socketTaker) Hijack() (socket net.Conn, buffered *bufio.ReadWriter, err
 
 // messages is a WebSocket as a stream of bytes, in which the bounds of messages mean nothing.
 type messages struct {
-	conn    *websocket.Conn
-	current io.Reader
+	conn      *websocket.Conn
+	current   io.Reader
+	takesText bool
 }
 
 func newMessages(conn *websocket.Conn) *messages {
@@ -94,7 +122,7 @@ func (m *messages) next() (io.Reader, error) {
 		return nil, io.EOF
 	case err != nil:
 		return nil, err
-	case kind != websocket.MessageBinary:
+	case kind != websocket.MessageBinary && !m.takesText:
 		_ = m.conn.Close(websocket.StatusUnsupportedData, "AMQP takes binary messages")
 		return nil, errors.New("the peer sent a WebSocket text message, and AMQP takes binary ones")
 	}

@@ -20,12 +20,14 @@ var covered = []string{
 	"internal/auth",
 	"internal/broker",
 	"internal/config",
+	"internal/core",
 	"internal/filter",
+	"internal/frontend",
+	"internal/gateway",
+	"internal/listener",
 	"internal/queue",
+	"internal/route",
 }
-
-// exempt are the files in those directories that do not keep the rule yet.
-var exempt = []string{"internal/admin/body.go", "internal/admin/send.go"}
 
 // A reader takes the header of an if or a switch for its condition, and misses any other step there.
 func TestAHeaderDeclaresOnlyWhatItsConditionTests(t *testing.T) {
@@ -33,7 +35,7 @@ func TestAHeaderDeclaresOnlyWhatItsConditionTests(t *testing.T) {
 	files := token.NewFileSet()
 	for _, directory := range covered {
 		err := filepath.WalkDir(directory, func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || !strings.HasSuffix(path, ".go") || slices.Contains(exempt, filepath.ToSlash(path)) {
+			if err != nil || !strings.HasSuffix(path, ".go") {
 				return err
 			}
 			file, err := parser.ParseFile(files, path, nil, parser.SkipObjectResolution)

@@ -136,13 +136,15 @@ type Sample struct {
 	Rates
 }
 
-// Connection is a client's AMQP connection.
+// Connection is a client's connection.
 type Connection struct {
 	ID string `json:"id"`
-	// The container id, which is the JMS client id.
+	// The JMS client id: AMQP's container id, or STOMP's client-id.
 	ClientID string `json:"client_id"`
 	User     string `json:"user"`
-	// One of amqp, amqps, ws and wss.
+	// One of amqp and stomp.
+	Protocol string `json:"protocol"`
+	// One of amqp, amqps, stomp, stomps, ws and wss.
 	Transport string `json:"transport"`
 	Sessions  int    `json:"sessions"`
 	Links     int    `json:"links"`

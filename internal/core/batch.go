@@ -1,0 +1,152 @@
+package core
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/store"
+)
+
+// ClientID names a client. The caller chooses it, and never uses it twice.
+type ClientID uint64
+
+// ID names one of a client's producers, consumers or transactions. The caller chooses it, from 1 up,
+// and never uses it twice for one client.
+type ID uint64
+
+// Batch is one client's commands, which Submit runs in order. It is plain data: a command names things
+// by id, and all that follows from it comes to the client's Mailbox as events.
+type Batch struct {
+	Client ClientID
+
+	commands []command
+	sends    []Send
+}
+
+type commandKind uint8
+
+const (
+	requestCommand commandKind = iota
+	askCommand
+	connectCommand
+	sendCommand
+	settleCommand
+	flowCommand
+	barrierCommand
+)
+
+// command has fields for the kinds that come with every message, so that those allocate nothing.
+type command struct {
+	kind       commandKind
+	link       ID
+	number     uint64 // the index of a send, a position or a token
+	grant      queue.Grant
+	settlement Settlement
+	request    Request
+	client     *ClientOptions
+}
+
+// Send is one message from a producer. The core keeps none of its slices.
+type Send struct {
+	// Token names the send in its Confirmed or Refused event. Consecutive tokens are confirmed together.
+	Token       uint64
+	Transaction ID // or 0
+	// To is where an anonymous producer's message goes.
+	To broker.Address
+	// Wire is the message, already validated, or its head if the rest is in Blob. That must be finished,
+	// and comes back in an Abandoned event unless it is stored.
+	Wire []byte
+	Blob *store.Blob
+	// Fault makes this a send that the caller has refused. It still fails its transaction, or fences its
+	// ordering group.
+	Fault *broker.Error
+	// Denied, with a Fault, says that the sender has no right to To, so nothing is made for that address.
+	Denied bool
+	// Route is the route header of a message from another broker.
+	Route []byte
+
+	// What the message's head says. Times are epoch milliseconds, or 0.
+	Size                          int64
+	Durable, ClosesGroup          bool
+	Priority                      uint8
+	Expires, Due                  int64
+	Group, Ordering, DuplicateKey []byte
+}
+
+// Settlement is the end of a delivery.
+type Settlement struct {
+	Outcome queue.Outcome
+	// Bar keeps the message from this consumer in future.
+	Bar bool
+	// Kept says that the client still has the delivery after a rollback.
+	Kept bool
+	// With a Transaction, the outcome takes effect at its commit.
+	Transaction ID
+	Remarks     *queue.Remarks // or nil
+}
+
+// Connect adds the client, and is answered at once. Until it succeeds, and after a Disconnect, the
+// client's commands are dropped.
+func (b *Batch) Connect(options ClientOptions, token uint64) {
+	b.commands = append(b.commands, command{kind: connectCommand, client: &options, number: token})
+}
+
+// Send adds a send, and returns it for the caller to fill in before the next command.
+func (b *Batch) Send(producer ID) *Send {
+	index := len(b.sends)
+	b.sends = append(b.sends, Send{})
+	b.commands = append(b.commands, command{kind: sendCommand, link: producer, number: uint64(index)})
+	return &b.sends[index]
+}
+
+// Settle ends a delivery. One that the consumer does not have is ignored.
+func (b *Batch) Settle(consumer ID, position uint64, settlement Settlement) {
+	b.commands = append(b.commands, command{kind: settleCommand, link: consumer, number: position, settlement: settlement})
+}
+
+// Flow replaces a consumer's grant. A drain is answered by Drained with the token.
+func (b *Batch) Flow(consumer ID, grant queue.Grant, token uint64) {
+	b.commands = append(b.commands, command{kind: flowCommand, link: consumer, number: token, grant: grant})
+}
+
+// Barrier asks for a consumer's Stored event, once all that came before is stored.
+func (b *Batch) Barrier(consumer ID, token uint64) {
+	b.commands = append(b.commands, command{kind: barrierCommand, link: consumer, number: token})
+}
+
+// Tell adds a request whose answer nobody needs.
+func (b *Batch) Tell(request Request) {
+	b.commands = append(b.commands, command{kind: requestCommand, request: request})
+}
+
+// Ask adds a request that is Answered with the token, once it and all before it are stored. With a nil
+// request, that is all that it does.
+func (b *Batch) Ask(request Request, token uint64) {
+	b.commands = append(b.commands, command{kind: askCommand, request: request, number: token})
+}
+
+// HasSends reports whether the batch adds to what the disk must write.
+func (b *Batch) HasSends() bool { return len(b.sends) > 0 }
+
+// Reset empties the batch, and keeps its room.
+func (b *Batch) Reset() {
+	clear(b.commands)
+	clear(b.sends)
+	b.commands = b.commands[:0]
+	b.sends = b.sends[:0]
+}
+
+// Submit runs a batch on the caller's goroutine, and then what follows from it. It keeps nothing of the batch.
+func (c *Core) Submit(batch *Batch) {
+	now := c.acquire()
+	defer c.lock.Unlock()
+	from := c.clients.byID[batch.Client]
+	for index := range batch.commands {
+		next := &batch.commands[index]
+		if next.kind == connectCommand {
+			from = c.clients.connect(batch.Client, next.client, next.number)
+		} else if from != nil && !from.gone {
+			from.run(batch, next)
+		}
+	}
+	c.step(now)
+}

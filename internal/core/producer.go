@@ -1,0 +1,97 @@
+package core
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/engine"
+)
+
+type producer struct {
+	at *engine.Producer
+	// temporary is the destination that was made for it, and ends with it.
+	temporary string
+}
+
+// OpenProducer adds a producer, which is anonymous if its address has no name.
+type OpenProducer struct {
+	ID      ID
+	Address broker.Address
+	// Temporary makes a destination of the address's kind for the producer, and answers with its Name.
+	Temporary bool
+	// Forwarded says that the sends come from another broker, and have a Route.
+	Forwarded bool
+}
+
+func (r OpenProducer) run(c *client) (answer Answer) {
+	if r.Temporary {
+		answer = CreateTemporary{r.Address.Kind}.run(c)
+		if answer.Err != nil {
+			return answer
+		}
+		r.Address.Name = answer.Name
+	}
+	open := c.engine.OpenProducer
+	if r.Forwarded {
+		open = c.engine.OpenRouteProducer
+	}
+	at, refusal := open(c.at, r.ID, r.Address)
+	if refusal != nil {
+		c.deleteTemporary(answer.Name)
+		return Answer{Err: refusal}
+	}
+	c.producers[r.ID] = &producer{at: at, temporary: answer.Name}
+	return answer
+}
+
+// StopProducer refuses a producer's sends that a full destination blocks, and deletes its temporary
+// destination. Later sends are still answered, since a refusal must fail its transaction.
+type StopProducer struct{ ID ID }
+
+func (r StopProducer) run(c *client) Answer {
+	if stopped := c.producers[r.ID]; stopped != nil {
+		c.engine.CloseProducer(stopped.at)
+		c.deleteTemporary(stopped.temporary)
+		stopped.temporary = ""
+	}
+	return Answer{}
+}
+
+// CloseProducer stops a producer and forgets it.
+type CloseProducer struct{ ID ID }
+
+func (r CloseProducer) run(c *client) Answer {
+	StopProducer(r).run(c)
+	delete(c.producers, r.ID)
+	return Answer{}
+}
+
+func (c *client) deleteTemporary(name string) {
+	if name != "" {
+		c.engine.DeleteTemporary(c.at, name)
+	}
+}
+
+func (c *client) send(from ID, send *Send) {
+	sender := c.producers[from]
+	if sender == nil {
+		c.refuseStray(from, send)
+		return
+	}
+	c.sending = engine.Send{
+		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
+		Fault: send.Fault, Denied: send.Denied, Route: send.Route,
+		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due,
+		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
+	}
+	c.engine.Send(sender.at, &c.sending)
+	c.sending = engine.Send{}
+}
+
+// refuseStray answers a send whose producer was refused, or is closed.
+func (c *client) refuseStray(from ID, send *Send) {
+	refusal := broker.Refuse(broker.NotAllowed, "the message's producer is not open")
+	FailTransaction{send.Transaction, refusal}.run(c)
+	if send.Blob != nil {
+		c.mailbox.postOne(Event{Kind: Abandoned, Link: from, Blob: send.Blob})
+	}
+	c.mailbox.postOne(Event{Kind: Refused, Link: from, Token: send.Token, Count: 1, Err: refusal})
+}

@@ -1,0 +1,19 @@
+package core
+
+import "github.com/towline-mq/towline/internal/broker"
+
+// Request is a command that does not come with every message. Each is a struct of this package.
+type Request interface {
+	run(*client) Answer
+}
+
+// Answer is the result of a Request. Each request says which fields it fills, beside Err.
+type Answer struct {
+	Err *broker.Error
+	// Name is that of a temporary destination.
+	Name string
+	// Browses says that a consumer takes nothing, and Subscribes that it reads a subscription.
+	Browses, Subscribes bool
+	Subscription        StoredSubscription
+	Advert              []byte
+}

@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/towline-mq/towline/internal/broker"
+)
+
+// buffer holds a message that must outlive the read that brought it.
+type buffer struct{ bytes []byte }
+
+var bufferPool = sync.Pool{New: func() any { return new(buffer) }}
+
+// newBuffer returns a buffer with a copy of data.
+func newBuffer(data []byte) *buffer {
+	spare, _ := bufferPool.Get().(*buffer)
+	spare.bytes = append(spare.bytes, data...)
+	return spare
+}
+
+func (b *buffer) recycle() {
+	if b != nil && cap(b.bytes) <= 256<<10 {
+		b.bytes = b.bytes[:0]
+		bufferPool.Put(b)
+	}
+}
+
+// received is a message that has ended, well or badly.
+type received struct {
+	token       uint64
+	transaction *Transaction
+	fault       *broker.Error
+	to          broker.Address
+	size        int64
+	// wire is all of the message, or the head of one with an upload. It lies in buffer, or in the reader's.
+	wire   []byte
+	buffer *buffer
+	upload *upload
+	// route may lie in the reader's buffer.
+	route []byte
+}
+
+// send passes a message to the core, behind any of the producer's that wait for their files.
+func (p *Producer) send(whole *received) {
+	if p.deferred > 0 || whole.upload != nil {
+		p.sendLater(*whole)
+	} else {
+		p.sendNow(whole)
+	}
+}
+
+func (p *Producer) sendNow(whole *received) {
+	open := p.client.commands.batch()
+	send := open.Send(p.id)
+	send.Token = whole.token
+	send.Transaction = whole.transaction.coreID()
+	send.To = whole.to
+	send.Wire = whole.wire
+	send.Size = whole.size
+	send.Fault = p.client.intake.describe(send, p.anonymous)
+	if whole.fault != nil {
+		send.Fault = whole.fault
+	}
+	if len(send.DuplicateKey) > 0 {
+		send.DuplicateKey = open.keep(send.DuplicateKey)
+	}
+	if whole.upload != nil {
+		send.Blob = whole.upload.blob
+	}
+	if whole.buffer != nil {
+		open.buffers = append(open.buffers, whole.buffer)
+	}
+	if p.forwarded != nil {
+		p.forwarded.hand(send, whole)
+	}
+}
+
+func (p *Producer) sendLater(whole received) {
+	if whole.buffer == nil && whole.upload == nil {
+		whole.buffer = newBuffer(whole.wire)
+		whole.wire = whole.buffer.bytes
+	}
+	whole.route = bytes.Clone(whole.route)
+	p.deferred++
+	p.client.intake.postpone(deferral{upload: whole.upload, size: cap(whole.wire), step: func() {
+		p.deferred--
+		if whole.upload != nil && whole.upload.err != nil {
+			whole.fault = errStoring(whole.upload.err)
+		}
+		p.sendNow(&whole)
+	}})
+}

@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/filter"
+)
+
+// Subscription says which subscription of a topic a consumer wants.
+type Subscription = core.Subscription
+
+// ConsumerOptions describes a consumer.
+type ConsumerOptions struct {
+	// Name lets a later consumer with the same one take an unshared durable subscription over.
+	Name string
+	// Session tells the client's sessions apart, as in Begin.
+	Session uint64
+	Address broker.Address
+	// Temporary makes a destination of the address's kind, which ends with the consumer.
+	Temporary bool
+	// Resume takes the address, the selector and NoLocal from the durable Subscription.
+	Resume       bool
+	Subscription Subscription
+	// Replaces is a consumer of the same client that is evicted first, or nil.
+	Replaces *Consumer
+
+	Selector string
+	// NumericStrings has a JMS selector read a string as a number where it is compared with one, for a
+	// protocol whose properties are all text.
+	NumericStrings bool
+	NoLocal        bool
+	// Browse asks to see the messages without taking them.
+	Browse bool
+	// Presettled deliveries come at most once: Written acknowledges them.
+	Presettled bool
+	// Content has bodies delivered as plain text or bytes, and not in the stored encoding.
+	Content bool
+}
+
+// Opened says what became of a new consumer.
+type Opened struct {
+	Refusal *broker.Error
+	// Temporary is the name of the destination that was made.
+	Temporary string
+	// Subscribes says that it reads a subscription, and not a queue.
+	Subscribes bool
+	// Resumed is the subscription that Resume found.
+	Resumed core.StoredSubscription
+}
+
+// OpenConsumer adds a consumer, unless its selector is refused. opened is called once what it made is
+// stored, and before any delivery. The consumer must be closed even if that brings a refusal.
+func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened func(Opened)) (*Consumer, *broker.Error) {
+	selector, refusal := c.compile(&options)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if options.Replaces != nil {
+		options.Replaces.Interrupt(broker.ErrStolen)
+	}
+	k := c.addConsumer(receiver)
+	k.filterMemory = selector.Memory()
+	c.links.filterMemory += k.filterMemory
+	if options.Content {
+		k.form = contentForm
+	}
+	request := core.OpenConsumer{
+		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
+		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
+		Browse: options.Browse, Presettled: options.Presettled, Outflow: &k.outflow,
+	}
+	c.commands.ask(request, func(answer *core.Answer) {
+		k.opened = true
+		k.browses = answer.Browses
+		k.final = options.Presettled || answer.Browses
+		opened(Opened{Refusal: answer.Err, Temporary: answer.Name, Subscribes: answer.Subscribes, Resumed: answer.Subscription})
+	})
+	return k, nil
+}
+
+// compile reads a selector in the dialect of its destination's policy. A long one takes time, so the core does not.
+func (c *Client) compile(options *ConsumerOptions) (*filter.Filter, *broker.Error) {
+	dialect := c.options.Core.DialectOf(options.Address)
+	if options.NumericStrings {
+		dialect = filter.WithNumericStrings(dialect)
+	}
+	selector, err := filter.Compile(options.Selector, dialect)
+	if err != nil {
+		return nil, broker.Refuse(broker.Invalid, "%v", err)
+	}
+	if c.links.filterMemory+selector.Memory() > maxFilterMemory {
+		return nil, broker.Refuse(broker.LimitExceeded, "the connection's filters would take more than %d MiB of memory", maxFilterMemory>>20)
+	}
+	return selector, nil
+}
+
+// Unsubscribe deletes a durable subscription that has no consumer, and calls then once that is stored.
+func (c *Client) Unsubscribe(subscription Subscription, then func(refusal *broker.Error)) {
+	c.commands.ask(core.Unsubscribe{Subscription: subscription}, func(answer *core.Answer) { then(answer.Err) })
+}

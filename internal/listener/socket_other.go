@@ -1,0 +1,8 @@
+//go:build !linux && !darwin
+
+package listener
+
+import "net"
+
+// limitUnsent has no equivalent here.
+func limitUnsent(net.Conn, int) {}

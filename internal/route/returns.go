@@ -1,0 +1,62 @@
+package route
+
+import (
+	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/core"
+	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
+	"github.com/towline-mq/towline/internal/gateway"
+)
+
+// returnLink is the link on which a broker that has dialled this one says which brokers' replies it takes.
+// Only then does this side attach links of its own, and only for those replies.
+type returnLink struct {
+	client *gateway.Client
+	link   *amqp.Link
+	grant  *gateway.Grant
+	reader advertReader
+}
+
+func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broker.Error {
+	client := d.conn.Client
+	grant, refusal := client.Require(routesSomewhere, client.Expel)
+	if refusal != nil {
+		return refusal
+	}
+	if d.forwards {
+		grant.Release()
+		return broker.Refuse(broker.Invalid, "a route sends on one link to the address %q", advertAddress)
+	}
+	answer := attach.Answer()
+	answer.OfferedCapabilities = []amqp.Symbol{routeLink}
+	answer.MaxMessageSize = core.MaxReturnPathsSize
+	d.forwards = true
+	if amqpfront.Answer(link, answer, nil) {
+		link.Context = &returnLink{client: client, link: link, grant: grant}
+		link.SetCredit(advertCredit)
+		startForwarding(client, link.Session(), client.Name())
+	}
+	return nil
+}
+
+// Transfer implements amqpfront.Inbound.
+func (r *returnLink) Transfer(in *amqp.Incoming) {
+	if paths := r.reader.read(r.link, in); paths != nil {
+		r.learn(paths)
+	}
+}
+
+func (r *returnLink) learn(paths []byte) {
+	r.client.Ask(core.LearnReturnPaths{Advert: paths}, func(answer *core.Answer) {
+		if answer.Err != nil {
+			r.client.Expel(answer.Err)
+		}
+	})
+}
+
+// Detached implements amqpfront.Endpoint.
+func (r *returnLink) Detached(amqp.Ending) {
+	r.grant.Release()
+	r.learn(nil)
+	r.link.Detach(true, nil)
+}
