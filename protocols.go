@@ -3,6 +3,7 @@ package towline
 import (
 	"net/url"
 
+	stompfront "github.com/towline-mq/towline/internal/frontend/stomp"
 
 	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
 	"github.com/towline-mq/towline/internal/listener"
@@ -18,6 +19,7 @@ func (b *Broker) newProtocols(settings *settings) listener.Protocols {
 			ContainerID: settings.Name, Authority: b.authority, Alternatives: b.alternatives, Extension: route.Extension{},
 			MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks, IdleTimeout: limits.IdleTimeout,
 		},
+		&stompfront.Protocol{MaxSubscriptions: limits.MaxLinks},
 	}
 }
 

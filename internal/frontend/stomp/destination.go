@@ -1,4 +1,3 @@
-// Package stompfront is the front end for STOMP: it translates frames to the broker's words, and back.
 package stompfront
 
 import (
@@ -128,20 +127,4 @@ func (a aliases) format(address broker.Address) string {
 		return alias.String()
 	}
 	return destination{Address: address}.String()
-}
-
-// checkSubscribeOptions refuses the options of ActiveMQ's that the broker lacks, since ignoring one
-// would change who gets which message.
-func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
-	priority := headers.Get("activemq.priority")
-	switch {
-	case strings.EqualFold(headers.Get("activemq.exclusive"), "true"):
-		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: give the messages one JMSXGroupID, so that one subscriber gets them all")
-	case strings.EqualFold(headers.Get("activemq.retroactive"), "true"):
-		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
-	case priority != "" && priority != "0":
-		return broker.Refuse(broker.Invalid, "activemq.priority is not supported: leave it out, and subscribers take turns")
-	default:
-		return nil
-	}
 }

@@ -1,0 +1,113 @@
+package stompfront
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/stomp"
+)
+
+const (
+	idHeader        = "id"
+	defaultPrefetch = 1000
+)
+
+// ackMode is how a subscription's messages are acknowledged.
+type ackMode uint8
+
+const (
+	ackAuto ackMode = iota
+	ackCumulative
+	ackIndividual
+)
+
+// terms is what a SUBSCRIBE asks for, apart from its destination.
+type terms struct {
+	mode   ackMode
+	browse bool
+	// prefetch and window bound what is unacknowledged, in messages and in bytes.
+	prefetch, window int64
+	noLocal          bool
+	durableName      string
+}
+
+func termsOf(headers stomp.Headers) (asked terms, refusal *broker.Error) {
+	asked = terms{prefetch: defaultPrefetch, window: math.MaxInt64, durableName: durableNameOf(headers)}
+	for _, header := range headers {
+		if refusal = asked.apply(header); refusal != nil {
+			return asked, refusal
+		}
+	}
+	if asked.browse && asked.durableName != "" {
+		return asked, broker.Refuse(broker.Invalid, "a browser cannot be a durable subscription: leave one of the two headers out")
+	}
+	return asked, checkSubscribeOptions(headers)
+}
+
+func (t *terms) apply(header stomp.Header) (refusal *broker.Error) {
+	switch header.Name {
+	case ackHeader:
+		t.mode, refusal = parseAckMode(header.Value)
+	case browserHeader:
+		t.browse, refusal = parseBool(header)
+	case "activemq.noLocal", "no-local":
+		t.noLocal, refusal = parseBool(header)
+	case "activemq.prefetchSize":
+		t.prefetch, refusal = parseNumber(header, 0, math.MaxInt32)
+		t.prefetch = max(t.prefetch, 1)
+	case "consumer-window-size":
+		t.window, refusal = parseNumber(header, -1, math.MaxInt64)
+		if t.window < 0 {
+			t.window = math.MaxInt64
+		}
+	}
+	return refusal
+}
+
+func parseAckMode(text string) (ackMode, *broker.Error) {
+	switch text {
+	case "auto":
+		return ackAuto, nil
+	case "client":
+		return ackCumulative, nil
+	case "client-individual":
+		return ackIndividual, nil
+	default:
+		return ackAuto, refuseValue(ackHeader, text, "auto, client or client-individual")
+	}
+}
+
+func durableNameOf(headers stomp.Headers) string {
+	return strings.Clone(cmp.Or(headers.Get("activemq.subscriptionName"), headers.Get("durable-subscription-name")))
+}
+
+// durableSubscription returns the one of this name, which JMS knows by the same name and client id.
+func (c *conn) durableSubscription(name string) (gateway.Subscription, *broker.Error) {
+	switch {
+	case name == "":
+		return gateway.Subscription{}, nil
+	case c.clientID == "":
+		return gateway.Subscription{}, broker.Refuse(broker.Invalid, "the durable subscription %.100q needs a client-id in CONNECT", name)
+	default:
+		return gateway.Subscription{Name: name, Durable: true}, nil
+	}
+}
+
+// checkSubscribeOptions refuses the options of ActiveMQ's that the broker lacks, since ignoring one
+// would change who gets which message.
+func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
+	priority := headers.Get("activemq.priority")
+	switch {
+	case strings.EqualFold(headers.Get("activemq.exclusive"), "true"):
+		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: give the messages one JMSXGroupID, so that one subscriber gets them all")
+	case strings.EqualFold(headers.Get("activemq.retroactive"), "true"):
+		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
+	case priority != "" && priority != "0":
+		return broker.Refuse(broker.Invalid, "activemq.priority is not supported: leave it out, and subscribers take turns")
+	default:
+		return nil
+	}
+}
