@@ -182,6 +182,7 @@ linters:
             - github.com/towline-mq/towline/internal/core
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/transport

@@ -3,9 +3,13 @@
 //
 // Whoever holds the lock is the engine's owner, so a connection's reader runs
 // its own batch and no command waits for another goroutine to wake. Nothing
-// does I/O under the lock. Four goroutines work beside the callers: one flushes
+// does I/O under the lock. Five goroutines work beside the callers: one flushes
 // the journal, one keeps the store tidy, one evaluates selectors over backlogs,
-// and one serves timers and sliced work.
+// one serves timers and sliced work, and one writes the log.
+//
+// Callers see only plain data: a client's commands go to Submit and its events to
+// a Mailbox, and an operator's go through Operator. So only this package knows
+// that there is one engine.
 package core
 
 import (
@@ -51,7 +55,7 @@ type Settings struct {
 
 // Core is a running engine.
 type Core struct {
-	logger   *slog.Logger
+	log      *logQueue
 	settings atomic.Pointer[Settings]
 
 	lock    sync.Mutex
@@ -112,7 +116,7 @@ func Open(options Options) (*Core, error) {
 }
 
 func load(options Options) (*Core, error) {
-	c := &Core{logger: options.Logger, timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
+	c := &Core{timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
 	c.room.L = &c.lock
 	c.settings.Store(&options.Settings)
 	for _, each := range []*signal{&c.flushNow, &c.flushSoon, &c.work, &c.scan, &c.tidy} {
@@ -130,12 +134,14 @@ func load(options Options) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.log = startLogQueue(options.Logger)
 	c.engine = engine.New(engine.Options{
-		Store: c.store, Logger: options.Logger, Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
+		Store: c.store, Logger: c.log.logger(), Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
 		Memory: options.Memory - options.Memory/8 - 2*bodies, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	c.clients = newClients(c.engine)
 	if err := c.store.Load(c.engine); err != nil {
+		c.log.stop()
 		_ = c.store.Close()
 		return nil, err
 	}
@@ -286,6 +292,7 @@ func (c *Core) Close() error {
 		c.failLocked(ErrStopped)
 		c.lock.Unlock()
 		c.closeErr = c.store.Close()
+		c.log.stop()
 	})
 	return c.closeErr
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
@@ -47,6 +49,14 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 		set.index.Match(&m.view, visit)
 	}
 	return matched
+}
+
+// matchedByWildcard reports whether one of the backlogs that match has listed subscribes to a pattern.
+func (m *matcher) matchedByWildcard(to *destination, backlogs []*backlog) bool {
+	return len(m.subscribers.patterns) > 0 && slices.ContainsFunc(backlogs, func(each *backlog) bool {
+		subscribed := each.asSubscription()
+		return subscribed != nil && subscribed.Topic != to.Name
+	})
 }
 
 // transitOf returns the transit queue that a topic's message also enters, or nil.

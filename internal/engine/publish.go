@@ -33,9 +33,10 @@ type publisher struct {
 	admission admission
 
 	// Buffers.
-	stage    record.Stage
-	ordering []byte
-	view     message.View
+	stage     record.Stage
+	ordering  []byte
+	withTopic []byte
+	view      message.View
 }
 
 // send deals with a client's message.
@@ -140,8 +141,18 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 		}
 		data = published.Append(data)
 	}
-	p.journal.appendWithBody(data, published.Message.Position, send.Wire, send.Blob, published.Message.Durable)
+	p.journal.appendWithBody(data, published.Message.Position, p.storedBytes(send, to, backlogs), send.Blob, published.Message.Durable)
 	p.notifier.confirmSend(send.producer, send.Token)
+}
+
+// storedBytes returns a message's bytes for the journal. One that enters a wildcard subscription must
+// name its topic, since some protocols tell each subscriber that.
+func (p *publisher) storedBytes(send *submission, to *destination, backlogs []*backlog) []byte {
+	if !p.matcher.matchedByWildcard(to, backlogs) || p.view.Reset(send.Wire) != nil || string(p.view.Topic()) == to.Name {
+		return send.Wire
+	}
+	p.withTopic = p.view.AppendWithTopic(p.withTopic[:0], to.Name)
+	return p.withTopic
 }
 
 // describe gives a message its id and its entries, and counts it as coming to each backlog.

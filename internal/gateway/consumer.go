@@ -18,6 +18,8 @@ type Consumer struct {
 	id       core.ID
 	receiver Receiver
 	form     form
+	// source is the queue, the topic or the pattern that it was opened at.
+	source broker.Address
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool
 	filterMemory   int // counted in the client's

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
@@ -28,8 +29,8 @@ type Delivery struct {
 	Length int64
 	// Kind is that of a content.
 	Kind message.BodyKind
-	// Topic, with a content, is the one that the message was published to, if a wildcard may have matched it.
-	Topic string
+	// Source, with a content, is the queue or topic that the message comes from, and no pattern if that is known.
+	Source broker.Address
 
 	// Route and Offset are for a lane, as in a Piece.
 	Route  []byte

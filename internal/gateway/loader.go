@@ -121,7 +121,7 @@ func (l *loader) openContent(d *Delivery) error {
 		return err
 	}
 	d.Kind = content.Kind
-	d.Topic = string(l.view.To())
+	d.Source = d.to.sourceOf(&l.view)
 	if blob.Size > 0 {
 		d.Streamed = true
 		d.stream.source = content

@@ -4,6 +4,8 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/filter"
+	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/policy"
 )
 
 // Subscription says which subscription of a topic a consumer wants.
@@ -59,6 +61,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		options.Replaces.Interrupt(broker.ErrStolen)
 	}
 	k := c.addConsumer(receiver)
+	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.filterMemory = selector.Memory()
 	c.links.filterMemory += k.filterMemory
 	if options.Content {
@@ -76,6 +79,17 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		opened(Opened{Refusal: answer.Err, Temporary: answer.Name, Subscribes: answer.Subscribes, Resumed: answer.Subscription})
 	})
 	return k, nil
+}
+
+// sourceOf returns the queue or topic of one of the consumer's messages. One that an earlier release
+// stored may not name its topic.
+func (k *Consumer) sourceOf(view *message.View) broker.Address {
+	if k.source.Kind == broker.Topic && policy.IsPattern(k.source.Name) {
+		if topic := string(view.Topic()); topic != "" && policy.Match(k.source.Name, topic) {
+			return broker.Address{Kind: broker.Topic, Name: topic}
+		}
+	}
+	return k.source
 }
 
 // compile reads a selector in the dialect of its destination's policy. A long one takes time, so the core does not.

@@ -8,7 +8,6 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/message"
-	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -20,7 +19,6 @@ type subscription struct {
 	consumer *gateway.Consumer
 	// key is its own in the table. id and written are its id and destination, as SUBSCRIBE had them.
 	key, id, written string
-	address          broker.Address
 
 	// active is set from its receipt until it begins to close, or its browsing ends.
 	active, closed bool
@@ -118,7 +116,7 @@ func (s *subscription) Send(d *gateway.Delivery) gateway.Verdict {
 	}
 	all.view.ReadHead(&all.head)
 	about := delivery{
-		from: s.sourceOf(d), aliases: c.temporaries.aliases, subscription: s.id, now: time.Now().UnixMilli(),
+		from: d.Source, aliases: c.temporaries.aliases, subscription: s.id, now: time.Now().UnixMilli(),
 		body: d.Kind, size: d.Length, zeroFree: d.Kind == message.TextBody && !d.Streamed && bytes.IndexByte(d.Rest, 0) < 0,
 	}
 	s.sent++
@@ -135,15 +133,6 @@ func (s *subscription) Send(d *gateway.Delivery) gateway.Verdict {
 		s.consumer.Flow()
 	}
 	return gateway.Sent
-}
-
-// sourceOf returns the queue or topic that a message comes from.
-func (s *subscription) sourceOf(d *gateway.Delivery) broker.Address {
-	source := broker.Address{Kind: s.address.Kind, Name: s.address.Name}
-	if source.Kind == broker.Topic && policy.IsPattern(source.Name) && d.Topic != "" {
-		source.Name = d.Topic
-	}
-	return source
 }
 
 func (s *subscription) Feed(data []byte, last bool, piece gateway.Releaser) bool {

@@ -67,7 +67,7 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 	if refusal != nil {
 		return refusal
 	}
-	s := &subscription{all: all, terms: asked, key: key, id: frame.Headers.Get(idHeader), written: frame.Headers.Get(destinationHeader), address: address}
+	s := &subscription{all: all, terms: asked, key: key, id: frame.Headers.Get(idHeader), written: frame.Headers.Get(destinationHeader)}
 	options := gateway.ConsumerOptions{
 		Name: asked.durableName, Address: address, Subscription: durable, Selector: frame.Headers.Get("selector"), NumericStrings: true,
 		NoLocal: asked.noLocal, Browse: asked.browse, Presettled: s.isFinal(), Content: true,

@@ -1,0 +1,28 @@
+package message
+
+import "github.com/towline-mq/towline/internal/amqp"
+
+// topicName is the delivery annotation that names the topic of a message in a wildcard subscription. The
+// property "to" cannot always serve, as for a reply. No receiver sees it, since AppendHead drops that section.
+const topicName = "x-opt-towline-topic"
+
+// Topic returns what AppendWithTopic set, or else the address that the message names.
+func (v *View) Topic() []byte {
+	for pairs := v.elements(deliveryAnnotationsSection); pairs.More(); {
+		key, value := pairs.Next(), pairs.Next()
+		if string(key.Data) == topicName {
+			return value.Data
+		}
+	}
+	return v.To()
+}
+
+// AppendWithTopic appends the whole of the view's bytes, with the topic in place of their delivery annotations.
+func (v *View) AppendWithTopic(wire []byte, topic string) []byte {
+	headerEnd := v.sections[headerSection].end
+	wire = append(wire, v.wire[:headerEnd]...)
+	wire, start := amqp.BeginMap(amqp.AppendDescriptor(wire, deliveryAnnotationsSection.descriptor()))
+	wire = amqp.AppendString(amqp.AppendSymbol(wire, topicName), topic)
+	wire = amqp.EndMap(wire, start, 1)
+	return append(wire, v.wire[max(headerEnd, v.sections[deliveryAnnotationsSection].end):]...)
+}
