@@ -26,7 +26,7 @@ func newOperatorRig(t *testing.T, routing engine.Routing) *operatorRig {
 	rules.HoldPoison = true
 	rules.MaxDeliveries = 1
 	running, err := Open(Options{
-		Directory: t.TempDir(), Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30,
+		Directory: t.TempDir(), Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30, MaxTransactionMessages: 100,
 		Settings: Settings{Queues: []string{"work"}, Settings: engine.Settings{
 			Policy:       func(string) policy.Policy { return rules },
 			TakesLetters: func(name string) bool { return name == rules.DeadLetterQueue },

@@ -98,6 +98,7 @@ func (all Protocols) Detect(ctx context.Context, socket net.Conn, timeout time.D
 		first = first[:len(first)+count]
 		protocol = all.choose(first)
 		if err != nil && protocol == nil {
+			_ = socket.Close()
 			return nil, nil
 		}
 	}
