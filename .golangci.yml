@@ -227,7 +227,6 @@ linters:
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/store
-            - github.com/towline-mq/towline/internal/topology
             - github.com/towline-mq/towline/internal/transport
         auth:
           list-mode: lax
