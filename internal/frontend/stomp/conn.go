@@ -149,7 +149,11 @@ func (c *conn) confirm(frame *stomp.Frame) {
 }
 
 func (c *conn) failParsing(fault *stomp.Fault) {
-	c.fail(c.receipts.next(), broker.Refuse(broker.Malformed, "%v", fault), receipt{fault.Receipt, fault.Receipt != ""}.headers())
+	cause := broker.Refuse(broker.Malformed, "%v", fault)
+	if errors.Is(fault.Cause, stomp.ErrHeadSize) {
+		cause.Text += " (limits.max_header_size)"
+	}
+	c.fail(c.receipts.next(), cause, receipt{fault.Receipt, fault.Receipt != ""}.headers())
 }
 
 func (c *conn) failFrame(frame *stomp.Frame, cause *broker.Error) {

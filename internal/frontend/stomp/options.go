@@ -12,6 +12,8 @@ import (
 
 const (
 	idHeader        = "id"
+	prefetchHeader  = "activemq.prefetchSize"
+	windowHeader    = "consumer-window-size"
 	defaultPrefetch = 1000
 )
 
@@ -41,6 +43,10 @@ func termsOf(headers stomp.Headers) (asked terms, refusal *broker.Error) {
 			return asked, refusal
 		}
 	}
+	// A client that asks for no limit may acknowledge only after more than the default prefetch.
+	if headers.Get(windowHeader) == "-1" && headers.Get(prefetchHeader) == "" {
+		asked.prefetch = math.MaxInt32
+	}
 	if asked.browse && asked.durableName != "" {
 		return asked, broker.Refuse(broker.Invalid, "a browser cannot be a durable subscription: leave one of the two headers out")
 	}
@@ -55,10 +61,10 @@ func (t *terms) apply(header stomp.Header) (refusal *broker.Error) {
 		t.browse, refusal = parseBool(header)
 	case "activemq.noLocal", "no-local":
 		t.noLocal, refusal = parseBool(header)
-	case "activemq.prefetchSize":
+	case prefetchHeader:
 		t.prefetch, refusal = parseNumber(header, 0, math.MaxInt32)
 		t.prefetch = max(t.prefetch, 1)
-	case "consumer-window-size":
+	case windowHeader:
 		t.window, refusal = parseNumber(header, -1, math.MaxInt64)
 		if t.window < 0 {
 			t.window = math.MaxInt64
@@ -102,7 +108,7 @@ func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
 	priority := headers.Get("activemq.priority")
 	switch {
 	case strings.EqualFold(headers.Get("activemq.exclusive"), "true"):
-		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: give the messages one JMSXGroupID, so that one subscriber gets them all")
+		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: set exclusive = true in the queue's policy")
 	case strings.EqualFold(headers.Get("activemq.retroactive"), "true"):
 		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
 	case priority != "" && priority != "0":

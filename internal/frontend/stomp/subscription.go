@@ -156,9 +156,13 @@ func (s *subscription) endFrame(position uint64) {
 // Evicted ends the connection, since STOMP cannot end a subscription alone.
 func (s *subscription) Evicted(cause *broker.Error) {
 	c := s.all.conn
-	if !s.closed {
-		c.fail(c.receipts.next(), cause, nil)
+	if s.closed {
+		return
 	}
+	if cause.Code == broker.NotAllowed && s.mode == ackAuto { // it has met a message of an ordering group
+		cause = broker.Refuse(cause.Code, "%s; subscribe with ack:client or ack:client-individual", cause.Text)
+	}
+	c.fail(c.receipts.next(), cause, nil)
 }
 
 func (*subscription) Queued() int                  { return 0 }
