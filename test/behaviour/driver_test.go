@@ -8,7 +8,7 @@ import (
 )
 
 // protocols are those for which every scenario runs. A protocol joins with a driver and an entry here.
-var protocols = []protocol{amqpProtocol}
+var protocols = []protocol{amqpProtocol, stompProtocol}
 
 // protocol is a driver: a client of one protocol, behind the interfaces of this file.
 type protocol struct {
