@@ -26,8 +26,8 @@ const (
 	ackIndividual
 )
 
-// terms is what a SUBSCRIBE asks for, apart from its destination.
-type terms struct {
+// options is what a SUBSCRIBE asks for, apart from its destination.
+type options struct {
 	mode   ackMode
 	browse bool
 	// prefetch and window bound what is unacknowledged, in messages and in bytes.
@@ -36,8 +36,8 @@ type terms struct {
 	durableName      string
 }
 
-func termsOf(headers stomp.Headers) (asked terms, refusal *broker.Error) {
-	asked = terms{prefetch: defaultPrefetch, window: math.MaxInt64, durableName: durableNameOf(headers)}
+func optionsOf(headers stomp.Headers) (asked options, refusal *broker.Error) {
+	asked = options{prefetch: defaultPrefetch, window: math.MaxInt64, durableName: durableNameOf(headers)}
 	for _, header := range headers {
 		if refusal = asked.apply(header); refusal != nil {
 			return asked, refusal
@@ -53,7 +53,7 @@ func termsOf(headers stomp.Headers) (asked terms, refusal *broker.Error) {
 	return asked, checkSubscribeOptions(headers)
 }
 
-func (t *terms) apply(header stomp.Header) (refusal *broker.Error) {
+func (t *options) apply(header stomp.Header) (refusal *broker.Error) {
 	switch header.Name {
 	case ackHeader:
 		t.mode, refusal = parseAckMode(header.Value)

@@ -14,7 +14,7 @@ import (
 // subscription implements gateway.Receiver. A message that it is sent goes into the next Output, so none
 // is ever queued or recalled.
 type subscription struct {
-	terms
+	options
 	all      *subscriptions
 	consumer *gateway.Consumer
 	// key is its own in the table. id and written are its id and destination, as SUBSCRIBE had them.

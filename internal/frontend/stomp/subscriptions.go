@@ -59,7 +59,7 @@ func (all *subscriptions) subscribe(frame *stomp.Frame) *broker.Error {
 
 func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Address) *broker.Error {
 	c := all.conn
-	asked, refusal := termsOf(frame.Headers)
+	asked, refusal := optionsOf(frame.Headers)
 	if refusal != nil {
 		return refusal
 	}
@@ -67,13 +67,13 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 	if refusal != nil {
 		return refusal
 	}
-	s := &subscription{all: all, terms: asked, key: key, id: frame.Headers.Get(idHeader), written: frame.Headers.Get(destinationHeader)}
-	options := gateway.ConsumerOptions{
+	s := &subscription{all: all, options: asked, key: key, id: frame.Headers.Get(idHeader), written: frame.Headers.Get(destinationHeader)}
+	consumer := gateway.ConsumerOptions{
 		Name: asked.durableName, Address: address, Subscription: durable, Selector: frame.Headers.Get("selector"), NumericStrings: true,
 		NoLocal: asked.noLocal, Browse: asked.browse, Presettled: s.isFinal(), Content: true,
 	}
 	number := c.receipts.next()
-	s.consumer, refusal = c.client.OpenConsumer(options, s, func(opened gateway.Opened) {
+	s.consumer, refusal = c.client.OpenConsumer(consumer, s, func(opened gateway.Opened) {
 		if opened.Refusal != nil {
 			c.finish(number, opened.Refusal)
 			return
