@@ -8,7 +8,11 @@ import (
 )
 
 func TestBodiesFarOverTheMemoryLimitAreStreamed(t *testing.T) {
-	const bodySize, mostMemory = 56 << 20, 48 << 20
+	const mostMemory = 48 << 20
+	bodySize := 56 << 20
+	if Race() { // which hides the broker's memory, and at this size would starve the other tests
+		bodySize = int(Large)
+	}
 	eachProtocol(t, func(t *testing.T, s scene) {
 		s = s.at(Start(t, "limits.memory = '16MiB'\n")).sized(bodySize)
 		s.send(work, s.message("bytes"))

@@ -30,7 +30,7 @@ func TestAutoModeIsRefusedAnOrderedMessage(t *testing.T) {
 
 func TestAutoModeKeepsAMessageThatWasNotWrittenWhole(t *testing.T) {
 	broker := start(t, "")
-	body := Body("m", 32<<20) // more than the sockets hold
+	body := bytes.Repeat([]byte("x"), 32<<20) // more than the sockets hold
 	broker.Stomp().Do(sendBytes(body))
 	proxy := broker.Proxy()
 	deaf := DialStomp(t, proxy.Address).Connect()
