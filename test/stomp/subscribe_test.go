@@ -72,3 +72,10 @@ func TestBrowserEndsWithAMarkerAndTakesNothing(t *testing.T) {
 		awaitCounts(broker, 0, len(texts))
 	})
 }
+
+func TestSubscriptionsOfAConnectionHaveALimit(t *testing.T) {
+	peer := start(t, "limits.max_links = 2\n").Stomp()
+	peer.Do(subscribe("id:1"), subscribe("id:2"), NewFrame("UNSUBSCRIBE", "id:1"), subscribe("id:3"))
+	peer.Post(subscribe("id:4"))
+	peer.ExpectError("max_links")
+}
