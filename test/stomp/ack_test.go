@@ -131,3 +131,15 @@ func TestWhatIsLeftUnacknowledgedReturnsMarkedAndUnfailed(t *testing.T) {
 		Equal(t, "messages left after "+leave.Command, broker.Purge("work"), 1)
 	}
 }
+
+func TestAutoModeKeepsWhatWasNotWrittenWhenTheBrokerIsKilled(t *testing.T) {
+	broker := start(t, "")
+	broker.Stomp().Do(sendBytes(bytes.Repeat([]byte("x"), 32<<20))) // more than the sockets hold
+	proxy := broker.Proxy()
+	deaf := DialStomp(t, proxy.Address).Connect()
+	proxy.ToClient.StallAfter(1 << 20)
+	deaf.Post(subscribe("ack:auto"))
+	proxy.ToClient.AwaitStall()
+	broker.Restart()
+	Equal(t, "the depth", broker.Queue("work").Depth, 1)
+}
