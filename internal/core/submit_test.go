@@ -183,3 +183,23 @@ func TestAStuckLogHoldsNobodyAndOwnsUpToWhatItDropped(t *testing.T) {
 		t.Errorf("%d lines were written, with %d warnings", len(log.messages), len(warnings))
 	}
 }
+
+func TestClientsWithTheSameIDsGetOnlyTheirOwnConfirmations(t *testing.T) {
+	first := newCaller(t)
+	second, _ := first.connect(2, ClientOptions{Name: "second"})
+	// One step takes both sends, as when a full queue makes room.
+	first.core.do(func(*engine.Engine) {
+		for token, each := range []*caller{first, second} {
+			batch := Batch{Client: each.id}
+			batch.Tell(OpenProducer{ID: 1, Address: work})
+			addSend(&batch, 1, 0, uint64(token))
+			for index := range batch.commands {
+				first.core.clients.byID[each.id].run(&batch, &batch.commands[index])
+			}
+		}
+	})
+	for token, each := range []*caller{first, second} {
+		confirmed := each.next(Confirmed)
+		first.equal("the confirmation", []any{confirmed.Token, confirmed.Count}, []any{uint64(token), 1})
+	}
+}

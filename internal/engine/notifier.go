@@ -67,7 +67,9 @@ func (n *notifier) answerWhenApplied(given answer) {
 func (n *notifier) confirmSend(producer *Producer, token uint64) {
 	if count := len(n.waiting); count > 0 {
 		last := &n.waiting[count-1]
-		follows := last.consumer == nil && last.kind == Confirmed && last.link == producer.link && last.token+uint64(last.count) == token
+		// A link means something only to its own client.
+		sameProducer := last.client == producer.client && last.link == producer.link
+		follows := sameProducer && last.consumer == nil && last.kind == Confirmed && last.token+uint64(last.count) == token
 		// A range that the next flush would end is not stretched into the one after.
 		if follows && last.sequence > n.posted {
 			last.sequence = n.journal.await()
