@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/towline-mq/towline/internal/gateway"
@@ -61,17 +62,19 @@ func relay(leadership context.Context, socket net.Conn, leader *wire, protocols 
 		leader.drop()
 		hangUp()
 	})()
+	follower := &sharedFollower{Follower: protocol.Follow()}
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
 		pump(io.MultiReader(bytes.NewReader(first), socket), func(data []byte) (int, error) {
+			follower.overhear(data)
 			// After a failure the rest is read and dropped: unread input would reset the socket.
 			_, _ = leader.Write(data)
 			return len(data), nil
 		})
+		follower.noteHangUp()
 		_ = leader.CloseWrite()
 	}()
-	follower := protocol.Follow()
 	pump(leader, func(data []byte) (int, error) {
 		whole := follower.Follow(data)
 		if whole == 0 {
@@ -82,7 +85,7 @@ func relay(leadership context.Context, socket net.Conn, leader *wire, protocols 
 	})
 	leader.drop()
 	hangUp()
-	if farewell := follower.Farewell("this member has lost the cluster's leader, or is stopping"); farewell != nil {
+	if farewell := follower.farewell("this member has lost the cluster's leader, or is stopping"); farewell != nil {
 		_, _ = socket.Write(farewell)
 	}
 	if half, ok := socket.(interface{ CloseWrite() error }); ok {
@@ -90,6 +93,35 @@ func relay(leadership context.Context, socket net.Conn, leader *wire, protocols 
 	}
 	<-sent
 	_ = socket.Close()
+}
+
+// sharedFollower lets both directions of a relay use one listener.Follower.
+type sharedFollower struct {
+	listener.Follower
+	mutex  sync.Mutex
+	hungUp bool
+}
+
+func (f *sharedFollower) overhear(data []byte) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.Overhear(data)
+}
+
+func (f *sharedFollower) noteHangUp() {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.hungUp = true
+}
+
+// farewell says nothing to a client that has ended the connection itself.
+func (f *sharedFollower) farewell(reason string) []byte {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.hungUp {
+		return nil
+	}
+	return f.Farewell(reason)
 }
 
 // pump gives take what it reads, with what take left the last time, until either fails.

@@ -78,7 +78,7 @@ func (c *client) send(from ID, send *Send) {
 	}
 	c.sending = engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
-		Fault: send.Fault, Denied: send.Denied, Route: send.Route,
+		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply,
 		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due,
 		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
 	}

@@ -39,7 +39,9 @@ type OpenConsumer struct {
 	NoLocal, Browse bool
 	// Presettled deliveries come at most once. The caller still settles each: with Accept as it writes
 	// it, or with Unseen if it does not.
-	Presettled   bool
+	Presettled bool
+	// KeptAtCrash has such a delivery come again if the broker crashes before it is accepted.
+	KeptAtCrash  bool
 	Subscription Subscription
 	Outflow      *Outflow
 }
@@ -52,7 +54,8 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	opened := &consumer{client: c, id: r.ID, outflow: r.Outflow, name: subscriberName{c.at.ID, r.Name}}
 	wish := r.Subscription
 	options := engine.ConsumerOptions{
-		Link: opened, Session: r.Session, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse, Presettled: r.Presettled,
+		Link: opened, Session: r.Session, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
+		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash,
 		Subscription: engine.SubscriptionOptions{Name: wish.Name, Durable: wish.Durable, Shared: wish.Shared, Global: wish.Global, AsIs: wish.AsIs},
 	}
 	if refusal := opened.authorize(&r, &options); refusal != nil {

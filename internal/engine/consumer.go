@@ -20,19 +20,22 @@ type ConsumerOptions struct {
 	// Presettled deliveries come at most once. The caller still settles each:
 	// with Accept as it writes it, or with Unseen if it does not.
 	Presettled bool
+	// KeptAtCrash has a pre-settled delivery come again if the broker crashes before it is accepted.
+	KeptAtCrash bool
 	// Subscription is ignored on a queue, and with a consumer group.
 	Subscription SubscriptionOptions
 }
 
 // Consumer is a link that receives.
 type Consumer struct {
-	id      uint64
-	client  *Client
-	link    any
-	session uint64
-	source  *backlog
-	at      *queue.Consumer
-	closed  bool
+	id          uint64
+	client      *Client
+	link        any
+	session     uint64
+	source      *backlog
+	at          *queue.Consumer
+	closed      bool
+	keptAtCrash bool
 	// parting is set while a pre-settled consumer that the broker has closed keeps
 	// its deliveries, since only its link knows which it will still write.
 	parting bool

@@ -23,7 +23,7 @@ type consumers struct {
 }
 
 func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOptions) *Consumer {
-	consumer := &Consumer{id: c.ids.next(), client: client, link: options.Link, session: options.Session, source: source}
+	consumer := &Consumer{id: c.ids.next(), client: client, link: options.Link, session: options.Session, source: source, keptAtCrash: options.KeptAtCrash}
 	wanted := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
 	// A subscriber's selector has chosen already, as the messages came in.
 	if source.Kind == broker.Queue || options.Browse {

@@ -74,12 +74,12 @@ func (h *host) Wake() { h.backlog.wake() }
 func (h *host) ChargeRemarks(bytes int64) { h.memory.remarks += bytes }
 
 // Deliver passes a delivery on once the log says that it may have happened: by
-// the message's mark, which is final if it goes pre-settled.
+// the message's mark, which is final if it goes at most once.
 func (h *host) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	needsRecord := delivery.Durable && !to.Browse && !h.isLane()
 	switch {
 	case !needsRecord:
-	case to.Presettled:
+	case to.Presettled && !consumerOf(to).keptAtCrash:
 		h.logMark(finalMark, delivery.Position)
 	case delivery.Marked && h.journal.isApplied(h.unmarkedAt):
 		needsRecord = false

@@ -45,6 +45,8 @@ type Send struct {
 	Fault *broker.Error
 	// Denied, with a Fault, says that the sender has no right to To, so nothing is made for that address.
 	Denied bool
+	// DropsLateReply confirms and counts a message for a temporary destination that is gone, as in a transaction.
+	DropsLateReply bool
 	// Route is the route header of a message from another broker, which
 	// replaces Expires and Due. Other producers' are ignored.
 	Route []byte

@@ -52,7 +52,7 @@ func (p *publisher) send(send *submission) {
 	}
 	p.stampOrdering(to, send)
 	switch {
-	case send.Transaction != nil && requesterGone(address, fault):
+	case (send.Transaction != nil || send.DropsLateReply) && requesterGone(address, fault):
 		p.responder.dropReply(send)
 	case fault != nil:
 		p.responder.refuse(send, to, fault)

@@ -100,10 +100,11 @@ func (t *temporaries) create(client *Client, kind broker.Kind) (name string, err
 func (t *temporaries) close(removed *destination) {
 	t.slotUse[slotOf(removed.Name)]--
 	t.blocked.remove(removed, func(send *submission) bool {
-		if send.Transaction != nil {
+		dropped := send.Transaction != nil || send.DropsLateReply
+		if dropped {
 			t.responder.dropReply(send)
 		}
-		return send.Transaction != nil
+		return dropped
 	})
 }
 

@@ -69,6 +69,9 @@ func (c *Client) MaxMessageSize() int64 { return c.options.MaxMessageSize }
 // MaxHeaderSize returns how much of a message may be headers and properties.
 func (c *Client) MaxHeaderSize() int64 { return c.options.MaxHeaderSize }
 
+// IdleTimeout returns how long a peer may be silent, or read nothing. 0 is for ever.
+func (c *Client) IdleTimeout() time.Duration { return c.options.IdleTimeout }
+
 // Locked runs a function under the mutex, for a caller that does not hold it.
 func (c *Client) Locked(function func()) {
 	c.mutex.Lock()

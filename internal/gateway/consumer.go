@@ -22,6 +22,7 @@ type Consumer struct {
 	source broker.Address
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool
+	automatic      bool
 	filterMemory   int // counted in the client's
 	// forwards is set for a lane's consumer, with how much of which message the peer has. Only the writer
 	// uses resume.
@@ -137,6 +138,7 @@ func (k *Consumer) Close(unsubscribe bool, then func(refusal *broker.Error)) {
 	k.filterMemory = 0
 	k.stopped = true
 	c.reader.wakesWriter = true
+	c.outbox.acknowledgeWriting(k)
 	c.commands.ask(core.CloseConsumer{ID: k.id, Unsubscribe: unsubscribe}, func(answer *core.Answer) {
 		delete(c.links.consumers, k.id)
 		then(answer.Err)

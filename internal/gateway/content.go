@@ -15,6 +15,9 @@ type Content struct {
 	Token       uint64
 	Transaction *Transaction
 	To          broker.Address
+	// DropsLateReply confirms and counts a message for a temporary destination that is gone. It is for a
+	// send that nobody waits for, where a refusal would end the connection and so let a requester stop a service.
+	DropsLateReply bool
 	// Head is the encoded message.Head.
 	Head []byte
 	// Kind is message.TextBody or message.BytesBody.
@@ -43,6 +46,7 @@ func (p *Producer) BeginContent(content *Content) {
 	}
 	f := &framing{kind: content.Kind, unsized: content.Size == UnknownSize, startAt: len(content.Head)}
 	p.inbound.framing = f
+	p.inbound.dropsLateReply = content.DropsLateReply
 	if f.unsized {
 		p.writeFramed(message.AppendOpenBodyStart(nil, f.kind, 0), nil)
 		return

@@ -45,6 +45,12 @@ func (s *directSend) Input(data []byte) int {
 	c := s.client
 	c.login.user = s.user
 	c.connect(ConnectOptions{Name: "api-" + rand.Text()}, func() {})
+	// The core would make the destination even for a refusal, to fence the producer's later sends. This one has none.
+	if fault := c.intake.describe(&core.Send{To: s.piece.To, Wire: data, Size: int64(len(data))}, true); fault != nil {
+		s.result = fault
+		c.Leave(nil)
+		return len(data)
+	}
 	// An anonymous producer needs no permit, and is never refused.
 	s.producer, _ = c.OpenProducer(ProducerOptions{}, s, func(string, *broker.Error) {})
 	s.producer.Receive(&s.piece)

@@ -130,17 +130,20 @@ func (g *Gateway) snapshot() []*Client {
 // Close ends the clients, and returns when each has finished. Sends that the core already has are
 // confirmed first, to peers that read.
 func (g *Gateway) Close() {
-	cause := broker.Refuse(broker.Forced, "the broker is stopping")
-	if g.options.Member {
-		cause = broker.Refuse(broker.Forced, "the cluster's leader is changing")
-	}
 	g.mutex.Lock()
 	if !g.isClosed() {
 		close(g.closed)
 		for c := range g.clients {
-			c.Locked(func() { c.Expel(cause) })
+			c.Locked(func() { c.Expel(g.options.errStopping()) })
 		}
 	}
 	g.mutex.Unlock()
 	g.running.Wait()
+}
+
+func (o *Options) errStopping() *broker.Error {
+	if o.Member {
+		return broker.Refuse(broker.Forced, "the cluster's leader is changing")
+	}
+	return broker.Refuse(broker.Forced, "the broker is stopping")
 }

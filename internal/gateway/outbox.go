@@ -15,6 +15,7 @@ type outbox struct {
 	busy []*Consumer
 	// streaming is the consumer whose large message has the connection to itself, or nil.
 	streaming *Consumer
+	writing   []written
 
 	// The writer's alone.
 	staged []*Delivery

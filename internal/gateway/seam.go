@@ -40,7 +40,7 @@ type Conn interface {
 
 	// Depart is the last chance to tell the core something, before the client is disconnected.
 	Depart(orderly bool)
-	// Close says goodbye, with a cause or nil. All that the client did is stored by then.
+	// Close says goodbye, with a cause or nil. With nil, all that the client did is stored.
 	Close(cause *broker.Error)
 	// Abort says that the socket has ended. The front end then has the client leave, if it has not.
 	Abort(cause error)

@@ -28,11 +28,12 @@ func (b *buffer) recycle() {
 
 // received is a message that has ended, well or badly.
 type received struct {
-	token       uint64
-	transaction *Transaction
-	fault       *broker.Error
-	to          broker.Address
-	size        int64
+	token          uint64
+	transaction    *Transaction
+	fault          *broker.Error
+	to             broker.Address
+	dropsLateReply bool
+	size           int64
 	// wire is all of the message, or the head of one with an upload. It lies in buffer, or in the reader's.
 	wire   []byte
 	buffer *buffer
@@ -56,6 +57,7 @@ func (p *Producer) sendNow(whole *received) {
 	send.Token = whole.token
 	send.Transaction = whole.transaction.coreID()
 	send.To = whole.to
+	send.DropsLateReply = whole.dropsLateReply
 	send.Wire = whole.wire
 	send.Size = whole.size
 	send.Fault = p.client.intake.describe(send, p.anonymous)

@@ -45,10 +45,46 @@ func (k *Consumer) Settle(position uint64, settlement *Settlement) {
 	})
 }
 
-// Written says that the end of a delivery that gets no outcome is in an Output, which acknowledges it.
+// Written says that the end of a delivery that gets no outcome goes into this round's Output.
 func (k *Consumer) Written(position uint64) {
-	if k.presettled() {
-		k.client.commands.batch().Settle(k.id, position, core.Settlement{Outcome: Accept})
+	switch {
+	case !k.presettled():
+	case k.automatic:
+		k.client.outbox.writing = append(k.client.outbox.writing, written{k, position})
+	default:
+		k.settleAs(Accept, position)
+	}
+}
+
+func (k *Consumer) settleAs(outcome Outcome, position uint64) {
+	k.client.commands.batch().Settle(k.id, position, core.Settlement{Outcome: outcome})
+}
+
+// written is an automatic delivery whose end is being written.
+type written struct {
+	consumer *Consumer
+	position uint64
+}
+
+// settleWritten follows a write. The peer may have a part of one that failed.
+func (o *outbox) settleWritten(failed bool) {
+	outcome := Accept
+	if failed {
+		outcome = queue.Interrupted
+	}
+	for _, each := range o.writing {
+		each.consumer.settleAs(outcome, each.position)
+	}
+	clear(o.writing)
+	o.writing = o.writing[:0]
+}
+
+// acknowledgeWriting is for a consumer that closes during a write. Its peer will still get those messages.
+func (o *outbox) acknowledgeWriting(closing *Consumer) {
+	for _, each := range o.writing {
+		if each.consumer == closing {
+			closing.settleAs(Accept, each.position)
+		}
 	}
 }
 

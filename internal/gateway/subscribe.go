@@ -35,6 +35,9 @@ type ConsumerOptions struct {
 	Browse bool
 	// Presettled deliveries come at most once: Written acknowledges them.
 	Presettled bool
+	// Automatic deliveries get no outcome from the peer either, but are acknowledged only once the socket has
+	// taken them. Those that a crash or a broken socket interrupts come again.
+	Automatic bool
 	// Content has bodies delivered as plain text or bytes, and not in the stored encoding.
 	Content bool
 }
@@ -62,6 +65,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	}
 	k := c.addConsumer(receiver)
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
+	k.automatic = options.Automatic
 	k.filterMemory = selector.Memory()
 	c.links.filterMemory += k.filterMemory
 	if options.Content {
@@ -70,12 +74,12 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	request := core.OpenConsumer{
 		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
-		Browse: options.Browse, Presettled: options.Presettled, Outflow: &k.outflow,
+		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
 	}
 	c.commands.ask(request, func(answer *core.Answer) {
 		k.opened = true
 		k.browses = answer.Browses
-		k.final = options.Presettled || answer.Browses
+		k.final = request.Presettled || answer.Browses
 		opened(Opened{Refusal: answer.Err, Temporary: answer.Name, Subscribes: answer.Subscribes, Resumed: answer.Subscription})
 	})
 	return k, nil

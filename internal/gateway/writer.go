@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -64,7 +65,11 @@ func (c *Client) awaitCore() {
 	select {
 	case <-c.mailbox.Bell():
 	case <-c.options.Core.Failed():
-		c.Locked(c.dismiss)
+		c.Locked(func() {
+			// A clean goodbye would say that all is stored.
+			c.life.cause = cmp.Or(c.life.cause, c.options.errStopping())
+			c.dismiss()
+		})
 	}
 }
 
@@ -72,6 +77,7 @@ func (c *Client) awaitCore() {
 func (c *Client) beginRound() (next round, staged bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	c.outbox.settleWritten(c.writer.broken)
 	c.handleEvents()
 	c.outbox.renewWindows()
 	switch {
@@ -102,7 +108,7 @@ func (c *Client) collect(sent bool) round {
 	return round{
 		output:      output,
 		hasCommands: c.commands.next != nil,
-		more:        pending || (progressed && len(c.outbox.busy) > 0),
+		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0),
 		awaitsCore:  c.life.disconnected,
 		last:        c.life.dismissed && !pending,
 	}

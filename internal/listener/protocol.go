@@ -17,7 +17,9 @@ type Protocol interface {
 	// Detect says whether a client's first bytes are this protocol's.
 	Detect(first []byte) Match
 	// Subprotocols are those under which it is spoken over a WebSocket, best first.
-	Subprotocols() []transport.Subprotocol
+	Subprotocols() []string
+	// NewFramer returns nil unless its clients expect each frame in a WebSocket message of its own.
+	NewFramer() transport.Framer
 	// Accept returns the front end for a client.
 	Accept(*gateway.Client) gateway.Conn
 	// Refuse returns a front end that only tells a client why it cannot be served now. It may wait for a
@@ -61,6 +63,8 @@ type Refusal interface {
 // Follower follows what a broker sends a client, so that a relay between them can end the connection
 // in the protocol's own way.
 type Follower interface {
+	// Overhear is given what the client sends. It may be called beside Follow, but not beside Farewell.
+	Overhear(data []byte)
 	// Follow returns how many of the bytes may be passed on now. The rest comes again, with what follows.
 	Follow(data []byte) (pass int)
 	// Farewell returns what tells the client that it must connect again, or nil if nothing can or need be said.
@@ -105,11 +109,12 @@ func (all Protocols) Detect(ctx context.Context, socket net.Conn, timeout time.D
 	if !keepOpen() {
 		return nil, nil
 	}
+	transport.Frame(socket, protocol.NewFramer)
 	return protocol, first
 }
 
 // Subprotocols returns those of all the protocols.
-func (all Protocols) Subprotocols() (each []transport.Subprotocol) {
+func (all Protocols) Subprotocols() (each []string) {
 	for _, protocol := range all {
 		each = append(each, protocol.Subprotocols()...)
 	}

@@ -44,7 +44,9 @@ func (o *outlet) open(broken gateway.ResumePoint, receiver gateway.Receiver) {
 	o.Consumer.Flow()
 }
 
-func (o *outlet) isIdle() bool { return o.Consumer != nil && o.Consumer.Idle() && o.Unsettled() == 0 }
+func (o *outlet) isIdle() bool {
+	return !o.halted && o.Consumer != nil && o.Consumer.Idle() && o.Unsettled() == 0
+}
 
 // Limit implements gateway.Receiver, as do Send, Stored and Evicted.
 func (o *outlet) Limit() uint64 {
@@ -131,6 +133,7 @@ func (o *outlet) Detached(ending amqp.Ending) {
 	cause := ending.Error
 	o.Detach(false, nil)
 	if o.Consumer == nil && forbidsLane(cause) {
+		o.halted = true
 		o.open(gateway.ResumePoint{}, &forbidden{outlet: o, cause: reasonOf(cause)})
 		return
 	}

@@ -10,7 +10,7 @@ var (
 	ErrCommand       = errors.New("unknown command")
 	ErrNoColon       = errors.New("a header has no colon")
 	ErrNoName        = errors.New("a header has no name")
-	ErrEscape        = errors.New("a header has an undefined escape")
+	ErrEscape        = errors.New(`a header has an undefined escape (a backslash is written \\)`)
 	ErrText          = errors.New("a header is not UTF-8")
 	ErrContentLength = errors.New("content-length is not a number of bytes")
 	ErrHeadCut       = errors.New("a zero byte comes before the empty line that ends the headers")

@@ -10,12 +10,13 @@ import (
 type Follower struct {
 	place place
 	// line is the start of the head's unfinished line. A longer line is neither ERROR nor a content-length.
-	line       [len(contentLengthHeader + ":9223372036854775807\r\n")]byte
-	lineLength int
-	inCommand  bool
-	isError    bool  // of the current frame
-	bodyLeft   int64 // or NoLength
-	sawError   bool
+	line          [len(contentLengthHeader + ":9223372036854775807\r\n")]byte
+	lineLength    int
+	inCommand     bool
+	isError       bool  // of the current frame
+	bodyLeft      int64 // or NoLength
+	sawError      bool
+	sawDisconnect bool
 }
 
 // Between reports whether the stream so far ends between two frames.
@@ -23,6 +24,9 @@ func (f *Follower) Between() bool { return f.place == betweenFrames }
 
 // SawError reports whether a whole ERROR frame has passed.
 func (f *Follower) SawError() bool { return f.sawError }
+
+// SawDisconnect is for a client's frames, and reports whether a DISCONNECT has begun.
+func (f *Follower) SawDisconnect() bool { return f.sawDisconnect }
 
 // Follow passes the next bytes of the stream.
 func (f *Follower) Follow(data []byte) {
@@ -72,11 +76,13 @@ func (f *Follower) endLine(line []byte) {
 	switch {
 	case f.inCommand:
 		f.inCommand = false
-		f.isError = string(bytes.TrimRight(line, "\r\n")) == Error.String()
+		command := bytes.Trim(line, " \r\n")
+		f.isError = string(command) == Error.String()
+		f.sawDisconnect = f.sawDisconnect || string(command) == Disconnect.String()
 	case isEmptyLine(line):
 		f.place = inBody
 	case f.bodyLeft == NoLength && bytes.HasPrefix(line, []byte(lengthPrefix)):
-		digits := strings.TrimRight(string(line[len(lengthPrefix):]), "\r\n")
+		digits := strings.Trim(string(line[len(lengthPrefix):]), " \r\n")
 		if length, ok := parseLength(digits); ok {
 			f.bodyLeft = length
 		}

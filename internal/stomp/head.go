@@ -13,7 +13,7 @@ func (f *Frame) parse(lines string, version Version) (first *Fault) {
 	commandLine, lines, _ := strings.Cut(lines, "\n")
 	name, commandHasCR := strings.CutSuffix(commandLine, "\r")
 	clear(f.Headers)
-	*f = Frame{Command: clientCommand(name), Headers: f.Headers[:0], ContentLength: NoLength}
+	*f = Frame{Command: clientCommand(strings.Trim(name, " ")), Headers: f.Headers[:0], ContentLength: NoLength}
 	if f.Command == 0 {
 		first = faultIn(name, ErrCommand)
 	}
@@ -131,7 +131,7 @@ func (f *Frame) parseContentLength() *Fault {
 	if !found {
 		return nil
 	}
-	length, ok := parseLength(text)
+	length, ok := parseLength(strings.Trim(text, " "))
 	if !ok {
 		return faultIn(text, ErrContentLength)
 	}

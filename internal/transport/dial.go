@@ -55,7 +55,7 @@ func dialWebSocket(ctx context.Context, target *url.URL, config *tls.Config) (ne
 	address := *target
 	address.User = nil
 	conn, response, err := websocket.Dial(ctx, address.String(), &websocket.DialOptions{
-		Subprotocols: []string{"amqp"},
+		Subprotocols: []string{AMQPSubprotocol},
 		// The password goes to no host but the one that was named.
 		HTTPClient: &http.Client{Transport: carrier, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	})

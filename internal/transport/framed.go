@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"io"
+	"net"
 	"unicode/utf8"
 
 	"github.com/coder/websocket"
@@ -11,20 +12,32 @@ import (
 // maxHeldFrame is the largest frame that is held until its end, to see whether it is text.
 const maxHeldFrame = 256 << 10
 
-// framedMessages is a WebSocket on which each frame that is written is one message. A frame is text if it
-// is UTF-8, unless it is too large to hold. What is read is a stream of bytes, of either kind.
+// Framer follows what a broker writes. It returns how much of data belongs to the current frame, and
+// whether that ends it.
+type Framer func(data []byte) (used int, ended bool)
+
+// Frame has a WebSocket write one frame to a message, if newFramer gives a Framer. It comes before the
+// first write, and does nothing to any other socket.
+func Frame(socket net.Conn, newFramer func() Framer) {
+	stream, isStream := socket.(*Stream)
+	if !isStream {
+		return
+	}
+	if webSocket, ok := stream.layer.(*messages); ok {
+		if framer := newFramer(); framer != nil {
+			webSocket.framed = &framedMessages{conn: webSocket.conn, framer: framer}
+		}
+	}
+}
+
+// framedMessages writes each frame as one WebSocket message. A frame is text if it
+// is UTF-8, unless it is too large to hold.
 type framedMessages struct {
-	*messages
+	conn   *websocket.Conn
 	framer Framer
 	held   []byte
 	// large is the message of a frame that has outgrown held.
 	large io.WriteCloser
-}
-
-func newFramedMessages(conn *websocket.Conn, framer Framer) *framedMessages {
-	framed := &framedMessages{messages: newMessages(conn), framer: framer}
-	framed.takesText = true
-	return framed
 }
 
 func (m *framedMessages) Write(data []byte) (written int, err error) {

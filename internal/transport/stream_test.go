@@ -19,7 +19,7 @@ func check(t *testing.T, err error) {
 }
 
 func webSocketPair(t *testing.T) (net.Conn, *websocket.Conn) {
-	listener := ListenWebSocket(nil, []Subprotocol{{Name: "amqp"}})
+	listener := ListenWebSocket(nil, []string{AMQPSubprotocol})
 	server := httptest.NewServer(listener)
 	t.Cleanup(server.Close)
 	peer, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{Subprotocols: []string{"amqp"}})

@@ -14,6 +14,9 @@ import (
 	"github.com/coder/websocket"
 )
 
+// AMQPSubprotocol allows only binary messages.
+const AMQPSubprotocol = "amqp"
+
 // IsWebSocket reports whether a request asks for a WebSocket.
 func IsWebSocket(r *http.Request) bool { return lists(r.Header, "Upgrade", "websocket") }
 
@@ -22,59 +25,36 @@ func lists(header http.Header, name, word string) bool {
 	return slices.ContainsFunc(words, func(each string) bool { return strings.EqualFold(strings.TrimSpace(each), word) })
 }
 
-// Subprotocol is one that a WebSocket's client may ask for.
-type Subprotocol struct {
-	Name string
-	// NewFramer is for a protocol whose clients expect one frame to a message, as text where it is that.
-	// Without it, messages are binary and their bounds mean nothing.
-	NewFramer func() Framer
-}
-
-// Framer follows what a broker writes. It returns how much of data belongs to the current frame, and
-// whether that ends it.
-type Framer func(data []byte) (used int, ended bool)
-
 // WebSocketListener is an HTTP handler that yields its WebSockets as a listener's Streams. It does not
 // check their origin.
 type WebSocketListener struct {
 	*Handover
-	subprotocols []Subprotocol
+	subprotocols []string
 }
 
 // ListenWebSocket returns a listener that gives address as its own. Of the subprotocols that a client
-// offers, the first in the list is chosen.
-func ListenWebSocket(address net.Addr, subprotocols []Subprotocol) *WebSocketListener {
+// offers, the first in the list is chosen. A client may also offer none.
+func ListenWebSocket(address net.Addr, subprotocols []string) *WebSocketListener {
 	return &WebSocketListener{NewHandover(address), subprotocols}
 }
 
 func (l *WebSocketListener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	index := slices.IndexFunc(l.subprotocols, func(each Subprotocol) bool { return lists(r.Header, "Sec-WebSocket-Protocol", each.Name) })
-	if index < 0 {
-		http.Error(w, "the client offers none of the WebSocket subprotocols that this broker speaks: "+l.names(), http.StatusBadRequest)
+	const offerHeader = "Sec-WebSocket-Protocol"
+	agreed := slices.ContainsFunc(l.subprotocols, func(each string) bool { return lists(r.Header, offerHeader, each) })
+	if !agreed && r.Header.Get(offerHeader) != "" {
+		http.Error(w, "the client offers none of the WebSocket subprotocols that this broker speaks: "+strings.Join(l.subprotocols, ", "), http.StatusBadRequest)
 		return
 	}
-	chosen := l.subprotocols[index]
 	taker := &socketTaker{ResponseWriter: w}
-	conn, err := websocket.Accept(taker, r, &websocket.AcceptOptions{Subprotocols: []string{chosen.Name}, InsecureSkipVerify: true})
+	conn, err := websocket.Accept(taker, r, &websocket.AcceptOptions{Subprotocols: l.subprotocols, InsecureSkipVerify: true})
 	if err != nil {
 		return // Accept has answered
 	}
 	stream := &Stream{Conn: taker.socket, layer: newMessages(conn), name: "ws"}
-	if chosen.NewFramer != nil {
-		stream.layer = newFramedMessages(conn, chosen.NewFramer())
-	}
 	if secure, ok := taker.socket.(*tls.Conn); ok {
 		stream.Conn, stream.name, stream.certificate = secure.NetConn(), "wss", verifiedCertificate(secure.ConnectionState())
 	}
 	l.Give(stream)
-}
-
-func (l *WebSocketListener) names() string {
-	var names []string
-	for _, each := range l.subprotocols {
-		names = append(names, each.Name)
-	}
-	return strings.Join(names, ", ")
 }
 
 // socketTaker notes the socket that the WebSocket library takes over.
@@ -90,9 +70,10 @@ func (t *socketTaker) Hijack() (socket net.Conn, buffered *bufio.ReadWriter, err
 
 // messages is a WebSocket as a stream of bytes, in which the bounds of messages mean nothing.
 type messages struct {
-	conn      *websocket.Conn
-	current   io.Reader
-	takesText bool
+	conn    *websocket.Conn
+	current io.Reader
+	// framed is set if the bounds of the messages that are written matter after all.
+	framed *framedMessages
 }
 
 func newMessages(conn *websocket.Conn) *messages {
@@ -122,7 +103,7 @@ func (m *messages) next() (io.Reader, error) {
 		return nil, io.EOF
 	case err != nil:
 		return nil, err
-	case kind != websocket.MessageBinary && !m.takesText:
+	case kind != websocket.MessageBinary && strings.EqualFold(m.conn.Subprotocol(), AMQPSubprotocol):
 		_ = m.conn.Close(websocket.StatusUnsupportedData, "AMQP takes binary messages")
 		return nil, errors.New("the peer sent a WebSocket text message, and AMQP takes binary ones")
 	}
@@ -130,6 +111,9 @@ func (m *messages) next() (io.Reader, error) {
 }
 
 func (m *messages) Write(data []byte) (int, error) {
+	if m.framed != nil {
+		return m.framed.Write(data)
+	}
 	if err := m.conn.Write(context.Background(), websocket.MessageBinary, data); err != nil {
 		return 0, err
 	}

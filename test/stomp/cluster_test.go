@@ -74,3 +74,23 @@ func TestMemberWithoutALeaderTurnsAClientAwayWithTheReason(t *testing.T) {
 	peer.Post(NewFrame("CONNECT", "accept-version:1.2"))
 	peer.ExpectError("cluster")
 }
+
+func TestDisconnectThroughAFollowerEndsWithItsReceiptAlone(t *testing.T) {
+	t.Parallel()
+	_, followers := StartCluster(t, "").Roles()
+	peer := followers[0].Stomp()
+	peer.Do(sendBytes([]byte("\x00DISCONNECT\n")), NewFrame("DISCONNECT"))
+	peer.ExpectEnd()
+}
+
+func TestLeaderThatCannotStoreGivesDisconnectNoReceipt(t *testing.T) {
+	t.Parallel()
+	cluster := StartCluster(t, "")
+	leader, _ := cluster.Roles()
+	peer := subscriber(leader.Broker, "ack:client")
+	peer.Do(send("m"))
+	message := peer.ExpectText("m")
+	cluster.Isolate(leader)
+	peer.Post(peer.Settlement("ACK", message), NewFrame("DISCONNECT", "receipt:bye"))
+	peer.ExpectError("leader")
+}

@@ -57,6 +57,8 @@ func (*Protocol) Follow() listener.Follower { return new(follower) }
 // follower passes only whole frames, so that a close can be put between two.
 type follower struct{ opened, closed bool }
 
+func (*follower) Overhear([]byte) {}
+
 func (f *follower) Follow(data []byte) (whole int) {
 	const headerSize, descriptorSize = 8, 3
 	for rest := data; len(rest) >= headerSize; rest = data[whole:] {

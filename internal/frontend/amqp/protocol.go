@@ -57,9 +57,9 @@ func (*Protocol) Name() string { return "amqp" }
 
 func (*Protocol) Detect(first []byte) listener.Match { return listener.MatchPrefix(first, "AMQP") }
 
-func (*Protocol) Subprotocols() []transport.Subprotocol {
-	return []transport.Subprotocol{{Name: "amqp"}}
-}
+func (*Protocol) Subprotocols() []string { return []string{transport.AMQPSubprotocol} }
+
+func (*Protocol) NewFramer() transport.Framer { return nil }
 
 func (p *Protocol) Accept(client *gateway.Client) gateway.Conn {
 	c := NewConn(client)

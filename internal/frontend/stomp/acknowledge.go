@@ -98,14 +98,34 @@ func (all *subscriptions) acknowledge(frame *stomp.Frame, outcome gateway.Outcom
 	found := all.unacknowledged[named]
 	switch {
 	case found != nil && !found.inTransaction:
-		all.settle(found.of.upTo(found), outcome, within)
-	case found == nil && outcome == gateway.Accept && all.needsNoAck(frame):
+		covered := found.of.upTo(found)
+		all.settle(covered, outcome, within)
+		if outcome == gateway.Accept && within == nil {
+			for _, each := range covered[:len(covered)-1] {
+				all.lapsed.add(each.handle, coveredByAck)
+			}
+		}
+	case found == nil && all.isHarmless(frame, named):
 	default:
 		return cmp.Or(refusal, broker.Refuse(broker.NotFound,
 			"no message %.100q waits for an acknowledgement: it has had one, or its subscription has ended or has ack:auto", named.id))
 	}
 	all.conn.confirm(frame)
 	return nil
+}
+
+// isHarmless reports whether an ACK or NACK of no waiting message may pass. Threads that acknowledge
+// beside each other, or beside an UNSUBSCRIBE, send such frames; but none is told what is not true.
+func (all *subscriptions) isHarmless(frame *stomp.Frame, named handle) bool {
+	_, inTransaction := frame.Headers.Lookup(transactionHeader)
+	switch all.lapsed.take(named) {
+	case coveredByAck:
+		return frame.Command == stomp.Ack
+	case returned:
+		return !inTransaction && !receiptOf(frame).asked
+	default:
+		return frame.Command == stomp.Ack && all.needsNoAck(frame)
+	}
 }
 
 // needsNoAck reports whether an ACK can only be for a message that needs none, which makes it harmless.

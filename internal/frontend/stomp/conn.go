@@ -22,6 +22,7 @@ type conn struct {
 	output   output
 	beats    heartBeats
 	receipts receipts
+	stall    stall
 
 	// clientID is the one that CONNECT gave, if any.
 	clientID string
@@ -71,6 +72,11 @@ func (c *conn) Input(data []byte) (used int) {
 func (c *conn) take(step stomp.Step) *broker.Error {
 	if step.Frame == nil {
 		return nil
+	}
+	if step.Kind == stomp.FrameHead {
+		if refusal := c.tidyHead(step.Frame); refusal != nil {
+			return refusal
+		}
 	}
 	command := step.Frame.Command
 	connects := command == stomp.Connect || command == stomp.Stomp
@@ -131,10 +137,11 @@ func (c *conn) disconnect(frame *stomp.Frame) {
 // finish takes the result of a frame that was expected.
 func (c *conn) finish(number uint64, refusal *broker.Error) {
 	if refusal != nil {
-		c.fail(number, refusal, c.receipts.of(number).headers())
+		c.fail(number, refusal, c.receipts.incomplete[number].headers())
 		return
 	}
 	c.receipts.complete(number)
+	c.stall.progressed = true
 	if c.farewell != nil && c.receipts.waiting() == 0 {
 		c.client.Leave(nil)
 	}
@@ -153,11 +160,11 @@ func (c *conn) failParsing(fault *stomp.Fault) {
 	if errors.Is(fault.Cause, stomp.ErrHeadSize) {
 		cause.Text += " (limits.max_header_size)"
 	}
-	c.fail(c.receipts.next(), cause, receipt{fault.Receipt, fault.Receipt != ""}.headers())
+	c.fail(c.receipts.next, cause, receipt{fault.Receipt, fault.Receipt != ""}.headers())
 }
 
 func (c *conn) failFrame(frame *stomp.Frame, cause *broker.Error) {
-	c.fail(c.receipts.next(), cause, receiptOf(frame).headers())
+	c.fail(c.receipts.next, cause, receiptOf(frame).headers())
 }
 
 // fail ends the connection. The ERROR is for the earliest frame that fails, unless the broker had a reason
@@ -203,10 +210,11 @@ func (c *conn) Tick(now time.Time) {
 	} else if beat {
 		c.output.beat()
 	}
+	c.checkStall(now)
 	c.output.trim()
 }
 
-func (c *conn) TickInterval() time.Duration { return c.beats.tickInterval() }
+func (c *conn) TickInterval() time.Duration { return min(c.beats.tickInterval(), c.stallLimit()/4) }
 
 func (c *conn) Touch() { c.beats.heard = true }
 

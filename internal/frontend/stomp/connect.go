@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	versionHeader   = "version"
-	heartBeatHeader = "heart-beat"
+	acceptVersionHeader = "accept-version"
+	clientIDHeader      = "client-id"
+	versionHeader       = "version"
+	heartBeatHeader     = "heart-beat"
 )
 
 // connect holds later frames until CONNECTED is written, since nothing may come before that.
@@ -21,11 +23,11 @@ func (c *conn) connect(frame *stomp.Frame) *broker.Error {
 	if c.client.Connected() {
 		return broker.Refuse(broker.NotAllowed, "the client is connected already")
 	}
-	version, agreed := highestVersion(frame.Headers.Get("accept-version"))
+	version, agreed := highestVersion(frame.Headers.Get(acceptVersionHeader))
 	if !agreed {
 		const spoken = "1.0,1.1,1.2"
 		headers := append(receiptOf(frame).headers(), stomp.Header{Name: versionHeader, Value: spoken})
-		c.fail(c.receipts.next(), broker.Refuse(broker.NotImplemented, "the broker speaks the STOMP versions %s, and the client none of them", spoken), headers)
+		c.fail(c.receipts.next, broker.Refuse(broker.NotImplemented, "the broker speaks the STOMP versions %s, and the client none of them", spoken), headers)
 		return nil
 	}
 	beats, refusal := agreeOnHeartBeats(frame.Headers.Get(heartBeatHeader), version, c.client.Peer().IsWebSocket())
@@ -36,7 +38,7 @@ func (c *conn) connect(frame *stomp.Frame) *broker.Error {
 		return refusal
 	}
 	c.beats = beats
-	c.clientID = strings.Clone(frame.Headers.Get("client-id"))
+	c.clientID = strings.Clone(frame.Headers.Get(clientIDHeader))
 	session := strconv.FormatUint(c.client.ID(), 10)
 	resume := c.hold()
 	c.client.Connect(gateway.ConnectOptions{Name: cmp.Or(c.clientID, "stomp-"+session), Sole: true}, func() {

@@ -38,13 +38,25 @@ func destinationOf(frame *stomp.Frame) (destination, *broker.Error) {
 		routingHeader = destinationTypeHeader
 	}
 	switch routing := frame.Headers.Get(routingHeader); {
-	case routing == "", strings.EqualFold(routing, "ANYCAST"):
+	case routing == "":
 		return parseDestination(text, broker.Queue)
+	case strings.EqualFold(routing, "ANYCAST"):
+		return parseAnycast(text)
 	case strings.EqualFold(routing, "MULTICAST"):
 		return parseDestination(text, broker.Topic)
 	default:
 		return destination{}, refuseValue(routingHeader, routing, "ANYCAST or MULTICAST")
 	}
+}
+
+// parseAnycast reads Artemis's address::queue as a queue, where it would otherwise be a topic's consumer group.
+func parseAnycast(text string) (destination, *broker.Error) {
+	address, queue, qualified := strings.Cut(text, broker.GroupSeparator)
+	if qualified && address != queue {
+		return destination{}, broker.Refuse(broker.Invalid,
+			"%.100q is anycast, and an address has no queue but the one of its own name: use one name for senders and subscribers", text)
+	}
+	return parseDestination(address, broker.Queue)
 }
 
 // replyToOf returns the reply-to of a SEND, which has no name if there is none.
@@ -62,10 +74,11 @@ func replyToOf(frame *stomp.Frame) (destination, *broker.Error) {
 
 // parseDestination reads a destination. bare is the kind of a name without a prefix.
 func parseDestination(text string, bare broker.Kind) (destination, *broker.Error) {
-	if strings.Contains(text, ",") {
-		return destination{}, broker.Refuse(broker.Invalid,
-			"the destination %.100q has a comma, and composite destinations are not supported: use one frame for each part, or a topic", text)
+	if refusal := checkSpelling(text); refusal != nil {
+		return destination{}, refusal
 	}
+	// The broker may keep the name, which must not keep its frame's whole head.
+	text = strings.Clone(text)
 	for _, form := range [...]struct {
 		prefix  string
 		kind    broker.Kind
@@ -85,6 +98,26 @@ func parseDestination(text string, bare broker.Kind) (destination, *broker.Error
 			"the queue name %.100q has a wildcard, which only a topic's subscribers may use: name each queue, or use a topic", address.Name)
 	}
 	return destination{Address: address}, refusal
+}
+
+// checkSpelling refuses what means more than a name to ActiveMQ, and what is surely not the name that was meant.
+func checkSpelling(text string) *broker.Error {
+	_, query, _ := strings.Cut(text, "?")
+	consumer, isConsumer := strings.CutPrefix(strings.TrimPrefix(text, queuePrefix), "Consumer.")
+	group, topic, _ := strings.Cut(consumer, ".")
+	switch {
+	case strings.Contains(text, ","):
+		return broker.Refuse(broker.Invalid,
+			"the destination %.100q has a comma, and composite destinations are not supported: use one frame for each part, or a topic", text)
+	case strings.HasPrefix(text, " "):
+		return broker.Refuse(broker.Invalid, "the destination %.100q starts with a space: write none after the colon", text)
+	case strings.Contains(query, "="):
+		return broker.Refuse(broker.Invalid, "the destination %.100q has options, which are not supported: use headers such as activemq.prefetchSize", text)
+	case isConsumer && strings.HasPrefix(topic, "VirtualTopic."):
+		return broker.Refuse(broker.Invalid, "virtual topics are not supported: use the consumer group %.200q", topicPrefix+topic+broker.GroupSeparator+group)
+	default:
+		return nil
+	}
 }
 
 // checkTemporary keeps a remote prefix from reaching, or creating, an ordinary destination.

@@ -24,18 +24,17 @@ type Protocol struct {
 // Name implements listener.Protocol, as do the methods below.
 func (*Protocol) Name() string { return "stomp" }
 
-// Detect takes any of a client's commands, so that one who forgets to connect is told so.
+// Detect takes any of a client's commands, and the first in lower case too, so that one who starts wrongly is told so.
 func (*Protocol) Detect(first []byte) listener.Match {
 	command := bytes.TrimLeft(first, "\r\n")
-	return listener.MatchPrefix(command, "CONN", "STOM", "SEND", "SUBS", "UNSU", "ACK", "NACK", "BEGI", "COMM", "ABOR", "DISC")
+	return listener.MatchPrefix(command, "CONN", "STOM", "conn", "stom", "SEND", "SUBS", "UNSU", "ACK", "NACK", "BEGI", "COMM", "ABOR", "DISC")
 }
 
-func (*Protocol) Subprotocols() (all []transport.Subprotocol) {
-	for _, name := range []string{"v12.stomp", "v11.stomp", "v10.stomp"} {
-		all = append(all, transport.Subprotocol{Name: name, NewFramer: func() transport.Framer { return new(stomp.Follower).FollowFrame }})
-	}
-	return all
+func (*Protocol) Subprotocols() []string {
+	return []string{"v12.stomp", "v11.stomp", "v10.stomp", "stomp"}
 }
+
+func (*Protocol) NewFramer() transport.Framer { return new(stomp.Follower).FollowFrame }
 
 func (p *Protocol) Accept(client *gateway.Client) gateway.Conn { return newConn(p, client) }
 
@@ -57,7 +56,9 @@ func (r *refusal) Output() (vectors [][]byte, done bool) {
 func (*Protocol) Follow() listener.Follower { return new(follower) }
 
 // follower passes every byte at once, since a frame can have any size.
-type follower struct{ frames stomp.Follower }
+type follower struct{ frames, requests stomp.Follower }
+
+func (f *follower) Overhear(data []byte) { f.requests.Follow(data) }
 
 func (f *follower) Follow(data []byte) int {
 	f.frames.Follow(data)
@@ -65,8 +66,9 @@ func (f *follower) Follow(data []byte) int {
 }
 
 // Farewell says nothing in the middle of a frame, where its bytes could pass for the rest of a message.
+// After a DISCONNECT the end is no fault, and the receipt or its absence says all.
 func (f *follower) Farewell(reason string) []byte {
-	if !f.frames.Between() || f.frames.SawError() {
+	if !f.frames.Between() || f.frames.SawError() || f.requests.SawDisconnect() {
 		return nil
 	}
 	return appendError(nil, stomp.V10, reason, nil)

@@ -24,40 +24,49 @@ func (r receipt) headers() stomp.Headers {
 	return stomp.Headers{{Name: "receipt-id", Value: r.id}}
 }
 
-// receipts numbers the frames that are not yet answered, and sends their receipts in the order of the
+// receipts numbers the frames that are not answered at once, and sends their receipts in the order of the
 // frames. One that fails is never complete, so no later receipt is sent.
 type receipts struct {
 	output *output
-	// first is the number of queue[0].
-	first uint64
-	queue []expected
+	// next is the number that the next frame gets, and oldest the first that is not complete.
+	next, oldest uint64
+	incomplete   map[uint64]receipt
+	// owed has the receipts that were asked for and are not yet sent, in order.
+	owed []owedReceipt
 }
 
-type expected struct {
+type owedReceipt struct {
 	receipt
-	complete bool
+	number uint64
 }
 
-func (r *receipts) waiting() int { return len(r.queue) }
-
-// next returns the number that the next frame will get.
-func (r *receipts) next() uint64 { return r.first + uint64(len(r.queue)) }
+// waiting counts the frames that take memory. It is 0 only if every frame is complete.
+func (r *receipts) waiting() int { return max(len(r.incomplete), len(r.owed)) }
 
 func (r *receipts) expect(wanted receipt) (number uint64) {
-	number = r.next()
-	r.queue = append(r.queue, expected{receipt: wanted})
+	number = r.next
+	r.next++
+	if r.incomplete == nil {
+		r.incomplete = map[uint64]receipt{}
+	}
+	r.incomplete[number] = wanted
+	if wanted.asked {
+		r.owed = append(r.owed, owedReceipt{wanted, number})
+	}
 	return number
 }
 
-func (r *receipts) of(number uint64) receipt { return r.queue[number-r.first].receipt }
-
 func (r *receipts) complete(number uint64) {
-	r.queue[number-r.first].complete = true
-	for len(r.queue) > 0 && r.queue[0].complete {
-		r.send(r.queue[0].receipt)
-		r.queue[0] = expected{}
-		r.queue = r.queue[1:]
-		r.first++
+	delete(r.incomplete, number)
+	for ; r.oldest < r.next; r.oldest++ {
+		if _, waits := r.incomplete[r.oldest]; waits {
+			break
+		}
+	}
+	for len(r.owed) > 0 && r.owed[0].number < r.oldest {
+		r.send(r.owed[0].receipt)
+		r.owed[0] = owedReceipt{}
+		r.owed = r.owed[1:]
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *sender) begin(frame *stomp.Frame) *broker.Error {
 	if refusal != nil {
 		return refusal
 	}
-	added := envelope{id: s.idPrefix + strconv.FormatUint(c.receipts.next(), 10), now: c.client.Now().UnixMilli()}
+	added := envelope{id: s.idPrefix + strconv.FormatUint(c.receipts.next, 10), now: c.client.Now().UnixMilli()}
 	var toKnown, replyToKnown bool
 	added.to, toKnown = c.temporaries.resolve(to)
 	added.replyTo, replyToKnown = c.temporaries.resolve(replyTo)
@@ -83,15 +83,21 @@ func (s *sender) beginContent(frame *stomp.Frame, added envelope) *broker.Error 
 	if frame.ContentLength == stomp.NoLength {
 		content.Size = gateway.UnknownSize
 	}
-	content.Token = c.receipts.expect(receiptOf(frame))
+	wanted := receiptOf(frame)
+	content.DropsLateReply = !wanted.asked
+	content.Token = c.receipts.expect(wanted)
 	s.producer.BeginContent(&content)
 	return nil
 }
 
 // Answered implements gateway.Sender.
 func (s *sender) Answered(answer gateway.Answer) {
+	refusal := answer.Refusal
+	if refusal != nil && refusal.Code == broker.RolledBack {
+		refusal = nil // it was blocked when its transaction ended, whose own frame says how
+	}
 	for offset := range uint64(answer.Count) {
-		s.conn.finish(answer.Token+offset, answer.Refusal)
+		s.conn.finish(answer.Token+offset, refusal)
 	}
 }
 

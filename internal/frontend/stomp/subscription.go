@@ -162,7 +162,7 @@ func (s *subscription) Evicted(cause *broker.Error) {
 	if cause.Code == broker.NotAllowed && s.mode == ackAuto { // it has met a message of an ordering group
 		cause = broker.Refuse(cause.Code, "%s; subscribe with ack:client or ack:client-individual", cause.Text)
 	}
-	c.fail(c.receipts.next(), cause, nil)
+	c.fail(c.receipts.next, cause, nil)
 }
 
 func (*subscription) Queued() int                  { return 0 }

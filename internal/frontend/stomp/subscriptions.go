@@ -2,7 +2,6 @@ package stompfront
 
 import (
 	"cmp"
-	"maps"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -19,6 +18,7 @@ type subscriptions struct {
 	unacknowledged map[handle]*unacknowledged
 	// collisions counts the messages whose ids were in use, each of which got a suffix.
 	collisions uint64
+	lapsed     lapsedHandles
 
 	// Room that is used again for each MESSAGE.
 	view    message.View
@@ -67,12 +67,12 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 	if refusal != nil {
 		return refusal
 	}
-	s := &subscription{all: all, options: asked, key: key, id: frame.Headers.Get(idHeader), written: frame.Headers.Get(destinationHeader)}
+	s := &subscription{all: all, options: asked, key: key, id: strings.Clone(frame.Headers.Get(idHeader)), written: strings.Clone(frame.Headers.Get(destinationHeader))}
 	consumer := gateway.ConsumerOptions{
 		Name: asked.durableName, Address: address, Subscription: durable, Selector: frame.Headers.Get("selector"), NumericStrings: true,
-		NoLocal: asked.noLocal, Browse: asked.browse, Presettled: s.isFinal(), Content: true,
+		NoLocal: asked.noLocal, Browse: asked.browse, Automatic: s.isFinal(), Content: true,
 	}
-	number := c.receipts.next()
+	number := c.receipts.next
 	s.consumer, refusal = c.client.OpenConsumer(consumer, s, func(opened gateway.Opened) {
 		if opened.Refusal != nil {
 			c.finish(number, opened.Refusal)
@@ -136,7 +136,12 @@ func (all *subscriptions) unsubscribe(frame *stomp.Frame) *broker.Error {
 		closed()
 		return nil
 	}
-	maps.DeleteFunc(all.unacknowledged, func(_ handle, each *unacknowledged) bool { return each.of == found })
+	for named, each := range all.unacknowledged {
+		if each.of == found {
+			delete(all.unacknowledged, named)
+			all.lapsed.add(named, returned)
+		}
+	}
 	found.close(closed)
 	return nil
 }
