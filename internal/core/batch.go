@@ -86,44 +86,63 @@ type Settlement struct {
 	Remarks     *queue.Remarks // or nil
 }
 
+func (b *Batch) add(kind commandKind, link ID, number uint64) *command {
+	added := extend(&b.commands)
+	added.kind = kind
+	added.link = link
+	added.number = number
+	return added
+}
+
+// extend adds an element to a list whose spare room is zeroed, and returns it to be filled in place.
+// That saves clearing it again, and copying it.
+func extend[T any](list *[]T) *T {
+	count := len(*list)
+	if count < cap(*list) {
+		*list = (*list)[:count+1]
+	} else {
+		*list = append(*list, *new(T))
+	}
+	return &(*list)[count]
+}
+
 // Connect adds the client, and is answered at once. Until it succeeds, and after a Disconnect, the
 // client's commands are dropped.
 func (b *Batch) Connect(options ClientOptions, token uint64) {
-	b.commands = append(b.commands, command{kind: connectCommand, client: &options, number: token})
+	b.add(connectCommand, 0, token).client = &options
 }
 
 // Send adds a send, and returns it for the caller to fill in before the next command.
 func (b *Batch) Send(producer ID) *Send {
 	index := len(b.sends)
-	b.sends = append(b.sends, Send{})
-	b.commands = append(b.commands, command{kind: sendCommand, link: producer, number: uint64(index)})
-	return &b.sends[index]
+	b.add(sendCommand, producer, uint64(index))
+	return extend(&b.sends)
 }
 
 // Settle ends a delivery. One that the consumer does not have is ignored.
 func (b *Batch) Settle(consumer ID, position uint64, settlement Settlement) {
-	b.commands = append(b.commands, command{kind: settleCommand, link: consumer, number: position, settlement: settlement})
+	b.add(settleCommand, consumer, position).settlement = settlement
 }
 
 // Flow replaces a consumer's grant. A drain is answered by Drained with the token.
 func (b *Batch) Flow(consumer ID, grant queue.Grant, token uint64) {
-	b.commands = append(b.commands, command{kind: flowCommand, link: consumer, number: token, grant: grant})
+	b.add(flowCommand, consumer, token).grant = grant
 }
 
 // Barrier asks for a consumer's Stored event, once all that came before is stored.
 func (b *Batch) Barrier(consumer ID, token uint64) {
-	b.commands = append(b.commands, command{kind: barrierCommand, link: consumer, number: token})
+	b.add(barrierCommand, consumer, token)
 }
 
 // Tell adds a request whose answer nobody needs.
 func (b *Batch) Tell(request Request) {
-	b.commands = append(b.commands, command{kind: requestCommand, request: request})
+	b.add(requestCommand, 0, 0).request = request
 }
 
 // Ask adds a request that is Answered with the token, once it and all before it are stored. With a nil
 // request, that is all that it does.
 func (b *Batch) Ask(request Request, token uint64) {
-	b.commands = append(b.commands, command{kind: askCommand, request: request, number: token})
+	b.add(askCommand, 0, token).request = request
 }
 
 // HasSends reports whether the batch adds to what the disk must write.

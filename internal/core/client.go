@@ -56,8 +56,6 @@ type client struct {
 	transactions map[ID]*engine.Transaction
 	lanes        map[broker.Address]*lane
 	routeUp      bool
-	// sending keeps a send from escaping to the heap.
-	sending engine.Send
 }
 
 // connect returns nil if the client is refused.
@@ -121,8 +119,12 @@ func (c *client) Post(events []engine.Event) []engine.Event {
 }
 
 func (c *client) translate(from *engine.Event, to *posts) {
-	to.events = append(to.events, Event{Kind: eventKinds[from.Kind], Token: from.Token, Count: from.Count, Err: from.Err, Blob: from.Blob})
-	event := &to.events[len(to.events)-1]
+	event := extend(&to.events)
+	event.Kind = eventKinds[from.Kind]
+	event.Token = from.Token
+	event.Count = from.Count
+	event.Err = from.Err
+	event.Blob = from.Blob
 	switch link := from.Link.(type) {
 	case *consumer:
 		event.Link = link.id

@@ -76,14 +76,12 @@ func (c *client) send(from ID, send *Send) {
 		c.refuseStray(from, send)
 		return
 	}
-	c.sending = engine.Send{
+	c.engine.Send(sender.at, &engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
 		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply,
 		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due,
 		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
-	}
-	c.engine.Send(sender.at, &c.sending)
-	c.sending = engine.Send{}
+	})
 }
 
 // refuseStray answers a send whose producer was refused, or is closed.

@@ -38,10 +38,13 @@ type Settlement struct {
 
 // Settle ends a delivery. One that the consumer does not have is ignored.
 func (k *Consumer) Settle(position uint64, settlement *Settlement) {
-	rejection := queue.Rejection{Condition: settlement.Condition, Description: settlement.Description}
+	var remarks *queue.Remarks
+	if settlement.Outcome != Accept {
+		rejection := queue.Rejection{Condition: settlement.Condition, Description: settlement.Description}
+		remarks = queue.NewRemarks(bytes.Clone(settlement.Annotations), rejection)
+	}
 	k.client.commands.batch().Settle(k.id, position, core.Settlement{
-		Outcome: settlement.Outcome, Bar: settlement.Bar, Kept: settlement.Kept, Transaction: settlement.Transaction.coreID(),
-		Remarks: queue.NewRemarks(bytes.Clone(settlement.Annotations), rejection),
+		Outcome: settlement.Outcome, Bar: settlement.Bar, Kept: settlement.Kept, Transaction: settlement.Transaction.coreID(), Remarks: remarks,
 	})
 }
 

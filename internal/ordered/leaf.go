@@ -29,6 +29,18 @@ func (l *leaf[V]) count() int { return len(l.offsets) - l.start }
 
 func (l *leaf[V]) lastOffset() uint64 { return uint64(l.offsets[len(l.offsets)-1]) }
 
+func (l *leaf[V]) hasRoomAtEnd() bool {
+	return len(l.offsets) < min(cap(l.offsets), cap(l.values)) && l.count() < leafSize
+}
+
+func (l *leaf[V]) takeFirst() (value V) {
+	var zero V
+	value = l.values[l.start]
+	l.values[l.start] = zero
+	l.start++
+	return value
+}
+
 // search returns where an offset is, or where it would go.
 func (l *leaf[V]) search(offset uint64) (index int, found bool) {
 	offsets := l.offsets

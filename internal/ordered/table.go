@@ -57,6 +57,16 @@ func (t *Table[V]) Ref(key uint64) *V {
 
 // Put sets the value of key.
 func (t *Table[V]) Put(key uint64, value V) {
+	// Most keys arrive at the back, where there is nothing to search for or to move.
+	if count := len(t.branches); count > 0 {
+		base, last := t.branches[count-1].base, t.branches[count-1].leaf
+		if key > base+last.lastOffset() && key-base <= maxOffset && last.generation == t.generation && last.hasRoomAtEnd() {
+			last.offsets = append(last.offsets, uint32(key-base))
+			last.values = append(last.values, value)
+			t.length++
+			return
+		}
+	}
 	at, index, found := t.find(key)
 	if found {
 		t.own(at).values[index] = value
@@ -81,6 +91,14 @@ func (t *Table[V]) Put(key uint64, value V) {
 
 // Delete removes key and returns the value that it had.
 func (t *Table[V]) Delete(key uint64) (value V, found bool) {
+	// Most keys leave at the front.
+	if len(t.branches) > 0 {
+		base, first := t.branches[0].base, t.branches[0].leaf
+		if key == base+uint64(first.offsets[first.start]) && first.count() > 1 && first.generation == t.generation {
+			t.length--
+			return first.takeFirst(), true
+		}
+	}
 	at, index, found := t.find(key)
 	if !found {
 		return value, false
@@ -155,7 +173,13 @@ func (t *Table[V]) find(key uint64) (at, index int, found bool) {
 		}
 		t.recent = int32(at)
 	}
-	index, found = branches[at].leaf.search(key - branches[at].base)
+	offset, current := key-branches[at].base, branches[at].leaf
+	// Where keys are consecutive, the distance from the first says where one is.
+	guess := uint64(current.start) + offset - uint64(current.offsets[current.start])
+	if guess >= uint64(current.start) && guess < uint64(len(current.offsets)) && uint64(current.offsets[guess]) == offset {
+		return at, int(guess), true
+	}
+	index, found = current.search(offset)
 	return at, index, found
 }
 
