@@ -212,7 +212,7 @@ func (k *Consumer) offer(d *Delivery) {
 
 // feed passes on a large message's pieces. That they move is progress, for the hold limit and the idle timeout.
 func (k *Consumer) feed(d *Delivery) {
-	c, s := k.client, &d.stream
+	c, s := k.client, d.stream
 	k.download = d
 	ended := s.exhausted
 	for index, each := range s.pieces {

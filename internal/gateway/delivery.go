@@ -43,7 +43,8 @@ type Delivery struct {
 	err   error
 	// started says that the receiver has taken a streamed delivery.
 	started bool
-	stream  stream
+	// stream is set once a large message is staged.
+	stream *stream
 }
 
 // stream is a large message's body, which is read a few pieces a round.
@@ -56,10 +57,31 @@ type stream struct {
 	touchedAt time.Time
 }
 
-var deliveryPool = sync.Pool{New: func() any { return new(Delivery) }}
+// spares is a chain of unused deliveries. A writer has one while it works, so that the pool is used once
+// a burst and not once a message, and an idle client holds none.
+type spares struct{ first *Delivery }
+
+var sparesPool = sync.Pool{New: func() any { return new(Delivery) }}
+
+func (s *spares) take() *Delivery {
+	if s.first == nil {
+		s.first, _ = sparesPool.Get().(*Delivery)
+	}
+	taken := s.first
+	s.first = taken.next
+	taken.next = nil
+	return taken
+}
+
+func (s *spares) giveUp() {
+	if s.first != nil {
+		sparesPool.Put(s.first)
+		s.first = nil
+	}
+}
 
 func newDelivery(to *Consumer, event *core.Event) *Delivery {
-	d, _ := deliveryPool.Get().(*Delivery)
+	d := to.client.outbox.spares.take()
 	d.Position = event.Delivery.Position
 	d.Size = event.Delivery.Size
 	d.about = event.Delivery
@@ -75,16 +97,25 @@ func newDelivery(to *Consumer, event *core.Event) *Delivery {
 
 // Release implements Releaser, and opens the consumer's window.
 func (d *Delivery) Release(uint64) {
-	for _, each := range d.stream.pieces {
-		each.Release(0)
-	}
-	if d.stream.source != nil {
-		_ = d.stream.source.Close()
+	if d.stream != nil {
+		d.stream.close()
 	}
 	d.body.Release()
 	d.to.noteWritten(d.Size)
-	*d = Delivery{Route: d.Route[:0]}
-	deliveryPool.Put(d)
+	unused, route := &d.to.client.outbox.spares, d.Route[:0]
+	*d = Delivery{}
+	d.Route = route
+	d.next = unused.first
+	unused.first = d
+}
+
+func (s *stream) close() {
+	for _, each := range s.pieces {
+		each.Release(0)
+	}
+	if s.source != nil {
+		_ = s.source.Close()
+	}
 }
 
 // settlementOfError returns what becomes of a delivery that could not be loaded, if trying again cannot help.

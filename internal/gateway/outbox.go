@@ -20,6 +20,7 @@ type outbox struct {
 	// The writer's alone.
 	staged []*Delivery
 	loader loader
+	spares spares
 	// renewals has the consumers whose windows are half used.
 	renewals []*Consumer
 }
@@ -82,6 +83,9 @@ func (o *outbox) stageFrom(k *Consumer, share int) (taken int) {
 				o.streaming = k
 			}
 			k.download = nil
+			if next.stream == nil {
+				next.stream = new(stream)
+			}
 			next.stream.wanted = max((share-taken)/store.BlobPieceSize, 1)
 			return taken + next.stream.wanted*store.BlobPieceSize
 		}

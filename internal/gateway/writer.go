@@ -55,6 +55,7 @@ func (c *Client) writeRounds() {
 		case next.awaitsCore:
 			c.awaitCore()
 		default:
+			c.outbox.spares.giveUp()
 			<-c.mailbox.Bell()
 		}
 	}
