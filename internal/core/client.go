@@ -65,7 +65,7 @@ func (all *clients) connect(id ClientID, options *ClientOptions, token uint64) *
 		producers: map[ID]*producer{}, consumers: map[ID]*consumer{}, transactions: map[ID]*engine.Transaction{},
 	}
 	var answer Answer
-	added.at, answer.Err = all.engine.Connect(engine.ClientOptions{ID: options.Name, Sole: options.Sole, Outlet: added, MayCreate: added.mayCreate})
+	added.at, answer.Err = all.engine.Connect(engine.ClientOptions{ID: options.Name, Sole: options.Sole, Sink: added, MayCreate: added.mayCreate})
 	options.Mailbox.postOne(Event{Kind: Answered, Token: token, Answer: &answer})
 	if answer.Err != nil {
 		return nil
@@ -107,7 +107,7 @@ func (c *client) ask(request Request, token uint64) {
 	c.engine.Barrier(c.at, answer, token)
 }
 
-// Post implements engine.Outlet.
+// Post implements engine.Sink.
 func (c *client) Post(events []engine.Event) []engine.Event {
 	c.mailbox.post(func(to *posts) {
 		for index := range events {

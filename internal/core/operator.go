@@ -55,8 +55,8 @@ func (o Operator) store(ctx context.Context, command func(*engine.Engine) *broke
 // await runs a command and returns the Count of its answer. Unless the command
 // refuses, it must cause one event for the client that it is given.
 func (o Operator) await(ctx context.Context, command func(*engine.Engine, *engine.Client) *broker.Error) (int, error) {
-	answer := make(countOutlet, 1)
-	client := &engine.Client{ClientOptions: engine.ClientOptions{Outlet: answer}}
+	answer := make(countSink, 1)
+	client := &engine.Client{ClientOptions: engine.ClientOptions{Sink: answer}}
 	if err := o.do(func(e *engine.Engine) *broker.Error { return command(e, client) }); err != nil {
 		return 0, err
 	}
@@ -71,10 +71,10 @@ func (o Operator) await(ctx context.Context, command func(*engine.Engine, *engin
 	return 0, ErrStopped
 }
 
-// countOutlet takes the answer to one command.
-type countOutlet chan int
+// countSink takes the answer to one command.
+type countSink chan int
 
-func (c countOutlet) Post(events []engine.Event) []engine.Event {
+func (c countSink) Post(events []engine.Event) []engine.Event {
 	select {
 	case c <- events[0].Count:
 	default:

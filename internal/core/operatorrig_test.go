@@ -37,7 +37,7 @@ func newOperatorRig(t *testing.T, routing engine.Routing) *operatorRig {
 	t.Cleanup(func() { _ = running.Close() })
 	r.Operator = running.Operator()
 	r.must(r.do(func(e *engine.Engine) (refusal *broker.Error) {
-		r.client, refusal = e.Connect(engine.ClientOptions{ID: "test", Outlet: r})
+		r.client, refusal = e.Connect(engine.ClientOptions{ID: "test", Sink: r})
 		return refusal
 	}))
 	return r

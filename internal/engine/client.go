@@ -11,8 +11,8 @@ type ClientOptions struct {
 	// ID is the container id, which is the JMS client id.
 	ID string
 	// Sole says that no other connection may have the same ID.
-	Sole   bool
-	Outlet Outlet
+	Sole bool
+	Sink Sink
 	// MayCreate says whether using a destination may create it; nil is always.
 	MayCreate func(kind broker.Kind, name string) bool
 }

@@ -75,7 +75,7 @@ func (c *Consumer) Browses() bool { return c.at.Browse }
 
 // CloseConsumer detaches a consumer in an orderly way, and returns its
 // unsettled messages, apart from those that a transaction holds. Deliveries may
-// still be on their way to the Outlet; they need no Settle.
+// still be on their way to the Sink; they need no Settle.
 //
 // With unsubscribe, a durable subscription is deleted too, which fails if it
 // has other consumers. A consumer group never is.

@@ -100,7 +100,8 @@ func (book *ledger) audit(r *rig) error {
 	var in []int
 	for _, event := range r.settle() {
 		number := r.numberOf(&event)
-		if in = append(in, number); book.delivered[number] && event.Delivery.Deliveries == 0 {
+		in = append(in, number)
+		if book.delivered[number] && event.Delivery.Deliveries == 0 {
 			return fmt.Errorf("message %d comes again, unmarked", number)
 		}
 		if number%16 == 0 && number <= book.annotated && !reflect.DeepEqual(event.Delivery.Remarks, annotating("number", number)) {

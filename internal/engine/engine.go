@@ -6,7 +6,7 @@
 // records to the store. When the store has made a record durable it calls
 // Apply, which alone changes what is in the queues; replay after a restart
 // takes the same way. Step then dispatches, and posts each client's events to
-// its Outlet. An event that promises something about the disk is held until
+// its Sink. An event that promises something about the disk is held until
 // the record behind it has been applied.
 //
 // Names, duplicate keys and attempt counts change as soon as their record is

@@ -53,8 +53,8 @@ type Event struct {
 // broker passes it as Send.Route.
 func (e *Event) AppendRouteHeader(header []byte) []byte { return e.hop.AppendHeader(header) }
 
-// Outlet takes a client's events.
-type Outlet interface {
+// Sink takes a client's events.
+type Sink interface {
 	// Post is called by the engine's owner, so it must neither block nor call
 	// the engine. It keeps events, and returns an empty slice for the engine to
 	// fill next, or nil. Events may follow Disconnect: the last is the answer

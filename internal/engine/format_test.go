@@ -141,7 +141,8 @@ func contentsOf(t *testing.T, disk *simdisk.Disk) (string, map[byte]bool) {
 			head, err := m.Body.Bytes()
 			r.must(err)
 			digest := sha256.New()
-			if digest.Write(head); m.Body.BlobSize() > 0 {
+			digest.Write(head)
+			if m.Body.BlobSize() > 0 {
 				blob, err := m.Body.OpenBlob()
 				r.must(err)
 				_, err = io.Copy(digest, blob)

@@ -64,7 +64,8 @@ func (s *simulation) judgeDelivery(c *modelConsumer, event *engine.Event) *model
 	if m.group != "" && s.knowsOwner(m.group) && s.owners[m.group] == nil && !delivery.FirstOfGroup {
 		s.Fatalf("%+v is the first after a binding, and does not say so", m)
 	}
-	if s.unsure[m.group] = s.closed[m.group]; m.group != "" && !s.closed[m.group] {
+	s.unsure[m.group] = s.closed[m.group]
+	if m.group != "" && !s.closed[m.group] {
 		s.owners[m.group] = c
 	}
 	m.at, m.position, m.deliveries, m.exact = c, delivery.Position, int(delivery.Deliveries), true

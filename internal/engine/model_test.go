@@ -112,7 +112,8 @@ func (m *model) obstacle(message *modelMessage, consumer *modelConsumer, now int
 			}
 		}
 		if other.ordering != "" && other.ordering == message.ordering && other != message && (earlier || other.at != nil) {
-			if inWindow++; !earlier || other.at != consumer || !other.enlisted || inWindow >= m.rules.OrderingWindow {
+			inWindow++
+			if !earlier || other.at != consumer || !other.enlisted || inWindow >= m.rules.OrderingWindow {
 				return "its ordering group has an unfinished message"
 			}
 		}

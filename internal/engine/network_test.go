@@ -115,8 +115,8 @@ func (w *wire) carry(limit int) (moved bool) {
 		return false
 	}
 	if w.sender == nil {
-		w.sender, _ = w.from.Connect(engine.ClientOptions{ID: "route", Outlet: &w.fromSide})
-		w.receiver, _ = w.to.Connect(engine.ClientOptions{ID: "route", Outlet: &w.farSide})
+		w.sender, _ = w.from.Connect(engine.ClientOptions{ID: "route", Sink: &w.fromSide})
+		w.receiver, _ = w.to.Connect(engine.ClientOptions{ID: "route", Sink: &w.farSide})
 		w.to.Watch(w.receiver, nil)
 		w.up = false
 		w.advertise()

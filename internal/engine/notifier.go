@@ -154,7 +154,7 @@ func (n *notifier) resume(consumer *Consumer) {
 // post hands each client its events.
 func (n *notifier) post() {
 	for _, client := range n.touched {
-		client.events = client.Outlet.Post(client.events)[:0]
+		client.events = client.Sink.Post(client.events)[:0]
 	}
 	clear(n.touched)
 	n.touched = n.touched[:0]

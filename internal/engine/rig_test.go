@@ -149,7 +149,7 @@ func (r *rig) advance(millis int64) {
 
 func (r *rig) connect(id string) *engine.Client {
 	r.Helper()
-	client, err := r.Connect(engine.ClientOptions{ID: id, Outlet: r})
+	client, err := r.Connect(engine.ClientOptions{ID: id, Sink: r})
 	r.allow(err)
 	return client
 }

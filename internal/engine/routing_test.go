@@ -47,7 +47,8 @@ func TestRoutedMessagesArriveOnceAndInOrderThroughFaults(t *testing.T) {
 				for _, number := range each.drain("errors") {
 					strays[number]++
 				}
-				if each.settle(); each.store.Usage().Bodies != 0 {
+				each.settle()
+				if each.store.Usage().Bodies != 0 {
 					t.Errorf("%s keeps %d bodies", each.name, each.store.Usage().Bodies)
 				}
 			}

@@ -173,7 +173,8 @@ func (s *simulation) join() {
 // stop drains a consumer, as a JMS client does before a rollback.
 func (s *simulation) stop(c *modelConsumer) {
 	s.Flow(c.consumer, queue.Grant{Messages: c.total + uint64(c.credit), Window: 1 << 60, Drain: true}, 7)
-	if s.judge(); !c.stopped || c.credit != 0 {
+	s.judge()
+	if !c.stopped || c.credit != 0 {
 		s.Fatal("a drain was not answered")
 	}
 }
@@ -187,7 +188,8 @@ func (s *simulation) settleOne(c *modelConsumer, m *modelMessage, outcome queue.
 		outcome = queue.Unseen
 	} else if outcome == queue.Release && c.credit == 0 && m != s.with(c)[0] {
 		outcome = queue.Unseen
-		if m.closings++; m.closings > s.model.rules.MaxReleases {
+		m.closings++
+		if m.closings > s.model.rules.MaxReleases {
 			m.due = s.now + 1000
 		}
 	}
@@ -197,7 +199,8 @@ func (s *simulation) settleOne(c *modelConsumer, m *modelMessage, outcome queue.
 
 func (s *simulation) enlist(c *modelConsumer, m *modelMessage) {
 	s.Settle(c.consumer, m.position, engine.Settlement{Transaction: c.transaction})
-	if m.enlisted = s.inTurn(m, true); !m.enlisted {
+	m.enlisted = s.inTurn(m, true)
+	if !m.enlisted {
 		c.doomed = true
 		s.end(m, queue.Interrupted, s.now)
 		s.expire(s.now)
@@ -339,13 +342,15 @@ func (s *simulation) empty() {
 	}
 	got := s.drain("DLQ")
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		s.Fatalf("the dead letters are %v, want %v", got, want)
 	}
 	for _, c := range s.consumers {
 		s.Disconnect(c.client, engine.Orderly)
 	}
-	if s.settle(); s.store.Usage().Bodies != 0 {
+	s.settle()
+	if s.store.Usage().Bodies != 0 {
 		s.Fatalf("%d bodies outlive their messages", s.store.Usage().Bodies)
 	}
 }

@@ -41,12 +41,12 @@ type framing struct {
 // once it has been cut off.
 func (p *Producer) BeginContent(content *Content) {
 	p.receivePiece(&Piece{Token: content.Token, First: true, Data: content.Head, Transaction: content.Transaction, To: content.To})
-	if p.inbound == nil {
+	if p.assembly == nil {
 		return
 	}
 	f := &framing{kind: content.Kind, unsized: content.Size == UnknownSize, startAt: len(content.Head)}
-	p.inbound.framing = f
-	p.inbound.dropsLateReply = content.DropsLateReply
+	p.assembly.framing = f
+	p.assembly.dropsLateReply = content.DropsLateReply
 	if f.unsized {
 		p.writeFramed(message.AppendOpenBodyStart(nil, f.kind, 0), nil)
 		return
@@ -62,10 +62,10 @@ func (p *Producer) BeginContent(content *Content) {
 
 // WriteContent adds to the body. A content of known size must come to exactly that.
 func (p *Producer) WriteContent(data []byte) {
-	if p.inbound == nil {
+	if p.assembly == nil {
 		return
 	}
-	f := p.inbound.framing
+	f := p.assembly.framing
 	f.size += int64(len(data))
 	switch {
 	case f.kind == message.TextBody && !f.text.Continues(data):
@@ -93,14 +93,14 @@ func (p *Producer) writeSplit(splitter *message.Splitter, data []byte) {
 }
 
 func (p *Producer) writeFramed(data []byte, fault *broker.Error) {
-	if m := p.inbound; m != nil {
+	if m := p.assembly; m != nil {
 		p.receivePiece(&Piece{Token: m.token, Data: data, Fault: fault})
 	}
 }
 
 // EndContent completes the message.
 func (p *Producer) EndContent() {
-	m := p.inbound
+	m := p.assembly
 	if m == nil {
 		return
 	}

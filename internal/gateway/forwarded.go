@@ -48,7 +48,7 @@ func (c *Client) OpenForwarded(options ProducerOptions, sender Sender, opened fu
 }
 
 // resume makes a message the rest of the broken transfer, if the piece says that it is.
-func (f *forwarded) resume(m *inbound, piece *Piece) *broker.Error {
+func (f *forwarded) resume(m *assembly, piece *Piece) *broker.Error {
 	m.route = piece.Route
 	if piece.Offset == 0 || m.upload != nil || m.fault != nil {
 		return nil
@@ -70,7 +70,7 @@ func (f *forwarded) resume(m *inbound, piece *Piece) *broker.Error {
 var errNotResumable = broker.Refuse(broker.LimitExceeded, "the first part of a large message is no longer here")
 
 // track has an upload that starts from nothing kept if its transfer breaks.
-func (f *forwarded) track(m *inbound) {
+func (f *forwarded) track(m *assembly) {
 	start := progress{ResumePoint: ResumePoint{Digest: sha256.Sum256(m.route)}, head: m.wire, sections: m.sections}
 	m.upload.partial = f.producer.client.gateway.partials.start(f.key, start)
 }

@@ -22,8 +22,8 @@ type login struct {
 	// seated says that the client counts against the limit of connections.
 	seated bool
 	// name is the JMS client id.
-	name   string
-	grants map[*Grant]struct{}
+	name    string
+	permits map[*HeldPermit]struct{}
 }
 
 // Name returns the JMS client id, once the client has given it.

@@ -6,27 +6,27 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 )
 
-// Grant is a permit that something holds for as long as it lives. A consumer's is with the core.
-type Grant struct {
+// HeldPermit is a permit that something holds for as long as it lives. A consumer's is with the core.
+type HeldPermit struct {
 	client *Client
 	permit auth.Permit
 	revoke func(*broker.Error)
 }
 
 // Require checks a permit now, and again after each reload. revoke is called if the user loses it.
-func (c *Client) Require(permit auth.Permit, revoke func(*broker.Error)) (*Grant, *broker.Error) {
-	grant := &Grant{client: c, permit: permit, revoke: revoke}
+func (c *Client) Require(permit auth.Permit, revoke func(*broker.Error)) (*HeldPermit, *broker.Error) {
+	held := &HeldPermit{client: c, permit: permit, revoke: revoke}
 	if c.peer.Dialled {
-		return grant, nil
+		return held, nil
 	}
 	if refusal := c.check(permit); refusal != nil {
 		return nil, refusal
 	}
-	if c.login.grants == nil {
-		c.login.grants = map[*Grant]struct{}{}
+	if c.login.permits == nil {
+		c.login.permits = map[*HeldPermit]struct{}{}
 	}
-	c.login.grants[grant] = struct{}{}
-	return grant, nil
+	c.login.permits[held] = struct{}{}
+	return held, nil
 }
 
 // check refuses everything to a client that is not connected, whose peer may not know that yet.
@@ -38,7 +38,7 @@ func (c *Client) check(permit auth.Permit) *broker.Error {
 }
 
 // Release ends the checks.
-func (g *Grant) Release() { delete(g.client.login.grants, g) }
+func (h *HeldPermit) Release() { delete(h.client.login.permits, h) }
 
 // Reauthorize applies the authority's present rules to those who are connected: a user who is gone is
 // disconnected, and any other loses the producers, consumers and transactions that it may no longer have.
@@ -62,9 +62,9 @@ func (c *Client) reauthorize() {
 	c.login.user = user
 	c.intake.addresses = nil
 	c.commands.tell(core.ReplaceUser{User: user})
-	for grant := range c.login.grants {
-		if refusal := user.Check(grant.permit); refusal != nil {
-			grant.revoke(refusal)
+	for held := range c.login.permits {
+		if refusal := user.Check(held.permit); refusal != nil {
+			held.revoke(refusal)
 		}
 	}
 	// A transaction does not remember where it has sent, so any loss fails it.

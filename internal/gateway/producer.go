@@ -48,12 +48,12 @@ type Producer struct {
 	sender    Sender
 	options   ProducerOptions
 	anonymous bool
-	grant     *Grant
+	held      *HeldPermit
 	// forwarded is nil unless the messages come from another broker.
 	forwarded *forwarded
 
-	// inbound is the message that is being received in pieces, or nil.
-	inbound *inbound
+	// assembly is the message that is being received in pieces, or nil.
+	assembly *assembly
 	// deferred counts the sends that wait for an upload.
 	deferred int
 	// failure is why it was interrupted.
@@ -80,7 +80,7 @@ func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened fun
 func (c *Client) addProducer(options ProducerOptions, sender Sender, permit auth.Permit) (p *Producer, refusal *broker.Error) {
 	p = &Producer{client: c, id: c.links.newID(), sender: sender, options: options}
 	p.anonymous = options.Address.Name == "" && !options.Temporary
-	p.grant, refusal = c.Require(permit, p.Interrupt)
+	p.held, refusal = c.Require(permit, p.Interrupt)
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -140,7 +140,7 @@ func (p *Producer) Receive(piece *Piece) {
 }
 
 // Receiving reports whether a message has begun, and has neither ended nor been cut off.
-func (p *Producer) Receiving() bool { return p.inbound != nil }
+func (p *Producer) Receiving() bool { return p.assembly != nil }
 
 // Interrupted reports whether Interrupt has been called.
 func (p *Producer) Interrupted() bool { return p.failure != nil }
@@ -160,7 +160,7 @@ func (p *Producer) Interrupt(cause *broker.Error) {
 	p.failure = cause
 	c.intake.afterUploads(func() {
 		c.commands.ask(core.StopProducer{ID: p.id}, func(*core.Answer) {
-			p.loseInbound()
+			p.loseAssembly()
 			p.sender.Interrupted(cause)
 		})
 	})
@@ -169,8 +169,8 @@ func (p *Producer) Interrupt(cause *broker.Error) {
 // Close ends the producer behind all that it has received whole, and calls then once that is answered.
 func (p *Producer) Close(then func()) {
 	c := p.client
-	p.grant.Release()
-	p.loseInbound()
+	p.held.Release()
+	p.loseAssembly()
 	c.intake.afterUploads(func() {
 		c.commands.ask(core.CloseProducer{ID: p.id}, func(*core.Answer) {
 			delete(c.links.producers, p.id)

@@ -105,8 +105,8 @@ func (in *intake) doFileWork(work *fileWork) {
 		c.workers.Go(func() { in.finishUpload(file) })
 	} else if err := file.write(c.options.Core, work.data); err != nil {
 		c.Locked(func() {
-			if from.inbound != nil && from.inbound.upload == file {
-				from.spoilInbound(errStoring(err))
+			if from.assembly != nil && from.assembly.upload == file {
+				from.spoilAssembly(errStoring(err))
 				from.cutIfSpoilt()
 				c.mailbox.Ring()
 			}

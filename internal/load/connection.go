@@ -40,7 +40,8 @@ type connection struct {
 // open connects, and serves the role until the connection or the run ends.
 func (c *connection) open(ctx context.Context, to endpoint, r role) (err error) {
 	dialer := net.Dialer{Timeout: c.run.Stall}
-	if c.socket, err = dialer.DialContext(ctx, "tcp", to.address); err != nil {
+	c.socket, err = dialer.DialContext(ctx, "tcp", to.address)
+	if err != nil {
 		return fmt.Errorf("cannot connect to the broker: %w", err)
 	}
 	c.role = r

@@ -156,7 +156,8 @@ func (c *consumer) drain() {
 func (c *consumer) OnFlow(link *amqp.Link) {
 	if s, _ := link.Context.(*subscription); s.draining && !link.Draining() {
 		s.draining = false
-		if c.draining--; c.draining == 0 {
+		c.draining--
+		if c.draining == 0 {
 			c.run.update(func(t *tally) { t.drained++ })
 		}
 	}

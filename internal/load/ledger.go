@@ -22,7 +22,8 @@ func (l *ledger) account(from origin) *account {
 	if l.latest != nil && l.latest.origin == from {
 		return l.latest
 	}
-	if l.latest = l.accounts[from]; l.latest == nil {
+	l.latest = l.accounts[from]
+	if l.latest == nil {
 		if l.accounts == nil {
 			l.accounts = map[origin]*account{}
 		}

@@ -160,7 +160,8 @@ func (p *mockPeer) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 }
 
 func (p *mockPeer) OnTransfer(link *amqp.Link, in *amqp.Incoming) {
-	if p.pieces = append(p.pieces, in.Payload...); in.More {
+	p.pieces = append(p.pieces, in.Payload...)
+	if in.More {
 		return
 	}
 	message := bytes.Clone(p.pieces)

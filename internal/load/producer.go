@@ -24,7 +24,8 @@ type producer struct {
 func newProducer(r *run, number int) *producer {
 	p := &producer{number: int64(number), quota: maxCount, template: newTemplate(&r.Workload, origin{r.id, uint32(number)})}
 	p.run, p.name = r, fmt.Sprintf("producer %d", number+1)
-	if producers := int64(r.Producers); r.Count > 0 {
+	producers := int64(r.Producers)
+	if r.Count > 0 {
 		p.quota = (r.Count + producers - 1 - p.number) / producers
 	}
 	return p

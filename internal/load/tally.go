@@ -58,7 +58,8 @@ func (r *run) await(ctx context.Context, condition func(*tally) bool, explain fu
 		case <-ticker.C:
 		}
 		r.update(func(t *tally) {
-			if now := r.clock(); t.steps() != steps {
+			now := r.clock()
+			if t.steps() != steps {
 				steps, movedAt = t.steps(), now
 			} else if now-movedAt >= patience {
 				r.fail(explain(t))

@@ -95,7 +95,8 @@ func (v *View) DueTime(now int64) (int64, error) {
 		if !ok {
 			return 0, fmt.Errorf("%s must be a number of milliseconds, and this %v is not", fieldNames[source], item.Kind)
 		}
-		if due = min(max(due, 0), MaxTime); source != deliveryTimeAnnotation {
+		due = min(max(due, 0), MaxTime)
+		if source != deliveryTimeAnnotation {
 			due = min(min(now, MaxTime)+due, MaxTime)
 		}
 		if due > now {

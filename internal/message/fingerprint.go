@@ -22,13 +22,15 @@ func (v *View) Fingerprint() uint64 {
 	var properties uint64
 	for pairs := v.elements(applicationSection); pairs.More(); {
 		key := pairs.Bytes()
-		if value := digest(&pairs, 0); string(key) != duplicateKeyName {
+		value := digest(&pairs, 0)
+		if string(key) != duplicateKeyName {
 			properties += mix(digestBytes(key), value)
 		}
 	}
 	sum = mix(sum, properties)
 	for body := amqp.NewCursor(v.wire[v.body:]); body.More(); {
-		if descriptor, value := body.Descriptor(), digest(&body, 0); descriptor != amqp.DescriptorFooter {
+		descriptor, value := body.Descriptor(), digest(&body, 0)
+		if descriptor != amqp.DescriptorFooter {
 			sum = mix(mix(sum, descriptor), value)
 		}
 	}

@@ -131,7 +131,8 @@ func checkEveryChange(t *testing.T, wire []byte) {
 			t.Fatalf("%+v on %x gave the head %x and the rest %x", changes, original, head, rest)
 		}
 		got, want := decode(t, append(head[len("frame"):], rest...)), decode(t, wire)
-		if applyChanges(want, changes); !reflect.DeepEqual(got, want) {
+		applyChanges(want, changes)
+		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("%+v on %x:\ngot  %+v %+v %+v\nwant %+v %+v %+v", changes, wire, got, got.Header, got.Properties, want, want.Header, want.Properties)
 		}
 	}

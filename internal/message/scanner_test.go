@@ -12,7 +12,8 @@ func TestSectionScannerAgreesWithTheCodecAtEveryCut(t *testing.T) {
 	ends := map[int]bool{0: true}
 	for _, value := range []any{[]byte{}, make([]byte, 300), nil, true, int32(1 << 20), amqp.UUID{}, nested} {
 		var err error
-		if body, err = amqp.AppendValue(body, amqp.Described{Descriptor: amqp.DescriptorValue, Value: value}); err != nil {
+		body, err = amqp.AppendValue(body, amqp.Described{Descriptor: amqp.DescriptorValue, Value: value})
+		if err != nil {
 			t.Fatal(err)
 		}
 		ends[len(body)] = true

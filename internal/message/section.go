@@ -93,11 +93,13 @@ func openSection(cursor *amqp.Cursor, previous section) (section, error) {
 func HeadLength(prefix []byte) (length int, complete bool, err error) {
 	cursor := amqp.NewCursor(prefix)
 	for current := noSection; cursor.More(); length = cursor.Offset() {
-		if current, err = openSection(&cursor, current); current == noSection || current >= headSections {
+		current, err = openSection(&cursor, current)
+		if current == noSection || current >= headSections {
 			return length, current != noSection, err
 		}
 		start, value := cursor.Offset(), cursor.Rest()
-		if cursor.Skip(); cursor.Err() != nil {
+		cursor.Skip()
+		if cursor.Err() != nil {
 			return int(min(uint64(start)+declaredSize(value), math.MaxInt32)), false, nil
 		}
 	}

@@ -121,7 +121,8 @@ func (v *View) readSections() (err error) {
 	cursor := amqp.NewCursor(v.wire)
 	for current := noSection; cursor.More(); {
 		start := cursor.Offset()
-		if current, err = openSection(&cursor, current); err != nil {
+		current, err = openSection(&cursor, current)
+		if err != nil {
 			return err
 		} else if current == noSection {
 			return fmt.Errorf("%w: the section at byte %d: %w", ErrMalformed, start, amqp.ErrTruncated)
@@ -176,7 +177,8 @@ func (v *View) readFields(list *amqp.Cursor, end int, first, last field) error {
 			continue
 		}
 		v.fields[current] = uint32(end - len(list.Rest()))
-		if checkField(list, current); list.Err() != nil {
+		checkField(list, current)
+		if list.Err() != nil {
 			return fmt.Errorf("%s: %w", fieldNames[current], list.Err())
 		}
 	}
@@ -209,7 +211,8 @@ func (v *View) readPairs(pairs *amqp.Cursor, end int, current section) error {
 	for pairs.More() {
 		key := pairs.Next()
 		offset := end - len(pairs.Rest())
-		if pairs.Skip(); pairs.Err() != nil {
+		pairs.Skip()
+		if pairs.Err() != nil {
 			break
 		}
 		if !isText(key) {

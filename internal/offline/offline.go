@@ -57,7 +57,8 @@ func (t Tools) Salvage(ctx context.Context, directory, output string) (*Report, 
 	}
 	defer func() { _ = examination.Close() }()
 	// The survey may take long, so an unfit output is refused before it.
-	if entries, _ := os.ReadDir(output); t.FS == nil {
+	entries, _ := os.ReadDir(output)
+	if t.FS == nil {
 		for _, entry := range entries {
 			if entry.Name() != "lost+found" {
 				return nil, fmt.Errorf("the output %s is not empty: it holds %q", output, entry.Name())

@@ -56,7 +56,8 @@ func start(t *testing.T, disk *simdisk.Disk, directory string) *testBroker {
 
 func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *testBroker, err error) {
 	b = &testBroker{t: t, disk: disk}
-	if b.store, err = store.Open(store.Options{FS: disk, Directory: directory, SegmentSize: 32 << 10, CacheSize: 64 << 10}); err != nil {
+	b.store, err = store.Open(store.Options{FS: disk, Directory: directory, SegmentSize: 32 << 10, CacheSize: 64 << 10})
+	if err != nil {
 		return nil, err
 	}
 	b.engine = engine.New(engine.Options{
@@ -70,7 +71,7 @@ func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *testBroker
 	b.engine.Start()
 	b.flush()
 	var refusal *broker.Error
-	b.client, refusal = b.engine.Connect(engine.ClientOptions{ID: "test", Outlet: b})
+	b.client, refusal = b.engine.Connect(engine.ClientOptions{ID: "test", Sink: b})
 	b.allow(refusal)
 	return b, nil
 }

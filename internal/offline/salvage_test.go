@@ -211,7 +211,8 @@ func TestRunningBrokerIsRefused(t *testing.T) {
 func busy(t *testing.T) *testBroker {
 	b := fresh(t)
 	for i := range 50 {
-		if b.send("passing", fmt.Sprint("p", i)); i%5 == 0 {
+		b.send("passing", fmt.Sprint("p", i))
+		if i%5 == 0 {
 			b.send("staying", fmt.Sprint("s", i))
 		}
 	}
@@ -251,7 +252,8 @@ func TestNothingIsLostInSilence(t *testing.T) {
 				at = at&^4095 + random.IntN(900)
 			}
 			how := random.IntN(6)
-			switch at = min(at, len(contents)-1); {
+			at = min(at, len(contents)-1)
+			switch {
 			// Nothing can show that the journal's very end is gone.
 			case how == 0 && path < last:
 				contents = nil

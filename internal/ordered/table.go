@@ -208,7 +208,8 @@ func (t *Table[V]) position(from uint64) (at, index int) {
 	if at >= 0 && index < len(t.branches[at].leaf.offsets) {
 		return at, index
 	}
-	if at++; at < len(t.branches) {
+	at++
+	if at < len(t.branches) {
 		index = t.branches[at].leaf.start
 	}
 	return at, index
@@ -246,7 +247,8 @@ func (t *Table[V]) insertAfter(at int, key uint64, value V) {
 		capacity = leafSize
 	}
 	fresh := t.spare
-	if t.spare = nil; fresh == nil || cap(fresh.offsets) < capacity {
+	t.spare = nil
+	if fresh == nil || cap(fresh.offsets) < capacity {
 		fresh = newLeaf[V](capacity)
 	}
 	fresh.generation = t.generation

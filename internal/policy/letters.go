@@ -6,7 +6,8 @@ func (r Rules) TakesLetters(name string) bool {
 	named := func(settings Policy) bool { return name == settings.DeadLetterQueue || name == settings.ExpiryQueue }
 	for _, rule := range r.ascending {
 		var settings Policy
-		if rule.Apply(&settings); named(settings) {
+		rule.Apply(&settings)
+		if named(settings) {
 			return true
 		}
 	}

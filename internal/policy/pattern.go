@@ -43,7 +43,8 @@ func Match(pattern, name string) bool {
 	}
 	for inPattern <= len(pattern) {
 		var want string
-		if want, inPattern = wordAt(pattern, inPattern); want != "#" {
+		want, inPattern = wordAt(pattern, inPattern)
+		if want != "#" {
 			return false
 		}
 	}

@@ -28,12 +28,12 @@ type advertiser struct {
 
 func (d *downlink) attachAdvertiser(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	a := &advertiser{client: d.conn.Client, link: link, describe: core.DescribeNetwork{}}
-	grant, refusal := a.client.Require(routesSomewhere, a.close)
+	permit, refusal := a.client.Require(routesSomewhere, a.close)
 	if refusal != nil {
 		return refusal
 	}
 	if attach.Source == nil || attach.Source.Address != advertAddress || d.advertises {
-		grant.Release()
+		permit.Release()
 		return broker.Refuse(broker.Invalid, "a route receives on one link, from the address %q", advertAddress)
 	}
 	answer := attach.Answer()

@@ -13,18 +13,18 @@ import (
 type returnLink struct {
 	client *gateway.Client
 	link   *amqp.Link
-	grant  *gateway.Grant
+	permit *gateway.HeldPermit
 	reader advertReader
 }
 
 func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	client := d.conn.Client
-	grant, refusal := client.Require(routesSomewhere, client.Expel)
+	permit, refusal := client.Require(routesSomewhere, client.Expel)
 	if refusal != nil {
 		return refusal
 	}
 	if d.forwards {
-		grant.Release()
+		permit.Release()
 		return broker.Refuse(broker.Invalid, "a route sends on one link to the address %q", advertAddress)
 	}
 	answer := attach.Answer()
@@ -32,7 +32,7 @@ func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broke
 	answer.MaxMessageSize = core.MaxReturnPathsSize
 	d.forwards = true
 	if amqpfront.Answer(link, answer, nil) {
-		link.Context = &returnLink{client: client, link: link, grant: grant}
+		link.Context = &returnLink{client: client, link: link, permit: permit}
 		link.SetCredit(advertCredit)
 		startForwarding(client, link.Session(), client.Name())
 	}
@@ -56,7 +56,7 @@ func (r *returnLink) learn(paths []byte) {
 
 // Detached implements amqpfront.Endpoint.
 func (r *returnLink) Detached(amqp.Ending) {
-	r.grant.Release()
+	r.permit.Release()
 	r.learn(nil)
 	r.link.Detach(true, nil)
 }

@@ -44,7 +44,7 @@ type (
 func (w *world) connect(at *node, consumes bool, color string) *client {
 	c := &client{world: w, node: at, since: w.now, tally: w.tallies[at], color: color}
 	var err *broker.Error
-	c.connection, err = at.engine.Connect(engine.ClientOptions{ID: "client", Outlet: c})
+	c.connection, err = at.engine.Connect(engine.ClientOptions{ID: "client", Sink: c})
 	w.allow(err)
 	c.producer, err = at.engine.OpenProducer(c.connection, sendLink{}, w.target)
 	w.allow(err)

@@ -209,7 +209,7 @@ func (n *node) carryOut(q *question, present []listed) (err *broker.Error) {
 	case "skip", "resume":
 		return e.ResumeHead(q.queue, q.group, q.head, q.command == "skip")
 	case "purge":
-		operator := &engine.Client{ClientOptions: engine.ClientOptions{Outlet: new(mailbox)}}
+		operator := &engine.Client{ClientOptions: engine.ClientOptions{Sink: new(mailbox)}}
 		if q.atOnce {
 			return e.Purge(q.queue, operator)
 		}

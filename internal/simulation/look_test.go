@@ -145,7 +145,7 @@ func (n *node) attachInVain() {
 	n.count("refused attach")
 	n.readOnly(fmt.Sprintf("a refused attach to %v", chosen.Address), func() {
 		connection, err := n.engine.Connect(engine.ClientOptions{
-			ID: "stranger", Outlet: new(mailbox), MayCreate: func(broker.Kind, string) bool { return chosen.mayCreate },
+			ID: "stranger", Sink: new(mailbox), MayCreate: func(broker.Kind, string) bool { return chosen.mayCreate },
 		})
 		n.allow(err)
 		if chosen.sends {

@@ -39,7 +39,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		},
 		"a refused attach creates a topic": {
 			"engine/source.go", "if err == nil && plan.kind == broker.Topic {",
-			"if err == nil && plan.kind == broker.Topic { if client.Outlet != nil && plan.found == nil { plan.found = s.registrar.createNamed(broker.Topic, options.Address.Name, record.Claimed) }",
+			"if err == nil && plan.kind == broker.Topic { if client.Sink != nil && plan.found == nil { plan.found = s.registrar.createNamed(broker.Topic, options.Address.Name, record.Claimed) }",
 		},
 		"an attach replaces a filter":  {"engine/terms.go", "case s.policy.ReplaceFilter && !busy:", "case !busy:"},
 		"a last selector is forgotten": {"engine/terms.go", "own = t.requested", "own = t.filter"},

@@ -80,7 +80,7 @@ func (w *world) openRoute(hub *node) {
 	r := &route{edge: routeEnd{node: w.edge}, hub: routeEnd{node: hub}}
 	for _, end := range []*routeEnd{&r.edge, &r.hub} {
 		end.tally = w.tallies[end.node]
-		end.connection, _ = end.node.engine.Connect(engine.ClientOptions{ID: "route", Outlet: &end.mailbox})
+		end.connection, _ = end.node.engine.Connect(engine.ClientOptions{ID: "route", Sink: &end.mailbox})
 	}
 	hub.engine.Watch(r.hub.connection, nil)
 	w.allow(w.edge.engine.Learn("hub", hub.engine.Advert()))

@@ -14,7 +14,8 @@ func SplitAddresses(list string) (addresses []string) {
 			}
 		}
 		address := strings.TrimSpace(strings.Join(parts[:length], ","))
-		if parts = parts[length:]; len(addresses) > 0 && address != "" && !strings.Contains(address, "://") {
+		parts = parts[length:]
+		if len(addresses) > 0 && address != "" && !strings.Contains(address, "://") {
 			address = inherited(addresses[len(addresses)-1], address) + address
 		}
 		addresses = append(addresses, address)

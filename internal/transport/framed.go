@@ -63,7 +63,8 @@ func (m *framedMessages) writePart(part []byte, ended bool) (err error) {
 	case ended:
 		err = m.conn.Write(context.Background(), websocket.MessageBinary, part)
 	case len(part) > maxHeldFrame:
-		if m.large, err = m.conn.Writer(context.Background(), websocket.MessageBinary); err == nil {
+		m.large, err = m.conn.Writer(context.Background(), websocket.MessageBinary)
+		if err == nil {
 			err = m.writeLarge(part, false)
 		}
 	default:

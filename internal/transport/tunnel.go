@@ -35,7 +35,8 @@ func tunnel(ctx context.Context, proxy *url.URL, address string) (net.Conn, erro
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if password, _ := proxy.User.Password(); proxy.User != nil {
+	password, _ := proxy.User.Password()
+	if proxy.User != nil {
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
 	}
 	var response *http.Response

@@ -84,12 +84,14 @@ func newMessages(conn *websocket.Conn) *messages {
 func (m *messages) Read(data []byte) (count int, err error) {
 	for count == 0 && err == nil && len(data) > 0 {
 		if m.current == nil {
-			if m.current, err = m.next(); err != nil {
+			m.current, err = m.next()
+			if err != nil {
 				return 0, err
 			}
 		}
 		// Only a bare io.EOF is the end of a message; a wrapped one is the end of the socket.
-		if count, err = m.current.Read(data); err == io.EOF { //nolint:errorlint
+		count, err = m.current.Read(data)
+		if err == io.EOF { //nolint:errorlint
 			m.current, err = nil, nil
 		}
 	}

@@ -21,12 +21,22 @@ var covered = []string{
 	"internal/broker",
 	"internal/config",
 	"internal/core",
+	"internal/engine",
 	"internal/filter",
 	"internal/frontend",
 	"internal/gateway",
 	"internal/listener",
+	"internal/load",
+	"internal/message",
+	"internal/offline",
+	"internal/ordered",
+	"internal/policy",
 	"internal/queue",
+	"internal/record",
 	"internal/route",
+	"internal/stomp",
+	"internal/topology",
+	"internal/transport",
 }
 
 // A reader takes the header of an if or a switch for its condition, and misses any other step there.

@@ -9,10 +9,10 @@ import (
 	"github.com/towline-mq/towline/internal/message"
 )
 
-// inbound is a message that is large, or comes in several pieces. It gathers in a buffer until it is both
+// assembly is a message that is large, or comes in several pieces. It gathers in a buffer until it is both
 // over the threshold and past its head; from then on its body goes to an upload. After a fault, the rest
 // is discarded.
-type inbound struct {
+type assembly struct {
 	received
 	sections message.SectionScanner
 	// framing is set if the gateway makes the body's sections itself, which then need no check.
@@ -22,9 +22,9 @@ type inbound struct {
 	grace   *time.Timer
 }
 
-func (p *Producer) beginInbound(first *Piece) {
+func (p *Producer) beginAssembly(first *Piece) {
 	in := &p.client.intake
-	p.inbound = &inbound{received: received{to: first.To, buffer: newBuffer(nil)}}
+	p.assembly = &assembly{received: received{to: first.To, buffer: newBuffer(nil)}}
 	if in.receiving == nil {
 		in.receiving = map[*Producer]struct{}{}
 	}
@@ -34,10 +34,10 @@ func (p *Producer) beginInbound(first *Piece) {
 func (p *Producer) receivePiece(piece *Piece) {
 	fault := piece.Fault
 	if piece.First {
-		p.beginInbound(piece)
+		p.beginAssembly(piece)
 		fault = cmp.Or(fault, p.failure)
 	}
-	m := p.inbound
+	m := p.assembly
 	if m == nil {
 		return // it was cut off
 	}
@@ -50,7 +50,7 @@ func (p *Producer) receivePiece(piece *Piece) {
 	}
 	if p.forwarded != nil && fault == nil {
 		if unresumable := p.forwarded.resume(m, piece); unresumable != nil {
-			p.spoilInbound(unresumable)
+			p.spoilAssembly(unresumable)
 		}
 	}
 	// A message that is refused anyway is still kept as far as its head, which names its ordering group.
@@ -58,10 +58,10 @@ func (p *Producer) receivePiece(piece *Piece) {
 		fault = cmp.Or(fault, p.keep(piece))
 	}
 	if fault != nil {
-		p.spoilInbound(fault)
+		p.spoilAssembly(fault)
 	}
 	if piece.Last {
-		p.finishInbound()
+		p.finishAssembly()
 	} else {
 		p.cutIfSpoilt()
 	}
@@ -69,7 +69,7 @@ func (p *Producer) receivePiece(piece *Piece) {
 
 // keep stores a piece, or says why the message cannot be taken.
 func (p *Producer) keep(piece *Piece) *broker.Error {
-	c, m := p.client, p.inbound
+	c, m := p.client, p.assembly
 	body := piece.Data
 	if m.upload == nil {
 		var fault *broker.Error
@@ -92,7 +92,7 @@ func (p *Producer) keep(piece *Piece) *broker.Error {
 	return nil
 }
 
-func (m *inbound) scan(body []byte) {
+func (m *assembly) scan(body []byte) {
 	if m.framing == nil {
 		m.sections.Scan(body)
 	}
@@ -100,7 +100,7 @@ func (m *inbound) scan(body []byte) {
 
 // gather adds a piece to the buffer. If that starts the upload, it returns the piece's part of the body.
 func (p *Producer) gather(piece *Piece) (body []byte, fault *broker.Error) {
-	options, m := p.client.options, p.inbound
+	options, m := p.client.options, p.assembly
 	gathered := len(m.buffer.bytes)
 	m.buffer.bytes = append(m.buffer.bytes, piece.Data...)
 	m.wire = m.buffer.bytes
@@ -125,7 +125,7 @@ func (p *Producer) gather(piece *Piece) (body []byte, fault *broker.Error) {
 // beginUpload keeps only the head in memory. The body that was gathered up to end is written from the
 // buffer, which is then recycled.
 func (p *Producer) beginUpload(head, end int) {
-	m := p.inbound
+	m := p.assembly
 	earlier, buffer := m.wire[head:end], m.buffer
 	m.wire = bytes.Clone(m.wire[:head])
 	m.buffer = nil
@@ -140,7 +140,7 @@ func (p *Producer) beginUpload(head, end int) {
 
 // reserve sets what the message counts against the client's memory for unfinished ones.
 func (p *Producer) reserve(memory int, unfinished bool) *broker.Error {
-	in, m := &p.client.intake, p.inbound
+	in, m := &p.client.intake, p.assembly
 	in.receivingSize += memory - m.memory
 	m.memory = memory
 	if unfinished && in.receivingSize > maxReceivingSize {
@@ -149,9 +149,9 @@ func (p *Producer) reserve(memory int, unfinished bool) *broker.Error {
 	return nil
 }
 
-// spoilInbound frees all but the head of a message that will be refused.
-func (p *Producer) spoilInbound(fault *broker.Error) {
-	m := p.inbound
+// spoilAssembly frees all but the head of a message that will be refused.
+func (p *Producer) spoilAssembly(fault *broker.Error) {
+	m := p.assembly
 	if m.fault != nil {
 		return
 	}
@@ -175,29 +175,29 @@ func (p *Producer) spoilInbound(fault *broker.Error) {
 
 // cutIfSpoilt sees to it that a spoilt message is refused soon, even if it does not end.
 func (p *Producer) cutIfSpoilt() {
-	m := p.inbound
+	m := p.assembly
 	switch {
 	case m.fault == nil || m.grace != nil:
 	case p.forwarded != nil && !forwardedFault(m.fault).Passing():
 		// The other broker takes a cut for a fault that may pass, and would send the message again.
 	case p.options.Patient:
 		m.grace = p.client.After(refusalGrace, func() {
-			if p.inbound == m {
-				p.cutInbound()
+			if p.assembly == m {
+				p.cutAssembly()
 			}
 		})
 	default:
-		p.cutInbound()
+		p.cutAssembly()
 	}
 }
 
-func (p *Producer) cutInbound() {
-	p.inbound.token |= cutFlag
-	p.finishInbound()
+func (p *Producer) cutAssembly() {
+	p.assembly.token |= cutFlag
+	p.finishAssembly()
 }
 
 func (p *Producer) checkProgress(now time.Time, listening bool) {
-	c, m := p.client, p.inbound
+	c, m := p.client, p.assembly
 	// On a slow path, one frame can take longer than the timeout.
 	if c.reader.trickledAt.After(m.movedAt) {
 		m.movedAt = c.reader.trickledAt
@@ -206,23 +206,23 @@ func (p *Producer) checkProgress(now time.Time, listening bool) {
 	if !listening || (p.options.Pacer != nil && p.options.Pacer.Holds()) {
 		m.movedAt = now
 	} else if timeout > 0 && now.Sub(m.movedAt) >= timeout {
-		p.spoilInbound(broker.Refuse(broker.LimitExceeded, "no more of the message came for %v (limits.upload_timeout)", timeout))
-		p.cutInbound()
+		p.spoilAssembly(broker.Refuse(broker.LimitExceeded, "no more of the message came for %v (limits.upload_timeout)", timeout))
+		p.cutAssembly()
 	}
 }
 
-func (p *Producer) finishInbound() {
-	m := p.inbound
+func (p *Producer) finishAssembly() {
+	m := p.assembly
 	if m.upload != nil {
 		p.client.intake.addFileWork(fileWork{producer: p, upload: m.upload, finish: true})
 	}
 	p.send(&m.received)
-	p.endInbound()
+	p.endAssembly()
 }
 
-// loseInbound is for a message that its producer did not live to finish.
-func (p *Producer) loseInbound() {
-	if m := p.inbound; m != nil && m.transaction != nil {
+// loseAssembly is for a message that its producer did not live to finish.
+func (p *Producer) loseAssembly() {
+	if m := p.assembly; m != nil && m.transaction != nil {
 		m.transaction.Fail(broker.Refuse(broker.NotAllowed, "a link ended in the middle of a message"))
 	}
 	p.Abort()
@@ -230,15 +230,15 @@ func (p *Producer) loseInbound() {
 
 // Abort drops the message that is being received, if there is one. It is not answered.
 func (p *Producer) Abort() {
-	if p.inbound != nil {
+	if p.assembly != nil {
 		p.abortUpload()
-		p.inbound.buffer.recycle()
-		p.endInbound()
+		p.assembly.buffer.recycle()
+		p.endAssembly()
 	}
 }
 
 func (p *Producer) abortUpload() {
-	c, m := p.client, p.inbound
+	c, m := p.client, p.assembly
 	file := m.upload
 	m.upload = nil
 	switch {
@@ -250,9 +250,9 @@ func (p *Producer) abortUpload() {
 	}
 }
 
-func (p *Producer) endInbound() {
-	in, m := &p.client.intake, p.inbound
-	p.inbound = nil
+func (p *Producer) endAssembly() {
+	in, m := &p.client.intake, p.assembly
+	p.assembly = nil
 	in.receivingSize -= m.memory
 	delete(in.receiving, p)
 	p.endPacing()
