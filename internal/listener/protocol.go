@@ -96,6 +96,7 @@ func (all Protocols) Detect(ctx context.Context, socket net.Conn, timeout time.D
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	keepOpen := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	defer keepOpen()
 	first = make([]byte, 0, maxFirstBytes)
 	for protocol == nil {
 		count, err := socket.Read(first[len(first):cap(first)])
