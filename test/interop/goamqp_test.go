@@ -77,5 +77,7 @@ func (goPeer) receive(_ *testing.T, broker *Broker, address string, count int) (
 		lines = append(lines, line(delivery.Label, kind, body, properties...))
 		delivery.Accept()
 	}
+	// Left attached, it would prefetch what the next client is to read.
+	receiver.Close()
 	return lines
 }

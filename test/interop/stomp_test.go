@@ -87,7 +87,9 @@ var anyType = regexp.MustCompile(`:(boolean|byte|short|integer|long|float|double
 
 func TestStompClientsAndAMQPClientsReadWhatEachSent(t *testing.T) {
 	eachStompClient(t, func(t *testing.T, broker *Broker, client stompClient) {
-		for name, other := range map[string]peer{"jms": java(t), "go-amqp": goPeer{}} {
+		others := map[string]peer{"go-amqp": goPeer{}, "jms": java(t)}
+		for _, name := range []string{"go-amqp", "jms"} {
+			other := others[name]
 			t.Log("exchanging with", name)
 			lines := samples(name)
 			var messages []stompMessage
