@@ -13,8 +13,9 @@ import (
 
 // Client is one connection, as its front end and its carrier see it.
 //
-// The carrier calls Start, Input, Tick, Abort, Run and Finish, which take the mutex. All other methods, and
-// those of its producers, consumers and transactions, are for the front end, and need the mutex held.
+// The carrier calls Start, Input, EndInput, Tick, Run and Finish, which take the mutex, and anyone may call
+// Guard and Locked. All other methods, and those of its producers, consumers and transactions, are for the
+// front end, and need the mutex held.
 type Client struct {
 	gateway *Gateway
 	options *Options
