@@ -65,6 +65,7 @@ linters:
         bottom:
           list-mode: lax
           files:
+            - "**/internal/budget/**"
             - "**/internal/ordered/**"
             - "**/internal/policy/**"
             - "**/internal/amqp/**"
@@ -101,6 +102,7 @@ linters:
           files: ["**/internal/queue/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/ordered
@@ -127,6 +129,7 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
@@ -160,6 +163,7 @@ linters:
           files: ["**/internal/core/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/replica
@@ -177,6 +181,7 @@ linters:
           files: ["**/internal/gateway/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/core
@@ -214,6 +219,7 @@ linters:
           files: ["**/internal/admin/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/admin/
             - github.com/towline-mq/towline/internal/amqp
             - github.com/towline-mq/towline/internal/auth

@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -17,6 +18,8 @@ type ClientOptions struct {
 	// one has dialled, which opens nothing that needs a check.
 	User    *auth.User
 	Mailbox *Mailbox
+	// Account is charged with the memory that the client holds in the core. It may be nil.
+	Account *budget.Account
 }
 
 // Departure says how a client leaves, and so what becomes of its unsettled messages.
@@ -65,7 +68,7 @@ func (all *clients) connect(id ClientID, options *ClientOptions, token uint64) *
 		producers: map[ID]*producer{}, consumers: map[ID]*consumer{}, transactions: map[ID]*engine.Transaction{},
 	}
 	var answer Answer
-	added.at, answer.Err = all.engine.Connect(engine.ClientOptions{ID: options.Name, Sole: options.Sole, Sink: added, MayCreate: added.mayCreate})
+	added.at, answer.Err = all.engine.Connect(engine.ClientOptions{ID: options.Name, Sole: options.Sole, Sink: added, Account: options.Account, MayCreate: added.mayCreate})
 	options.Mailbox.postOne(Event{Kind: Answered, Token: token, Answer: &answer})
 	if answer.Err != nil {
 		return nil

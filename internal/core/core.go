@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -56,6 +57,7 @@ type Settings struct {
 // Core is a running engine.
 type Core struct {
 	log      *logQueue
+	memory   *budget.Budget
 	settings atomic.Pointer[Settings]
 
 	lock    sync.Mutex
@@ -116,19 +118,16 @@ func Open(options Options) (*Core, error) {
 }
 
 func load(options Options) (*Core, error) {
-	c := &Core{timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
+	c := &Core{memory: budget.New(options.Memory), timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
 	c.room.L = &c.lock
 	c.settings.Store(&options.Settings)
 	for _, each := range []*signal{&c.flushNow, &c.flushSoon, &c.work, &c.scan, &c.tidy} {
 		*each = make(signal, 1)
 	}
-	// An eighth of the memory each goes to the cache, to non-persistent bodies
-	// and to the collector's headroom; the indexes may take the rest.
-	bodies := min(options.Memory/8, 32<<20)
 	var err error
 	c.store, err = store.Open(store.Options{
 		Directory: options.Directory, Lock: &c.lock, Logger: options.Logger,
-		CacheSize: bodies, VolatileSize: bodies, DiskLimit: options.Disk, Progress: options.Progress,
+		CacheSize: c.memory.Bodies, VolatileSize: c.memory.Bodies, DiskLimit: options.Disk, Progress: options.Progress,
 		Member: options.Membership != nil,
 	})
 	if err != nil {
@@ -137,7 +136,7 @@ func load(options Options) (*Core, error) {
 	c.log = startLogQueue(options.Logger)
 	c.engine = engine.New(engine.Options{
 		Store: c.store, Logger: c.log.logger(), Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
-		Memory: options.Memory - options.Memory/8 - 2*bodies, MaxTransactionMessages: options.MaxTransactionMessages,
+		Memory: c.memory, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	c.clients = newClients(c.engine)
 	if err := c.store.Load(c.engine); err != nil {
@@ -230,6 +229,9 @@ func (c *Core) WaitForRoom() {
 		c.room.Wait()
 	}
 }
+
+// Memory returns the budget that the core shares with its callers.
+func (c *Core) Memory() *budget.Budget { return c.memory }
 
 // CreateBlob starts the file of a large message's body.
 func (c *Core) CreateBlob() (*store.Blob, error) { return c.store.CreateBlob() }

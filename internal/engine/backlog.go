@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -119,14 +120,13 @@ func (b *backlog) expectsDelivery() bool {
 
 // chargeMemory brings the budget up to date with a backlog that has changed.
 func (b *backlog) chargeMemory(memory *memoryBudget) {
-	b.releaseMemory(memory)
-	b.indexMemory = b.queue.Memory() + int64(b.hops.Len())*hopBytes
+	memory.recharge(budget.Indexes, &b.indexMemory, b.queue.Memory()+int64(b.hops.Len())*hopBytes)
+	memory.bindings -= b.bindingMemory
 	b.bindingMemory = b.queue.BindingMemory()
-	memory.indexes += b.indexMemory
 	memory.bindings += b.bindingMemory
 }
 
 func (b *backlog) releaseMemory(memory *memoryBudget) {
-	memory.indexes -= b.indexMemory
+	memory.recharge(budget.Indexes, &b.indexMemory, 0)
 	memory.bindings -= b.bindingMemory
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 )
 
 // blockedSends has the sends that wait, unconfirmed and unstored, for room in a
@@ -46,7 +47,7 @@ func (b *blockedSends) add(send *submission, to *destination) {
 		b.destinations = append(b.destinations, to)
 	}
 	to.blocked = append(to.blocked, &kept)
-	b.memory.blocked += blockedMemory(send)
+	send.producer.client.Account.Add(budget.Blocked, blockedMemory(send))
 	if send.Transaction != nil {
 		send.Transaction.blocked++
 		b.inTransactions++
@@ -127,7 +128,7 @@ func (b *blockedSends) remove(to *destination, answer func(*submission) (answere
 
 // finish accounts for a send that has left its destination's list.
 func (b *blockedSends) finish(send *submission) {
-	b.memory.blocked -= blockedMemory(send)
+	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(send))
 	transaction := send.Transaction
 	if transaction == nil {
 		return

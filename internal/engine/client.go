@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -13,6 +14,8 @@ type ClientOptions struct {
 	// Sole says that no other connection may have the same ID.
 	Sole bool
 	Sink Sink
+	// Account is charged with the memory that the client holds. With nil, Connect opens one.
+	Account *budget.Account
 	// MayCreate says whether using a destination may create it; nil is always.
 	MayCreate func(kind broker.Kind, name string) bool
 }
@@ -77,6 +80,9 @@ const (
 func (e *Engine) Connect(options ClientOptions) (*Client, *broker.Error) {
 	if err := e.clientIDs.claim(options.ID, options.Sole); err != nil {
 		return nil, err
+	}
+	if options.Account == nil {
+		options.Account = e.memory.Open()
 	}
 	return &Client{ClientOptions: options}, nil
 }

@@ -47,7 +47,7 @@ func (w *duplicateWindow) apply(key record.DuplicateKey, size int, memory *memor
 		delete(w.seen, w.applied[0])
 		w.applied = w.applied[1:]
 	}
-	memory.keys += int64(len(w.applied)-before) * keyBytes
+	memory.addKeys(len(w.applied) - before)
 }
 
 // release gives back the memory of a deleted destination's keys.
@@ -55,5 +55,5 @@ func (w *duplicateWindow) release(memory *memoryBudget) {
 	if len(w.applied) > 0 {
 		memory.keyOwners--
 	}
-	memory.keys -= int64(len(w.applied)) * keyBytes
+	memory.addKeys(-len(w.applied))
 }

@@ -21,6 +21,7 @@ package engine
 import (
 	"log/slog"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
@@ -36,8 +37,7 @@ type Options struct {
 	// Name is the broker's, as other brokers show it.
 	Name string
 	Settings
-	// Memory bounds the indexes, in bytes. Past it, sends are refused.
-	Memory                 int64
+	Memory                 *budget.Budget
 	MaxTransactionMessages int
 	// Replicated logs non-persistent messages too, so that they outlive a leader.
 	Replicated bool
@@ -83,6 +83,7 @@ func (e *Engine) SetTime(now int64) { e.clock.now = now }
 // it after commands, after a flush, at NextTimer, and again while Busy.
 func (e *Engine) Step() {
 	e.scheduler.fireTimers(e.clock.now)
+	e.jobs.advance(TurnSize)
 	e.purger.advance()
 	e.dismantler.advance(sliceSize)
 	// What one pass appends may be volatile, and so let the next one go on.
@@ -102,7 +103,7 @@ func (e *Engine) Step() {
 		e.dispatcher.dispatch()
 	}
 	e.journal.closeList()
-	e.memory.store = e.Store.Usage().IndexBytes
+	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.Usage().IndexBytes)
 	e.notifier.post()
 }
 
@@ -113,7 +114,7 @@ func (e *Engine) Follow() {
 
 // Busy reports whether Step has more to do now.
 func (e *Engine) Busy() bool {
-	return e.scheduler.hasWork() || e.purger.hasWork() || e.dismantler.hasWork() ||
+	return e.scheduler.hasWork() || e.jobs.hasWork() || e.purger.hasWork() || e.dismantler.hasWork() ||
 		e.journal.canApply() || e.notifier.canRelease() || e.routes.unannounced
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
@@ -114,7 +115,7 @@ func loadForFixture(t *testing.T, disk *simdisk.Disk) (*rig, map[byte]bool) {
 	var err error
 	r.store, err = store.Open(store.Options{FS: disk, Directory: "data", Member: true, SegmentSize: 32 << 10})
 	r.must(err)
-	r.Engine = engine.New(engine.Options{Store: r.store, Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30, Settings: r.settings()})
+	r.Engine = engine.New(engine.Options{Store: r.store, Logger: slog.New(slog.DiscardHandler), Memory: budget.New(1 << 30), Settings: r.settings()})
 	machine := counter{r.Engine, map[byte]bool{}}
 	r.must(r.store.Load(machine))
 	return r, machine.kinds

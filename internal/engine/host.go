@@ -15,6 +15,7 @@ type hosts struct {
 	store     *store.Store
 	logger    *slog.Logger
 	memory    *memoryBudget
+	meter     *meter
 	journal   *journal
 	notifier  *notifier
 	scheduler *scheduler
@@ -69,6 +70,9 @@ func (h *host) isLane() bool { return h.backlog.Kind == broker.Outbox }
 
 // Wake has the next Step dispatch the queue.
 func (h *host) Wake() { h.backlog.wake() }
+
+// Spend counts the queue's work towards the turn.
+func (h *host) Spend(units int) { h.meter.spend(units) }
 
 // ChargeRemarks keeps the broker's total of remarks.
 func (h *host) ChargeRemarks(bytes int64) { h.memory.remarks += bytes }

@@ -21,7 +21,7 @@ func TestBlockedSendsAreBoundedAndCostOtherQueuesNothing(t *testing.T) {
 	rules := policy.Default()
 	rules.MaxMessages = 2
 	r := newRig(t, 1, rules)
-	r.Memory = 400_000
+	r.Memory.Capacity = 400_000
 	producer := r.producer(r.connect("pusher"), "full")
 	for number := 1; number <= 100; number++ {
 		r.Send(producer, r.numbered(number, "", 10_000))
@@ -55,7 +55,7 @@ func TestACommitWaitsForItsBlockedSends(t *testing.T) {
 
 func TestAtTheMemoryLimitSendsAreRefusedUntilThereIsRoom(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.Memory = 8000
+	r.Memory.Capacity = 8000
 	if err := r.sendNumbers("deep", 1, 1000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
 		t.Fatalf("the sender was told %v", err)
 	}

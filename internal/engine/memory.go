@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/broker"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
+)
 
 // About the memory, in bytes, of one of each.
 const (
@@ -10,39 +13,52 @@ const (
 	seriesBytes      = 512 // with few gaps
 )
 
-// memoryBudget divides limits.memory. Sends are refused once the indexes reach
-// the limit, so whatever consuming cannot free has a share that it stays within.
+// memoryBudget is the engine's side of the budget. Sends are refused once the stored kinds fill the
+// capacity, so whatever consuming cannot free has a part of that which it stays within.
 type memoryBudget struct {
-	limit *int64
+	*budget.Budget
 
-	// indexes counts destinations, their queues, staged sends and series, and store the table of bodies.
-	indexes, store int64
-	// Each of these has a quarter of the limit.
-	keys, bindings, blocked int64
-	// remarks has an eighth.
+	// bodyTable is what the store's table of bodies has been charged.
+	bodyTable int64
+	// Each of these has a quarter of the capacity. The bindings are counted among the indexes too.
+	keys, bindings int64
+	// remarks has an eighth, and is counted among the indexes too.
 	remarks int64
 	// keyOwners counts the destinations that remember duplicate keys.
 	keyOwners int
 }
 
-func (m *memoryBudget) quarter() int64 { return *m.limit / 4 }
+func (m *memoryBudget) quarter() int64 { return m.Capacity / 4 }
 
-func (m *memoryBudget) used() int64 { return m.indexes + m.store + min(m.keys, m.quarter()) }
+// recharge changes what something has been charged to what it takes now.
+func (m *memoryBudget) recharge(kind budget.Kind, charged *int64, now int64) {
+	m.Add(kind, now-*charged)
+	*charged = now
+}
 
-// room returns nil while the indexes may grow.
+// addKeys charges duplicate keys, up to their part.
+func (m *memoryBudget) addKeys(count int) {
+	before := min(m.keys, m.quarter())
+	m.keys += int64(count) * keyBytes
+	m.Add(budget.Keys, min(m.keys, m.quarter())-before)
+}
+
+// room returns nil while the stored kinds may grow.
 func (m *memoryBudget) room() *broker.Error {
-	if used := m.used(); used >= *m.limit {
-		return broker.Refuse(broker.LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", used>>20)
+	if m.Free() <= 0 {
+		return broker.Refuse(broker.LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", m.Stored()>>20)
 	}
 	return nil
 }
 
 func (m *memoryBudget) hasRoomForBindings() bool { return m.bindings < m.quarter() }
-func (m *memoryBudget) hasRoomForBlocked() bool  { return m.blocked < m.quarter() }
+func (m *memoryBudget) hasRoomForBlocked() bool {
+	return m.Used(budget.Blocked) < m.Share(budget.Blocked)
+}
 
 // hasRoomForRemarks has a share of its own because consumers add remarks whatever
 // the memory, and must not be able to stop every send.
-func (m *memoryBudget) hasRoomForRemarks() bool { return m.remarks < *m.limit/8 }
+func (m *memoryBudget) hasRoomForRemarks() bool { return m.remarks < m.Capacity/8 }
 
 // minKeys is the window that a destination keeps however short memory is.
 const minKeys = 64

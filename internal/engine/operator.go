@@ -93,7 +93,7 @@ type Totals struct {
 // Totals describes the whole broker.
 func (e *Engine) Totals() Totals {
 	totals := Totals{
-		Memory: e.memory.used(), MemoryLimit: e.Memory, Refusal: e.Store.Room(0),
+		Memory: e.memory.Stored(), MemoryLimit: e.memory.Capacity, Refusal: e.Store.Room(0),
 		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
 		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
 	}

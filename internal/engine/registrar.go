@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 )
 
@@ -98,7 +99,7 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 	added.durable = durable
 	added.setPolicy(r.settings.Policy(added.address()))
 
-	r.memory.indexes += destinationBytes
+	r.memory.Add(budget.Destinations, destinationBytes)
 	r.catalog.version++
 	r.catalog.byID.Put(added.ID, added)
 	if added.carriesReplies() {
@@ -202,7 +203,7 @@ func (r *registrar) applyDelete(id uint64) *destination {
 	if removed.carriesReplies() {
 		r.catalog.replyCarriers--
 	}
-	r.memory.indexes -= destinationBytes
+	r.memory.Add(budget.Destinations, -destinationBytes)
 	removed.keys.release(r.memory)
 	return removed
 }

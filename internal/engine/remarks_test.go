@@ -162,7 +162,7 @@ func TestRemarksKeepToTheirShareOfTheMemoryAndGiveItBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, 1, policy.Default())
-			r.Memory = 8 * count / 2 * 1000
+			r.Memory.Capacity = 8 * count / 2 * 1000
 			client := r.connect("c")
 			for range 2 {
 				consumer, positions := r.takeAll(client, "q", count+1, "")

@@ -7,6 +7,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
@@ -65,7 +66,7 @@ func (r *rig) load() (err error) {
 		return err
 	}
 	r.Engine = engine.New(engine.Options{
-		Store: r.store, Logger: logger, Memory: 1 << 30, MaxTransactionMessages: 1000,
+		Store: r.store, Logger: logger, Memory: budget.New(1 << 30), MaxTransactionMessages: 1000,
 		Name: r.name, Settings: r.settings(),
 	})
 	if err := r.store.Load(r.Engine); err != nil {

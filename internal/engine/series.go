@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -59,7 +60,7 @@ func (t *seriesTable) get(key seriesKey) *series {
 		found = &series{seriesKey: key}
 		t.all[key] = found
 		t.returns.origins[tagOf(key.origin)] = struct{}{}
-		t.memory.indexes += seriesBytes
+		t.memory.Add(budget.Routing, seriesBytes)
 	}
 	return found
 }

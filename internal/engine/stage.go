@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -29,14 +30,14 @@ func (s *stagedSends) add(data []byte) (body uint64, err error) {
 	before := s.byTransaction[stage.Transaction]
 	after := before.With(data)
 	s.byTransaction[stage.Transaction] = after
-	s.memory.indexes += int64(len(after) - len(before))
+	s.memory.Add(budget.Staged, int64(len(after)-len(before)))
 	return body, nil
 }
 
 func (s *stagedSends) take(transaction uint64) record.StagedSends {
 	sends := s.byTransaction[transaction]
 	delete(s.byTransaction, transaction)
-	s.memory.indexes -= int64(len(sends))
+	s.memory.Add(budget.Staged, -int64(len(sends)))
 	return sends
 }
 

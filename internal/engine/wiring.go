@@ -10,6 +10,8 @@ type Engine struct {
 	clock     *clock
 	ids       *idSource
 	memory    *memoryBudget
+	meter     *meter
+	jobs      *jobs
 	counters  *brokerCounters
 	journal   *journal
 	notifier  *notifier
@@ -55,7 +57,9 @@ func New(options Options) *Engine {
 	settings, logger, bodies := &e.Settings, e.Logger, e.Store
 
 	clock, ids, counters := new(clock), new(idSource), new(brokerCounters)
-	memory := &memoryBudget{limit: &e.Memory}
+	memory := &memoryBudget{Budget: e.Memory}
+	meter := new(meter)
+	jobs := &jobs{meter: meter}
 	journal := &journal{store: bodies}
 	notifier := &notifier{journal: journal}
 	scheduler := new(scheduler)
@@ -72,7 +76,7 @@ func New(options Options) *Engine {
 	registrar := &registrar{settings: settings, ids: ids, memory: memory, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
 	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
-	hosts := &hosts{store: bodies, logger: logger, memory: memory, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
+	hosts := &hosts{store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
@@ -118,6 +122,7 @@ func New(options Options) *Engine {
 	blocked.commit = transactions.commit
 
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
+	e.meter, e.jobs = meter, jobs
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
 	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions
 	e.temporaries, e.deleter, e.dismantler = temporaries, deleter, dismantler

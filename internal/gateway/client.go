@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/core"
 )
 
@@ -24,6 +25,7 @@ type Client struct {
 	carrier Carrier
 	conn    Conn
 	mailbox *core.Mailbox
+	account *budget.Account
 	// workers finish and delete the files of large messages.
 	workers  sync.WaitGroup
 	finished chan struct{}
@@ -44,7 +46,7 @@ type Client struct {
 func newClient(g *Gateway, peer Peer, carrier Carrier) *Client {
 	c := &Client{
 		gateway: g, options: &g.options, id: g.lastID.Add(1), peer: peer, carrier: carrier,
-		mailbox: core.NewMailbox(), finished: make(chan struct{}), links: newLinks(),
+		mailbox: core.NewMailbox(), account: g.options.Core.Memory().Open(), finished: make(chan struct{}), links: newLinks(),
 	}
 	c.login.context, c.login.cancel = context.WithCancel(context.Background())
 	c.commands.client = core.ClientID(c.id)

@@ -124,7 +124,7 @@ func (c *Client) connect(options ConnectOptions, then func()) {
 			then()
 		}
 	})
-	c.commands.batch().Connect(core.ClientOptions{Name: options.Name, Sole: options.Sole, User: c.login.user, Mailbox: c.mailbox}, token)
+	c.commands.batch().Connect(core.ClientOptions{Name: options.Name, Sole: options.Sole, User: c.login.user, Mailbox: c.mailbox, Account: c.account}, token)
 }
 
 // checkLogin returns any reason to refuse the client. One that has not logged in is anonymous, which a

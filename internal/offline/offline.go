@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/store"
@@ -107,7 +108,7 @@ func isWithin(path, directory string) bool {
 // survey leaves the examination's engine with only what is sound.
 func survey(examination *store.Examination) (*Report, error) {
 	state := newSurvivor(examination.Store, engine.New(engine.Options{
-		Store: examination.Store, Logger: slog.New(slog.DiscardHandler), Memory: math.MaxInt64,
+		Store: examination.Store, Logger: slog.New(slog.DiscardHandler), Memory: budget.New(math.MaxInt64),
 		Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }},
 	}))
 	if err := examination.Replay(state); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/offline"
 	"github.com/towline-mq/towline/internal/policy"
@@ -61,7 +62,7 @@ func tryStart(t *testing.T, disk *simdisk.Disk, directory string) (b *testBroker
 		return nil, err
 	}
 	b.engine = engine.New(engine.Options{
-		Store: b.store, Logger: slog.New(slog.DiscardHandler), Memory: 1 << 30, MaxTransactionMessages: 1000,
+		Store: b.store, Logger: slog.New(slog.DiscardHandler), Memory: budget.New(1 << 30), MaxTransactionMessages: 1000,
 		Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }},
 	})
 	if err := b.store.Load(b.engine); err != nil {

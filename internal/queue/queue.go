@@ -47,6 +47,8 @@ type Host interface {
 	Unmark(position uint64)
 	// Obstacle says what keeps a consumer's deliveries from being written.
 	Obstacle(consumer *Consumer) Obstacle
+	// Spend reports units of work: entries touched and selectors evaluated.
+	Spend(units int)
 	// Wake asks for a call of Dispatch.
 	Wake()
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/replica"
@@ -99,7 +100,7 @@ func (n *node) load() (loaded *engine.Engine, err error) {
 		return nil, err
 	}
 	loaded = engine.New(engine.Options{
-		Store: n.store, Logger: slog.New(slog.DiscardHandler), Name: n.name, Memory: 1 << 30, MaxTransactionMessages: 1000, Replicated: n.member,
+		Store: n.store, Logger: slog.New(slog.DiscardHandler), Name: n.name, Memory: budget.New(1 << 30), MaxTransactionMessages: 1000, Replicated: n.member,
 		Settings: engine.Settings{Routing: n.routing, TakesLetters: func(name string) bool { return name == deadLetters }, Policy: func(name string) policy.Policy {
 			if name == deadLetters || name == aside {
 				return policy.Default()

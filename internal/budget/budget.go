@@ -1,0 +1,90 @@
+// Package budget divides limits.memory among all that clients can grow. It only counts and answers:
+// whoever owns a piece of state charges it, asks before growing it, and slows or refuses its client.
+//
+// An eighth of the limit, up to 32 MiB, caches bodies, and as much again holds non-persistent ones. An
+// eighth is reserved for the held kinds, so that consumers go on when the broker is full. The rest is
+// the capacity, which the stored kinds may fill. While they do not, the held kinds may borrow some of it.
+//
+// Any goroutine may use a Budget or an Account.
+package budget
+
+import "sync/atomic"
+
+const (
+	maxBodies = 32 << 20
+	// Allowance is what any holder may have of a held kind, so that no client is stopped by others.
+	Allowance = 8 << 10
+	// The last quarter of a share is kept for holders that have less than this part of it.
+	modestDivisor = 256
+)
+
+// Budget is one broker's memory, in bytes.
+type Budget struct {
+	// These do not change once the budget is in use.
+	Limit int64
+	// Bodies is the size of the cache, and also that of the non-persistent bodies.
+	Bodies int64
+	// Capacity bounds the stored kinds, with what the held kinds have borrowed.
+	Capacity int64
+	// Reserve is what each held kind has without borrowing.
+	Reserve int64
+
+	used [Kinds]atomic.Int64
+}
+
+// New divides a limit.
+func New(limit int64) *Budget {
+	bodies := min(limit/8, maxBodies)
+	reserves := limit / 8
+	return &Budget{Limit: limit, Bodies: bodies, Capacity: limit - reserves - 2*bodies, Reserve: reserves / int64(Kinds-firstHeld)}
+}
+
+// Add charges a change, which is negative for memory that is freed.
+func (b *Budget) Add(kind Kind, change int64) {
+	if change != 0 {
+		b.used[kind].Add(change)
+	}
+}
+
+// Used returns what one kind takes.
+func (b *Budget) Used(kind Kind) int64 { return b.used[kind].Load() }
+
+// Stored returns what the stored kinds take.
+func (b *Budget) Stored() (total int64) {
+	for kind := range firstHeld {
+		total += b.Used(kind)
+	}
+	return total
+}
+
+// Borrowed returns what the held kinds take beyond their reserves.
+func (b *Budget) Borrowed() (total int64) {
+	for kind := firstHeld; kind < Kinds; kind++ {
+		total += b.loan(kind)
+	}
+	return total
+}
+
+func (b *Budget) loan(kind Kind) int64 { return max(b.Used(kind)-b.Reserve, 0) }
+
+// Free returns how much the stored kinds may grow. It is 0 or less once they must not.
+func (b *Budget) Free() int64 { return b.Capacity - b.Stored() - b.Borrowed() }
+
+// Share returns how much a held kind may take now, over all its holders.
+func (b *Budget) Share(kind Kind) int64 {
+	unused := b.Capacity - b.Stored()
+	notLent := unused - b.Borrowed() + b.loan(kind)
+	return b.Reserve + max(min(unused/loanDivisors[kind], notLent), 0)
+}
+
+// Room returns how much more of a held kind may go to a holder that has so much of it. A holder is
+// whatever can be slowed alone: a consumer, a producer or a client.
+//
+// Anyone may take from the first three quarters of the share. The rest is for those that hold little, so
+// the holders that filled it are the ones that wait. Beyond the share, each still has the Allowance.
+func (b *Budget) Room(kind Kind, held int64) int64 {
+	share, used := b.Share(kind), b.Used(kind)
+	open := share - share/4 - used
+	modest := min(share/modestDivisor-held, share-used)
+	return max(open, modest, Allowance-held, 0)
+}
