@@ -65,7 +65,7 @@ linters:
         bottom:
           list-mode: lax
           files:
-            - "**/internal/budget/**"
+            - "**/internal/budget/*.go"
             - "**/internal/ordered/**"
             - "**/internal/policy/**"
             - "**/internal/amqp/**"

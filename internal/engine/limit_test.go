@@ -22,6 +22,7 @@ func TestBlockedSendsAreBoundedAndCostOtherQueuesNothing(t *testing.T) {
 	rules.MaxMessages = 2
 	r := newRig(t, 1, rules)
 	r.Memory.Capacity = 400_000
+	r.Memory.Reserve = 0
 	producer := r.producer(r.connect("pusher"), "full")
 	for number := 1; number <= 100; number++ {
 		r.Send(producer, r.numbered(number, "", 10_000))
