@@ -11,6 +11,7 @@ import (
 
 // matcher finds the backlogs that a message enters.
 type matcher struct {
+	meter       *meter
 	subscribers *subscriberIndex
 	routes      *routeTable
 	planner     *planner
@@ -46,7 +47,7 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 		if set.filtered > 0 && !decoded {
 			decoded = m.view.Reset(wire) == nil
 		}
-		set.index.Match(&m.view, visit)
+		m.meter.spend(set.index.Match(&m.view, visit))
 	}
 	return matched
 }

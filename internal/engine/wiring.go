@@ -83,7 +83,7 @@ func New(options Options) *Engine {
 	blocked := &blockedSends{memory: memory, responder: responder}
 	publisher := &publisher{
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked,
-		matcher:   matcher{subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
+		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
 		admission: admission{store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{

@@ -67,14 +67,22 @@ func (v Value) absence() outcome {
 	return outcome{Unknown, reason(v.bits)}
 }
 
+// evaluation is one filter's run on one message.
+type evaluation struct {
+	dialect
+	source Source
+	spent  cost
+}
+
 // test evaluates a node as a condition, from left to right and no further than needed.
-func (d dialect) test(n *node, source Source) outcome {
+func (e *evaluation) test(n *node) outcome {
+	e.spent += nodeCost
 	switch n.operator {
 	case and, or:
 		decisive := decided(n.operator == or)
 		result := decisive.negated()
 		for _, operand := range n.operands {
-			next := d.test(operand, source)
+			next := e.test(operand)
 			if next.truth == decisive.truth || next.truth == Invalid {
 				return next
 			}
@@ -84,24 +92,26 @@ func (d dialect) test(n *node, source Source) outcome {
 		}
 		return result
 	case not:
-		return d.test(n.operands[0], source).negated()
+		return e.test(n.operands[0]).negated()
 	case equal, notEqual, less, lessOrEqual, greater, greaterOrEqual:
 		left, right := n.operands[0], n.operands[1]
-		return d.compare(n.operator, d.value(left, source), d.value(right, source), againstInteger(left, right))
+		return e.compare(n.operator, e.value(left), e.value(right), againstInteger(left, right))
 	case between:
-		return d.between(n, source)
+		return e.between(n)
 	case in:
-		return d.in(n.list, d.value(n.operands[0], source), n.negated)
+		return e.in(n.list, e.value(n.operands[0]), n.negated)
 	case like:
-		return d.like(n.pattern, d.value(n.operands[0], source), n.negated)
+		value := e.value(n.operands[0])
+		e.spent += n.pattern.costOn(len(value.text))
+		return e.like(n.pattern, value, n.negated)
 	case isNull:
-		value := d.value(n.operands[0], source)
+		value := e.value(n.operands[0])
 		if value.kind == kindFailed {
 			return value.absence()
 		}
 		return decided(value.IsNull() != n.negated)
 	default:
-		switch value := d.value(n, source); {
+		switch value := e.value(n); {
 		case value.kind == kindBoolean:
 			return decided(value.boolean())
 		case value.absent():
@@ -112,24 +122,28 @@ func (d dialect) test(n *node, source Source) outcome {
 	}
 }
 
-func (d dialect) value(n *node, source Source) Value {
+func (e *evaluation) value(n *node) Value {
+	e.spent += nodeCost
 	switch n.operator {
 	case literal:
+		e.spent += e.readCost(n.value)
 		return n.value
 	case identifier:
-		return source.Lookup(n.name)
+		value := e.source.Lookup(n.name)
+		e.spent += lookupCost + e.readCost(value)
+		return value
 	case plus:
-		return d.number(d.value(n.operands[0], source))
+		return e.number(e.value(n.operands[0]))
 	case minus:
-		return d.calculate(multiply, Integer(-1), d.value(n.operands[0], source))
+		return e.calculate(multiply, Integer(-1), e.value(n.operands[0]))
 	case chain:
-		result := d.value(n.operands[0], source)
+		result := e.value(n.operands[0])
 		for _, operand := range n.operands[1:] {
-			result = d.calculate(operand.joiner, result, d.value(operand, source))
+			result = e.calculate(operand.joiner, result, e.value(operand))
 		}
 		return result
 	default:
-		switch result := d.test(n, source); result.truth {
+		switch result := e.test(n); result.truth {
 		case Unknown:
 			return Value{kind: kindNull, bits: uint64(result.reason)}
 		case Invalid:
@@ -141,19 +155,19 @@ func (d dialect) value(n *node, source Source) Value {
 }
 
 // between is two comparisons: value >= low AND value <= high, or when negated value < low OR value > high.
-func (d dialect) between(n *node, source Source) outcome {
+func (e *evaluation) between(n *node) outcome {
 	subject, low, high := n.operands[0], n.operands[1], n.operands[2]
 	lowTest, highTest := greaterOrEqual, lessOrEqual
 	if n.negated {
 		lowTest, highTest = less, greater
 	}
 	decisive := decided(n.negated).truth
-	value := d.value(subject, source)
-	first := d.compare(lowTest, value, d.value(low, source), againstInteger(subject, low))
+	value := e.value(subject)
+	first := e.compare(lowTest, value, e.value(low), againstInteger(subject, low))
 	if first.truth == decisive || first.truth == Invalid {
 		return first
 	}
-	second := d.compare(highTest, value, d.value(high, source), againstInteger(subject, high))
+	second := e.compare(highTest, value, e.value(high), againstInteger(subject, high))
 	if first.truth == Unknown && second.truth != decisive && second.truth != Invalid {
 		return first
 	}

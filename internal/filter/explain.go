@@ -20,7 +20,8 @@ func (f *Filter) Explain(source Source) []Step {
 }
 
 func (f *Filter) appendSteps(steps []Step, n *node, source Source, step Step) []Step {
-	result := f.dialect.test(n, source)
+	run := evaluation{dialect: f.dialect, source: source}
+	result := run.test(n)
 	step.Truth = result.truth
 	keyword, encloses := map[operator]string{and: "AND", or: "OR", not: "NOT"}[n.operator]
 	if !encloses {

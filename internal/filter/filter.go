@@ -134,17 +134,25 @@ func compile(body string, chosen dialect) (*Filter, *Error) {
 
 // Evaluate applies the filter to a message. It allocates nothing and is safe for concurrent use.
 func (f *Filter) Evaluate(source Source) Result {
+	result, _ := f.Weigh(source)
+	return result
+}
+
+// Weigh is Evaluate, and also returns the work done, in units of about a quarter of a microsecond.
+func (f *Filter) Weigh(source Source) (result Result, units int) {
 	if f == nil {
-		return Match
+		return Match, 1
 	}
-	switch f.dialect.test(f.root, source).truth {
+	run := evaluation{dialect: f.dialect, source: source}
+	switch run.test(f.root).truth {
 	case True:
-		return Match
+		result = Match
 	case Invalid:
-		return Failed
+		result = Failed
 	default:
-		return NoMatch
+		result = NoMatch
 	}
+	return result, run.spent.units()
 }
 
 // String returns the filter's text with its dialect prefix, which compiles to the same filter

@@ -95,34 +95,41 @@ func (x *Index[T]) Remove(item T) {
 
 // Match calls visit once for each item whose filter gives Match or Failed, and allocates nothing.
 // The order depends only on the message and the calls made so far. visit must not use the index.
-func (x *Index[T]) Match(source Source, visit func(item T, result Result)) {
+// It returns the work done, in the units of Weigh.
+func (x *Index[T]) Match(source Source, visit func(item T, result Result)) (units int) {
 	x.round++
-	x.evaluate(&x.uncovered, source, visit)
+	lookups := -passedCost(source)
+	units = x.evaluate(&x.uncovered, source, visit)
 	for _, c := range x.columns {
 		value := source.Lookup(&c.name)
+		lookups += 2*lookupCost + dialectConvert.readCost(value)
 		if value.IsNull() {
 			continue
 		}
 		var found [maxBucketsFound]*bucket[T]
 		for _, b := range c.appendBuckets(found[:0], value) {
-			x.evaluate(b, source, visit)
+			units += x.evaluate(b, source, visit)
 		}
 	}
+	return units + (lookups + passedCost(source)).units()
 }
 
-func (x *Index[T]) evaluate(b *bucket[T], source Source, visit func(T, Result)) {
+func (x *Index[T]) evaluate(b *bucket[T], source Source, visit func(T, Result)) (units int) {
 	if b == nil {
-		return
+		return 0
 	}
 	for _, p := range b.postings {
 		if p.entry.round == x.round {
 			continue
 		}
 		p.entry.round = x.round
-		if result := p.entry.filter.Evaluate(source); result != NoMatch {
+		result, spent := p.entry.filter.Weigh(source)
+		units += spent
+		if result != NoMatch {
 			visit(p.entry.item, result)
 		}
 	}
+	return units
 }
 
 // crowding returns how many filters are filed under a value.

@@ -3,6 +3,7 @@ package message
 import (
 	"bytes"
 	"cmp"
+	"math/bits"
 	"slices"
 	"sort"
 
@@ -118,6 +119,12 @@ func (v *View) property(name string) amqp.Item {
 		pairs.Skip()
 	}
 	return amqp.Item{Kind: amqp.KindNull}
+}
+
+// Passed implements filter.Searched.
+func (v *View) Passed() int {
+	// Sorting compares each key about as often as its count has bits.
+	return v.scanned + len(v.sortedKeys)*bits.Len(uint(len(v.sortedKeys)))
 }
 
 func (v *View) sortedProperty(name string) amqp.Item {

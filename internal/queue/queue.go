@@ -180,7 +180,7 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 	}
 	if q.evaluated == position && len(q.indexed) > 0 {
 		q.visiting = position
-		q.index.Match(source, q.visitMatch)
+		q.host.Spend(q.index.Match(source, q.visitMatch))
 	}
 	if added.state == blocked {
 		q.consider(position)
