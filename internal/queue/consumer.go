@@ -120,6 +120,7 @@ func (q *Queue) Detach(consumer *Consumer) {
 	q.Allow(consumer, Grant{})
 	consumer.detached, q.lead.wanted = true, 0
 	q.consumers, q.browsers = without(q.consumers, consumer), without(q.browsers, consumer)
+	q.wakeBrowsers()
 	q.unpause(consumer)
 	q.disown(consumer)
 	q.releaseView(consumer.view)
@@ -128,7 +129,9 @@ func (q *Queue) Detach(consumer *Consumer) {
 
 // Allow replaces a consumer's grant.
 func (q *Queue) Allow(consumer *Consumer, grant Grant) {
-	if !consumer.Browse {
+	if consumer.Browse {
+		q.wakeBrowsers()
+	} else {
 		q.credit += credit(grant.Messages, consumer.delivered) - credit(consumer.grant.Messages, consumer.delivered)
 	}
 	if grant.Drain && !consumer.grant.Drain {

@@ -24,37 +24,53 @@ type Delivery struct {
 	Remarks *Remarks
 }
 
-// Dispatch does what is due and delivers what it can, in at most about budget
-// steps, and reports whether work remains.
-func (q *Queue) Dispatch(now int64, budget int) (more bool) {
-	more = q.runTimers(now, budget)
+// Dispatch does what is due and delivers what it can, in about limit units of
+// work, and reports whether work remains. It spends them through the Host.
+func (q *Queue) Dispatch(now int64, limit int) (more bool) {
+	q.workLeft = limit
+	q.spend(1)
+	q.nextPhase(limit)
+	more = q.runTimers(now)
 	if q.repin {
+		q.nextPhase(limit)
 		q.reofferPinned()
 	}
-	for remaining := budget; q.gatherRound(); {
-		if remaining <= 0 {
+	q.nextPhase(limit)
+	undelivered := q.deliver(now)
+	q.nextPhase(limit)
+	more = q.serveBrowsers(now) || more || q.repin
+	if undelivered {
+		return true
+	}
+	// Nothing is dropped while a consumer could take it.
+	q.nextPhase(limit)
+	more = q.dropOverflow() || more
+	q.nextPhase(limit)
+	more = more || q.finishDrains()
+	q.nextPhase(limit)
+	return q.markAhead() || more
+}
+
+// deliver serves the consumers in rounds. A round that the limit cuts short goes on at the next call.
+func (q *Queue) deliver(now int64) (more bool) {
+	for q.servedInRound < len(q.round) || q.gatherRound() {
+		if !q.mayWork() {
 			return true
 		}
-		for _, consumer := range q.round {
-			q.serve(consumer, now)
-		}
-		remaining -= len(q.round)
+		consumer := q.round[q.servedInRound]
+		q.round[q.servedInRound] = nil
+		q.servedInRound++
+		q.spend(deliveryWork)
+		q.serve(consumer, now)
 	}
-	q.markAhead(2 * budget)
-	more = q.dropOverflow(budget) || more || q.repin
-	for _, browser := range q.browsers {
-		more = q.browse(browser, now, budget) || more
-	}
-	if !more {
-		q.finishDrains()
-	}
-	return more
+	return false
 }
 
 // gatherRound chooses who is served next: for each view with messages the
 // consumer whose turn it is, and each consumer with offers of its own.
 func (q *Queue) gatherRound() bool {
-	q.round = q.round[:0]
+	q.round, q.servedInRound = q.round[:0], 0
+	q.glance(len(q.awakeViews) + len(q.awakeConsumers))
 	views := q.awakeViews[:0]
 	for _, each := range q.awakeViews {
 		each.awake = each.front != nil && !each.ready.empty()
@@ -195,47 +211,24 @@ func (q *Queue) deliveryOf(position uint64, each entry, extra detail) Delivery {
 
 // finishDrains is called when nothing can be delivered. A drain still waits if
 // that is only because of the window, or of messages not yet evaluated.
-func (q *Queue) finishDrains() {
-	for index := 0; index < len(q.draining); {
-		consumer := q.draining[index]
+func (q *Queue) finishDrains() (more bool) {
+	q.glance(len(q.draining))
+	waiting := q.draining[:0]
+	for _, consumer := range q.draining {
 		wantsMore := consumer.delivered < consumer.grant.Messages
-		if wantsMore && (consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo) {
-			index++
-			continue
-		}
-		q.Allow(consumer, Grant{Messages: consumer.delivered, Window: consumer.grant.Window})
-		q.host.Drained(consumer)
-	}
-}
-
-// browse shows a browser the waiting messages by priority and position. It
-// leaves out those that are in flight, delayed or expired.
-func (q *Queue) browse(browser *Consumer, now int64, budget int) (more bool) {
-	seen := q.seenBy(browser.view)
-	for priority := priorityCount - 1; priority >= 0 && browser.hasRoom(); priority-- {
-		if q.priorities[priority] == 0 {
-			continue
-		}
-		cursor := &browser.cursors[priority]
-		for position, each := range q.entries.From(*cursor) {
-			if position > seen || !browser.hasRoom() {
-				break
-			}
-			budget--
-			if budget < 0 {
-				return true
-			}
-			*cursor = position + 1
-			if int(each.priority()) != priority || !each.state.waiting() || each.state == delayed || !q.selects(browser.view, position) {
-				continue
-			}
-			if extra := q.detailOf(position, each); extra.expires == 0 || extra.expires > now {
-				delivery := q.deliveryOf(position, each, extra)
-				browser.delivered++
-				browser.cost += Cost(delivery.Size)
-				q.host.Deliver(browser, delivery)
-			}
+		switch {
+		case wantsMore && (consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo):
+			waiting = append(waiting, consumer)
+		case !q.mayWork():
+			waiting, more = append(waiting, consumer), true
+		default:
+			q.spend(deliveryWork)
+			consumer.grant.Drain = false
+			q.Allow(consumer, Grant{Messages: consumer.delivered, Window: consumer.grant.Window})
+			q.host.Drained(consumer)
 		}
 	}
-	return false
+	clear(q.draining[len(waiting):])
+	q.draining = waiting
+	return more
 }

@@ -14,6 +14,8 @@ const (
 type lead struct {
 	wanted, count int64
 	to            uint64
+	// filling is set while a top-up takes several slices.
+	filling bool
 }
 
 // noteDelivery keeps the lead's account.
@@ -27,18 +29,24 @@ func (l *lead) noteDelivery(consumer *Consumer, position uint64) {
 }
 
 // markAhead tops the lead up once it is half used.
-func (q *Queue) markAhead(budget int) {
+func (q *Queue) markAhead() (more bool) {
 	if q.waiting() == 0 {
 		q.lead.count, q.lead.to = 0, q.last
 	}
-	if q.lead.count > q.lead.wanted/2 || q.lead.wanted == 0 {
-		return
+	due := q.lead.filling || q.lead.count <= q.lead.wanted/2
+	q.lead.filling = false
+	if !due || q.lead.wanted == 0 {
+		return false
 	}
 	for position, each := range q.entries.From(q.lead.to + 1) {
-		budget--
-		if budget < 0 || q.lead.count == q.lead.wanted {
-			return
+		if q.lead.count >= q.lead.wanted {
+			break
 		}
+		if !q.mayWork() {
+			q.lead.filling = true
+			break
+		}
+		q.spend(1)
 		q.lead.to = position
 		if each.state == ready || each.state == blocked {
 			q.lead.count++
@@ -47,6 +55,7 @@ func (q *Queue) markAhead(budget int) {
 			}
 		}
 	}
+	return q.lead.filling
 }
 
 // SpareCredit returns how many more messages would probably go out soon.

@@ -66,6 +66,8 @@ type Queue struct {
 	host   Host
 	policy policy.Policy
 	paused bool
+	// workLeft is what the slice under way may still spend.
+	workLeft int
 
 	entries ordered.Table[entry]
 	details ordered.Table[detail]
@@ -114,6 +116,8 @@ type Queue struct {
 	awakeViews     []*view
 	awakeConsumers []*Consumer
 	round          []*Consumer
+	servedInRound  int
+	browsing       browsing
 	turn           uint64
 	credit         int64
 	// Under an exclusive policy, the consumer that has the queue.
@@ -263,6 +267,7 @@ func (q *Queue) Dismantle(limit int, release func(position uint64)) (more bool) 
 
 // expel starts the removal of a waiting message.
 func (q *Queue) expel(position uint64, reason Reason) {
+	q.spend(expelWork)
 	q.host.Expel(position, reason, q.Claim(position), true)
 }
 
@@ -307,12 +312,12 @@ func (q *Queue) relistAll() {
 }
 
 // dropOverflow enforces a drop-oldest limit on the waiting messages.
-func (q *Queue) dropOverflow(budget int) (more bool) {
+func (q *Queue) dropOverflow() (more bool) {
 	for q.policy.OnFull == policy.DropOldest && (q.policy.Exceeded(q.waiting(), q.waitingBytes) || (q.Ceiling > 0 && q.waitingBytes > q.Ceiling && q.waiting() > 1)) {
-		budget--
-		if budget < 0 {
+		if !q.mayWork() {
 			return true
 		}
+		q.spend(1)
 		position, oldest, _ := q.entries.Seek(q.dropFrom)
 		q.dropFrom = position + 1
 		if oldest.state.waiting() {

@@ -147,7 +147,7 @@ func (q *Queue) accepts(consumer *Consumer, position uint64, extra detail) bool 
 // reofferPinned gives a consumer that has got credit its chance at the first of
 // the barred messages that wait for one without.
 func (q *Queue) reofferPinned() {
-	const limit = 256
+	limit := min(q.workLeft, 256)
 	var positions []uint64
 	for position := range q.pinned.All() {
 		if len(positions) == limit {
@@ -155,6 +155,7 @@ func (q *Queue) reofferPinned() {
 		}
 		positions = append(positions, position)
 	}
+	q.spend(len(positions))
 	q.reoffer(positions...)
 	q.repin = len(positions) == limit && slices.ContainsFunc(positions, func(position uint64) bool {
 		extra, _ := q.details.Get(position)
@@ -165,6 +166,7 @@ func (q *Queue) reofferPinned() {
 // unbarredConsumer chooses who is offered a message that the views cannot
 // hold, since some of their consumers must not get it.
 func (q *Queue) unbarredConsumer(position uint64, extra detail) (chosen *Consumer) {
+	q.glance(len(q.consumers))
 	for _, consumer := range q.consumers {
 		if q.policy.Exclusive && consumer != q.active || !q.accepts(consumer, position, extra) {
 			continue

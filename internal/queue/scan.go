@@ -116,6 +116,7 @@ func (q *Queue) FinishScan(scan *Scan) {
 		}
 	}
 	q.promote()
+	q.wakeBrowsers()
 	q.reofferScanned(scan.Messages)
 }
 

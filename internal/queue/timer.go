@@ -34,11 +34,12 @@ func (q *Queue) NextTimer() int64 {
 // Tidy frees what removed messages have left behind. Dispatch does it too.
 func (q *Queue) Tidy() {
 	if len(q.delays) > 2*int(q.counts[delayed])+1024 {
+		q.spend(len(q.delays))
 		q.delays.sweep(q.staleDelay)
 	}
 }
 
-func (q *Queue) runTimers(now int64, budget int) (more bool) {
+func (q *Queue) runTimers(now int64) (more bool) {
 	q.Tidy()
 	if q.NextTimer() > now {
 		return false
@@ -49,7 +50,8 @@ func (q *Queue) runTimers(now int64, budget int) (more bool) {
 	if q.watchAt != 0 && q.watchAt <= now {
 		q.checkConsumers(now)
 	}
-	for ; budget > 0 && len(q.delays) > 0 && q.delays[0].time <= now; budget-- {
+	for q.mayWork() && len(q.delays) > 0 && q.delays[0].time <= now {
+		q.spend(2)
 		due := q.delays[0]
 		q.delays.pop()
 		if !q.staleDelay(due) {
@@ -57,11 +59,12 @@ func (q *Queue) runTimers(now int64, budget int) (more bool) {
 			q.consider(due.position)
 		}
 	}
-	for ; budget > 0; budget-- {
+	for q.mayWork() {
 		tick, positions, found := q.expiries.Seek(0)
 		if !found || tick > uint64(now/expiryTickMillis) {
 			break
 		}
+		q.spend(1)
 		position, _ := positions.First()
 		each, _ := q.entries.Get(position)
 		q.forgetExpiry(position, q.detailOf(position, each).expires)
@@ -70,7 +73,7 @@ func (q *Queue) runTimers(now int64, budget int) (more bool) {
 			q.expel(position, Expired)
 		}
 	}
-	return budget == 0
+	return !q.mayWork()
 }
 
 func (q *Queue) staleDelay(due timed) bool {
@@ -113,6 +116,7 @@ func (q *Queue) watch(at int64) {
 // checkConsumers enforces the hold limit and the patience of isolation.
 func (q *Queue) checkConsumers(now int64) {
 	q.watchAt = 0
+	q.glance(len(q.consumers))
 	for _, consumer := range q.consumers {
 		if consumer.pausedUntil > now {
 			q.watch(consumer.pausedUntil)
