@@ -16,6 +16,7 @@ import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/cluster"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/headroom"
 	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/transport"
 )
@@ -79,6 +80,7 @@ func Start(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	headroom.NoteLimit(settings.Limits.Memory)
 	logger := cmp.Or(options.Logger, slog.Default())
 	b := &Broker{admin: admin.New(settings.Name, logger), stop: make(chan struct{}), done: make(chan struct{})}
 	b.options, b.logger, b.authority = options, logger, auth.NewAuthority(settings.access, logger)
