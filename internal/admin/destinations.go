@@ -38,18 +38,18 @@ func describeDestination(status *core.Status) api.Destination {
 	}
 }
 
-func (c *call) describeTopic(status *core.Status) api.Topic {
+func describeTopic(status *core.Status) api.Topic {
 	return api.Topic{
 		Destination: describeDestination(status), Published: status.Counters.Published, Unrouted: status.Counters.Unrouted,
-		InRate: c.sampler.rates(broker.Topic, status.Name).InRate,
+		InRate: describeRates(status.Rates).InRate,
 	}
 }
 
-func (c *call) describeQueue(summary *core.Summary) api.Queue {
+func describeQueue(summary *core.Summary) api.Queue {
 	counters, state := &summary.Counters, &summary.Queue
 	described := api.Queue{
 		Destination: describeDestination(&summary.Status), Filter: summary.Filter, Paused: state.Paused, DeadLetters: summary.DeadLetters,
-		Rates: c.sampler.rates(broker.Queue, summary.Name), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
+		Rates: describeRates(summary.Rates), Bytes: state.Bytes, OldestSeconds: oldestSeconds(state),
 		Consumers: state.Consumers, Groups: state.Groups, OrderingGroups: state.OrderingGroups, RunnableGroups: state.RunnableGroups,
 		Recovered: counters.Recovered, Enqueued: counters.Enqueued, Removed: describeRemoved(counters), FilterFailures: counters.FilterFailures,
 	}
@@ -80,7 +80,7 @@ func showQueue(c *call) (api.Queue, error) {
 	if err != nil {
 		return api.Queue{}, err
 	}
-	described := c.describeQueue(&detail.Summary)
+	described := describeQueue(&detail.Summary)
 	described.Contents = describeContents(&detail.Contents)
 	return described, nil
 }
@@ -90,7 +90,7 @@ func showTopic(c *call) (api.Topic, error) {
 	if err != nil {
 		return api.Topic{}, err
 	}
-	described := c.describeTopic(&detail.Status)
+	described := describeTopic(&detail.Status)
 	described.Contents = describeContents(&detail.Contents)
 	return described, nil
 }
@@ -122,7 +122,7 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 	names := pageOf(asked, all)
 	page := api.Page[api.Queue]{Items: make([]api.Queue, 0, len(names.Items)), Next: names.Next, Total: names.Total}
 	for _, summary := range c.operator.Summaries(names.Items) {
-		page.Items = append(page.Items, c.describeQueue(&summary))
+		page.Items = append(page.Items, describeQueue(&summary))
 	}
 	return page, nil
 }
@@ -146,7 +146,7 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 	}
 	var all []keyed[api.Topic]
 	for status := range c.statuses(broker.Topic, c.visibleNames(broker.Topic, asked)) {
-		all = append(all, keyed[api.Topic]{status.Name, c.describeTopic(status)})
+		all = append(all, keyed[api.Topic]{status.Name, describeTopic(status)})
 	}
 	return pageOf(asked, all), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,54 +21,57 @@ const (
 	maxHistories = 1024
 )
 
-// sampler turns the core's counters into rates and short histories.
+// sampler has the core renew its rates, and keeps short histories. Its cost follows the
+// traffic, and not the number of destinations.
 type sampler struct {
-	operator core.Operator
-	// readings is the buffer of sample, which one goroutine calls.
-	readings []core.Reading
-	// enqueued is the broker's highest total, which falls if a relay passes a message to no lane.
-	enqueued uint64
+	operator sampled
 
-	mutex     sync.Mutex
-	meters    map[meterKey]*meter
-	histories int
-	round     int64
+	// Only sample uses these.
 	sampledAt time.Time
+	// The broker's highest totals. That of In falls if a relay passes a message to no lane.
+	in, out  uint64
+	statuses []core.Status
+
+	mutex sync.Mutex
+	round int64
+	// latest is when the last round began, in epoch milliseconds.
+	latest int64
+	whole  history
+	queues map[string]*history
 }
 
-// meterKey has the kind Topic or Queue. The zero key is the whole broker.
-type meterKey struct {
-	kind broker.Kind
-	name string
+// sampled is the part of core.Operator that a sampler needs.
+type sampled interface {
+	Sample(ctx context.Context, perSecond float32, limit int) (busy []string, err error)
+	AppendStatuses(statuses []core.Status, kind broker.Kind, names []string) []core.Status
+	Traffic() core.Traffic
 }
 
-type meter struct {
-	in, out uint64
-	latest  point
-	history []point
-	// The rounds in which it last existed, and was last busy or looked at.
-	seen, wanted int64
+type history struct {
+	points []point
+	// wanted is the round in which the queue was last busy or looked at.
+	wanted int64
 }
 
 type point struct {
 	time, depth int64
-	in, out     float32
+	rates       core.Rates
 }
 
-func (p point) rates() api.Rates {
+func describeRates(rates core.Rates) api.Rates {
 	round := func(rate float32) float64 { return math.Round(float64(rate)*100) / 100 }
-	return api.Rates{InRate: round(p.in), OutRate: round(p.out)}
+	return api.Rates{InRate: round(rates.In), OutRate: round(rates.Out)}
 }
 
-func newSampler(operator core.Operator) *sampler {
-	return &sampler{operator: operator, meters: map[meterKey]*meter{{}: {}}}
+func newSampler(operator sampled) *sampler {
+	return &sampler{operator: operator, queues: map[string]*history{}}
 }
 
 func (s *sampler) run(ctx context.Context) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {
-		s.sample()
+		s.sample(ctx, time.Now())
 		select {
 		case <-ctx.Done():
 			return
@@ -76,102 +80,122 @@ func (s *sampler) run(ctx context.Context) {
 	}
 }
 
-func (s *sampler) sample() {
-	s.readings = s.operator.AppendReadings(s.readings[:0])
-	traffic := s.operator.Traffic()
-	messages := traffic.Messages()
-	s.enqueued = max(s.enqueued, messages.Enqueued)
-	whole := core.Reading{In: s.enqueued, Out: messages.Out()}
-	for _, each := range s.readings {
-		whole.Depth += each.Depth
-	}
-	s.readings = append(s.readings, whole)
-	s.record(time.Now(), s.readings)
-}
-
-// increase takes a counter that fell for one that has started again.
-func increase(before, now uint64) uint64 {
-	if now < before {
-		return now
-	}
-	return now - before
-}
-
-func (s *sampler) record(now time.Time, readings []core.Reading) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
+func (s *sampler) sample(ctx context.Context, now time.Time) {
 	var perSecond float32 // the first round only sets the baseline
-	s.round++
-	if s.round > 1 {
+	if !s.sampledAt.IsZero() {
 		perSecond = float32(1 / max(now.Sub(s.sampledAt), time.Millisecond).Seconds())
 	}
 	s.sampledAt = now
-	s.want(s.meters[meterKey{}], math.MaxInt)
-	s.meters[meterKey{}].seen = s.round
-	for _, read := range readings {
-		key := meterKey{read.Kind, read.Name}
-		each := s.meters[key]
-		if each == nil {
-			each = new(meter)
-			s.meters[key] = each
-		}
-		in, out := increase(each.in, read.In), increase(each.out, read.Out)
-		if read.Kind == broker.Queue && in+out > 0 {
-			s.want(each, maxHistories/2)
-		}
-		each.in, each.out, each.seen = read.In, read.Out, s.round
-		each.add(point{now.UnixMilli(), read.Depth, float32(in) * perSecond, float32(out) * perSecond})
-	}
-	maps.DeleteFunc(s.meters, func(_ meterKey, each *meter) bool {
-		if each.history != nil && (each.seen != s.round || s.round-each.wanted > historyLength) {
-			each.history = nil
-			s.histories--
-		}
-		return each.seen != s.round
-	})
-}
-
-// want keeps a meter's history going, or starts one if there are fewer than limit.
-func (s *sampler) want(each *meter, limit int) {
-	each.wanted = s.round
-	if each.history != nil || s.histories >= limit {
+	busy, err := s.operator.Sample(ctx, perSecond, maxHistories)
+	if err != nil {
 		return
 	}
-	s.histories++
-	each.history = make([]point, 0, historyLength)
-	if each.latest.time != 0 {
-		each.history = append(each.history, each.latest)
-	}
+	watched := s.beginRound(s.readWhole(now, perSecond), busy)
+	s.statuses = s.operator.AppendStatuses(s.statuses[:0], broker.Queue, watched)
+	s.endRound(watched, s.statuses)
 }
 
-func (m *meter) add(latest point) {
-	m.latest = latest
-	if len(m.history) == historyLength {
-		m.history = m.history[:copy(m.history, m.history[1:])]
-	}
-	if m.history != nil {
-		m.history = append(m.history, latest)
-	}
+func (s *sampler) readWhole(now time.Time, perSecond float32) point {
+	traffic := s.operator.Traffic()
+	messages := traffic.Messages()
+	in, out := max(s.in, messages.Enqueued), max(s.out, messages.Out())
+	rates := core.Rates{In: float32(in-s.in) * perSecond, Out: float32(out-s.out) * perSecond}
+	s.in, s.out = in, out
+	return point{time: now.UnixMilli(), depth: int64(messages.In() - messages.Out()), rates: rates}
 }
 
-func (s *sampler) rates(kind broker.Kind, name string) api.Rates {
+// beginRound returns the queues that have a history.
+func (s *sampler) beginRound(whole point, busy []string) (watched []string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if found := s.meters[meterKey{kind, name}]; found != nil {
-		return found.latest.rates()
+	s.round++
+	s.latest = whole.time
+	s.whole.add(whole)
+	for _, name := range busy {
+		s.want(name, maxHistories/2)
 	}
-	return api.Rates{}
+	maps.DeleteFunc(s.queues, func(_ string, each *history) bool { return s.round-each.wanted > historyLength })
+	return slices.Collect(maps.Keys(s.queues))
 }
 
-func (s *sampler) history(kind broker.Kind, name string) api.History {
+// endRound takes the statuses, in order, of those of the watched queues that still exist.
+func (s *sampler) endRound(watched []string, statuses []core.Status) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	history := api.History{IntervalSeconds: sampleInterval.Seconds(), Samples: []api.Sample{}}
-	if found := s.meters[meterKey{kind, name}]; found != nil {
-		s.want(found, maxHistories)
-		for _, each := range found.history {
-			history.Samples = append(history.Samples, api.Sample{Time: timeOf(each.time), Depth: each.depth, Rates: each.rates()})
+	for _, name := range watched {
+		if len(statuses) == 0 || statuses[0].Name != name {
+			delete(s.queues, name)
+			continue
 		}
+		s.queues[name].add(s.pointOf(&statuses[0]))
+		statuses = statuses[1:]
 	}
-	return history
+}
+
+func (s *sampler) pointOf(status *core.Status) point {
+	return point{time: s.latest, depth: status.Queue.Depth(), rates: status.Rates}
+}
+
+// want keeps a queue's history going, or starts one if there are fewer than limit. It may return nil.
+func (s *sampler) want(name string, limit int) *history {
+	found := s.queues[name]
+	if found == nil && len(s.queues) >= limit {
+		return nil
+	}
+	if found == nil {
+		found = new(history)
+		s.queues[name] = found
+	}
+	found.wanted = s.round
+	return found
+}
+
+func (h *history) add(latest point) {
+	switch count := len(h.points); {
+	case count == 0:
+		h.points = make([]point, 0, historyLength)
+	case h.points[count-1].time == latest.time:
+		// Whoever started the history during this round has added the round's point.
+		h.points = h.points[:count-1]
+	case count == historyLength:
+		h.points = slices.Delete(h.points, 0, 1)
+	}
+	h.points = append(h.points, latest)
+}
+
+func describeHistory(points []point) api.History {
+	described := api.History{IntervalSeconds: sampleInterval.Seconds(), Samples: make([]api.Sample, 0, len(points))}
+	for _, each := range points {
+		described.Samples = append(described.Samples, api.Sample{Time: timeOf(each.time), Depth: each.depth, Rates: describeRates(each.rates)})
+	}
+	return described
+}
+
+func (s *sampler) brokerRates() api.Rates {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if len(s.whole.points) == 0 {
+		return api.Rates{}
+	}
+	return describeRates(s.whole.points[len(s.whole.points)-1].rates)
+}
+
+func (s *sampler) brokerHistory() api.History {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return describeHistory(s.whole.points)
+}
+
+// queueHistory starts a history with the queue's present state, if it has none.
+func (s *sampler) queueHistory(status *core.Status) api.History {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	found := s.want(status.Name, maxHistories)
+	if found == nil {
+		return describeHistory(nil)
+	}
+	if len(found.points) == 0 && s.round > 0 {
+		found.add(s.pointOf(status))
+	}
+	return describeHistory(found.points)
 }

@@ -26,7 +26,7 @@ func showUser(c *call) (api.User, error) {
 func showStatus(c *call) (api.Status, error) {
 	totals, usage := c.totals()
 	status := api.Status{
-		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.rates(broker.AnyKind, ""),
+		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.brokerRates(),
 		Topics: len(c.operator.Names(broker.Topic)), Connections: len(c.Gateway.Connections()),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
@@ -60,11 +60,14 @@ func (c *call) addTraffic(status *api.Status, totals *core.Totals) {
 	status.SkippedCopies, status.RoutedRepeats = totals.SkippedCopies, totals.RoutedRepeats
 }
 
-func showHistory(c *call) (api.History, error) { return c.sampler.history(broker.AnyKind, ""), nil }
+func showHistory(c *call) (api.History, error) { return c.sampler.brokerHistory(), nil }
 
 func showQueueHistory(c *call) (api.History, error) {
-	_, err := c.operator.Status(broker.Queue, c.name)
-	return c.sampler.history(broker.Queue, c.name), err
+	status, err := c.operator.Status(broker.Queue, c.name)
+	if err != nil {
+		return api.History{}, err
+	}
+	return c.sampler.queueHistory(&status), nil
 }
 
 func listConnections(c *call) (api.Page[api.Connection], error) {

@@ -10,9 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
-	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/gateway"
@@ -81,48 +79,6 @@ func TestReadinessFollowsTheBrokersLife(t *testing.T) {
 	equal(t, "once detached", probe("/readyz"), `503 {"state":"stopping","disk_full":false}`)
 }
 
-func TestRatesAndHistory(t *testing.T) {
-	s, now := newSampler(core.Operator{}), time.Unix(1_700_000_000, 0)
-	work := func(in, out uint64, depth int64) core.Reading {
-		return core.Reading{Kind: broker.Queue, Name: "work", In: in, Out: out, Depth: depth}
-	}
-	next := func(readings ...core.Reading) {
-		now = now.Add(2 * time.Second)
-		s.record(now, readings)
-	}
-	next(work(100, 0, 100), core.Reading{In: 100, Out: 0, Depth: 100})
-	equal(t, "the rates of the first round", s.rates(broker.Queue, "work"), api.Rates{})
-	next(work(120, 5, 115), core.Reading{In: 120, Out: 5, Depth: 115}, core.Reading{Kind: broker.Topic, Name: "work", In: 8})
-	equal(t, "the queue's rates", s.rates(broker.Queue, "work"), api.Rates{InRate: 10, OutRate: 2.5})
-	equal(t, "the topic's rates", s.rates(broker.Topic, "work"), api.Rates{InRate: 4})
-	equal(t, "the broker's latest sample", s.history(broker.AnyKind, "").Samples[1], api.Sample{Time: now.UTC(), Depth: 115, Rates: api.Rates{InRate: 10, OutRate: 2.5}})
-	next(work(2, 0, 2))
-	equal(t, "the rates of a queue that was made anew", s.rates(broker.Queue, "work"), api.Rates{InRate: 1})
-
-	for round := range uint64(2 * historyLength) {
-		next(work(3+round, 0, 1))
-	}
-	samples := s.history(broker.Queue, "work").Samples
-	equal(t, "the history's length", len(samples), historyLength)
-	equal(t, "its end", samples[historyLength-1].Time, now.UTC())
-
-	var many []core.Reading
-	for index := range 2 * maxHistories {
-		many = append(many, core.Reading{Kind: broker.Queue, Name: fmt.Sprint(index), In: 1, Depth: 1})
-	}
-	next(many...)
-	if s.histories > maxHistories/2 {
-		t.Fatalf("busy queues have %d histories", s.histories)
-	}
-	equal(t, "samples of a queue past the cap", len(s.history(broker.Queue, fmt.Sprint(len(many)-1)).Samples), 1)
-	for range historyLength + 1 {
-		next(many...)
-	}
-	equal(t, "histories once all queues are idle", s.histories, 1)
-	next()
-	equal(t, "meters once all queues are gone", len(s.meters), 1)
-}
-
 func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 	var all []core.Status
 	for depth := range int64(maxLabelled + 2) {
@@ -171,7 +127,7 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 	}
 	b.Run("sample", func(b *testing.B) {
 		for s := newSampler(running.Operator()); b.Loop(); {
-			s.sample()
+			s.sample(b.Context(), time.Now())
 		}
 	})
 }

@@ -74,7 +74,7 @@ func TestChangingAReportedRouteChangesNoRoute(t *testing.T) {
 	r.equal("patterns", slices.Concat(route.Topics, route.Queues), []string{"news", "jobs"})
 }
 
-func TestReadingsCoverTopicsQueuesAndEmptyBacklogs(t *testing.T) {
+func TestSamplesCoverTopicsQueuesAndEmptyBacklogs(t *testing.T) {
 	r := newOperatorRig(t, engine.Routing{Targets: []engine.Target{{Name: "east", MaxBacklog: 1 << 20}}})
 	r.must(r.DeclareGroup(t.Context(), broker.Address{Kind: broker.Topic, Name: "work", Group: "all"}, nil))
 	r.send(broker.Address{Kind: broker.Topic, Name: "work"}, 2, "")
@@ -88,16 +88,22 @@ func TestReadingsCoverTopicsQueuesAndEmptyBacklogs(t *testing.T) {
 		r.must(r.Sync(t.Context()))
 	}
 
-	readings := r.AppendReadings(nil)
-	for _, want := range []Reading{
-		{Kind: broker.Topic, Name: "work", In: 2},
-		{Kind: broker.Queue, Name: "work", In: 3, Out: 1, Depth: 2},
-		{Kind: broker.Queue, Name: relay, In: 1, Out: 1},
-	} {
-		if !slices.Contains(readings, want) {
-			t.Errorf("%+v is not among %+v", want, readings)
-		}
-	}
+	busy, err := r.Sample(t.Context(), 0.5, 100)
+	r.must(err)
+	r.equal("whether the relay was busy", slices.Contains(busy, relay), true)
+	topic, err := r.Status(broker.Topic, "work")
+	r.must(err)
+	r.equal("the topic's rates", topic.Rates, Rates{In: 1})
+	r.equal("the queue's rates", r.statusOf("work").Rates, Rates{In: 1.5, Out: 0.5})
+	r.equal("the relay's rates", r.statusOf(relay).Rates, Rates{In: 0.5, Out: 0.5})
+
+	r.recreate("work")
+	r.fill("work", 2)
+	busy, err = r.Sample(t.Context(), 0.5, 100)
+	r.must(err)
+	r.equal("busy in the next round", busy, []string{"work"})
+	r.equal("the rates of a queue that was made anew", r.statusOf("work").Rates, Rates{In: 1})
+	r.equal("the rates of an idle one", r.statusOf(relay).Rates, Rates{})
 }
 
 func TestTrafficIsOfTheSameMomentAsItsParts(t *testing.T) {

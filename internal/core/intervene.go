@@ -1,9 +1,7 @@
 package core
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -33,18 +31,7 @@ func (o Operator) BeginSurvey(name string, confirmed *Plan) (status Status, surv
 // SurveyWaiting fills a survey with all that Purge would have removed when the
 // survey began, and that still waits. It reads no message.
 func (o Operator) SurveyWaiting(ctx context.Context, name string, survey *Survey) error {
-	for {
-		var more bool
-		err := o.do(func(e *engine.Engine) (refusal *broker.Error) {
-			more, refusal = e.SurveyWaiting(name, survey)
-			return refusal
-		})
-		err = cmp.Or(err, ctx.Err())
-		if err != nil || !more {
-			return err
-		}
-		runtime.Gosched()
-	}
+	return o.inSlices(ctx, sliced{hold: func(e *engine.Engine) (bool, *broker.Error) { return e.SurveyWaiting(name, survey) }})
 }
 
 // Purge removes the messages that wait in a queue now, and returns how many.
@@ -91,26 +78,25 @@ func (o Operator) Retry(selection Selection) (int, error) {
 
 // intervene acts a slice at a time, and checks the plan in each hold of the lock that acts.
 func (o Operator) intervene(selection Selection, act func(*engine.Engine, string, []queue.Message) (int, *broker.Error)) (int, error) {
-	total := 0
-	for slice := range slices.Chunk(selection.Messages, sliceSize) {
-		err := o.do(func(e *engine.Engine) (refusal *broker.Error) {
-			if selection.Plan != nil {
-				// Narrow overwrites the slice that it is given.
-				slice, refusal = e.Narrow(selection.Queue, selection.Plan, slices.Clone(slice))
-				if refusal != nil {
-					return refusal
-				}
-			}
-			count, refusal := act(e, selection.Queue, slice)
-			total += count
-			return refusal
-		})
-		o.core.WaitForRoom()
-		if err != nil {
-			return total, err
-		}
+	total, left := 0, selection.Messages
+	if len(left) == 0 {
+		return 0, nil
 	}
-	return total, nil
+	hold := func(e *engine.Engine) (more bool, refusal *broker.Error) {
+		slice := takeSlice(&left)
+		if selection.Plan != nil {
+			// Narrow overwrites the slice that it is given.
+			slice, refusal = e.Narrow(selection.Queue, selection.Plan, slices.Clone(slice))
+			if refusal != nil {
+				return false, refusal
+			}
+		}
+		count, refusal := act(e, selection.Queue, slice)
+		total += count
+		return len(left) > 0, refusal
+	}
+	err := o.inSlices(context.Background(), sliced{hold: hold, after: o.core.WaitForRoom})
+	return total, err
 }
 
 // HeldGroup names an ordering group that is held, because its head failed too often.

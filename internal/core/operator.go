@@ -2,15 +2,10 @@ package core
 
 import (
 	"context"
-	"runtime"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
-
-// sliceSize bounds the destinations or messages that an Operator handles in one hold of the lock.
-const sliceSize = 256
 
 // Operator is the core as the API and the metrics use it. Any goroutine may call it.
 //
@@ -86,16 +81,14 @@ func (c countSink) Post(events []engine.Event) []engine.Event {
 // go of the lock between slices. each must not keep the status.
 func (o Operator) visit(kind broker.Kind, names []string, each func(*engine.Engine, *Status)) {
 	var status Status
-	for slice := range slices.Chunk(names, sliceSize) {
-		o.core.do(func(e *engine.Engine) {
-			for _, name := range slice {
-				var missing *broker.Error
-				status, missing = e.Status(kind, name)
-				if missing == nil {
-					each(e, &status)
-				}
+	_ = o.inSlices(context.Background(), sliced{hold: func(e *engine.Engine) (bool, *broker.Error) {
+		for _, name := range takeSlice(&names) {
+			var missing *broker.Error
+			status, missing = e.Status(kind, name)
+			if missing == nil {
+				each(e, &status)
 			}
-		})
-		runtime.Gosched()
-	}
+		}
+		return len(names) > 0, nil
+	}})
 }

@@ -10,6 +10,7 @@ import (
 type (
 	Status         = engine.Status
 	Counters       = engine.Counters
+	Rates          = engine.Rates
 	Traffic        = engine.Traffic
 	Totals         = engine.Totals
 	ConsumerStatus = engine.ConsumerStatus

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"context"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
@@ -34,29 +36,10 @@ func (o Operator) TrafficWith(kind broker.Kind, names []string) (traffic Traffic
 	return traffic, statuses
 }
 
-// Reading is what a destination's rates are worked out from.
-type Reading struct {
-	// Kind is Topic, or Queue for anything that stores messages.
-	Kind broker.Kind
-	Name string
-	// In and Out count the messages that have entered and left in this run. A topic has only In.
-	In, Out uint64
-	Depth   int64
-}
-
-// AppendReadings appends a reading of every destination. That includes the empty
-// backlogs of routes, whose whole past would otherwise show as a burst when they
-// next have a message.
-func (o Operator) AppendReadings(readings []Reading) []Reading {
-	o.visit(broker.Topic, o.Names(broker.Topic), func(_ *engine.Engine, status *Status) {
-		readings = append(readings, Reading{Kind: broker.Topic, Name: status.Name, In: status.Counters.Published})
-	})
-	var queues []string
-	o.core.do(func(e *engine.Engine) { queues = e.AllQueueNames() })
-	o.visit(broker.Queue, queues, func(_ *engine.Engine, status *Status) {
-		readings = append(readings, Reading{
-			Kind: broker.Queue, Name: status.Name, In: status.Counters.Enqueued, Out: status.Counters.Out(), Depth: status.Queue.Depth(),
-		})
-	})
-	return readings
+// Sample renews every Status.Rates, and visits only the destinations that have had traffic lately.
+// perSecond turns a count since the last call into a rate. It returns up to limit of the queues that had any.
+func (o Operator) Sample(ctx context.Context, perSecond float32, limit int) (busy []string, err error) {
+	round := engine.Sampling{PerSecond: perSecond, BusyLimit: limit}
+	err = o.inSlices(ctx, sliced{hold: func(e *engine.Engine) (bool, *broker.Error) { return e.Sample(&round), nil }})
+	return round.Busy, err
 }

@@ -22,8 +22,8 @@ func (r *rig) checkInEqualsOut() engine.Counters {
 	}
 	traffic := r.Traffic()
 	sum := traffic.Messages()
-	if sum.In() != sum.Out()+uint64(traffic.Stored) {
-		r.Fatalf("the broker stores %d, and has counted %+v", traffic.Stored, sum)
+	if sum.In() != sum.Out()+uint64(r.StoredMessages()) {
+		r.Fatalf("the broker stores %d, and has counted %+v", r.StoredMessages(), sum)
 	}
 	return sum
 }

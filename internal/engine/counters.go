@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -65,8 +66,6 @@ type Traffic struct {
 	Relays Counters
 	// Lanes is by the name of their target.
 	Lanes map[string]*Counters
-	// Stored is the messages that all of them have now.
-	Stored int64
 }
 
 // sumFor returns the sum that a destination's counts belong to.
@@ -107,34 +106,18 @@ func (t *Traffic) Messages() Counters {
 	return sum
 }
 
-// Traffic takes time in proportion to the number of destinations.
+// Traffic takes time in proportion to the number of targets.
 func (e *Engine) Traffic() Traffic {
-	retired := &e.counters.retired
-	traffic := Traffic{Topics: retired.Topics, Queues: retired.Queues, Relays: retired.Relays}
+	sums := &e.counters.sums
+	traffic := Traffic{Topics: sums.Topics, Queues: sums.Queues, Relays: sums.Relays}
 	traffic.Topics.Add(&e.counters.absentTopics)
 	for _, each := range e.Routing.Targets {
 		traffic.lanesTo(each.Name)
 	}
-	for target, counters := range retired.Lanes {
+	for target, counters := range sums.Lanes {
 		traffic.lanesTo(target).Add(counters)
 	}
-	for _, each := range e.catalog.byID.All() {
-		counters := each.counted()
-		traffic.sumFor(each).Add(&counters)
-		traffic.Stored += each.storedMessages()
-	}
-	for _, each := range e.dismantler.pending {
-		traffic.Stored += each.storedMessages()
-	}
 	return traffic
-}
-
-func (d *destination) counted() Counters {
-	counters := *d.counters
-	if b := d.asBacklog(); b != nil {
-		counters.FilterFailures += b.queue.SelectorFailures()
-	}
-	return counters
 }
 
 // storedMessages includes those whose removal is being logged.
@@ -145,7 +128,7 @@ func (d *destination) storedMessages() int64 {
 	return 0
 }
 
-// brokerCounters is what has happened outside the destinations that exist.
+// brokerCounters is what has happened in the whole broker.
 type brokerCounters struct {
 	// since is when the run started, in epoch milliseconds.
 	since int64
@@ -157,26 +140,36 @@ type brokerCounters struct {
 	repeats uint64
 	// droppedReplies counts the messages for temporary destinations that were gone.
 	droppedReplies uint64
-	// retired has the counters of the destinations that were deleted.
-	retired Traffic
+	// sums has the counts of every destination of this run.
+	sums Traffic
+	// active has the ids of the destinations that the next sample must visit.
+	active ordered.Set
 }
 
 // start begins a run's counters with the messages that it has recovered.
 func (c *brokerCounters) start(recovered *catalog, now int64) {
 	*c = brokerCounters{since: now}
 	for _, each := range recovered.byID.All() {
-		*each.counters = Counters{Recovered: uint64(each.storedMessages())}
+		c.enrol(each)
+		counters := &each.counters
+		counters.own.Recovered = uint64(each.storedMessages())
+		counters.sum.Recovered += counters.own.Recovered
 	}
 }
 
-// retire keeps the counts of a destination whose deletion is being applied.
+// enrol begins the counts of a destination that has its definition.
+func (c *brokerCounters) enrol(added *destination) {
+	added.counters = localCounters{sum: c.sums.sumFor(added), broker: c, id: added.ID}
+}
+
+// retire ends the samples of a destination whose deletion is being applied. Its counts stay in the sums.
 func (c *brokerCounters) retire(removed *destination) {
-	counters := removed.counted()
-	c.retired.sumFor(removed).Add(&counters)
+	c.active.Delete(removed.ID)
+	removed.counters.broker = nil
 }
 
 // noteDeleted counts one message that went with a destination.
 func (c *brokerCounters) noteDeleted(removed *destination) {
 	c.deleted++
-	c.retired.sumFor(removed).Deleted++
+	removed.counters.sum.Deleted++
 }

@@ -36,7 +36,7 @@ type destination struct {
 
 	keys     duplicateWindow
 	blocked  []*submission // oldest first
-	counters *Counters
+	counters localCounters
 }
 
 // asTopic returns nil for any other destination.
@@ -102,8 +102,8 @@ type topic struct {
 	transit *transitQueue
 }
 
-func newTopic(counters *Counters) *topic {
-	made := &topic{destination: destination{counters: counters}}
+func newTopic() *topic {
+	made := new(topic)
 	made.outer = made
 	return made
 }

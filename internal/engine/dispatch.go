@@ -35,6 +35,7 @@ func (d *dispatcher) serve(b *backlog) {
 		d.lanes.review(lane)
 	}
 	b.chargeMemory(d.memory)
+	b.counters.setSelectorFailures(b.queue.SelectorFailures())
 	d.scheduler.wakeBy(b, d.nextTimer(b))
 	d.scheduler.considerScan(b)
 }

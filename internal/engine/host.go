@@ -34,7 +34,6 @@ type eviction struct {
 func (h *hosts) newBacklog() *backlog {
 	made := &backlog{schedule: schedule{scheduler: h.scheduler, timer: queue.Never}}
 	made.outer = made
-	made.counters = new(Counters)
 	made.host = host{hosts: h, backlog: made}
 	made.queue = queue.New(&made.host, policy.Policy{})
 	return made

@@ -37,7 +37,7 @@ func (m *matcher) match(to *destination, send *submission) []*backlog {
 func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Client, wire []byte) []*backlog {
 	visit := func(each *subscription, result filter.Result) {
 		if result == filter.Failed {
-			each.counters.FilterFailures++
+			each.counters.addFilterFailures(1)
 		} else if !each.excludes(sender) {
 			matched = append(matched, each.backlog)
 		}

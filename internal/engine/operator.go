@@ -18,6 +18,7 @@ type Status struct {
 	Filter   string
 	Durable  bool
 	Counters Counters
+	Rates    Rates
 	// Queue is zero for a topic.
 	Queue queue.Status
 	// Stored is its messages, with those whose removal is being logged. It is Counters.In less Counters.Out.
@@ -29,7 +30,7 @@ type Status struct {
 func (d *destination) status() Status {
 	status := Status{
 		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
-		Durable: d.durable, Counters: d.counted(), Stored: d.storedMessages(), BlockedSends: len(d.blocked),
+		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: len(d.blocked),
 	}
 	b := d.asBacklog()
 	if b != nil {
@@ -68,6 +69,17 @@ func (e *Engine) Names(kind broker.Kind) []string {
 // AllQueueNames is Names for the kind Queue, with the empty transit queues and lanes.
 func (e *Engine) AllQueueNames() []string {
 	return slices.AppendSeq(make([]string, 0, len(e.catalog.backlogs)), maps.Keys(e.catalog.backlogs))
+}
+
+// StoredMessages counts the messages of every backlog, deleted ones included, so that Traffic can be audited.
+func (e *Engine) StoredMessages() (total int64) {
+	for _, each := range e.catalog.byID.All() {
+		total += each.storedMessages()
+	}
+	for _, each := range e.dismantler.pending {
+		total += each.storedMessages()
+	}
+	return total
 }
 
 // hidden is true of a transit queue or a lane that is empty.

@@ -68,7 +68,7 @@ func (p *placer) add(to *backlog, added *queue.Message, source filter.Source, ho
 	}
 	to.wake()
 	if live {
-		to.counters.Enqueued++
+		to.counters.addEnqueued()
 	}
 }
 
@@ -101,7 +101,7 @@ func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, liv
 	}
 	from.wake()
 	if live {
-		from.counters.Removed[reason]++
+		from.counters.addRemoved(reason)
 	}
 }
 

@@ -97,7 +97,7 @@ func (p *publisher) offer(send *submission, to *destination) (done bool) {
 	if len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
 		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.policy.DuplicateWindow), Key: keyOf(send.DuplicateKey)}
 		if to.keys.has(claim.Key) {
-			to.counters.Duplicates++
+			to.counters.addDuplicate()
 			p.responder.confirmUnstored(send)
 			return true
 		}
@@ -111,7 +111,7 @@ func (p *publisher) offer(send *submission, to *destination) (done bool) {
 		p.responder.refuse(send, to, err)
 	case len(backlogs) == 0:
 		send.producer.fences.lift(send)
-		to.counters.Unrouted++
+		to.counters.addUnrouted()
 		p.responder.confirmUnstored(send)
 	default:
 		send.producer.fences.lift(send)
@@ -128,7 +128,7 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	if send.isInbound() {
 		p.noteInbound(published, send, backlogs)
 	}
-	to.counters.Published++
+	to.counters.addPublished()
 
 	data := p.journal.begin()
 	if transaction := send.Transaction; transaction != nil {

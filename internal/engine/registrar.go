@@ -15,6 +15,7 @@ type registrar struct {
 	settings  *Settings
 	ids       *idSource
 	memory    *memoryBudget
+	counters  *brokerCounters
 	journal   *journal
 	catalog   *catalog
 	routes    *routeTable
@@ -97,6 +98,7 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 	added := r.allocate(&defined)
 	added.Definition = defined
 	added.durable = durable
+	r.counters.enrol(added)
 	added.setPolicy(r.settings.Policy(added.address()))
 
 	r.memory.Add(budget.Destinations, destinationBytes)
@@ -117,7 +119,7 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 // allocate returns an empty topic or backlog. A backlog may be a placeholder, with its browsers.
 func (r *registrar) allocate(defined *record.Definition) *destination {
 	if defined.Kind == broker.Topic {
-		return newTopic(new(Counters)).base()
+		return newTopic().base()
 	}
 	made := r.catalog.placeholders.take(defined.Name)
 	if made == nil {

@@ -168,7 +168,8 @@ func (r *resolver) replyTransit(lane string) (*destination, *broker.Error) {
 // absentTopic stands in for a topic that does not exist here, and has no id.
 // Wildcard subscriptions still get its messages, and so do the targets.
 func (r *resolver) absentTopic(name string) *destination {
-	absent := newTopic(&r.counters.absentTopics)
+	absent := newTopic()
+	absent.counters.sum = &r.counters.absentTopics
 	absent.Definition = record.Definition{Kind: broker.Topic, Name: name}
 	absent.durable = true
 	absent.policy = r.settings.Policy(name)

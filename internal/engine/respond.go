@@ -20,7 +20,7 @@ type responder struct {
 // refuse also keeps later sends from overtaking this one. The destination is nil if there is none.
 func (r *responder) refuse(send *submission, to *destination, cause *broker.Error) {
 	if to != nil {
-		to.counters.Refused++
+		to.counters.addRefused()
 	}
 	producer := send.producer
 	switch {

@@ -105,7 +105,7 @@ func (t *transactions) logCommit(transaction *Transaction, entered []*backlog) {
 	}
 	for _, each := range transaction.keys {
 		if each.owner.keys.has(each.key) {
-			each.owner.counters.Duplicates++
+			each.owner.counters.addDuplicate()
 			commit.Repeats.Add(each.index)
 		}
 		each.owner.keys.claim(each.key)

@@ -73,7 +73,7 @@ func New(options Options) *Engine {
 	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
 	planner := &planner{catalog: catalog, routes: routes, returns: returns, standings: standings}
 
-	registrar := &registrar{settings: settings, ids: ids, memory: memory, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
+	registrar := &registrar{settings: settings, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
 	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
 	hosts := &hosts{store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}

@@ -19,8 +19,8 @@ func (n *node) judgeIdentity() {
 		}
 	}
 	traffic := n.engine.Traffic()
-	if sum := traffic.Messages(); sum.In() != sum.Out()+uint64(traffic.Stored) {
-		n.violate("%s stores %d, and has counted %+v", n.name, traffic.Stored, sum)
+	if sum := traffic.Messages(); sum.In() != sum.Out()+uint64(n.engine.StoredMessages()) {
+		n.violate("%s stores %d, and has counted %+v", n.name, n.engine.StoredMessages(), sum)
 	}
 }
 

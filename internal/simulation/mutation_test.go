@@ -69,12 +69,15 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			"each.Kind != broker.Subscription",
 		},
 
-		"empty lanes hide their counts": {"engine/counters.go", "counters := each.counted()", "if each.hidden() { continue }; counters := each.counted()"},
+		"lanes hide their counts": {"engine/counters.go", "return t.lanesTo(of.Target)", "return new(Counters)"},
 		"an expiry is counted as a delivery": {
-			"engine/place.go", "from.counters.Removed[reason]++",
-			"if reason == queue.Expired && from.asLane() != nil { reason = queue.Acknowledged }; from.counters.Removed[reason]++",
+			"engine/place.go", "from.counters.addRemoved(reason)",
+			"if reason == queue.Expired && from.asLane() != nil { reason = queue.Acknowledged }; from.counters.addRemoved(reason)",
 		},
-		"a deleted queue takes its counts along": {"engine/delete.go", "d.counters.retire(removed)", "if removed.counters.In() == 0 { d.counters.retire(removed) }"},
+		"a deleted queue takes its counts along": {
+			"engine/counters.go", "removed.counters.broker = nil",
+			"removed.counters.broker = nil; removed.counters.sum.Combine(&removed.counters.own, func(sum, own uint64) uint64 { return sum - own })",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, _ := filepath.Abs(filepath.Join("..", fault.file))
