@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestChoosingScenarios(t *testing.T) {
@@ -50,7 +49,7 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
 	directory := t.TempDir()
 	page := "Before\n"
-	for _, marker := range []string{"machine", "compared", "alone", "details"} {
+	for _, marker := range []string{"machine", "compared", "alone", "bounds", "details"} {
 		page += "<!-- bench: " + marker + " -->\nstale\n" + endMarker + "\n"
 	}
 	if err := writeFiles(directory, map[string]string{pageName: page + "After\n"}); err != nil {
@@ -89,13 +88,6 @@ func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
 func TestMedian(t *testing.T) {
 	if odd, even := median([]float64{9, 1, 2}), median([]float64{9, 1, 2, 4}); odd != 2 || even != 3 {
 		t.Errorf("got %v and %v, want 2 and 3", odd, even)
-	}
-}
-
-func TestCPUTimeIsReadPastAnAwkwardName(t *testing.T) {
-	got, err := parseCPUTime("71 (a) b (c) S 1 71 71 0 -1 4194560 900 0 3 0 120 35 7 7 20 0 5 0 88")
-	if want := 1550 * time.Millisecond; err != nil || got != want {
-		t.Errorf("got %v (%v), want %v", got, err, want)
 	}
 }
 

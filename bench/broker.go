@@ -134,6 +134,14 @@ func plainCommand(program string, arguments ...string) *exec.Cmd {
 	return command
 }
 
+// members returns the broker's cluster, or else the broker alone.
+func (b *broker) members() []*broker {
+	if b.cluster == nil {
+		return []*broker{b}
+	}
+	return b.cluster
+}
+
 func (b *broker) data() string { return filepath.Join(b.directory, "data") }
 
 func (b *broker) endpoint(port int) string { return "127.0.0.1:" + strconv.Itoa(b.ports[port]) }
@@ -213,7 +221,11 @@ func (b *broker) serves(ctx context.Context) bool {
 
 // get reads a page of Towline's HTTP port.
 func (b *broker) get(ctx context.Context, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.endpoint(1)+path, http.NoBody)
+	return b.request(ctx, http.MethodGet, path)
+}
+
+func (b *broker) request(ctx context.Context, method, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+b.endpoint(1)+path, http.NoBody)
 	if err != nil {
 		return nil, err
 	}

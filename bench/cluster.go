@@ -15,11 +15,11 @@ import (
 )
 
 // startCluster runs three members until the scenario ends, and returns them with the leader first.
-func (h *harness) startCluster(ctx context.Context) ([]*broker, error) {
+func (h *harness) startCluster(ctx context.Context, product, config string) ([]*broker, error) {
 	names := []string{"a", "b", "c"}
 	members, addresses := make([]*broker, len(names)), make([]string, len(names))
 	for index, name := range names {
-		b, err := h.plan(ctx, towline)
+		b, err := h.plan(ctx, product)
 		if err != nil {
 			return nil, err
 		}
@@ -29,7 +29,7 @@ func (h *harness) startCluster(ctx context.Context) ([]*broker, error) {
 	}
 	shared := fmt.Sprintf("[cluster]\nmembers = { %s }\nsecret = %q\n", strings.Join(addresses, ", "), rand.Text())
 	for _, b := range members {
-		if err := errors.Join(b.configure(fmt.Sprintf("name = %q\n%s", b.member, shared)), b.spawn()); err != nil {
+		if err := errors.Join(b.configure(fmt.Sprintf("name = %q\n%s\n%s", b.member, config, shared)), b.spawn()); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +58,7 @@ func putLeaderFirst(ctx context.Context, members []*broker) error {
 }
 
 func failover(ctx context.Context, h *harness, r *report) error {
-	members, err := h.startCluster(ctx)
+	members, err := h.startCluster(ctx, towline, "")
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func compareCluster(ctx context.Context, h *harness, r *report) error {
 	if err != nil && !errors.Is(err, errLeftOut) {
 		return err
 	}
-	members, err := h.startCluster(ctx)
+	members, err := h.startCluster(ctx, towline, "")
 	if err != nil {
 		return err
 	}

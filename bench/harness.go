@@ -124,16 +124,21 @@ func (h *harness) runScenario(ctx context.Context, s scenario) (*report, error) 
 	h.log("%s", s.name)
 	began, r := time.Now(), new(report)
 	err := s.run(ctx, h, r)
-	for _, cleanup := range slices.Backward(h.cleanups) {
-		cleanup()
-	}
-	h.cleanups = nil
+	h.cleanUp()
 	h.log("%s took %v", s.name, time.Since(began).Round(time.Second))
 	if errors.Is(err, errLeftOut) {
 		r.note("Skipped: %v.", err)
 		return r, nil
 	}
 	return r, err
+}
+
+// cleanUp ends what the scenario has started so far.
+func (h *harness) cleanUp() {
+	for _, cleanup := range slices.Backward(h.cleanups) {
+		cleanup()
+	}
+	h.cleanups = nil
 }
 
 func (h *harness) dismissWarm() {
@@ -161,7 +166,7 @@ func (h *harness) remove(path string) {
 // scaled applies --scale to a count or a size.
 func (h *harness) scaled(full int64) int64 { return max(1, int64(math.Round(float64(full)*h.scale))) }
 
-// scaledTime applies --scale to a time, but leaves enough for a clock that ticks every 10 ms.
+// scaledTime applies --scale to a time, but leaves enough to measure.
 func (h *harness) scaledTime(full time.Duration) time.Duration {
 	return max(200*time.Millisecond, time.Duration(h.scaled(int64(full))))
 }

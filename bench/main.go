@@ -36,7 +36,7 @@ func (s scenario) family() string {
 }
 
 func scenarios() []scenario {
-	return append([]scenario{
+	return slices.Concat([]scenario{
 		{"idle", "An empty broker", idle},
 		{"depth/backlog", "Millions of waiting messages", backlog},
 		{"depth/non-persistent", "A non-persistent backlog", nonPersistentBacklog},
@@ -53,7 +53,7 @@ func scenarios() []scenario {
 		{"growth", "Ten times as much of each thing", growth},
 		{"routing", "One hop between two brokers", routing},
 		{"failover", "The death of a cluster's leader", failover},
-	}, comparisons()...)
+	}, boundsScenarios(), comparisons())
 }
 
 // choose returns the named scenarios in their usual order. No names means all.
@@ -71,6 +71,9 @@ func choose(all []scenario, names []string) ([]scenario, error) {
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == profiledCommand {
 		os.Exit(serveProfiled(os.Args[2:]))
+	}
+	if len(os.Args) > 1 && os.Args[1] == probeCommand {
+		os.Exit(serveProbe(os.Args[2:]))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -97,7 +100,7 @@ func parse(arguments []string, progress io.Writer) (settings, []scenario, error)
 	flags.Usage = func() {
 		_, _ = fmt.Fprint(progress, "Usage: go run ./bench [flags] [scenario...]\n\nScenarios (depth selects every depth/...):\n")
 		for _, each := range scenarios() {
-			_, _ = fmt.Fprintf(progress, "  %-26s %s\n", each.name, each.title)
+			_, _ = fmt.Fprintf(progress, "  %-34s %s\n", each.name, each.title)
 		}
 		_, _ = fmt.Fprint(progress, "\nFlags:\n", flags.FlagUsages())
 	}
@@ -130,6 +133,7 @@ func run(ctx context.Context, arguments []string, out, progress io.Writer) error
 		return err
 	}
 	var failed []string
+	summary := [][]string{boundsHeading()}
 	for index, each := range chosen {
 		r, err := h.runScenario(ctx, each)
 		if ctx.Err() != nil {
@@ -145,8 +149,16 @@ func run(ctx context.Context, arguments []string, out, progress io.Writer) error
 		if _, err := fmt.Fprintf(out, "\n## %s\n\n%s", each.title, r); err != nil {
 			return err
 		}
+		if each.family() == boundsFamily {
+			summary = append(summary, boundsRow(each.title, r.Figures))
+		}
 		if err != nil || index+1 == len(chosen) || chosen[index+1].family() != each.family() {
 			h.dismissWarm()
+		}
+	}
+	if len(summary) > 2 {
+		if _, err := fmt.Fprintf(out, "\n## The bounds together\n\n%s\n", table(summary)); err != nil {
+			return err
 		}
 	}
 	if len(failed) > 0 {

@@ -87,11 +87,7 @@ func (b *broker) entry(name string, w load.Workload) entry {
 
 // total adds up a reading of the broker's process, or of all in its cluster.
 func total[T time.Duration | float64](b *broker, read func(pid) (T, error)) (sum T, err error) {
-	members := b.cluster
-	if members == nil {
-		members = []*broker{b}
-	}
-	for _, member := range members {
+	for _, member := range b.members() {
 		value, readErr := read(member.pid)
 		sum, err = sum+value, errors.Join(err, readErr)
 	}

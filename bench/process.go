@@ -107,26 +107,6 @@ const clockTick = 10 * time.Millisecond
 
 func (p pid) path(name string) string { return filepath.Join("/proc", strconv.Itoa(int(p)), name) }
 
-// cpuTime returns the user and system time of all the process's threads.
-func (p pid) cpuTime() (time.Duration, error) {
-	stat, err := os.ReadFile(p.path("stat"))
-	if err != nil {
-		return 0, err
-	}
-	return parseCPUTime(string(stat))
-}
-
-func parseCPUTime(stat string) (time.Duration, error) {
-	// The program's name comes in brackets, and may hold spaces and brackets itself.
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	var user, system int64
-	if len(fields) < 13 {
-		return 0, fmt.Errorf("no CPU time in %q", stat)
-	}
-	_, err := fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return time.Duration(user+system) * clockTick, err
-}
-
 func (p pid) memory() (float64, error) { return readKiB(p.path("status"), "VmRSS") }
 
 func (p pid) peakMemory() (float64, error) { return readKiB(p.path("status"), "VmHWM") }

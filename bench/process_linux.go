@@ -3,7 +3,19 @@ package main
 import (
 	"os"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// cpuTime returns the user and system time of all the process's threads, from its CPU clock.
+func (p pid) cpuTime() (time.Duration, error) {
+	const schedulerClock = 2
+	clock := ^int32(p)<<3 | schedulerClock // as clock_getcpuclockid makes it
+	var reading unix.Timespec
+	err := unix.ClockGettime(clock, &reading)
+	return time.Duration(reading.Nano()), os.NewSyscallError("reading a CPU clock", err)
+}
 
 // isolation gives a child its own process group, and ends the child if the benchmark dies.
 func isolation() *syscall.SysProcAttr {
@@ -13,6 +25,9 @@ func isolation() *syscall.SysProcAttr {
 func killGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
 
 func freezeGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGSTOP) }
+
+// favourGroup lets a process run ahead of others, if the user is allowed to ask for that.
+func favourGroup(leader *os.Process) { _ = syscall.Setpriority(syscall.PRIO_PGRP, leader.Pid, -10) }
 
 // allocated is the disk space that a file takes, which for a sparse or a preallocated one is not its size.
 func allocated(file os.FileInfo) int64 {

@@ -44,7 +44,8 @@ func publish(directory string, all []scenario, name string, latest result) error
 	l := layOut(all, results)
 	page := string(original)
 	for marker, text := range map[string]string{
-		"machine": l.describeMachines(), "compared": table(l.compared), "alone": table(l.alone), "details": strings.Join(l.details, "\n\n"),
+		"machine": l.describeMachines(), "compared": table(l.compared), "alone": table(l.alone),
+		"bounds": table(l.bounds), "details": strings.Join(l.details, "\n\n"),
 	} {
 		if page, err = fillIn(page, "<!-- bench: "+marker+" -->", text); err != nil {
 			return err
@@ -77,6 +78,7 @@ func encodeResults(all []scenario, results map[string]result) string {
 // layout is the generated parts of the page.
 type layout struct {
 	compared, alone [][]string
+	bounds          [][]string
 	details         []string
 	panels          []panel
 	machines        []string
@@ -86,34 +88,50 @@ type layout struct {
 
 func layOut(all []scenario, results map[string]result) layout {
 	heading := append([]string{"Workload"}, figureHeading()...)
-	l := layout{compared: [][]string{heading}, alone: [][]string{heading}, ranOn: map[string][]string{}}
+	l := layout{compared: [][]string{heading}, alone: [][]string{heading}, bounds: [][]string{boundsHeading()}, ranOn: map[string][]string{}}
 	for _, s := range all {
-		rows := &l.alone
-		if s.family() == "compare" {
-			rows = &l.compared
-		}
 		found, ok := results[s.name]
-		if !ok {
-			*rows = append(*rows, []string{s.title, "", notMeasured, "", ""})
-			continue
+		if ok {
+			l.addMachine(s, found.Machine)
+		} else {
+			found.Report = new(report)
 		}
-		r, title := found.Report, s.title
-		for _, figure := range r.Figures {
-			*rows, title = append(*rows, append([]string{title}, figure...)), ""
+		if s.family() == boundsFamily {
+			l.bounds = append(l.bounds, boundsRow(s.title, found.Report.Figures))
+		} else {
+			l.addReport(s, found.Report)
 		}
-		if detail := (&report{Measurements: r.Measurements, Notes: r.Notes}).String(); detail != "\n" {
-			l.details = append(l.details, fmt.Sprintf("**%s** (`%s`)\n\n%s", s.title, s.name, strings.TrimSpace(detail)))
-		}
-		if len(r.Chart.Bars) > 0 && rows == &l.compared {
-			l.panels = append(l.panels, panel{s.title, r.Chart})
-		}
-		if !slices.Contains(l.machines, found.Machine.Description) {
-			l.machines = append(l.machines, found.Machine.Description)
-		}
-		l.ranOn[found.Machine.Description] = append(l.ranOn[found.Machine.Description], "`"+s.name+"`")
-		l.syncTimes = append(l.syncTimes, found.Machine.SyncTime)
 	}
 	return l
+}
+
+func (l *layout) addReport(s scenario, r *report) {
+	rows := &l.alone
+	if s.family() == "compare" {
+		rows = &l.compared
+	}
+	if len(r.Figures) == 0 {
+		*rows = append(*rows, []string{s.title, "", notMeasured, "", ""})
+		return
+	}
+	title := s.title
+	for _, figure := range r.Figures {
+		*rows, title = append(*rows, append([]string{title}, figure...)), ""
+	}
+	if detail := (&report{Measurements: r.Measurements, Notes: r.Notes}).String(); detail != "\n" {
+		l.details = append(l.details, fmt.Sprintf("**%s** (`%s`)\n\n%s", s.title, s.name, strings.TrimSpace(detail)))
+	}
+	if len(r.Chart.Bars) > 0 && rows == &l.compared {
+		l.panels = append(l.panels, panel{s.title, r.Chart})
+	}
+}
+
+func (l *layout) addMachine(s scenario, m machine) {
+	if !slices.Contains(l.machines, m.Description) {
+		l.machines = append(l.machines, m.Description)
+	}
+	l.ranOn[m.Description] = append(l.ranOn[m.Description], "`"+s.name+"`")
+	l.syncTimes = append(l.syncTimes, m.SyncTime)
 }
 
 func (l layout) describeMachines() string {

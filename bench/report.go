@@ -16,7 +16,10 @@ type report struct {
 	Chart        plot
 }
 
-const notMeasured = "not measured"
+const (
+	notMeasured = "not measured"
+	missed      = "**missed**"
+)
 
 func figureHeading() []string { return []string{"Figure", "Result", "Target", "Verdict"} }
 
@@ -43,7 +46,7 @@ func (r *report) atMost(name string, value, target float64, format unit) {
 }
 
 func (r *report) judge(name string, value float64, format unit, target string, met bool) {
-	verdict := "**missed**"
+	verdict := missed
 	if !measured(value) {
 		verdict = ""
 	} else if met {

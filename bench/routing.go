@@ -15,7 +15,7 @@ func routing(ctx context.Context, h *harness, r *report) error {
 	if err != nil {
 		return err
 	}
-	hub, err := h.configured(ctx, "[[queue]]\nname = 'routed'\n")
+	hub, err := h.configured(ctx, towline, "[[queue]]\nname = 'routed'\n")
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func routing(ctx context.Context, h *harness, r *report) error {
 				return err
 			}
 		}
-		edge, err := h.configured(ctx, fmt.Sprintf("[routing]\ntargets = [%q]\n", target))
+		edge, err := h.configured(ctx, towline, fmt.Sprintf("[routing]\ntargets = [%q]\n", target))
 		if err != nil {
 			return err
 		}
@@ -50,9 +50,9 @@ func routing(ctx context.Context, h *harness, r *report) error {
 	return nil
 }
 
-// configured starts Towline with a configuration file.
-func (h *harness) configured(ctx context.Context, config string) (*broker, error) {
-	b, err := h.plan(ctx, towline)
+// configured starts a build of Towline with a configuration file.
+func (h *harness) configured(ctx context.Context, product, config string) (*broker, error) {
+	b, err := h.plan(ctx, product)
 	if err != nil {
 		return nil, err
 	}
