@@ -145,8 +145,13 @@ func (b *Batch) Ask(request Request, token uint64) {
 	b.add(askCommand, 0, token).request = request
 }
 
-// HasSends reports whether the batch adds to what the disk must write.
-func (b *Batch) HasSends() bool { return len(b.sends) > 0 }
+// sendOf returns nil for a command that is no send.
+func (b *Batch) sendOf(next *command) *Send {
+	if next.kind != sendCommand {
+		return nil
+	}
+	return &b.sends[next.number]
+}
 
 // Reset empties the batch, and keeps its room.
 func (b *Batch) Reset() {
@@ -154,20 +159,4 @@ func (b *Batch) Reset() {
 	clear(b.sends)
 	b.commands = b.commands[:0]
 	b.sends = b.sends[:0]
-}
-
-// Submit runs a batch on the caller's goroutine, and then what follows from it. It keeps nothing of the batch.
-func (c *Core) Submit(batch *Batch) {
-	now := c.acquire()
-	defer c.lock.Unlock()
-	from := c.clients.byID[batch.Client]
-	for index := range batch.commands {
-		next := &batch.commands[index]
-		if next.kind == connectCommand {
-			from = c.clients.connect(batch.Client, next.client, next.number)
-		} else if from != nil && !from.gone {
-			from.run(batch, next)
-		}
-	}
-	c.step(now)
 }

@@ -53,6 +53,7 @@ type client struct {
 	user    *auth.User
 	mailbox *Mailbox
 	gone    bool
+	demand  demand
 
 	producers    map[ID]*producer
 	consumers    map[ID]*consumer

@@ -23,10 +23,11 @@ import (
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/store"
 )
 
-// Producers are paused while the store is this far behind.
+// maxBacklog is how far the store may be behind before clients are paused.
 const maxBacklog = 8 << 20
 
 // ErrStopped is the answer to a command that the core did not live to finish.
@@ -60,7 +61,10 @@ type Core struct {
 	memory   *budget.Budget
 	settings atomic.Pointer[Settings]
 
-	lock    sync.Mutex
+	// heavy has the clients that wait for a long turn, and debtors those that wait for room first.
+	heavy, debtors line
+
+	lock    turnLock
 	engine  *engine.Engine
 	store   *store.Store
 	member  *member
@@ -68,8 +72,10 @@ type Core struct {
 	// active is false while a member must not dispatch.
 	active bool
 	// room is signalled when behind is cleared.
-	room    sync.Cond
-	behind  atomic.Bool
+	room   sync.Cond
+	behind atomic.Bool
+	// vacated is signalled when a client ceases to be occupied.
+	vacated sync.Cond
 	timerAt int64 // when the timer goroutine wakes next
 	// lazy is set while the flusher knows of records that nothing waits for.
 	lazy bool
@@ -120,6 +126,7 @@ func Open(options Options) (*Core, error) {
 func load(options Options) (*Core, error) {
 	c := &Core{memory: budget.New(options.Memory), timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
 	c.room.L = &c.lock
+	c.vacated.L = &c.lock
 	c.settings.Store(&options.Settings)
 	for _, each := range []*signal{&c.flushNow, &c.flushSoon, &c.work, &c.scan, &c.tidy} {
 		*each = make(signal, 1)
@@ -136,7 +143,7 @@ func load(options Options) (*Core, error) {
 	c.log = startLogQueue(options.Logger)
 	c.engine = engine.New(engine.Options{
 		Store: c.store, Logger: c.log.logger(), Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
-		Memory: c.memory, MaxTransactionMessages: options.MaxTransactionMessages,
+		Memory: c.memory, Vacated: c.vacated.Broadcast, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	c.clients = newClients(c.engine)
 	if err := c.store.Load(c.engine); err != nil {
@@ -183,7 +190,7 @@ func (c *Core) acquire() time.Time {
 func (c *Core) step(now time.Time) {
 	c.active = c.member == nil || c.takeRole(now)
 	if c.active {
-		c.engine.Step()
+		c.engine.StepWithin(c.turnSize(0))
 	}
 	c.schedule()
 }
@@ -200,7 +207,7 @@ func (c *Core) schedule() {
 			c.flushSoon.raise()
 		}
 	}
-	if c.active && (c.engine.Busy() || c.engine.NextTimer() < c.timerAt) {
+	if c.hasWork() {
 		c.work.raise()
 	}
 	if c.active && c.engine.NeedsScan() {
@@ -211,14 +218,23 @@ func (c *Core) schedule() {
 	}
 	// A follower's backlog is only what it has not written: what is unapplied may wait for the next entry.
 	backlog := max(c.store.Backlog(), int64(c.store.Unflushed()))
-	if behind := backlog > maxBacklog && c.err == nil; behind != c.behind.Load() {
+	behind := (backlog > maxBacklog || c.engine.Behind()) && c.err == nil
+	if behind != c.behind.Load() {
 		c.behind.Store(behind)
 		c.room.Broadcast()
 	}
 }
 
-// WaitForRoom blocks while the disk is behind. A reader calls it after a batch
-// with sends, which bounds the memory of what is not yet written.
+// hasWork reports whether the timer's goroutine must take a turn before it has planned to.
+func (c *Core) hasWork() bool {
+	if c.active {
+		return c.engine.Busy() || c.engine.NextTimer() < c.timerAt
+	}
+	return c.member != nil && c.member.Role() == replica.Following && c.engine.BusyFollowing()
+}
+
+// WaitForRoom blocks while the disk or the engine is far behind. That bounds the memory of what is not
+// yet written, and the work that stands before the next send.
 func (c *Core) WaitForRoom() {
 	if !c.behind.Load() {
 		return
@@ -276,6 +292,7 @@ func (c *Core) failLocked(err error) {
 	if c.err == nil {
 		c.err, c.active = err, false
 		c.schedule()
+		c.vacated.Broadcast()
 		close(c.failed)
 	}
 }

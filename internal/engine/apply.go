@@ -12,8 +12,8 @@ import (
 // configuration, so a replay arrives at the same state.
 func (e *Engine) Apply(stored store.Record) error { return e.applier.apply(&stored) }
 
-// Applied is called by the store after a batch; Step does what follows from it.
-func (e *Engine) Applied() {}
+// Applied is called by the store after the replay and after each batch; Step does what follows from it.
+func (e *Engine) Applied() { e.applying.loaded = true }
 
 // applier decodes each record, and hands it to the part that it concerns.
 //

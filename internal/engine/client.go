@@ -31,9 +31,15 @@ type Client struct {
 	temporaries  ordered.Table[*destination]
 	events       []Event
 	gone         bool
+	// occupations counts its commands that jobs are still carrying out.
+	occupations int
 	// route is set if this is the connection to a target.
 	route *route
 }
+
+// Occupied reports whether a long command of the client's is still being carried out. Until that is
+// done, its owner must give it no command but sends.
+func (c *Client) Occupied() bool { return c.occupations > 0 }
 
 // clientIDs counts the connections that have each client id.
 type clientIDs map[string]*clientID

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"log/slog"
-	"math"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/record"
@@ -42,15 +40,14 @@ func (d *deleter) delete(removed *destination) {
 	d.journal.append(deleted.Append(d.journal.begin()), removed.durable)
 }
 
-// dismantler frees the bodies of deleted backlogs, a slice each Step.
+// dismantler frees the bodies of deleted backlogs.
 type dismantler struct {
 	store     *store.Store
 	logger    *slog.Logger
 	memory    *memoryBudget
 	counters  *brokerCounters
 	scheduler *scheduler
-
-	pending []*backlog
+	applying  *applying
 }
 
 // add takes over a destination whose deletion has been applied.
@@ -61,30 +58,26 @@ func (d *dismantler) add(removed *destination, live bool) {
 		return
 	}
 	d.scheduler.clearTimer(b)
-	d.pending = append(d.pending, b)
-	if !live {
-		// The store may have freed their files, and must not look for them.
-		d.advance(math.MaxInt)
-	} else if messages := b.depth().messages; messages > 0 && b.durable {
+	if messages := b.depth().messages; live && messages > 0 && b.durable {
 		d.logger.Info("deleted with its messages", "destination", b.Name, "messages", messages)
 	}
+	d.applying.add(&dismantling{d, b})
 }
 
-func (d *dismantler) hasWork() bool { return len(d.pending) > 0 }
+// dismantling is the job of one backlog.
+type dismantling struct {
+	*dismantler
+	backlog *backlog
+}
 
-// advance frees up to limit bodies of each backlog.
-func (d *dismantler) advance(limit int) {
-	if !d.hasWork() {
-		return
-	}
-	d.pending = slices.DeleteFunc(d.pending, func(each *backlog) (done bool) {
-		more := each.queue.Dismantle(limit, func(position uint64) {
-			d.store.Release(position)
-			d.counters.noteDeleted(each.base())
-		})
-		if !more {
-			each.releaseMemory(d.memory)
-		}
-		return !more
+func (d *dismantling) advance(limit int) (more bool) {
+	more = d.backlog.queue.Dismantle(limit, func(position uint64) {
+		d.applying.meter.spend(1)
+		d.store.Release(position)
+		d.counters.noteDeleted(d.backlog.base())
 	})
+	if !more {
+		d.backlog.releaseMemory(d.memory)
+	}
+	return more
 }

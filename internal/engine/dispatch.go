@@ -1,6 +1,6 @@
 package engine
 
-// dispatcher gives each woken backlog its slice of a Step.
+// dispatcher gives each backlog that has work its slice of a Step.
 type dispatcher struct {
 	clock     *clock
 	memory    *memoryBudget
@@ -13,23 +13,26 @@ type dispatcher struct {
 	handover  handover
 }
 
-func (d *dispatcher) dispatch() {
-	d.scheduler.eachWoken(d.serve)
+func (d *dispatcher) serveWoken(limit int)      { d.dispatch(&d.scheduler.woken, limit) }
+func (d *dispatcher) serveUnfinished(limit int) { d.dispatch(&d.scheduler.unfinished, limit) }
+
+func (d *dispatcher) dispatch(backlogs *backlogRota, limit int) {
+	backlogs.visit(d.hosts.meter, limit, d.serve)
 	for _, each := range d.hosts.evictions {
 		d.consumers.evictFor(each.consumer, each.cause)
 	}
 	d.hosts.evictions = nil
 }
 
-func (d *dispatcher) serve(b *backlog) {
+func (d *dispatcher) serve(b *backlog, slice int) {
 	b.host.markSuccessors()
 	b.queue.Frugal = !d.memory.hasRoomForBindings()
 	lane := b.asLane()
 	if lane != nil {
 		b.queue.Ceiling = lane.ceiling()
 	}
-	if b.queue.Dispatch(d.clock.now, sliceSize) || d.passOn(b) {
-		b.wake()
+	if b.queue.Dispatch(d.clock.now, slice) || d.passOn(b, slice) {
+		b.listIn(&d.scheduler.unfinished)
 	}
 	if lane != nil {
 		d.lanes.review(lane)
@@ -41,15 +44,15 @@ func (d *dispatcher) serve(b *backlog) {
 }
 
 // passOn moves a slice of the messages that are for other brokers, and reports whether more remain.
-func (d *dispatcher) passOn(b *backlog) (more bool) {
+func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
 	if b.Paused {
 		return false
 	}
 	switch role := b.role.(type) {
 	case *transitQueue:
-		return d.forwarder.forward(role)
+		return d.forwarder.forward(role, limit)
 	case *plainQueue:
-		return d.handover.advance(role)
+		return d.handover.advance(role, limit)
 	default:
 		return false
 	}

@@ -27,9 +27,6 @@ import (
 	"github.com/towline-mq/towline/internal/store"
 )
 
-// sliceSize bounds the messages that one Step handles for one destination.
-const sliceSize = 4096
-
 // Options configures an Engine.
 type Options struct {
 	Store  *store.Store
@@ -41,6 +38,10 @@ type Options struct {
 	MaxTransactionMessages int
 	// Replicated logs non-persistent messages too, so that they outlive a leader.
 	Replicated bool
+	// TurnSize replaces the constant of that name, unless it is 0.
+	TurnSize int
+	// Vacated is called when a client ceases to be Occupied. It may be nil, and must not call the engine.
+	Vacated func()
 }
 
 // Settings can change while the broker runs.
@@ -66,6 +67,7 @@ type clock struct{ now int64 }
 
 // Start begins a run. No client may connect until its record is applied.
 func (e *Engine) Start() {
+	e.applying.finish()
 	start := record.Start{FirstID: e.ids.startRun(e.routes.self, e.clock.now)}
 	e.counters.start(e.catalog, e.clock.now)
 	e.routes.start()
@@ -78,50 +80,6 @@ func (e *Engine) Stop() { e.journal.append(new(record.Stop).Append(e.journal.beg
 
 // SetTime tells the engine the time, in epoch milliseconds.
 func (e *Engine) SetTime(now int64) { e.clock.now = now }
-
-// Step does one slice of all that is due, and posts the clients' events. Call
-// it after commands, after a flush, at NextTimer, and again while Busy.
-func (e *Engine) Step() {
-	e.scheduler.fireTimers(e.clock.now)
-	e.jobs.advance(TurnSize)
-	e.purger.advance()
-	e.dismantler.advance(sliceSize)
-	// What one pass appends may be volatile, and so let the next one go on.
-	for range 3 {
-		e.journal.closeList()
-		e.Store.ApplyVolatile()
-		e.notifier.releaseApplied()
-		if e.routes.unannounced {
-			e.advertiser.announce()
-		}
-		if e.blocked.exist() {
-			e.blocked.retry(e.publisher.offer)
-		}
-		if !e.scheduler.hasWork() {
-			break
-		}
-		e.dispatcher.dispatch()
-	}
-	e.journal.closeList()
-	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.Usage().IndexBytes)
-	e.notifier.post()
-}
-
-// Follow takes the place of Step in an engine that only applies another's records.
-func (e *Engine) Follow() {
-	e.scheduler.eachWoken(func(woken *backlog) { woken.queue.Tidy() })
-}
-
-// Busy reports whether Step has more to do now.
-func (e *Engine) Busy() bool {
-	return e.scheduler.hasWork() || e.jobs.hasWork() || e.purger.hasWork() || e.dismantler.hasWork() ||
-		e.journal.canApply() || e.notifier.canRelease() || e.routes.unannounced
-}
-
-// Urgent reports whether anything waits for the next flush. If not, the flush
-// may be put off briefly, so that a sync for acknowledgements alone does not
-// stand in the way of the next send's.
-func (e *Engine) Urgent() bool { return e.journal.isAwaited() || e.blocked.exist() }
 
 // NextTimer returns when Step must be called at the latest, or queue.Never.
 func (e *Engine) NextTimer() int64 { return e.scheduler.nextTimer() }

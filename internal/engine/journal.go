@@ -14,12 +14,14 @@ import (
 // of the records is always the order of the decisions.
 type journal struct {
 	store *store.Store
+	meter *meter
 
 	// Each is the sequence of the last record of its sort.
 	appended, applied uint64
 	durable           uint64
 	awaited           uint64 // by a client or by other messages
 
+	debt   debt
 	list   openList
 	buffer []byte
 }
@@ -48,6 +50,9 @@ const (
 	unmark
 )
 
+// marksPerUnit is how many marks are a unit of work.
+const marksPerUnit = 4
+
 // maxKeptBuffer bounds the buffer that is reused for the next record.
 const maxKeptBuffer = 1 << 20
 
@@ -74,10 +79,18 @@ func (j *journal) noteAppended(data []byte, sequence uint64, durable bool) {
 		j.buffer = data
 	}
 	j.appended = sequence
+	j.meter.spend(1)
+	j.incur(1)
 	if durable {
 		j.durable = sequence
 	}
 }
+
+// incur adds to the work that the last record will take to apply, which is at least 1.
+func (j *journal) incur(units int) { j.debt.incur(j.appended, units) }
+
+// owed returns the work of the records that are not yet applied.
+func (j *journal) owed() int { return j.debt.owed(j.applied) }
 
 // addToList logs a change of one message.
 func (j *journal) addToList(head listHead, position uint64, awaited bool) {
@@ -86,6 +99,9 @@ func (j *journal) addToList(head listHead, position uint64, awaited bool) {
 		j.list.listHead = head
 	}
 	j.list.positions.Add(position)
+	if head.change == removal || position%marksPerUnit == 0 {
+		j.debt.incur(j.appended+1, 1)
+	}
 	j.list.awaited = j.list.awaited || awaited
 }
 

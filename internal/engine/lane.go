@@ -146,7 +146,7 @@ func (k *laneKeeper) screen(lane *Lane) (passed bool) {
 func (l *Lane) nextUnhosted() (unhosted []uint64, more bool) {
 	looked := 0
 	for position := range l.backlog.queue.Waiting(l.screened) {
-		if looked == sliceSize {
+		if looked == TurnSize {
 			return unhosted, true
 		}
 		looked++

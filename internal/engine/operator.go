@@ -76,8 +76,10 @@ func (e *Engine) StoredMessages() (total int64) {
 	for _, each := range e.catalog.byID.All() {
 		total += each.storedMessages()
 	}
-	for _, each := range e.dismantler.pending {
-		total += each.storedMessages()
+	for _, each := range e.applying.pending.all() {
+		if deleted, is := each.(*dismantling); is {
+			total += deleted.backlog.storedMessages()
+		}
 	}
 	return total
 }

@@ -17,6 +17,7 @@ type placer struct {
 	store   *store.Store
 	ids     *idSource
 	memory  *memoryBudget
+	meter   *meter
 	catalog *catalog
 	series  *seriesTable
 
@@ -62,6 +63,7 @@ func (p *placer) enter(published *record.Publication, wire []byte, live bool) {
 
 // add keeps the hop only in an outbound backlog.
 func (p *placer) add(to *backlog, added *queue.Message, source filter.Source, hop record.Hop, live bool) {
+	p.meter.spend(1)
 	to.queue.Add(added, source)
 	if hop.Trail != nil && to.isOutbound() {
 		to.hops.Put(added.Position, hop)
@@ -92,6 +94,7 @@ func (p *placer) removeAll(removal *record.Removal, live bool) {
 }
 
 func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, live bool) {
+	p.meter.spend(1)
 	if !from.queue.Remove(position) {
 		return
 	}

@@ -122,7 +122,7 @@ func (e *Engine) BeginSurvey(name string) (*Survey, *broker.Error) {
 }
 
 // surveySlice bounds the messages that one SurveyWaiting looks at.
-const surveySlice = 8 * sliceSize
+const surveySlice = 8 * TurnSize
 
 // SurveyWaiting chooses a slice of the waiting messages, and reports whether more remain.
 func (e *Engine) SurveyWaiting(name string, survey *Survey) (more bool, err *broker.Error) {

@@ -142,6 +142,7 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 		data = published.Append(data)
 	}
 	p.journal.appendWithBody(data, published.Message.Position, p.storedBytes(send, to, backlogs), send.Blob, published.Message.Durable)
+	p.journal.incur(len(backlogs) - 1)
 	p.notifier.confirmSend(send.producer, send.Token)
 }
 

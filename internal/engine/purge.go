@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/towline-mq/towline/internal/broker"
 )
 
@@ -21,7 +19,7 @@ type purge struct {
 func (e *Engine) Purge(name string, client *Client) *broker.Error {
 	found, err := e.catalog.namedBacklog(name)
 	if err == nil {
-		e.purger.add(&purge{source: found, current: Span{To: found.queue.Last()}, client: client})
+		e.jobs.add(&purge{source: found, current: Span{To: found.queue.Last()}, client: client})
 	}
 	return err
 }
@@ -31,49 +29,36 @@ func (e *Engine) Purge(name string, client *Client) *broker.Error {
 func (e *Engine) PurgePlanned(name string, plan *Plan, client *Client) *broker.Error {
 	found, err := e.shownBacklog(name, plan.Subject)
 	if err == nil {
-		e.purger.add(&purge{source: found, later: plan.Spans, client: client})
+		e.jobs.add(&purge{source: found, later: plan.Spans, client: client})
 	}
 	return err
 }
 
-// purger has the purges that are under way.
-type purger struct {
-	notifier *notifier
-	jobs     []*purge
-}
-
-func (p *purger) add(job *purge) { p.jobs = append(p.jobs, job) }
-
-func (p *purger) hasWork() bool { return len(p.jobs) > 0 }
-
-// advance does a slice of each, and answers those that are done.
-func (p *purger) advance() {
-	if !p.hasWork() {
-		return
-	}
-	p.jobs = slices.DeleteFunc(p.jobs, func(job *purge) (done bool) {
-		if !job.source.deleted && job.advance() {
-			return false
-		}
-		p.notifier.answerWhenApplied(answer{client: job.client, kind: Confirmed, link: job, count: job.count})
+// advance answers once the purge is done.
+func (p *purge) advance(limit int) (more bool) {
+	if !p.source.deleted && p.expel(limit) {
 		return true
-	})
+	}
+	p.source.host.notifier.answerWhenApplied(answer{client: p.client, kind: Confirmed, link: p, count: p.count})
+	return false
 }
 
-// advance does one slice, and reports whether more remains.
-func (p *purge) advance() (more bool) {
-	for budget := sliceSize; budget > 0; {
-		count, next := p.source.queue.Purge(p.current.From, p.current.To, budget)
+// expel looks at up to limit messages, and reports whether more remain.
+func (p *purge) expel(limit int) (more bool) {
+	for limit > 0 {
+		count, next := p.source.queue.Purge(p.current.From, p.current.To, limit)
 		p.count += count
-		switch {
-		case next != 0:
+		if next != 0 {
+			p.source.host.Spend(limit)
 			p.current.From = next
 			return true
-		case len(p.later) == 0:
+		}
+		p.source.host.Spend(count + 1)
+		if len(p.later) == 0 {
 			return false
 		}
 		p.current, p.later = p.later[0], p.later[1:]
-		budget -= count + 1
+		limit -= count + 1
 	}
 	return true
 }

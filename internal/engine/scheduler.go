@@ -8,8 +8,8 @@ import (
 // scheduler knows which backlogs need attention, and when. A backlog is in each
 // of its lists at most once, as its schedule says.
 type scheduler struct {
-	// woken are to be dispatched in the next pass.
-	woken, spare []*backlog
+	// woken and unfinished are to be dispatched. The unfinished have used up a slice, so the woken go first.
+	woken, unfinished backlogRota
 	// timers is by time.
 	timers ordered.Table[[]*backlog]
 	// stalled wait for news of the network.
@@ -20,34 +20,34 @@ type scheduler struct {
 
 // schedule is one backlog's place in the scheduler.
 type schedule struct {
-	scheduler                 *scheduler
-	woken, stalled, scannable bool
-	timer                     int64 // or queue.Never
+	scheduler                  *scheduler
+	listed, stalled, scannable bool
+	timer                      int64 // or queue.Never
 }
 
-// wake has the next Step dispatch a backlog.
-func (b *backlog) wake() {
-	if !b.schedule.woken {
-		b.schedule.woken = true
-		b.schedule.scheduler.woken = append(b.schedule.scheduler.woken, b)
+// wake has a backlog dispatched soon.
+func (b *backlog) wake() { b.listIn(&b.schedule.scheduler.woken) }
+
+func (b *backlog) listIn(list *backlogRota) {
+	if !b.schedule.listed {
+		b.schedule.listed = true
+		list.push(b)
 	}
 }
 
-func (s *scheduler) hasWork() bool { return len(s.woken) > 0 }
+func (s *scheduler) hasWoken() bool      { return s.woken.len() > 0 }
+func (s *scheduler) hasUnfinished() bool { return s.unfinished.len() > 0 }
 
-// eachWoken visits the woken backlogs that still exist. One that is woken again
-// during or after its visit waits for the next call.
-func (s *scheduler) eachWoken(visit func(*backlog)) {
-	batch := s.woken
-	s.woken = s.spare[:0]
-	for _, each := range batch {
-		each.schedule.woken = false
-		if !each.deleted {
-			visit(each)
+type backlogRota struct{ rota[*backlog] }
+
+// visit is the rota's, for the backlogs that still exist. Each may be listed again from its visit on.
+func (r *backlogRota) visit(work *meter, limit int, each func(b *backlog, slice int)) {
+	r.rota.visit(work, limit, func(b *backlog, slice int) {
+		b.schedule.listed = false
+		if !b.deleted {
+			each(b, slice)
 		}
-	}
-	clear(batch)
-	s.spare = batch
+	})
 }
 
 // wakeBy has a backlog woken at a time, unless it already will be earlier.

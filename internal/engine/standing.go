@@ -84,13 +84,13 @@ type handover struct {
 }
 
 // advance does one slice if the queue yields, and reports whether more remains.
-func (h *handover) advance(local *plainQueue) (more bool) {
+func (h *handover) advance(local *plainQueue, limit int) (more bool) {
 	if !h.standings.yields(local) {
 		return false
 	}
 	var positions []uint64
 	for position := range local.queue.Waiting(0) {
-		if len(positions) == sliceSize {
+		if len(positions) == limit {
 			more = true
 			break
 		}

@@ -70,11 +70,11 @@ type batch struct {
 }
 
 // forward deals with a slice of the messages, and reports whether more remain.
-func (f *forwarder) forward(from *transitQueue) (more bool) {
+func (f *forwarder) forward(from *transitQueue, limit int) (more bool) {
 	if from.schedule.stalled && f.clock.now < from.waitsUntil {
 		return false
 	}
-	for budget := sliceSize; budget > 0; {
+	for budget := limit; budget > 0; {
 		next := f.nextBatch(from)
 		if len(next.positions) == 0 {
 			return false

@@ -9,6 +9,9 @@ type meter struct{ total uint64 }
 
 func (m *meter) spend(units int) { m.total += uint64(units) }
 
+// left returns the units until the total reaches end.
+func (m *meter) left(end uint64) int { return int(end - min(end, m.total)) }
+
 // Work returns the units of work that the engine has done. It is what turns are measured in.
 func (e *Engine) Work() uint64 { return e.meter.total }
 
@@ -21,29 +24,19 @@ type job interface {
 // jobs gives the long work under way equal parts of each Step.
 type jobs struct {
 	meter   *meter
-	pending []job
+	pending rota[job]
 }
 
-// minSlice keeps the cost of switching between very many jobs or backlogs small.
-const minSlice = 64
-
 // add has a job advanced from the next Step on. A job may add others.
-func (j *jobs) add(added job) { j.pending = append(j.pending, added) }
+func (j *jobs) add(added job) { j.pending.push(added) }
 
-func (j *jobs) hasWork() bool { return len(j.pending) > 0 }
+func (j *jobs) hasWork() bool { return j.pending.len() > 0 }
 
 // advance goes round the jobs once, or until about limit units are spent.
 func (j *jobs) advance(limit int) {
-	count := len(j.pending)
-	slice := max(limit/max(count, 1), minSlice)
-	end := j.meter.total + uint64(limit)
-	for ; count > 0 && j.meter.total < end; count-- {
-		next := j.pending[0]
-		j.pending[0] = nil
-		j.pending = j.pending[1:]
-		j.meter.spend(1)
+	j.pending.visit(j.meter, limit, func(next job, slice int) {
 		if next.advance(slice) {
 			j.add(next)
 		}
-	}
+	})
 }

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/record"
+import (
+	"cmp"
+
+	"github.com/towline-mq/towline/internal/record"
+)
 
 // Engine is one broker's state.
 type Engine struct {
@@ -24,7 +28,6 @@ type Engine struct {
 	subscriptions *subscriptions
 	temporaries   *temporaries
 	deleter       *deleter
-	dismantler    *dismantler
 
 	// Clients and their messages.
 	clientIDs    clientIDs
@@ -35,7 +38,6 @@ type Engine struct {
 	transactions *transactions
 	dispatcher   *dispatcher
 	mover        *mover
-	purger       *purger
 
 	// Other brokers.
 	routes     *routeTable
@@ -45,6 +47,7 @@ type Engine struct {
 
 	// The store's side.
 	applier      *applier
+	applying     *applying
 	checkpointer *checkpointer
 }
 
@@ -54,13 +57,15 @@ type Engine struct {
 // way, and each of those is a function that is set at the end.
 func New(options Options) *Engine {
 	e := &Engine{Options: options, clientIDs: clientIDs{}}
+	e.TurnSize = cmp.Or(e.TurnSize, TurnSize)
 	settings, logger, bodies := &e.Settings, e.Logger, e.Store
 
 	clock, ids, counters := new(clock), new(idSource), new(brokerCounters)
 	memory := &memoryBudget{Budget: e.Memory}
 	meter := new(meter)
+	applying := &applying{jobs: jobs{meter: meter}}
 	jobs := &jobs{meter: meter}
-	journal := &journal{store: bodies}
+	journal := &journal{store: bodies, meter: meter}
 	notifier := &notifier{journal: journal}
 	scheduler := new(scheduler)
 	catalog := newCatalog()
@@ -107,8 +112,8 @@ func New(options Options) *Engine {
 		handover: handover{logger: logger, standings: standings, registrar: registrar, mover: mover, deleter: deleter},
 	}
 
-	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler}
-	placer := &placer{store: bodies, ids: ids, memory: memory, catalog: catalog, series: series}
+	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}
+	placer := &placer{meter: meter, store: bodies, ids: ids, memory: memory, catalog: catalog, series: series}
 	staged := &stagedSends{store: bodies, ids: ids, memory: memory, catalog: catalog, placer: placer, byTransaction: map[uint64]record.StagedSends{}}
 	applier := &applier{
 		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
@@ -122,12 +127,12 @@ func New(options Options) *Engine {
 	blocked.commit = transactions.commit
 
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
-	e.meter, e.jobs = meter, jobs
+	e.meter, e.jobs, e.applying = meter, jobs, applying
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
 	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions
-	e.temporaries, e.deleter, e.dismantler = temporaries, deleter, dismantler
+	e.temporaries, e.deleter = temporaries, deleter
 	e.publisher, e.blocked, e.sources, e.consumers = publisher, blocked, sources, consumers
-	e.transactions, e.dispatcher, e.mover, e.purger = transactions, dispatcher, mover, &purger{notifier: notifier}
+	e.transactions, e.dispatcher, e.mover = transactions, dispatcher, mover
 	e.routes, e.returns, e.advertiser, e.receiver = routes, returns, advertiser, receiver
 	e.applier, e.checkpointer = applier, checkpointer
 

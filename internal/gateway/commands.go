@@ -84,20 +84,18 @@ func (c *Client) WhenStored(then func()) {
 	c.intake.afterUploads(func() { c.commands.ask(nil, func(*core.Answer) { then() }) })
 }
 
-// submit runs prepare under the mutex, and then gives the core all that has been gathered. It reports
-// whether there were sends.
-func (c *Client) submit(prepare func()) (sent bool) {
+// submit runs prepare under the mutex, and then gives the core all that has been gathered. It blocks
+// while the core makes the client wait.
+func (c *Client) submit(prepare func()) {
 	c.commands.submitting.Lock()
 	defer c.commands.submitting.Unlock()
 	taken := c.takeBatch(prepare)
 	if taken == nil {
-		return false
+		return
 	}
-	sent = taken.HasSends()
 	defer escalate()
 	c.options.Core.Submit(&taken.Batch)
 	taken.recycle()
-	return sent
 }
 
 func (c *Client) takeBatch(prepare func()) *batch {

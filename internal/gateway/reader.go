@@ -50,7 +50,7 @@ func (c *Client) Input(data []byte) (used int) {
 func (c *Client) takeInput(data []byte) (used int, held bool) {
 	r := &c.reader
 	var wake, pause bool
-	sent := c.submit(func() {
+	c.submit(func() {
 		used = c.parse(data)
 		held = r.holds > 0
 		r.fileWork = c.intake.takeFileWork(r.fileWork)
@@ -63,9 +63,6 @@ func (c *Client) takeInput(data []byte) (used int, held bool) {
 	}
 	for index := range r.fileWork {
 		c.intake.doFileWork(&r.fileWork[index])
-	}
-	if sent {
-		c.options.Core.WaitForRoom()
 	}
 	if pause {
 		c.Locked(c.pause)

@@ -130,14 +130,16 @@ func (s *Store) Appended() uint64 { return s.log.appended }
 // Applied counts those of them that have been applied. The lock must be held.
 func (s *Store) Applied() uint64 { return s.log.applied }
 
-// Backlog returns the bytes appended and not applied, plus the volatile bodies
-// over their budget. It leaves those out while they cannot spill: the
-// acknowledgements that would make room must not wait. The lock must be held.
-func (s *Store) Backlog() int64 {
-	if excess := s.memory.size - s.volatileSize; excess > 0 && !s.memory.blocked {
-		return s.log.unapplied + excess
+// Backlog returns the bytes appended and not applied, plus the Overflow. The lock must be held.
+func (s *Store) Backlog() int64 { return s.log.unapplied + s.Overflow() }
+
+// Overflow returns the bytes of volatile bodies that are over their budget. It is 0 while
+// they cannot spill: the acknowledgements that would make room must not wait. The lock must be held.
+func (s *Store) Overflow() int64 {
+	if s.memory.blocked {
+		return 0
 	}
-	return s.log.unapplied
+	return max(s.memory.size-s.volatileSize, 0)
 }
 
 // ApplyVolatile applies the leading records that are not durable, and calls
