@@ -36,6 +36,21 @@ func boundsScenarios() []scenario {
 		{"like-filters-cluster", "5,000 messages past 2,000 `LIKE` filters, in a cluster", bounded(usualLimit, clustered(likeFilters))},
 		{"large-commit", "A commit of a million messages in 100,000 groups, in a cluster", bounded(usualLimit, clustered(largeCommit))},
 		{"wide-commit", "A commit of 5,000 messages to 2,000 subscriptions", bounded(usualLimit, alone(wideCommit))},
+		{"half-sent", "3,000 connections stop inside a message of 90 KB, and finish", bounded(usualLimit, halfSent)},
+		{"blocked-sends", "80,000 sends wait on a full queue, and one in a transaction", bounded(usualLimit, sizedAt(manyBlockedSends, blockedSends))},
+		{"non-persistent-send", "A non-persistent send beside a persistent stream", bounded(usualLimit, nonPersistentBeside)},
+		{"overlapping-selectors", "200 consumers with overlapping selectors on 50,000 messages", bounded(tightLimit, sizedAt(overlappingConsumers, overlappingSelectors))},
+		{"long-lists", "1,000 subscriptions with `IN` lists of 1,000", bounded(usualLimit, alone(longLists))},
+		{"expiring-backlog", "A backlog at the memory limit expires into another queue", bounded(usualLimit, expiringBacklog)},
+		{"crash-with-backlogs", "`kill -9` while 200 subscribers work through backlogs", bounded(usualLimit, crashWithBacklogs)},
+		{"routed-topics", "17,000 topics over one route, every 10 s", bounded(usualLimit, routedTopics)},
+		{"short-lived-topics", "1,000 routed topics used once, with room for 200", bounded(usualLimit, shortLivedTopics)},
+		{"reload", "Reloads with 99,000 queues", bounded(roomyLimit, reloadWithQueues)},
+		{"groups-page", "The page of 500,000 groups", bounded(roomyLimit, groupsPage)},
+		{"idle-queues", "100,000 idle queues", tenfold(roomyLimit, manyQueues, idleQueues)},
+		{"more-selectors", "200 overlapping selectors, against 20", tenfold(tightLimit, overlappingConsumers, overlappingSelectors)},
+		{"more-blocked-sends", "80,000 blocked sends, against 8,000", tenfold(roomyLimit, manyBlockedSends, blockedSends)},
+		{"more-routed-names", "16,000 routed names, against 1,600", tenfold(roomyLimit, 16_000, routedNames)},
 	}
 	for index := range all {
 		all[index].name = boundsFamily + "/" + all[index].name
@@ -62,6 +77,39 @@ func bounded(limit int64, work func(*trial)) func(context.Context, *harness, *re
 				return err
 			}
 			r.addFigures(product, t.figures())
+		}
+		return nil
+	}
+}
+
+// growing is a trial with so many of one thing, which returns its cost in CPU time.
+type growing func(t *trial, count int) float64
+
+func sizedAt(full int, work growing) func(*trial) {
+	return func(t *trial) { work(t, t.scaled(full)) }
+}
+
+// tenfold makes a scenario of a trial at a tenth of its size and at its full size, and compares their costs. It runs
+// no probes, since they cost more the longer a step takes.
+func tenfold(limit int64, full int, work growing) func(context.Context, *harness, *report) error {
+	return func(ctx context.Context, h *harness, r *report) error {
+		r.row(stepHeading()...)
+		for _, product := range h.builds() {
+			var costs [2]float64
+			var own report
+			for side, count := range []int{full / 10, full} {
+				t, err := h.runTrial(ctx, product, limit, func(t *trial) {
+					t.unwatched, t.label = true, t.label+digits(float64(count))+": "
+					costs[side] = work(t, t.scaled(count))
+				})
+				r.addSteps(t)
+				if err != nil {
+					return err
+				}
+				own.Figures = t.figures()
+			}
+			own.atMost("CPU time, against a tenth as many", costs[1]/costs[0], proportional, times)
+			r.addFigures(product, own.Figures)
 		}
 		return nil
 	}

@@ -140,7 +140,7 @@ func (t *trial) commit(address string, full int, compose composer) *ledger {
 		if err != nil {
 			// The leader was lost, and with it the outcome. The count of elections shows that.
 			t.noteRefusal(err.Error())
-			t.report.judge("Committed", 0, func(float64) string { return "unknown" }, "a known outcome", false)
+			t.report.miss("Committed", "unknown", "a known outcome")
 			return l
 		}
 		for index := range count {

@@ -45,6 +45,11 @@ func (r *report) atMost(name string, value, target float64, format unit) {
 	r.judge(name, value, format, "at most "+format(target), value <= target)
 }
 
+// miss adds a missed target whose result is no number.
+func (r *report) miss(name, result, target string) {
+	r.Figures = append(r.Figures, []string{name, result, target, missed})
+}
+
 func (r *report) judge(name string, value float64, format unit, target string, met bool) {
 	verdict := missed
 	if !measured(value) {

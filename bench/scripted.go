@@ -135,6 +135,15 @@ func (s *scripted) take(arrive func(id uint64)) {
 	})
 }
 
+// encodeMessage returns a persistent message.
+func encodeMessage(id uint64, body []byte) []byte {
+	encoded, header := amqp.BeginList(amqp.AppendDescriptor(nil, amqp.DescriptorHeader))
+	encoded = amqp.EndList(amqp.AppendBool(encoded, true), header, 1)
+	encoded, properties := amqp.BeginList(amqp.AppendDescriptor(encoded, amqp.DescriptorProperties))
+	encoded = amqp.EndList(amqp.AppendUlong(encoded, id), properties, 1)
+	return amqp.AppendBinary(amqp.AppendDescriptor(encoded, amqp.DescriptorData), body)
+}
+
 // messageID returns the numeric id of an encoded message, or else one that no ledger has.
 func messageID(encoded []byte) uint64 {
 	for sections := amqp.NewCursor(encoded); sections.More(); sections.Skip() {

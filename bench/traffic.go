@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -71,6 +72,17 @@ func (l *ledger) firstReason() string {
 	return l.reason
 }
 
+// excuse lets the first so many messages arrive or not.
+func (l *ledger) excuse(count int) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for index, each := range l.fates[:count] {
+		l.counts[each]--
+		l.counts[unanswered]++
+		l.fates[index] = unanswered
+	}
+}
+
 // composer makes the message with an index, but for its id.
 type composer func(index int) client.Message
 
@@ -131,6 +143,18 @@ func (t *trial) publish(address string, count int, compose composer) *ledger {
 	return l
 }
 
+// store is a step that publishes messages that the broker has room for.
+func (t *trial) store(address string, count int, compose composer) (l *ledger) {
+	t.run("fill", func() {
+		l = t.publish(address, count, compose)
+		if stored := l.count(confirmed); stored < count {
+			t.check(fmt.Errorf("only %d of %d messages were stored: %s", stored, count, t.reason))
+		}
+		t.awaitCalm()
+	})
+	return l
+}
+
 func (t *trial) noteRefusal(reason string) { t.reason = cmp.Or(t.reason, reason) }
 
 // arrivals records which of a ledger's messages have reached one queue's consumers. Any goroutine may use it.
@@ -178,19 +202,39 @@ func (a *arrivals) count() int {
 	return a.distinct
 }
 
-// judge counts the messages that came twice or out of order, were confirmed and did not come, or were refused and came.
-func (a *arrivals) judge() int {
+// seriesReached counts the series of which some message has come.
+func (a *arrivals) seriesReached() int {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	reached := map[int]bool{}
+	for index, seen := range a.seen {
+		if seen {
+			reached[a.series(index)] = true
+		}
+	}
+	return len(reached)
+}
+
+// tally counts the messages with a fate that have come.
+func (a *arrivals) tally(wanted fate) (count int) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.ledger.mutex.Lock()
 	defer a.ledger.mutex.Unlock()
-	faults := a.faults
 	for index, each := range a.ledger.fates {
-		if each == confirmed && !a.seen[index] || each == refused && a.seen[index] {
-			faults++
+		if each == wanted && a.seen[index] {
+			count++
 		}
 	}
-	return faults
+	return count
+}
+
+// judge counts the messages that came twice or out of order, were confirmed and did not come, or were refused and came.
+func (a *arrivals) judge() int {
+	faults := a.ledger.count(confirmed) - a.tally(confirmed) + a.tally(refused)
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return faults + a.faults
 }
 
 // collect accepts a receiver's messages in the background, for as long as the trial lasts.
@@ -221,7 +265,7 @@ func (t *trial) consume(address string, a *arrivals) *arrivals {
 // audit waits for every confirmed message, and counts the faults.
 func (t *trial) audit(all ...*arrivals) {
 	for _, a := range all {
-		t.await(owed, a.ledger.count(confirmed), a.count)
+		t.await(owed, a.ledger.count(confirmed), func() int { return a.tally(confirmed) })
 	}
 	t.pause(100 * time.Millisecond) // for a message too many
 	for _, a := range all {

@@ -29,12 +29,14 @@ func memoryBound(limit int64, connections int) float64 {
 // trial is one run of a bounds scenario on one build of Towline. As with its user, the first error ends it. Its methods
 // belong to the scenario's goroutine, but for check, await and pause.
 type trial struct {
-	*user   // connects to broker
-	harness *harness
-	product string // towline or baseline
-	limit   int64  // limits.memory
-	cancel  context.CancelCauseFunc
-	spawned sync.WaitGroup
+	*user     // connects to broker
+	harness   *harness
+	product   string // towline or baseline
+	limit     int64  // limits.memory
+	cancel    context.CancelCauseFunc
+	spawned   sync.WaitGroup
+	label     string // goes before the name of each step
+	unwatched bool   // it has no probes
 
 	broker   *broker   // the one that was started last, or its cluster's leader
 	brokers  []*broker // all that run
@@ -44,8 +46,7 @@ type trial struct {
 	report  *report // the steps, and the scenario's own figures
 	peak    float64
 	stall   float64
-	watched bool // some step has measured a stall
-	refused int  // of the probes' sends, in those steps
+	refused int // of the sends to unrelated queues
 	audits  int
 	faults  int    // messages that the audits found lost, repeated or out of order
 	reason  string // of the first refusal that the scenario's clients got
@@ -55,6 +56,9 @@ type trial struct {
 func (h *harness) runTrial(ctx context.Context, product string, limit int64, work func(*trial)) (*trial, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	t := &trial{user: &user{ctx: ctx}, harness: h, product: product, limit: limit, cancel: cancel, report: new(report)}
+	if product == baseline {
+		t.label = "Baseline: "
+	}
 	err := t.do(func() { work(t) })
 	err = cmp.Or(context.Cause(ctx), err)
 	if t.broker != nil {
@@ -111,7 +115,9 @@ func (t *trial) startCluster() {
 func (t *trial) adopt(b *broker) {
 	t.broker, t.url = b, b.url()
 	t.brokers = append(t.brokers, b.members()...)
-	t.probes = append(t.probes, t.newProbe())
+	if !t.unwatched {
+		t.probes = append(t.probes, t.newProbe())
+	}
 }
 
 func (t *trial) newProbe(flags ...string) *probe {
@@ -128,8 +134,11 @@ func (t *trial) crash() {
 	t.probes[0] = t.newProbe()
 }
 
-// watch runs a step of the scenario, with the probes sending beside it.
-func (t *trial) watch(step string, work func()) {
+// watch runs a step of the scenario, with the probes sending beside it. It returns the seconds of CPU time that the brokers used.
+func (t *trial) watch(step string, work func()) float64 {
+	if t.unwatched {
+		return t.run(step, work)
+	}
 	for _, p := range t.probes {
 		t.check(p.start())
 	}
@@ -142,13 +151,14 @@ func (t *trial) watch(step string, work func()) {
 		worst.Sends += r.Sends
 		worst.Refused += r.Refused
 	}
-	t.watched, t.stall = true, max(t.stall, worst.Stall)
+	t.stall = max(t.stall, worst.Stall)
 	t.refused += worst.Refused
 	sends := fmt.Sprintf("%s, %s refused", digits(float64(worst.Sends)), digits(float64(worst.Refused)))
 	t.record(step, took, seconds(worst.Stall), seconds(worst.Max), sends)
+	return took.cpu.Seconds()
 }
 
-// run runs a step with no probe beside it, and returns the seconds of CPU time that the brokers used.
+// run is watch with no probe beside the step.
 func (t *trial) run(step string, work func()) float64 {
 	took := t.profile(step, work)
 	t.record(step, took, "", "", "")
@@ -189,10 +199,7 @@ func stepHeading() []string {
 }
 
 func (t *trial) record(step string, took expense, probed ...string) {
-	if t.product == baseline {
-		step = "Baseline: " + step
-	}
-	row := append([]string{step, seconds(took.wall.Seconds()), seconds(took.cpu.Seconds()), size(t.readPeak())}, probed...)
+	row := append([]string{t.label + step, seconds(took.wall.Seconds()), seconds(took.cpu.Seconds()), size(t.readPeak())}, probed...)
 	t.report.row(row...)
 	t.harness.log("%s", strings.TrimRight(strings.Join(row, "; "), "; "))
 }
@@ -227,6 +234,29 @@ func (t *trial) pause(duration time.Duration) { t.check(pause(t.ctx, duration)) 
 // linger leaves the broker time for what a step has set off.
 func (t *trial) linger(full time.Duration) { t.pause(t.harness.scaledTime(full)) }
 
+// awaitCalm waits for the end of work that the brokers show to no client: until they use under a sixth of a core, which
+// is more than a probe costs them.
+func (t *trial) awaitCalm() {
+	const window = 300 * time.Millisecond
+	for began := time.Now(); time.Since(began) < t.harness.scaledTime(10*time.Second); {
+		before := t.cpuTime()
+		t.pause(window)
+		if t.cpuTime()-before < window/6 {
+			return
+		}
+	}
+}
+
+// granted reports whether the broker did what a client asked. Any error but a refusal ends the trial.
+func (t *trial) granted(err error) bool {
+	if isRefusal(err) {
+		t.noteRefusal(err.Error())
+		return false
+	}
+	t.check(err)
+	return true
+}
+
 // ask reads an answer of the broker's API.
 func ask[T any](t *trial, path string) (answer T) {
 	body, err := t.broker.get(t.ctx, "/api/v1/"+path)
@@ -246,9 +276,9 @@ func (t *trial) awaitQueue(patience time.Duration, name string, goal int, count 
 // figures returns the figures that all trials have, and then the scenario's own.
 func (t *trial) figures() [][]string {
 	var r report
-	if t.watched {
-		connections := len(t.connections) + t.scripted + 1 // with the probe's
-		r.atMost(memoryFigure, t.peak, memoryBound(t.limit, connections), size)
+	connections := len(t.connections) + t.scripted + len(t.probes)
+	r.atMost(memoryFigure, t.peak, memoryBound(t.limit, connections), size)
+	if !t.unwatched {
 		r.atMost(stallFigure, t.stall, longestStall.Seconds(), seconds)
 	}
 	r.Figures = append(r.Figures, t.report.Figures...)
