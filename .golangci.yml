@@ -68,6 +68,7 @@ linters:
             - "**/internal/budget/*.go"
             - "**/internal/ordered/**"
             - "**/internal/policy/**"
+            - "**/internal/pool/**"
             - "**/internal/amqp/**"
             - "**/internal/filter/**"
             - "**/internal/stomp/**"
@@ -75,6 +76,8 @@ linters:
           deny: &upward
             - pkg: github.com/towline-mq/towline
               desc: imports point down the layers listed in .golangci.yml
+          allow:
+            - github.com/towline-mq/towline/internal/pool
         broker:
           list-mode: lax
           files: ["**/internal/broker/**", "!$test"]
@@ -135,6 +138,7 @@ linters:
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/ordered
             - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/record
             - github.com/towline-mq/towline/internal/store
@@ -172,6 +176,7 @@ linters:
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/ordered
             - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/topology
@@ -188,6 +193,7 @@ linters:
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/transport
@@ -212,6 +218,7 @@ linters:
             - github.com/towline-mq/towline/internal/listener
             - github.com/towline-mq/towline/internal/message
             - github.com/towline-mq/towline/internal/policy
+            - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/stomp
             - github.com/towline-mq/towline/internal/transport
         admin:
