@@ -271,6 +271,8 @@ type BlobReader struct {
 	remaining int64
 	buffer    *buffer
 	unread    []byte
+	// given is how much of the piece at offset was read before Park.
+	given int
 }
 
 // OpenBlob opens the body's blob. The reader has a pin of its own until Close.
@@ -298,7 +300,7 @@ func (r *BlobReader) Read(target []byte) (int, error) {
 			return 0, io.EOF
 		}
 		size := int(min(r.remaining, pieceContent)) + checksumSize
-		if len(target) >= size {
+		if len(target) >= size && r.given == 0 {
 			return r.readPiece(target[:size])
 		}
 		if r.buffer == nil {
@@ -308,7 +310,8 @@ func (r *BlobReader) Read(target []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		r.unread = r.buffer.bytes[:count]
+		r.unread = r.buffer.bytes[r.given:count]
+		r.given = 0
 	}
 	count := copy(target, r.unread)
 	r.unread = r.unread[count:]

@@ -11,35 +11,77 @@ import (
 
 var errNoBody = errors.New("the body is unknown or has been released")
 
-// Body is a pinned body. It needs no lock and may pass between goroutines, but
-// only one copy of it may be used. A pin holds disk space; memory is held only
-// from Bytes to Release.
+// ErrGone says that a located body has lost its last reference, and its file has been reclaimed.
+var ErrGone = errors.New("the message has been removed")
+
+// Body is the place of a body. It needs no lock and may pass between goroutines, but
+// only one copy of it may be used. While it is pinned it holds disk space, and from
+// Bytes to Unpin or Release also one of the cache's buffers.
 type Body struct {
 	file   *file
 	blob   *file
 	buffer *buffer
+	id     uint64
 	offset uint32
 	size   uint32
+	pinned bool
+}
+
+// Locate is Pin for a body that may wait for long. It holds nothing until Bytes, which finds the
+// body wherever compaction has moved it, or fails with ErrGone. The lock must be held.
+func (s *Store) Locate(id uint64) Body {
+	place, found := s.bodies.Get(id)
+	if !found {
+		return Body{}
+	}
+	return Body{file: s.files.slots[place.slot], blob: s.blobAt(id, place), id: id, offset: place.offset, size: uint32(place.size())}
 }
 
 // Pin keeps a body readable until its Release, whatever becomes of its
 // references. An unknown id gives a Body whose Bytes fails. The lock must be held.
 func (s *Store) Pin(id uint64) Body {
-	place, found := s.bodies.Get(id)
-	if !found {
-		return Body{}
+	body := s.Locate(id)
+	if body.file != nil {
+		body.pin()
 	}
-	return pinAt(s.files.slots[place.slot], s.blobAt(id, place), place)
+	return body
 }
 
 // pinAt needs the lock, unless the files are pinned already.
 func pinAt(f, blob *file, place location) Body {
 	body := Body{file: f, blob: blob, offset: place.offset, size: uint32(place.size())}
-	body.file.pins.Add(1)
-	if body.blob != nil {
-		body.blob.pins.Add(1)
-	}
+	body.pin()
 	return body
+}
+
+func (b *Body) pin() {
+	b.pinned = true
+	b.file.pins.Add(1)
+	if b.blob != nil {
+		b.blob.pins.Add(1)
+	}
+}
+
+// ensurePinned pins a located body, and takes the lock only if its file may be gone. A file is watched before
+// its pins are counted for the last time, so one that is not watched after the pin will stay.
+func (b *Body) ensurePinned() error {
+	if b.pinned {
+		return nil
+	}
+	b.pin()
+	if !b.file.watched.Load() && (b.blob == nil || !b.blob.watched.Load()) {
+		return nil
+	}
+	b.Unpin()
+	s := b.file.store
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	moved := s.Pin(b.id)
+	if moved.file == nil {
+		return ErrGone
+	}
+	*b = moved
+	return nil
 }
 
 // Size returns the length of a body and of its blob, or zeros for an unknown
@@ -55,12 +97,16 @@ func (s *Store) Size(id uint64) (body int, blob int64) {
 // Len returns the length of what Bytes returns.
 func (b *Body) Len() int { return int(b.size) }
 
-// Bytes returns the body, which is valid until Release and must not be
-// changed. It may read from the disk, so the caller should not hold the lock.
+// Bytes returns the body, which is valid until Unpin or Release and must not be
+// changed. It may read from the disk, so the caller should not hold the lock,
+// and must not unless the body is pinned.
 // A body that fails its checksum gives a *DamageError.
 func (b *Body) Bytes() ([]byte, error) {
 	if b.file == nil {
 		return nil, errNoBody
+	}
+	if err := b.ensurePinned(); err != nil {
+		return nil, err
 	}
 	s, offset := b.file.store, int64(b.offset)
 	if b.buffer != nil {
@@ -87,19 +133,25 @@ func (b *Body) BlobSize() int64 {
 	return b.blob.length
 }
 
-// Release ends the pin. It does nothing to a zero or released Body.
-func (b *Body) Release() {
-	if b.file == nil {
+// Unpin lets go of the body's buffer and files, and leaves it located.
+func (b *Body) Unpin() {
+	if !b.pinned {
 		return
 	}
-	s := b.file.store
+	b.pinned = false
 	if b.buffer != nil {
-		s.cache.release(b.buffer)
+		b.file.store.cache.release(b.buffer)
+		b.buffer = nil
 	}
 	b.file.unpin()
 	if b.blob != nil {
 		b.blob.unpin()
 	}
+}
+
+// Release ends the use of a body. It does nothing to a zero or released Body.
+func (b *Body) Release() {
+	b.Unpin()
 	*b = Body{}
 }
 
@@ -120,6 +172,9 @@ func (b *Body) SetAside() (directory string, err error) {
 	s := b.file.store
 	if s.replica != nil && s.failed() != nil {
 		return "", nil
+	}
+	if err := b.ensurePinned(); err != nil {
+		return "", err
 	}
 	if err := s.directory.MakeDirectory(damagedName); err != nil {
 		return "", err
@@ -147,6 +202,12 @@ func (b *buffer) stored(offset int64, size int) []byte {
 // fetch returns a reference to a buffer that holds a stored body, unverified.
 func (s *Store) fetch(f *file, offset int64, size int) (*buffer, error) {
 	end := offset + checksumSize + int64(size)
+	if held, _ := s.cache.find(f, offset, end); held != nil {
+		return held, nil
+	}
+	s.cache.readers <- struct{}{}
+	defer func() { <-s.cache.readers }()
+	// An earlier reader may have wanted the same.
 	held, ahead := s.cache.find(f, offset, end)
 	if held != nil {
 		return held, nil
@@ -157,6 +218,7 @@ func (s *Store) fetch(f *file, offset int64, size int) (*buffer, error) {
 		return nil, s.readError(f.name(), offset, io.EOF)
 	}
 	held = s.cache.take(max(int(end-start), min(ahead, s.bufferSize)), start, false)
+	s.cache.lend(held)
 	window := held.bytes[:min(int64(len(held.bytes)), alignUp(readable)-start)]
 	count, err := s.readAt(f.name(), f.mode(), window, start)
 	if start+int64(count) < end {

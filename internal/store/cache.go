@@ -15,6 +15,8 @@ const (
 	firstReadSize = 8 << 10
 	// A read this close behind a window continues it, and doubles the read-ahead.
 	sequentialGap = 32 << 10
+	// maxReaders bounds the reads under way, each of which takes a buffer and a thread.
+	maxReaders = 16
 )
 
 // buffer mirrors a range of a file.
@@ -31,18 +33,31 @@ type buffer struct {
 	file         *file
 	length       int
 	older, newer *buffer
+	// lent is set instead while it counts as the cache's, and only others refer to it.
+	lent bool
 }
 
-// cache pools buffers, and keeps those recently written or read. The memory
-// is the collector's, so a reference that is never released costs only reuse.
+// cache pools buffers, and keeps those recently written or read. Its limit covers
+// those that it holds, those that are pooled, and those that are lent: being read
+// into, or evicted and still referred to. The others are their takers' to count.
 type cache struct {
 	limit int64
+	// spare is the part of the limit that is kept for the pool.
+	spare   int64
+	readers chan struct{}
 
 	mutex          sync.Mutex
 	oldest, newest *buffer
-	held           int64
+	held, lent     int64
 	free           [bufferClasses][]*buffer
 	pooled         int64
+}
+
+// configure sets the limit, for buffers that are mostly of bufferSize.
+func (c *cache) configure(limit, bufferSize int64) {
+	c.limit = limit
+	c.spare = max(limit/8, bufferSize)
+	c.readers = make(chan struct{}, min(max(limit/2/bufferSize, 1), maxReaders))
 }
 
 func classOf(size int) int { return bits.Len(uint(max(size, 1)-1) / blockSize) }
@@ -68,11 +83,7 @@ func (c *cache) take(size int, offset int64, trusted bool) *buffer {
 	if class := classOf(size); class < bufferClasses {
 		size = blockSize << class
 		c.mutex.Lock()
-		if last := len(c.free[class]) - 1; last >= 0 {
-			b, c.free[class][last] = c.free[class][last], nil
-			c.free[class] = c.free[class][:last]
-			c.pooled -= int64(size)
-		}
+		b = c.unpool(class)
 		c.mutex.Unlock()
 	}
 	if b == nil {
@@ -92,9 +103,34 @@ func (c *cache) release(b *buffer) {
 }
 
 func (c *cache) pool(b *buffer) {
-	if class := classOf(len(b.bytes)); class < bufferClasses && c.pooled <= c.limit/2 && c.held+c.pooled <= c.limit+c.limit/4 {
+	c.setLent(b, false)
+	if class := classOf(len(b.bytes)); class < bufferClasses && c.pooled <= c.limit/2 {
 		c.free[class] = append(c.free[class], b)
 		c.pooled += int64(len(b.bytes))
+		c.trimPool(class)
+	}
+}
+
+// unpool returns a pooled buffer of a class, or nil.
+func (c *cache) unpool(class int) *buffer {
+	last := len(c.free[class]) - 1
+	if last < 0 {
+		return nil
+	}
+	b := c.free[class][last]
+	c.free[class][last] = nil
+	c.free[class] = c.free[class][:last]
+	c.pooled -= int64(len(b.bytes))
+	return b
+}
+
+// trimPool drops what the limit has no room for. The class that is in use goes last.
+func (c *cache) trimPool(inUse int) {
+	for step := 1; step <= bufferClasses; step++ {
+		class := (inUse + step) % bufferClasses
+		for c.held+c.lent+c.pooled > c.limit && len(c.free[class]) > 0 {
+			c.unpool(class)
+		}
 	}
 }
 
@@ -106,14 +142,40 @@ func (c *cache) publish(f *file, b *buffer, length int) {
 	if b.file != nil {
 		return
 	}
+	c.setLent(b, false)
 	b.file = f
 	b.references.Add(1)
 	f.windows = slices.Insert(f.windows, windowsUpTo(f, b.offset), b)
 	c.link(b)
 	c.held += int64(len(b.bytes))
-	for c.held > c.limit && c.oldest != b {
+	c.makeRoom(b)
+}
+
+// lend counts a buffer that is taken for a read.
+func (c *cache) lend(b *buffer) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.setLent(b, true)
+	c.makeRoom(b)
+}
+
+func (c *cache) setLent(b *buffer, lent bool) {
+	switch {
+	case b.lent == lent:
+	case lent:
+		c.lent += int64(len(b.bytes))
+	default:
+		c.lent -= int64(len(b.bytes))
+	}
+	b.lent = lent
+}
+
+// makeRoom brings the cache back within its limit, for a buffer that it has gained.
+func (c *cache) makeRoom(gained *buffer) {
+	for c.held+c.lent > c.limit-c.spare && c.oldest != nil && c.oldest != gained {
 		c.evict(c.oldest)
 	}
+	c.trimPool(classOf(len(gained.bytes)))
 }
 
 // setImage names the buffer that stands for the whole of a file, outside the
@@ -197,7 +259,7 @@ func (c *cache) empty() {
 func (c *cache) size() int64 {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return c.held + c.pooled
+	return c.held + c.lent + c.pooled
 }
 
 func (c *cache) evict(b *buffer) {
@@ -213,7 +275,9 @@ func (c *cache) detach(b *buffer) bool {
 	b.file = nil
 	c.unlink(b)
 	c.held -= int64(len(b.bytes))
-	return b.references.Add(-1) == 0
+	last := b.references.Add(-1) == 0
+	c.setLent(b, !last)
+	return last
 }
 
 func (c *cache) link(b *buffer) {

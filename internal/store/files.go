@@ -63,7 +63,8 @@ type file struct {
 	length int64 // of a blob's content
 
 	pins atomic.Int64
-	// watched says that only pins keep the file, so their end is work for Maintain.
+	// watched says that only pins keep the file, so their end is work for Maintain, and a
+	// new pin may come too late.
 	watched atomic.Bool
 	// readable is how far reads may go; a reused segment is stale beyond it.
 	readable atomic.Int64
@@ -100,7 +101,16 @@ func (f *file) mode() disk.Mode {
 	return 0
 }
 
-func (f *file) unused() bool { return f.bodies == 0 && f.unapplied == 0 && f.pins.Load() == 0 }
+// unused reports whether a run of volatile bodies may be freed. If so it is watched, as Body.ensurePinned needs.
+func (f *file) unused() bool {
+	if f.bodies > 0 || f.unapplied > 0 {
+		return false
+	}
+	f.watched.Store(true)
+	unpinned := f.pins.Load() == 0
+	f.watched.Store(unpinned)
+	return unpinned
+}
 
 // closeHandle ignores the result, because whatever matters has been synced.
 func (f *file) closeHandle() {

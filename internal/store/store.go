@@ -186,8 +186,9 @@ func (s *Store) configure(options Options) {
 		size = min(size, total/segmentsPerLimit)
 	}
 	s.segmentSize = alignUp(min(max(size, minSegmentSize), maxSegmentSize))
-	s.cache.limit = cmp.Or(options.CacheSize, defaultCacheSize)
-	s.bufferSize = classSize(int(min(maxBufferSize, s.segmentSize, s.cache.limit/4, s.volatileSize/4)))
+	cacheSize := cmp.Or(options.CacheSize, defaultCacheSize)
+	s.bufferSize = classSize(int(min(maxBufferSize, s.segmentSize, cacheSize/4, s.volatileSize/4)))
+	s.cache.configure(cacheSize, int64(s.bufferSize))
 	s.space.limit = options.DiskLimit
 	s.files.blobs = map[uint64]*file{}
 	s.upkeep.complaints = map[string]bool{}
