@@ -17,18 +17,18 @@ type admission struct {
 	view message.View
 }
 
-// check says whether the backlogs can take a send now, later or not at all.
-func (a *admission) check(send *submission, backlogs []*backlog) (wait bool, err *broker.Error) {
+// check says whether the backlogs can take a send now, not at all, or once the first that is full has room.
+func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backlog, err *broker.Error) {
 	if send.Transaction != nil {
 		err = send.Transaction.checkSend(a.maxTransactionMessages)
 	} else {
 		err = send.producer.fences.check(send, &a.view)
 	}
 	if err != nil || len(backlogs) == 0 {
-		return false, err
+		return nil, err
 	}
 	if err := a.checkBroker(send); err != nil {
-		return false, err
+		return nil, err
 	}
 	for _, each := range backlogs {
 		var full bool
@@ -38,11 +38,13 @@ func (a *admission) check(send *submission, backlogs []*backlog) (wait bool, err
 			full, err = checkLimits(each, send)
 		}
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		wait = wait || full
+		if full && waitFor == nil {
+			waitFor = each
+		}
 	}
-	return wait, nil
+	return waitFor, nil
 }
 
 // checkBroker refuses a send for which the memory or the store has no room.

@@ -23,6 +23,8 @@ type backlog struct {
 	hops ordered.Table[record.Hop]
 	// consumers leaves out browsers.
 	consumers int
+	// waiting is nil unless sends wait for room in it.
+	waiting *waitingRoom
 
 	// coming is the sends that are appended and not yet in the queue, and staging
 	// those of them that open transactions hold.
@@ -76,6 +78,7 @@ func (b *backlog) applyPolicy() {
 	}
 	b.queue.SetPolicy(rules)
 	b.queue.LastResort = b.Name == rules.DeadLetterQueue
+	b.mayHaveRoom()
 	b.wake()
 }
 
@@ -105,7 +108,7 @@ func (b *backlog) awaitsTransfer() bool { return !b.host.journal.isApplied(b.tra
 
 // isEmpty reports whether a backlog has no message, and none is on its way in.
 func (b *backlog) isEmpty() bool {
-	return b.depth().messages == 0 && b.coming.messages == 0 && len(b.blocked) == 0 && !b.awaitsTransfer()
+	return b.depth().messages == 0 && b.coming.messages == 0 && b.blocked.Len() == 0 && !b.awaitsTransfer()
 }
 
 // isUnused reports whether a backlog's deletion would lose nothing. Browsers do not

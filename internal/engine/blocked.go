@@ -2,140 +2,211 @@ package engine
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
+	"github.com/towline-mq/towline/internal/ordered"
 )
 
-// blockedSends has the sends that wait, unconfirmed and unstored, for room in a
-// full destination. Each destination lists its own, in order. They have a share
-// of the memory, so that they never cause the refusal of sends to other destinations.
+const (
+	// About the memory, in bytes, of a blocked send without its message, and of a line without its sends.
+	blockedSendBytes = 512
+	blockedLineBytes = 1024
+	// blockedSendWork is the units of work that it takes to keep a send, to offer it again or to refuse it.
+	blockedSendWork = 8
+)
+
+// blockedSends has the sends that wait, unconfirmed and unstored, for room in a full backlog.
+//
+// The sends that must keep their order form a line, of which only the first is ever offered. A line
+// that is stopped waits in the waitingRoom of the backlog that stopped it, and costs nothing until
+// that backlog may have gained room. Each send is also listed by everything whose end refuses it.
 type blockedSends struct {
 	memory    *memoryBudget
+	meter     *meter
+	jobs      *jobs
+	notifier  *notifier
 	responder *responder
+	// offer stores or answers a send, or else returns the backlog that has no room for it.
+	offer func(*submission, *destination) (full *backlog)
 	// commit goes on with a commit that waited for its transaction's sends.
 	commit func(*Transaction)
 
-	// destinations has each that blocks a send, and may have some that no longer do.
-	destinations   []*destination
-	inTransactions int
+	lines map[lineKey]*blockedLine
+	// due has the waiting rooms that have a line to offer.
+	due []*waitingRoom
+	// unstopped has the lines that wait only for their turn. It belongs to no backlog.
+	unstopped waitingRoom
+	// lastTicket numbers the sends as they come, and the places in waiting rooms.
+	lastTicket uint64
 }
 
-func blockedMemory(send *submission) int64 { return int64(len(send.Wire)) + 512 }
-
-// mustQueueUp reports whether a send must wait its turn behind blocked ones. A
-// transaction waits only behind its own, since the others may be waiting for
-// the room that it holds.
-func mustQueueUp(send *submission, to *destination) bool {
-	return len(to.blocked) > 0 && (send.Transaction == nil || send.Transaction.blocked > 0)
+// blockedSend is a copy of a send that waits.
+type blockedSend struct {
+	submission
+	to     *destination
+	line   *blockedLine
+	ticket uint64
 }
 
-// add keeps a copy of a send, or refuses it if there is no memory for that.
-func (b *blockedSends) add(send *submission, to *destination) {
-	if !b.memory.hasRoomForBlocked() {
+// blockedList is by ticket, and so oldest first.
+type blockedList struct{ ordered.Table[*blockedSend] }
+
+// first returns nil if the list is empty.
+func (l *blockedList) first() *blockedSend {
+	_, first, _ := l.Seek(0)
+	return first
+}
+
+// lineKey has an address, since the destination there may be replaced while sends wait. A transaction
+// has lines of its own, since other sends may be waiting for the room that it holds.
+type lineKey struct {
+	to          broker.Address
+	transaction *Transaction
+}
+
+func lineKeyOf(send *submission, to *destination) lineKey {
+	return lineKey{broker.Address{Kind: to.Kind, Name: to.Name}, send.Transaction}
+}
+
+// blockedLine is the sends to one address that go in order. It is never empty.
+type blockedLine struct {
+	lineKey
+	sends blockedList
+	seat  seat
+}
+
+func blockedMemory(send *submission) int64 {
+	return blockedSendBytes + int64(len(send.Wire)+len(send.Group)+len(send.Ordering)+len(send.DuplicateKey)+len(send.To.Name))
+}
+
+// mustQueueUp reports whether a send must wait its turn behind blocked ones.
+func (b *blockedSends) mustQueueUp(send *submission, to *destination) bool {
+	if to.blocked.Len() > 0 && send.Transaction == nil {
+		return true
+	}
+	return send.producer.client.blocked.Len() > 0 && b.lines[lineKeyOf(send, to)] != nil
+}
+
+// add keeps a copy of a send, or refuses it if its client has no memory for that. full is the
+// backlog that has stopped it, or nil if it queues up.
+func (b *blockedSends) add(send *submission, to *destination, full *backlog) {
+	b.meter.spend(blockedSendWork)
+	account := send.producer.client.Account
+	if account.Room(budget.Blocked) < blockedMemory(send) {
 		b.responder.refuse(send, to, broker.Refuse(broker.LimitExceeded,
-			"the %s is full, and the sends that wait for room take their share of the memory (limits.memory)", to))
+			"the %s is full, and this connection's sends that wait for room take their share of the memory (limits.memory)", to))
 		return
 	}
-	kept := *send
+	if b.answerIfEnded(send, to) {
+		return
+	}
+	account.Add(budget.Blocked, blockedMemory(send))
+	kept := &blockedSend{submission: *send, to: to, line: b.lineFor(lineKeyOf(send, to)), ticket: b.nextTicket()}
 	kept.Wire = bytes.Clone(send.Wire)
 	kept.Group = bytes.Clone(send.Group)
 	kept.Ordering = bytes.Clone(send.Ordering)
 	kept.DuplicateKey = bytes.Clone(send.DuplicateKey)
-	if !slices.Contains(b.destinations, to) {
-		b.destinations = append(b.destinations, to)
+	kept.Route = nil
+	for list := range kept.lists {
+		list.Put(kept.ticket, kept)
 	}
-	to.blocked = append(to.blocked, &kept)
-	send.producer.client.Account.Add(budget.Blocked, blockedMemory(send))
 	if send.Transaction != nil {
-		send.Transaction.blocked++
-		b.inTransactions++
+		send.Transaction.waits.owner = b
+	}
+	switch {
+	case kept.line.sends.Len() > 1:
+	case full != nil:
+		b.stop(kept.line, full)
+	default:
+		b.seatBehind(kept.line, to.blocked.first().line)
 	}
 }
 
-func (b *blockedSends) exist() bool { return len(b.destinations) > 0 }
+func (b *blockedSends) nextTicket() uint64 {
+	b.lastTicket++
+	return b.lastTicket
+}
 
-// offerFunc stores or answers a send, unless it must go on waiting.
-type offerFunc func(send *submission, to *destination) (done bool)
+// lineFor returns a line, made now if there is none.
+func (b *blockedSends) lineFor(key lineKey) *blockedLine {
+	found := b.lines[key]
+	if found == nil {
+		if b.lines == nil {
+			b.lines = map[lineKey]*blockedLine{}
+		}
+		found = &blockedLine{lineKey: key}
+		b.lines[key] = found
+		b.memory.Add(budget.Blocked, blockedLineBytes)
+	}
+	return found
+}
 
-// retry offers the blocked sends again, each destination's in order.
-func (b *blockedSends) retry(offer offerFunc) {
-	for index := 0; index < len(b.destinations); {
-		to := b.destinations[index]
-		for len(to.blocked) > 0 && offer(to.blocked[0], to) {
-			b.finish(takeFirst(&to.blocked))
-		}
-		b.retryTransactions(to, offer)
-		if len(to.blocked) > 0 {
-			index++
-		} else {
-			b.destinations = slices.Delete(b.destinations, index, index+1)
-		}
+// lists yields all that have the send.
+func (s *blockedSend) lists(yield func(*blockedList) bool) {
+	more := yield(&s.line.sends) && yield(&s.to.blocked) && yield(&s.producer.blocked) && yield(&s.producer.client.blocked)
+	if more && s.Transaction != nil {
+		yield(&s.Transaction.blocked)
 	}
 }
 
-// retryTransactions lets each transaction's sends pass the others, in order.
-func (b *blockedSends) retryTransactions(to *destination, offer offerFunc) {
-	if b.inTransactions == 0 {
-		return
-	}
-	var stillBlocked []*Transaction
-	b.remove(to, func(send *submission) bool {
-		if send.Transaction == nil || slices.Contains(stillBlocked, send.Transaction) {
-			return false
+// finish forgets a send that has been stored or answered. If it was its line's first, the next is due.
+func (b *blockedSends) finish(send *blockedSend) {
+	line := send.line
+	wasFirst := line.sends.first() == send
+	for list := range send.lists {
+		list.Delete(send.ticket)
+		if list.Len() == 0 {
+			*list = blockedList{}
 		}
-		done := offer(send, to)
-		if !done {
-			stillBlocked = append(stillBlocked, send.Transaction)
-		}
-		return done
-	})
-}
-
-// refuse refuses the chosen sends, at every destination.
-func (b *blockedSends) refuse(chosen func(*submission) bool, cause *broker.Error) {
-	for _, to := range b.destinations {
-		b.refuseAt(to, chosen, cause)
 	}
-}
-
-func (b *blockedSends) refuseAt(to *destination, chosen func(*submission) bool, cause *broker.Error) {
-	b.remove(to, func(send *submission) bool {
-		refused := chosen(send)
-		if refused {
-			b.responder.refuse(send, to, cause)
-		}
-		return refused
-	})
-}
-
-// remove takes out the sends that answer has answered. A commit that waited for
-// them goes on only afterwards, since it may change the list.
-func (b *blockedSends) remove(to *destination, answer func(*submission) (answered bool)) {
-	var done []*submission
-	to.blocked = slices.DeleteFunc(to.blocked, func(send *submission) bool {
-		answered := answer(send)
-		if answered {
-			done = append(done, send)
-		}
-		return answered
-	})
-	for _, send := range done {
-		b.finish(send)
+	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(&send.submission))
+	if line.sends.Len() == 0 {
+		b.dropLine(line)
+	} else if wasFirst {
+		b.release(line)
 	}
-}
-
-// finish accounts for a send that has left its destination's list.
-func (b *blockedSends) finish(send *submission) {
-	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(send))
-	transaction := send.Transaction
-	if transaction == nil {
-		return
-	}
-	b.inTransactions--
-	transaction.blocked--
-	if transaction.blocked == 0 && transaction.committing {
+	if transaction := send.Transaction; transaction != nil && transaction.blocked.Len() == 0 && transaction.committing {
 		b.commit(transaction)
 	}
+}
+
+func (b *blockedSends) dropLine(line *blockedLine) {
+	b.unseat(line)
+	b.memory.Add(budget.Blocked, -blockedLineBytes)
+	delete(b.lines, line.lineKey)
+	if len(b.lines) == 0 {
+		b.lines = nil
+	}
+}
+
+// hasWork reports whether retry has.
+func (b *blockedSends) hasWork() bool { return len(b.due) > 0 }
+
+// retry offers the sends for which there may be room, for about limit units. The waiting rooms take turns, a send each.
+func (b *blockedSends) retry(limit int) {
+	for end := b.meter.total + uint64(limit); len(b.due) > 0 && b.meter.total < end; {
+		b.meter.spend(1)
+		room := takeFirst(&b.due)
+		room.isDue = false
+		if line := room.next(); line != nil {
+			b.offerFirst(line)
+			b.schedule(room)
+		}
+	}
+	if len(b.due) == 0 {
+		b.due = nil
+	}
+}
+
+func (b *blockedSends) offerFirst(line *blockedLine) {
+	b.meter.spend(blockedSendWork)
+	send := line.sends.first()
+	if !b.answerIfEnded(&send.submission, send.to) {
+		if full := b.offer(&send.submission, send.to); full != nil {
+			b.stop(line, full)
+			return
+		}
+	}
+	b.finish(send)
 }

@@ -33,6 +33,12 @@ type Client struct {
 	gone         bool
 	// occupations counts its commands that jobs are still carrying out.
 	occupations int
+	blocked     blockedList
+	// While any dismissals of its blocked sends are under way, its answers are postponed.
+	dismissals int
+	postponed  []answer
+	// fenceMemory is what its producers' fences have been charged.
+	fenceMemory int64
 	// route is set if this is the connection to a target.
 	route *route
 }
@@ -104,7 +110,8 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	e.routes.disconnect(client)
 	e.returns.disconnect(client)
 	e.advertiser.unwatch(client)
-	e.blocked.refuse(func(send *submission) bool { return send.producer.client == client }, errProducerClosed())
+	e.blocked.dismiss(&client.blocked, client)
+	client.chargeFences(-client.fenceMemory)
 
 	consumers := e.consumers.detachAll(client)
 	outcome := outcomeOf(how, client)

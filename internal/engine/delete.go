@@ -35,7 +35,7 @@ func (d *deleter) delete(removed *destination) {
 	if removed.owner != nil {
 		d.temporaries.close(removed)
 	}
-	d.blocked.refuseAt(removed, func(*submission) bool { return true }, cause)
+	d.blocked.dismiss(&removed.blocked, nil)
 	deleted := record.Delete{Destination: removed.ID}
 	d.journal.append(deleted.Append(d.journal.begin()), removed.durable)
 }

@@ -35,7 +35,7 @@ type destination struct {
 	owner           *Client // of a temporary destination
 
 	keys     duplicateWindow
-	blocked  []*submission // oldest first
+	blocked  blockedList
 	counters localCounters
 }
 

@@ -1,13 +1,20 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/message"
 )
 
-// maxFences is how many ordering groups a producer can have fenced one by one.
-// Past it, all are.
-const maxFences = 1024
+const (
+	// maxFences is how many ordering groups a producer can have fenced one by one.
+	// Past it, or past its client's share of the memory, all are.
+	maxFences = 1024
+	// fenceBytes is about the memory of a fence without its texts.
+	fenceBytes = 192
+)
 
 // fences keeps a refused send from leaving a hole in its ordering group. The
 // broker cannot tell which later sends were made in ignorance of the refusal,
@@ -15,6 +22,8 @@ const maxFences = 1024
 type fences struct {
 	groups map[fenceKey]fence
 	all    *broker.Error
+	// memory is what the groups have been charged.
+	memory int64
 }
 
 // fenceKey has a name and no kind, since a send can be refused before that is known.
@@ -26,6 +35,16 @@ type fence struct {
 	fingerprint uint64
 	// A message that is malformed, or was refused before all of it had come, cannot be recognised.
 	recognisable bool
+}
+
+func fenceMemory(key fenceKey, cause *broker.Error) int64 {
+	return fenceBytes + int64(len(key.name)+len(key.group)+len(cause.Text))
+}
+
+// chargeFences counts fences with the blocked sends, as what a client's sends have left behind.
+func (c *Client) chargeFences(change int64) {
+	c.fenceMemory += change
+	c.Account.Add(budget.Blocked, change)
 }
 
 func fenceKeyOf(send *submission) fenceKey { return fenceKey{send.address, string(send.Ordering)} }
@@ -51,10 +70,10 @@ func (f *fences) raise(send *submission, cause *broker.Error, view *message.View
 	if earlier, found := f.groups[key]; found && earlier.serial < send.serial {
 		return
 	}
-	if len(f.groups) >= maxFences {
-		if f.all == nil {
-			f.all = broker.Refuse(broker.OutOfOrder, "sends in more than %d ordering groups were refused (%s): reopen the producer", maxFences, cause)
-		}
+	client := send.producer.client
+	f.remove(key, client)
+	if refusal := f.checkRoom(send.producer, fenceMemory(key, cause), cause); refusal != nil {
+		f.all = cmp.Or(f.all, refusal)
 		return
 	}
 	if f.groups == nil {
@@ -63,6 +82,51 @@ func (f *fences) raise(send *submission, cause *broker.Error, view *message.View
 	raised := fence{serial: send.serial, cause: cause}
 	raised.fingerprint, raised.recognisable = fingerprintOf(send, view)
 	f.groups[key] = raised
+	f.charge(client, fenceMemory(key, cause))
+}
+
+// checkRoom returns the fence for all groups, if one more cannot have its own. The first always can.
+func (f *fences) checkRoom(of *Producer, size int64, cause *broker.Error) *broker.Error {
+	switch {
+	case of.closed || of.client.gone:
+		return errFencedByClose
+	case len(f.groups) >= maxFences:
+		return broker.Refuse(broker.OutOfOrder, "sends in more than %d ordering groups were refused (%s): reopen the producer", maxFences, cause)
+	case len(f.groups) > 0 && of.client.Account.Room(budget.Blocked) < size:
+		return broker.Refuse(broker.OutOfOrder, "sends in more ordering groups were refused than limits.memory lets the broker remember (%s): reopen the producer", cause)
+	default:
+		return nil
+	}
+}
+
+var errFencedByClose = broker.Refuse(broker.OutOfOrder, "an earlier message in an ordering group was refused, and the producer has closed")
+
+func (f *fences) charge(client *Client, change int64) {
+	// A client that has left has been credited with all its fences.
+	if !client.gone {
+		f.memory += change
+		client.chargeFences(change)
+	}
+}
+
+func (f *fences) remove(key fenceKey, client *Client) {
+	removed, found := f.groups[key]
+	if !found {
+		return
+	}
+	f.charge(client, -fenceMemory(key, removed.cause))
+	delete(f.groups, key)
+	if len(f.groups) == 0 {
+		f.groups = nil
+	}
+}
+
+// release replaces the fences of a producer that closes by one for all groups.
+func (f *fences) release(client *Client) {
+	if len(f.groups) > 0 {
+		f.charge(client, -f.memory)
+		*f = fences{all: errFencedByClose}
+	}
 }
 
 func (f *fences) check(send *submission, view *message.View) *broker.Error {
@@ -89,6 +153,6 @@ func (f *fences) lift(send *submission) {
 		return
 	}
 	if key := fenceKeyOf(send); f.groups[key].serial < send.serial {
-		delete(f.groups, key)
+		f.remove(key, send.producer.client)
 	}
 }

@@ -180,7 +180,7 @@ func (h *host) expel(position uint64, reason queue.Reason, rejection queue.Rejec
 		h.mover.deadLetter(from, position, name, queue.Origin{Reason: reason, Rejection: rejection}, durable)
 		return
 	}
-	h.journal.addToList(listHead{queue: from.ID, change: removal, reason: reason, durable: durable}, position, awaited)
+	h.journal.addToList(listHead{queue: from.ID, change: removal, reason: reason, durable: durable}, position, awaited || from.waiting != nil)
 	if awaited && reason == queue.Acknowledged {
 		h.noteSuccessor(position)
 	}

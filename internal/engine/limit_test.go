@@ -28,11 +28,11 @@ func TestBlockedSendsAreBoundedAndCostOtherQueuesNothing(t *testing.T) {
 		r.Send(producer, r.numbered(number, "", 10_000))
 	}
 	refused := refusals(r.settle())
-	if len(refused) != 88 || !strings.Contains(refused[0], `queue "full" is full`) {
+	if len(refused) != 92 || !strings.Contains(refused[0], `queue "full" is full`) {
 		t.Fatalf("%d sends were refused: %q", len(refused), refused[:1])
 	}
 	r.allow(r.sendNumbers("other", 1, 2, nil))
-	r.expect("full", 1, 12)
+	r.expect("full", 1, 8)
 }
 
 func TestACommitWaitsForItsBlockedSends(t *testing.T) {

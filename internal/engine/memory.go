@@ -52,9 +52,6 @@ func (m *memoryBudget) room() *broker.Error {
 }
 
 func (m *memoryBudget) hasRoomForBindings() bool { return m.bindings < m.quarter() }
-func (m *memoryBudget) hasRoomForBlocked() bool {
-	return m.Used(budget.Blocked) < m.Share(budget.Blocked)
-}
 
 // hasRoomForRemarks has a share of its own because consumers add remarks whatever
 // the memory, and must not be able to stop every send.

@@ -60,6 +60,10 @@ func (n *notifier) refuse(client *Client, link any, token uint64, cause *broker.
 
 // answerWhenApplied gives an answer once all that has been decided is applied.
 func (n *notifier) answerWhenApplied(given answer) {
+	if client := given.client; client.dismissals > 0 {
+		client.postponed = append(client.postponed, given)
+		return
+	}
 	n.wait().answer = given
 }
 

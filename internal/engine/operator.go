@@ -30,7 +30,7 @@ type Status struct {
 func (d *destination) status() Status {
 	status := Status{
 		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
-		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: len(d.blocked),
+		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len(),
 	}
 	b := d.asBacklog()
 	if b != nil {

@@ -102,6 +102,7 @@ func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, liv
 	if from.hops.Len() > 0 {
 		from.hops.Delete(position)
 	}
+	from.mayHaveRoom()
 	from.wake()
 	if live {
 		from.counters.addRemoved(reason)

@@ -13,8 +13,10 @@ type Producer struct {
 	address broker.Address // with no name, each send has its own
 	last    resolution
 	// sent counts its sends.
-	sent   uint64
-	fences fences
+	sent    uint64
+	fences  fences
+	blocked blockedList
+	closed  bool
 	// inbound is set if the producer is another broker's lane.
 	inbound *inboundLane
 }
@@ -92,11 +94,9 @@ func (e *Engine) OpenProducer(client *Client, link any, address broker.Address) 
 
 // CloseProducer refuses the producer's sends that a full destination blocks.
 func (e *Engine) CloseProducer(producer *Producer) {
-	e.blocked.refuse(func(send *submission) bool { return send.producer == producer }, errProducerClosed())
-}
-
-func errProducerClosed() *broker.Error {
-	return broker.Refuse(broker.LimitExceeded, "the producer closed while its destination was full")
+	producer.closed = true
+	producer.fences.release(producer.client)
+	e.blocked.dismiss(&producer.blocked, producer.client)
 }
 
 // Send stores a message, and answers with Confirmed or Refused. While its

@@ -56,8 +56,12 @@ func (p *publisher) send(send *submission) {
 		p.responder.dropReply(send)
 	case fault != nil:
 		p.responder.refuse(send, to, fault)
-	case mustQueueUp(send, to) || !p.offer(send, to):
-		p.blocked.add(send, to)
+	case p.blocked.mustQueueUp(send, to):
+		p.blocked.add(send, to, nil)
+	default:
+		if full := p.offer(send, to); full != nil {
+			p.blocked.add(send, to, full)
+		}
 	}
 }
 
@@ -91,22 +95,22 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 	}
 }
 
-// offer stores or answers a send, unless it must wait for room.
-func (p *publisher) offer(send *submission, to *destination) (done bool) {
+// offer stores or answers a send, or else returns the backlog for whose room it must wait.
+func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 	var claim record.KeyClaim
 	if len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
 		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.policy.DuplicateWindow), Key: keyOf(send.DuplicateKey)}
 		if to.keys.has(claim.Key) {
 			to.counters.addDuplicate()
 			p.responder.confirmUnstored(send)
-			return true
+			return nil
 		}
 	}
 	backlogs := p.matcher.match(to, send)
-	wait, err := p.admission.check(send, backlogs)
+	full, err := p.admission.check(send, backlogs)
 	switch {
-	case wait:
-		return false
+	case full != nil:
+		return full
 	case err != nil:
 		p.responder.refuse(send, to, err)
 	case len(backlogs) == 0:
@@ -117,7 +121,7 @@ func (p *publisher) offer(send *submission, to *destination) (done bool) {
 		send.producer.fences.lift(send)
 		p.publish(send, to, backlogs, &claim)
 	}
-	return true
+	return nil
 }
 
 // publish appends a send, which is confirmed once that record is applied.

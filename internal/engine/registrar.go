@@ -178,6 +178,7 @@ func (r *registrar) unregister(removed *destination) {
 		return
 	}
 	delete(r.catalog.backlogs, b.Name)
+	b.mayHaveRoom()
 	switch role := b.role.(type) {
 	case *subscription:
 		delete(r.catalog.jmsSubscriptions, b.subscriptionKey())

@@ -84,6 +84,7 @@ func (s *stagedSends) drop(published *record.Publication, live bool) {
 	for _, entry := range published.Entries {
 		if to := s.catalog.backlogWithID(entry.Queue); to != nil {
 			to.coming.add(-1, published.Message.Size)
+			to.mayHaveRoom()
 		}
 	}
 }

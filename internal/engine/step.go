@@ -39,8 +39,8 @@ func (e *Engine) catchUpWithJournal() {
 	if e.routes.unannounced {
 		e.advertiser.announce()
 	}
-	if e.blocked.exist() {
-		e.blocked.retry(e.publisher.offer)
+	if e.mayRetry() {
+		e.blocked.retry(e.TurnSize / 4)
 	}
 }
 
@@ -59,15 +59,17 @@ func (e *Engine) BusyFollowing() bool {
 // Busy reports whether Step has more to do now.
 func (e *Engine) Busy() bool {
 	return e.scheduler.hasWoken() || e.mayResume() || e.applying.hasWork() || (e.jobs.hasWork() && e.mayRunAhead()) ||
-		e.journal.canApply() || e.notifier.canRelease() || e.routes.unannounced
+		e.journal.canApply() || e.notifier.canRelease() || e.mayRetry() || e.routes.unannounced
 }
 
 func (e *Engine) mayResume() bool { return e.scheduler.hasUnfinished() && e.mayRunAhead() }
 
+func (e *Engine) mayRetry() bool { return e.blocked.hasWork() && e.mayRunAhead() }
+
 // Urgent reports whether anything waits for the next flush. If not, the flush
 // may be put off briefly, so that a sync for acknowledgements alone does not
 // stand in the way of the next send's.
-func (e *Engine) Urgent() bool { return e.journal.isAwaited() || e.blocked.exist() || e.Behind() }
+func (e *Engine) Urgent() bool { return e.journal.isAwaited() || e.Behind() }
 
 // So much work may be appended and not applied. The broker's own may go further than its clients', so
 // that they cannot keep it from its turns.

@@ -192,6 +192,7 @@ func (s *subscriptions) deleteNamesake(topic string) {
 // changeTerms changes what enters a subscription from now on, and logs that.
 func (s *subscriptions) changeTerms(changed *subscription, next terms) {
 	s.catalog.subscribers.setTerms(changed, next)
+	changed.mayHaveRoom()
 	amend := record.Amend{Destination: changed.ID, IsSubscription: true, Selector: next.filter.String(), HasTraits: true, Traits: next.traits()}
 	s.journal.append(amend.Append(s.journal.begin()), changed.durable)
 }

@@ -75,8 +75,6 @@ type temporaries struct {
 	routes    *routeTable
 	registrar *registrar
 	resolver  *resolver
-	responder *responder
-	blocked   *blockedSends
 
 	// slotUse counts the temporary destinations in each slot.
 	slotUse [replySlots]int
@@ -95,18 +93,8 @@ func (t *temporaries) create(client *Client, kind broker.Kind) (name string, err
 	return name, nil
 }
 
-// close takes a temporary destination that is being deleted. It drops the
-// transactions' replies that wait for room there.
-func (t *temporaries) close(removed *destination) {
-	t.slotUse[slotOf(removed.Name)]--
-	t.blocked.remove(removed, func(send *submission) bool {
-		dropped := send.Transaction != nil || send.DropsLateReply
-		if dropped {
-			t.responder.dropReply(send)
-		}
-		return dropped
-	})
-}
+// close takes a temporary destination that is being deleted.
+func (t *temporaries) close(removed *destination) { t.slotUse[slotOf(removed.Name)]-- }
 
 // requesterGone reports whether a refusal is that of a temporary destination which is not there.
 func requesterGone(address broker.Address, err *broker.Error) bool {

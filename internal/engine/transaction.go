@@ -31,9 +31,10 @@ type Transaction struct {
 	// remarkMemory is its part of the budget's remarks.
 	remarkMemory int64
 
-	// blocked counts its sends that wait for room. While a commit waits for
+	// blocked has its sends that wait for room. While a commit waits for
 	// them, committing is set, and confirmation is the answer that it owes.
-	blocked      int
+	blocked      blockedList
+	waits        transactionWaits
 	committing   bool
 	confirmation answer
 }
@@ -80,15 +81,23 @@ func (t *Transaction) ID() uint64 { return t.id }
 
 // Fail makes the transaction's commit fail, for the first cause given that is not nil.
 func (t *Transaction) Fail(cause *broker.Error) {
-	if t.failure == nil {
-		t.failure = cause
+	if t.failure != nil || cause == nil {
+		return
 	}
+	t.failure = cause
+	if t.blocked.Len() > 0 {
+		t.waits.owner.dismissLater(&t.blocked, t.client)
+	}
+}
+
+func (t *Transaction) errFailed() *broker.Error {
+	return broker.Refuse(t.failure.Code, "the transaction has failed: %s", t.failure)
 }
 
 func (t *Transaction) checkSend(limit int) *broker.Error {
 	switch {
 	case t.failure != nil:
-		return broker.Refuse(t.failure.Code, "the transaction has failed: %s", t.failure)
+		return t.errFailed()
 	case t.ended:
 		return broker.Refuse(broker.NotAllowed, "the transaction has ended")
 	case t.sends >= uint64(limit):
@@ -108,6 +117,7 @@ func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *
 	for _, each := range backlogs {
 		each.staging.add(1, published.Message.Size)
 		t.staged.add(each, published.Message.Size)
+		t.tookRoomIn(each)
 	}
 	return index
 }

@@ -63,6 +63,8 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 	}
 	if accepts && source.policy.Limited() && source.queue.Lookup(position, &t.found) {
 		transaction.freed.add(source, t.found.Size)
+		transaction.tookRoomIn(source)
+		source.mayHaveRoom()
 	}
 	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept, settlement.Remarks})
 	transaction.remarkMemory += settlement.Remarks.Memory()
@@ -71,7 +73,7 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 
 // commit is called again for a transaction whose blocked sends it has to wait for.
 func (t *transactions) commit(transaction *Transaction) {
-	transaction.committing = transaction.blocked > 0 && transaction.failure == nil
+	transaction.committing = transaction.blocked.Len() > 0 && transaction.failure == nil
 	if transaction.committing {
 		return
 	}
@@ -198,9 +200,8 @@ func (t *transactions) abandon(transaction *Transaction, how Departure) []*Consu
 // discard ends a transaction, and drops its sends.
 func (t *transactions) discard(transaction *Transaction) {
 	transaction.committing = false
-	isOwn := func(send *submission) bool { return send.Transaction == transaction }
-	t.blocked.refuse(isOwn, broker.Refuse(broker.RolledBack, "the transaction was rolled back"))
 	t.end(transaction)
+	t.blocked.dismiss(&transaction.blocked, transaction.client)
 	if transaction.sends > 0 {
 		discard := record.Discard{Transaction: transaction.id}
 		t.journal.append(discard.Append(t.journal.begin()), transaction.durable)

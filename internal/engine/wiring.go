@@ -53,7 +53,7 @@ type Engine struct {
 
 // New returns an empty engine. The store's Load fills it, and Start opens it.
 //
-// A part is handed only parts that were made before it. Four calls go the other
+// A part is handed only parts that were made before it. A few calls go the other
 // way, and each of those is a function that is set at the end.
 func New(options Options) *Engine {
 	e := &Engine{Options: options, clientIDs: clientIDs{}}
@@ -85,7 +85,7 @@ func New(options Options) *Engine {
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
-	blocked := &blockedSends{memory: memory, responder: responder}
+	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, notifier: notifier, responder: responder}
 	publisher := &publisher{
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
@@ -98,7 +98,7 @@ func New(options Options) *Engine {
 
 	consumers := &consumers{logger: logger, clock: clock, ids: ids, memory: memory, notifier: notifier, placeholders: catalog.placeholders}
 	transactions := &transactions{clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers}
-	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver, responder: responder, blocked: blocked}
+	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver}
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
 	subscriptions := &subscriptions{logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
 	sources := &sources{catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
@@ -124,6 +124,7 @@ func New(options Options) *Engine {
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll
 	consumers.delete = deleter.delete
+	blocked.offer = publisher.offer
 	blocked.commit = transactions.commit
 
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
