@@ -3,6 +3,7 @@ package engine_test
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -166,13 +167,14 @@ func TestRemarksKeepToTheirShareOfTheMemoryAndGiveItBack(t *testing.T) {
 			client := r.connect("c")
 			for range 2 {
 				consumer, positions := r.takeAll(client, "q", count+1, "")
-				for _, position := range positions[:count] {
-					r.Settle(consumer, position, engine.Settlement{Outcome: queue.Reject, Remarks: rejecting(long)})
+				for index, position := range positions[:count] {
+					// Letters with the same description would share it.
+					r.Settle(consumer, position, engine.Settlement{Outcome: queue.Reject, Remarks: rejecting(long + strconv.Itoa(index))})
 					r.settle()
 				}
 				letters := r.remarksIn("DLQ")
 				first, last := letters[0].Rejection, letters[count-1].Rejection
-				if first.Description != long || last.Condition != "app:invalid" || !strings.Contains(last.Description, "limits.memory") {
+				if first.Description != long+"0" || last.Condition != "app:invalid" || !strings.Contains(last.Description, "limits.memory") {
 					t.Fatalf("the first letter has %.20q, and the last %q", first, last)
 				}
 				r.Settle(consumer, positions[count], engine.Settlement{Outcome: queue.Release, Remarks: annotating("step", "refused")})

@@ -19,6 +19,8 @@ type Table[V any] struct {
 	// base and below the next one's.
 	branches []branch[V]
 	length   int
+	// slots sums the capacities of the branches' leaves.
+	slots int
 	// A leaf of an earlier generation is shared with a snapshot.
 	generation uint32
 	recent     int32 // the branch last used, which is usually the next one wanted
@@ -76,13 +78,13 @@ func (t *Table[V]) Put(key uint64, value V) {
 	if at >= 0 && key-t.branches[at].base <= maxOffset {
 		current := t.branches[at].leaf
 		if current.count() < leafSize {
-			t.own(at).insert(index, uint32(key-t.branches[at].base), value)
+			t.insert(t.own(at), index, uint32(key-t.branches[at].base), value)
 			return
 		}
 		if index < len(current.offsets) {
 			t.split(at)
 			at, index, _ = t.find(key)
-			t.own(at).insert(index, uint32(key-t.branches[at].base), value)
+			t.insert(t.own(at), index, uint32(key-t.branches[at].base), value)
 			return
 		}
 	}
@@ -225,9 +227,17 @@ func (t *Table[V]) own(at int) *leaf[V] {
 			start:      current.start,
 			generation: t.generation,
 		}
+		t.slots += cap(current.offsets) - cap(t.branches[at].leaf.offsets)
 		t.branches[at].leaf = current
 	}
 	return current
+}
+
+// insert adds an entry to an owned leaf, which may grow.
+func (t *Table[V]) insert(into *leaf[V], index int, offset uint32, value V) {
+	t.slots -= cap(into.offsets)
+	into.insert(index, offset, value)
+	t.slots += cap(into.offsets)
 }
 
 // insertAfter stores a key that is above all of branch at's, which cannot take it.
@@ -238,7 +248,7 @@ func (t *Table[V]) insertAfter(at int, key uint64, value V) {
 			target := t.own(next)
 			target.shift(uint32(following.base - key))
 			following.base = key
-			target.insert(target.start, 0, value)
+			t.insert(target, target.start, 0, value)
 			return
 		}
 	}
@@ -253,6 +263,7 @@ func (t *Table[V]) insertAfter(at int, key uint64, value V) {
 	}
 	fresh.generation = t.generation
 	fresh.insert(0, 0, value)
+	t.slots += cap(fresh.offsets)
 	t.branches = slices.Insert(t.branches, at+1, branch[V]{key, fresh})
 }
 
@@ -262,6 +273,7 @@ func (t *Table[V]) split(at int) {
 	distance := lower.offsets[middle]
 	upper := newLeaf[V](leafSize)
 	upper.generation = t.generation
+	t.slots += leafSize
 	upper.offsets = append(upper.offsets, lower.offsets[middle:]...)
 	upper.values = append(upper.values, lower.values[middle:]...)
 	upper.shift(-distance)
@@ -273,6 +285,7 @@ func (t *Table[V]) split(at int) {
 // drop removes a branch whose leaf is empty and owned.
 func (t *Table[V]) drop(at int) {
 	t.spare = t.branches[at].leaf
+	t.slots -= cap(t.spare.offsets)
 	t.spare.offsets, t.spare.values, t.spare.start = t.spare.offsets[:0], t.spare.values[:0], 0
 	if at == 0 && len(t.branches) > shortTable {
 		t.branches[0] = branch[V]{}
@@ -288,12 +301,14 @@ func (t *Table[V]) tighten(at int) {
 	sparse, previous := t.branches[at], t.branches[at-1]
 	distance := sparse.base - previous.base
 	if previous.leaf.count()+sparse.leaf.count() > leafSize/2 || distance+sparse.leaf.lastOffset() > maxOffset {
+		t.slots -= cap(sparse.leaf.offsets)
 		sparse.leaf.resize(max(2*sparse.leaf.count(), smallestLeaf))
+		t.slots += cap(sparse.leaf.offsets)
 		return
 	}
 	target := t.own(at - 1)
 	for index := sparse.leaf.start; index < len(sparse.leaf.offsets); index++ {
-		target.insert(len(target.offsets), uint32(distance)+sparse.leaf.offsets[index], sparse.leaf.values[index])
+		t.insert(target, len(target.offsets), uint32(distance)+sparse.leaf.offsets[index], sparse.leaf.values[index])
 	}
 	clear(sparse.leaf.values)
 	t.drop(at)

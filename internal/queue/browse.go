@@ -43,7 +43,7 @@ func (q *Queue) browse(browser *Consumer, now int64) (more bool) {
 			}
 			*cursor = position + 1
 			q.spend(1)
-			if int(each.priority()) == priority && each.state.waiting() && each.state != delayed && q.selects(browser.view, position) {
+			if int(each.priority()) == priority && each.state().waiting() && each.state() != delayed && q.selects(browser.view, position) {
 				q.show(browser, position, each, now)
 			}
 			if !q.mayWork() {

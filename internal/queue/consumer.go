@@ -44,7 +44,9 @@ const (
 type Consumer struct {
 	ConsumerOptions
 
-	queue    *Queue
+	queue *Queue
+	// serial counts the queue's consumers, from 1.
+	serial   uint64
 	view     *view
 	detached bool
 	evicted  bool
@@ -100,7 +102,8 @@ type flight struct {
 
 // Attach adds a consumer, with no credit.
 func (q *Queue) Attach(options ConsumerOptions) *Consumer {
-	consumer := &Consumer{ConsumerOptions: options, queue: q, view: q.viewFor(options.Selector)}
+	q.attached++
+	consumer := &Consumer{ConsumerOptions: options, queue: q, serial: q.attached, view: q.viewFor(options.Selector)}
 	if options.Browse {
 		consumer.cursors = new([priorityCount]uint64)
 		q.browsers = append(q.browsers, consumer)

@@ -128,7 +128,7 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 	}
 	each, _ := q.entries.Get(position)
 	extra := q.detailOf(position, each)
-	if each.has(flagDetailed) && !q.admit(consumer, position, extra, now) {
+	if (each.has(flagDetailed) || each.historyCode() != noHistory) && !q.admit(consumer, position, each, extra, now) {
 		return
 	}
 	if shared {
@@ -141,7 +141,8 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 
 // admit makes the checks that are left until a message is about to go. When it
 // says no, either the message or the consumer has been parked elsewhere.
-func (q *Queue) admit(consumer *Consumer, position uint64, extra detail, now int64) bool {
+func (q *Queue) admit(consumer *Consumer, position uint64, each entry, extra detail, now int64) bool {
+	counts := q.past.historyOf(position, each)
 	switch {
 	case extra.expires != 0 && extra.expires <= now:
 		q.expel(position, Expired)
@@ -149,8 +150,8 @@ func (q *Queue) admit(consumer *Consumer, position uint64, extra detail, now int
 		q.reoffer(position)
 	case extra.ordering != nil && consumer.Presettled:
 		q.evict(consumer, OrderedButPresettled)
-	case q.mustIsolate(consumer, extra) && (consumer.flights.Len() > 0 || consumer.Connection.isolating != nil):
-		q.await(consumer, position, extra, now)
+	case q.mustIsolate(consumer, counts) && (consumer.flights.Len() > 0 || consumer.Connection.isolating != nil):
+		q.await(consumer, position, counts, now)
 	default:
 		return true
 	}
@@ -168,11 +169,11 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	q.unlist(position, each, extra)
 	q.setState(position, inFlight)
 	delivery := q.deliveryOf(position, each, extra)
-	isolated := false
 	if each.has(flagDetailed) {
 		delivery.FirstOfGroup = q.depart(consumer, position, each, extra)
-		isolated = q.mustIsolate(consumer, extra)
 	}
+	counts := q.past.historyOf(position, each)
+	isolated := counts.losses > 0 && q.mustIsolate(consumer, counts)
 	q.credit--
 	consumer.delivered++
 	consumer.cost += Cost(delivery.Size)
@@ -184,12 +185,12 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 		}
 	}
 	delivery.Number = consumer.delivered
-	current := flight{number: delivery.Number, since: now, isolated: isolated, doubtful: extra.attempts().Losses > 0}
+	current := flight{number: delivery.Number, since: now, isolated: isolated, doubtful: counts.losses > 0}
 	consumer.flights.Put(position, current)
 	consumer.count(current, 1)
 	if isolated {
 		consumer.Connection.isolating = consumer
-		q.pause(consumer, extra, now)
+		q.pause(consumer, counts, now)
 	}
 	if !consumer.hasRoom() {
 		q.relist(consumer)
@@ -202,9 +203,10 @@ func (q *Queue) deliveryOf(position uint64, each entry, extra detail) Delivery {
 		Position: position, Size: sizeOf(each, extra), Expires: extra.expires,
 		Durable: each.has(flagDurable), Marked: each.has(flagMarked), Returned: position <= q.returnedTo,
 	}
-	if extra.rare != nil {
-		delivery.Deliveries, delivery.Origin = extra.rare.attempts.Deliveries, extra.rare.origin
-		delivery.Remarks = extra.rare.attempts.Remarks
+	delivery.Remarks = extra.remarks()
+	if q.past != nil {
+		delivery.Deliveries = q.past.historyOf(position, each).deliveries
+		delivery.Origin = q.past.originOf(position)
 	}
 	return delivery
 }

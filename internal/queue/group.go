@@ -7,14 +7,14 @@ import "cmp"
 // has messages or an exact owner.
 type line struct {
 	name string
-	// Positions that are not in flight. Removed ones are dropped when they
-	// reach the top, or when they outnumber the rest.
-	places  heap[place]
-	room    [2]place
+	// places has the messages that are not in flight.
+	places  positions
 	members int
 	// Messages in flight or being acknowledged, all of them at holder.
 	active int
 	holder *Consumer
+	// No active message lies below activeFrom.
+	activeFrom uint64
 
 	// Message groups.
 	owner     *Consumer // nil if unbound or hashed
@@ -27,6 +27,8 @@ type line struct {
 	// Ordering groups: how many active messages a transaction has accepted.
 	accepted    int
 	transaction uint64
+	// unaccepted has the others that are with the holder.
+	unaccepted positions
 }
 
 // lineOverhead is a line's memory besides its name, with its share of the map.
@@ -41,7 +43,6 @@ func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
 			*lines = map[string]*line{}
 		}
 		found = &line{name: string(name)}
-		found.places = found.room[:0]
 		(*lines)[found.name] = found
 		q.lineBytes += found.memory()
 	}
@@ -51,32 +52,32 @@ func (q *Queue) lineFor(lines *map[string]*line, name []byte) *line {
 func (q *Queue) dropIfIdle(lines map[string]*line, group *line) {
 	if group.members == 0 && group.owner == nil {
 		delete(lines, group.name)
-		q.lineBytes -= group.memory()
+		q.lineBytes -= group.memory() + group.places.memory() + group.unaccepted.memory()
 	}
 }
 
 func (q *Queue) join(group *line, position uint64) {
 	if group != nil {
 		group.members++
-		group.places.push(place(position))
+		q.addTo(&group.places, position)
 	}
 }
 
-func (q *Queue) gone(position place) bool {
-	_, found := q.entries.Get(uint64(position))
-	return !found
+// addTo and removeFrom change one of a line's sets, and keep the count of its memory.
+func (q *Queue) addTo(set *positions, position uint64) {
+	q.lineBytes -= set.memory()
+	set.add(position)
+	q.lineBytes += set.memory()
+}
+
+func (q *Queue) removeFrom(set *positions, position uint64) {
+	q.lineBytes -= set.memory()
+	set.remove(position)
+	q.lineBytes += set.memory()
 }
 
 // head returns 0 if every message of the line is in flight.
-func (q *Queue) head(group *line) uint64 {
-	for len(group.places) > group.members-group.active && q.gone(group.places[0]) {
-		group.places.pop()
-	}
-	if len(group.places) == 0 {
-		return 0
-	}
-	return uint64(group.places[0])
-}
+func (q *Queue) head(group *line) uint64 { return group.places.first }
 
 // turnOf applies both kinds of group to a waiting message. It gives the line
 // that holds it back, or else the one consumer that may take it, if not all may.
@@ -117,7 +118,8 @@ func (q *Queue) advance(group *line) {
 // the first of its message group that this consumer sees.
 func (q *Queue) depart(consumer *Consumer, position uint64, each entry, extra detail) (first bool) {
 	if ordering := extra.ordering; ordering != nil {
-		ordering.places.pop()
+		q.leavePlace(ordering, position)
+		q.addTo(&ordering.unaccepted, position)
 		ordering.active++
 		ordering.holder = consumer
 	}
@@ -125,7 +127,7 @@ func (q *Queue) depart(consumer *Consumer, position uint64, each entry, extra de
 	if group == nil {
 		return false
 	}
-	group.places.pop()
+	q.leavePlace(group, position)
 	group.active++
 	group.holder = consumer
 	q.bind(group, position, consumer)
@@ -139,6 +141,14 @@ func (q *Queue) depart(consumer *Consumer, position uint64, each entry, extra de
 	return first
 }
 
+// leavePlace comes before a line counts one more message as active.
+func (q *Queue) leavePlace(group *line, position uint64) {
+	q.removeFrom(&group.places, position)
+	if group.active == 0 || position < group.activeFrom {
+		group.activeFrom = position
+	}
+}
+
 // rejoin puts a message that was in flight back into its lines.
 func (q *Queue) rejoin(position uint64, extra detail) {
 	for _, group := range [...]*line{extra.group, extra.ordering} {
@@ -148,7 +158,7 @@ func (q *Queue) rejoin(position uint64, extra detail) {
 		if head := q.head(group); head != 0 {
 			q.withdraw(head)
 		}
-		group.places.push(place(position))
+		q.addTo(&group.places, position)
 		group.land(position)
 		if group.firstAt == position {
 			group.announced = nil
@@ -176,10 +186,10 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 			continue
 		}
 		group.members--
-		if !removed.state.waiting() && removed.state != leaving {
+		if !removed.state().waiting() && removed.state() != leaving {
 			group.land(position)
-		} else if len(group.places) > 2*group.members+16 {
-			group.places.sweep(q.gone)
+		} else {
+			q.removeFrom(&group.places, position)
 		}
 	}
 	if group := extra.group; group != nil {
@@ -198,41 +208,36 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 
 // heldIn returns the held messages of an ordering group. They are its first,
 // though a rollback can hold several.
-func (q *Queue) heldIn(name string) (positions []uint64) {
+func (q *Queue) heldIn(name string) (found []uint64) {
 	ordering := q.orderings[name]
 	if ordering == nil {
 		return nil
 	}
-	for head := q.head(ordering); head != 0; head = q.head(ordering) {
-		if each, _ := q.entries.Get(head); each.state != held {
+	for position := range ordering.places.all {
+		if each, _ := q.entries.Get(position); each.state() != held {
 			break
 		}
-		positions = append(positions, head)
-		ordering.places.pop()
-		ordering.members--
+		found = append(found, position)
 	}
-	for _, position := range positions {
-		q.join(ordering, position)
-	}
-	return positions
+	return found
 }
 
 // Resume lets a held ordering group go on, and reports whether it was held.
 // Its head is dead-lettered if skip is set, and else tried afresh.
 func (q *Queue) Resume(name string, skip bool) bool {
-	positions := q.heldIn(name)
-	for index, position := range positions {
+	found := q.heldIn(name)
+	for index, position := range found {
 		if skip && index == 0 {
 			q.expel(position, Skipped)
 			continue
 		}
 		each, _ := q.entries.Get(position)
-		before := q.detailOf(position, each).attempts()
+		before := q.AttemptsOf(position)
 		fresh := Attempts{Deliveries: before.Deliveries, Remarks: before.LastingRemarks()}
 		q.SetAttempts(position, fresh)
 		if each.has(flagDurable) {
 			q.host.Count(position, before, fresh)
 		}
 	}
-	return len(positions) > 0
+	return len(found) > 0
 }

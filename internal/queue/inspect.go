@@ -15,7 +15,7 @@ func (s state) String() string {
 func (q *Queue) States(from uint64) iter.Seq2[uint64, string] {
 	return func(yield func(uint64, string) bool) {
 		for position, each := range q.entries.From(from) {
-			if each.state <= inFlight && !yield(position, each.state.String()) {
+			if each.state() <= inFlight && !yield(position, each.state().String()) {
 				return
 			}
 		}
@@ -26,7 +26,7 @@ func (q *Queue) States(from uint64) iter.Seq2[uint64, string] {
 func (q *Queue) Waiting(from uint64) iter.Seq2[uint64, bool] {
 	return func(yield func(uint64, bool) bool) {
 		for position, each := range q.entries.From(from) {
-			if each.state.waiting() && !yield(position, each.has(flagDurable)) {
+			if each.state().waiting() && !yield(position, each.has(flagDurable)) {
 				return
 			}
 		}
@@ -36,7 +36,7 @@ func (q *Queue) Waiting(from uint64) iter.Seq2[uint64, bool] {
 // IsWaiting reports whether a message is there, and neither in flight nor leaving.
 func (q *Queue) IsWaiting(position uint64) bool {
 	each, found := q.entries.Get(position)
-	return found && each.state.waiting()
+	return found && each.state().waiting()
 }
 
 // HasReady reports whether a message waits only for a consumer.
@@ -92,7 +92,7 @@ func (q *Queue) Groups(ordering bool, after string, limit int) []GroupStatus {
 	for index, name := range names {
 		group := lines[name]
 		head, _ := q.entries.Get(q.head(group))
-		groups[index] = GroupStatus{name, group.members - group.active, group.active, q.head(group), head.state == held, group.holder}
+		groups[index] = GroupStatus{name, group.members - group.active, group.active, q.head(group), head.state() == held, group.holder}
 		if !ordering {
 			groups[index].Consumer = cmp.Or(q.ownerOf(group, q.head(group)), group.holder)
 		}

@@ -48,7 +48,7 @@ func (q *Queue) markAhead() (more bool) {
 		}
 		q.spend(1)
 		q.lead.to = position
-		if each.state == ready || each.state == blocked {
+		if each.state() == ready || each.state() == blocked {
 			q.lead.count++
 			if each.has(flagDurable) && !each.has(flagMarked) {
 				q.host.Mark(position)
@@ -97,21 +97,29 @@ func (q *Queue) FinalMarks() []uint64 { return appendKeys(nil, &q.finals) }
 // ResolveMarks clears every mark. After a crash each counts as a delivery,
 // though not as a failure.
 func (q *Queue) ResolveMarks(crashed bool) {
-	var marked []uint64
-	for position, each := range q.entries.All() {
-		if int64(len(marked)) == q.marks {
+	for from := uint64(0); q.marks > 0; {
+		from = q.nextMarked(from)
+		q.SetMark(from, false)
+		if crashed {
+			counts := q.historyAt(from)
+			counts.deliveries++
+			q.setHistory(from, counts)
+		}
+	}
+}
+
+// nextMarked returns the first marked message at or after a position, or 0.
+func (q *Queue) nextMarked(from uint64) (marked uint64) {
+	passed := 0
+	for position, each := range q.entries.From(from) {
+		if each.has(flagMarked) {
+			marked = position
 			break
 		}
-		if each.has(flagMarked) {
-			marked = append(marked, position)
-		}
+		passed++
 	}
-	for _, position := range marked {
-		q.SetMark(position, false)
-		if crashed {
-			q.editRare(position).attempts.Deliveries++
-		}
-	}
+	q.spend(1 + passed/entriesPerUnit)
+	return marked
 }
 
 // Successor returns the durable, unmarked message that follows an acknowledged
@@ -126,7 +134,7 @@ func (q *Queue) Successor(position uint64) uint64 {
 		return 0
 	}
 	head := q.head(extra.ordering)
-	if next, found := q.entries.Get(head); found && next.state == blocked && next.has(flagDurable) && !next.has(flagMarked) {
+	if next, found := q.entries.Get(head); found && next.state() == blocked && next.has(flagDurable) && !next.has(flagMarked) {
 		return head
 	}
 	return 0

@@ -91,6 +91,8 @@ func (s state) waiting() bool { return s < inFlight }
 
 const (
 	priorityCount = 10
+	stateBits     = 3
+	stateMask     = 1<<stateBits - 1
 	priorityMask  = 0x0f
 	flagDurable   = 0x10
 	flagMarked    = 0x20
@@ -104,14 +106,22 @@ const (
 type entry struct {
 	arrived uint32 // epoch seconds
 	size    uint16
-	state   state
-	flags   uint8
+	// phase has the state in its low bits, and the history's code above.
+	phase uint8
+	flags uint8
 }
 
-func (e entry) priority() uint8     { return e.flags & priorityMask }
-func (e entry) has(flag uint8) bool { return e.flags&flag != 0 }
+func (e entry) state() state             { return state(e.phase & stateMask) }
+func (e entry) historyCode() historyCode { return historyCode(e.phase >> stateBits) }
+func (e entry) priority() uint8          { return e.flags & priorityMask }
+func (e entry) has(flag uint8) bool      { return e.flags&flag != 0 }
 
-// detail is what only a message with a group, an expiry or a history has.
+func (e *entry) setState(next state) { e.phase = e.phase&^stateMask | uint8(next) }
+func (e *entry) setHistoryCode(code historyCode) {
+	e.phase = e.phase&stateMask | uint8(code)<<stateBits
+}
+
+// detail is what only a message with a group, an expiry or a rare part has.
 type detail struct {
 	expires  int64
 	group    *line
@@ -123,19 +133,16 @@ type detail struct {
 
 // rare is replaced and never changed, since a snapshot may be reading it.
 type rare struct {
-	size     int64
-	attempts Attempts
-	origin   *Origin
-	barred   []*Consumer
-	failedAt *Consumer // that last gave it back as failed
-	excused  int       // releases that were taken for a close
+	size    int64
+	remarks *Remarks
+	barred  []*Consumer
 }
 
-func (d detail) attempts() Attempts {
+func (d detail) remarks() *Remarks {
 	if d.rare == nil {
-		return Attempts{}
+		return nil
 	}
-	return d.rare.attempts
+	return d.rare.remarks
 }
 
 // grouped is 1 for a message in a group of either kind, and else 0.
@@ -168,10 +175,9 @@ func (q *Queue) describe(message *Message) (entry, detail) {
 	if len(message.Ordering) > 0 {
 		extra.ordering = q.lineFor(&q.orderings, message.Ordering)
 	}
-	if message.Size >= oversize || message.Attempts != (Attempts{}) || message.Origin != nil {
-		extra.rare = &rare{size: message.Size, attempts: message.Attempts, origin: message.Origin}
+	if message.Size >= oversize {
+		extra.rare = &rare{size: message.Size}
 		q.rares++
-		q.chargeRemarks(extra.rare.remarkMemory())
 	}
 	return entry{
 		arrived: uint32(message.Arrived / 1000),
@@ -182,7 +188,7 @@ func (q *Queue) describe(message *Message) (entry, detail) {
 }
 
 // fill reuses the message's group slices.
-func (m *Message) fill(position uint64, each entry, extra detail) {
+func (m *Message) fill(position uint64, each entry, extra detail, from *past) {
 	*m = Message{
 		Position:    position,
 		Size:        sizeOf(each, extra),
@@ -201,8 +207,8 @@ func (m *Message) fill(position uint64, each entry, extra detail) {
 	if extra.ordering != nil {
 		m.Ordering = append(m.Ordering, extra.ordering.name...)
 	}
-	if extra.rare != nil {
-		m.Attempts, m.Origin = extra.rare.attempts, extra.rare.origin
+	if from != nil || extra.rare != nil {
+		m.Attempts, m.Origin = from.attemptsOf(position, each, extra), from.originOf(position)
 	}
 }
 
@@ -233,11 +239,12 @@ func (q *Queue) editRare(position uint64) *rare {
 type Snapshot struct {
 	entries *ordered.Table[entry]
 	details *ordered.Table[detail]
+	past    *past
 }
 
 // Snapshot freezes the queue's messages without copying them.
 func (q *Queue) Snapshot() Snapshot {
-	return Snapshot{q.entries.Snapshot(), q.details.Snapshot()}
+	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.past.snapshot()}
 }
 
 // Durable yields the durable messages in order. Each is valid until the next.
@@ -251,7 +258,7 @@ func (s Snapshot) Durable(yield func(*Message) bool) {
 		if each.has(flagDetailed) {
 			extra, _ = s.details.Get(position)
 		}
-		message.fill(position, each, extra)
+		message.fill(position, each, extra, s.past)
 		if !yield(&message) {
 			return
 		}

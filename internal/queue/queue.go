@@ -9,7 +9,7 @@
 //	state     parked in                             leaves when
 //	ready     each matching view, or one consumer   a consumer has credit
 //	blocked   its groups' lines                     a line advances
-//	delayed   the heap of due times                 its time comes
+//	delayed   the table of due times                its time comes
 //	held      its ordering group's line             an operator acts
 //
 // The queue never removes a message by itself. It asks its Host to log the
@@ -71,6 +71,7 @@ type Queue struct {
 
 	entries ordered.Table[entry]
 	details ordered.Table[detail]
+	past    *past
 	last    uint64 // the highest position ever added
 	counts  [stateCount]int64
 	bytes   int64
@@ -110,6 +111,7 @@ type Queue struct {
 
 	consumers []*Consumer // in order of arrival, browsers aside
 	browsers  []*Consumer
+	attached  uint64 // how many of both there have ever been
 	draining  []*Consumer
 	awaiting  []*Consumer // a suspect
 	// Views and consumers that may have something to dispatch.
@@ -137,8 +139,8 @@ type Queue struct {
 	buckets      []bucket
 	bucketOwners int
 
-	delays   heap[timed]
-	expiries ordered.Table[*ordered.Set]
+	delays   timetable // by millisecond
+	expiries timetable // by tick
 	// When a consumer's hold limit or patience may next run out; 0 is never.
 	watchAt int64
 }
@@ -163,14 +165,14 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 	added, extra := q.describe(message)
 	switch {
 	case message.Attempts.Held:
-		added.state = held
+		added.setState(held)
 	case message.Attempts.Due != 0:
-		added.state = delayed
-		q.delays.push(timed{message.Attempts.Due, position})
+		added.setState(delayed)
+		q.delays.add(timeKey(message.Attempts.Due), position)
 	case extra.group != nil || extra.ordering != nil:
-		added.state = blocked
+		added.setState(blocked)
 	default:
-		added.state = ready
+		added.setState(ready)
 		q.everything.ready.add(added.priority(), position)
 		q.wakeView(&q.everything)
 	}
@@ -182,11 +184,14 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 		q.join(extra.group, position)
 		q.join(extra.ordering, position)
 	}
+	if message.Origin != nil || message.Attempts != (Attempts{}) {
+		q.addPast(message)
+	}
 	if q.evaluated == position && len(q.indexed) > 0 {
 		q.visiting = position
 		q.host.Spend(q.index.Match(source, q.visitMatch))
 	}
-	if added.state == blocked {
+	if added.state() == blocked {
 		q.consider(position)
 	}
 }
@@ -211,12 +216,15 @@ func (q *Queue) Remove(position uint64) bool {
 	if q.matches.Len() > 0 {
 		q.matches.Delete(position)
 	}
+	if q.past != nil {
+		q.forgetPast(position, removed)
+	}
 	if !removed.has(flagDetailed) {
 		return true
 	}
 	if extra.rare != nil {
 		q.rares--
-		q.chargeRemarks(-extra.rare.remarkMemory())
+		q.chargeRemarks(-extra.rare.remarks.Memory())
 		q.barred.Delete(position)
 	}
 	q.forgetExpiry(position, extra.expires)
@@ -228,7 +236,7 @@ func (q *Queue) Remove(position uint64) bool {
 func (q *Queue) Lookup(position uint64, message *Message) bool {
 	found, present := q.entries.Get(position)
 	if present {
-		message.fill(position, found, q.detailOf(position, found))
+		message.fill(position, found, q.detailOf(position, found), q.past)
 	}
 	return present
 }
@@ -241,7 +249,7 @@ func (q *Queue) Purge(from, to uint64, limit int) (count int, next uint64) {
 		if !found || position > to {
 			return count, 0
 		}
-		if each.state.waiting() {
+		if each.state().waiting() {
 			q.expel(position, Purged)
 			count++
 		}
@@ -320,7 +328,7 @@ func (q *Queue) dropOverflow() (more bool) {
 		q.spend(1)
 		position, oldest, _ := q.entries.Seek(q.dropFrom)
 		q.dropFrom = position + 1
-		if oldest.state.waiting() {
+		if oldest.state().waiting() {
 			q.expel(position, Dropped)
 		}
 	}
@@ -328,10 +336,10 @@ func (q *Queue) dropOverflow() (more bool) {
 }
 
 func (q *Queue) account(each entry, size, sign int64) {
-	q.counts[each.state] += sign
+	q.counts[each.state()] += sign
 	q.priorities[each.priority()] += sign
 	q.bytes += sign * size
-	if each.state.waiting() {
+	if each.state().waiting() {
 		q.waitingBytes += sign * size
 	}
 	if each.has(flagMarked) {
@@ -341,7 +349,7 @@ func (q *Queue) account(each entry, size, sign int64) {
 
 func (q *Queue) setState(position uint64, next state) entry {
 	target := q.entries.Ref(position)
-	if target.state.waiting() != next.waiting() {
+	if target.state().waiting() != next.waiting() {
 		size := int64(target.size)
 		if target.size == oversize {
 			size = sizeOf(*target, q.detailOf(position, *target))
@@ -353,9 +361,12 @@ func (q *Queue) setState(position uint64, next state) entry {
 			q.waitingBytes -= size
 		}
 	}
-	q.counts[target.state]--
+	if target.state() == delayed {
+		q.endDelay(position)
+	}
+	q.counts[target.state()]--
 	q.counts[next]++
-	target.state = next
+	target.setState(next)
 	return *target
 }
 

@@ -59,7 +59,7 @@ func appendKeys[V any](keys []uint64, table *ordered.Table[V]) []uint64 {
 // consider makes a blocked message ready, if its groups let it go.
 func (q *Queue) consider(position uint64) {
 	each, _ := q.entries.Get(position)
-	if each.state != blocked {
+	if each.state() != blocked {
 		return
 	}
 	extra := q.detailOf(position, each)
@@ -98,7 +98,7 @@ func (q *Queue) consider(position uint64) {
 
 // withdraw makes a message blocked, if it is ready.
 func (q *Queue) withdraw(position uint64) {
-	if each, found := q.entries.Get(position); found && each.state == ready {
+	if each, found := q.entries.Get(position); found && each.state() == ready {
 		q.unlist(position, each, q.detailOf(position, each))
 		q.setState(position, blocked)
 	}

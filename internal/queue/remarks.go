@@ -60,15 +60,6 @@ func (r *Remarks) Memory() int64 {
 	return remarksBytes + int64(len(r.Annotations)) + r.Rejection.Size()
 }
 
-// remarkMemory returns the memory of what consumers have said, including a dead letter's rejection.
-func (r *rare) remarkMemory() int64 {
-	memory := r.attempts.Remarks.Memory()
-	if r.origin != nil {
-		memory += r.origin.Rejection.Size()
-	}
-	return memory
-}
-
 func (q *Queue) chargeRemarks(bytes int64) {
 	if bytes != 0 {
 		q.remarkBytes += bytes
@@ -76,16 +67,12 @@ func (q *Queue) chargeRemarks(bytes int64) {
 	}
 }
 
-// AttemptsOf returns a message's attempts, which are zero if it is not there.
-func (q *Queue) AttemptsOf(position uint64) Attempts {
+func (q *Queue) replaceRemarks(position uint64, remarks *Remarks) {
 	extra, _ := q.details.Get(position)
-	return extra.attempts()
-}
-
-func (q *Queue) replaceAttempts(position uint64, attempts Attempts) {
-	edited := q.editRare(position)
-	q.chargeRemarks(attempts.Remarks.Memory() - edited.attempts.Remarks.Memory())
-	edited.attempts = attempts
+	if before := extra.remarks(); before != remarks {
+		q.chargeRemarks(remarks.Memory() - before.Memory())
+		q.editRare(position).remarks = remarks
+	}
 }
 
 // Annotate replaces the added annotations of a message that is about to be settled.
@@ -94,7 +81,7 @@ func (q *Queue) Annotate(position uint64, annotations []byte) {
 	before := q.AttemptsOf(position)
 	after := before
 	after.Remarks = NewRemarks(annotations, Rejection{})
-	q.replaceAttempts(position, after)
+	q.replaceRemarks(position, after.Remarks)
 	if each.has(flagDurable) {
 		q.host.Count(position, before, after)
 	}
@@ -103,8 +90,6 @@ func (q *Queue) Annotate(position uint64, annotations []byte) {
 // RestoreRemarks gives a message the remarks that a checkpoint holds for it.
 func (q *Queue) RestoreRemarks(position uint64, remarks *Remarks) {
 	if _, found := q.entries.Get(position); found {
-		attempts := q.AttemptsOf(position)
-		attempts.Remarks = remarks
-		q.replaceAttempts(position, attempts)
+		q.replaceRemarks(position, remarks)
 	}
 }

@@ -40,7 +40,7 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 		return
 	}
 	switch {
-	case outcome == Accept && !q.inTurn(consumer, position, 0):
+	case outcome == Accept && !q.inTurn(position, 0):
 		outcome = Interrupted
 	case outcome == Release && current.rolledBack:
 		outcome = Fail
@@ -49,9 +49,10 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 		outcome = Unseen
 	case outcome == Release && consumer.mayBeClosing(position):
 		outcome = Unseen
-		edited := q.editRare(position)
-		edited.excused++
-		if q.policy.MaxReleases > 0 && edited.excused > q.policy.MaxReleases {
+		counts := q.historyAt(position)
+		counts.excused++
+		q.setHistory(position, counts)
+		if q.policy.MaxReleases > 0 && int(counts.excused) > q.policy.MaxReleases {
 			outcome = throttled
 		}
 	}
@@ -59,7 +60,9 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 	case Accept:
 		consumer.acceptedTo = max(consumer.acceptedTo, current.number)
 	case Fail:
-		q.editRare(position).failedAt = consumer
+		counts := q.historyAt(position)
+		counts.failedAt = uint32(consumer.serial)
+		q.setHistory(position, counts)
 	default:
 	}
 	if bar {
@@ -86,7 +89,7 @@ func (c *Consumer) mayBeClosing(position uint64) bool {
 
 // inTurn reports whether accepting a message keeps its ordering group's order:
 // all before it are finished, or accepted in the same transaction.
-func (q *Queue) inTurn(consumer *Consumer, position, transaction uint64) bool {
+func (q *Queue) inTurn(position, transaction uint64) bool {
 	if len(q.orderings) == 0 {
 		return true
 	}
@@ -98,19 +101,8 @@ func (q *Queue) inTurn(consumer *Consumer, position, transaction uint64) bool {
 	if head := q.head(ordering); (head != 0 && head < position) || (ordering.accepted > 0 && ordering.transaction != transaction) {
 		return false
 	}
-	if ordering.active == ordering.accepted+1 {
-		return true
-	}
 	// A rollback can leave several with the consumer.
-	for earlier, current := range consumer.flights.All() {
-		if earlier >= position {
-			break
-		}
-		if other, _ := q.details.Get(earlier); other.ordering == ordering && !current.inWindow {
-			return false
-		}
-	}
-	return true
+	return ordering.unaccepted.first >= position
 }
 
 // Enlist gives a delivery to a transaction, which must later Commit or
@@ -121,7 +113,7 @@ func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept 
 	if !found || current.transaction != 0 {
 		return false
 	}
-	if accept && !q.inTurn(consumer, position, transaction) {
+	if accept && !q.inTurn(position, transaction) {
 		q.end(consumer, position, Interrupted, now)
 		return false
 	}
@@ -129,6 +121,7 @@ func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept 
 	current.transaction = transaction
 	if extra, _ := q.details.Get(position); accept && extra.ordering != nil {
 		current.inWindow = true
+		q.removeFrom(&extra.ordering.unaccepted, position)
 		extra.ordering.accepted++
 		extra.ordering.transaction = transaction
 		q.advance(extra.ordering)
@@ -181,11 +174,10 @@ func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
 // the count stays where the message was very likely only prefetched, since a
 // client may itself give up on a message by its count.
 func (q *Queue) countsAtEnd(consumer *Consumer, position uint64, current flight) bool {
-	extra, _ := q.details.Get(position)
-	switch {
-	case extra.attempts().Deliveries == 0:
+	switch counts := q.historyAt(position); {
+	case counts.deliveries == 0:
 		return true
-	case extra.rare.failedAt == consumer:
+	case counts.failedAt == uint32(consumer.serial):
 		// A client that closes fails what it has seen, and gets that again before its link has ended.
 		return false
 	default:
@@ -197,6 +189,7 @@ func (q *Queue) countsAtEnd(consumer *Consumer, position uint64, current flight)
 func (q *Queue) leaveWindow(position uint64, current flight) {
 	if current.inWindow {
 		extra, _ := q.details.Get(position)
+		q.addTo(&extra.ordering.unaccepted, position)
 		extra.ordering.accepted--
 		q.advance(extra.ordering)
 	}
@@ -205,7 +198,9 @@ func (q *Queue) leaveWindow(position uint64, current flight) {
 // ground takes a delivery from its consumer.
 func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 	current, _ := consumer.flights.Delete(position)
-	q.leaveWindow(position, current)
+	if len(q.orderings) > 0 {
+		q.groundInOrdering(position, current)
+	}
 	consumer.count(current, -1)
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {
@@ -213,6 +208,13 @@ func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 		if consumer.detached {
 			q.succeed()
 		}
+	}
+}
+
+func (q *Queue) groundInOrdering(position uint64, current flight) {
+	q.leaveWindow(position, current)
+	if extra, _ := q.details.Get(position); extra.ordering != nil {
+		q.removeFrom(&extra.ordering.unaccepted, position)
 	}
 }
 
@@ -229,7 +231,7 @@ func (q *Queue) end(consumer *Consumer, position uint64, outcome Outcome, now in
 func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, now int64) {
 	each, _ := q.entries.Get(position)
 	extra := q.detailOf(position, each)
-	before := extra.attempts()
+	before := q.past.attemptsOf(position, each, extra)
 	after := q.attemptsAfter(before, outcome, now)
 	reason, final := q.verdict(after, outcome)
 	if final && reason != Damaged && q.policy.HoldPoison && extra.ordering != nil {
@@ -355,7 +357,7 @@ func (q *Queue) park(position uint64, attempts Attempts, now int64) {
 		q.setState(position, held)
 	case attempts.Due > now:
 		q.setState(position, delayed)
-		q.delays.push(timed{attempts.Due, position})
+		q.delays.add(timeKey(attempts.Due), position)
 	default:
 		q.setState(position, blocked)
 	}
@@ -364,10 +366,11 @@ func (q *Queue) park(position uint64, attempts Attempts, now int64) {
 // SetAttempts replaces a waiting message's attempts, as logged by Host.Count.
 func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
 	each, found := q.entries.Get(position)
-	if !found || !each.state.waiting() {
+	if !found || !each.state().waiting() {
 		return
 	}
 	q.withdraw(position)
+	q.setState(position, blocked)
 	q.replaceAttempts(position, attempts)
 	q.park(position, attempts, 0)
 	q.watchExpiry(position, q.detailOf(position, each).expires)

@@ -50,21 +50,3 @@ func (q *Queue) Last() uint64 { return q.last }
 func (q *Queue) Consumers() []*Consumer {
 	return append(append([]*Consumer(nil), q.consumers...), q.browsers...)
 }
-
-// What a message takes in each index, in bytes.
-const (
-	entryBytes  = 16  // with its place in the ready set
-	detailBytes = 56  // with its place in a line or the expiry index
-	rareBytes   = 112 // with its place among the delays
-	matchBytes  = 16
-	tickBytes   = 176
-)
-
-// BindingMemory returns the part of Memory that groups with exact owners take.
-func (q *Queue) BindingMemory() int64 { return q.exactBytes }
-
-// Memory estimates the bytes that the queue's indexes take.
-func (q *Queue) Memory() int64 {
-	return int64(q.entries.Len()*entryBytes+q.details.Len()*detailBytes+q.matches.Len()*matchBytes+
-		q.expiries.Len()*tickBytes+len(q.buckets)*bucketBytes+q.bucketOwners*bucketOwnerBytes) + q.rares*rareBytes + q.lineBytes + q.remarkBytes
-}

@@ -43,18 +43,17 @@ func (c *Consumer) count(current flight, sign int) {
 	}
 }
 
-func (q *Queue) mustIsolate(consumer *Consumer, extra detail) bool {
-	attempts := extra.attempts()
-	if attempts.Losses == 0 || consumer.lenient || consumer.Presettled {
+func (q *Queue) mustIsolate(consumer *Consumer, counts history) bool {
+	if counts.losses == 0 || consumer.lenient || consumer.Presettled {
 		return false
 	}
-	lastAttempt := q.policy.MaxDeliveries > 0 && int(attempts.Failures+attempts.Losses)+1 >= q.policy.MaxDeliveries
-	return lastAttempt || attempts.Losses >= lossesToSuspect
+	lastAttempt := q.policy.MaxDeliveries > 0 && int(counts.failures+counts.losses)+1 >= q.policy.MaxDeliveries
+	return lastAttempt || counts.losses >= lossesToSuspect
 }
 
 // pause stops deliveries to a consumer for the sake of a suspect.
-func (q *Queue) pause(consumer *Consumer, suspect detail, now int64) {
-	doubles := min(max(suspect.attempts().Losses, lossesToSuspect)-lossesToSuspect, patienceDoubles)
+func (q *Queue) pause(consumer *Consumer, suspect history, now int64) {
+	doubles := min(max(suspect.losses, lossesToSuspect)-lossesToSuspect, patienceDoubles)
 	consumer.pausedUntil = now + patienceMillis<<doubles
 	q.watch(consumer.pausedUntil)
 	q.relist(consumer)
@@ -64,7 +63,7 @@ func (q *Queue) pause(consumer *Consumer, suspect detail, now int64) {
 }
 
 // await pauses a consumer whose next message is a suspect that it cannot take yet.
-func (q *Queue) await(consumer *Consumer, position uint64, suspect detail, now int64) {
+func (q *Queue) await(consumer *Consumer, position uint64, suspect history, now int64) {
 	q.pause(consumer, suspect, now)
 	consumer.awaits = position
 	q.awaiting = append(q.awaiting, consumer)

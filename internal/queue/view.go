@@ -133,7 +133,7 @@ func (q *Queue) noteResult(selector *view, position uint64, result filter.Result
 	} else {
 		q.matches.Put(position, &match{selector, others})
 	}
-	if each.state != ready {
+	if each.state() != ready {
 		return
 	}
 	if extra := q.detailOf(position, each); extra.offeredTo != nil || (extra.rare != nil && len(extra.rare.barred) > 0) {

@@ -59,23 +59,23 @@ func (q *Queue) Why(position uint64) (Wait, bool) {
 		position = q.oldest()
 	}
 	each, found := q.entries.Get(position)
-	if !found || each.state > inFlight {
+	if !found || each.state() > inFlight {
 		return Wait{}, false
 	}
 	extra := q.detailOf(position, each)
 	wait := Wait{Position: position, Since: int64(each.arrived) * 1000}
-	switch attempts := extra.attempts(); {
-	case each.state == inFlight:
+	switch attempts := q.past.attemptsOf(position, each, extra); {
+	case each.state() == inFlight:
 		q.explainFlight(&wait)
-	case each.state == held:
+	case each.state() == held:
 		wait.Cause, wait.Blocker, wait.Group = GroupHeld, q.head(extra.ordering), extra.ordering.name
-	case each.state == delayed && attempts.Failures > 0:
+	case each.state() == delayed && attempts.Failures > 0:
 		wait.Cause, wait.Since, wait.Until = RetryDelay, attempts.Due-q.retryDelay(attempts.Failures).Milliseconds(), attempts.Due
-	case each.state == delayed:
+	case each.state() == delayed:
 		wait.Cause, wait.Until = Scheduled, attempts.Due
 	case q.paused:
 		wait.Cause = Paused
-	case each.state == blocked:
+	case each.state() == blocked:
 		q.explainBlocked(&wait, extra)
 	default:
 		q.explainReady(&wait, extra)
@@ -146,7 +146,8 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 		return
 	}
 	wait.Cause, wait.Consumer, wait.Blocker = Dispatching, group.holder, 0
-	for position, current := range group.holder.flights.All() {
+	for position, current := range group.holder.flights.From(group.activeFrom) {
+		q.spend(1)
 		if other, _ := q.details.Get(position); other.group == group || other.ordering == group {
 			wait.Cause, wait.Blocker, wait.Since = PredecessorInFlight, position, max(wait.Since, current.since)
 			break

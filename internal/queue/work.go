@@ -8,6 +8,8 @@ const (
 	expelWork = 3
 	// glancesPerUnit is how many consumers can be looked over for one unit.
 	glancesPerUnit = 8
+	// entriesPerUnit is how many neighbouring entries can be passed over for one unit.
+	entriesPerUnit = 64
 )
 
 // spend reports work to the host, and counts it against the slice under way.
