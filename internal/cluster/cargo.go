@@ -284,7 +284,7 @@ func (p *peer) takeWire(ctx, contact context.Context) (*cargoWire, error) {
 func (s *session) stage(w *wire, offered offer) error {
 	return s.log.Stage(offered.Number, offered.Length, func(coming int64) (_ io.Reader, err error) {
 		if offered.Optional {
-			s.core.Replicate(func(r *replica.Replica, _ time.Time) { err = r.Admit(coming, offered.Logged) })
+			s.core.Control(func(r *replica.Replica, _ time.Time) { err = r.Admit(coming, offered.Logged) })
 		}
 		if err != nil {
 			return nil, err

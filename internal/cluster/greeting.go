@@ -180,7 +180,7 @@ func (m *Member) accept(ours, theirs *greeting) error {
 		return nil
 	}
 	defer s.workers.Done()
-	s.core.Replicate(func(r *replica.Replica, now time.Time) {
+	s.core.Control(func(r *replica.Replica, now time.Time) {
 		if later {
 			s.learn(r, theirs.Roster)
 		}

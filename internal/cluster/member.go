@@ -71,18 +71,18 @@ type Member struct {
 	readyOnce  sync.Once
 	// snapshotSize is about what a snapshot of this member's store takes.
 	snapshotSize atomic.Int64
-	// format is the data directory's. In a session it changes under the core's lock, in the step that logs the upgrade.
+	// format is the data directory's. In a session it changes under the replica's lock, in the step that logs the upgrade.
 	format atomic.Uint32
 	// noRoomForSnapshot is set while that keeps the member from having a store to load.
 	noRoomForSnapshot atomic.Pointer[error]
-	// watch belongs to the running session's ticks.
+	// watch belongs to the running session's reviews.
 	watch *watch
 	// promised has the term and the vote with which the last session ended. Only run's goroutine uses it.
-	promised store.Membership
+	promised store.Ballot
 	// scrubbedAt belongs to the running session's scrub.
 	scrubbedAt time.Time
 
-	// The mutex guards these, and what Configure changes in options. It comes after a core's lock.
+	// The mutex guards these, and what Configure changes in options. It comes after a core's locks.
 	mutex   sync.Mutex
 	self    identity
 	session *session

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -102,7 +103,7 @@ func appendHead(head []byte, message replica.Message) ([]byte, error) {
 
 // pin comes this late so that the messages queued for a slow member hold no memory.
 func (m *messageWriter) pin(entries []*pb.Entry) {
-	m.peer.core.Inspect(func(r *replica.Replica) {
+	m.peer.core.Replicate(func(r *replica.Replica, _ time.Time) {
 		for _, entry := range entries {
 			if payload, found := r.Log().Pin(entry.GetIndex(), entry.GetTerm()); found {
 				m.pinned = append(m.pinned, payload)

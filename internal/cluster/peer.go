@@ -136,7 +136,7 @@ func (p *peer) carry(out *stream, w *wire, theirs *greeting) error {
 		p.forgetPushes()
 	}
 	p.mutex.Unlock()
-	p.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Unreachable(p.seat.ID) })
+	p.core.Control(func(r *replica.Replica, _ time.Time) { r.Unreachable(p.seat.ID) })
 	writer := &messageWriter{peer: p, wire: w, theirs: theirs, ctx: ctx}
 	for {
 		select {
@@ -183,14 +183,29 @@ func (s *session) receive(w *wire, from *peer, theirs *greeting) {
 		} else if message.Raft.GetFrom() != from.seat.ID {
 			err = errors.New("a message has another sender's id")
 		} else {
-			s.core.Replicate(func(r *replica.Replica, now time.Time) { err = r.Receive(message, now) })
+			err = s.take(ctx, message)
 		}
 		if err != nil {
 			s.logger.Info("asking a member to send again", "member", from.seat.Name, "cause", err)
 			return
 		}
-		if theirs.Purpose == forAppends {
-			s.core.WaitForRoom()
-		}
 	}
+}
+
+// take hands the replica a message. Only entries wait for the engine, and they have a connection of their own.
+func (s *session) take(ctx context.Context, message replica.Message) (err error) {
+	if len(message.Payloads) == 0 {
+		s.core.Control(func(r *replica.Replica, now time.Time) { err = r.Receive(message, now) })
+		return err
+	}
+	congested := false
+	s.core.Replicate(func(r *replica.Replica, now time.Time) {
+		err = r.Receive(message, now)
+		congested = r.Congested()
+	})
+	if congested {
+		// If this fails, so does the next read.
+		_ = s.core.Await(ctx, func(r *replica.Replica) bool { return !r.Congested() })
+	}
+	return err
 }

@@ -32,13 +32,13 @@ type session struct {
 	life      context.Context
 	workers   sync.WaitGroup
 	transfers chan *transfer
-	// peers is replaced under the core's lock, and never changed.
+	// peers is replaced under the replica's lock, and never changed.
 	peers   atomic.Pointer[map[uint64]*peer]
 	current atomic.Bool
 	// configuring keeps an earlier configuration from overtaking a later one.
 	configuring sync.Mutex
 
-	// Guarded by the core's lock.
+	// Guarded by the replica's lock.
 	known           replica.Roster
 	leader, relayed uint64
 	expiredAt       time.Time
@@ -69,16 +69,17 @@ func (m *Member) attend() (needed uint64, cause error) {
 	if s.core.Replicate(func(r *replica.Replica, _ time.Time) { cause = s.begin(r) }); cause == nil {
 		s.publish(s)
 		s.configure()
-		s.workers.Go(s.keepTime)
+		s.workers.Go(func() { s.everyTick(s.tick) })
+		s.workers.Go(func() { s.everyTick(func() { s.core.Replicate(s.review) }) })
 		s.workers.Go(s.scrub)
 		cause = s.run()
 	}
 
 	s.publish(nil)
-	s.core.Replicate(func(r *replica.Replica, _ time.Time) {
+	s.core.Control(func(r *replica.Replica, _ time.Time) {
 		r.Halt(core.ErrStopped)
 		end()
-		needed, m.promised = r.Needed(), s.log.Membership
+		needed, m.promised = r.Needed(), r.Ballot()
 	})
 	s.workers.Wait()
 	m.identify(func(self *identity) { self.Leader = "" })
@@ -135,7 +136,7 @@ func (s *session) run() error {
 		s.dismiss(service)
 		return s.cause()
 	case <-s.stopping.Done():
-		s.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Leave() })
+		s.core.Control(func(r *replica.Replica, _ time.Time) { r.Leave() })
 		s.handOver(service, "")
 		return nil
 	case wish := <-s.transfers:
@@ -157,7 +158,7 @@ func (s *session) dismiss(service Service) {
 // handOver returns the name of the next leader, or "" if none has come forward in time.
 func (s *session) handOver(service Service, successor string) string {
 	impatient := time.AfterFunc(farewell, func() {
-		s.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Retire(replica.ErrDeposed) })
+		s.core.Control(func(r *replica.Replica, _ time.Time) { r.Retire(replica.ErrDeposed) })
 	})
 	s.dismiss(service)
 	impatient.Stop()
@@ -171,7 +172,7 @@ func (s *session) handOver(service Service, successor string) string {
 	return leader
 }
 
-func (s *session) keepTime() {
+func (s *session) everyTick(work func()) {
 	ticker := time.NewTicker(s.options.ElectionTimeout / replica.ElectionTicks)
 	defer ticker.Stop()
 	for {
@@ -179,14 +180,20 @@ func (s *session) keepTime() {
 		case <-s.life.Done():
 			return
 		case <-ticker.C:
-			s.core.Replicate(s.tick)
-			s.noteReady()
+			work()
 		}
 	}
 }
 
-func (s *session) tick(r *replica.Replica, now time.Time) {
-	if r.Tick(now); r.Role() == replica.Leading {
+func (s *session) tick() {
+	s.core.Control((*replica.Replica).Tick)
+	s.noteReady()
+}
+
+// review is the part of a tick that waits for the engine, and so has a goroutine of its own.
+func (s *session) review(r *replica.Replica, now time.Time) {
+	r.Review(now)
+	if r.Role() == replica.Leading {
 		r.Advertise(s.log.ID, s.options.Endpoints)
 		for id, each := range *s.peers.Load() {
 			if endpoints := each.endpoints.Load(); endpoints != nil {
@@ -238,7 +245,7 @@ func (s *session) changed(r *replica.Replica) {
 		if s.leader = leader; leader == 0 {
 			s.logger.Info("the cluster has no leader")
 		} else {
-			s.logger.Info("the cluster has a leader", "leader", seat.Name, "term", s.log.Term)
+			s.logger.Info("the cluster has a leader", "leader", seat.Name, "term", r.Ballot().Term)
 		}
 		s.identify(func(self *identity) { self.Leader = seat.Name })
 	}

@@ -101,7 +101,7 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 		err = s.log.Snapshot(paced{w, sinkStall}, func(at store.Membership) error {
 			index = at.Applied
 			announced := announcement{Cluster: at.Cluster, Term: at.Term, Applied: at.Applied, AppliedTerm: at.AppliedTerm, Roster: at.Roster}
-			s.core.Inspect(func(*replica.Replica) { announced.Size = s.log.SnapshotSize() })
+			s.core.Replicate(func(*replica.Replica, time.Time) { announced.Size = s.log.SnapshotSize() })
 			return w.tell(announced)
 		})
 	}
@@ -116,7 +116,7 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 		err = hear(paced{w, sinkStall}, new(struct{}))
 	}
 	if err == nil {
-		s.core.Replicate(func(r *replica.Replica, _ time.Time) { r.Installed(theirs.ID, index) })
+		s.core.Control(func(r *replica.Replica, _ time.Time) { r.Installed(theirs.ID, index) })
 	} else if s.life.Err() == nil {
 		s.logger.Warn("a member did not get its snapshot", "member", theirs.Name, "error", err)
 	}

@@ -187,8 +187,8 @@ func (c *Core) acquire() time.Time {
 	return now
 }
 
-func (c *Core) step(now time.Time) {
-	c.active = c.member == nil || c.takeRole(now)
+func (c *Core) step(time.Time) {
+	c.active = c.member == nil || c.takeRole()
 	if c.active {
 		c.engine.StepWithin(c.turnSize(0))
 	}
@@ -197,9 +197,7 @@ func (c *Core) step(now time.Time) {
 
 // schedule wakes whichever goroutines have work.
 func (c *Core) schedule() {
-	if c.member != nil && c.member.NeedsWrite() {
-		c.flushNow.raise()
-	} else if c.store.Unflushed() > 0 {
+	if c.store.Unflushed() > 0 {
 		if c.engine.Urgent() {
 			c.flushNow.raise()
 		} else if !c.lazy {

@@ -1,38 +1,39 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/replica"
 	"github.com/towline-mq/towline/internal/store"
+)
+
+// What applying takes beside the engine's own work, in its units.
+const (
+	entryUnits  = 16
+	recordUnits = 2
 )
 
 // Membership makes a core part of a cluster.
 type Membership struct {
 	replica.Options
 	Courier store.Courier
-	// Changed is called under the lock after each step of the replica. It must not block.
+	// Changed is called under the replica's lock after each of its steps. It must not block.
 	Changed func(*replica.Replica)
 }
 
 // member is a core's state in a cluster. Until it leads, the engine only applies.
 type member struct {
-	*replica.Replica
-	changed func(*replica.Replica)
+	*consensus
+	serving chan struct{}
+
+	// The core's lock guards the rest.
+
 	// startedAt is the sequence of the last record of the engine's start.
 	startedAt uint64
-	serving   chan struct{}
 	served    bool
-	waiting   []*condition
-}
-
-type condition struct {
-	holds func(*replica.Replica) bool
-	met   chan struct{}
 }
 
 // Found makes a data directory, empty or a single broker's, the first member of a cluster.
@@ -59,63 +60,98 @@ func (c *Core) follow(membership *Membership) error {
 	}
 	log.SetCourier(membership.Courier)
 	node, err := replica.New(log, membership.Options, time.Now())
-	if err == nil {
-		c.member = &member{Replica: node, changed: membership.Changed, serving: make(chan struct{})}
+	if err != nil {
+		return err
 	}
-	return err
+	c.member = &member{consensus: newConsensus(node, membership.Changed, c.flushNow), serving: make(chan struct{})}
+	c.workers.Go(c.applyLoop)
+	c.workers.Go(c.voteLoop)
+	return nil
 }
 
-// Replicate runs work on the replica, and then does what follows from it.
+// Control runs work on the replica that does not need the store's lock. It never waits for the engine.
+func (c *Core) Control(work func(r *replica.Replica, now time.Time)) { c.member.step(work) }
+
+// Replicate runs work on the replica with the store's lock too, so it waits for the engine.
 func (c *Core) Replicate(work func(r *replica.Replica, now time.Time)) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	now, m := time.Now(), c.member
-	c.engine.SetTime(now.UnixMilli())
-	work(m.Replica, now)
-	c.step(now)
-	m.changed(m.Replica)
-	m.waiting = slices.DeleteFunc(m.waiting, func(each *condition) bool {
-		holds := each.holds(m.Replica)
-		if holds {
-			close(each.met)
-		}
-		return holds
+	c.member.step(func(r *replica.Replica, now time.Time) {
+		r.CatchUp()
+		work(r, now)
 	})
-}
-
-// Inspect runs work that changes nothing, under the lock.
-func (c *Core) Inspect(work func(*replica.Replica)) {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	work(c.member.Replica)
-}
-
-// Await returns once a condition holds after a step of the replica, or ctx ends.
-func (c *Core) Await(ctx context.Context, holds func(*replica.Replica) bool) error {
-	awaited := &condition{holds, make(chan struct{})}
-	c.Replicate(func(*replica.Replica, time.Time) { c.member.waiting = append(c.member.waiting, awaited) })
-	select {
-	case <-awaited.met:
-		return nil
-	case <-ctx.Done():
-	case <-c.stop:
+	if c.store.NeedsMaintenance() {
+		c.tidy.raise()
 	}
-	c.Inspect(func(*replica.Replica) {
-		c.member.waiting = slices.DeleteFunc(c.member.waiting, func(each *condition) bool { return each == awaited })
+}
+
+// Inspect runs work that changes nothing, and does not need the store's lock.
+func (c *Core) Inspect(work func(*replica.Replica)) { c.member.inspect(work) }
+
+// Await returns once a condition holds after a step of the replica, or ctx ends. It is tested as by Inspect.
+func (c *Core) Await(ctx context.Context, holds func(*replica.Replica) bool) error {
+	return c.member.await(ctx, c.stop, holds)
+}
+
+// applyLoop applies committed entries, and has the engine follow changes of the role and the lease.
+func (c *Core) applyLoop() {
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.member.applyNow:
+		}
+		c.do(c.applyTurn)
+	}
+}
+
+// applyTurn applies whole entries, since a checkpoint cannot stand inside one.
+func (c *Core) applyTurn(e *engine.Engine) {
+	m := c.member
+	first, beside := e.Work(), 0
+	m.replica.Apply(m.applicable.Load(), func(records int) bool {
+		beside += entryUnits + records*recordUnits
+		return int(e.Work()-first)+beside < engine.TurnSize
 	})
-	return cmp.Or(ctx.Err(), ErrStopped)
+	m.step(func(r *replica.Replica, _ time.Time) {
+		r.CatchUp()
+		m.appliedRecords = c.store.Applied()
+	})
+}
+
+// voteLoop saves ballots, so that a vote does not wait for the journal, which needs the core's lock.
+func (c *Core) voteLoop() {
+	m := c.member
+	var tried store.Ballot
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-m.voteNow:
+		}
+		var ballot store.Ballot
+		var found bool
+		m.inspect(func(r *replica.Replica) { ballot, found = r.UnsavedBallot() })
+		if !found || ballot == tried {
+			continue
+		}
+		tried = ballot
+		if m.replica.Log().WriteVote(ballot) == nil {
+			m.step(func(r *replica.Replica, _ time.Time) { r.NoteSaved(ballot) })
+		}
+	}
 }
 
 // Serving is closed once a member leads and clients may connect. Failed is closed when that ends.
 func (c *Core) Serving() <-chan struct{} { return c.member.serving }
 
 // takeRole reports whether the engine may dispatch.
-func (c *Core) takeRole(now time.Time) bool {
+func (c *Core) takeRole() bool {
 	switch m := c.member; m.Role() {
 	case replica.Following:
 		c.engine.Follow()
 	case replica.Retired:
-		c.failLocked(m.Cause())
+		c.failLocked(m.cause())
 	case replica.Leading:
 		if m.startedAt == 0 {
 			c.start()
@@ -124,23 +160,22 @@ func (c *Core) takeRole(now time.Time) bool {
 			m.served = true
 			close(m.serving)
 		}
-		return m.Leased(now)
+		return m.isLeased()
 	}
 	return false
 }
 
 // write is a member's group commit.
 func (c *Core) write() error {
-	c.lock.Lock()
-	needed := c.member.BeginWrite(time.Now())
-	c.lock.Unlock()
+	var needed bool
+	c.Replicate(func(r *replica.Replica, now time.Time) { needed = r.BeginWrite(now) })
 	if !needed {
 		return nil
 	}
-	if err := c.member.Log().Write(); err != nil {
+	if err := c.member.replica.Log().Write(); err != nil {
 		return err
 	}
-	c.Replicate(func(r *replica.Replica, _ time.Time) { r.EndWrite() })
+	c.Control(func(r *replica.Replica, _ time.Time) { r.EndWrite() })
 	return nil
 }
 
@@ -148,14 +183,14 @@ func (c *Core) write() error {
 // once another member leads or ctx ends. "" picks the successor.
 func (c *Core) HandOver(ctx context.Context, successor string) {
 	var last uint64
-	c.Replicate(func(r *replica.Replica, _ time.Time) {
-		if r.Role() == replica.Leading {
-			c.engine.Stop()
+	c.do(func(e *engine.Engine) {
+		if c.member.Role() == replica.Leading {
+			e.Stop()
 			last = c.store.Appended()
 		}
 	})
 	// If this times out, the next leader treats the run as crashed.
-	_ = c.Await(ctx, func(r *replica.Replica) bool { return r.Role() != replica.Leading || c.store.Applied() >= last })
+	_ = c.Await(ctx, func(r *replica.Replica) bool { return r.Role() != replica.Leading || c.member.appliedRecords >= last })
 	var chosen replica.Seat
 	c.Replicate(func(r *replica.Replica, _ time.Time) {
 		var err error

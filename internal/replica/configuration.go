@@ -62,7 +62,7 @@ type report struct {
 	until time.Time
 }
 
-// Configure takes the digest of this member's configuration. A leader puts a new one in force.
+// Configure takes the digest of this member's configuration. A leader puts a new one in force. It needs the store's lock.
 func (r *Replica) Configure(digest string) {
 	if digest == r.configurations.own {
 		return

@@ -23,7 +23,7 @@ var (
 func (r *Replica) Roster() Roster { return r.roster }
 
 // Settled reports whether the last change that this leader proposed has been applied.
-func (r *Replica) Settled() bool { return r.log.Applied >= r.changeIndex }
+func (r *Replica) Settled() bool { return r.applied >= r.changeIndex }
 
 func (r *Replica) applyRoster() error {
 	next, err := ParseRoster(r.log.Roster)
@@ -58,7 +58,7 @@ func (r *Replica) mayChange() error {
 	switch {
 	case !r.isLeader():
 		return ErrNotLeader
-	case r.log.AppliedTerm != r.log.Term || !r.Settled():
+	case r.appliedTerm != r.ballot.Term || !r.Settled():
 		return ErrChanging
 	}
 	return nil
@@ -66,8 +66,9 @@ func (r *Replica) mayChange() error {
 
 func (r *Replica) change(seats []Seat) error { return r.proposeRoster(r.roster.withSeats(seats)) }
 
-// proposeRoster needs mayChange to allow it.
+// proposeRoster needs the store's lock, and mayChange to allow it.
 func (r *Replica) proposeRoster(next Roster) error {
+	r.logEntries(0, nil, 0)
 	// The machine's frames come first in the journal, so they must in the log.
 	if r.propose(); !r.isLeader() {
 		return ErrNotLeader
@@ -76,13 +77,12 @@ func (r *Replica) proposeRoster(next Roster) error {
 		return ErrNotLeader
 	}
 	r.changeIndex = r.log.Last() + 1
-	r.payloads, r.payloadsFrom = [][]byte{next.Encode()}, r.changeIndex
 	r.advance()
-	r.payloads = nil
+	r.logEntries(0, [][]byte{next.Encode()}, r.changeIndex)
 	return nil
 }
 
-// Invite makes a seat, which a broker of that name may then take.
+// Invite makes a seat, which a broker of that name may then take. It needs the store's lock.
 func (r *Replica) Invite(name, address string) error {
 	if err := r.mayChange(); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (r *Replica) Invite(name, address string) error {
 
 // Join gives a broker with an empty store the seat of its name, without a vote.
 // One that it replaces keeps its vote, and so its share in the quorum, until
-// the newcomer has caught up.
+// the newcomer has caught up. It needs the store's lock.
 func (r *Replica) Join(newcomer Seat) error {
 	if _, seated := r.roster.Seat(newcomer.ID); seated && r.isLeader() {
 		return nil
@@ -122,7 +122,7 @@ func (r *Replica) Join(newcomer Seat) error {
 }
 
 // Remove takes a member's seats away, unless those that remain could not go on.
-// With an id, it refuses if another broker has since taken the name.
+// With an id, it refuses if another broker has since taken the name. It needs the store's lock.
 func (r *Replica) Remove(name string, id *uint64) error {
 	if err := r.mayChange(); err != nil {
 		return err
@@ -149,7 +149,7 @@ func (r *Replica) Remove(name string, id *uint64) error {
 	return r.change(seats)
 }
 
-// Advertise notes a member's listeners, if they have changed and the leader is free to.
+// Advertise notes a member's listeners, if they have changed and the leader is free to. It needs the store's lock.
 func (r *Replica) Advertise(id uint64, endpoints map[string]string) {
 	if seat, found := r.roster.Seat(id); found && !maps.Equal(seat.Endpoints, endpoints) && r.mayChange() == nil {
 		seat.Endpoints = endpoints
@@ -168,7 +168,7 @@ func (r *Replica) matches() map[uint64]uint64 {
 	return matches
 }
 
-// review is the leader's work of each tick.
+// review is the leader's part of Review.
 func (r *Replica) review() {
 	matches := r.matches()
 	r.everywhere = slices.Min(slices.Collect(maps.Values(matches)))
@@ -206,7 +206,7 @@ func (r *Replica) nextSeats(matches map[uint64]uint64) []Seat {
 // Installed says that a member has stored a snapshot that stands at an index.
 func (r *Replica) Installed(id, index uint64) {
 	if r.isLeader() {
-		_ = r.node.Step(&pb.Message{Type: pb.MsgAppResp.Enum(), From: new(id), To: new(r.log.ID), Term: new(r.log.Term), Index: new(index)})
+		_ = r.node.Step(&pb.Message{Type: pb.MsgAppResp.Enum(), From: new(id), To: new(r.log.ID), Term: new(r.ballot.Term), Index: new(index)})
 		r.advance()
 	}
 }

@@ -69,7 +69,7 @@ func (r *Replica) send(m *pb.Message) {
 	if carriesNotice(m) {
 		message.Notice = &Notice{
 			Configuration: r.configurations.own, Leaving: r.configurations.leaving,
-			Room: r.log.Space().Room, SnapshotSize: r.log.SnapshotSize(), Reads: store.NewestFormat,
+			Room: r.log.Space().Room, SnapshotSize: r.snapshotSize, Reads: store.NewestFormat,
 		}
 	}
 	r.Send(message)

@@ -1,6 +1,11 @@
 // Package replica joins etcd's Raft to the store's journal. It is a plain state
-// machine, with no goroutines, clock or sockets, and is guarded by the store's
-// lock.
+// machine, with no goroutines, clock or sockets.
+//
+// A replica has a lock of its own, which comes after the store's and is never held
+// while the store's machine works. That lock is enough for ticks, heartbeats, votes
+// and answers: what they ask of the store is noted, and done by CatchUp. A method
+// that needs the store's lock too says so. The log's entries change only under
+// both locks, so either lets them be looked up.
 //
 // Raft sees only each entry's term, index and type. The records stay in the
 // journal, and the caller sends them beside each message, so that they are
@@ -30,10 +35,10 @@ const (
 	// A follower refuses other candidates for an election timeout after a
 	// heartbeat. The lease is shorter, for ticks that come early.
 	leaseTicks = ElectionTicks - 2
-	// Records wait while so many entries do, which makes batches larger under load.
-	maxUncommitted = 2
-	// A leader whose disk takes longer over one write makes way.
-	longestWrite = 10 * time.Second
+	// MaxInFlight bounds the messages with entries that a member has yet to answer.
+	MaxInFlight = 64
+	// A leader makes way if its disk takes longer over one write, or the store's lock is held for longer.
+	longestStall = 10 * time.Second
 )
 
 // Role is where a replica is in its life.
@@ -86,18 +91,31 @@ type Replica struct {
 	// halted is a retirement that does not even vote.
 	halted bool
 
-	// What the step in progress brings: the machine's frames, or payloads from an index on.
-	unstamped    int
-	payloads     [][]byte
-	payloadsFrom uint64
+	// ballot is the term and the vote, and ballotSaved says that the disk has them.
+	ballot      store.Ballot
+	ballotSaved bool
+	// unlogged has the entries that the journal has yet to be given.
+	unlogged []*pb.Entry
+	// applicable is the last entry that is committed and written.
+	applicable uint64
+	// These are the store's, as of the last CatchUp.
+	applied, appliedTerm uint64
+	snapshotSize         int64
+	// machineLeads is set from the store's Lead to its Yield.
+	machineLeads bool
+	// unreviewed counts the ticks since the last Review.
+	unreviewed int
+
 	// probing lets an append without entries out. Otherwise it would only carry
 	// the commit index, which the next entry or heartbeat brings too.
 	probing bool
 
-	// These wait for the next write, and for the one in progress.
-	responses, afterWrite []*pb.Message
-	unwritten             bool
-	writingSince          time.Time
+	// These wait for the next write, for the one in progress, and for the ballot.
+	responses, afterWrite, votes answers
+
+	unwritten     bool
+	writingSince  time.Time
+	writingBallot store.Ballot
 
 	leaseEnd    time.Time
 	peers       map[uint64]peer
@@ -124,10 +142,13 @@ type peer struct {
 	reads                    readerReport
 }
 
-// New starts to follow, from what the store has loaded.
+// New starts to follow, from what the store has loaded. It needs the store's lock.
 func New(log *store.Replica, options Options, now time.Time) (*Replica, error) {
 	r := &Replica{Options: options, log: log, now: now, epoch: now, commit: log.Applied, leaderCommit: math.MaxUint64, peers: map[uint64]peer{}}
 	r.configurations = configurations{own: options.Configuration, reports: map[string]report{}}
+	r.applied, r.appliedTerm, r.snapshotSize = log.Applied, log.AppliedTerm, log.SnapshotSize()
+	r.ballot, r.ballotSaved = log.Logged(), true
+	r.setBallot(log.Promised())
 	var err error
 	if r.roster, err = ParseRoster(log.Roster); err != nil {
 		return nil, err
@@ -137,7 +158,7 @@ func New(log *store.Replica, options Options, now time.Time) (*Replica, error) {
 		ElectionTick: ElectionTicks, HeartbeatTick: 2, PreVote: true, CheckQuorum: true,
 		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
 		// Bytes are bounded by storage.Entries and the store's backlog.
-		MaxSizePerMsg: math.MaxUint64, MaxInflightMsgs: 256,
+		MaxSizePerMsg: math.MaxUint64, MaxInflightMsgs: MaxInFlight,
 	})
 	if err != nil {
 		return nil, err
@@ -157,6 +178,12 @@ func (r *Replica) Cause() error { return r.cause }
 // Needed returns the least index of a snapshot that may replace the store, after ErrBehind.
 func (r *Replica) Needed() uint64 { return r.needed }
 
+// Ballot returns the term and the vote, which may not be on the disk yet.
+func (r *Replica) Ballot() store.Ballot { return r.ballot }
+
+// LeaseEnd returns when the lease that this member has or had as a leader ends.
+func (r *Replica) LeaseEnd() time.Time { return r.leaseEnd }
+
 // Leased reports whether the replica leads, and no other can have been elected by now.
 func (r *Replica) Leased(now time.Time) bool { return r.role == Leading && now.Before(r.leaseEnd) }
 
@@ -164,7 +191,6 @@ func (r *Replica) Leased(now time.Time) bool { return r.role == Leading && now.B
 func (r *Replica) Retire(cause error) {
 	if r.role != Retired {
 		r.role, r.cause = Retired, cause
-		r.log.Yield()
 	}
 }
 
@@ -179,20 +205,30 @@ func (r *Replica) Campaign() {
 // Tick is to be called ElectionTicks times in each election timeout.
 func (r *Replica) Tick(now time.Time) {
 	r.now = now
-	if r.role == Leading && !r.writingSince.IsZero() && now.Sub(r.writingSince) > longestWrite && r.roster.Voters() > 1 {
-		r.Retire(fmt.Errorf("%w: its disk has taken more than %v over one write", ErrDeposed, longestWrite))
+	r.unreviewed++
+	if r.isLeader() && r.roster.Voters() > 1 {
+		if stalled := r.stalled(longestStall); stalled != "" {
+			r.Retire(fmt.Errorf("%w: its %s has been stuck for more than %v", ErrDeposed, stalled, longestStall))
+		}
 	}
-	if r.role == Retired {
-		r.node.TickQuiesced() // It must let other candidates in, and never be one.
+	if r.role == Retired || (!r.isLeader() && r.stalled(r.ElectionTimeout) != "") {
+		r.node.TickQuiesced() // It must let other candidates in, and not be one.
 		return
 	}
 	r.node.Tick()
 	r.advance()
-	if r.isLeader() {
-		r.renewLease()
-		r.review()
+	r.renewLease()
+}
+
+// stalled names the part of this member that has not moved for longer than a span, or returns "".
+func (r *Replica) stalled(span time.Duration) string {
+	switch {
+	case time.Duration(r.unreviewed-1)*(r.ElectionTimeout/ElectionTicks) > span:
+		return "engine"
+	case !r.writingSince.IsZero() && r.now.Sub(r.writingSince) > span:
+		return "disk"
 	}
-	r.log.Trim(r.everywhere)
+	return ""
 }
 
 func (r *Replica) isLeader() bool { return r.role != Retired && r.state.RaftState == raft.StateLeader }
@@ -205,11 +241,15 @@ func (r *Replica) renewLease() {
 	}
 }
 
-// Receive takes another member's message, and keeps none of its payloads. After
-// an error the caller should drop the connection, so that the sender starts again.
+// Receive takes another member's message, and keeps none of its payloads. One that has entries needs the
+// store's lock. After an error the caller should drop the connection, so that the sender starts again.
 func (r *Replica) Receive(message Message, now time.Time) error {
 	m := message.Raft
 	r.now = now
+	hasEntries := len(m.GetEntries()) > 0
+	if hasEntries {
+		r.CatchUp()
+	}
 	r.notePeer(&message)
 	switch kind := m.GetType(); {
 	case raft.IsLocalMsg(kind) || kind == pb.MsgProp || m.GetTo() != r.log.ID || len(message.Payloads) != len(m.GetEntries()):
@@ -219,32 +259,23 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 	case (kind == pb.MsgVote || kind == pb.MsgPreVote) && len(m.GetContext()) == 0 && now.Sub(r.epoch) < r.ElectionTimeout:
 		// A leader may still hold a lease from before this member's restart. Only a handover has a context.
 		return nil
+	case (kind == pb.MsgVote || kind == pb.MsgPreVote) && r.machineLeads && now.Before(r.leaseEnd):
+		// The machine may be dispatching under the lease, and not have heard of a retirement.
+		return nil
 	case kind == pb.MsgHeartbeat && m.GetCommit() > r.log.Last():
 		r.Halt(errLost)
 		return nil
 	case r.drops(&message):
 		return nil
 	}
-	for at, entry := range m.GetEntries() {
-		if index := entry.GetIndex(); entry.GetType() == pb.EntryNormal && index > r.commit && m.GetTerm() >= r.log.Term {
-			if err := r.log.Check(message.Payloads[at]); err != nil {
-				return err
-			}
-		}
-	}
-	r.payloads, r.payloadsFrom = message.Payloads, m.GetIndex()+1
-	r.probing = m.GetType() == pb.MsgHeartbeatResp || m.GetReject()
-	_ = r.node.Step(m) // it refuses only answers from members that have left
-	r.advance()
-	r.payloads, r.probing = nil, false
-	for at, entry := range m.GetEntries() {
-		if entry.GetType() == pb.EntryNormal && r.has(entry) {
-			r.log.UnstageAll(message.Payloads[at])
-		}
+	if !hasEntries {
+		r.step(m)
+	} else if err := r.receiveEntries(&message); err != nil {
+		return err
 	}
 	if m.GetFrom() == r.state.Lead {
 		r.everywhere = message.Everywhere
-		r.current = r.current || (r.log.AppliedTerm == r.log.Term && r.log.Applied >= r.leaderCommit)
+		r.current = r.current || (r.appliedTerm == r.ballot.Term && r.applied >= r.leaderCommit)
 		if m.GetType() == pb.MsgHeartbeat {
 			r.leaderCommit = message.Committed
 		}
@@ -255,14 +286,11 @@ func (r *Replica) Receive(message Message, now time.Time) error {
 	return nil
 }
 
-// has reports whether an entry is in the log, or has been. One that comes twice brings its blobs twice.
-func (r *Replica) has(entry *pb.Entry) bool {
-	index := entry.GetIndex()
-	if index <= r.log.Base() || index > r.log.Last() {
-		return index <= r.log.Base()
-	}
-	term, _, _ := r.log.Describe(index)
-	return term == entry.GetTerm()
+func (r *Replica) step(m *pb.Message) {
+	r.probing = m.GetType() == pb.MsgHeartbeatResp || m.GetReject()
+	_ = r.node.Step(m) // it refuses only answers from members that have left
+	r.advance()
+	r.probing = false
 }
 
 // Halt retires, and ends the voting too.
@@ -277,57 +305,7 @@ func (r *Replica) Unreachable(id uint64) {
 	r.advance()
 }
 
-// NeedsWrite reports whether Raft waits for the disk.
-func (r *Replica) NeedsWrite() bool { return r.unwritten }
-
-// BeginWrite proposes what the machine has appended. If it returns true, the
-// caller must call store.Replica.Write without the lock, and then EndWrite.
-func (r *Replica) BeginWrite(now time.Time) bool {
-	if r.log.Last()-r.commit < maxUncommitted {
-		r.propose()
-	}
-	if !r.unwritten {
-		return false
-	}
-	r.afterWrite, r.responses = r.responses, r.afterWrite[:0]
-	r.unwritten, r.writingSince = false, now
-	return true
-}
-
-// EndWrite follows a write that has succeeded.
-func (r *Replica) EndWrite() {
-	r.writingSince = time.Time{}
-	r.respond(r.afterWrite)
-	clear(r.afterWrite)
-	if !r.unwritten {
-		// These waited for no frame of their own.
-		r.respond(r.responses)
-		r.responses = nil
-	}
-	r.advance()
-}
-
-func (r *Replica) propose() {
-	if r.role != Leading || r.log.Err() != nil {
-		return
-	}
-	entries := make([]*pb.Entry, r.log.Unproposed())
-	if len(entries) == 0 {
-		return
-	}
-	for at := range entries {
-		entries[at] = new(pb.Entry)
-	}
-	if err := r.node.Step(&pb.Message{Type: pb.MsgProp.Enum(), From: new(r.log.ID), Entries: entries}); err != nil {
-		r.Retire(ErrDeposed)
-		return
-	}
-	r.unstamped = len(entries)
-	r.advance()
-}
-
-// advance does all that Raft asks. It follows every step, so the entries that
-// it finds are those of that step.
+// advance takes all that Raft asks. It follows every step.
 func (r *Replica) advance() {
 	for !r.halted && r.node.HasReady() {
 		if err := r.log.Err(); err != nil {
@@ -344,19 +322,13 @@ func (r *Replica) advance() {
 		for _, m := range ready.Messages {
 			switch m.GetTo() {
 			case raft.LocalAppendThread:
-				r.append(m)
+				r.noteAppend(m)
 			case raft.LocalApplyThread:
-				r.apply(m)
+				r.applicable = m.GetEntries()[len(m.GetEntries())-1].GetIndex()
 			default:
 				r.send(m)
 			}
 		}
-	}
-	if r.role == Following && r.isLeader() && r.mayChange() == nil && !r.roster.Forming && r.passedOnAt.IsZero() && r.mayServe() {
-		r.role, r.current = Leading, true
-		r.log.HoldFormat(r.formatHolders())
-		r.log.Lead()
-		r.renewLease()
 	}
 }
 
@@ -372,69 +344,4 @@ func (r *Replica) noteState(state raft.SoftState) {
 	case r.role == Leading:
 		r.Retire(ErrDeposed)
 	}
-}
-
-func (r *Replica) append(m *pb.Message) {
-	if m.Term != nil {
-		if r.commit = m.GetCommit(); m.GetTerm() != r.log.Term || m.GetVote() != r.log.Vote {
-			r.log.SetVote(m.GetTerm(), m.GetVote())
-			r.unwritten = true
-		}
-	}
-	if m.Snapshot != nil {
-		r.Halt(errOutrun)
-		r.needed = m.Snapshot.GetMetadata().GetIndex()
-		return
-	}
-	for _, entry := range m.GetEntries() {
-		if r.unwritten = true; r.unstamped > 0 {
-			r.unstamped--
-			r.log.Stamp(entry.GetTerm(), r.commit)
-			continue
-		}
-		// A new leader's first entry is empty.
-		var payload []byte
-		if at := entry.GetIndex() - r.payloadsFrom; at < uint64(len(r.payloads)) {
-			payload = r.payloads[at]
-		}
-		isRoster := entry.GetType() == pb.EntryConfChange
-		if isRoster {
-			r.prepareFormat(payload)
-		}
-		r.log.Append(entry.GetTerm(), entry.GetIndex(), r.commit, isRoster, payload)
-	}
-	if r.unwritten || !r.writingSince.IsZero() {
-		r.responses = append(r.responses, m.GetResponses()...)
-	} else {
-		r.respond(m.GetResponses())
-	}
-}
-
-func (r *Replica) respond(responses []*pb.Message) {
-	for _, m := range responses {
-		if r.halted {
-			return
-		} else if m.GetTo() == r.log.ID {
-			_ = r.node.Step(m)
-		} else {
-			r.send(m)
-		}
-	}
-}
-
-func (r *Replica) apply(m *pb.Message) {
-	for range m.GetEntries() {
-		if r.role == Retired {
-			return
-		}
-		isRoster, err := r.log.ApplyNext()
-		if err == nil && isRoster {
-			err = r.applyRoster()
-		}
-		if err != nil {
-			r.Halt(err)
-			return
-		}
-	}
-	r.respond(m.GetResponses())
 }

@@ -24,6 +24,8 @@ type rig struct {
 	now     time.Time
 	members []*member
 	network []Message
+	// cut has the members that neither send nor receive.
+	cut map[*member]bool
 	// served has the name of each member that has come to serve, in order.
 	served []string
 }
@@ -37,6 +39,8 @@ type member struct {
 	hasServed           bool
 	// older stands for a release that reads only format 1, and so neither says nor hears what a member reads.
 	older bool
+	// held stands for an engine that keeps the store's lock, and frozen for a disk that finishes no write.
+	held, frozen, writing bool
 }
 
 type noMachine struct{}
@@ -49,7 +53,7 @@ func (noMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error
 // newRig returns once a serves, with the configuration "first" in force. The named members are of an older release.
 func newRig(t *testing.T, older ...string) (r *rig, a, b, c *member) {
 	cryptotest.SetGlobalRandom(t, 1)
-	r = &rig{t: t, now: time.Unix(1e9, 0)}
+	r = &rig{t: t, now: time.Unix(1e9, 0), cut: map[*member]bool{}}
 	roster := Roster{Version: 1, Lists: [][]string{{"a", "b", "c"}}}
 	for at, name := range roster.Lists[0] {
 		roster.Seats = append(roster.Seats, Seat{Name: name, ID: uint64(at + 1), Voter: true})
@@ -92,7 +96,11 @@ func (r *rig) start(m *member) {
 	r.check(err)
 }
 
-func (m *member) kill() { m.Replica, m.disk, m.hasServed = nil, m.disk.Kill(1), false }
+func (m *member) kill() { m.end(m.disk.Kill(1)) }
+
+func (m *member) end(left *simdisk.Disk) {
+	m.Replica, m.disk, m.hasServed, m.held, m.writing = nil, left, false, false, false
+}
 
 func (m *member) reload(configuration string) {
 	m.configuration = configuration
@@ -104,19 +112,17 @@ func (r *rig) step() {
 	r.now = r.now.Add(tick)
 	running := slices.DeleteFunc(slices.Clone(r.members), func(m *member) bool { return m.Replica == nil })
 	for _, m := range running {
-		_, err := m.store.Maintain()
-		r.check(err)
 		m.Tick(r.now)
+		if !m.held {
+			_, err := m.store.Maintain()
+			r.check(err)
+			m.Review(r.now)
+		}
 	}
 	for busy := true; busy; {
-		busy = len(r.network) > 0
-		r.deliver()
+		busy = r.deliver()
 		for _, m := range running {
-			if m.BeginWrite(r.now) {
-				r.check(m.log.Write())
-				m.EndWrite()
-				busy = true
-			}
+			busy = r.work(m) || busy
 			if m.Role() == Leading && !m.hasServed {
 				m.hasServed, r.served = true, append(r.served, m.name)
 			}
@@ -124,11 +130,39 @@ func (r *rig) step() {
 	}
 }
 
-func (r *rig) deliver() {
+// work does what a member's goroutines do between messages.
+func (r *rig) work(m *member) (worked bool) {
+	if ballot, found := m.UnsavedBallot(); found && m.held {
+		r.check(m.log.WriteVote(ballot))
+		m.NoteSaved(ballot)
+		return true
+	}
+	if m.held {
+		return false
+	}
+	if m.NeedsStore() {
+		m.Apply(m.Applicable(), func(int) bool { return true })
+		m.CatchUp()
+		worked = true
+	}
+	m.writing = m.writing || m.BeginWrite(r.now)
+	if m.writing && !m.frozen {
+		r.check(m.log.Write())
+		m.EndWrite()
+		m.writing, worked = false, true
+	}
+	return worked
+}
+
+// deliver loses the entries that would wait for a lock.
+func (r *rig) deliver() (delivered bool) {
 	messages := r.network
 	r.network = nil
 	for _, message := range messages {
 		from, to := r.members[message.Raft.GetFrom()-1], r.members[message.Raft.GetTo()-1]
+		if r.cut[from] || r.cut[to] || from.Replica == nil || (len(message.Raft.GetEntries()) > 0 && (from.held || to.held)) {
+			continue
+		}
 		if message.Notice != nil && (from.older || to.older) {
 			message.Notice.Reads = 0
 		}
@@ -136,12 +170,14 @@ func (r *rig) deliver() {
 			r.check(to.Receive(message, r.now))
 		}
 	}
+	return len(messages) > 0
 }
 
 // attachPayloads reports false if the sender's log has given up an entry.
 func (r *rig) attachPayloads(message *Message) bool {
 	from := r.members[message.Raft.GetFrom()-1]
 	for _, entry := range message.Raft.GetEntries() {
+		from.CatchUp()
 		pinned, found := from.store.Replica().Pin(entry.GetIndex(), entry.GetTerm())
 		if !found {
 			return false

@@ -93,7 +93,7 @@ func (r *Replica) optional(m *pb.Message) bool {
 // drops reports whether this member leaves the entries or the snapshot of a message, for lack of room.
 func (r *Replica) drops(message *Message) bool {
 	m := message.Raft
-	if m.GetTerm() < r.log.Term {
+	if m.GetTerm() < r.ballot.Term {
 		return false
 	}
 	if m.GetType() == pb.MsgSnap && message.Notice != nil && m.GetSnapshot().GetMetadata().GetIndex() > r.log.Last() {

@@ -46,7 +46,7 @@ func (r *Replica) Current() bool {
 }
 
 func (r *Replica) Status() Status {
-	status := Status{Roster: r.roster, Term: r.log.Term, Current: r.Current(), Last: r.log.Last(), Committed: r.commit, Applied: r.log.Applied}
+	status := Status{Roster: r.roster, Term: r.ballot.Term, Current: r.Current(), Last: r.log.Last(), Committed: r.commit, Applied: r.applied}
 	status.Leader, status.Leading = r.Leader()
 	status.Standings = map[string]Standing{r.log.Name: r.standing()}
 	if !r.isLeader() {

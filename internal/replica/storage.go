@@ -19,7 +19,7 @@ const (
 type storage struct{ *Replica }
 
 func (s storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	return &pb.HardState{Term: new(s.log.Term), Vote: new(s.log.Vote), Commit: new(s.log.Applied)}, s.roster.confState(), nil
+	return &pb.HardState{Term: new(s.ballot.Term), Vote: new(s.ballot.Vote), Commit: new(s.applied)}, s.roster.confState(), nil
 }
 
 func (s storage) Entries(low, high, _ uint64) (entries []*pb.Entry, err error) {
@@ -54,7 +54,7 @@ func (s storage) FirstIndex() (uint64, error) { return s.log.Base() + 1, nil }
 
 // Snapshot only announces one. The member that needs it then fetches the latest.
 func (s storage) Snapshot() (*pb.Snapshot, error) {
-	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(s.log.Applied), Term: new(s.log.AppliedTerm), ConfState: s.roster.confState()}}, nil
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(s.applied), Term: new(s.appliedTerm), ConfState: s.roster.confState()}}, nil
 }
 
 // raftLogger keeps Raft's own account, which names members by number, at the debug level.

@@ -118,9 +118,11 @@ func (r *Replica) passOn() {
 	}
 }
 
-// HandOver retires, and has a member take over as soon as it holds the whole log.
+// HandOver retires, and has a member take over as soon as it holds the whole log. That election ignores
+// the lease, so this needs the store's lock: the machine must not be dispatching.
 func (r *Replica) HandOver(id uint64) {
 	r.Retire(ErrDeposed)
+	r.CatchUp()
 	r.node.TransferLeader(id)
 	r.advance()
 }

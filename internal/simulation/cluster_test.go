@@ -59,6 +59,9 @@ func (n *node) send(message replica.Message) {
 
 // load reports false if the entries are no longer to be had.
 func (p *packet) load() bool {
+	if len(p.Raft.GetEntries()) > 0 {
+		p.from.replica.CatchUp()
+	}
 	p.loaded, p.format = true, p.from.store.Format()
 	for _, entry := range p.Raft.GetEntries() {
 		pinned, found := p.from.replica.Log().Pin(entry.GetIndex(), entry.GetTerm())
@@ -87,10 +90,15 @@ func readAll(reader *store.BlobReader, err error) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
+// passes reports whether a member can send or take the packet now.
+func (p *packet) passes(n *node) bool {
+	return !n.paused || (n.held && len(p.Raft.GetEntries()) == 0)
+}
+
 // advance moves on by one stage the first packet from a place on that need not wait.
 func (w *world) advance(from int) {
 	at := slices.IndexFunc(w.packets[from:], func(p *packet) bool {
-		return (!p.loaded && !p.from.paused) || (p.loaded && !p.to.paused && !w.cut[[2]*node{p.from, p.to}])
+		return (!p.loaded && p.passes(p.from)) || (p.loaded && p.passes(p.to) && !w.cut[[2]*node{p.from, p.to}])
 	})
 	if at < 0 {
 		return
@@ -110,9 +118,11 @@ func (w *world) advance(from int) {
 				return
 			}
 		}
-		to.hasStrays = to.hasStrays || (len(p.blobs) > 0 && p.Raft.GetTerm() < to.replica.Log().Term)
+		to.hasStrays = to.hasStrays || (len(p.blobs) > 0 && p.Raft.GetTerm() < to.replica.Ballot().Term)
 		w.must(to.replica.Receive(to.asRelease(p.Message), to.time()))
-		to.step()
+		if !to.paused {
+			to.step()
+		}
 	}
 }
 
@@ -208,10 +218,14 @@ func (n *node) fetchSnapshot(leader *node, into *store.Store, known bool) bool {
 func (w *world) tick() {
 	w.now += tickMillis
 	for _, each := range w.nodes {
+		if each.alive() && each.member && !each.isFrozen() {
+			each.replica.Tick(each.time())
+		}
 		if each.alive() && !each.paused {
 			if each.member {
+				each.replica.Review(each.time())
 				// The log's limits do the same after a long absence.
-				if each.replica.Tick(each.time()); w.shortLog {
+				if w.shortLog {
 					each.replica.Log().Trim(each.replica.Log().Applied - min(each.replica.Log().Applied, 1))
 				}
 			}

@@ -21,8 +21,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no check of duplicate keys":          {"engine/publish.go", "if to.keys.has(claim.Key)", "if false"},
 		"no check of routed repeats":          {"engine/inbound.go", "case lane.series.claimed.has(send.hop.Number)", "case false"},
 		"no mark before a delivery":           {"engine/host.go", "case delivery.Marked && h.journal.isApplied(h.unmarkedAt):", "case true:"},
-		"a follower answers before its write": {"replica/replica.go", "if r.unwritten || !r.writingSince.IsZero()", "if r.isLeader() && (r.unwritten || !r.writingSince.IsZero())"},
-		"a lease that never ends":             {"replica/replica.go", "now.Before(r.leaseEnd)", "!now.IsZero()"},
+		"a follower answers before its write": {"replica/write.go", "!isVote && (r.unwritten", "!isVote && r.isLeader() && (r.unwritten"},
+		"a lease that never ends":             {"replica/replica.go", "Leading && now.Before(r.leaseEnd)", "Leading && !now.IsZero()"},
 
 		"a format that waits for nobody":   {"replica/format.go", "len(holders) > 0 || ", ""},
 		"a directory that is not upgraded": {"replica/format.go", "r.log.Upgrade(roster.Format)", "_ = roster"},

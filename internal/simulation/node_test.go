@@ -32,6 +32,8 @@ type node struct {
 	// These faults excuse an error from the store.
 	failingSync, syncFailed, full, flipped bool
 	paused                                 bool
+	// held is a pause of the engine alone, in which the replica takes the steps that need no store.
+	held bool
 	// hasStrays says that a former leader has sent it blobs, which only their age can free.
 	hasStrays bool
 
@@ -51,7 +53,7 @@ type node struct {
 	// What the last process of a member left to do.
 	cause    error
 	needed   uint64
-	promised store.Membership
+	promised store.Ballot
 	newID    uint64
 }
 
@@ -143,6 +145,7 @@ func (n *node) step() {
 	}
 	n.engine.SetTime(n.now)
 	if n.member {
+		n.apply()
 		n.judgeFormat()
 	}
 	if n.member && n.replica.Role() != replica.Leading {
@@ -181,6 +184,32 @@ func (n *node) step() {
 	}
 }
 
+// apply often leaves entries for a later step.
+func (n *node) apply() {
+	for goOn := true; goOn && n.replica.NeedsStore(); {
+		n.replica.Apply(n.replica.Applicable(), func(int) bool {
+			goOn = n.random.IntN(4) != 0
+			return goOn
+		})
+		n.replica.CatchUp()
+	}
+}
+
+// vote saves a ballot ahead of the journal.
+func (n *node) vote() {
+	if !n.alive() || !n.member || n.isFrozen() {
+		return
+	}
+	ballot, found := n.replica.UnsavedBallot()
+	if found && n.replica.Log().WriteVote(ballot) == nil && n.alive() {
+		n.count("vote ahead of the journal")
+		n.replica.NoteSaved(ballot)
+	}
+}
+
+// isFrozen reports whether not even the replica runs.
+func (n *node) isFrozen() bool { return n.paused && !n.held }
+
 // write takes a member two calls, so that messages can come while its disk works.
 func (n *node) write() (worked bool) {
 	var err error
@@ -198,7 +227,7 @@ func (n *node) write() (worked bool) {
 	}
 	n.fail(err)
 	n.step()
-	return worked
+	return worked || (n.alive() && n.member && n.replica.NeedsStore())
 }
 
 func (n *node) tidy() (more bool) {
@@ -222,7 +251,7 @@ func (n *node) bury() {
 		n.exit(n.survivor, nil)
 	case n.err == nil:
 	case errors.Is(n.err, replica.ErrBehind):
-		n.needed, n.promised = n.replica.Needed(), n.replica.Log().Membership
+		n.needed, n.promised = n.replica.Needed(), n.replica.Ballot()
 		n.exit(n.disk.Kill(n.random.Uint64()), n.err)
 	case damaged && n.flipped && n.member:
 		n.exit(n.disk.Kill(n.random.Uint64()), n.err)

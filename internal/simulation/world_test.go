@@ -203,12 +203,15 @@ func (w *world) work() {
 	case roll < 55:
 		w.carry(w.random.IntN(8))
 	case n.paused:
+		n.vote()
 	case n.engine == nil:
 		n.boot()
 	case roll < 90:
 		for _, each := range w.nodes {
 			if !each.paused && w.random.IntN(2) == 0 {
 				each.write()
+			} else if w.random.IntN(2) == 0 {
+				each.vote()
 			}
 		}
 	case roll < 92:
@@ -274,7 +277,7 @@ func (w *world) clientsOf(n *node) []*client {
 // strike brings a fault. Only the stores of one minority lose what they had synced.
 func (w *world) strike() {
 	n, frail := pick(w.random, w.latest, pick(w.random, w.nodes...)), pick(w.random, w.hub[:max(len(w.hub)/2, 1)]...)
-	fault := pick(w.random, "fuse", "fuse", "power", "power for all", "kill", "stop", "sync", "full", "flip", "wipe", "cut", "isolate", "drop", "pause", "hand over", "route", "outage", "heal", "heal")
+	fault := pick(w.random, "fuse", "fuse", "power", "power for all", "kill", "stop", "sync", "full", "flip", "wipe", "cut", "isolate", "drop", "pause", "pause", "hand over", "route", "outage", "heal", "heal")
 	w.trace("%s: %s, or %s", fault, n.name, frail.name)
 	switch fault {
 	case "fuse":
@@ -311,7 +314,7 @@ func (w *world) strike() {
 	case "drop":
 		w.packets = slices.DeleteFunc(w.packets, func(*packet) bool { return w.random.IntN(2) == 0 })
 	case "pause":
-		n.paused = n.member && n.alive()
+		n.paused, n.held = n.member && n.alive(), w.random.IntN(2) == 0
 	case "hand over":
 		w.handOver()
 	case "route":

@@ -11,7 +11,7 @@ import (
 )
 
 // temporaryNames are the unfinished files that a crash can leave.
-var temporaryNames = []string{spareName, arrivingName, joiningName, checkpointName + temporarySuffix, formatName + temporarySuffix}
+var temporaryNames = []string{spareName, arrivingName, joiningName, checkpointName + temporarySuffix, formatName + temporarySuffix, voteName + temporarySuffix}
 
 // recovery is the state of Load.
 type recovery struct {
@@ -57,6 +57,9 @@ func (s *Store) Load(machine Machine) error {
 	}
 	err := r.read()
 	s.lock.Unlock()
+	if err == nil && s.replica != nil {
+		err = s.replica.readVote()
+	}
 	if err == nil {
 		err = r.resume()
 	}

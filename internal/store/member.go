@@ -137,7 +137,7 @@ func SetAside(options Options, name string) (string, error) {
 		err = errors.Join(s.directory.MakeDirectory(damagedName), s.directory.MakeDirectory(target))
 	}
 	// In this order, what a crash leaves is damaged or empty, and never passes for an earlier state.
-	for _, suffixes := range [][]string{{".journal"}, {".pack", ".blob", ".spill", temporarySuffix, witnessName, reserveName}, {checkpointName}, {formatName}} {
+	for _, suffixes := range [][]string{{".journal"}, {".pack", ".blob", ".spill", temporarySuffix, witnessName, voteName, reserveName}, {checkpointName}, {formatName}} {
 		for _, entry := range entries {
 			if err == nil && slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(entry.Name, suffix) }) {
 				err = s.directory.Rename(entry.Name, path.Join(target, entry.Name))

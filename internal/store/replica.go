@@ -32,7 +32,9 @@ type Membership struct {
 type Replica struct {
 	store *Store
 	Membership
-	log retainedLog
+	// filed is what Load found in the vote file.
+	filed Ballot
+	log   retainedLog
 	// pending has the frames of the entries after Applied.
 	pending []pendingFrame
 	// Once a machine has led, it is ahead of the log and can never follow again.
@@ -256,12 +258,18 @@ func (r *Replica) takeStamped() []frame {
 	return s.writer.frames
 }
 
+// Unwritten returns the bytes of the entries that wait for Write. It needs no lock.
+func (r *Replica) Unwritten() int64 {
+	written := r.store.space.written.Load()
+	return r.store.space.sealed.Load() - written
+}
+
 // ApplyNext applies the entry after Applied, which must be written and
-// committed, and reports whether it was a roster. An error is final.
-func (r *Replica) ApplyNext() (roster bool, err error) {
+// committed. It counts its records, or says that it was a roster. An error is final.
+func (r *Replica) ApplyNext() (records int, roster bool, err error) {
 	s := r.store
 	if err := s.failed(); err != nil {
-		return false, err
+		return 0, false, err
 	}
 	next := r.pending[0]
 	r.pending = slices.Delete(r.pending, 0, 1)
@@ -273,9 +281,9 @@ func (r *Replica) ApplyNext() (roster bool, err error) {
 		err = r.applyForeign(&next.frame)
 	}
 	if err != nil {
-		return false, s.fail(err)
+		return 0, false, s.fail(err)
 	}
-	return next.kind == frameRoster, nil
+	return int(next.count), next.kind == frameRoster, nil
 }
 
 // applyForeign applies records as a replay does.

@@ -207,8 +207,8 @@ func (r *recovery) replayReplicated(f *file, header frameHeader, block []byte) e
 		return nil
 	case frameVote:
 		// The checkpoint may be the later of the two.
-		if vote := index; header.term > replica.Term || (header.term == replica.Term && vote != 0) {
-			replica.Term, replica.Vote = header.term, vote
+		if read := (Ballot{header.term, index}); read.follows(replica.Logged()) {
+			replica.Term, replica.Vote = read.Term, read.Vote
 		}
 		return nil
 	default:
@@ -241,7 +241,7 @@ func (r *recovery) replayReplicated(f *file, header frameHeader, block []byte) e
 
 func (r *Replica) applyThrough(index uint64) (err error) {
 	for r.Applied < index && err == nil {
-		_, err = r.ApplyNext()
+		_, _, err = r.ApplyNext()
 	}
 	return err
 }
