@@ -53,7 +53,8 @@ func prepare(read config.Config) (*settings, error) {
 	}
 	prepared := &settings{Config: read, access: read.Rules()}
 	prepared.core = core.Settings{Queues: read.Queues, Topics: read.Topics, Settings: engine.Settings{
-		Policy: read.Policies.For, TakesLetters: read.Policies.TakesLetters, Routing: routingOf(&read), MaxDestinations: read.Limits.MaxDestinations,
+		Policy: read.Policies.For, PolicyRules: len(read.Policies.Ascending()), TakesLetters: read.Policies.TakesLetters,
+		Routing: routingOf(&read), MaxDestinations: read.Limits.MaxDestinations,
 	}}
 	for _, each := range new(ports).each(&read) {
 		if _, err := each.resolve(&read); err != nil {

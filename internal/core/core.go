@@ -159,15 +159,6 @@ func (c *Core) start() {
 	c.declare()
 }
 
-func (c *Core) declare() {
-	settings := c.settings.Load()
-	for kind, names := range [...][]string{broker.Queue: settings.Queues, broker.Topic: settings.Topics} {
-		for _, name := range names {
-			_ = c.engine.Declare(broker.Kind(kind), name) // it refuses only names that a configuration may not have
-		}
-	}
-}
-
 // do runs commands as the engine's owner, and then does what follows from
 // them. They must not block, and should be a whole batch. nil is allowed.
 func (c *Core) do(commands func(*engine.Engine)) {
@@ -253,17 +244,6 @@ func (c *Core) CreateBlob() (*store.Blob, error) { return c.store.CreateBlob() }
 // DialectOf returns the dialect of selectors without a prefix at an address.
 func (c *Core) DialectOf(address broker.Address) string {
 	return c.settings.Load().Policy(address.Name).FilterDialect
-}
-
-// Configure replaces the settings that can change while the broker runs.
-func (c *Core) Configure(settings Settings) {
-	c.settings.Store(&settings)
-	c.do(func(e *engine.Engine) {
-		e.Configure(settings.Settings)
-		if c.member == nil || c.member.startedAt != 0 {
-			c.declare()
-		}
-	})
 }
 
 // Usage describes the store.

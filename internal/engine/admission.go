@@ -34,7 +34,7 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 		var full bool
 		if transit := each.asTransit(); transit != nil {
 			err = a.caps.check(transit, send.hop.Trail)
-		} else if each.policy.Limited() {
+		} else if each.rules().Limited() {
 			full, err = checkLimits(each, send)
 		}
 		if err != nil {
@@ -66,7 +66,7 @@ func (a *admission) checkBroker(send *submission) *broker.Error {
 
 // checkLimits applies a policy's max_messages, max_bytes and on_full.
 func checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
-	limits := &b.policy
+	limits := b.rules()
 	if limits.Exceeded(1, send.Size) {
 		return false, broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, b, limits.MaxBytes)
 	}

@@ -211,8 +211,7 @@ func (a *applier) applyCreate(data []byte, live bool) error {
 		_, err := a.registrar.restore(&created.Definition)
 		return err
 	}
-	registered, _ := a.catalog.byID.Get(created.ID)
-	registered.stored = true
+	a.catalog.withID(created.ID).stored = true
 	return nil
 }
 
@@ -262,6 +261,7 @@ func (a *applier) applyStart(data []byte, live bool) error {
 func (a *applier) endRun(maybeCrashed, live bool) {
 	a.staged.discardAll()
 	for _, each := range a.catalog.byID.All() {
+		a.catalog.preserve(each)
 		b := each.asBacklog()
 		if b == nil {
 			continue

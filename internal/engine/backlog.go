@@ -32,6 +32,9 @@ type backlog struct {
 	// transferAt is the sequence of the last record that brings a message from another backlog.
 	transferAt uint64
 
+	// frozen has what the snapshots that are being written hold of it.
+	frozen []*frozenDestination
+
 	// What the memory budget has been charged for it.
 	indexMemory, bindingMemory int64
 }
@@ -123,6 +126,7 @@ func (b *backlog) expectsDelivery() bool {
 
 // chargeMemory brings the budget up to date with a backlog that has changed.
 func (b *backlog) chargeMemory(memory *memoryBudget) {
+	b.chargeFrozen(memory)
 	memory.recharge(budget.Indexes, &b.indexMemory, b.queue.Memory()+int64(b.hops.Len())*hopBytes)
 	memory.bindings -= b.bindingMemory
 	b.bindingMemory = b.queue.BindingMemory()
@@ -130,6 +134,7 @@ func (b *backlog) chargeMemory(memory *memoryBudget) {
 }
 
 func (b *backlog) releaseMemory(memory *memoryBudget) {
+	b.chargeFrozen(memory)
 	memory.recharge(budget.Indexes, &b.indexMemory, 0)
 	memory.bindings -= b.bindingMemory
 }

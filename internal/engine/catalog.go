@@ -24,6 +24,9 @@ type catalog struct {
 	// replyCarriers counts the transit queues and lanes for replies in byID.
 	replyCarriers int
 
+	// freezes has the snapshots that are being written.
+	freezes []*freeze
+
 	// version changes with anything that gives an address another meaning.
 	version uint64
 }
@@ -38,10 +41,23 @@ func newCatalog() *catalog {
 	}
 }
 
-// backlogWithID returns nil if there is none.
-func (c *catalog) backlogWithID(id uint64) *backlog {
+// withID returns the destination that a record is about to change, or nil if there is none.
+// Applying must find every destination in this way, so that snapshots keep it as it was.
+func (c *catalog) withID(id uint64) *destination {
 	found, _ := c.byID.Get(id)
-	return found.asBacklog()
+	if found != nil {
+		c.preserve(found)
+	}
+	return found
+}
+
+// backlogWithID is withID for a backlog.
+func (c *catalog) backlogWithID(id uint64) *backlog { return c.withID(id).asBacklog() }
+
+func (c *catalog) preserve(changing *destination) {
+	for _, each := range c.freezes {
+		each.preserve(changing)
+	}
 }
 
 // transitFor returns the transit queue of an address, or nil.

@@ -7,14 +7,13 @@ import (
 	"maps"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
 )
 
-// Snapshot freezes the logged state, in time proportional to the indexes'
-// leaves. The function that it returns may run beside the engine.
+// Snapshot fixes the logged state, and visits no destination to do so. The function that it returns
+// must be called once. That runs beside the engine, and takes the store's lock for a slice at a time.
 func (e *Engine) Snapshot() func(io.Writer) error { return e.checkpointer.freeze().write }
 
 // Restore reads what Snapshot wrote into an empty engine.
@@ -31,6 +30,7 @@ func (e *Engine) Restore(input io.Reader) error {
 type checkpointer struct {
 	store     *store.Store
 	ids       *idSource
+	meter     *meter
 	memory    *memoryBudget
 	catalog   *catalog
 	routes    *routeTable
@@ -40,55 +40,27 @@ type checkpointer struct {
 	staged    *stagedSends
 }
 
-// frozenState shares nothing with the engine that the engine will change.
+// frozenState is what a checkpoint holds.
 type frozenState struct {
 	lastID       uint64
-	destinations []frozenDestination
+	store        *store.Store
+	destinations *freeze
 	adverts      []record.Advert
 	series       []record.Series
 	staged       map[uint64]record.StagedSends
 }
 
-type frozenDestination struct {
-	record.Definition
-	keys []record.DuplicateKey
-
-	// The rest is a backlog's.
-	messages   queue.Snapshot
-	hops       *ordered.Table[record.Hop]
-	recounts   map[uint64]recount
-	finalMarks []uint64
-}
-
 func (c *checkpointer) freeze() *frozenState {
 	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: maps.Clone(c.staged.byTransaction)}
-	for _, each := range c.catalog.byID.All() {
-		if !each.stored {
-			continue
-		}
-		frozen := frozenDestination{Definition: each.Definition, keys: each.keys.applied}
-		if b := each.asBacklog(); b != nil {
-			frozen.messages = b.queue.Snapshot()
-			frozen.hops = b.hops.Snapshot()
-			frozen.recounts = maps.Clone(b.host.recounts)
-			frozen.finalMarks = b.queue.FinalMarks()
-		}
-		state.destinations = append(state.destinations, frozen)
-	}
+	state.store = c.store
+	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
+	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
 	return state
 }
 
 func (s *frozenState) write(output io.Writer) error {
 	w := record.BeginCheckpoint(output, s.lastID)
-	for index := range s.destinations {
-		frozen := &s.destinations[index]
-		w.Destination(&frozen.Definition, frozen.keys)
-		if frozen.Kind != broker.Topic {
-			w.Messages(frozen.appliedMessages)
-			w.FinalMarks(frozen.finalMarks)
-			w.Hops(frozen.hops.All())
-		}
-	}
+	s.writeDestinations(w)
 	for index := range s.adverts {
 		w.Advert(&s.adverts[index])
 	}
@@ -108,11 +80,49 @@ func (s *frozenState) write(output io.Writer) error {
 	return w.End()
 }
 
+func (s *frozenState) writeDestinations(w *record.CheckpointWriter) {
+	var slice []*frozenDestination
+	for {
+		s.store.Locked(func() {
+			s.destinations.release(slice)
+			if w.Failed() {
+				s.destinations.skipRest()
+			}
+			slice = s.destinations.appendSlice(slice[:0])
+			if len(slice) == 0 {
+				s.destinations.end()
+			}
+		})
+		if len(slice) == 0 {
+			return
+		}
+		for _, each := range slice {
+			if each.stored && !w.Failed() {
+				each.write(w)
+			}
+		}
+	}
+}
+
+func (f *frozenDestination) write(w *record.CheckpointWriter) {
+	w.Destination(&f.Definition, f.keys)
+	if f.Kind == broker.Topic {
+		return
+	}
+	w.Messages(f.appliedMessages)
+	w.FinalMarks(f.messages.FinalMarks())
+	if f.hops != nil {
+		w.Hops(f.hops.All())
+	}
+}
+
 // appliedMessages yields the durable messages, with the attempts that have been applied.
 func (f *frozenDestination) appliedMessages(yield func(*queue.Message) bool) {
 	for each := range f.messages.Durable {
-		if pending, found := f.recounts[each.Position]; found {
-			each.Attempts = pending.applied
+		if f.recounts != nil {
+			if pending, found := f.recounts.Get(each.Position); found {
+				each.Attempts = pending.applied
+			}
 		}
 		if !yield(each) {
 			return

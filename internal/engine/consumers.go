@@ -29,6 +29,7 @@ func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOpt
 	if source.Kind == broker.Queue || options.Browse {
 		wanted.Selector, wanted.Browse = options.Selector, options.Browse
 	}
+	source.refreshPolicy()
 	consumer.at = source.queue.Attach(wanted)
 	if !consumer.Browses() {
 		source.consumers++
@@ -81,6 +82,7 @@ func (c *consumers) detach(consumer *Consumer) {
 	source := consumer.source
 	consumer.closed = true
 	consumer.client.consumers.Delete(consumer.id)
+	source.refreshPolicy()
 	source.queue.Detach(consumer.at)
 	if consumer.Browses() {
 		c.placeholders.release(source)

@@ -26,8 +26,11 @@ type destination struct {
 	// Definition changes only as records are applied.
 	record.Definition
 	// outer is the *topic or the *backlog that this is a part of.
-	outer  any
-	policy policy.Policy
+	outer any
+	// policy is as of the reload policyVersion: see rules. An absent topic and a placeholder have no policies.
+	policy        policy.Policy
+	policyVersion uint64
+	policies      *policies
 
 	durable bool
 	// stored is set once its creation is applied, and deleted as soon as its deletion is appended.
@@ -79,10 +82,6 @@ func (d *destination) subscriptionKey() string {
 
 // setPolicy takes the policy of the destination's address.
 func (d *destination) setPolicy(rules policy.Policy) {
-	if d.carriesReplies() {
-		// Temporary destinations share it, and each has keys and limits of its own.
-		rules.DuplicateWindow, rules.MaxMessages, rules.MaxBytes = 0, 0, 0
-	}
 	d.policy = rules
 	if b := d.asBacklog(); b != nil {
 		b.applyPolicy()

@@ -25,6 +25,7 @@ func (d *dispatcher) dispatch(backlogs *backlogRota, limit int) {
 }
 
 func (d *dispatcher) serve(b *backlog, slice int) {
+	b.refreshPolicy()
 	b.host.markSuccessors()
 	b.queue.Frugal = !d.memory.hasRoomForBindings()
 	lane := b.asLane()

@@ -48,6 +48,8 @@ type Options struct {
 type Settings struct {
 	// Policy returns the settings of the queue or topic with this name.
 	Policy func(name string) policy.Policy
+	// PolicyRules is how many patterns a call of Policy tries, by which its work is measured.
+	PolicyRules int
 	// TakesLetters reports whether a policy names this as its dead-letter or
 	// expiry queue. It is needed only with routing targets.
 	TakesLetters func(name string) bool
@@ -83,13 +85,3 @@ func (e *Engine) SetTime(now int64) { e.clock.now = now }
 
 // NextTimer returns when Step must be called at the latest, or queue.Never.
 func (e *Engine) NextTimer() int64 { return e.scheduler.nextTimer() }
-
-// Configure replaces the settings that can change while the broker runs.
-func (e *Engine) Configure(settings Settings) {
-	e.Settings = settings
-	for _, each := range e.catalog.byID.All() {
-		each.setPolicy(e.Policy(each.address()))
-	}
-	e.routes.configure()
-	e.returns.configure()
-}

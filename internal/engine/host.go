@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
@@ -54,7 +55,7 @@ type host struct {
 	// successors are to be marked at the next dispatch.
 	successors []uint64
 	// recounts is by position.
-	recounts map[uint64]recount
+	recounts ordered.Table[recount]
 }
 
 // recount is what a checkpoint holds of a message whose new attempts are not yet
@@ -200,15 +201,12 @@ func deadLetterQueue(rules *policy.Policy, reason queue.Reason) string {
 
 // Count logs a message's attempts.
 func (h *host) Count(position uint64, before, after queue.Attempts) {
-	pending := h.recounts[position]
+	pending, _ := h.recounts.Get(position)
 	if pending.unapplied == 0 {
 		pending.applied = before
 	}
 	pending.unapplied++
-	if h.recounts == nil {
-		h.recounts = map[uint64]recount{}
-	}
-	h.recounts[position] = pending
+	h.recounts.Put(position, pending)
 
 	counted := record.Attempts{Queue: h.backlog.ID, Position: position, Attempts: after}
 	h.journal.append(counted.Append(h.journal.begin()), true)
@@ -223,12 +221,13 @@ func (h *host) applyCount(position uint64, attempts queue.Attempts, live bool) {
 		h.backlog.queue.SetAttempts(position, attempts)
 		return
 	}
-	if left := h.recounts[position].unapplied - 1; left > 0 {
-		h.recounts[position] = recount{applied: attempts, unapplied: left}
+	pending, _ := h.recounts.Get(position)
+	if left := pending.unapplied - 1; left > 0 {
+		h.recounts.Put(position, recount{applied: attempts, unapplied: left})
 		return
 	}
-	delete(h.recounts, position)
-	if len(h.recounts) == 0 {
-		h.recounts = nil
+	h.recounts.Delete(position)
+	if h.recounts.Len() == 0 {
+		h.recounts = ordered.Table[recount]{}
 	}
 }

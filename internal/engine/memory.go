@@ -7,10 +7,9 @@ import (
 
 // About the memory, in bytes, of one of each.
 const (
-	destinationBytes = 2048 // while it is empty
-	hopBytes         = 36
-	keyBytes         = 64
-	seriesBytes      = 512 // with few gaps
+	hopBytes    = 36
+	keyBytes    = 64
+	seriesBytes = 512 // with few gaps
 )
 
 // memoryBudget is the engine's side of the budget. Sends are refused once the stored kinds fill the

@@ -61,7 +61,7 @@ func (m *mover) transfer(from, to *backlog, moved *queue.Message, hop record.Hop
 	transfer.Message.Position = m.ids.next()
 	transfer.Message.Marked = false
 	if len(moved.Ordering) == 0 && to.asTransit() == nil {
-		transfer.Message.Ordering = []byte(to.policy.OrderingGroup)
+		transfer.Message.Ordering = []byte(to.rules().OrderingGroup)
 	}
 	m.journal.append(transfer.Append(m.journal.begin()), moved.Durable)
 	to.transferAt = m.journal.appended

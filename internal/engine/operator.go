@@ -25,12 +25,14 @@ type Status struct {
 	Stored int64
 	// BlockedSends wait for room in it.
 	BlockedSends int
+	// Memory is about the bytes that it holds, apart from bodies and from what is its clients'.
+	Memory int64
 }
 
 func (d *destination) status() Status {
 	status := Status{
 		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
-		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len(),
+		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len(), Memory: d.memory(),
 	}
 	b := d.asBacklog()
 	if b != nil {
@@ -126,6 +128,7 @@ func (e *Engine) Resume(name, group string, skip bool) *broker.Error {
 	if err != nil {
 		return err
 	}
+	found.refreshPolicy()
 	if !found.queue.Resume(group, skip) {
 		return broker.Refuse(broker.NotFound, "the %s has no held ordering group %q", found, abridged(group))
 	}

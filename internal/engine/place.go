@@ -32,7 +32,7 @@ func (p *placer) enter(published *record.Publication, wire []byte, live bool) {
 	added := &published.Message
 	p.ids.observe(added.Position)
 	if claim := &published.Claim; claim.Owner != 0 {
-		if owner, found := p.catalog.byID.Get(claim.Owner); found {
+		if owner := p.catalog.withID(claim.Owner); owner != nil {
 			owner.keys.apply(claim.Key, claim.Window, p.memory)
 		}
 	}

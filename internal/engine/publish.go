@@ -89,8 +89,8 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 	}
 	if to == nil {
 		send.Ordering = []byte(p.settings.Policy(send.address).OrderingGroup)
-	} else if to.policy.OrderingGroup != "" {
-		p.ordering = append(p.ordering[:0], to.policy.OrderingGroup...)
+	} else if to.rules().OrderingGroup != "" {
+		p.ordering = append(p.ordering[:0], to.rules().OrderingGroup...)
 		send.Ordering = p.ordering
 	}
 }
@@ -98,8 +98,8 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 // offer stores or answers a send, or else returns the backlog for whose room it must wait.
 func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 	var claim record.KeyClaim
-	if len(send.DuplicateKey) > 0 && to.policy.DuplicateWindow > 0 {
-		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.policy.DuplicateWindow), Key: keyOf(send.DuplicateKey)}
+	if len(send.DuplicateKey) > 0 && to.rules().DuplicateWindow > 0 {
+		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.rules().DuplicateWindow), Key: keyOf(send.DuplicateKey)}
 		if to.keys.has(claim.Key) {
 			to.counters.addDuplicate()
 			p.responder.confirmUnstored(send)

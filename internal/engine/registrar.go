@@ -12,12 +12,12 @@ import (
 // registrar makes destinations, and enters them in the catalog and the routes.
 // It checks no limit and no permission: see resolver.
 type registrar struct {
-	settings  *Settings
 	ids       *idSource
 	memory    *memoryBudget
 	counters  *brokerCounters
 	journal   *journal
 	catalog   *catalog
+	policies  *policies
 	routes    *routeTable
 	returns   *returnPaths
 	standings *standings
@@ -99,9 +99,9 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 	added.Definition = defined
 	added.durable = durable
 	r.counters.enrol(added)
-	added.setPolicy(r.settings.Policy(added.address()))
+	r.policies.enrol(added)
 
-	r.memory.Add(budget.Destinations, destinationBytes)
+	r.memory.Add(budget.Destinations, added.ownMemory())
 	r.catalog.version++
 	r.catalog.byID.Put(added.ID, added)
 	if added.carriesReplies() {
@@ -196,17 +196,18 @@ func (r *registrar) unregister(removed *destination) {
 
 // applyDelete takes a destination out of the catalog for good, and returns it, or nil if there is none.
 func (r *registrar) applyDelete(id uint64) *destination {
-	removed, found := r.catalog.byID.Delete(id)
-	if !found {
+	removed := r.catalog.withID(id)
+	if removed == nil {
 		return nil
 	}
+	r.catalog.byID.Delete(id)
 	if !removed.deleted {
 		r.unregister(removed)
 	}
 	if removed.carriesReplies() {
 		r.catalog.replyCarriers--
 	}
-	r.memory.Add(budget.Destinations, -destinationBytes)
+	r.memory.Add(budget.Destinations, -removed.ownMemory())
 	removed.keys.release(r.memory)
 	return removed
 }

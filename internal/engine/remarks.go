@@ -54,6 +54,7 @@ func textPrefix(text string, size int) string {
 
 // settleInQueue ends a delivery, with remarks that boundRemarks has passed.
 func (c *Consumer) settleInQueue(position uint64, settlement *Settlement, now int64) {
+	c.source.refreshPolicy()
 	from, remarks := c.source.queue, settlement.Remarks
 	if remarks != nil && settlement.Outcome == queue.Reject {
 		from.Reject(c.at, position, remarks.Rejection, now)

@@ -22,8 +22,12 @@ type resolver struct {
 	registrar *registrar
 }
 
+// declareCost is the work of checking a name and making its destination.
+const declareCost = 12
+
 // Declare creates a queue or a topic, unless it exists.
 func (e *Engine) Declare(kind broker.Kind, name string) *broker.Error {
+	e.meter.spend(declareCost)
 	return e.resolver.declare(kind, name)
 }
 

@@ -26,7 +26,7 @@ func (c *routeCaps) check(to *transitQueue, from *topology.Trail) *broker.Error 
 	plan := c.planner.planTransit(to, from)
 	if plan.action == topology.Wait {
 		for _, each := range c.settings.Routing.Targets {
-			if pending.bytes >= each.MaxBacklog || to.policy.Exceeded(pending.messages+1, pending.bytes+1) {
+			if pending.bytes >= each.MaxBacklog || to.rules().Exceeded(pending.messages+1, pending.bytes+1) {
 				return broker.Refuse(broker.LimitExceeded, "the backlog for the queue %q is at its limit, and %s", to.Topic, plan.reason)
 			}
 		}
@@ -65,11 +65,11 @@ func (c *routeCaps) choose(from *transitQueue, plan *routePlan, pending amount) 
 }
 
 func (c *routeCaps) atCap(from *transitQueue, via *route, pending amount) bool {
-	if from.policy.OnFull == policy.DropOldest {
+	if from.rules().OnFull == policy.DropOldest {
 		return false
 	}
 	lane := c.registrar.laneFor(from, via).depth().plus(pending)
-	if from.policy.Exceeded(lane.messages+1, lane.bytes+1) {
+	if from.rules().Exceeded(lane.messages+1, lane.bytes+1) {
 		return true
 	}
 	return via.bytes+pending.bytes >= via.MaxBacklog && (via.client == nil || lane.bytes >= via.MaxBacklog/laneShare)

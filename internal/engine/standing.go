@@ -62,7 +62,7 @@ func (s *standings) yields(local *plainQueue) bool {
 		return false
 	}
 	// Without auto_create = true it was made before the broker had targets, and so is this broker's own.
-	if !local.policy.AutoCreate || !local.policy.AutoCreateIsSet {
+	if !local.rules().AutoCreate || !local.rules().AutoCreateIsSet {
 		return false
 	}
 	if local.yieldingAt != s.routes.version {

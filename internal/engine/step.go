@@ -27,7 +27,7 @@ func (e *Engine) StepWithin(limit int) {
 		}
 	}
 	e.journal.closeList()
-	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.Usage().IndexBytes)
+	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.IndexBytes())
 	e.notifier.post()
 }
 

@@ -50,11 +50,11 @@ func (s *subscription) termsForGroup(selector *filter.Filter, busy bool) (terms,
 	switch {
 	case s.filter.Equivalent(selector), selector == nil && s.byOperator:
 		return s.terms, nil
-	case s.policy.ReplaceFilter && !busy:
+	case s.rules().ReplaceFilter && !busy:
 		return termsOf(selector), nil
 	}
 	state := "has"
-	if s.policy.ReplaceFilter {
+	if s.rules().ReplaceFilter {
 		state = "has consumers and"
 	}
 	remedy := "to change the group's, run: towline queue filter " + shellWord(s.Name) + " " + filterArgument(selector)

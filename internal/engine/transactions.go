@@ -52,6 +52,7 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 	if source.deleted {
 		return
 	}
+	source.refreshPolicy()
 	source.wake()
 	var fault *broker.Error
 	settlement.Remarks, fault = boundRemarks(settlement.Remarks, source, position, t.memory)
@@ -61,7 +62,7 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 		transaction.Fail(broker.Refuse(broker.OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", source))
 		return
 	}
-	if accepts && source.policy.Limited() && source.queue.Lookup(position, &t.found) {
+	if accepts && source.rules().Limited() && source.queue.Lookup(position, &t.found) {
 		transaction.freed.add(source, t.found.Size)
 		transaction.tookRoomIn(source)
 		source.mayHaveRoom()

@@ -23,6 +23,7 @@ type Engine struct {
 
 	// Destinations.
 	catalog       *catalog
+	policies      *policies
 	registrar     *registrar
 	resolver      *resolver
 	subscriptions *subscriptions
@@ -69,6 +70,7 @@ func New(options Options) *Engine {
 	notifier := &notifier{journal: journal}
 	scheduler := new(scheduler)
 	catalog := newCatalog()
+	policies := &policies{settings: settings, meter: meter, jobs: jobs, catalog: catalog}
 
 	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, name: e.Name, byName: map[string]*route{}}
 	returns := &returnPaths{settings: settings, clock: clock, catalog: catalog, routes: routes, origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{}}
@@ -78,7 +80,7 @@ func New(options Options) *Engine {
 	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
 	planner := &planner{catalog: catalog, routes: routes, returns: returns, standings: standings}
 
-	registrar := &registrar{settings: settings, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
+	registrar := &registrar{policies: policies, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
 	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
 	hosts := &hosts{store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
@@ -119,7 +121,7 @@ func New(options Options) *Engine {
 		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged,
 	}
-	checkpointer := &checkpointer{store: bodies, ids: ids, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
+	checkpointer := &checkpointer{store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
 
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll
@@ -129,6 +131,7 @@ func New(options Options) *Engine {
 
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
 	e.meter, e.jobs, e.applying = meter, jobs, applying
+	e.policies = policies
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
 	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions
 	e.temporaries, e.deleter = temporaries, deleter

@@ -25,6 +25,8 @@ type Table[V any] struct {
 	generation uint32
 	recent     int32 // the branch last used, which is usually the next one wanted
 	spare      *leaf[V]
+	// copied counts the entries of the shared leaves that it has replaced.
+	copied uint32
 }
 
 // Set is a table of keys alone.
@@ -161,7 +163,7 @@ func (t *Table[V]) From(from uint64) iter.Seq2[uint64, V] {
 // change the result.
 func (t *Table[V]) Snapshot() *Table[V] {
 	t.generation++
-	return &Table[V]{branches: slices.Clone(t.branches), length: t.length, generation: t.generation}
+	return &Table[V]{branches: slices.Clone(t.branches), length: t.length, generation: t.generation, copied: t.copied}
 }
 
 // find returns the branch whose range holds key, or -1 before the first, and
@@ -221,6 +223,7 @@ func (t *Table[V]) position(from uint64) (at, index int) {
 func (t *Table[V]) own(at int) *leaf[V] {
 	current := t.branches[at].leaf
 	if current.generation != t.generation {
+		t.copied += uint32(current.count())
 		current = &leaf[V]{
 			offsets:    slices.Clone(current.offsets),
 			values:     slices.Clone(current.values),

@@ -2,8 +2,6 @@ package queue
 
 import (
 	"math"
-
-	"github.com/towline-mq/towline/internal/ordered"
 )
 
 // Message is all that a queue knows of a message, and all that is logged of it
@@ -233,34 +231,4 @@ func (q *Queue) editRare(position uint64) *rare {
 	}
 	extra.rare = edited
 	return edited
-}
-
-// Snapshot is a queue's messages at one moment. Any one goroutine may read it.
-type Snapshot struct {
-	entries *ordered.Table[entry]
-	details *ordered.Table[detail]
-	past    *past
-}
-
-// Snapshot freezes the queue's messages without copying them.
-func (q *Queue) Snapshot() Snapshot {
-	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.past.snapshot()}
-}
-
-// Durable yields the durable messages in order. Each is valid until the next.
-func (s Snapshot) Durable(yield func(*Message) bool) {
-	var message Message
-	for position, each := range s.entries.All() {
-		if !each.has(flagDurable) {
-			continue
-		}
-		var extra detail
-		if each.has(flagDetailed) {
-			extra, _ = s.details.Get(position)
-		}
-		message.fill(position, each, extra, s.past)
-		if !yield(&message) {
-			return
-		}
-	}
 }

@@ -32,6 +32,9 @@ func (w *CheckpointWriter) End() error {
 	return w.err
 }
 
+// Failed reports whether the output has failed, so that the rest may be left out.
+func (w *CheckpointWriter) Failed() bool { return w.err != nil }
+
 func (w *CheckpointWriter) begin(kind BlockKind) encoder { return append(w.block[:0], byte(kind)) }
 
 func (w *CheckpointWriter) beginSupplement(kind uint64) encoder {

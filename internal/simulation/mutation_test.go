@@ -41,7 +41,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			"engine/source.go", "if err == nil && plan.kind == broker.Topic {",
 			"if err == nil && plan.kind == broker.Topic { if client.Sink != nil && plan.found == nil { plan.found = s.registrar.createNamed(broker.Topic, options.Address.Name, record.Claimed) }",
 		},
-		"an attach replaces a filter":  {"engine/terms.go", "case s.policy.ReplaceFilter && !busy:", "case !busy:"},
+		"an attach replaces a filter":  {"engine/terms.go", "case s.rules().ReplaceFilter && !busy:", "case !busy:"},
 		"a last selector is forgotten": {"engine/terms.go", "own = t.requested", "own = t.filter"},
 		"no checkpoint of traits":      {"engine/registrar.go", "changed.Traits = traits", "if !live { changed.Traits = traits }"},
 		"no record of a standing":      {"engine/standing.go", "s.journal.append(amend.Append(s.journal.begin()), plain.durable)", "_ = amend"},

@@ -15,7 +15,6 @@ const maxBackups = 4
 // backup is the state of Backup.
 type backup struct {
 	snapshot
-	writeMachine func(io.Writer) error
 	// The pinned files, by the last id that needs each. A pin ends as soon as
 	// that id is written, so that a long backup holds less and less of the disk.
 	pins   []backupPin
@@ -45,6 +44,7 @@ func (s *Store) backup(target io.Writer, announce func(Membership) error) error 
 	if err != nil {
 		return err
 	}
+	defer b.close()
 	defer b.unpinThrough(^uint64(0))
 	if announce != nil {
 		if err := announce(b.replica.Membership); err != nil {
@@ -71,10 +71,7 @@ func (s *Store) freeze() (*backup, error) {
 	if err := s.failed(); err != nil {
 		return nil, err
 	}
-	b := &backup{
-		snapshot:     snapshot{slots: slices.Clone(s.files.slots), bodies: s.bodies.Snapshot(), blobOf: s.blobOf.Snapshot(), replica: s.replica.freeze()},
-		writeMachine: s.machine.Snapshot(), copied: map[*file]bool{},
-	}
+	b := &backup{snapshot: s.takeSnapshot(), copied: map[*file]bool{}}
 	for f := range s.files.all {
 		if f.bodies > 0 && f.kind != kindSpill {
 			b.pin(f, f.highID)

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
-
-	"github.com/towline-mq/towline/internal/ordered"
 )
 
 const (
@@ -72,16 +69,6 @@ func (s *Store) checkpointIfDue() (worked bool, err error) {
 	return true, s.checkpoint()
 }
 
-// snapshot is the store's share of a checkpoint.
-type snapshot struct {
-	position   position
-	lastNumber uint64
-	slots      []*file
-	bodies     *ordered.Table[location]
-	blobOf     *ordered.Table[*file]
-	replica    *frozenReplica
-}
-
 func (s *Store) checkpoint() error { return s.withReserve(s.writeCheckpoint) }
 
 func (s *Store) writeCheckpoint() error {
@@ -91,21 +78,22 @@ func (s *Store) writeCheckpoint() error {
 		s.lock.Unlock()
 		return err
 	}
-	frozen := snapshot{s.log.covered, s.lastNumber.Load(), slices.Clone(s.files.slots), s.bodies.Snapshot(), s.blobOf.Snapshot(), s.replica.freeze()}
-	writeMachine, applied := s.machine.Snapshot(), s.log.applied
+	frozen := s.takeSnapshot()
+	applied, bodies := s.log.applied, s.bodies.Len()
 	s.lock.Unlock()
+	defer frozen.close()
 
 	size, err := s.replace(checkpointName, func(target io.Writer) error {
 		// A long checkpoint must not hold up the readers that wait for a spill.
 		pieces := &pieceWriter{target: target, salt: s.identity.salt(), between: func() { s.spillExcess() }}
-		return frozen.writePieces(pieces, writeMachine)
+		return frozen.writePieces(pieces, frozen.writeMachine)
 	})
 	if err != nil {
 		return err
 	}
 	u := &s.upkeep
 	s.space.grow(size - u.savedSize)
-	u.saved, u.savedSize, u.savedBodies = frozen.position, size, frozen.bodies.Len()
+	u.saved, u.savedSize, u.savedBodies = frozen.position, size, bodies
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	for f := range s.files.all {

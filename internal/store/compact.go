@@ -15,9 +15,9 @@ const (
 	// The files at the front of a draining queue then die without being copied.
 	slackSegments = 2
 	// One step moves about this many bodies at most, and this many under one
-	// hold of the lock.
+	// hold of the lock, where each may have to copy a leaf of the table.
 	compactionBodies = 1 << 18
-	compactionSlice  = 2048
+	compactionSlice  = 256
 )
 
 // move is a body on its way to a pack.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"math"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/store/disk"
 )
@@ -12,6 +11,9 @@ const (
 	reclaimBatch = 64
 	reclaimBytes = 256 << 20
 )
+
+// blobSlice bounds the dead blobs that one hold of the lock looks at.
+const blobSlice = 2048
 
 const (
 	stepCheckpoint = "checkpoint"
@@ -198,10 +200,18 @@ func (s *Store) reclaim() (worked bool, err error) {
 		s.replica.removing.Lock()
 		defer s.replica.removing.Unlock()
 	}
+	var batch disposal
+	s.takeDeadBlobs(&batch)
 	s.lock.Lock()
-	dead := s.takeDisposable()
+	for f := range s.files.all {
+		if !batch.full() && s.disposable(f) {
+			batch.add(f)
+			s.files.remove(f)
+		}
+	}
 	wanted := s.spareLimit() - len(s.head.spares)
 	s.lock.Unlock()
+	dead := batch.files
 
 	var reused []disk.Entry
 	for _, f := range dead {
@@ -223,31 +233,45 @@ func (s *Store) reclaim() (worked bool, err error) {
 	return len(dead) > 0, err
 }
 
-func (s *Store) takeDisposable() (dead []*file) {
-	var bytes int64
-	take := func(f *file) bool {
-		if len(dead) >= reclaimBatch || bytes >= reclaimBytes || !s.disposable(f) {
-			return false
-		}
-		dead, bytes = append(dead, f), bytes+f.size
-		return true
+// disposal is the files that one step deletes.
+type disposal struct {
+	files []*file
+	bytes int64
+}
+
+func (d *disposal) full() bool { return len(d.files) >= reclaimBatch || d.bytes >= reclaimBytes }
+
+func (d *disposal) add(f *file) {
+	d.files = append(d.files, f)
+	d.bytes += f.size
+}
+
+// takeDeadBlobs goes round the dead blobs once, or until the batch is full. It takes the lock for a slice at a time.
+func (s *Store) takeDeadBlobs(batch *disposal) {
+	var left int
+	s.Locked(func() { left = len(s.files.deadBlobs) })
+	for ; left > 0 && !batch.full(); left -= blobSlice {
+		s.Locked(func() {
+			for count := min(left, blobSlice, len(s.files.deadBlobs)); count > 0 && !batch.full(); count-- {
+				s.considerDeadBlob(batch)
+			}
+		})
 	}
-	s.files.deadBlobs = slices.DeleteFunc(s.files.deadBlobs, func(f *file) bool {
-		if f.bodies > 0 || s.files.blobs[f.number] != f {
-			return true
-		}
-		if !take(f) {
-			return false
-		}
+}
+
+// considerDeadBlob takes the first of the dead blobs, or puts it at the back if it must wait.
+func (s *Store) considerDeadBlob(batch *disposal) {
+	f := s.files.deadBlobs[0]
+	s.files.deadBlobs[0] = nil
+	s.files.deadBlobs = s.files.deadBlobs[1:]
+	switch {
+	case f.bodies > 0 || s.files.blobs[f.number] != f:
+	case s.disposable(f):
+		batch.add(f)
 		delete(s.files.blobs, f.number)
-		return true
-	})
-	for f := range s.files.all {
-		if take(f) {
-			s.files.remove(f)
-		}
+	default:
+		s.files.deadBlobs = append(s.files.deadBlobs, f)
 	}
-	return dead
 }
 
 func (s *Store) keepForLater(f *file) {

@@ -205,7 +205,10 @@ func (r *restoration) copyBlob(number uint64, length int64) (*file, error) {
 // writeCheckpoint reads the backup to its end marker.
 func (r *restoration) writeCheckpoint(target io.Writer) error {
 	s := r.store
-	frozen := snapshot{position{segment: r.segment, index: 1}, s.lastNumber.Load(), s.files.slots, &s.bodies, &s.blobOf, r.replica}
+	frozen := snapshot{
+		position: position{segment: r.segment, index: 1}, lastNumber: s.lastNumber.Load(),
+		slots: s.files.slots, bodies: &s.bodies, blobOf: &s.blobOf, replica: r.replica,
+	}
 	pieces := &pieceWriter{target: target, salt: s.identity.salt(), between: func() {}}
 	return frozen.writePieces(pieces, func(writer io.Writer) error {
 		_, err := io.Copy(writer, r.source)

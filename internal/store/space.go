@@ -74,7 +74,7 @@ func (s *Store) Usage() Usage {
 	return Usage{
 		DiskBytes:     s.space.used.Load() + s.space.reserve.Load(),
 		LiveBytes:     s.live,
-		IndexBytes:    int64(s.bodies.Len()) * indexEntrySize,
+		IndexBytes:    s.IndexBytes(),
 		CacheBytes:    s.cache.size(),
 		VolatileBytes: s.memory.size,
 		Bodies:        s.bodies.Len(),

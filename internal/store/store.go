@@ -86,8 +86,8 @@ type Machine interface {
 	// Applied follows each run of records, and the replay as a whole.
 	Applied()
 	// Snapshot cheaply freezes the state that the applied records built,
-	// leaving out volatile bodies. Its result runs without the lock, and is
-	// given a *bufio.Writer.
+	// leaving out volatile bodies. Its result is called once, without the lock,
+	// which it may take through Locked. Its writer fails if the snapshot is given up.
 	Snapshot() func(io.Writer) error
 }
 
@@ -119,16 +119,18 @@ type Store struct {
 	backups    atomic.Int32
 
 	// Guarded by lock.
-	machine   Machine
-	loaded    bool
-	log       log
-	head      head
-	memory    volatileMemory
-	bodies    ordered.Table[location]
-	blobOf    ordered.Table[*file] // by body id
-	files     fileSet
-	live      int64
-	highestID uint64
+	machine Machine
+	loaded  bool
+	log     log
+	head    head
+	memory  volatileMemory
+	bodies  ordered.Table[location]
+	blobOf  ordered.Table[*file] // by body id
+	// frozenBodies has the snapshots of bodies that are being written.
+	frozenBodies []*ordered.Table[location]
+	files        fileSet
+	live         int64
+	highestID    uint64
 
 	// flushing guards writer. It comes before naming, and both before lock.
 	flushing sync.Mutex

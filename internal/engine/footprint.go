@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/queue"
+)
+
+// What an empty destination takes, in bytes. The allocator rounds a struct up by an eighth at most.
+const (
+	// catalogBytes is its role, and its entries in the catalog's maps and tables.
+	catalogBytes = 160
+	topicBytes   = catalogBytes + int64(unsafe.Sizeof(topic{}))*9/8
+	backlogBytes = catalogBytes + int64(unsafe.Sizeof(backlog{})+unsafe.Sizeof(queue.Queue{}))*9/8
+)
+
+// ownMemory returns what a destination takes while it is empty. That never changes.
+func (d *destination) ownMemory() int64 {
+	names := int64(len(d.Name) + len(d.Topic))
+	if d.Kind == broker.Topic {
+		return topicBytes + names
+	}
+	return backlogBytes + names
+}
+
+// memory returns about all that a destination holds, apart from what is its clients'.
+func (d *destination) memory() int64 {
+	total := d.ownMemory() + int64(len(d.keys.applied))*keyBytes
+	if b := d.asBacklog(); b != nil {
+		total += b.indexMemory
+	}
+	return total
+}

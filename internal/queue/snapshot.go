@@ -1,0 +1,56 @@
+package queue
+
+import "github.com/towline-mq/towline/internal/ordered"
+
+// Snapshot is a queue's messages at one moment. Any one goroutine may read it. The zero value has none.
+type Snapshot struct {
+	entries *ordered.Table[entry]
+	details *ordered.Table[detail]
+	finals  *ordered.Set
+	past    *past
+}
+
+// Snapshot freezes the queue's messages without copying them.
+func (q *Queue) Snapshot() Snapshot {
+	if q.entries.Len() == 0 && q.finals.Len() == 0 {
+		return Snapshot{}
+	}
+	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.finals.Snapshot(), q.past.snapshot()}
+}
+
+// Orphaned returns about the bytes that only a snapshot of the queue keeps alive.
+func (q *Queue) Orphaned(snapshot Snapshot) int64 {
+	if snapshot.entries == nil {
+		return 0
+	}
+	return q.entries.Orphaned(snapshot.entries) + q.details.Orphaned(snapshot.details)
+}
+
+// FinalMarks returns the messages that have a final mark, in order.
+func (s Snapshot) FinalMarks() []uint64 {
+	if s.finals == nil {
+		return nil
+	}
+	return appendKeys(nil, s.finals)
+}
+
+// Durable yields the durable messages in order. Each is valid until the next.
+func (s Snapshot) Durable(yield func(*Message) bool) {
+	if s.entries == nil {
+		return
+	}
+	var message Message
+	for position, each := range s.entries.All() {
+		if !each.has(flagDurable) {
+			continue
+		}
+		var extra detail
+		if each.has(flagDetailed) {
+			extra, _ = s.details.Get(position)
+		}
+		message.fill(position, each, extra, s.past)
+		if !yield(&message) {
+			return
+		}
+	}
+}
