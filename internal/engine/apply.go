@@ -15,6 +15,12 @@ func (e *Engine) Apply(stored store.Record) error { return e.applier.apply(&stor
 // Applied is called by the store after the replay and after each batch; Step does what follows from it.
 func (e *Engine) Applied() { e.applying.loaded = true }
 
+// Finish does a turn of the records that are applied in slices, and reports whether none is left.
+func (e *Engine) Finish() bool {
+	e.applying.advance(e.TurnSize)
+	return !e.applying.hasWork()
+}
+
 // applier decodes each record, and hands it to the part that it concerns.
 //
 // A record is live if this run appended it, and so has made some of its changes
@@ -31,6 +37,8 @@ type applier struct {
 	dismantler *dismantler
 	placer     *placer
 	staged     *stagedSends
+	committer  *committer
+	applying   *applying
 
 	// Buffers, for the records that have lists.
 	publication record.Publication
@@ -119,6 +127,7 @@ func (a *applier) applyMarks(data []byte) error {
 		return nil
 	}
 	for position := range marks.Positions.All {
+		a.placer.catchUp(marked, position)
 		if marks.Final {
 			marked.queue.SetFinalMark(position)
 		} else {
@@ -134,6 +143,7 @@ func (a *applier) applyAttempts(data []byte, live bool) error {
 		return err
 	}
 	if found := a.catalog.backlogWithID(counted.Queue); found != nil {
+		a.placer.catchUp(found, counted.Position)
 		found.host.applyCount(counted.Position, counted.Attempts, live)
 	}
 	return nil
@@ -186,10 +196,7 @@ func (a *applier) applyCommit(data []byte, live bool) error {
 	if err := a.commit.Decode(data); err != nil {
 		return err
 	}
-	a.staged.commit(&a.commit, live)
-	for index := range a.commit.Removals {
-		a.placer.removeAll(&a.commit.Removals[index], live)
-	}
+	a.committer.commit(&a.commit, live)
 	return nil
 }
 
@@ -198,7 +205,7 @@ func (a *applier) applyDiscard(data []byte, live bool) error {
 	if err := discard.Decode(data); err != nil {
 		return err
 	}
-	a.staged.discard(discard.Transaction, live)
+	a.committer.discard(discard.Transaction, live)
 	return nil
 }
 
@@ -259,7 +266,8 @@ func (a *applier) applyStart(data []byte, live bool) error {
 
 // endRun ends the transactions and deliveries of a run.
 func (a *applier) endRun(maybeCrashed, live bool) {
-	a.staged.discardAll()
+	a.committer.discardAll()
+	a.applying.finish()
 	for _, each := range a.catalog.byID.All() {
 		a.catalog.preserve(each)
 		b := each.asBacklog()

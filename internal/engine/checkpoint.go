@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"maps"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
@@ -47,11 +46,11 @@ type frozenState struct {
 	destinations *freeze
 	adverts      []record.Advert
 	series       []record.Series
-	staged       map[uint64]record.StagedSends
+	staged       map[uint64][]record.StagedSends
 }
 
 func (c *checkpointer) freeze() *frozenState {
-	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: maps.Clone(c.staged.byTransaction)}
+	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: c.staged.freeze()}
 	state.store = c.store
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
@@ -70,12 +69,14 @@ func (s *frozenState) write(output io.Writer) error {
 	var stage record.Stage
 	for _, transaction := range sortedKeys(s.staged) {
 		stage.Transaction = transaction
-		s.staged[transaction].Each(&stage.Publication, func(index uint64) {
-			stage.Index = index
-			if stage.Publication.Message.Durable {
-				w.Staged(&stage)
-			}
-		})
+		for _, chunk := range s.staged[transaction] {
+			chunk.Each(&stage.Publication, func(index uint64) {
+				stage.Index = index
+				if stage.Publication.Message.Durable {
+					w.Staged(&stage)
+				}
+			})
+		}
 	}
 	return w.End()
 }

@@ -43,10 +43,6 @@ type Client struct {
 	route *route
 }
 
-// Occupied reports whether a long command of the client's is still being carried out. Until that is
-// done, its owner must give it no command but sends.
-func (c *Client) Occupied() bool { return c.occupations > 0 }
-
 // clientIDs counts the connections that have each client id.
 type clientIDs map[string]*clientID
 

@@ -52,6 +52,7 @@ type dismantler struct {
 
 // add takes over a destination whose deletion has been applied.
 func (d *dismantler) add(removed *destination, live bool) {
+	removed.dismantled = true
 	d.counters.retire(removed)
 	b := removed.asBacklog()
 	if b == nil {

@@ -35,9 +35,12 @@ type destination struct {
 	durable bool
 	// stored is set once its creation is applied, and deleted as soon as its deletion is appended.
 	stored, deleted bool
-	owner           *Client // of a temporary destination
+	// dismantled is set once its deletion is applied.
+	dismantled bool
+	owner      *Client // of a temporary destination
 
 	keys     duplicateWindow
+	arrivals arrivals
 	blocked  blockedList
 	counters localCounters
 }

@@ -20,9 +20,16 @@ type duplicateWindow struct {
 	applied []record.DuplicateKey
 	// seen has those, and the keys whose records are on their way.
 	seen map[record.DuplicateKey]struct{}
+	// lent has the keys of large commits that are on their way.
+	lent []*keySet
 }
 
 func (w *duplicateWindow) has(key record.DuplicateKey) bool {
+	for _, keys := range w.lent {
+		if _, found := keys.first[key]; found {
+			return true
+		}
+	}
 	_, found := w.seen[key]
 	return found
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
@@ -14,12 +15,14 @@ import (
 // A message's position is also the id of its body, and the store counts one
 // reference to that for each queue that has the message. Only live records are counted as traffic.
 type placer struct {
-	store   *store.Store
-	ids     *idSource
-	memory  *memoryBudget
-	meter   *meter
-	catalog *catalog
-	series  *seriesTable
+	store    *store.Store
+	ids      *idSource
+	memory   *memoryBudget
+	meter    *meter
+	catalog  *catalog
+	series   *seriesTable
+	counters *brokerCounters
+	applying *applying
 
 	// Buffers.
 	view  message.View
@@ -29,21 +32,26 @@ type placer struct {
 // enter puts a sent message into its queues, which take over the one reference that
 // its body has. wire is nil if it is not at hand.
 func (p *placer) enter(published *record.Publication, wire []byte, live bool) {
+	p.enterWithin(nil, published, wire, live)
+}
+
+// enterWithin is enter for a commit that has its turn at these destinations, or with nil for any other record.
+func (p *placer) enterWithin(ticketed *ordered.Table[*destination], published *record.Publication, wire []byte, live bool) {
+	hasTurn := ticketed != nil
 	added := &published.Message
 	p.ids.observe(added.Position)
 	if claim := &published.Claim; claim.Owner != 0 {
-		if owner := p.catalog.withID(claim.Owner); owner != nil {
-			owner.keys.apply(claim.Key, claim.Window, p.memory)
-		}
+		p.claim(p.find(ticketed, claim.Owner), claim, hasTurn)
 	}
 	if published.Hop.Trail != nil {
 		p.series.applyReceived(published, live)
 	}
 	var source filter.Source
+	how := arrival{hop: published.Hop, live: live}
 	durable := added.Durable
 	entered := 0
 	for _, entry := range published.Entries {
-		to := p.catalog.backlogWithID(entry.Queue)
+		to := p.find(ticketed, entry.Queue).asBacklog()
 		if to == nil {
 			continue
 		}
@@ -52,26 +60,73 @@ func (p *placer) enter(published *record.Publication, wire []byte, live bool) {
 		}
 		added.Durable = durable && to.durable
 		added.Marked = entry.Marked && added.Durable
-		p.add(to, added, source, published.Hop, live)
-		entered++
 		if live {
 			to.coming.add(-1, added.Size)
 		}
+		if !hasTurn {
+			p.add(to, added, source, how)
+		} else if !p.addNow(to, added, source, how) {
+			continue
+		}
+		entered++
 	}
 	p.share(added.Position, entered)
 }
 
-// add keeps the hop only in an outbound backlog.
-func (p *placer) add(to *backlog, added *queue.Message, source filter.Source, hop record.Hop, live bool) {
-	p.meter.spend(1)
-	to.queue.Add(added, source)
-	if hop.Trail != nil && to.isOutbound() {
-		to.hops.Put(added.Position, hop)
+func (p *placer) find(ticketed *ordered.Table[*destination], id uint64) *destination {
+	if ticketed == nil {
+		return p.catalog.withID(id)
 	}
-	to.wake()
-	if live {
+	found, _ := ticketed.Get(id)
+	return found
+}
+
+// claim takes nil for an owner that is not there.
+func (p *placer) claim(owner *destination, claim *record.KeyClaim, hasTurn bool) {
+	switch {
+	case owner == nil:
+	case hasTurn || !owner.arrivals.arePending():
+		p.applyClaim(owner, claim)
+	default:
+		p.postpone(owner, &lateArrival{claim: *claim})
+	}
+}
+
+func (p *placer) applyClaim(owner *destination, claim *record.KeyClaim) {
+	if !owner.dismantled {
+		owner.keys.apply(claim.Key, claim.Window, p.memory)
+	}
+}
+
+// add gives a message, and one reference of its body, to a backlog that is in the catalog.
+func (p *placer) add(to *backlog, added *queue.Message, source filter.Source, how arrival) {
+	if to.arrivals.arePending() {
+		p.postponeMessage(to, added, how)
+	} else {
+		p.addNow(to, added, source, how)
+	}
+}
+
+// addNow keeps the hop only in an outbound backlog. A message whose backlog was deleted while it waited
+// for its turn is counted as gone with that, and the reference stays the caller's.
+func (p *placer) addNow(to *backlog, added *queue.Message, source filter.Source, how arrival) (taken bool) {
+	p.meter.spend(1)
+	if how.live {
 		to.counters.addEnqueued()
 	}
+	if to.dismantled {
+		p.counters.noteDeleted(to.base())
+		return false
+	}
+	to.queue.Add(added, source)
+	if how.returned {
+		to.queue.NoteReturned()
+	}
+	if how.hop.Trail != nil && to.isOutbound() {
+		to.hops.Put(added.Position, how.hop)
+	}
+	to.wake()
+	return true
 }
 
 // share turns a body's one reference into one for each of its users.
@@ -89,6 +144,7 @@ func (p *placer) removeAll(removal *record.Removal, live bool) {
 		return
 	}
 	for position := range removal.Positions.All {
+		p.catchUp(from, position)
 		p.remove(from, position, removal.Reason, live)
 	}
 }
@@ -109,12 +165,17 @@ func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, liv
 	}
 }
 
+func (p *placer) lookUp(in *backlog, position uint64, found *queue.Message) bool {
+	p.catchUp(in, position)
+	return in.queue.Lookup(position, found)
+}
+
 // deadLetter moves a message, with its origin and without its expiry and attempts.
 func (p *placer) deadLetter(move *record.Move, live bool) {
 	p.ids.observe(move.NewPosition)
 	from, to := p.catalog.backlogWithID(move.From), p.catalog.backlogWithID(move.To)
 	moved := &p.found
-	if from == nil || to == nil || !from.queue.Lookup(move.Position, moved) {
+	if from == nil || to == nil || !p.lookUp(from, move.Position, moved) {
 		return
 	}
 	origin := move.Cause
@@ -127,7 +188,7 @@ func (p *placer) deadLetter(move *record.Move, live bool) {
 	moved.Marked = false
 	moved.Attempts = queue.Attempts{Remarks: moved.Attempts.LastingRemarks()}
 	p.store.Alias(move.Position, move.NewPosition)
-	p.add(to, moved, nil, record.Hop{}, live)
+	p.add(to, moved, nil, arrival{live: live})
 	p.remove(from, move.Position, origin.Reason, live)
 }
 
@@ -137,14 +198,13 @@ func (p *placer) transfer(transfer *record.Transfer, live bool) {
 	p.ids.observe(moved.Position)
 	from, to := p.catalog.backlogWithID(transfer.From), p.catalog.backlogWithID(transfer.To)
 	before := &p.found
-	if from == nil || to == nil || !from.queue.Lookup(transfer.Position, before) {
+	if from == nil || to == nil || !p.lookUp(from, transfer.Position, before) {
 		return
 	}
 	moved.Durable = before.Durable && to.durable
 	moved.Attempts.Remarks = before.Attempts.LastingRemarks()
 	p.store.Alias(transfer.Position, moved.Position)
-	p.add(to, moved, nil, transfer.Hop, live)
-	to.queue.NoteReturned()
+	p.add(to, moved, nil, arrival{hop: transfer.Hop, returned: true, live: live})
 	p.remove(from, transfer.Position, transfer.Reason, live)
 }
 
@@ -168,7 +228,7 @@ func (p *placer) forward(forward *record.Forward, live bool) {
 	for position := range forward.Positions.All {
 		newPosition := forward.FirstPosition + index
 		p.ids.observe(newPosition)
-		if from != nil && from.queue.Lookup(position, &p.found) {
+		if from != nil && p.lookUp(from, position, &p.found) {
 			hop := from.hopAt(position)
 			if forward.FirstNumber != 0 {
 				hop.Number = forward.FirstNumber + index
@@ -200,7 +260,7 @@ func (p *placer) enterLanes(moved *queue.Message, newPosition uint64, hop record
 	p.store.Alias(moved.Position, newPosition)
 	for _, each := range branches {
 		hop.Trail = each.trail
-		p.add(each.lane, &plain, nil, hop, live)
+		p.add(each.lane, &plain, nil, arrival{hop: hop, live: live})
 	}
 	p.share(newPosition, len(branches))
 	return hop

@@ -137,7 +137,7 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	data := p.journal.begin()
 	if transaction := send.Transaction; transaction != nil {
 		p.stage.Transaction = transaction.id
-		p.stage.Index = transaction.noteSend(to, backlogs, published)
+		p.stage.Index = transaction.noteSend(to, backlogs, published, p.memory)
 		data = p.stage.Append(data)
 	} else {
 		if claim.Owner != 0 {

@@ -80,7 +80,9 @@ const (
 
 // Behind reports whether clients with a heavy load must wait for a flush. Nothing else bounds the turn
 // in which that is applied.
-func (e *Engine) Behind() bool { return e.journal.owed() > maxClientDebt }
+func (e *Engine) Behind() bool { return e.journal.isBehind() }
+
+func (j *journal) isBehind() bool { return j.owed() > maxClientDebt }
 
 func (e *Engine) mayRunAhead() bool { return e.journal.owed() <= maxOwnDebt }
 

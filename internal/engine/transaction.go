@@ -23,7 +23,9 @@ type Transaction struct {
 	// durable says that any of the sends is.
 	durable bool
 	staged  tally
-	keys    []stagedKey
+	// entries counts the places that its sends will have.
+	entries int
+	claims  claims
 
 	taken []takenMessage
 	// freed is what it has accepted from the backlogs that have a limit.
@@ -59,13 +61,6 @@ func (t tally) backlogs() []*backlog {
 	return all
 }
 
-// stagedKey is the duplicate key of the send with this index. It is claimed only at the commit.
-type stagedKey struct {
-	owner *destination
-	key   record.DuplicateKey
-	index uint64
-}
-
 // takenMessage is a settlement that waits for the commit.
 type takenMessage struct {
 	consumer *Consumer
@@ -75,6 +70,14 @@ type takenMessage struct {
 	kept     bool
 	remarks  *queue.Remarks
 }
+
+// isRemoved reports whether the commit removes the message.
+func (t *takenMessage) isRemoved() bool {
+	return t.outcome == queue.Accept && !t.consumer.source.deleted
+}
+
+// work returns the units that applying the commit takes.
+func (t *Transaction) work() int { return t.entries + len(t.taken) }
 
 // ID is never used again, by this run or a later one.
 func (t *Transaction) ID() uint64 { return t.id }
@@ -107,13 +110,14 @@ func (t *Transaction) checkSend(limit int) *broker.Error {
 }
 
 // noteSend counts a send that is being staged, and returns its index.
-func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *record.Publication) (index uint64) {
+func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *record.Publication, memory *memoryBudget) (index uint64) {
 	index = t.sends
 	t.sends++
 	t.durable = t.durable || published.Message.Durable
 	if published.Claim.Owner != 0 {
-		t.keys = append(t.keys, stagedKey{to, published.Claim.Key, index})
+		t.claims.add(to, published.Claim.Key, index, memory)
 	}
+	t.entries += len(backlogs)
 	for _, each := range backlogs {
 		each.staging.add(1, published.Message.Size)
 		t.staged.add(each, published.Message.Size)

@@ -30,7 +30,7 @@ func (e *Engine) Rollback(transaction *Transaction, link any, token uint64) {
 }
 
 // transactions takes settlements into transactions, and ends transactions. What
-// their applied records do is in stagedSends.
+// their applied records do is in committer.
 type transactions struct {
 	clock     *clock
 	ids       *idSource
@@ -40,6 +40,10 @@ type transactions struct {
 	notifier  *notifier
 	blocked   *blockedSends
 	consumers *consumers
+	committer *committer
+	occupier  *occupier
+	jobs      *jobs
+	turnSize  int
 
 	// Buffers.
 	record record.Commit
@@ -93,25 +97,64 @@ func (t *transactions) commit(transaction *Transaction) {
 		return
 	}
 	t.end(transaction)
-	if transaction.sends > 0 || len(transaction.taken) > 0 {
-		t.logCommit(transaction, entered)
-		t.settleTaken(transaction)
+	switch {
+	case t.isLarge(transaction.work()):
+		t.commitInSlices(transaction, entered)
+	case transaction.work() > 0:
+		t.commitAtOnce(transaction, entered)
+	default:
+		t.notifier.answerWhenApplied(confirmation)
 	}
-	t.notifier.answerWhenApplied(confirmation)
 }
 
-func (t *transactions) logCommit(transaction *Transaction, entered []*backlog) {
+// isLarge reports whether so much work must go in slices. Less is while the engine is behind, or many
+// commits together would make a long turn.
+func (t *transactions) isLarge(work int) bool {
+	return work > t.turnSize || (work > debtPrecision && t.journal.isBehind())
+}
+
+func (t *transactions) commitAtOnce(transaction *Transaction, entered []*backlog) {
+	commit := t.describeCommit(transaction, entered)
+	transaction.claims.claimEach()
+	transaction.claims.finish(t.memory)
+	durable := transaction.durable
+	for index := range transaction.taken {
+		if each := &transaction.taken[index]; each.isRemoved() && t.acceptTaken(each) {
+			durable = true
+		}
+	}
+	t.journal.append(commit.Append(t.journal.begin()), durable)
+	t.journal.incur(transaction.work())
+	t.jobs.meter.spend(len(transaction.taken))
+	for index := range transaction.taken {
+		switch each := &transaction.taken[index]; {
+		case each.isRemoved():
+			each.consumer.source.host.noteSuccessor(each.position)
+		case !each.consumer.source.deleted:
+			t.settleUnaccepted(each)
+		}
+	}
+	t.notifier.answerWhenApplied(transaction.confirmation)
+}
+
+func (t *transactions) commitInSlices(transaction *Transaction, entered []*backlog) {
+	commit := t.describeCommit(transaction, entered)
+	transaction.claims.lend()
+	// Which of the consumed messages are durable is known only once each has been looked at.
+	durable := transaction.durable || len(commit.Removals) > 0
+	t.beginEnding(transaction)
+	t.journal.append(commit.Append(t.journal.begin()), durable)
+}
+
+// describeCommit returns a transaction's record, which is valid until the next call.
+func (t *transactions) describeCommit(transaction *Transaction, entered []*backlog) *record.Commit {
 	commit := &t.record
 	*commit = record.Commit{
 		Transaction: transaction.id, FirstPosition: t.ids.reserve(transaction.sends), Time: t.clock.now, Sends: transaction.sends,
 		Repeats: commit.Repeats[:0], Marked: commit.Marked[:0], Removals: commit.Removals[:0],
 	}
-	for _, each := range transaction.keys {
-		if each.owner.keys.has(each.key) {
-			each.owner.counters.addDuplicate()
-			commit.Repeats.Add(each.index)
-		}
-		each.owner.keys.claim(each.key)
+	for _, index := range transaction.claims.findRepeats() {
+		commit.Repeats.Add(index)
 	}
 	for _, each := range entered {
 		if each.deleted && each.owner != nil {
@@ -121,50 +164,41 @@ func (t *transactions) logCommit(transaction *Transaction, entered []*backlog) {
 			commit.Marked.Add(each.ID)
 		}
 	}
-	removesDurable := t.addRemovals(commit, transaction.taken)
-	t.journal.append(commit.Append(t.journal.begin()), transaction.durable || removesDurable)
+	addRemovals(commit, transaction.taken)
+	t.jobs.meter.spend(len(entered))
+	return commit
 }
 
-// addRemovals commits the accepted messages in their queues, and reports whether
-// any is durable. Neighbours from one backlog share a removal.
-func (t *transactions) addRemovals(commit *record.Commit, taken []takenMessage) (durable bool) {
+// addRemovals lists the accepted messages. Neighbours from one backlog share a removal.
+func addRemovals(commit *record.Commit, taken []takenMessage) {
 	var current *record.Removal
-	for _, each := range taken {
-		source := each.consumer.source
-		if current != nil && current.Queue != source.ID {
-			current = nil
-		}
-		if each.outcome != queue.Accept || source.deleted {
+	for index := range taken {
+		each := &taken[index]
+		if !each.isRemoved() {
 			continue
 		}
-		if current == nil {
+		if source := each.consumer.source; current == nil || current.Queue != source.ID {
 			current = commit.AddRemoval()
 			current.Queue = source.ID
 			current.Reason = queue.Acknowledged
 		}
 		current.Positions.Add(each.position)
-		if source.queue.Commit(each.consumer.at, each.position, t.clock.now) {
-			durable = true
-		}
-		source.wake()
 	}
-	return durable
 }
 
-// settleTaken does what follows the commit's record for each message that was settled.
-func (t *transactions) settleTaken(transaction *Transaction) {
-	for _, each := range transaction.taken {
-		source := each.consumer.source
-		switch {
-		case source.deleted:
-		case each.outcome == queue.Accept:
-			source.host.noteSuccessor(each.position)
-		default:
-			source.queue.Unenlist(each.consumer.at, each.position, false)
-			each.consumer.settleInQueue(each.position, &Settlement{Outcome: each.outcome, Bar: each.bar, Remarks: each.remarks}, t.clock.now)
-			source.wake()
-		}
-	}
+// acceptTaken takes an accepted message from its consumer, and reports whether it is durable.
+func (t *transactions) acceptTaken(taken *takenMessage) (durable bool) {
+	source := taken.consumer.source
+	source.wake()
+	return source.queue.Commit(taken.consumer.at, taken.position, t.clock.now)
+}
+
+// settleUnaccepted follows the commit's record.
+func (t *transactions) settleUnaccepted(taken *takenMessage) {
+	source := taken.consumer.source
+	source.queue.Unenlist(taken.consumer.at, taken.position, false)
+	taken.consumer.settleInQueue(taken.position, &Settlement{Outcome: taken.outcome, Bar: taken.bar, Remarks: taken.remarks}, t.clock.now)
+	source.wake()
 }
 
 func (t *transactions) rollBack(transaction *Transaction) {
@@ -203,6 +237,7 @@ func (t *transactions) discard(transaction *Transaction) {
 	transaction.committing = false
 	t.end(transaction)
 	t.blocked.dismiss(&transaction.blocked, transaction.client)
+	transaction.claims.finish(t.memory)
 	if transaction.sends > 0 {
 		discard := record.Discard{Transaction: transaction.id}
 		t.journal.append(discard.Append(t.journal.begin()), transaction.durable)

@@ -98,8 +98,19 @@ func New(options Options) *Engine {
 		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher,
 	}
 
+	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
+	staged := &stagedSends{ids: ids, memory: memory, byTransaction: map[uint64]*staging{}}
+	committer := &committer{
+		store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, placer: placer, staged: staged, applying: applying,
+		turnSize: e.TurnSize, endings: map[uint64]*ending{},
+	}
+	occupier := &occupier{vacated: e.Vacated}
+
 	consumers := &consumers{logger: logger, clock: clock, ids: ids, memory: memory, notifier: notifier, placeholders: catalog.placeholders}
-	transactions := &transactions{clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers}
+	transactions := &transactions{
+		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
+		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,
+	}
 	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver}
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
 	subscriptions := &subscriptions{logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
@@ -115,11 +126,9 @@ func New(options Options) *Engine {
 	}
 
 	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}
-	placer := &placer{meter: meter, store: bodies, ids: ids, memory: memory, catalog: catalog, series: series}
-	staged := &stagedSends{store: bodies, ids: ids, memory: memory, catalog: catalog, placer: placer, byTransaction: map[uint64]record.StagedSends{}}
 	applier := &applier{
 		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
-		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged,
+		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, applying: applying,
 	}
 	checkpointer := &checkpointer{store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
 

@@ -219,7 +219,7 @@ func (q *Queue) finishDrains() (more bool) {
 	for _, consumer := range q.draining {
 		wantsMore := consumer.delivered < consumer.grant.Messages
 		switch {
-		case wantsMore && (consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo):
+		case wantsMore && (q.Filling || consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo):
 			waiting = append(waiting, consumer)
 		case !q.mayWork():
 			waiting, more = append(waiting, consumer), true

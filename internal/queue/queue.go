@@ -60,6 +60,8 @@ type Queue struct {
 	LastResort bool
 	// Frugal has new groups hashed, because memory is short.
 	Frugal bool
+	// Filling keeps drains from ending, since messages that are stored have yet to be added.
+	Filling bool
 	// Ceiling, if not 0, is a further limit on bytes under drop-oldest.
 	Ceiling int64
 

@@ -45,6 +45,14 @@ func (s StagedSends) Each(p *Publication, visit func(index uint64)) {
 	}
 }
 
+// Next reads the first send into p, and returns its index and the sends after it. There must be one.
+func (s StagedSends) Next(p *Publication) (index uint64, rest StagedSends) {
+	d := decoder{data: s}
+	index = d.number()
+	d.publication(p, nil)
+	return index, d.rest()
+}
+
 // Commit gives a transaction's sends their places and removes what it consumed:
 // transaction, first position, time, sends, repeats, marked, and removals to the end.
 type Commit struct {

@@ -47,6 +47,7 @@ type noMachine struct{}
 
 func (noMachine) Restore(io.Reader) error         { return nil }
 func (noMachine) Apply(store.Record) error        { return nil }
+func (noMachine) Finish() bool                    { return true }
 func (noMachine) Applied()                        {}
 func (noMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }
 

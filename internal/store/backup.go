@@ -66,7 +66,7 @@ func (s *Store) backup(target io.Writer, announce func(Membership) error) error 
 }
 
 func (s *Store) freeze() (*backup, error) {
-	s.lock.Lock()
+	s.lockFinished()
 	defer s.lock.Unlock()
 	if err := s.failed(); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 )
 
 const (
@@ -71,8 +72,16 @@ func (s *Store) checkpointIfDue() (worked bool, err error) {
 
 func (s *Store) checkpoint() error { return s.withReserve(s.writeCheckpoint) }
 
+// lockFinished takes the lock at a moment when the machine has finished every applied record, or the store has failed.
+func (s *Store) lockFinished() {
+	for s.lock.Lock(); s.failed() == nil && !s.machine.Finish(); s.lock.Lock() {
+		s.lock.Unlock()
+		runtime.Gosched()
+	}
+}
+
 func (s *Store) writeCheckpoint() error {
-	s.lock.Lock()
+	s.lockFinished()
 	if err := s.failed(); err != nil {
 		// The machine may have applied half of a record.
 		s.lock.Unlock()

@@ -113,6 +113,8 @@ func (m *machine) Apply(record Record) error {
 
 func (m *machine) ids() []uint64 { return slices.Sorted(maps.Keys(m.messages)) }
 
+func (m *machine) Finish() bool { return true }
+
 func (m *machine) Applied() {
 	if m.applied != nil {
 		m.applied()

@@ -13,6 +13,7 @@ type idleMachine struct{}
 
 func (idleMachine) Restore(io.Reader) error         { return nil }
 func (idleMachine) Apply(Record) error              { return nil }
+func (idleMachine) Finish() bool                    { return true }
 func (idleMachine) Applied()                        {}
 func (idleMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }
 

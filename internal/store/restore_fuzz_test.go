@@ -53,5 +53,6 @@ func (indifferent) Restore(snapshot io.Reader) error {
 }
 
 func (indifferent) Apply(Record) error              { return nil }
+func (indifferent) Finish() bool                    { return true }
 func (indifferent) Applied()                        {}
 func (indifferent) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }

@@ -38,6 +38,8 @@ func (q *queue) Apply(record Record) error {
 	return nil
 }
 
+func (q *queue) Finish() bool { return true }
+
 func (q *queue) Applied() {}
 
 func (q *queue) Snapshot() func(io.Writer) error { return func(io.Writer) error { return nil } }

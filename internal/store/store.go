@@ -85,6 +85,9 @@ type Machine interface {
 	Apply(Record) error
 	// Applied follows each run of records, and the replay as a whole.
 	Applied()
+	// Finish does a slice of what Apply has left for later, and reports whether nothing is left.
+	// Snapshot is called only then.
+	Finish() bool
 	// Snapshot cheaply freezes the state that the applied records built,
 	// leaving out volatile bodies. Its result is called once, without the lock,
 	// which it may take through Locked. Its writer fails if the snapshot is given up.
