@@ -18,8 +18,11 @@ func (e *Engine) Applied() { e.applying.loaded = true }
 // Finish does a turn of the records that are applied in slices, and reports whether none is left.
 func (e *Engine) Finish() bool {
 	e.applying.advance(e.TurnSize)
-	return !e.applying.hasWork()
+	return !e.Applying()
 }
+
+// Applying reports whether a record is being applied in slices.
+func (e *Engine) Applying() bool { return e.applying.hasWork() }
 
 // applier decodes each record, and hands it to the part that it concerns.
 //

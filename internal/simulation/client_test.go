@@ -337,5 +337,5 @@ func (c *client) act() {
 	default:
 		c.settle(pick(c.random, unsettled...), pick(c.random, queue.Accept, queue.Accept, queue.Accept, queue.Accept, queue.Accept, queue.Release, queue.Fail, queue.Reject))
 	}
-	c.node.step()
+	c.node.hurry()
 }

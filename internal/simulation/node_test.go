@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"math"
 	"syscall"
 	"time"
 
@@ -103,6 +104,7 @@ func (n *node) load() (loaded *engine.Engine, err error) {
 	}
 	loaded = engine.New(engine.Options{
 		Store: n.store, Logger: slog.New(slog.DiscardHandler), Name: n.name, Memory: budget.New(1 << 30), MaxTransactionMessages: 1000, Replicated: n.member,
+		TurnSize: n.turnSize,
 		Settings: engine.Settings{Routing: n.routing, TakesLetters: func(name string) bool { return name == deadLetters }, Policy: func(name string) policy.Policy {
 			if name == deadLetters || name == aside {
 				return policy.Default()
@@ -139,7 +141,21 @@ func (n *node) fail(err error) {
 func (n *node) time() time.Time { return time.UnixMilli(n.now) }
 
 // step does all that follows from a command, a message or a write.
-func (n *node) step() {
+func (n *node) step() { n.takeTurns(math.MaxInt) }
+
+// hurry is step, but where turns are short it may leave work for later, so that other things come between its slices.
+func (n *node) hurry() {
+	if n.turnSize == 0 || n.resting || n.random.IntN(4) == 0 {
+		n.step()
+	} else {
+		n.takeTurns(1)
+	}
+	if n.alive() && n.engine.Applying() {
+		n.count(map[bool]string{true: "record in slices", false: "follower's record in slices"}[n.serving])
+	}
+}
+
+func (n *node) takeTurns(most int) {
 	if !n.alive() {
 		return
 	}
@@ -150,7 +166,9 @@ func (n *node) step() {
 	}
 	if n.member && n.replica.Role() != replica.Leading {
 		if n.replica.Role() == replica.Following {
-			n.engine.Follow()
+			for n.engine.Follow(); most > 1 && n.engine.BusyFollowing(); most-- {
+				n.engine.Follow()
+			}
 		}
 		n.serving = false
 		return
@@ -176,7 +194,8 @@ func (n *node) step() {
 	if n.member && n.serving {
 		n.judgeConfiguration()
 	}
-	for n.engine.Step(); n.alive() && (n.engine.Busy() || n.engine.NeedsScan()); n.engine.Step() {
+	for n.engine.Step(); most > 1 && n.alive() && (n.engine.Busy() || n.engine.NeedsScan()); n.engine.Step() {
+		most--
 		if scan := n.engine.NextScan(); scan != nil {
 			scan.Run()
 			n.engine.FinishScan(scan)
@@ -226,7 +245,7 @@ func (n *node) write() (worked bool) {
 		}
 	}
 	n.fail(err)
-	n.step()
+	n.hurry()
 	return worked || (n.alive() && n.member && n.replica.NeedsStore())
 }
 

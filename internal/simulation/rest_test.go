@@ -22,6 +22,8 @@ func (w *world) rest() {
 
 // awaitQuiet runs until the hub agrees, the route is empty and nothing moves.
 func (w *world) awaitQuiet() {
+	w.resting = true
+	defer func() { w.resting = false }()
 	for ticks, quiet := 0, 0; quiet < 3; ticks++ {
 		if ticks == patienceTicks {
 			for _, each := range w.hub {

@@ -24,6 +24,9 @@ const (
 
 // world is an edge broker that forwards to a hub, which is one broker or a cluster, and the clients of both.
 type world struct {
+	// turnSize is 0 for the usual one, and resting is set while the world is brought to rest.
+	turnSize int
+	resting  bool
 	model
 	random *rand.Rand
 	now    int64
@@ -93,6 +96,7 @@ func newWorld(seed uint64) *world {
 	if random.IntN(3) == 0 {
 		w.target.Kind, w.source, w.queue = broker.Topic, broker.Address{Kind: broker.Topic, Name: mainName, Group: "all"}, mainName+"::all"
 	}
+	w.turnSize = []int{0, 1, 0, 3}[seed%4]
 	w.shortLog = random.IntN(3) == 0
 	size := pick(random, 1, 3, 3, 5)
 	for index := range size {
@@ -240,6 +244,9 @@ func (w *world) useClients() {
 			c.send()
 			c.grant(1)
 			c.node.step()
+		} else if !c.node.paused && c.connection.Occupied() {
+			c.send()
+			c.node.hurry()
 		} else if !c.node.paused {
 			c.act()
 		}
@@ -252,7 +259,7 @@ func (w *world) visit() {
 	if !n.ready() {
 		return
 	}
-	present := w.clientsOf(n)
+	present := slices.DeleteFunc(w.clientsOf(n), func(c *client) bool { return c.connection.Occupied() })
 	switch roll := w.random.IntN(20); {
 	case roll < 2:
 		n.look()
