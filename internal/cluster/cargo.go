@@ -13,11 +13,7 @@ import (
 	"github.com/towline-mq/towline/internal/store"
 )
 
-const (
-	// maxPushes bounds the large messages on their way to one member ahead of their records.
-	maxPushes = 64
-	maxIdle   = 8
-)
+const maxIdle = 8
 
 var (
 	errNoContact = errors.New("the member does not answer")
@@ -90,7 +86,7 @@ func (s *session) spreadOnce(cargo store.Cargo) (ended bool, err error) {
 	for id, each := range peers {
 		var started *push
 		if !exhausted[id] {
-			started = each.push(cargo, offer{Optional: true}, maxPushes)
+			started = each.push(cargo, offer{Optional: true}, pushLimit(s.core.Memory().Limit, len(peers)))
 		}
 		if seat, _ := roster.Seat(id); !seat.Voter {
 			continue
@@ -282,6 +278,15 @@ func (p *peer) takeWire(ctx, contact context.Context) (*cargoWire, error) {
 }
 
 func (s *session) stage(w *wire, offered offer) error {
+	// A leader offers one logged body at a time, and its entries wait for that.
+	if !offered.Logged {
+		ctx, cancel := context.WithTimeout(s.life, sourceStall)
+		defer cancel()
+		if !s.arriving.take(ctx) {
+			return errBusy
+		}
+		defer s.arriving.release()
+	}
 	return s.log.Stage(offered.Number, offered.Length, func(coming int64) (_ io.Reader, err error) {
 		if offered.Optional {
 			s.core.Control(func(r *replica.Replica, _ time.Time) { err = r.Admit(coming, offered.Logged) })

@@ -43,20 +43,29 @@ type messageWriter struct {
 	bodies [][]byte
 }
 
-// write skips a message whose entries the log has since given up.
+// write sends a message in parts, so that a slow member holds little. It skips the rest of one whose
+// entries the log has since given up.
 func (m *messageWriter) write(message replica.Message) error {
 	defer m.release()
-	entries := message.Raft.GetEntries()
-	if len(entries) > 0 {
-		m.pin(entries)
+	for {
+		found := m.pin(message.Raft.GetEntries())
+		// Pinning has waited for the step that logged the entries, so this sees an upgrade among them.
+		if err := m.peer.checkFormat(m.theirs); err != nil || !found {
+			return err
+		}
+		if len(m.pinned) == len(message.Raft.GetEntries()) {
+			return m.writePinned(message)
+		}
+		first, rest := message.Split(len(m.pinned))
+		if err := m.writePinned(first); err != nil {
+			return err
+		}
+		m.release()
+		message = rest
 	}
-	// Pinning has waited for the step that logged the entries, so this sees an upgrade among them.
-	if err := m.peer.checkFormat(m.theirs); err != nil {
-		return err
-	}
-	if len(m.pinned) < len(entries) {
-		return nil
-	}
+}
+
+func (m *messageWriter) writePinned(message replica.Message) error {
 	if err := m.load(message.Optional); err != nil {
 		return err
 	}
@@ -101,15 +110,23 @@ func appendHead(head []byte, message replica.Message) ([]byte, error) {
 	return head, err
 }
 
-// pin comes this late so that the messages queued for a slow member hold no memory.
-func (m *messageWriter) pin(entries []*pb.Entry) {
+// pin takes the entries of one part, and reports false if the log lacks one. It comes this late so that
+// the messages queued for a slow member hold no memory.
+func (m *messageWriter) pin(entries []*pb.Entry) (found bool) {
+	if len(entries) == 0 {
+		return true
+	}
 	m.peer.core.Replicate(func(r *replica.Replica, _ time.Time) {
-		for _, entry := range entries {
-			if payload, found := r.Log().Pin(entry.GetIndex(), entry.GetTerm()); found {
-				m.pinned = append(m.pinned, payload)
+		for at, weight := 0, 0; at < len(entries) && weight < replica.MessageBytes; at++ {
+			var payload store.Payload
+			if payload, found = r.Log().Pin(entries[at].GetIndex(), entries[at].GetTerm()); !found {
+				return
 			}
+			m.pinned = append(m.pinned, payload)
+			weight += replica.Weight(payload.Size())
 		}
 	})
+	return found
 }
 
 // load reads the entries, and sees to it that the member has the large messages that they name.
@@ -144,18 +161,47 @@ type messageReader struct {
 	source   *bufio.Reader
 	buffer   []byte
 	payloads [][]byte
+	// unread is the rest of a message, whose payloads come next.
+	unread replica.Message
 }
 
 func newMessageReader(source io.Reader) *messageReader {
 	return &messageReader{source: bufio.NewReader(source)}
 }
 
-// read returns a message whose payloads last until the next.
+// read returns a message whose payloads last until the next. A large one comes in parts, whatever its sender did.
 func (m *messageReader) read() (message replica.Message, err error) {
 	if clear(m.payloads); cap(m.buffer) > keptBuffer {
 		m.buffer = nil
 	}
 	m.buffer, m.payloads = m.buffer[:0], m.payloads[:0]
+	message, m.unread = m.unread, replica.Message{}
+	if message.Raft == nil {
+		if message, err = m.readHead(); err != nil {
+			return message, err
+		}
+	}
+	weight := 0
+	for at := range message.Raft.GetEntries() {
+		if weight >= replica.MessageBytes {
+			message, m.unread = message.Split(at)
+			break
+		}
+		payload, err := m.take(4, 4)
+		if err == nil {
+			payload, err = m.take(binary.BigEndian.Uint32(payload), 2*store.MaxRecordSize)
+		}
+		if err != nil {
+			return message, err
+		}
+		m.payloads = append(m.payloads, payload)
+		weight += replica.Weight(len(payload))
+	}
+	message.Payloads = m.payloads
+	return message, nil
+}
+
+func (m *messageReader) readHead() (message replica.Message, err error) {
 	header, err := m.take(headerSize, headerSize)
 	if err != nil {
 		return message, err
@@ -173,21 +219,8 @@ func (m *messageReader) read() (message replica.Message, err error) {
 	if proto.Unmarshal(encoded, message.Raft) != nil {
 		return message, errMalformed
 	}
-	if message.Notice, err = findNotice(message.Raft.ProtoReflect().GetUnknown()); err != nil {
-		return message, err
-	}
-	for range message.Raft.GetEntries() {
-		payload, err := m.take(4, 4)
-		if err == nil {
-			payload, err = m.take(order.Uint32(payload), 2*store.MaxRecordSize)
-		}
-		if err != nil {
-			return message, err
-		}
-		m.payloads = append(m.payloads, payload)
-	}
-	message.Payloads = m.payloads
-	return message, nil
+	message.Notice, err = findNotice(message.Raft.ProtoReflect().GetUnknown())
+	return message, err
 }
 
 // take grows the buffer only as bytes arrive. Earlier results stay valid.

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// queueLength is more than Raft has in flight. What does not fit is dropped, and Raft sends it again.
-	queueLength = 1024
+	// The queues take more than Raft has in flight. What does not fit is dropped, and Raft sends it again.
+	queueLength        = 1024
+	appendsQueueLength = 2 * replica.MaxInFlight
 	// The pause between attempts to connect doubles from the one to the other.
 	retryInterval        = 10 * time.Millisecond
 	longestRetryInterval = 500 * time.Millisecond
@@ -30,6 +31,7 @@ type peer struct {
 	end              context.CancelFunc
 	control, appends stream
 	recalls          chan uint64
+	entryReader      soleReader
 	// endpoints is what the member last said of its listeners.
 	endpoints atomic.Pointer[map[string]string]
 
@@ -53,9 +55,9 @@ type stream struct {
 func (s *session) newPeer(seat replica.Seat) *peer {
 	p := &peer{session: s, seat: seat, recalls: make(chan uint64, queueLength), pushes: map[uint64]*push{}}
 	p.life, p.end = context.WithCancel(s.life)
-	for purpose, each := range map[string]*stream{forControl: &p.control, forAppends: &p.appends} {
-		*each = stream{purpose, make(chan replica.Message, queueLength), make(chan struct{}, 1)}
-	}
+	p.control = stream{forControl, make(chan replica.Message, queueLength), make(chan struct{}, 1)}
+	p.appends = stream{forAppends, make(chan replica.Message, appendsQueueLength), make(chan struct{}, 1)}
+	p.entryReader.slot = make(slots, 1)
 	s.workers.Go(func() { p.keep(&p.control) })
 	s.workers.Go(func() { p.keep(&p.appends) })
 	s.workers.Go(p.sendRecalls)
@@ -176,14 +178,20 @@ func (s *session) receive(w *wire, from *peer, theirs *greeting) {
 		default:
 		}
 	}
-	for reader := newMessageReader(w); ; {
+	if theirs.Purpose == forAppends {
+		if !from.entryReader.succeed(ctx, cancel) {
+			return
+		}
+		defer from.entryReader.slot.release()
+	}
+	for reader := newMessageReader(w); ctx.Err() == nil; {
 		message, err := reader.read()
 		if err != nil || s.checkFormat(theirs) != nil {
 			return
 		} else if message.Raft.GetFrom() != from.seat.ID {
 			err = errors.New("a message has another sender's id")
 		} else {
-			err = s.take(ctx, message)
+			err = s.take(message)
 		}
 		if err != nil {
 			s.logger.Info("asking a member to send again", "member", from.seat.Name, "cause", err)
@@ -193,7 +201,7 @@ func (s *session) receive(w *wire, from *peer, theirs *greeting) {
 }
 
 // take hands the replica a message. Only entries wait for the engine, and they have a connection of their own.
-func (s *session) take(ctx context.Context, message replica.Message) (err error) {
+func (s *session) take(message replica.Message) (err error) {
 	if len(message.Payloads) == 0 {
 		s.core.Control(func(r *replica.Replica, now time.Time) { err = r.Receive(message, now) })
 		return err
@@ -204,8 +212,8 @@ func (s *session) take(ctx context.Context, message replica.Message) (err error)
 		congested = r.Congested()
 	})
 	if congested {
-		// If this fails, so does the next read.
-		_ = s.core.Await(ctx, func(r *replica.Replica) bool { return !r.Congested() })
+		// The wait outlasts the connection, or each new one would bring another message.
+		_ = s.core.Await(s.life, func(r *replica.Replica) bool { return !r.Congested() })
 	}
 	return err
 }

@@ -18,7 +18,7 @@ type condition struct {
 
 func (m *Member) condition() condition {
 	self, now := m.identity(), m.view.Load()
-	var current, full bool
+	var current, full, retired bool
 	var awaited string
 	var shortage error
 	if lacking := m.noRoomForSnapshot.Load(); lacking != nil {
@@ -27,11 +27,16 @@ func (m *Member) condition() condition {
 	if s := m.enter(); s != nil {
 		s.core.Inspect(func(r *replica.Replica) {
 			current, full, awaited, shortage = r.Current(), r.Full(), r.Awaited(), r.Shortage()
+			retired = r.Role() == replica.Retired
 		})
 		s.workers.Done()
 	}
 	found := condition{diskFull: full || shortage != nil}
 	switch {
+	case now.service != nil && retired:
+		// The service cannot be closed while its engine is stuck.
+		found.cause = "this member has given up the lead"
+		return found
 	case now.service != nil || (now.leader.Name != "" && current):
 		return found
 	case shortage != nil:

@@ -37,6 +37,9 @@ type session struct {
 	current atomic.Bool
 	// configuring keeps an earlier configuration from overtaking a later one.
 	configuring sync.Mutex
+	// arriving bounds the bodies that come ahead of their records. The leader may have a higher limit.
+	arriving  slots
+	snapshots snapshots
 
 	// Guarded by the replica's lock.
 	known           replica.Roster
@@ -59,6 +62,7 @@ func (m *Member) attend() (needed uint64, cause error) {
 	s.life, end = context.WithCancel(context.Background())
 	defer end()
 	options := m.coreOptions()
+	s.arriving = make(slots, pushLimit(options.Memory, 1))
 	options.Membership = &core.Membership{
 		Options: replica.Options{Logger: m.logger, ElectionTimeout: m.options.ElectionTimeout, Configuration: m.ownDigest(), Send: s.send},
 		Courier: s, Changed: s.changed,

@@ -96,6 +96,9 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 		}
 		return r.Join(replica.Seat{Name: theirs.Name, ID: theirs.ID, Endpoints: theirs.Endpoints})
 	})
+	if err == nil {
+		err = s.snapshots.begin(s.core.Memory())
+	}
 	var index uint64
 	if err == nil {
 		err = s.log.Snapshot(paced{w, sinkStall}, func(at store.Membership) error {
@@ -104,6 +107,7 @@ func (s *session) sendSnapshot(w *wire, theirs *greeting) {
 			s.core.Replicate(func(*replica.Replica, time.Time) { announced.Size = s.log.SnapshotSize() })
 			return w.tell(announced)
 		})
+		s.snapshots.end()
 	}
 	if index == 0 {
 		_ = w.tell(announcement{Refusal: err.Error()})

@@ -59,6 +59,7 @@ func (c *Core) follow(membership *Membership) error {
 		return errors.New("the data directory has changed, and is no longer a member's")
 	}
 	log.SetCourier(membership.Courier)
+	log.LimitMemory(c.memory.Limit)
 	node, err := replica.New(log, membership.Options, time.Now())
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (r *Replica) Congested() bool {
 	arrears := r.log.Unwritten()
 	for index := r.applied + 1; index <= r.commit && index <= r.log.Last() && arrears <= maxArrears; index++ {
 		_, _, size := r.log.Describe(index)
-		arrears += int64(max(size, entryBytes))
+		arrears += int64(Weight(size))
 	}
 	return arrears > maxArrears
 }

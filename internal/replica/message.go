@@ -24,6 +24,21 @@ type Message struct {
 	Notice *Notice
 }
 
+// Weight returns what an entry of a size counts towards MessageBytes.
+func Weight(size int) int { return max(size, entryBytes) }
+
+// Split divides a message without payloads before one of its entries. The two in order mean what it does.
+func (m Message) Split(at int) (first, rest Message) {
+	whole, entries := m.Raft, m.Raft.GetEntries()
+	part := func(index, term *uint64, entries []*pb.Entry) Message {
+		m.Raft = &pb.Message{
+			Type: whole.Type, From: whole.From, To: whole.To, Term: whole.Term, Commit: whole.Commit, Index: index, LogTerm: term, Entries: entries,
+		}
+		return m
+	}
+	return part(whole.Index, whole.LogTerm, entries[:at]), part(entries[at-1].Index, entries[at-1].Term, entries[at:])
+}
+
 // Notice is what a member says of itself. It travels as JSON, so add fields and rename none.
 type Notice struct {
 	// Configuration is a digest.

@@ -24,8 +24,6 @@ type rig struct {
 	now     time.Time
 	members []*member
 	network []Message
-	// cut has the members that neither send nor receive.
-	cut map[*member]bool
 	// served has the name of each member that has come to serve, in order.
 	served []string
 }
@@ -54,7 +52,7 @@ func (noMachine) Snapshot() func(io.Writer) error { return func(io.Writer) error
 // newRig returns once a serves, with the configuration "first" in force. The named members are of an older release.
 func newRig(t *testing.T, older ...string) (r *rig, a, b, c *member) {
 	cryptotest.SetGlobalRandom(t, 1)
-	r = &rig{t: t, now: time.Unix(1e9, 0), cut: map[*member]bool{}}
+	r = &rig{t: t, now: time.Unix(1e9, 0)}
 	roster := Roster{Version: 1, Lists: [][]string{{"a", "b", "c"}}}
 	for at, name := range roster.Lists[0] {
 		roster.Seats = append(roster.Seats, Seat{Name: name, ID: uint64(at + 1), Voter: true})
@@ -161,7 +159,7 @@ func (r *rig) deliver() (delivered bool) {
 	r.network = nil
 	for _, message := range messages {
 		from, to := r.members[message.Raft.GetFrom()-1], r.members[message.Raft.GetTo()-1]
-		if r.cut[from] || r.cut[to] || from.Replica == nil || (len(message.Raft.GetEntries()) > 0 && (from.held || to.held)) {
+		if from.Replica == nil || (len(message.Raft.GetEntries()) > 0 && (from.held || to.held)) {
 			continue
 		}
 		if message.Notice != nil && (from.older || to.older) {

@@ -106,7 +106,7 @@ func (r *Replica) drops(message *Message) bool {
 	}
 	var size int64
 	for _, payload := range message.Payloads {
-		size += int64(max(len(payload), entryBytes))
+		size += int64(Weight(len(payload)))
 	}
 	if message.Optional && !r.log.Fits(size) {
 		r.shortage.wanted = size

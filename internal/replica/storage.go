@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// One message carries about this much, or one entry.
-	messageBytes = 1 << 20
+	// MessageBytes is about what one message should carry, unless it has one entry. Raft makes larger
+	// ones of entries that are not yet written, which the caller should Split.
+	MessageBytes = 1 << 20
 	// However small, each entry takes a block of the journal.
 	entryBytes = 4 << 10
 )
@@ -26,13 +27,13 @@ func (s storage) Entries(low, high, _ uint64) (entries []*pb.Entry, err error) {
 	if low <= s.log.Base() {
 		return nil, raft.ErrCompacted
 	}
-	for index, bytes := low, 0; index < high && bytes < messageBytes; index++ {
+	for index, bytes := low, 0; index < high && bytes < MessageBytes; index++ {
 		term, roster, size := s.log.Describe(index)
 		entry := &pb.Entry{Term: new(term), Index: new(index)}
 		if roster {
 			entry.Type = pb.EntryConfChange.Enum()
 		}
-		entries, bytes = append(entries, entry), bytes+max(size, entryBytes)
+		entries, bytes = append(entries, entry), bytes+Weight(size)
 	}
 	return entries, nil
 }

@@ -33,8 +33,9 @@ type Replica struct {
 	store *Store
 	Membership
 	// filed is what Load found in the vote file.
-	filed Ballot
-	log   retainedLog
+	filed      Ballot
+	log        retainedLog
+	maxEntries int
 	// pending has the frames of the entries after Applied.
 	pending []pendingFrame
 	// Once a machine has led, it is ahead of the log and can never follow again.
@@ -70,7 +71,7 @@ type pendingFrame struct {
 func (s *Store) Replica() *Replica { return s.replica }
 
 func newReplica(s *Store, membership Membership) *Replica {
-	r := &Replica{store: s, Membership: membership, staged: map[uint64]*file{}, inForce: Format1}
+	r := &Replica{store: s, Membership: membership, staged: map[uint64]*file{}, inForce: Format1, maxEntries: maxRetainedEntries}
 	r.log.base, r.log.baseTerm = membership.Applied, membership.AppliedTerm
 	return r
 }

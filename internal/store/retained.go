@@ -9,8 +9,13 @@ import (
 const (
 	// For a member that is behind, the log keeps this much beside twice the live
 	// data. Past that a snapshot is the cheaper way to catch up.
-	retainedBytes   = 256 << 20
-	retainedEntries = 1 << 20
+	retainedBytes = 256 << 20
+	// The entries that are kept take about 64 bytes of memory each. The least are enough for retainedBytes.
+	minRetainedEntries = retainedBytes / blockSize
+	maxRetainedEntries = 1 << 20
+	memoryPerEntry     = 16 * 64
+	// maxTrimmed bounds the time for which one Trim has the lock.
+	maxTrimmed = 32 << 10
 )
 
 // retainedLog places the entries that other members may yet need. Each holds
@@ -93,7 +98,13 @@ func (r *Replica) Describe(index uint64) (term uint64, roster bool, size int) {
 	return e.term, e.roster, int(e.length)
 }
 
-// Trim gives up the applied entries that every member has, and as many more as the limits demand.
+// LimitMemory keeps the index of the entries to about a sixteenth of so many bytes, or to 4 MiB.
+func (r *Replica) LimitMemory(limit int64) {
+	r.maxEntries = int(min(max(limit/memoryPerEntry, minRetainedEntries), maxRetainedEntries))
+}
+
+// Trim gives up the applied entries that every member has, and as many more as the limits demand. Very
+// many take several calls.
 func (r *Replica) Trim(everywhere uint64) {
 	s, l := r.store, &r.log
 	limit := retainedBytes + 2*s.live
@@ -104,7 +115,8 @@ func (r *Replica) Trim(everywhere uint64) {
 	if min(s.roomBelowLimit(), s.roomOnVolume()) < 2*s.segmentSize {
 		limit = min(limit, max(l.bytes/2, s.segmentSize))
 	}
-	for l.base < r.Applied && (l.base < everywhere || l.bytes > limit || len(l.entries) > retainedEntries) {
+	last := min(r.Applied, l.base+maxTrimmed)
+	for l.base < last && (l.base < everywhere || l.bytes > limit || len(l.entries) > r.maxEntries) {
 		l.dropFirst()
 	}
 }

@@ -31,6 +31,9 @@ func (r *Replica) Pin(index, term uint64) (payload Payload, found bool) {
 	return payload, true
 }
 
+// Size returns the entry's bytes, without its blobs.
+func (p *Payload) Size() int { return int(p.entry.length) }
+
 // Read returns what Append takes, and the blobs that must arrive before it. It may read from the disk.
 func (p *Payload) Read() (payload []byte, blobs []Cargo, err error) {
 	f, offset, size := p.entry.file, int64(p.entry.offset), frameHeaderSize+int(p.entry.length)
