@@ -37,6 +37,7 @@ type backlog struct {
 
 	// What the memory budget has been charged for it.
 	indexMemory, bindingMemory int64
+	spare                      spare
 }
 
 type amount struct{ messages, bytes int64 }
@@ -131,10 +132,18 @@ func (b *backlog) chargeMemory(memory *memoryBudget) {
 	memory.bindings -= b.bindingMemory
 	b.bindingMemory = b.queue.BindingMemory()
 	memory.bindings += b.bindingMemory
+	b.host.spares.keep(&b.spare, b, b.queue.Spare()+b.hops.Spare())
+}
+
+// tidy gives back the memory that it keeps from messages that have gone.
+func (b *backlog) tidy() {
+	b.queue.Tidy()
+	b.hops.Trim()
 }
 
 func (b *backlog) releaseMemory(memory *memoryBudget) {
 	b.chargeFrozen(memory)
+	b.host.spares.release(&b.spare, b)
 	memory.recharge(budget.Indexes, &b.indexMemory, 0)
 	memory.bindings -= b.bindingMemory
 }

@@ -39,6 +39,9 @@ type Client struct {
 	postponed  []answer
 	// fenceMemory is what its producers' fences have been charged.
 	fenceMemory int64
+	// recalls counts those of its consumers' messages that are unfinished. Its barriers wait for them.
+	recalls  int
+	barriers []answer
 	// route is set if this is the connection to a target.
 	route *route
 }
@@ -109,30 +112,9 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	e.blocked.dismiss(&client.blocked, client)
 	client.chargeFences(-client.fenceMemory)
 
-	consumers := e.consumers.detachAll(client)
-	outcome := outcomeOf(how, client)
-	client.connection.NoteLoss()
+	var taken [][]takenMessage
 	for _, transaction := range values(&client.transactions) {
-		consumers = append(consumers, e.transactions.abandon(transaction, how)...)
+		taken = append(taken, e.transactions.abandon(transaction))
 	}
-	for _, consumer := range consumers {
-		e.consumers.recall(consumer, outcome)
-	}
-	for _, temporary := range values(&client.temporaries) {
-		e.deleter.delete(temporary)
-	}
-}
-
-// outcomeOf returns what becomes of the unsettled messages of a client that leaves.
-func outcomeOf(how Departure, client *Client) queue.Outcome {
-	switch {
-	case how == Orderly:
-		return queue.Unseen
-	case how == Interrupted:
-		return queue.Interrupted
-	case client.connection.Unsettled() == 1:
-		return queue.LostAlone
-	default:
-		return queue.Lost
-	}
+	e.consumers.dismiss(client, how, taken)
 }

@@ -22,6 +22,8 @@ type ConsumerOptions struct {
 	Presettled bool
 	// KeptAtCrash has a pre-settled delivery come again if the broker crashes before it is accepted.
 	KeptAtCrash bool
+	// DeliveryMemory is the bytes that the caller keeps for each unsettled delivery, if that is more than an AMQP session does.
+	DeliveryMemory int64
 	// Subscription is ignored on a queue, and with a consumer group.
 	Subscription SubscriptionOptions
 }
@@ -41,7 +43,11 @@ type Consumer struct {
 	parting bool
 
 	// held has the events that wait for a record, and those behind them.
-	held []heldEvent
+	held   []heldEvent
+	charge unsettledCharge
+	spare  spare
+	// recalled is set while its messages are on their way back.
+	recalled *recalled
 
 	// grant is the last Flow's. If it asks for a drain, that starts once the record
 	// drainAfter is applied; drainAfter is 0 from then on.
@@ -155,7 +161,10 @@ type Settlement struct {
 func (e *Engine) Settle(consumer *Consumer, position uint64, settlement Settlement) {
 	if settlement.Transaction != nil {
 		e.transactions.enlist(consumer, position, settlement)
-	} else {
+	} else if consumer.maySettle() {
 		e.consumers.settle(consumer, position, settlement)
 	}
 }
+
+// maySettle is false from the moment that a consumer's messages are recalled, though they return in slices.
+func (c *Consumer) maySettle() bool { return !c.closed || c.parting }

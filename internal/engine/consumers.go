@@ -4,13 +4,14 @@ import (
 	"log/slog"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
 // consumers attaches consumers to backlogs, settles their deliveries, and closes them.
 //
-// Closing has two steps. detach stops the deliveries, and recall returns the
-// unsettled messages. Between the two, a transaction can give back those that it holds.
+// Closing has three steps. stop ends the deliveries, detach takes the consumer from
+// its queue, and a recall returns the unsettled messages.
 type consumers struct {
 	logger       *slog.Logger
 	clock        *clock
@@ -18,12 +19,20 @@ type consumers struct {
 	memory       *memoryBudget
 	notifier     *notifier
 	placeholders placeholders
+	unsettled    *unsettledLimit
+	jobs         *jobs
+	turnSize     int
 	// delete removes a subscription that ends with its last consumer.
 	delete func(*destination)
+
+	// recalls has the unfinished ones, oldest first.
+	recalls    ordered.Table[*steps]
+	lastRecall uint64
 }
 
 func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOptions) *Consumer {
 	consumer := &Consumer{id: c.ids.next(), client: client, link: options.Link, session: options.Session, source: source, keptAtCrash: options.KeptAtCrash}
+	consumer.charge.perDelivery = max(options.DeliveryMemory, deliveryBytes)
 	wanted := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
 	// A subscriber's selector has chosen already, as the messages came in.
 	if source.Kind == broker.Queue || options.Browse {
@@ -56,78 +65,46 @@ func (c *consumers) settle(consumer *Consumer, position uint64, settlement Settl
 
 // close ends a consumer at its client's wish.
 func (c *consumers) close(consumer *Consumer) {
-	if consumer.parting {
-		c.finishParting(consumer)
-	}
-	if !consumer.closed {
+	switch {
+	case consumer.parting:
+		consumer.endParting()
+	case consumer.closed:
+		return
+	default:
+		c.stop(consumer)
 		c.detach(consumer)
-		c.recall(consumer, queue.Unseen)
+	}
+	c.recallFrom(consumer, Orderly, nil)
+}
+
+// stop takes constant time, so that all of a client's consumers can stop at once.
+func (c *consumers) stop(consumer *Consumer) {
+	consumer.closed = true
+	consumer.source.queue.Allow(consumer.at, queue.Grant{})
+	if !consumer.Browses() {
+		consumer.source.consumers--
 	}
 }
 
-// detachAll detaches the consumers of a client that leaves, and returns them for recall.
-func (c *consumers) detachAll(client *Client) []*Consumer {
-	for _, consumer := range values(&client.parting) {
-		c.finishParting(consumer)
-	}
-	detached := values(&client.consumers)
-	for _, consumer := range detached {
-		c.detach(consumer)
-	}
-	return detached
-}
-
-// detach stops a consumer, and takes back the deliveries that never left.
+// detach follows stop.
 func (c *consumers) detach(consumer *Consumer) {
 	source := consumer.source
-	consumer.closed = true
+	c.jobs.meter.spend(detachWork)
 	consumer.client.consumers.Delete(consumer.id)
 	source.refreshPolicy()
 	source.queue.Detach(consumer.at)
+	source.wake()
+	c.unsettled.note(consumer)
 	if consumer.Browses() {
 		c.placeholders.release(source)
-	} else {
-		source.consumers--
-	}
-	if lane := source.asLane(); lane != nil && !consumer.Browses() {
+	} else if lane := source.asLane(); lane != nil {
 		lane.offered = false
 	}
-	if !consumer.parting {
-		c.takeBackHeld(consumer)
-	}
 }
 
-func (c *consumers) finishParting(consumer *Consumer) {
-	consumer.parting = false
-	consumer.client.parting.Delete(consumer.id)
-	c.takeBackHeld(consumer)
-	c.recall(consumer, queue.Unseen)
-}
-
-func (c *consumers) takeBackHeld(consumer *Consumer) {
-	for index := range consumer.held {
-		if event := &consumer.held[index].event; event.Kind == Delivered {
-			event.Body.Release()
-			c.settle(consumer, event.Delivery.Position, Settlement{Outcome: queue.Unseen})
-		}
-	}
-	consumer.held = nil
-}
-
-// recall returns a detached consumer's unsettled messages.
-func (c *consumers) recall(consumer *Consumer, outcome queue.Outcome) {
-	source := consumer.source
-	if source.Kind == broker.Subscription && !source.durable && source.consumers == 0 {
-		c.delete(source.base())
-	}
-	if source.deleted {
-		source.queue.Abandon(consumer.at)
-		return
-	}
-	if !consumer.parting {
-		source.queue.Recall(consumer.at, outcome, c.clock.now)
-	}
-	source.wake()
+func (c *Consumer) endParting() {
+	c.parting = false
+	c.client.parting.Delete(c.id)
 }
 
 func (c *consumers) interrupt(consumer *Consumer, cause *broker.Error) {
@@ -142,23 +119,33 @@ func (c *consumers) evict(consumer *Consumer, how Departure, cause *broker.Error
 		consumer.parting = true
 		consumer.client.parting.Put(consumer.id, consumer)
 	}
+	c.stop(consumer)
 	c.detach(consumer)
-	outcome := outcomeOf(how, consumer.client)
+	var taken [][]takenMessage
 	if how == Lost {
-		if consumer.at.Unsettled() == 1 {
-			outcome = queue.LostAlone
-		}
-		consumer.failTransactions(cause)
+		taken = c.failTransactions(consumer, cause)
 	}
-	c.recall(consumer, outcome)
+	c.recallFrom(consumer, how, taken)
 	c.notifier.emitInOrder(consumer, Evicted, false).Err = cause
 }
 
 // evictAll closes a backlog's consumers and browsers, through no fault of theirs.
 func (c *consumers) evictAll(source *backlog, cause *broker.Error) {
-	for _, each := range source.queue.Consumers() {
-		c.evict(consumerOf(each), Orderly, cause)
-	}
+	attached := source.queue.Consumers()
+	c.run(eachOf(c.jobs.meter, &attached, func(each *queue.Consumer, _ uint64) bool {
+		if consumer := consumerOf(each); !consumer.closed {
+			c.evict(consumer, Orderly, cause)
+		}
+		return false
+	}))
+}
+
+// evictEach closes the consumers that their queues have given up.
+func (c *consumers) evictEach(evictions []eviction) {
+	c.run(eachOf(c.jobs.meter, &evictions, func(each eviction, _ uint64) bool {
+		c.evictFor(each.consumer, each.cause)
+		return false
+	}))
 }
 
 // evictFor closes a consumer at its queue's wish.

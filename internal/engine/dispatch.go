@@ -18,10 +18,10 @@ func (d *dispatcher) serveUnfinished(limit int) { d.dispatch(&d.scheduler.unfini
 
 func (d *dispatcher) dispatch(backlogs *backlogRota, limit int) {
 	backlogs.visit(d.hosts.meter, limit, d.serve)
-	for _, each := range d.hosts.evictions {
-		d.consumers.evictFor(each.consumer, each.cause)
+	if evictions := d.hosts.evictions; len(evictions) > 0 {
+		d.hosts.evictions = nil
+		d.consumers.evictEach(evictions)
 	}
-	d.hosts.evictions = nil
 }
 
 func (d *dispatcher) serve(b *backlog, slice int) {
@@ -46,7 +46,7 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 
 // passOn moves a slice of the messages that are for other brokers, and reports whether more remain.
 func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
-	if b.Paused {
+	if b.Paused || b.queue.Suspended() {
 		return false
 	}
 	switch role := b.role.(type) {

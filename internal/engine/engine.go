@@ -78,7 +78,10 @@ func (e *Engine) Start() {
 
 // Stop ends a run in which every client has disconnected, so that the next one
 // knows that the delivery counts are exact.
-func (e *Engine) Stop() { e.journal.append(new(record.Stop).Append(e.journal.begin()), true) }
+func (e *Engine) Stop() {
+	e.consumers.finishRecalls()
+	e.journal.append(new(record.Stop).Append(e.journal.begin()), true)
+}
 
 // SetTime tells the engine the time, in epoch milliseconds.
 func (e *Engine) SetTime(now int64) { e.clock.now = now }

@@ -63,7 +63,12 @@ type Sink interface {
 }
 
 // Barrier posts a Stored event once all that any client has done so far is
-// stored. The answers to attach, detach, end and close wait for one.
+// stored, with all of this client's recalls. The answers to attach, detach, end and close wait for one.
 func (e *Engine) Barrier(client *Client, link any, token uint64) {
-	e.notifier.answerWhenApplied(answer{client: client, kind: Stored, link: link, token: token})
+	barrier := answer{client: client, kind: Stored, link: link, token: token}
+	if client.recalls > 0 {
+		client.barriers = append(client.barriers, barrier)
+		return
+	}
+	e.notifier.answerWhenApplied(barrier)
 }

@@ -21,6 +21,8 @@ type hosts struct {
 	notifier  *notifier
 	scheduler *scheduler
 	mover     *mover
+	unsettled *unsettledLimit
+	spares    *spares
 
 	// evictions are carried out after Dispatch, which must not be re-entered.
 	evictions []eviction
@@ -73,6 +75,12 @@ func (h *host) Wake() { h.backlog.wake() }
 
 // Spend counts the queue's work towards the turn.
 func (h *host) Spend(units int) { h.meter.spend(units) }
+
+// Quota asks the budget.
+func (h *host) Quota(of *queue.Consumer) int { return h.unsettled.quota(consumerOf(of)) }
+
+// Changed has the consumer charged afresh.
+func (h *host) Changed(consumer *queue.Consumer) { h.unsettled.note(consumerOf(consumer)) }
 
 // ChargeRemarks keeps the broker's total of remarks.
 func (h *host) ChargeRemarks(bytes int64) { h.memory.remarks += bytes }

@@ -144,6 +144,11 @@ func (n *notifier) releaseApplied() {
 
 // resume emits a consumer's held events whose records are applied, and starts a drain that waited.
 func (n *notifier) resume(consumer *Consumer) {
+	// The recall of a client that has left takes them back.
+	if consumer.client.gone {
+		return
+	}
+	consumer.source.host.unsettled.note(consumer)
 	released := 0
 	for ; released < len(consumer.held) && n.journal.isApplied(consumer.held[released].after); released++ {
 		held := &consumer.held[released].event

@@ -27,7 +27,8 @@ func (e *Engine) StepWithin(limit int) {
 		}
 	}
 	e.journal.closeList()
-	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.IndexBytes())
+	e.chargeBodyTable()
+	e.consumers.unsettled.review()
 	e.notifier.post()
 }
 
@@ -36,6 +37,7 @@ func (e *Engine) catchUpWithJournal() {
 	e.journal.closeList()
 	e.Store.ApplyVolatile()
 	e.notifier.releaseApplied()
+	e.consumers.unsettled.review()
 	if e.routes.unannounced {
 		e.advertiser.announce()
 	}
@@ -48,7 +50,12 @@ func (e *Engine) catchUpWithJournal() {
 func (e *Engine) Follow() {
 	e.applying.advance(e.TurnSize)
 	e.jobs.advance(e.TurnSize)
-	e.scheduler.woken.visit(e.meter, e.TurnSize, func(woken *backlog, _ int) { woken.queue.Tidy() })
+	e.scheduler.woken.visit(e.meter, e.TurnSize, func(woken *backlog, _ int) { woken.chargeMemory(e.memory) })
+	e.chargeBodyTable()
+}
+
+func (e *Engine) chargeBodyTable() {
+	e.memory.recharge(budget.Indexes, &e.memory.bodyTable, e.Store.IndexBytes())
 }
 
 // BusyFollowing reports whether Follow has more to do now.

@@ -125,31 +125,3 @@ func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *
 	}
 	return index
 }
-
-// giveBack returns messages to their consumers: those of one, or with nil all.
-func (t *Transaction) giveBack(to *Consumer, rolledBack bool) (consumers []*Consumer) {
-	t.taken = slices.DeleteFunc(t.taken, func(each takenMessage) bool {
-		if to != nil && each.consumer != to {
-			return false
-		}
-		if !each.consumer.source.deleted {
-			each.consumer.source.queue.Unenlist(each.consumer.at, each.position, rolledBack)
-		}
-		if !slices.Contains(consumers, each.consumer) {
-			consumers = append(consumers, each.consumer)
-		}
-		return true
-	})
-	return consumers
-}
-
-// failTransactions takes a consumer's messages out of the transactions that
-// have them, and fails those and any other of its session.
-func (c *Consumer) failTransactions(cause *broker.Error) {
-	for _, transaction := range c.client.transactions.All() {
-		hadMessages := len(transaction.giveBack(c, false)) > 0
-		if hadMessages || transaction.session == c.session {
-			transaction.Fail(cause)
-		}
-	}
-}

@@ -62,7 +62,7 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 	settlement.Remarks, fault = boundRemarks(settlement.Remarks, source, position, t.memory)
 	transaction.Fail(fault)
 	accepts := settlement.Outcome == queue.Accept
-	if transaction.ended || !source.queue.Enlist(consumer.at, position, transaction.id, accepts, t.clock.now) {
+	if transaction.ended || !consumer.maySettle() || !source.queue.Enlist(consumer.at, position, transaction.id, accepts, t.clock.now) {
 		transaction.Fail(broker.Refuse(broker.OutOfOrder, "it settled a message of %s that had been taken back, or out of its group's order", source))
 		return
 	}
@@ -225,11 +225,11 @@ func (t *transactions) rollBack(transaction *Transaction) {
 	}
 }
 
-// abandon ends the transaction of a client that is leaving, and returns the
-// consumers that now have its messages back.
-func (t *transactions) abandon(transaction *Transaction, how Departure) []*Consumer {
+// abandon ends the transaction of a client that is leaving, and returns what it had taken.
+func (t *transactions) abandon(transaction *Transaction) (taken []takenMessage) {
 	t.discard(transaction)
-	return transaction.giveBack(nil, how == Orderly)
+	taken, transaction.taken = transaction.taken, nil
+	return taken
 }
 
 // discard ends a transaction, and drops its sends.

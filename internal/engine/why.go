@@ -97,6 +97,11 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 	case queue.NotReading:
 		return "The client of " + consumer + " is not reading what has been sent to it, or reads it slowly.",
 			"Look for a hung client or a slow network; more credit does not help. Add a consumer, or close the connection."
+	case queue.TooManyUnsettled:
+		return "Unsettled deliveries take their share of the memory (limits.memory), so " + consumer + " gets no more for now.",
+			"Let the consumers acknowledge or commit in smaller batches, or raise limits.memory; more credit does not help."
+	case queue.Returning:
+		return "The queue is taking back the many messages or groups of a consumer that has left.", "Wait."
 	case queue.NoSelector:
 		if x.Group != "" && x.Consumer != nil {
 			return fmt.Sprintf("Its group %q belongs to %s, which does not accept the group's next message: "+

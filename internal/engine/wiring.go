@@ -83,7 +83,9 @@ func New(options Options) *Engine {
 	registrar := &registrar{policies: policies, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
 	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
-	hosts := &hosts{store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
+	spares := new(spares)
+	unsettled := &unsettledLimit{memory: memory, jobs: jobs, spares: spares}
+	hosts := &hosts{unsettled: unsettled, spares: spares, store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
@@ -106,7 +108,10 @@ func New(options Options) *Engine {
 	}
 	occupier := &occupier{vacated: e.Vacated}
 
-	consumers := &consumers{logger: logger, clock: clock, ids: ids, memory: memory, notifier: notifier, placeholders: catalog.placeholders}
+	consumers := &consumers{
+		logger: logger, clock: clock, ids: ids, memory: memory, notifier: notifier, placeholders: catalog.placeholders, unsettled: unsettled,
+		jobs: jobs, turnSize: e.TurnSize,
+	}
 	transactions := &transactions{
 		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
 		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,

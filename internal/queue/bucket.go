@@ -50,13 +50,34 @@ func (q *Queue) addBucketOwner(group *line, consumer *Consumer) {
 	owners := q.bucketOf(group)
 	*owners = append(*owners, consumer)
 	q.bucketOwners++
+	consumer.bucketPlaces++
 }
 
-func (q *Queue) leaveBuckets(consumer *Consumer) {
-	for index, owners := range q.buckets {
-		q.buckets[index] = without(owners, consumer)
-		q.bucketOwners -= len(owners) - len(q.buckets[index])
+// leaveBuckets frees the table along with its last owner.
+func (q *Queue) leaveBuckets(consumer *Consumer) chore {
+	next := 0
+	return func() bool {
+		for ; consumer.bucketPlaces > 0 && q.mayWork(); next++ {
+			index := next % len(q.buckets)
+			q.spendOnBucket(index)
+			before := len(q.buckets[index])
+			q.buckets[index] = without(q.buckets[index], consumer)
+			left := before - len(q.buckets[index])
+			q.bucketOwners -= left
+			consumer.bucketPlaces -= left
+		}
+		if q.bucketOwners == 0 {
+			q.buckets = nil
+		}
+		return consumer.bucketPlaces > 0
 	}
+}
+
+func (q *Queue) spendOnBucket(index int) {
+	if index%glancesPerUnit == 0 {
+		q.spend(1)
+	}
+	q.glance(len(q.buckets[index]))
 }
 
 // reofferScanned passes on the heads that waited only to be seen by the selector of a bucket's owner.
@@ -68,35 +89,6 @@ func (q *Queue) reofferScanned(scanned []Scanned) {
 		extra, _ := q.details.Get(each.Position)
 		if extra.group != nil && extra.offeredTo != nil && extra.offeredTo != q.ownerOf(extra.group, each.Position) {
 			q.reoffer(each.Position)
-		}
-	}
-}
-
-// rebalanceBuckets gives a newcomer its share of the donors' places in buckets.
-func (q *Queue) rebalanceBuckets(newcomer *Consumer, donors []*Consumer) {
-	places := map[*Consumer]int{}
-	for _, donor := range donors {
-		places[donor] = 0
-	}
-	total := 0
-	for _, owners := range q.buckets {
-		for _, owner := range owners {
-			if _, gives := places[owner]; gives {
-				places[owner]++
-				total++
-			}
-		}
-	}
-	share, taken := total/(len(donors)+1), 0
-	for _, keep := range [...]int{share + 1, share} {
-		for _, owners := range q.buckets {
-			for index, owner := range owners {
-				if taken < share && places[owner] > keep {
-					places[owner]--
-					owners[index] = newcomer
-					taken++
-				}
-			}
 		}
 	}
 }

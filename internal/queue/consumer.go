@@ -1,6 +1,9 @@
 package queue
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/ordered"
 )
@@ -56,10 +59,19 @@ type Consumer struct {
 	cost      uint64
 	// A drain covers the messages up to drainTo.
 	drainTo uint64
+	// draining says that it is in the queue's list, which it leaves at the next pass over that.
+	draining bool
 	// stopped is set from a drain until the next credit.
 	stopped bool
 
 	flights ordered.Table[flight]
+	// quota is how many more flights the host has allowed. While overQuota it waits for Readmit.
+	quota     int
+	overQuota bool
+	// changed says that the host knows that it must count the flights again.
+	changed bool
+	// doubtful counts the flights that have that flag.
+	doubtful int
 	// Deliveries up to this number were out when their session rolled back.
 	excusedTo uint64
 	// Deliveries up to this number may have reached the application: see Reached.
@@ -70,9 +82,10 @@ type Consumer struct {
 
 	// Ready messages that only this consumer may take, and those of them that
 	// it does not accept.
-	offers   readySet
-	declined ordered.Set
-	owned    []*line
+	offers       readySet
+	declined     ordered.Set
+	owned        []*line
+	bucketPlaces int
 
 	// A listed consumer can take a message, and is in its view's rotation.
 	listed         bool
@@ -89,17 +102,6 @@ type Consumer struct {
 	cursors *[priorityCount]uint64
 }
 
-// flight is one unsettled delivery.
-type flight struct {
-	number      uint64
-	since       int64
-	transaction uint64 // that has settled it, or 0
-	inWindow    bool   // counted in its ordering group's accepted
-	rolledBack  bool
-	isolated    bool
-	doubtful    bool // has been lost before
-}
-
 // Attach adds a consumer, with no credit.
 func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 	q.attached++
@@ -114,7 +116,7 @@ func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 	if q.policy.GroupRebalance && !q.policy.Exclusive {
 		q.rebalance(consumer)
 	}
-	q.reoffer(appendKeys(nil, &q.barred)...)
+	q.reofferBarred()
 	return consumer
 }
 
@@ -122,12 +124,32 @@ func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 func (q *Queue) Detach(consumer *Consumer) {
 	q.Allow(consumer, Grant{})
 	consumer.detached, q.lead.wanted = true, 0
-	q.consumers, q.browsers = without(q.consumers, consumer), without(q.browsers, consumer)
+	if consumer.Browse {
+		q.browsers = q.withoutConsumer(q.browsers, consumer)
+	} else {
+		q.consumers = q.withoutConsumer(q.consumers, consumer)
+	}
 	q.wakeBrowsers()
 	q.unpause(consumer)
 	q.disown(consumer)
 	q.releaseView(consumer.view)
 	q.succeed()
+}
+
+// withoutConsumer takes a list in order of arrival, and closes the gap from the nearer end.
+func (q *Queue) withoutConsumer(list []*Consumer, unwanted *Consumer) []*Consumer {
+	index, _ := slices.BinarySearchFunc(list, unwanted.serial, func(each *Consumer, serial uint64) int { return cmp.Compare(each.serial, serial) })
+	q.spend(1 + min(index, len(list)-index)/pointersPerUnit)
+	switch {
+	case len(list) == 1:
+		return nil
+	case index >= len(list)/2:
+		return slices.Delete(list, index, index+1)
+	default:
+		copy(list[1:], list[:index])
+		list[0] = nil
+		return list[1:]
+	}
 }
 
 // Allow replaces a consumer's grant.
@@ -139,9 +161,10 @@ func (q *Queue) Allow(consumer *Consumer, grant Grant) {
 	}
 	if grant.Drain && !consumer.grant.Drain {
 		consumer.drainTo = q.last
+	}
+	if grant.Drain && !consumer.draining {
+		consumer.draining = true
 		q.draining = append(q.draining, consumer)
-	} else if !grant.Drain && consumer.grant.Drain {
-		q.draining = without(q.draining, consumer)
 	}
 	consumer.stopped = grant.Drain || (consumer.stopped && grant.Messages <= consumer.delivered)
 	consumer.grant = grant
@@ -170,11 +193,11 @@ func (c *Consumer) Unsettled() int { return c.flights.Len() }
 // Holds reports whether the consumer has a message that it can still settle.
 func (c *Consumer) Holds(position uint64) bool {
 	current, found := c.flights.Get(position)
-	return found && current.transaction == 0
+	return found && !current.has(flightEnlisted)
 }
 
 func (c *Consumer) hasRoom() bool {
-	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted
+	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted && !c.overQuota
 }
 
 // relist brings a consumer's place in its view's rotation up to date.

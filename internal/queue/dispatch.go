@@ -31,6 +31,13 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 	q.spend(1)
 	q.nextPhase(limit)
 	more = q.runTimers(now)
+	if len(q.chores) > 0 {
+		q.nextPhase(limit)
+		more = q.runChores() || more
+	}
+	if q.Suspended() {
+		return more
+	}
 	if q.repin {
 		q.nextPhase(limit)
 		q.reofferPinned()
@@ -126,6 +133,9 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 	} else if priority < 0 {
 		return
 	}
+	if consumer.quota == 0 && !q.renewQuota(consumer) {
+		return
+	}
 	each, _ := q.entries.Get(position)
 	extra := q.detailOf(position, each)
 	if (each.has(flagDetailed) || each.historyCode() != noHistory) && !q.admit(consumer, position, each, extra, now) {
@@ -175,6 +185,7 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	counts := q.past.historyOf(position, each)
 	isolated := counts.losses > 0 && q.mustIsolate(consumer, counts)
 	q.credit--
+	consumer.quota--
 	consumer.delivered++
 	consumer.cost += Cost(delivery.Size)
 	q.lead.noteDelivery(consumer, position)
@@ -185,7 +196,7 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 		}
 	}
 	delivery.Number = consumer.delivered
-	current := flight{number: delivery.Number, since: now, isolated: isolated, doubtful: counts.losses > 0}
+	current := newFlight(delivery.Number, now, flagIf(isolated, flightIsolated)|flagIf(counts.losses > 0, flightDoubtful))
 	consumer.flights.Put(position, current)
 	consumer.count(current, 1)
 	if isolated {
@@ -219,13 +230,15 @@ func (q *Queue) finishDrains() (more bool) {
 	for _, consumer := range q.draining {
 		wantsMore := consumer.delivered < consumer.grant.Messages
 		switch {
+		case !consumer.grant.Drain:
+			consumer.draining = false
 		case wantsMore && (q.Filling || consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo):
 			waiting = append(waiting, consumer)
 		case !q.mayWork():
 			waiting, more = append(waiting, consumer), true
 		default:
 			q.spend(deliveryWork)
-			consumer.grant.Drain = false
+			consumer.draining = false
 			q.Allow(consumer, Grant{Messages: consumer.delivered, Window: consumer.grant.Window})
 			q.host.Drained(consumer)
 		}

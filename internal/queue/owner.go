@@ -43,6 +43,9 @@ func (q *Queue) unbind(group *line) {
 	owner.owned[group.ownedAt], moved.ownedAt = moved, group.ownedAt
 	owner.owned[last] = nil
 	owner.owned = owner.owned[:last]
+	if last < cap(owner.owned)/4 && cap(owner.owned) > 32 {
+		owner.owned = append(make([]*line, 0, 2*last), owner.owned...)
+	}
 	group.owner = nil
 	q.exact--
 	q.exactBytes -= group.memory()
@@ -50,48 +53,19 @@ func (q *Queue) unbind(group *line) {
 
 // disown frees all the groups of a consumer that has left.
 func (q *Queue) disown(consumer *Consumer) {
-	q.leaveBuckets(consumer)
-	for len(consumer.owned) > 0 {
-		group := consumer.owned[len(consumer.owned)-1]
-		q.unbind(group)
-		q.dropIfIdle(q.groups, group)
+	if consumer.bucketPlaces == 0 && len(consumer.owned) == 0 && consumer.offers.empty() && consumer.declined.Len() == 0 {
+		return
 	}
-	q.reofferFrom(consumer)
-}
-
-// rebalance gives a newcomer its share of the groups whose messages it would
-// accept. The binding moves at once; turnOf holds each moved group back until
-// its last holder has settled.
-func (q *Queue) rebalance(newcomer *Consumer) {
-	var donors []*Consumer
-	groups := 0
-	for _, consumer := range q.consumers {
-		if consumer != newcomer && (newcomer.view == &q.everything || newcomer.view == consumer.view) {
-			donors = append(donors, consumer)
-			groups += len(consumer.owned)
+	unbindAll := func() bool {
+		for len(consumer.owned) > 0 && q.mayWork() {
+			group := consumer.owned[len(consumer.owned)-1]
+			q.spend(2)
+			q.unbind(group)
+			q.dropIfIdle(q.groups, group)
 		}
+		return len(consumer.owned) > 0
 	}
-	share := groups / (len(donors) + 1)
-	// Idle groups go first, since moving them pauses nothing.
-	for _, moveBusy := range [...]bool{false, true} {
-		for _, keep := range [...]int{share + 1, share} {
-			for _, donor := range donors {
-				for index := len(donor.owned) - 1; index >= 0 && len(donor.owned) > keep && len(newcomer.owned) < share; index-- {
-					if group := donor.owned[index]; moveBusy || group.active == 0 {
-						q.unbind(group)
-						q.own(group, newcomer)
-					}
-				}
-			}
-		}
-	}
-	q.rebalanceBuckets(newcomer, donors)
-	for _, donor := range donors {
-		q.reofferFrom(donor)
-	}
-	for _, group := range newcomer.owned {
-		q.advance(group)
-	}
+	q.beginAtomic(inOrder(q.leaveBuckets(consumer), unbindAll, q.reofferOffers(consumer)))
 }
 
 // succeed gives an exclusive queue to the longest-waiting standby, once its
@@ -104,6 +78,6 @@ func (q *Queue) succeed() {
 	if len(q.consumers) > 0 {
 		q.active = q.consumers[0]
 		q.relist(q.active)
-		q.reoffer(appendKeys(nil, &q.barred)...)
+		q.reofferBarred()
 	}
 }

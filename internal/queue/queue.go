@@ -47,6 +47,11 @@ type Host interface {
 	Unmark(position uint64)
 	// Obstacle says what keeps a consumer's deliveries from being written.
 	Obstacle(consumer *Consumer) Obstacle
+	// Quota returns how many more unsettled messages a consumer may have before the queue
+	// asks again. After 0 it gets none until Readmit.
+	Quota(consumer *Consumer) int
+	// Changed says that a consumer has fewer unsettled messages than when it was last Recounted.
+	Changed(consumer *Consumer)
 	// Spend reports units of work: entries touched and selectors evaluated.
 	Spend(units int)
 	// Wake asks for a call of Dispatch.
@@ -69,7 +74,9 @@ type Queue struct {
 	policy policy.Policy
 	paused bool
 	// workLeft is what the slice under way may still spend.
-	workLeft int
+	workLeft    int
+	chores      []chore
+	suspensions int
 
 	entries ordered.Table[entry]
 	details ordered.Table[detail]
@@ -82,7 +89,9 @@ type Queue struct {
 	priorities   [priorityCount]int64
 	marks        int64
 	// Messages with a final mark: see mark.go.
-	finals      ordered.Set
+	finals ordered.Set
+	// unmarking is nil except in a slice of a recall.
+	unmarking   []uint64
 	lead        lead
 	rares       int64
 	remarkBytes int64
@@ -316,6 +325,7 @@ func (q *Queue) SetPolicy(rules policy.Policy) {
 }
 
 func (q *Queue) relistAll() {
+	q.glance(2 * len(q.consumers))
 	for _, consumer := range q.consumers {
 		q.relist(consumer)
 	}

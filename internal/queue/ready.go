@@ -40,15 +40,6 @@ func (r *readySet) first() (priority int, position uint64) {
 	return priority, position
 }
 
-func (r *readySet) appendTo(positions []uint64) []uint64 {
-	for _, level := range r.levels {
-		if level != nil {
-			positions = appendKeys(positions, level)
-		}
-	}
-	return positions
-}
-
 func appendKeys[V any](keys []uint64, table *ordered.Table[V]) []uint64 {
 	for key := range table.All() {
 		keys = append(keys, key)
@@ -129,11 +120,6 @@ func (q *Queue) reoffer(positions ...uint64) {
 	}
 }
 
-// reofferFrom parks afresh all that is offered to one consumer alone.
-func (q *Queue) reofferFrom(consumer *Consumer) {
-	q.reoffer(appendKeys(consumer.offers.appendTo(nil), &consumer.declined)...)
-}
-
 func (q *Queue) accepts(consumer *Consumer, position uint64, extra detail) bool {
 	if extra.rare != nil && slices.Contains(extra.rare.barred, consumer) {
 		return false
@@ -147,7 +133,7 @@ func (q *Queue) accepts(consumer *Consumer, position uint64, extra detail) bool 
 // reofferPinned gives a consumer that has got credit its chance at the first of
 // the barred messages that wait for one without.
 func (q *Queue) reofferPinned() {
-	limit := min(q.workLeft, 256)
+	limit := min(q.workLeft/reofferWork+1, 256)
 	var positions []uint64
 	for position := range q.pinned.All() {
 		if len(positions) == limit {
@@ -155,7 +141,7 @@ func (q *Queue) reofferPinned() {
 		}
 		positions = append(positions, position)
 	}
-	q.spend(len(positions))
+	q.spend(len(positions) * reofferWork)
 	q.reoffer(positions...)
 	q.repin = len(positions) == limit && slices.ContainsFunc(positions, func(position uint64) bool {
 		extra, _ := q.details.Get(position)

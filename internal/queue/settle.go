@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	"github.com/towline-mq/towline/internal/ordered"
 )
 
 // Outcome is how a delivery ends.
@@ -36,15 +34,15 @@ const (
 // transaction does.
 func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar bool, now int64) {
 	current, found := consumer.flights.Get(position)
-	if !found || current.transaction != 0 {
+	if !found || current.has(flightEnlisted) {
 		return
 	}
 	switch {
 	case outcome == Accept && !q.inTurn(position, 0):
 		outcome = Interrupted
-	case outcome == Release && current.rolledBack:
+	case outcome == Release && current.has(flightRolledBack):
 		outcome = Fail
-	case outcome == Release && (consumer.stopped || current.number <= consumer.excusedTo):
+	case outcome == Release && (consumer.stopped || current.number() <= consumer.excusedTo):
 		// A client that rolls back or closes stops the flow, and then releases what it had only prefetched.
 		outcome = Unseen
 	case outcome == Release && consumer.mayBeClosing(position):
@@ -58,7 +56,7 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 	}
 	switch outcome {
 	case Accept:
-		consumer.acceptedTo = max(consumer.acceptedTo, current.number)
+		consumer.acceptedTo = max(consumer.acceptedTo, current.number())
 	case Fail:
 		counts := q.historyAt(position)
 		counts.failedAt = uint32(consumer.serial)
@@ -110,7 +108,7 @@ func (q *Queue) inTurn(position, transaction uint64) bool {
 // if accepting it would break its ordering group, in which case it returns.
 func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept bool, now int64) bool {
 	current, found := consumer.flights.Get(position)
-	if !found || current.transaction != 0 {
+	if !found || current.has(flightEnlisted) {
 		return false
 	}
 	if accept && !q.inTurn(position, transaction) {
@@ -118,9 +116,9 @@ func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept 
 		return false
 	}
 	consumer.progressAt = now
-	current.transaction = transaction
+	current.flags |= flightEnlisted
 	if extra, _ := q.details.Get(position); accept && extra.ordering != nil {
-		current.inWindow = true
+		current.flags |= flightInWindow
 		q.removeFrom(&extra.ordering.unaccepted, position)
 		extra.ordering.accepted++
 		extra.ordering.transaction = transaction
@@ -141,53 +139,13 @@ func (q *Queue) Commit(consumer *Consumer, position uint64, now int64) (durable 
 func (q *Queue) Unenlist(consumer *Consumer, position uint64, rolledBack bool) {
 	if current := consumer.flights.Ref(position); current != nil {
 		q.leaveWindow(position, *current)
-		current.transaction, current.inWindow, current.rolledBack = 0, false, rolledBack
-	}
-}
-
-// Recall returns a consumer's unsettled messages, apart from those that a
-// transaction holds. The outcome is Unseen, Interrupted, Lost or LostAlone.
-func (q *Queue) Recall(consumer *Consumer, outcome Outcome, now int64) {
-	positions := appendKeys(nil, &consumer.flights)
-	for _, position := range positions {
-		current, _ := consumer.flights.Get(position)
-		switch {
-		case current.transaction != 0:
-		case consumer.Presettled && current.number <= consumer.reachedTo:
-			q.end(consumer, position, Accept, now)
-		case consumer.Presettled:
-			q.end(consumer, position, Unseen, now)
-		case outcome == Unseen && current.rolledBack:
-			q.end(consumer, position, Fail, now)
-		case outcome == Unseen && current.number <= consumer.reachedTo && q.countsAtEnd(consumer, position, current):
-			q.end(consumer, position, Interrupted, now)
-		case outcome == Lost && current.isolated && len(positions) == 1 && consumer.Connection.doubtfulAtLoss == 1:
-			q.end(consumer, position, LostAlone, now)
-		default:
-			q.end(consumer, position, outcome, now)
-		}
-	}
-}
-
-// countsAtEnd reports whether a delivery that a client leaves unsettled, and may
-// have seen, adds to the message's count. Each is marked redelivered. Beyond that
-// the count stays where the message was very likely only prefetched, since a
-// client may itself give up on a message by its count.
-func (q *Queue) countsAtEnd(consumer *Consumer, position uint64, current flight) bool {
-	switch counts := q.historyAt(position); {
-	case counts.deliveries == 0:
-		return true
-	case counts.failedAt == uint32(consumer.serial):
-		// A client that closes fails what it has seen, and gets that again before its link has ended.
-		return false
-	default:
-		// A client that settles as it goes has seen at most the next one.
-		return consumer.acceptedTo == 0 || current.number <= consumer.acceptedTo+1
+		current.flags &^= flightEnlisted | flightInWindow | flightRolledBack
+		current.flags |= flagIf(rolledBack, flightRolledBack)
 	}
 }
 
 func (q *Queue) leaveWindow(position uint64, current flight) {
-	if current.inWindow {
+	if current.has(flightInWindow) {
 		extra, _ := q.details.Get(position)
 		q.addTo(&extra.ordering.unaccepted, position)
 		extra.ordering.accepted--
@@ -202,6 +160,7 @@ func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 		q.groundInOrdering(position, current)
 	}
 	consumer.count(current, -1)
+	q.noteChange(consumer)
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {
 		q.endIsolation(consumer)
@@ -257,7 +216,7 @@ func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, 
 		}
 	}
 	if each.has(flagDurable) && outcome != Release {
-		q.host.Unmark(position)
+		q.unmark(position)
 	}
 	q.returnedTo = max(q.returnedTo, position)
 	q.park(position, after, now)
@@ -375,13 +334,4 @@ func (q *Queue) SetAttempts(position uint64, attempts Attempts) {
 	q.park(position, attempts, 0)
 	q.watchExpiry(position, q.detailOf(position, each).expires)
 	q.consider(position)
-}
-
-// Abandon forgets a consumer's deliveries from a queue that is being deleted.
-func (q *Queue) Abandon(consumer *Consumer) {
-	for _, current := range consumer.flights.All() {
-		consumer.count(current, -1)
-	}
-	consumer.flights = ordered.Table[flight]{}
-	q.endIsolation(consumer)
 }

@@ -38,7 +38,8 @@ func (c *Consumer) count(current flight, sign int) {
 		return
 	}
 	c.Connection.unsettled += sign
-	if current.doubtful {
+	if current.has(flightDoubtful) {
+		c.doubtful += sign
 		c.Connection.doubtful += sign
 	}
 }
@@ -71,6 +72,7 @@ func (q *Queue) await(consumer *Consumer, position uint64, suspect history, now 
 
 // stopAwaiting is called when a message is no longer on offer.
 func (q *Queue) stopAwaiting(position uint64) {
+	q.glance(len(q.awaiting))
 	for index := len(q.awaiting) - 1; index >= 0; index-- {
 		if q.awaiting[index].awaits == position {
 			q.unpause(q.awaiting[index])

@@ -12,6 +12,8 @@ const (
 	NoCredit            Cause = "no-credit"
 	SessionWindowClosed Cause = "session-window-closed"
 	NotReading          Cause = "consumer-not-reading"
+	TooManyUnsettled    Cause = "too-many-unsettled"
+	Returning           Cause = "returning"
 	NoSelector          Cause = "no-matching-selector"
 	OwnerBusy           Cause = "group-owner-busy"
 	Predecessor         Cause = "predecessor-waiting"
@@ -75,6 +77,8 @@ func (q *Queue) Why(position uint64) (Wait, bool) {
 		wait.Cause, wait.Until = Scheduled, attempts.Due
 	case q.paused:
 		wait.Cause = Paused
+	case q.Suspended():
+		wait.Cause = Returning
 	case each.state() == blocked:
 		q.explainBlocked(&wait, extra)
 	default:
@@ -96,12 +100,15 @@ func (q *Queue) oldest() uint64 {
 }
 
 func (q *Queue) explainFlight(wait *Wait) {
-	// Only a transaction keeps the messages of a consumer that has left.
+	// Only a recall or a transaction keeps the messages of a consumer that has left.
 	wait.Cause = OpenTransaction
+	if q.Suspended() {
+		wait.Cause = Returning
+	}
 	for _, consumer := range q.consumers {
 		if current, found := consumer.flights.Get(wait.Position); found {
-			wait.Consumer, wait.Since = consumer, current.since
-			if current.transaction == 0 {
+			wait.Consumer, wait.Since, wait.Cause = consumer, current.sinceMillis(), OpenTransaction
+			if !current.has(flightEnlisted) {
 				wait.Cause = q.causeOfFlight(consumer, current)
 			}
 		}
@@ -110,7 +117,7 @@ func (q *Queue) explainFlight(wait *Wait) {
 
 func (q *Queue) causeOfFlight(consumer *Consumer, current flight) Cause {
 	obstacle := q.host.Obstacle(consumer)
-	if obstacle.Cause != Nothing && current.number > obstacle.WrittenTo {
+	if obstacle.Cause != Nothing && current.number() > obstacle.WrittenTo {
 		return obstacle.Cause
 	}
 	return InFlight
@@ -123,6 +130,8 @@ func (q *Queue) causeOfNoRoom(consumer *Consumer) Cause {
 		return obstacle.Cause
 	case consumer.delivered < consumer.grant.Messages && consumer.cost >= consumer.grant.Window:
 		return NotReading
+	case consumer.delivered < consumer.grant.Messages && consumer.overQuota:
+		return TooManyUnsettled
 	default:
 		return NoCredit
 	}
@@ -149,7 +158,7 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 	for position, current := range group.holder.flights.From(group.activeFrom) {
 		q.spend(1)
 		if other, _ := q.details.Get(position); other.group == group || other.ordering == group {
-			wait.Cause, wait.Blocker, wait.Since = PredecessorInFlight, position, max(wait.Since, current.since)
+			wait.Cause, wait.Blocker, wait.Since = PredecessorInFlight, position, max(wait.Since, current.sinceMillis())
 			break
 		}
 	}

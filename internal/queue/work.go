@@ -6,8 +6,14 @@ const (
 	deliveryWork = 2
 	// expelWork includes the host's record, which for a dead letter is one of its own.
 	expelWork = 3
+	// reofferWork is for parking a message afresh, or for moving a group.
+	reofferWork = 3
+	// recallWork includes the host's note of the count, and not its record.
+	recallWork = 3
 	// glancesPerUnit is how many consumers can be looked over for one unit.
 	glancesPerUnit = 8
+	// pointersPerUnit is how many can be copied for one unit.
+	pointersPerUnit = 256
 	// entriesPerUnit is how many neighbouring entries can be passed over for one unit.
 	entriesPerUnit = 64
 )
