@@ -38,6 +38,7 @@ type backlog struct {
 	// What the memory budget has been charged for it.
 	indexMemory, bindingMemory int64
 	spare                      spare
+	selectors                  *selectorCharge // nil while it has none
 }
 
 type amount struct{ messages, bytes int64 }
@@ -145,5 +146,6 @@ func (b *backlog) releaseMemory(memory *memoryBudget) {
 	b.chargeFrozen(memory)
 	b.host.spares.release(&b.spare, b)
 	memory.recharge(budget.Indexes, &b.indexMemory, 0)
+	b.releaseSelectors()
 	memory.bindings -= b.bindingMemory
 }

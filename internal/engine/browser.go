@@ -25,23 +25,30 @@ func (e *Engine) Browses(options *ConsumerOptions) bool {
 }
 
 // forBrowser returns the backlog that a browser is shown.
-func (s *sources) forBrowser(client *Client, address broker.Address) (*backlog, *broker.Error) {
+func (s *sources) forBrowser(client *Client, options *ConsumerOptions) (*backlog, *broker.Error) {
+	address := options.Address
 	plan, err := s.find(client, address)
 	if err != nil {
 		return nil, err
 	}
-	group := s.catalog.backlogs[address.GroupName()]
+	// A topic itself holds no messages, and no backlog ever has the name of its empty group.
+	name := address.GroupName()
+	var shown *backlog
 	switch {
 	case plan.kind == broker.Queue && plan.found != nil:
-		return plan.found.asBacklog(), nil
+		shown = plan.found.asBacklog()
 	case plan.kind == broker.Queue:
-		return s.placeholder(address.Name), nil
-	case address.Group != "" && group != nil:
-		return group, nil
-	default:
-		// A topic itself holds no messages, and no backlog ever has the name of its empty group.
-		return s.placeholder(address.GroupName()), nil
+		name = address.Name
+	case address.Group != "":
+		shown = s.catalog.backlogs[name]
 	}
+	if err := s.roomForSelector(shown, options); err != nil {
+		return nil, err
+	}
+	if shown == nil {
+		shown = s.placeholder(name)
+	}
+	return shown, nil
 }
 
 func (s *sources) placeholder(name string) *backlog {

@@ -31,12 +31,12 @@ type catalog struct {
 	version uint64
 }
 
-func newCatalog() *catalog {
+func newCatalog(memory *memoryBudget, meter *meter) *catalog {
 	return &catalog{
 		backlogs:         map[string]*backlog{},
 		topics:           map[string]*topic{},
 		jmsSubscriptions: map[string]*subscription{},
-		subscribers:      subscriberIndex{byTopic: map[string]*subscriberSet{}},
+		subscribers:      subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
 		placeholders:     placeholders{},
 	}
 }

@@ -95,10 +95,6 @@ func (d *destination) setPolicy(rules policy.Policy) {
 type topic struct {
 	destination
 
-	// subscribers has the sets that its name matches, as of subscribersVersion.
-	subscribers        []*subscriberSet
-	subscribersVersion uint64
-
 	plans planCache
 	// transit is where its messages for other brokers last went. It may be nil or deleted.
 	transit *transitQueue

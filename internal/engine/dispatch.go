@@ -7,6 +7,7 @@ type dispatcher struct {
 	scheduler *scheduler
 	hosts     *hosts
 	consumers *consumers
+	selectors *selectorKeeper
 
 	lanes     laneKeeper
 	forwarder forwarder
@@ -39,6 +40,7 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 		d.lanes.review(lane)
 	}
 	b.chargeMemory(d.memory)
+	d.selectors.review(b)
 	b.counters.setSelectorFailures(b.queue.SelectorFailures())
 	d.scheduler.wakeBy(b, d.nextTimer(b))
 	d.scheduler.considerScan(b)

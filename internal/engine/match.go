@@ -47,14 +47,14 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 		if set.filtered > 0 && !decoded {
 			decoded = m.view.Reset(wire) == nil
 		}
-		m.meter.spend(set.index.Match(&m.view, visit))
+		m.meter.spend(set.index.Match(&m.view, filter.Unlimited, visit))
 	}
 	return matched
 }
 
 // matchedByWildcard reports whether one of the backlogs that match has listed subscribes to a pattern.
 func (m *matcher) matchedByWildcard(to *destination, backlogs []*backlog) bool {
-	return len(m.subscribers.patterns) > 0 && slices.ContainsFunc(backlogs, func(each *backlog) bool {
+	return !m.subscribers.patterns.isEmpty() && slices.ContainsFunc(backlogs, func(each *backlog) bool {
 		subscribed := each.asSubscription()
 		return subscribed != nil && subscribed.Topic != to.Name
 	})

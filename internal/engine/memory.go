@@ -23,6 +23,8 @@ type memoryBudget struct {
 	keys, bindings int64
 	// remarks has an eighth, and is counted among the indexes too.
 	remarks int64
+	// filters is what the engine keeps of that kind, and selectorFilters the queues' consumers' part of it.
+	filters, selectorFilters int64
 	// keyOwners counts the destinations that remember duplicate keys.
 	keyOwners int
 }

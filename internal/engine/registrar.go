@@ -227,6 +227,10 @@ func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
 	changed.Selector = amend.Selector
 	changed.Traits = traits
 	if live {
+		if role := changed.asSubscription(); role != nil {
+			changed.Selector = sharedText(changed.Selector, role.filter)
+			changed.Traits.Requested = sharedText(traits.Requested, role.requested)
+		}
 		return nil
 	}
 	switch role := changed.role.(type) {

@@ -16,8 +16,8 @@ type Scan struct {
 	bodies []store.Body
 	// damaged has the messages that could not be read.
 	damaged []damage
-	// stopped says that the last of them may be readable later, and that the scan ended there.
-	stopped bool
+	// unreadable says that the last of them may be readable later, and that the scan ended there.
+	unreadable bool
 }
 
 // scanRetryMillis is how long a queue's scans rest after a read that failed.
@@ -50,15 +50,20 @@ func (e *Engine) NextScan() *Scan {
 func (s *Scan) Run() {
 	var view message.View
 	deadLetter := message.Overlay{View: &view}
+	stopped := false
 	for index, each := range s.work.Messages {
 		body := &s.bodies[index]
-		if s.stopped {
+		if !stopped && s.work.IsSpent() {
+			stopped = true
+			s.work.StopBefore(each.Position)
+		}
+		if stopped {
 			body.Release()
 			continue
 		}
 		wire, err := body.Bytes()
 		if err != nil && !errors.Is(err, store.ErrDamaged) {
-			s.stopped = true
+			stopped, s.unreadable = true, true
 			s.work.StopBefore(each.Position)
 		}
 		if err == nil {
@@ -76,6 +81,9 @@ func (s *Scan) Run() {
 		body.Release()
 	}
 }
+
+// Work returns the units of work that Run has spent on selectors. They are on no meter, since they hold no lock.
+func (s *Scan) Work() int { return s.work.Work() }
 
 // ChangesOf says how a delivery differs from its stored bytes. For its
 // remaining time to live, the caller adds Expires and Now.
@@ -104,10 +112,11 @@ func (e *Engine) FinishScan(scan *Scan) {
 		e.Logger.Error("a selector could not read a message", "queue", scan.source.Name, "message", each.position, "error", each.err)
 	}
 	if !scan.source.deleted {
-		scan.source.queue.FinishScan(scan.work)
-		if scan.stopped {
+		scan.source.queue.FinishScan(scan.work, TurnSize/2)
+		if scan.unreadable {
 			scan.source.queue.PostponeScans(e.clock.now + scanRetryMillis)
 		}
+		e.selectors.review(scan.source)
 		scan.source.wake()
 	}
 }

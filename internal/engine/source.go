@@ -15,7 +15,9 @@ func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consume
 	if err != nil {
 		return nil, err
 	}
-	return e.consumers.attach(client, source, &options), nil
+	consumer := e.consumers.attach(client, source, &options)
+	e.selectors.review(source)
+	return consumer, nil
 }
 
 // CheckConsumer returns why OpenConsumer would refuse a consumer that is no browser.
@@ -37,6 +39,7 @@ func (e *Engine) DeclareGroup(address broker.Address, selector *filter.Filter) *
 // It does so in two steps: plan makes every check and changes nothing, and open
 // cannot fail. So a refused attach leaves no trace.
 type sources struct {
+	memory        *memoryBudget
 	catalog       *catalog
 	standings     *standings
 	registrar     *registrar
@@ -57,7 +60,7 @@ type sourcePlan struct {
 
 func (s *sources) forConsumer(client *Client, options *ConsumerOptions) (*backlog, *broker.Error) {
 	if options.Browse {
-		return s.forBrowser(client, options.Address)
+		return s.forBrowser(client, options)
 	}
 	plan, err := s.plan(client, options)
 	if err != nil {
@@ -132,6 +135,9 @@ func (s *sources) plan(client *Client, options *ConsumerOptions) (sourcePlan, *b
 		err = s.resolver.checkCreation(client, plan.kind, options.Address.Name)
 	case plan.kind == broker.Queue && s.standings.yields(plan.found.asBacklog().asPlain()):
 		err = s.resolver.errNotHosted(plan.found.Name)
+	}
+	if err == nil && plan.kind == broker.Queue {
+		err = s.roomForSelector(s.catalog.backlogs[options.Address.Name], options)
 	}
 	if err == nil && plan.kind == broker.Topic {
 		mayBeDurable := plan.found == nil || plan.found.durable

@@ -9,19 +9,25 @@ import (
 
 // subscriberSet is the subscriptions to one topic name or pattern.
 type subscriberSet struct {
-	topic   string
-	index   filter.Index[*subscription]
-	members map[*subscription]struct{}
+	topic string
+	index filter.Index[*subscription]
 	// filtered counts those with a filter. With none, a message need not be decoded.
 	filtered int
+
+	// node is where a pattern ends in the tree, and foundAt is the step at which the last search that found it began.
+	node    *patternNode
+	foundAt uint64
 }
 
-// subscriberIndex finds the subscriptions that a topic's messages may enter. No set in it is empty.
+// subscriberIndex finds the subscriptions that a topic's messages may enter, and
+// charges itself and their filters to the budget. No set in it is empty.
 type subscriberIndex struct {
+	memory *memoryBudget
+	meter  *meter
+
 	byTopic  map[string]*subscriberSet // patterns too, by their text
-	patterns []*subscriberSet
-	// version changes when a set comes or goes.
-	version uint64
+	patterns patternTree
+	found    []*subscriberSet
 }
 
 // has reports whether anything subscribes to exactly this name.
@@ -30,35 +36,34 @@ func (x *subscriberIndex) has(topic string) bool { return x.byTopic[topic] != ni
 func (x *subscriberIndex) add(added *subscription) {
 	set := x.byTopic[added.Topic]
 	if set == nil {
-		set = &subscriberSet{topic: added.Topic, members: map[*subscription]struct{}{}}
+		set = &subscriberSet{topic: added.Topic}
 		x.byTopic[set.topic] = set
-		x.version++
-		if policy.IsPattern(set.topic) {
-			x.patterns = append(x.patterns, set)
-		}
 	}
-	set.members[added] = struct{}{}
-	set.index.Add(added, added.filter)
+	before := set.index.Memory() + x.patterns.memory
+	if set.node == nil && policy.IsPattern(set.topic) {
+		set.node = x.patterns.add(set)
+	}
+	x.meter.spend(set.index.Add(added, added.filter))
 	if added.filter != nil {
 		set.filtered++
 	}
+	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before + added.terms.memory())
 }
 
 func (x *subscriberIndex) remove(removed *subscription) {
 	set := x.byTopic[removed.Topic]
-	delete(set.members, removed)
-	set.index.Remove(removed)
+	before := set.index.Memory() + x.patterns.memory
+	x.meter.spend(set.index.Remove(removed))
 	if removed.filter != nil {
 		set.filtered--
 	}
-	if len(set.members) > 0 {
-		return
+	if set.index.Len() == 0 {
+		delete(x.byTopic, set.topic)
+		if set.node != nil {
+			x.patterns.remove(set.node)
+		}
 	}
-	delete(x.byTopic, set.topic)
-	x.version++
-	if policy.IsPattern(set.topic) {
-		x.patterns = without(x.patterns, set)
-	}
+	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before - removed.terms.memory())
 }
 
 // setTerms changes a subscription's filter, by which it is indexed.
@@ -68,28 +73,24 @@ func (x *subscriberIndex) setTerms(changed *subscription, next terms) {
 	x.add(changed)
 }
 
-// setsOf returns the sets that a topic's name matches. No pattern matches a temporary topic.
+// setsOf returns the sets that a topic's name matches, until the next call. No pattern matches a temporary topic.
 func (x *subscriberIndex) setsOf(t *topic) []*subscriberSet {
-	if t.subscribersVersion == x.version {
-		return t.subscribers
-	}
-	t.subscribersVersion = x.version
-	t.subscribers = nil
+	x.found = x.found[:0]
 	if exact := x.byTopic[t.Name]; exact != nil {
-		t.subscribers = append(t.subscribers, exact)
+		x.found = append(x.found, exact)
 	}
-	for _, each := range x.patterns {
-		if t.durable && policy.Match(each.topic, t.Name) {
-			t.subscribers = append(t.subscribers, each)
-		}
+	if t.durable && !x.patterns.isEmpty() {
+		var visited int
+		x.found, visited = x.patterns.appendMatches(x.found, t.Name)
+		x.meter.spend(visited / 2)
 	}
-	return t.subscribers
+	return x.found
 }
 
 // backlogsOf returns those of the subscriptions to exactly this name, oldest first.
 func (x *subscriberIndex) backlogsOf(topic string) (backlogs []*backlog) {
 	if set := x.byTopic[topic]; set != nil {
-		for each := range set.members {
+		for each := range set.index.Items {
 			backlogs = append(backlogs, each.backlog)
 		}
 	}

@@ -53,6 +53,7 @@ func (s *subscription) excludes(sender *Client) bool {
 
 // subscriptions makes, changes and ends subscriptions, by the rules of JMS and of consumer groups.
 type subscriptions struct {
+	memory    *memoryBudget
 	logger    *slog.Logger
 	ids       *idSource
 	journal   *journal
@@ -108,7 +109,21 @@ func (s *subscriptions) plan(client *Client, options *ConsumerOptions, mayBeDura
 	if err == nil && !plan.keep {
 		err = s.resolver.room()
 	}
+	if err == nil {
+		err = s.memory.roomForFilter(plan.growth())
+	}
 	return plan, err
+}
+
+// growth returns about what the plan adds to the filters and their index.
+func (p *subscriptionPlan) growth() (size int64) {
+	if !p.keep && isTopicPattern(p.wanted.Topic) {
+		size = patternMemory(p.wanted.Topic)
+	}
+	if p.current == nil {
+		return size + p.terms.growthFrom(terms{})
+	}
+	return size + p.terms.growthFrom(p.current.terms)
 }
 
 // reuse decides whether the subscription that has the wanted name serves.

@@ -30,7 +30,7 @@ func (t terms) traits() record.Traits {
 	return record.Traits{ByOperator: t.byOperator, Requested: t.requested.String(), RequestKnown: t.requestKnown}
 }
 
-// storedTerms compiles a definition's logged filters.
+// storedTerms compiles a definition's logged filters, and has the definition share their texts.
 func storedTerms(defined *record.Definition) (stored terms, err error) {
 	stored = terms{byOperator: defined.Traits.ByOperator, requestKnown: defined.Traits.RequestKnown}
 	stored.filter, err = filter.Compile(defined.Selector, "jms")
@@ -40,7 +40,17 @@ func storedTerms(defined *record.Definition) (stored terms, err error) {
 	if err != nil {
 		return terms{}, fmt.Errorf("the stored filter of %s %q: %w", defined.Kind, defined.Name, err)
 	}
+	defined.Selector = sharedText(defined.Selector, stored.filter)
+	defined.Traits.Requested = sharedText(defined.Traits.Requested, stored.requested)
 	return stored, nil
+}
+
+// sharedText returns a filter's own copy of a text, if it has one, so that a long filter is kept once.
+func sharedText(text string, compiled *filter.Filter) string {
+	if compiled.String() == text {
+		return compiled.String()
+	}
+	return text
 }
 
 // termsForGroup returns a consumer group's terms once a consumer with this
@@ -108,6 +118,9 @@ func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
 	next := terms{filter: selector, byOperator: true, requested: found.requested, requestKnown: found.requestKnown}
 	if !found.byOperator && found.subscriptionKey() != "" {
 		next.requested = found.filter
+	}
+	if err := e.memory.roomForFilter(next.growthFrom(found.terms)); err != nil {
+		return err
 	}
 	e.subscriptions.changeTerms(found, next)
 	return nil

@@ -138,6 +138,9 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 		return "Connections were lost with messages on them, so " + consumer + " gets them singly.", "Wait: this ends when the culprit is found."
 	case queue.Evaluating:
 		return "A new selector is still passing over the backlog.", "Wait."
+	case queue.SelectorPaused:
+		return "The selector of " + consumer + " has not reached it, because the results for earlier messages fill the memory that selectors have (limits.memory).",
+			"Let the earlier messages be acknowledged, use fewer distinct selectors, or raise limits.memory."
 	case queue.Dispatching:
 		return "It is about to be delivered.", "None is needed."
 	case queue.NoHost:

@@ -35,6 +35,7 @@ type Engine struct {
 	publisher    *publisher
 	blocked      *blockedSends
 	sources      *sources
+	selectors    *selectorKeeper
 	consumers    *consumers
 	transactions *transactions
 	dispatcher   *dispatcher
@@ -69,7 +70,7 @@ func New(options Options) *Engine {
 	journal := &journal{store: bodies, meter: meter}
 	notifier := &notifier{journal: journal}
 	scheduler := new(scheduler)
-	catalog := newCatalog()
+	catalog := newCatalog(memory, meter)
 	policies := &policies{settings: settings, meter: meter, jobs: jobs, catalog: catalog}
 
 	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, name: e.Name, byName: map[string]*route{}}
@@ -118,10 +119,11 @@ func New(options Options) *Engine {
 	}
 	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver}
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
-	subscriptions := &subscriptions{logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
-	sources := &sources{catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
+	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
+	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
+	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
 	dispatcher := &dispatcher{
-		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers,
+		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors,
 		lanes: laneKeeper{clock: clock, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
 		forwarder: forwarder{
 			clock: clock, ids: ids, journal: journal, scheduler: scheduler, catalog: catalog, routes: routes,
@@ -146,6 +148,7 @@ func New(options Options) *Engine {
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
 	e.meter, e.jobs, e.applying = meter, jobs, applying
 	e.policies = policies
+	e.selectors = selectors
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
 	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions
 	e.temporaries, e.deleter = temporaries, deleter

@@ -77,7 +77,7 @@ func indexResult(f *Filter, source Source) Result {
 	var index Index[int]
 	index.Add(1, f)
 	found := NoMatch
-	index.Match(source, func(_ int, result Result) { found = result })
+	index.Match(source, Unlimited, func(_ int, result Result) { found = result })
 	return found
 }
 

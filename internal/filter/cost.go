@@ -1,7 +1,9 @@
 package filter
 
+import "math"
+
 // cost is an estimate of processor time, in nanoseconds. It depends only on the filter and the message.
-type cost int
+type cost int64
 
 const (
 	// unitCost is a unit of work, as callers count it.
@@ -23,6 +25,9 @@ const (
 	// A string is hashed or compared at this many bytes in a nanosecond.
 	comparedBytes = 16
 )
+
+// Unlimited is a limit on work that nothing reaches.
+const Unlimited = math.MaxInt >> 8
 
 // units rounds up, so that no evaluation is free.
 func (c cost) units() int { return int((c + unitCost - 1) / unitCost) }
@@ -62,7 +67,7 @@ func (s *search) byteCost() cost {
 	switch {
 	case s.automaton != nil:
 		return automatonCost
-	case s.fallback != nil, len(s.before)+len(s.after) > 0:
+	case s.fallback != nil, s.before+s.after > 0:
 		return longTextCost
 	default:
 		return shortTextCost

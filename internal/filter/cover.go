@@ -9,7 +9,7 @@ type term struct {
 	list    *list
 }
 
-// slot names a bucket within a column.
+// slot is a value, or a class of values, that terms on a name are filed under.
 type slot struct {
 	isText bool
 	text   string
@@ -83,7 +83,7 @@ func (d dialect) slots(t term) iter.Seq[slot] {
 			d.yieldSlots(t.literal, yield)
 			return
 		}
-		for _, entry := range t.list.entries {
+		for entry := range t.list.entries {
 			if !d.yieldSlots(String(entry), yield) {
 				return
 			}
@@ -104,41 +104,76 @@ func (d dialect) yieldSlots(literal Value, yield func(slot) bool) bool {
 	return d != dialectSQL92 || yield(slot{key: key{mismatchSpace, uint64(classOf(literal))}})
 }
 
-// appendCover adds terms of which one must be true for the node to be true, or adds none if there are
-// no such terms. It also returns the size of the fullest bucket that they would be filed in.
-func (d dialect) appendCover(terms []term, n *node, crowding func(*Name, slot) int) (_ []term, fullest int) {
-	start := len(terms)
+// maxSlots bounds the values that a filter is filed under, and with them the work of filing it.
+// A filter that needs more is evaluated for each message, which for a list is one lookup.
+const maxSlots = 4096
+
+// coverSearch finds one filter's cover.
+type coverSearch struct {
+	dialect  dialect
+	crowding func(*Name, slot) int
+	terms    []*node
+	// steps counts the nodes and slots that have been looked at, for any cover.
+	steps int
+}
+
+// find returns terms of which one must be true for the node to be true, or none if there are no such terms.
+func (c *coverSearch) find(root *node) []*node {
+	c.add(root, false)
+	return c.terms
+}
+
+// add appends a node's cover to the terms. If it has rivals, add returns how crowded its fullest slot is.
+func (c *coverSearch) add(n *node, rivals bool) (fullest int) {
+	start := len(c.terms)
 	switch n.operator {
 	case or:
 		for _, operand := range n.operands {
-			before, size := len(terms), 0
-			terms, size = d.appendCover(terms, operand, crowding)
-			if len(terms) == before {
-				return terms[:start], 0
+			before := len(c.terms)
+			fullest = max(fullest, c.add(operand, rivals))
+			if len(c.terms) == before {
+				c.terms = c.terms[:start]
+				return 0
 			}
-			fullest = max(fullest, size)
 		}
 	case and:
 		for _, operand := range n.operands {
-			before, size := len(terms), 0
-			terms, size = d.appendCover(terms, operand, crowding)
-			if len(terms) > before && (before == start || size < fullest) {
-				terms, fullest = append(terms[:start], terms[before:]...), size
+			if c.steps >= maxSlots {
+				break
+			}
+			before := len(c.terms)
+			size := c.add(operand, true)
+			if len(c.terms) > before && (before == start || size < fullest) {
+				c.terms, fullest = append(c.terms[:start], c.terms[before:]...), size
 			} else {
-				terms = terms[:before]
+				c.terms = c.terms[:before]
 			}
 		}
 	default:
-		t, ok := asTerm(n)
-		if !ok {
-			return terms, 0
-		}
-		for s := range d.slots(t) {
-			if s.key.space != mismatchSpace {
-				fullest = max(fullest, crowding(t.name, s))
-			}
-		}
-		terms = append(terms, t)
+		return c.addTerm(n, rivals)
 	}
-	return terms, fullest
+	return fullest
+}
+
+func (c *coverSearch) addTerm(n *node, rivals bool) (fullest int) {
+	t, ok := asTerm(n)
+	slots := 1
+	if t.list != nil {
+		slots = t.list.slots
+	}
+	if !ok || c.steps+slots > maxSlots {
+		c.steps++
+		return 0
+	}
+	c.steps += slots
+	c.terms = append(c.terms, n)
+	if !rivals {
+		return 0
+	}
+	for s := range c.dialect.slots(t) {
+		if s.key.space != mismatchSpace {
+			fullest = max(fullest, c.crowding(t.name, s))
+		}
+	}
+	return fullest
 }

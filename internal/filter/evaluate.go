@@ -71,12 +71,16 @@ func (v Value) absence() outcome {
 type evaluation struct {
 	dialect
 	source Source
-	spent  cost
+	// Once spent is above limit, the run ends as soon as it can, and its outcome means nothing.
+	spent, limit cost
 }
 
 // test evaluates a node as a condition, from left to right and no further than needed.
 func (e *evaluation) test(n *node) outcome {
 	e.spent += nodeCost
+	if e.spent > e.limit {
+		return outcome{truth: Invalid}
+	}
 	switch n.operator {
 	case and, or:
 		decisive := decided(n.operator == or)
@@ -103,6 +107,9 @@ func (e *evaluation) test(n *node) outcome {
 	case like:
 		value := e.value(n.operands[0])
 		e.spent += n.pattern.costOn(len(value.text))
+		if e.spent > e.limit {
+			return outcome{truth: Invalid}
+		}
 		return e.like(n.pattern, value, n.negated)
 	case isNull:
 		value := e.value(n.operands[0])
@@ -139,6 +146,9 @@ func (e *evaluation) value(n *node) Value {
 	case chain:
 		result := e.value(n.operands[0])
 		for _, operand := range n.operands[1:] {
+			if e.spent > e.limit {
+				break
+			}
 			result = e.calculate(operand.joiner, result, e.value(operand))
 		}
 		return result
@@ -179,14 +189,13 @@ func (e *evaluation) between(n *node) outcome {
 func (d dialect) in(entries *list, value Value, negated bool) outcome {
 	switch {
 	case value.kind == kindString:
-		_, found := entries.strings[value.text]
-		return decided(found != negated)
+		return decided(entries.has(value.text) != negated)
 	case value.absent():
 		return value.absence()
 	}
 	keys, count := valueKeys(value)
 	for _, k := range keys[:count] {
-		if _, found := entries.converted[k]; found {
+		if entries.hasKey(k) {
 			return decided(!negated)
 		}
 	}

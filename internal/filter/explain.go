@@ -20,7 +20,7 @@ func (f *Filter) Explain(source Source) []Step {
 }
 
 func (f *Filter) appendSteps(steps []Step, n *node, source Source, step Step) []Step {
-	run := evaluation{dialect: f.dialect, source: source}
+	run := evaluation{dialect: f.dialect, source: source, limit: Unlimited * unitCost}
 	result := run.test(n)
 	step.Truth = result.truth
 	keyword, encloses := map[operator]string{and: "AND", or: "OR", not: "NOT"}[n.operator]

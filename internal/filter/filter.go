@@ -76,11 +76,21 @@ type Filter struct {
 	dialect dialect
 	text    string // with the prefix
 	source  string // what the nodes' offsets refer to
+
+	memory int
+	// slots and names bound those that it has in an Index.
+	slots, names int
 }
 
 // Compile parses text in the dialect that its prefix names, or else in defaultDialect (empty means jms).
 // Blank text gives a nil Filter. A mistake in the text gives an *Error.
 func Compile(text, defaultDialect string) (*Filter, error) {
+	return CompileWithin(text, defaultDialect, nil)
+}
+
+// CompileWithin is Compile, but asks grant for memory before it uses it, a part at a time.
+// The parts add up to more than the filter's Memory. If one is refused, it returns ErrNoMemory.
+func CompileWithin(text, defaultDialect string, grant func(bytes int64) bool) (*Filter, error) {
 	chosen, known := dialectNamed(defaultDialect)
 	body := strings.TrimLeftFunc(text, unicode.IsSpace)
 	if prefix, rest, found := strings.Cut(body, ":"); found {
@@ -98,7 +108,11 @@ func Compile(text, defaultDialect string) (*Filter, error) {
 		return nil, fmt.Errorf("unknown filter dialect %q: expected one of %s",
 			defaultDialect, strings.Join(dialectNames[:], ", "))
 	}
-	compiled, mistake := compile(body, chosen)
+	memory := &allowance{grant: grant}
+	compiled, mistake := compile(body, chosen, memory)
+	if memory.refused {
+		return nil, ErrNoMemory
+	}
 	if mistake != nil {
 		mistake.Column = utf8.RuneCountInString(lead) + utf8.RuneCountInString(body[:mistake.offset]) + 1
 		return nil, mistake
@@ -106,7 +120,7 @@ func Compile(text, defaultDialect string) (*Filter, error) {
 	return compiled, nil
 }
 
-func compile(body string, chosen dialect) (*Filter, *Error) {
+func compile(body string, chosen dialect, memory *allowance) (*Filter, *Error) {
 	if len(body) > MaxLength {
 		return nil, &Error{
 			offset:  MaxLength,
@@ -118,32 +132,43 @@ func compile(body string, chosen dialect) (*Filter, *Error) {
 			return nil, &Error{offset: offset, Problem: fmt.Sprintf("expected UTF-8, found the byte %#x", body[offset])}
 		}
 	}
-	prefix := dialectNames[chosen] + ":"
+	scratch := scratchBytes * len(body)
+	if !memory.take(scratch + filterBytes + allocated(len(body))) {
+		return nil, nil
+	}
 	if chosen == dialectTag {
-		return compileTags(prefix, body)
+		sorted, mistake := sortTags(body)
+		if mistake != nil {
+			return nil, mistake
+		}
+		body = sorted
 	}
 	// The nodes keep parts of the source, so it must be a copy: the caller's text may be a network buffer.
-	text := prefix + body
-	source := text[len(prefix):]
-	root, mistake := parse(source, chosen)
-	if mistake != nil {
+	prefix := dialectNames[chosen] + ":"
+	compiled := &Filter{dialect: chosen, text: prefix + body}
+	compiled.source = compiled.text[len(prefix):]
+	if chosen == dialectTag {
+		compiled.parseTags(memory)
+	} else if mistake := compiled.parse(memory); mistake != nil {
 		return nil, mistake
 	}
-	return &Filter{root: root, dialect: chosen, text: text, source: source}, nil
+	compiled.memory = memory.used - scratch
+	return compiled, nil
 }
 
 // Evaluate applies the filter to a message. It allocates nothing and is safe for concurrent use.
 func (f *Filter) Evaluate(source Source) Result {
-	result, _ := f.Weigh(source)
+	result, _ := f.Weigh(source, Unlimited)
 	return result
 }
 
 // Weigh is Evaluate, and also returns the work done, in units of about a quarter of a microsecond.
-func (f *Filter) Weigh(source Source) (result Result, units int) {
+// It gives up rather than do more than limit. Then it returns units above that, and no valid result.
+func (f *Filter) Weigh(source Source, limit int) (result Result, units int) {
 	if f == nil {
 		return Match, 1
 	}
-	run := evaluation{dialect: f.dialect, source: source}
+	run := evaluation{dialect: f.dialect, source: source, limit: cost(limit) * unitCost}
 	switch run.test(f.root).truth {
 	case True:
 		result = Match

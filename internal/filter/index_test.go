@@ -80,8 +80,8 @@ func TestIndexAgreesWithPlainEvaluation(t *testing.T) {
 			source := g.message()
 			var order, twinOrder []int
 			visited := map[int]Result{}
-			index.Match(source, func(item int, result Result) { order, visited[item] = append(order, item), result })
-			twin.Match(source, func(item int, _ Result) { twinOrder = append(twinOrder, item) })
+			index.Match(source, Unlimited, func(item int, result Result) { order, visited[item] = append(order, item), result })
+			twin.Match(source, Unlimited, func(item int, _ Result) { twinOrder = append(twinOrder, item) })
 			if len(order) != len(visited) || !slices.Equal(order, twinOrder) || index.Len() != len(filters) {
 				t.Fatalf("seed %d: visited %v and %v, with %d items of %d", seed, order, twinOrder, index.Len(), len(filters))
 			}
@@ -101,7 +101,7 @@ func TestIndexAgreesWithPlainEvaluation(t *testing.T) {
 		for item := range maps.Keys(filters) {
 			index.Remove(item)
 		}
-		if left := len(index.columns) + len(index.byName) + len(index.uncovered.postings) + index.Len(); left != 0 {
+		if left := len(index.columns) + len(index.byName) + len(index.uncovered) + len(index.postings.runs) + index.Len(); left != 0 {
 			t.Fatalf("seed %d: an emptied index still holds %d things", seed, left)
 		}
 	}
@@ -165,12 +165,12 @@ func TestIndexWorkFollowsMatches(t *testing.T) {
 		index := shapeIndex(t, shape.format, 10_000)
 		source := &recordingSource{Properties: shapeMessage}
 		var matched []int
-		index.Match(source, func(item int, _ Result) { matched = append(matched, item) })
+		index.Match(source, Unlimited, func(item int, _ Result) { matched = append(matched, item) })
 		if !slices.Equal(matched, []int{17}) || len(source.names) > 12 {
 			t.Errorf("%s: matched %v after %d lookups", shape.name, matched, len(source.names))
 		}
 		visits := 0
-		if allocations := testing.AllocsPerRun(10, func() { index.Match(shapeMessage, func(int, Result) { visits++ }) }); allocations != 0 {
+		if allocations := testing.AllocsPerRun(10, func() { index.Match(shapeMessage, Unlimited, func(int, Result) { visits++ }) }); allocations != 0 {
 			t.Errorf("%s: matching allocates %v times", shape.name, allocations)
 		}
 	}
@@ -183,7 +183,7 @@ func BenchmarkIndexMatch(b *testing.B) {
 				index, visits := shapeIndex(b, shape.format, count), 0
 				b.ReportAllocs()
 				for b.Loop() {
-					index.Match(shapeMessage, func(int, Result) { visits++ })
+					index.Match(shapeMessage, Unlimited, func(int, Result) { visits++ })
 				}
 				if visits != b.N {
 					b.Fatalf("%d visits for %d messages", visits, b.N)

@@ -1,6 +1,9 @@
 package filter
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // key makes equality of numbers and booleans a matter of hashing: a value equals a literal
 // exactly when valueKeys of the one and literalKeys of the other share a key.
@@ -10,6 +13,10 @@ import "math"
 type key struct {
 	space keySpace
 	bits  uint64
+}
+
+func (k key) compare(other key) int {
+	return cmp.Or(cmp.Compare(k.space, other.space), cmp.Compare(k.bits, other.bits))
 }
 
 type keySpace uint64

@@ -16,8 +16,6 @@ const (
 // segment is a part of a pattern that has no %.
 type segment []rune
 
-func literalSegment(text string) segment { return segment(text) }
-
 // pattern is a compiled LIKE pattern: head%middle%middle%tail. The ends are anchored, and the leftmost
 // place of each middle part is as good as any other. So nothing backtracks: the value is read once.
 type pattern struct {
@@ -27,44 +25,40 @@ type pattern struct {
 	exact  bool // the pattern has no %, and is all in head
 }
 
-func containsPattern(text string) *pattern {
-	part, _ := newSearch(literalSegment(text)) // only a _ can exceed the limit
-	return &pattern{middle: []search{part}}
-}
-
-// compilePattern reports false for a pattern over MaxWildcardSpan.
+// compilePattern reports false for a pattern over MaxWildcardSpan, or once take refuses it memory.
 // The escape character is an ordinary one unless %, _ or itself follows.
-func compilePattern(text string, escape rune) (*pattern, bool) {
+func compilePattern(text string, escape rune, take func(bytes int) bool) (*pattern, bool) {
 	characters := []rune(text)
-	var segments []segment
-	var current segment
+	compiled := &pattern{exact: true}
+	// Each segment is written over the characters that it is read from.
+	current := segment(characters[:0])
 	for i := 0; i < len(characters); i++ {
 		switch character := characters[i]; {
 		case character == escape && i+1 < len(characters) && slices.Contains([]rune{'%', '_', escape}, characters[i+1]):
 			i++
 			current = append(current, characters[i])
-		case character == '%':
-			if len(current) > 0 || len(segments) == 0 {
-				segments, current = append(segments, current), nil
-			}
 		case character == '_':
 			current = append(current, anyCharacter)
-		default:
+		case character != '%':
 			current = append(current, character)
+		case compiled.exact:
+			compiled.head, compiled.exact = slices.Clone(current), false
+			current = current[:0]
+		case len(current) > 0:
+			part, ok := newSearch(current)
+			if !ok || !take(part.memory()) {
+				return nil, false
+			}
+			compiled.middle = append(compiled.middle, part)
+			current = current[:0]
 		}
 	}
-	if len(segments) == 0 {
-		return &pattern{head: current, exact: true}, true
+	if compiled.exact {
+		compiled.head = slices.Clone(current)
+	} else {
+		compiled.tail = slices.Clone(current)
 	}
-	compiled := &pattern{head: segments[0], tail: current}
-	for _, middle := range segments[1:] {
-		part, ok := newSearch(middle)
-		if !ok {
-			return nil, false
-		}
-		compiled.middle = append(compiled.middle, part)
-	}
-	return compiled, true
+	return compiled, take((cap(compiled.head) + cap(compiled.tail)) * characterBytes)
 }
 
 func (p *pattern) matches(text string) bool {
@@ -111,7 +105,7 @@ func (s segment) cutFromEnd(text string) (string, bool) {
 
 // search finds the leftmost place of a segment in linear time.
 type search struct {
-	before, after segment // the runs of _ at its ends, which need no searching
+	before, after int     // the lengths of the runs of _ at its ends, which need no searching
 	text          string  // what is between them, if that has no _
 	fallback      []int32 // Knuth-Morris-Pratt's table, for a long text
 	automaton     *shiftAnd
@@ -128,7 +122,7 @@ func newSearch(whole segment) (search, bool) {
 	for start < end && whole[end-1] == anyCharacter {
 		end--
 	}
-	s := search{before: whole[:start], after: whole[end:]}
+	s := search{before: start, after: len(whole) - end}
 	core := whole[start:end]
 	if slices.Contains(core, anyCharacter) {
 		if len(core) > MaxWildcardSpan {
@@ -160,7 +154,7 @@ func (s *search) extend(matched int32, next byte) int32 {
 
 // cutThrough returns what follows the segment's first place in text.
 func (s *search) cutThrough(text string) (string, bool) {
-	text, ok := s.before.cutFromStart(text)
+	text, ok := cutCharacters(text, s.before)
 	switch {
 	case !ok:
 	case s.automaton != nil:
@@ -173,7 +167,15 @@ func (s *search) cutThrough(text string) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	return s.after.cutFromStart(text)
+	return cutCharacters(text, s.after)
+}
+
+func cutCharacters(text string, count int) (string, bool) {
+	for ; count > 0 && text != ""; count-- {
+		_, size := utf8.DecodeRuneInString(text)
+		text = text[size:]
+	}
+	return text, count == 0
 }
 
 func (s *search) cutThroughLongText(text string) (string, bool) {

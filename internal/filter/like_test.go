@@ -40,7 +40,7 @@ func TestLikeAgreesWithRegularExpressions(t *testing.T) {
 				value.WriteString(piece)
 			}
 		}
-		compiled, _ := compilePattern(like.String(), '!')
+		compiled, _ := compilePattern(like.String(), '!', new(allowance).take)
 		want := regexp.MustCompile("(?s)^" + expression.String() + "$").MatchString(value.String())
 		if got := compiled.matches(value.String()); got != want {
 			t.Fatalf("%q LIKE %q: got %v", &value, &like, got)
@@ -72,7 +72,7 @@ func TestLikeEdges(t *testing.T) {
 		{"%" + long + "b%", long + long + "b", true},
 		{"%" + long + "b%", long[1:] + "b", false},
 	} {
-		compiled, ok := compilePattern(c.like, '!')
+		compiled, ok := compilePattern(c.like, '!', new(allowance).take)
 		if !ok || compiled.matches(c.value) != c.want {
 			t.Errorf("%s LIKE %s: want %v", excerpt(c.value), excerpt(c.like), c.want)
 		}

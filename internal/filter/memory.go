@@ -1,39 +1,67 @@
 package filter
 
-// What the parts of a compiled filter take, with their places in an Index.
+import "errors"
+
+// What the parts of a compiled filter take, in bytes.
 const (
-	nodeMemory      = 320
-	entryMemory     = 256 // of a list
-	searchMemory    = 112
-	characterMemory = 8  // of a pattern
-	automatonMemory = 48 // for each of its characters
+	filterBytes    = 96
+	nodeBytes      = 112 // with its place among its parent's operands
+	nameBytes      = 24
+	listBytes      = 112
+	patternBytes   = 96
+	searchBytes    = 80
+	characterBytes = 4
+	automatonBytes = 64
+	positionsBytes = 40 // for each of an automaton's characters
+	// scratchBytes is what compiling needs for each byte of the text, and does not keep.
+	scratchBytes = 6
 )
 
-// Memory returns about how many bytes the filter takes once it is indexed. That can be over a hundred
+// ErrNoMemory says that a filter's compilation was refused the memory that it asked for.
+var ErrNoMemory = errors.New("there is no memory for the filter")
+
+// Memory returns about how many bytes the filter takes. That can be a hundred
 // times its length, so MaxLength alone does not bound what many filters take.
-func (f *Filter) Memory() int {
+func (f *Filter) Memory() int64 {
 	if f == nil {
 		return 0
 	}
-	return len(f.text) + f.root.memory()
+	return int64(f.memory)
 }
 
-func (n *node) memory() int {
-	size := nodeMemory
-	for _, operand := range n.operands {
-		size += operand.memory()
+// IndexMemory returns about the most that the filter adds to an Index.
+func (f *Filter) IndexMemory() int64 {
+	if f == nil {
+		return 0
 	}
-	if n.list != nil {
-		size += entryMemory * (len(n.list.entries) + len(n.list.converted))
+	return int64(entryBytes + min(f.slots, maxSlots)*expectedPostingBytes + min(f.names, maxSlots)*columnBytes)
+}
+
+// allocated rounds a size up as the runtime's allocator may.
+func allocated(size int) int { return size + min(size/8, 8<<10) }
+
+// allowance is the memory that one compilation has used, and been granted.
+type allowance struct {
+	grant         func(bytes int64) bool // nil grants all
+	used, granted int
+	refused       bool
+}
+
+// take reports whether the compilation may use so much more. It asks ahead, so that it asks seldom.
+func (a *allowance) take(bytes int) bool {
+	a.used += bytes
+	if a.grant != nil && a.used > a.granted && !a.refused {
+		wanted := a.used + a.used/8 + 1024
+		a.refused = !a.grant(int64(wanted - a.granted))
+		a.granted = wanted
 	}
-	if n.pattern != nil {
-		size += characterMemory * int(n.end-n.start)
-		for _, part := range n.pattern.middle {
-			size += searchMemory
-			if part.automaton != nil {
-				size += automatonMemory * len(part.automaton.characters)
-			}
-		}
+	return !a.refused
+}
+
+func (s *search) memory() int {
+	size := searchBytes + allocated(len(s.text)+len(s.fallback)*4)
+	if s.automaton != nil {
+		size += automatonBytes + allocated(len(s.automaton.characters)*positionsBytes+cap(s.automaton.characters)*characterBytes)
 	}
 	return size
 }

@@ -33,7 +33,7 @@ func TestMemoryIsCloseToWhatAnIndexedFilterTakes(t *testing.T) {
 		before := heap()
 		compiled, index := mustCompile(t, text), new(Index[int])
 		index.Add(0, compiled)
-		if taken, stated := heap()-before, compiled.Memory(); stated < taken/3 || stated > 3*taken {
+		if taken, stated := heap()-before, int(compiled.Memory()+index.Memory()); 10*stated < 9*taken || stated > 2*taken {
 			t.Errorf("%s takes %d bytes, and Memory says %d", excerpt(text), taken, stated)
 		}
 		runtime.KeepAlive(index)

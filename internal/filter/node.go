@@ -70,34 +70,3 @@ func (n *node) staticType() staticType {
 		return numberType
 	}
 }
-
-// list is the right side of IN. Only a dialect that converts strings fills the fields after the first two.
-type list struct {
-	entries []string
-	strings map[string]struct{}
-
-	converted   map[key]struct{} // the keys of the entries that spell a number or a boolean
-	allNumbers  bool
-	allBooleans bool
-}
-
-func newList(entries []string, d dialect) *list {
-	l := &list{entries: entries, strings: make(map[string]struct{}, len(entries))}
-	for _, entry := range entries {
-		l.strings[entry] = struct{}{}
-	}
-	if !d.converts() {
-		return l
-	}
-	l.converted, l.allNumbers, l.allBooleans = map[key]struct{}{}, true, true
-	for _, entry := range entries {
-		value := spelled(entry)
-		l.allNumbers = l.allNumbers && value.isNumber()
-		l.allBooleans = l.allBooleans && value.kind == kindBoolean
-		keys, count := literalKeys(value)
-		for _, k := range keys[:count] {
-			l.converted[k] = struct{}{}
-		}
-	}
-	return l
-}

@@ -23,6 +23,9 @@ type parser struct {
 	dialect dialect
 	depth   int
 	names   map[string]*Name
+	memory  *allowance
+	// slots bounds those that the filter's terms have in an Index.
+	slots int
 }
 
 type symbol struct {
@@ -39,15 +42,33 @@ var (
 	factors = []symbol{{"*", multiply}, {"/", divide}, {"%", remainder}}
 )
 
-func parse(source string, d dialect) (*node, *Error) {
-	p := &parser{lexer: lexer{source: source}, dialect: d, names: map[string]*Name{}}
+func (f *Filter) parse(memory *allowance) *Error {
+	p := &parser{lexer: lexer{source: f.source}, dialect: f.dialect, names: map[string]*Name{}, memory: memory}
 	p.advance()
 	root := p.or()
 	if p.token.kind != tokenEnd {
 		p.expected("an operator or the end of the filter")
 	}
 	p.require(root, booleanType, "")
-	return root, p.mistake
+	f.root, f.slots, f.names = root, p.slots+len(p.names), len(p.names)
+	return p.mistake
+}
+
+// take ends the parse if it may not have so much more memory.
+func (p *parser) take(bytes int) bool {
+	if !p.memory.take(bytes) {
+		p.fail(p.token.start, ErrNoMemory.Error(), "")
+	}
+	return !p.memory.refused
+}
+
+// advance counts the copy that the lexer makes of a text with doubled quotes.
+func (p *parser) advance() {
+	p.lexer.advance()
+	quoted := p.token.kind == tokenString || p.token.kind == tokenQuotedName
+	if quoted && len(p.token.text) < p.token.end-p.token.start-len("''") {
+		p.take(allocated(len(p.token.text)))
+	}
 }
 
 func (p *parser) or() *node  { return p.junction("OR", or, p.and) }
@@ -81,6 +102,7 @@ func (p *parser) predicate() *node {
 		if comparison != equal && comparison != notEqual {
 			p.requireOrdered(left, right)
 		}
+		p.slots++
 		return p.build(comparison, int(left.start), left, right)
 	}
 	if p.accept("IS") {
@@ -100,11 +122,11 @@ func (p *parser) predicate() *node {
 	case p.accept("LIKE"):
 		result = p.matching(left, p.likePattern())
 	case p.accept("CONTAINS"):
-		result = p.matching(left, containsPattern(p.stringLiteral()))
+		result = p.matching(left, p.containsPattern())
 	case p.accept("STARTSWITH"):
-		result = p.matching(left, &pattern{head: literalSegment(p.stringLiteral())})
+		result = p.matching(left, &pattern{head: p.literalSegment()})
 	case p.accept("ENDSWITH"):
-		result = p.matching(left, &pattern{tail: literalSegment(p.stringLiteral())})
+		result = p.matching(left, &pattern{tail: p.literalSegment()})
 	default:
 		if negated {
 			p.expected("BETWEEN, IN, LIKE, CONTAINS, STARTSWITH or ENDSWITH")
@@ -130,25 +152,42 @@ func (p *parser) between(left *node, negated bool) *node {
 func (p *parser) in(left *node) *node {
 	p.require(left, stringType, "")
 	p.expect("(")
-	var entries []string
+	entries := &list{source: p.source}
 	for more := true; more; more = p.accept(",") {
 		if p.token.kind == tokenNumber {
 			p.expectedWithHint("a string in single quotes", "IN takes only strings; join comparisons of numbers with OR")
 		}
-		entries = append(entries, p.stringLiteral())
+		start, end := p.token.start+len("'"), p.token.end-len("'")
+		entries.add(p.stringLiteral(), start, end)
 	}
 	if !p.accept(")") {
 		p.expected("a comma or )")
 	}
 	result := p.build(in, int(left.start), left)
-	result.list = newList(entries, p.dialect)
+	entries.finish(p.dialect)
+	p.take(entries.memory())
+	p.slots += entries.slots
+	result.list = entries
 	return result
 }
 
 func (p *parser) matching(left *node, compiled *pattern) *node {
 	result := p.build(like, int(left.start), p.require(left, stringType, ""))
 	result.pattern = compiled
+	p.take(patternBytes)
 	return result
+}
+
+func (p *parser) literalSegment() segment {
+	literal := segment(p.stringLiteral())
+	p.take(cap(literal) * characterBytes)
+	return literal
+}
+
+func (p *parser) containsPattern() *pattern {
+	part, _ := newSearch(segment(p.stringLiteral())) // only a _ can exceed the limit
+	p.take(part.memory())
+	return &pattern{middle: []search{part}}
 }
 
 func (p *parser) likePattern() *pattern {
@@ -161,7 +200,7 @@ func (p *parser) likePattern() *pattern {
 		}
 		escape, _ = utf8.DecodeRuneInString(p.stringLiteral())
 	}
-	compiled, ok := compilePattern(text, escape)
+	compiled, ok := compilePattern(text, escape, p.take)
 	if !ok {
 		p.fail(start, fmt.Sprintf("expected at most %d characters in a part of the pattern that is between two %% and has _ inside", MaxWildcardSpan), "")
 	}
@@ -225,6 +264,7 @@ func (p *parser) primary() *node {
 		p.advance()
 		if p.names[first.text] == nil {
 			p.names[first.text] = NewName(first.text)
+			p.take(nameBytes)
 		}
 		result := p.build(identifier, first.start)
 		result.name = p.names[first.text]
@@ -284,6 +324,7 @@ func (p *parser) nested(inside func() *node) *node {
 
 // build makes a node that ends with the last token read.
 func (p *parser) build(kind operator, start int, operands ...*node) *node {
+	p.take(nodeBytes)
 	return &node{operator: kind, operands: operands, start: int32(start), end: int32(p.previousEnd)}
 }
 

@@ -9,14 +9,12 @@ import (
 // tagProperty is the application property that holds a message's tag.
 const tagProperty = "TAGS"
 
-// compileTags turns a tag list into TAGS IN (...). The stored text has the tags sorted,
-// so that two consumers who list the same tags have the same filter.
-func compileTags(prefix, body string) (*Filter, *Error) {
+// sortTags checks a tag list and sorts it, so that two consumers who list the same tags have the same filter.
+func sortTags(body string) (string, *Error) {
 	if body == "*" {
-		root := &node{operator: literal, value: Boolean(true), end: 1}
-		return &Filter{root: root, dialect: dialectTag, text: prefix + body, source: "*"}, nil
+		return body, nil
 	}
-	var tags []string
+	tags := make([]string, 0, strings.Count(body, "||")+1)
 	offset := 0
 	for piece := range strings.SplitSeq(body, "||") {
 		tag := strings.TrimSpace(piece)
@@ -25,24 +23,40 @@ func compileTags(prefix, body string) (*Filter, *Error) {
 		switch {
 		case tag == "":
 		case tag == "*":
-			return nil, &Error{offset: start, Problem: "expected a tag, found *", Hint: "* stands alone, and selects every message"}
+			return "", &Error{offset: start, Problem: "expected a tag, found *", Hint: "* stands alone, and selects every message"}
 		case tag[0] == '|' || tag[len(tag)-1] == '|':
-			return nil, &Error{offset: start, Problem: "expected a tag, found " + excerpt(tag), Hint: "put exactly two bars between tags"}
+			return "", &Error{offset: start, Problem: "expected a tag, found " + excerpt(tag), Hint: "put exactly two bars between tags"}
 		default:
-			tags = append(tags, strings.Clone(tag))
+			tags = append(tags, tag)
 		}
 	}
 	if len(tags) == 0 {
-		return nil, &Error{Problem: "expected a tag or *, found ||"}
+		return "", &Error{Problem: "expected a tag or *, found ||"}
 	}
 	slices.Sort(tags)
-	tags = slices.Compact(tags)
-	source := strings.Join(tags, "||")
-	root := &node{
+	return strings.Join(slices.Compact(tags), "||"), nil
+}
+
+// parseTags turns a sorted tag list into TAGS IN (...).
+func (f *Filter) parseTags(memory *allowance) {
+	if f.source == "*" {
+		f.root = &node{operator: literal, value: Boolean(true), end: 1}
+		memory.take(nodeBytes)
+		return
+	}
+	tags := &list{source: f.source}
+	start := 0
+	for tag := range strings.SplitSeq(f.source, "||") {
+		tags.add(tag, start, start+len(tag))
+		start += len(tag) + len("||")
+	}
+	tags.finish(dialectTag)
+	f.root = &node{
 		operator: in,
 		operands: []*node{{operator: identifier, name: NewName(tagProperty)}},
-		list:     newList(tags, dialectTag),
-		end:      int32(len(source)),
+		list:     tags,
+		end:      int32(len(f.source)),
 	}
-	return &Filter{root: root, dialect: dialectTag, text: prefix + source, source: source}, nil
+	f.slots, f.names = tags.slots, 1
+	memory.take(2*nodeBytes + nameBytes + tags.memory())
 }

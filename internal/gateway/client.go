@@ -35,6 +35,7 @@ type Client struct {
 	life     life
 	commands commands
 	links    links
+	compiler compiler
 	reader   reader
 	intake   intake
 	outbox   outbox
@@ -54,6 +55,7 @@ func newClient(g *Gateway, peer Peer, carrier Carrier) *Client {
 	c.intake.client = c
 	c.intake.finishing = make(chan struct{}, maxFinishing)
 	c.outbox.client = c
+	c.compiler = compiler{memory: g.options.Core.Memory(), account: c.account, all: &g.compiling}
 	return c
 }
 

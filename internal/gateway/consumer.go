@@ -23,7 +23,6 @@ type Consumer struct {
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool
 	automatic      bool
-	filterMemory   int // counted in the client's
 	// forwards is set for a lane's consumer, with how much of which message the peer has. Only the writer
 	// uses resume.
 	forwards bool
@@ -134,8 +133,6 @@ func (k *Consumer) Reached() { k.client.commands.tell(core.Reached{ID: k.id, Num
 // also deletes a durable subscription, which can be refused.
 func (k *Consumer) Close(unsubscribe bool, then func(refusal *broker.Error)) {
 	c := k.client
-	c.links.filterMemory -= k.filterMemory
-	k.filterMemory = 0
 	k.stopped = true
 	c.reader.wakesWriter = true
 	c.outbox.acknowledgeWriting(k)

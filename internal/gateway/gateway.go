@@ -53,6 +53,8 @@ type Gateway struct {
 	seats    atomic.Int64
 	lastID   atomic.Uint64
 	partials partials
+	// compiling is the memory of the selectors that are on their way to the core.
+	compiling atomic.Int64
 }
 
 // New returns a gateway with no client.

@@ -9,8 +9,6 @@ const HandshakeTimeout = 10 * time.Second
 const (
 	minTickInterval = 10 * time.Millisecond
 
-	// maxFilterMemory bounds the compiled filters of a client's consumers.
-	maxFilterMemory = 256 << 20
 	maxTransactions = 8192 // a JMS session has two while it commits
 
 	// MaxUnanswered bounds a producer's unanswered sends. The front end keeps its peer to it.

@@ -11,7 +11,6 @@ type links struct {
 	transactions map[core.ID]*Transaction
 	// openTransactions counts those that have not been asked to end.
 	openTransactions int
-	filterMemory     int
 }
 
 func newLinks() links {

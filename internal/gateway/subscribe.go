@@ -56,7 +56,7 @@ type Opened struct {
 // OpenConsumer adds a consumer, unless its selector is refused. opened is called once what it made is
 // stored, and before any delivery. The consumer must be closed even if that brings a refusal.
 func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened func(Opened)) (*Consumer, *broker.Error) {
-	selector, refusal := c.compile(&options)
+	selector, charged, refusal := c.compiler.compile(options.Selector, c.dialectOf(&options))
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -66,8 +66,6 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	k := c.addConsumer(receiver)
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
-	k.filterMemory = selector.Memory()
-	c.links.filterMemory += k.filterMemory
 	if options.Content {
 		k.form = contentForm
 	}
@@ -76,10 +74,12 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
 		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
 	}
+	presettled := request.Presettled
 	c.commands.ask(request, func(answer *core.Answer) {
+		c.compiler.release(charged)
 		k.opened = true
 		k.browses = answer.Browses
-		k.final = request.Presettled || answer.Browses
+		k.final = presettled || answer.Browses
 		opened(Opened{Refusal: answer.Err, Temporary: answer.Name, Subscribes: answer.Subscribes, Resumed: answer.Subscription})
 	})
 	return k, nil
@@ -96,20 +96,13 @@ func (k *Consumer) sourceOf(view *message.View) broker.Address {
 	return k.source
 }
 
-// compile reads a selector in the dialect of its destination's policy. A long one takes time, so the core does not.
-func (c *Client) compile(options *ConsumerOptions) (*filter.Filter, *broker.Error) {
+// dialectOf returns the dialect of a consumer's selector, which is that of its destination's policy.
+func (c *Client) dialectOf(options *ConsumerOptions) string {
 	dialect := c.options.Core.DialectOf(options.Address)
 	if options.NumericStrings {
-		dialect = filter.WithNumericStrings(dialect)
+		return filter.WithNumericStrings(dialect)
 	}
-	selector, err := filter.Compile(options.Selector, dialect)
-	if err != nil {
-		return nil, broker.Refuse(broker.Invalid, "%v", err)
-	}
-	if c.links.filterMemory+selector.Memory() > maxFilterMemory {
-		return nil, broker.Refuse(broker.LimitExceeded, "the connection's filters would take more than %d MiB of memory", maxFilterMemory>>20)
-	}
-	return selector, nil
+	return dialect
 }
 
 // Unsubscribe deletes a durable subscription that has no consumer, and calls then once that is stored.

@@ -156,6 +156,7 @@ func (c *Client) Finish() (cause error) {
 	c.workers.Wait()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	c.compiler.close()
 	if c.life.cause != nil {
 		return c.life.cause
 	}

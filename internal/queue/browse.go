@@ -51,6 +51,9 @@ func (q *Queue) browse(browser *Consumer, now int64) (more bool) {
 			}
 		}
 	}
+	if browser.hasRoom() && browser.view.isPaused() {
+		q.renewView(browser)
+	}
 	return false
 }
 

@@ -106,6 +106,7 @@ type Consumer struct {
 func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 	q.attached++
 	consumer := &Consumer{ConsumerOptions: options, queue: q, serial: q.attached, view: q.viewFor(options.Selector)}
+	consumer.Selector = consumer.view.selector // so that equal ones are kept once
 	if options.Browse {
 		consumer.cursors = new([priorityCount]uint64)
 		q.browsers = append(q.browsers, consumer)
@@ -209,6 +210,7 @@ func (q *Queue) relist(consumer *Consumer) {
 	case able && !consumer.listed:
 		consumer.view.enlist(consumer)
 		q.wakeView(consumer.view)
+		q.schedule(consumer.view)
 		q.wakeConsumer(consumer)
 	case !able && consumer.listed:
 		consumer.view.delist(consumer)

@@ -43,6 +43,8 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 		q.reofferPinned()
 	}
 	q.nextPhase(limit)
+	more = q.maintainViews() || more
+	q.nextPhase(limit)
 	undelivered := q.deliver(now)
 	q.nextPhase(limit)
 	more = q.serveBrowsers(now) || more || q.repin
@@ -86,6 +88,7 @@ func (q *Queue) gatherRound() bool {
 			q.round = append(q.round, each.front)
 		}
 	}
+	clear(q.awakeViews[len(views):])
 	q.awakeViews = views
 	consumers := q.awakeConsumers[:0]
 	for _, each := range q.awakeConsumers {
@@ -123,7 +126,10 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 		return
 	}
 	priority, position := consumer.offers.first()
-	sharedPriority, sharedPosition := consumer.view.ready.first()
+	sharedPriority, sharedPosition, known := q.firstReady(consumer.view)
+	if !known {
+		return
+	}
 	shared := sharedPriority > priority || (sharedPriority == priority && sharedPosition < position)
 	if shared {
 		if consumer.view.front != consumer {
@@ -232,7 +238,7 @@ func (q *Queue) finishDrains() (more bool) {
 		switch {
 		case !consumer.grant.Drain:
 			consumer.draining = false
-		case wantsMore && (q.Filling || consumer.cost >= consumer.grant.Window || q.seenBy(consumer.view) < consumer.drainTo):
+		case wantsMore && (q.Filling || consumer.cost >= consumer.grant.Window || q.isCatchingUp(consumer)):
 			waiting = append(waiting, consumer)
 		case !q.mayWork():
 			waiting, more = append(waiting, consumer), true

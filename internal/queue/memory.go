@@ -5,7 +5,6 @@ const (
 	// readyBytes is charged in every state, so that a message which returns takes no more.
 	readyBytes = 4
 	rareBytes  = 64 // with a consumer that it is barred from
-	matchBytes = 16
 )
 
 // BindingMemory returns the part of Memory that groups with exact owners take.
@@ -16,7 +15,7 @@ func (q *Queue) Memory() int64 {
 	messages := q.entries.Memory() + int64(q.entries.Len())*readyBytes + q.details.Memory() + q.rares*rareBytes + q.past.memory() + q.remarkBytes
 	sets := q.delays.memory() + q.expiries.memory() + q.finals.Memory() + q.barred.Memory() + q.pinned.Memory()
 	groups := q.lineBytes + int64(len(q.buckets)*bucketBytes+q.bucketOwners*bucketOwnerBytes)
-	return messages + sets + groups + int64(q.matches.Len())*matchBytes
+	return messages + sets + groups
 }
 
 // Spare returns about the bytes that the queue keeps from messages that have gone, to save allocating them again.

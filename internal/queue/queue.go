@@ -101,24 +101,7 @@ type Queue struct {
 	returnedTo uint64
 
 	everything view
-	selectors  map[string]*view
-	index      filter.Index[*view]
-	indexed    []*view
-	lagging    []*view
-	unused     []*view
-	matches    ordered.Table[*match]
-	// The indexed views have seen every message up to evaluated.
-	evaluated   uint64
-	scanning    bool
-	scannedTail bool
-	// scansResumeAt is 0 unless scans are postponed.
-	scansResumeAt int64
-	// While a lagging view takes its last slice the index stands still, or
-	// steady arrivals would keep the view behind it for ever.
-	closingIn  bool
-	visitMatch func(*view, filter.Result)
-	visiting   uint64
-	failures   uint64
+	selection
 
 	consumers []*Consumer // in order of arrival, browsers aside
 	browsers  []*Consumer
@@ -158,9 +141,7 @@ type Queue struct {
 
 // New returns an empty queue.
 func New(host Host, rules policy.Policy) *Queue {
-	q := &Queue{host: host, policy: rules}
-	q.visitMatch = func(selector *view, result filter.Result) { q.noteResult(selector, q.visiting, result) }
-	return q
+	return &Queue{host: host, policy: rules}
 }
 
 // Add appends a message, whose position is above all earlier ones. source is
@@ -199,8 +180,7 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 		q.addPast(message)
 	}
 	if q.evaluated == position && len(q.indexed) > 0 {
-		q.visiting = position
-		q.host.Spend(q.index.Match(source, q.visitMatch))
+		q.evaluateArrival(position, source)
 	}
 	if added.state() == blocked {
 		q.consider(position)
@@ -224,12 +204,10 @@ func (q *Queue) Remove(position uint64) bool {
 	if q.finals.Len() > 0 {
 		q.finals.Delete(position)
 	}
-	if q.matches.Len() > 0 {
-		q.matches.Delete(position)
-	}
 	if q.past != nil {
 		q.forgetPast(position, removed)
 	}
+	q.forgetMessage(position)
 	if !removed.has(flagDetailed) {
 		return true
 	}

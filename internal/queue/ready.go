@@ -32,6 +32,13 @@ func (r *readySet) remove(priority uint8, position uint64) {
 	}
 }
 
+func (r *readySet) has(priority uint8, position uint64) (found bool) {
+	if level := r.levels[priority]; level != nil {
+		_, found = level.Get(position)
+	}
+	return found
+}
+
 // first returns priority -1 when the set is empty.
 func (r *readySet) first() (priority int, position uint64) {
 	if priority = bits.Len16(r.occupied) - 1; priority >= 0 {
@@ -68,14 +75,7 @@ func (q *Queue) consider(position uint64) {
 		q.pinned.Put(position, struct{}{})
 	}
 	if only == nil {
-		q.everything.ready.add(each.priority(), position)
-		q.wakeView(&q.everything)
-		for link := q.matchesOf(position); link != nil; link = link.next {
-			if !link.view.dropped {
-				link.view.ready.add(each.priority(), position)
-				q.wakeView(link.view)
-			}
-		}
+		q.offerToAll(each.priority(), position)
 		return
 	}
 	q.details.Ref(position).offeredTo = only
@@ -106,10 +106,7 @@ func (q *Queue) unlist(position uint64, each entry, extra detail) {
 		q.details.Ref(position).offeredTo = nil
 		return
 	}
-	q.everything.ready.remove(each.priority(), position)
-	for link := q.matchesOf(position); link != nil; link = link.next {
-		link.view.ready.remove(each.priority(), position)
-	}
+	q.withdrawFromAll(each.priority(), position)
 }
 
 // reoffer parks ready messages afresh, after a change in who may take them.

@@ -6,10 +6,14 @@ import (
 	"github.com/towline-mq/towline/internal/filter"
 )
 
-// A Scan holds at most this many messages, and about this many evaluations.
 const (
-	scanMessages    = 2048
-	scanEvaluations = 1 << 16
+	// A Scan holds at most so many messages and lagging views, and ends after about so many units of work.
+	scanMessages       = 2048
+	scarceScanMessages = 4 * pageSlots
+	scanViews          = 256
+	scanWork           = 1 << 17
+	// arrivalWork is the most that Add spends on selectors. It leaves a dearer message to a Scan.
+	arrivalWork = 2048
 )
 
 // Scan is one slice of selectors' pass over messages that they have not seen.
@@ -18,11 +22,16 @@ const (
 type Scan struct {
 	Messages []Scanned
 
-	views     []*view
-	selectors []*filter.Filter
-	to        uint64
-	tail      bool
-	results   []scanResult
+	members []scanMember
+	to      uint64
+	// tail says that the members are the indexed views.
+	tail bool
+
+	// next is the index of the message after the last that was evaluated.
+	next int
+	// results is in the order of the blocks, which are runs of pageSlots messages.
+	results []scanResult
+	work    int
 }
 
 // Scanned is a message that a Scan needs.
@@ -31,23 +40,59 @@ type Scanned struct {
 	Origin   *Origin
 }
 
-type scanResult struct {
-	view     *view
-	position uint64
-	result   filter.Result
+// scanMember is a view as it was when the Scan began.
+type scanMember struct {
+	view           *view
+	seen, setbacks uint64
+	// result is one more than the index of its latest result, or 0.
+	result int
 }
 
-// Evaluate runs the scan's selectors on one of its messages. It touches
-// nothing of the queue, so any goroutine may call it.
+func (m *scanMember) isCurrent() bool { return m.setbacks == m.view.setbacks }
+
+// scanResult has a bit for each message of a block.
+type scanResult struct {
+	block, member    int32
+	selected, failed uint64
+}
+
+// Evaluate runs the scan's selectors on one of its messages, which must come in order.
+// It touches nothing of the queue, so any goroutine may call it.
 func (s *Scan) Evaluate(position uint64, source filter.Source) {
-	for index, selector := range s.selectors {
-		if result := selector.Evaluate(source); result != filter.NoMatch {
-			s.results = append(s.results, scanResult{s.views[index], position, result})
+	for s.Messages[s.next].Position != position {
+		s.next++
+	}
+	block, bit := int32(s.next/pageSlots), uint64(1)<<(s.next%pageSlots)
+	s.next++
+	for index := range s.members {
+		member := &s.members[index]
+		if position <= member.seen {
+			continue
+		}
+		result, units := member.view.selector.Weigh(source, filter.Unlimited)
+		s.work += units
+		if result == filter.NoMatch {
+			continue
+		}
+		if member.result == 0 || s.results[member.result-1].block != block {
+			s.results = append(s.results, scanResult{block: block, member: int32(index)})
+			member.result = len(s.results)
+		}
+		if result == filter.Match {
+			s.results[member.result-1].selected |= bit
+		} else {
+			s.results[member.result-1].failed |= bit
 		}
 	}
 }
 
-// StopBefore ends the scan at a message that cannot be read for now. A later one starts with it.
+// Work returns the units that Evaluate has taken.
+func (s *Scan) Work() int { return s.work }
+
+// IsSpent reports whether the scan should stop, so that other queues' scans get their turns.
+func (s *Scan) IsSpent() bool { return s.work >= scanWork }
+
+// StopBefore ends the scan at one of its messages. A later one starts with it.
 func (s *Scan) StopBefore(position uint64) { s.to = position - 1 }
 
 // PostponeScans has NeedsScan report no work until a time.
@@ -61,32 +106,103 @@ func (q *Queue) NeedsScan() bool {
 	return !q.scanning && q.scansResumeAt == 0 && (len(q.lagging) > 0 || q.evaluated < q.last)
 }
 
+// evaluateArrival shows the newest message to the indexed views.
+func (q *Queue) evaluateArrival(position uint64, source filter.Source) {
+	var failures uint64
+	units := q.index.Match(source, arrivalWork, func(each *view, result filter.Result) {
+		if result == filter.Match {
+			q.matched = append(q.matched, each)
+		} else {
+			failures++
+		}
+	})
+	q.spend(min(units, arrivalWork))
+	if units > arrivalWork {
+		q.evaluated = position - 1
+	} else {
+		q.failures += failures
+		q.noteArrival(position)
+	}
+	clear(q.matched)
+	q.matched = q.matched[:0]
+}
+
+func (q *Queue) noteArrival(position uint64) {
+	if len(q.matched) == 0 {
+		return
+	}
+	holder, slot := q.slotFor(position)
+	for _, each := range q.matched {
+		q.noteSelected(each, holder, 1<<slot)
+	}
+}
+
 // NextScan returns the next slice of work, which must be given to FinishScan
 // before there is another. The indexed views and the lagging ones take turns.
 func (q *Queue) NextScan() *Scan {
 	scan := &Scan{tail: q.evaluated < q.last && (len(q.lagging) == 0 || !q.scannedTail)}
 	q.scanning, q.scannedTail = true, scan.tail
-	from := q.evaluated
 	if scan.tail {
-		scan.views, scan.to = slices.Clone(q.indexed), q.last
-	} else {
-		from, scan.to = q.lagging[0].cursor, q.evaluated
-		for _, each := range q.lagging {
-			if each.cursor == from {
-				scan.views = append(scan.views, each)
-			}
+		scan.to = q.last
+		q.glance(len(q.indexed))
+		scan.members = make([]scanMember, len(q.indexed))
+		for index, each := range q.indexed {
+			scan.members[index] = scanMember{view: each, seen: q.evaluated, setbacks: each.setbacks}
 		}
-	}
-	if len(scan.views) == 0 {
+		q.listMessages(scan, q.evaluated)
 		return scan
 	}
-	defer func() { q.closingIn = !scan.tail && scan.to == q.evaluated }()
-	for _, each := range scan.views {
-		scan.selectors = append(scan.selectors, each.selector)
+	scan.to = q.evaluated
+	from := q.lagging[0].cursor
+	q.enrol(scan, from, from)
+	q.listMessages(scan, from)
+	if len(scan.Messages) > 0 && q.pressure < Scarce {
+		// Views that are a little ahead come along, and from then on share each read.
+		q.enrol(scan, from, scan.to)
 	}
-	limit := min(max(scanEvaluations/len(scan.views), 16), scanMessages)
+	q.closingIn = len(scan.members) > 0 && scan.to == q.evaluated
+	return scan
+}
+
+// enrol moves into a scan those of the first lagging views whose cursors are in a range.
+func (q *Queue) enrol(scan *Scan, from, to uint64) {
+	count := min(len(q.lagging), scanViews-len(scan.members))
+	q.glance(count)
+	start := len(scan.members)
+	// Those that stay move up to the rest of the list.
+	gap := count
+	for index := count - 1; index >= 0; index-- {
+		each := q.lagging[index]
+		switch {
+		case each.dropped || !q.mayScan(each):
+			each.scheduled = false
+			q.somePaused = q.somePaused || !each.dropped
+		case from <= each.cursor && each.cursor <= to:
+			scan.members = append(scan.members, scanMember{view: each, seen: each.cursor, setbacks: each.setbacks})
+		default:
+			gap--
+			q.lagging[gap] = each
+		}
+	}
+	slices.Reverse(scan.members[start:])
+	clear(q.lagging[:gap])
+	q.lagging = q.lagging[gap:]
+	if len(q.lagging) == 0 {
+		q.lagging = nil
+	}
+}
+
+// listMessages gives a scan the messages after a position, and ends it early if they are too many.
+func (q *Queue) listMessages(scan *Scan, after uint64) {
+	if len(scan.members) == 0 {
+		return
+	}
+	limit := min(max(scanWork/len(scan.members), 16), scanMessages)
+	if q.pressure == Scarce {
+		limit = min(limit, scarceScanMessages)
+	}
 	scan.Messages = make([]Scanned, 0, min(limit, q.entries.Len()))
-	for position, each := range q.entries.From(from + 1) {
+	for position, each := range q.entries.From(after + 1) {
 		if position > scan.to {
 			break
 		}
@@ -96,42 +212,5 @@ func (q *Queue) NextScan() *Scan {
 		}
 		scan.Messages = append(scan.Messages, Scanned{position, q.deliveryOf(position, each, q.detailOf(position, each)).Origin})
 	}
-	return scan
-}
-
-// FinishScan takes in an evaluated Scan.
-func (q *Queue) FinishScan(scan *Scan) {
-	q.scanning, q.closingIn = false, false
-	for _, each := range scan.results {
-		q.noteResult(each.view, each.position, each.result)
-	}
-	if scan.tail {
-		q.evaluated = scan.to
-	} else {
-		for _, each := range scan.views {
-			each.cursor = scan.to
-		}
-		if len(q.lagging) > 1 {
-			q.lagging = append(q.lagging[1:], q.lagging[0])
-		}
-	}
-	q.promote()
-	q.wakeBrowsers()
-	q.reofferScanned(scan.Messages)
-}
-
-// promote moves into the index the lagging views that have seen all that it has.
-func (q *Queue) promote() {
-	if q.scanning {
-		return
-	}
-	q.lagging = slices.DeleteFunc(q.lagging, func(each *view) bool {
-		if next, _, found := q.entries.Seek(each.cursor + 1); found && next <= q.evaluated {
-			return false
-		}
-		each.indexed = true
-		q.index.Add(each, each.selector)
-		q.indexed = append(q.indexed, each)
-		return true
-	})
+	q.spend(len(scan.Messages))
 }

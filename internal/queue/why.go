@@ -26,6 +26,7 @@ const (
 	Paused              Cause = "paused"
 	Isolated            Cause = "isolating-suspects"
 	Evaluating          Cause = "selector-evaluating"
+	SelectorPaused      Cause = "selector-short-of-memory"
 	Dispatching         Cause = "dispatching"
 	NoHost              Cause = "no-host-known"
 	RouteDown           Cause = "route-down"
@@ -176,6 +177,10 @@ func (q *Queue) explainReady(wait *Wait, extra detail) {
 	}
 	for _, consumer := range candidates {
 		switch {
+		case q.seenBy(consumer.view) < wait.Position && consumer.view.isPaused() && consumer.listed:
+			wait.Cause = SelectorPaused
+		case q.seenBy(consumer.view) < wait.Position && consumer.view.isPaused():
+			wait.Cause = q.causeOfNoRoom(consumer)
 		case q.seenBy(consumer.view) < wait.Position:
 			wait.Cause = Evaluating
 		case !q.accepts(consumer, wait.Position, extra):

@@ -168,14 +168,26 @@ func TestLongestSelectorWorksAndALongerOneFailsOnlyTheAttach(t *testing.T) {
 	Equal(t, "what the Go client selected", delivery.Subject, "listed")
 }
 
-func TestFiltersOfAConnectionHaveBoundedMemory(t *testing.T) {
-	s := start(t, "")
-	peer, costly := s.Connect(), Selector(strings.Repeat("n+", longestFilter/2-10)+"n = 0")
-	first := peer.Receiver("work", costly)
-	_, err := peer.TryReceiver("work", costly)
-	Refused(t, err, amqp.ErrCondResourceLimitExceeded, "filters", "256 MiB")
+func TestFiltersHaveBoundedMemory(t *testing.T) {
+	s := start(t, limits("memory = '16MiB'"))
+	sum := func(terms, result int) string { return strings.Repeat("n+", terms) + fmt.Sprint("n = ", result) }
+	peer := s.Connect()
+	_, err := peer.TryReceiver("work", Selector(sum(longestFilter/2-10, 0)))
+	Refused(t, err, amqp.ErrCondResourceLimitExceeded, "filter", "limits.memory")
+
+	first := peer.Receiver("topic://work", Selector(sum(10_000, 0)))
+	accepted := 1
+	for err = nil; err == nil; accepted++ {
+		if accepted > 8 {
+			t.Fatal("filters of a megabyte each have filled the memory")
+		}
+		_, err = s.Connect().TryReceiver("topic://work", Selector(sum(10_000, accepted)))
+	}
+	Refused(t, err, amqp.ErrCondResourceLimitExceeded, "filter", "limits.memory")
+	peer.Sender("other").Send(s.Message("sent", Property("n", 1)))
+	peer.Receiver("other", Selector("n = 1")).Consume("sent")
 	first.Close()
-	peer.Receiver("work", costly)
+	peer.Receiver("topic://work", Selector(sum(10_000, 0)))
 }
 
 func TestConsumerGroupKeepsItsBacklogWhenAPolicyLetsAConsumerReplaceItsFilter(t *testing.T) {

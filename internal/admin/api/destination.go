@@ -141,7 +141,8 @@ type Explanation struct {
 	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, no-matching-selector,
 	// group-owner-busy, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
-	// isolating-suspects, selector-evaluating, dispatching, no-host-known, route-down, remote-queue-full and forwarding.
+	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
+	// route-down, remote-queue-full and forwarding.
 	Cause   string `json:"cause"`
 	Summary string `json:"summary"`
 	Remedy  string `json:"remedy"`
