@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // Control frames are encoded when they are called for, and wait in one buffer. Flows and transfers are
@@ -11,22 +13,24 @@ import (
 
 type buffer struct{ b []byte }
 
-const maxPooledOutput = 1 << 20
-
 // outputPool lets a connection with nothing to say hold no buffer.
-var outputPool = sync.Pool{New: func() any { return &buffer{b: make([]byte, 0, 1024)} }}
+var outputPool = sync.Pool{New: func() any { return new(buffer) }}
 
 func putOutputBuffer(spare *buffer) {
-	if spare != nil && cap(spare.b) <= maxPooledOutput {
-		spare.b = spare.b[:0]
+	if spare != nil {
+		pool.Bytes.Put(spare.b)
+		spare.b = nil
 		outputPool.Put(spare)
 	}
 }
 
+// controlBuffer has room for a usual frame.
 func (c *Conn) controlBuffer() *buffer {
+	const usualFrameSize = 512
 	if c.control == nil {
 		c.control, _ = outputPool.Get().(*buffer)
 	}
+	c.control.b = pool.Bytes.Grow(c.control.b, usualFrameSize)
 	return c.control
 }
 

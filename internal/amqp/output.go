@@ -3,6 +3,8 @@ package amqp
 import (
 	"io"
 	"net"
+
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // copyLimit is the largest part of a payload that is copied. Above it, a vector of its own is cheaper.
@@ -20,27 +22,36 @@ type release struct {
 // Output is one round of bytes for the peer. It belongs to the writer, which needs no mutex for its
 // methods, and reuses it. The zero value is ready to use.
 type Output struct {
-	vectors  [][]byte
-	size     int     // of the vectors
-	buffer   *buffer // frames and copied payloads
-	sealed   int     // how much of the buffer is in vectors
+	bytes    pool.Gather // frames and copied payloads, and between them the payloads that are referenced
+	control  *buffer     // which bytes refers to, or nil
 	releases []release
 	writing  net.Buffers
 }
 
+var releasePool pool.Slices[release]
+
 // Vectors returns the bytes to write, in order. A protocol header is always a vector of its own.
-func (o *Output) Vectors() [][]byte { return o.vectors }
+func (o *Output) Vectors() [][]byte { return o.bytes.Vectors() }
 
 // Size returns how many bytes there are to write.
-func (o *Output) Size() int { return o.size }
+func (o *Output) Size() int { return o.bytes.Size() }
+
+// Memory returns what o holds until Release, without the payloads that it refers to.
+func (o *Output) Memory() int {
+	memory := o.bytes.Memory() + pool.Memory(o.releases)
+	if o.control != nil {
+		memory += cap(o.control.b)
+	}
+	return memory
+}
 
 // WriteTo writes the vectors, in one system call if w is a socket, and uses them up.
 func (o *Output) WriteTo(w io.Writer) (int64, error) {
-	if len(o.vectors) == 1 {
-		n, err := w.Write(o.vectors[0])
+	o.writing = o.Vectors()
+	if len(o.writing) == 1 {
+		n, err := w.Write(o.writing[0])
 		return int64(n), err
 	}
-	o.writing = o.vectors
 	return o.writing.WriteTo(w)
 }
 
@@ -49,25 +60,29 @@ func (o *Output) Release() {
 	for _, r := range o.releases {
 		r.releaser.Release(r.token)
 	}
-	clear(o.releases)
-	clear(o.vectors)
-	putOutputBuffer(o.buffer)
-	*o = Output{vectors: o.vectors[:0], releases: o.releases[:0]}
+	o.releases = releasePool.Recycle(o.releases)
+	o.bytes.Release()
+	putOutputBuffer(o.control)
+	o.control, o.writing = nil, nil
 }
 
-func (o *Output) filled() int { return o.size + len(o.buffer.b) - o.sealed }
-
-func (o *Output) addVector(b []byte) {
-	o.vectors = append(o.vectors, b)
-	o.size += len(b)
+// beginFrame returns the buffer with the start of a frame. The caller puts it back in bytes.Tail.
+func (o *Output) beginFrame(channel uint16) (b []byte, start int) {
+	const longestFlowOrTransfer = 128
+	o.bytes.Reserve(longestFlowOrTransfer)
+	return beginFrame(o.bytes.Tail, channel), len(o.bytes.Tail)
 }
 
-// seal makes a vector of what was appended since the last one. If the buffer moves later, the vector
-// keeps the old array, whose bytes are still right.
-func (o *Output) seal() {
-	if b := o.buffer.b; len(b) > o.sealed {
-		o.addVector(b[o.sealed:len(b):len(b)])
-		o.sealed = len(b)
+// takeControl adds the frames that wait in a control buffer, which may be nil.
+func (o *Output) takeControl(control *buffer) {
+	switch {
+	case control == nil:
+	case len(control.b) > copyLimit:
+		o.control = control
+		o.bytes.Refer(control.b)
+	default:
+		o.bytes.Copy(control.b)
+		putOutputBuffer(control)
 	}
 }
 
@@ -88,24 +103,27 @@ func (c *Conn) speaking() bool { return c.openSent && (c.openReceived || c.close
 func (c *Conn) Output(out *Output) {
 	c.checkOverflow()
 	for _, b := range c.handshake {
-		out.addVector(b)
+		out.bytes.Refer(b)
 	}
 	c.handshake = nil
 	if c.speaking() && c.Pending() {
 		c.flushDisposition()
 		c.checkOverflow()
-		out.buffer, c.control = c.controlBuffer(), nil
+		out.takeControl(c.control)
+		c.control = nil
 		c.writeFlows(out)
 		c.writeTransfers(out)
-		if c.heartbeatDue && out.filled() == 0 {
-			out.buffer.b = beginFrame(out.buffer.b, 0)
-			endFrame(out.buffer.b, 0, 0)
+		if c.heartbeatDue && out.Size() == 0 {
+			b, start := out.beginFrame(0)
+			endFrame(b, start, 0)
+			out.bytes.Tail = b
 		}
 		c.heartbeatDue = false
-		out.seal()
 	}
-	out.releases, c.releases = append(out.releases, c.releases...), nil
-	if out.size > 0 {
+	out.releases = append(releasePool.Grow(out.releases, len(c.releases)), c.releases...)
+	c.releases = releasePool.Recycle(c.releases)
+	c.spares.giveUp()
+	if out.Size() > 0 {
 		c.timers.gaveOutput = true
 	}
 }
@@ -115,7 +133,7 @@ func (c *Conn) Output(out *Output) {
 func (c *Conn) writeLateControl(out *Output) bool {
 	if c.control != nil || c.disposition.session != nil {
 		c.flushDisposition()
-		out.buffer.b = append(out.buffer.b, c.control.b...)
+		out.bytes.Copy(c.control.b)
 		c.discardControl()
 	}
 	return !c.overflowed
@@ -143,10 +161,10 @@ func (c *Conn) writeFlows(out *Output) {
 // ones as make turnSize, so no link waits for more than that of each other one.
 func (c *Conn) writeTransfers(out *Output) {
 	const turnSize = 16 << 10
-	limit := out.filled() + c.config.RoundSize
-	for c.ready.first != nil && out.filled() < limit {
+	limit := out.Size() + c.config.RoundSize
+	for c.ready.first != nil && out.Size() < limit {
 		l := c.ready.first
 		l.unschedule()
-		l.takeTurn(out, min(limit, out.filled()+turnSize))
+		l.takeTurn(out, min(limit, out.Size()+turnSize))
 	}
 }

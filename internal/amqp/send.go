@@ -40,6 +40,10 @@ type outgoing struct {
 	inTxn   bool
 	txnSize uint8
 	txnID   [MaxTxnIDSize]byte
+	// headRoom is where head starts out, and holds a usual header.
+	headRoom [32]byte
+	// chainSize is roughly the bytes of it and those behind it, while it is a spare.
+	chainSize int
 }
 
 func (d *outgoing) started() bool { return d.id != 0 }
@@ -162,7 +166,7 @@ func (l *Link) dropPayload(d *outgoing) {
 
 func (d *outgoing) takeRelease(releases []release) []release {
 	if d.release != nil {
-		releases, d.release = append(releases, release{d.release, d.token}), nil
+		releases, d.release = releasePool.Append(releases, release{d.release, d.token}), nil
 	}
 	return releases
 }

@@ -212,9 +212,9 @@ func (s *Session) writeFlow(out *Output, flow *Flow) {
 	s.flowDue = false
 	flow.NextIncomingID, flow.HasNextIncomingID, flow.IncomingWindow = s.nextIncomingID, true, s.incomingWindow
 	flow.NextOutgoingID, flow.OutgoingWindow = s.nextOutgoingID, outgoingWindow
-	start := len(out.buffer.b)
-	out.buffer.b = flow.encode(beginFrame(out.buffer.b, s.channel))
-	endFrame(out.buffer.b, start, 0)
+	b, start := out.beginFrame(s.channel)
+	out.bytes.Tail = flow.encode(b)
+	endFrame(out.bytes.Tail, start, 0)
 }
 
 func (s *Session) onFlow(flow *Flow) {

@@ -2,29 +2,28 @@ package amqp
 
 import "sync"
 
-// spares keeps a connection's used outgoings at hand, which is several times cheaper than the shared pool
-// behind it. Tick empties it.
-type spares struct {
-	first *outgoing
-	size  int // roughly, in bytes
-}
+// spares keeps a chain of used outgoings at hand, which is several times cheaper than the shared pool
+// behind it. Each Output gives the chain to the pool whole.
+type spares struct{ first *outgoing }
 
 const (
 	outgoingSize  = 256
-	maxSparesSize = 256 << 10
+	maxSparesSize = 128 << 10
 	maxPooledHead = 16 << 10
 )
 
-var outgoingPool = sync.Pool{New: func() any { return new(outgoing) }}
+var outgoingPool = sync.Pool{New: func() any {
+	d := new(outgoing)
+	d.head = d.headRoom[:0]
+	return d
+}}
 
 func (s *spares) get() *outgoing {
-	d := s.first
-	if d == nil {
-		d, _ = outgoingPool.Get().(*outgoing)
-		return d
+	if s.first == nil {
+		s.first, _ = outgoingPool.Get().(*outgoing)
 	}
+	d := s.first
 	s.first, d.next = d.next, nil
-	s.size -= outgoingSize + cap(d.head)
 	return d
 }
 
@@ -34,19 +33,21 @@ func (s *spares) put(d *outgoing) {
 		d.stream.delivery, d.stream = nil, nil
 	}
 	if cap(d.head) > maxPooledHead {
-		d.head = nil
+		d.head = d.headRoom[:0]
 	}
-	if s.size >= maxSparesSize {
-		d.next = nil
-		outgoingPool.Put(d)
-		return
+	d.chainSize = outgoingSize + cap(d.head)
+	if s.first != nil {
+		d.chainSize += s.first.chainSize
 	}
 	s.first, d.next = d, s.first
-	s.size += outgoingSize + cap(d.head)
+	if d.chainSize >= maxSparesSize {
+		s.giveUp()
+	}
 }
 
-func (s *spares) trim() {
-	for s.first != nil {
-		outgoingPool.Put(s.get())
+func (s *spares) giveUp() {
+	if s.first != nil {
+		outgoingPool.Put(s.first)
+		s.first = nil
 	}
 }

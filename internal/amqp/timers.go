@@ -49,7 +49,7 @@ func (c *Conn) Tick(now time.Time) {
 	case open > 0 && !c.openReceived && now.Sub(t.firstTick) >= open:
 		c.fail(Errorf(ConditionResourceLimitExceeded, "the peer did not open the connection within %v", open))
 	}
-	c.spares.trim()
+	c.spares.giveUp()
 	for s := range c.sessions.all() {
 		s.sent.trim()
 		s.received.trim()

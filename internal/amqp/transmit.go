@@ -30,7 +30,7 @@ func (l *Link) takeTurn(out *Output, limit int) {
 			return
 		}
 		// A link that used up the window goes behind the others, or it would be first again when it opens.
-		if wrote && (out.filled() >= limit || s.peerWindow == 0) {
+		if wrote && (out.Size() >= limit || s.peerWindow == 0) {
 			l.schedule()
 			return
 		}
@@ -68,15 +68,15 @@ func (l *Link) writeFrame(d *outgoing, out *Output) {
 	s.peerWindow--
 
 	aborted := d.stream != nil && d.stream.aborted
-	start := len(out.buffer.b)
-	b, moreAt := d.appendTransfer(beginFrame(out.buffer.b, s.channel), l.handle, aborted)
+	b, start := out.beginFrame(s.channel)
+	b, moreAt := d.appendTransfer(b, l.handle, aborted)
 	size := min(d.size, s.conn.sendFrameSize-(len(b)-start))
 	more := size < d.size || d.stream != nil && d.stream.continues()
 	if more {
 		b[moreAt] = codeTrue
 	}
 	endFrame(b, start, size)
-	out.buffer.b = b
+	out.bytes.Tail = b
 	d.writePayload(out, size)
 	l.addQueuedSize(-size)
 	if d.size == 0 {
@@ -124,10 +124,9 @@ func (d *outgoing) writePayload(out *Output, size int) {
 		size -= len(part)
 		// The head is reused as soon as the delivery leaves the queue, so it is never referenced.
 		if i == 0 || len(part) <= copyLimit {
-			out.buffer.b = append(out.buffer.b, part...)
+			out.bytes.Copy(part)
 		} else {
-			out.seal()
-			out.addVector(part)
+			out.bytes.Refer(part)
 		}
 	}
 }

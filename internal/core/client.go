@@ -113,9 +113,16 @@ func (c *client) ask(request Request, token uint64) {
 
 // Post implements engine.Sink.
 func (c *client) Post(events []engine.Event) []engine.Event {
-	c.mailbox.post(func(to *posts) {
+	c.mailbox.post(len(events), func(to *posts) {
+		others := 0
 		for index := range events {
 			c.translate(&events[index], to)
+			if events[index].Kind != engine.Delivered {
+				others++
+			}
+		}
+		if !c.gone {
+			to.charge(c.at.Account, others)
 		}
 	})
 	clear(events)
@@ -134,10 +141,9 @@ func (c *client) translate(from *engine.Event, to *posts) {
 		event.Link = link.id
 		event.Delivery = from.Delivery
 		event.Body = from.Body
+		event.Last = from.Last
 		if link.lane != nil && from.Kind == engine.Delivered {
-			start := len(to.routes)
-			to.routes = from.AppendRouteHeader(to.routes)
-			event.Route = to.routes[start:]
+			event.Route = to.keepRoute(from)
 		}
 	case ID:
 		event.Link = link

@@ -24,6 +24,9 @@ type consumer struct {
 // Obstacle implements engine.Transmitter.
 func (k *consumer) Obstacle() queue.Obstacle { return k.outflow.obstacle() }
 
+// Charged implements engine.Throttled.
+func (k *consumer) Charged() bool { return k.outflow != nil && k.outflow.Charged }
+
 func (c *client) settle(of ID, position uint64, settlement *Settlement) {
 	from := c.consumers[of]
 	if from == nil {
@@ -81,6 +84,16 @@ type Reached struct {
 func (r Reached) run(c *client) Answer {
 	if found := c.consumers[r.ID]; found != nil {
 		c.engine.Reached(found.at, r.Number)
+	}
+	return Answer{}
+}
+
+// ResumeConsumer says that a Last delivery has been written or dropped. A Flow must follow.
+type ResumeConsumer struct{ ID ID }
+
+func (r ResumeConsumer) run(c *client) Answer {
+	if found := c.consumers[r.ID]; found != nil {
+		c.engine.ResumeConsumer(found.at)
 	}
 	return Answer{}
 }

@@ -38,6 +38,8 @@ const (
 // Event is something that a client must be told.
 type Event struct {
 	Kind EventKind
+	// Last says that the consumer gets no delivery after this one until ResumeConsumer.
+	Last bool
 	// Link is the producer, the consumer or the transaction.
 	Link     ID
 	Token    uint64
@@ -45,7 +47,7 @@ type Event struct {
 	Err      *broker.Error
 	Delivery queue.Delivery
 	Body     store.Body
-	// Route is the route header of a lane's delivery. It lasts until the next Take.
+	// Route is the route header of a lane's delivery. It lasts as long as the event.
 	Route  []byte
 	Blob   *store.Blob
 	Answer *Answer

@@ -13,6 +13,9 @@ const stuckWriteTime = time.Second
 // Outflow is a gauge of how far a consumer's deliveries have gone out. The core reads it, and is not
 // told, since a writer that is stuck in a write can tell nobody.
 type Outflow struct {
+	// Charged has each delivery charged to the client's account. The receiver takes DeliveryMemory off for
+	// each that it has finished with, and tells ResumeConsumer after one that is Last. It does not change.
+	Charged bool
 	// WrittenTo is the number of the last delivery that is wholly with the writer.
 	WrittenTo    atomic.Uint64
 	WindowClosed atomic.Bool

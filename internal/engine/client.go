@@ -30,6 +30,7 @@ type Client struct {
 	transactions ordered.Table[*Transaction]
 	temporaries  ordered.Table[*destination]
 	events       []Event
+	lastPost     int // how many events
 	gone         bool
 	// occupations counts its commands that jobs are still carrying out.
 	occupations int

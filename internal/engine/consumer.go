@@ -43,9 +43,10 @@ type Consumer struct {
 	parting bool
 
 	// held has the events that wait for a record, and those behind them.
-	held   []heldEvent
-	charge unsettledCharge
-	spare  spare
+	held    []heldEvent
+	outflow outflow
+	charge  unsettledCharge
+	spare   spare
 	// recalled is set while its messages are on their way back.
 	recalled *recalled
 
@@ -130,6 +131,9 @@ func (c *Consumer) flow(grant queue.Grant, token uint64, notifier *notifier) {
 	grant.Drain = grant.Drain && journal.isApplied(c.drainAfter)
 	if grant.Drain {
 		c.drainAfter = 0
+	}
+	if c.outflow.halted {
+		grant.Window = 0
 	}
 	c.source.queue.Allow(c.at, grant)
 	c.source.wake()

@@ -18,7 +18,7 @@ const (
 	// Refused says that the send or Commit with Token failed, for Err. It may
 	// overtake the confirmations of earlier sends.
 	Refused
-	// Delivered carries Delivery and Body. The receiver must release Body,
+	// Delivered carries Delivery and Body, which is located and not pinned. The receiver must release Body,
 	// whatever has become of the link.
 	Delivered
 	// Drained ends the drain that Flow asked for with Token.
@@ -38,7 +38,9 @@ const (
 
 // Event is something that a client must be told.
 type Event struct {
-	Kind     EventKind
+	Kind EventKind
+	// Last says that the consumer gets no delivery after this one until ResumeConsumer.
+	Last     bool
 	Link     any // as given with the producer, the consumer or the command
 	Token    uint64
 	Count    int
@@ -56,8 +58,8 @@ func (e *Event) AppendRouteHeader(header []byte) []byte { return e.hop.AppendHea
 // Sink takes a client's events.
 type Sink interface {
 	// Post is called by the engine's owner, so it must neither block nor call
-	// the engine. It keeps events, and returns an empty slice for the engine to
-	// fill next, or nil. Events may follow Disconnect: the last is the answer
+	// the engine. It keeps events, and returns a cleared slice for the engine to
+	// reuse, or nil. Events may follow Disconnect: the last is the answer
 	// to a Barrier made after it.
 	Post(events []Event) (spare []Event)
 }

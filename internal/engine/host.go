@@ -100,7 +100,8 @@ func (h *host) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	}
 	event := h.notifier.emitInOrder(consumerOf(to), Delivered, needsRecord)
 	event.Delivery = delivery
-	event.Body = h.store.Pin(delivery.Position)
+	event.Body = h.store.Locate(delivery.Position)
+	event.Last = h.notifier.outgoing.charge(consumerOf(to))
 	if h.isLane() {
 		event.hop = h.backlog.hopAt(delivery.Position)
 	}
@@ -143,12 +144,7 @@ func (h *host) markSuccessors() {
 }
 
 // Obstacle asks the consumer's link.
-func (h *host) Obstacle(of *queue.Consumer) queue.Obstacle {
-	if link, ok := consumerOf(of).link.(Transmitter); ok {
-		return link.Obstacle()
-	}
-	return queue.Obstacle{}
-}
+func (h *host) Obstacle(of *queue.Consumer) queue.Obstacle { return consumerOf(of).obstacle() }
 
 // Drained follows the consumer's last delivery.
 func (h *host) Drained(to *queue.Consumer) {

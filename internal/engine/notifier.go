@@ -12,7 +12,8 @@ import (
 // decided before it has been applied. A consumer's events keep their order, so
 // those behind one that waits are held with it, in Consumer.held.
 type notifier struct {
-	journal *journal
+	journal  *journal
+	outgoing outgoing
 
 	// touched has the clients with events to post.
 	touched []*Client
@@ -43,7 +44,9 @@ type answer struct {
 func (n *notifier) emit(client *Client, link any, kind EventKind) *Event {
 	if len(client.events) == 0 {
 		n.touched = append(n.touched, client)
+		client.events = eventPool.Get(client.lastPost)
 	}
+	client.events = eventPool.Grow(client.events, 1)
 	event := appendZero(&client.events)
 	event.Kind = kind
 	event.Link = link
@@ -103,7 +106,7 @@ func (n *notifier) emitInOrder(consumer *Consumer, kind EventKind, needsRecord b
 			n.resumeWhenApplied(consumer)
 		}
 	}
-	consumer.held = append(consumer.held, heldEvent{after, Event{Kind: kind, Link: consumer.link}})
+	consumer.held = heldPool.Append(consumer.held, heldEvent{after, Event{Kind: kind, Link: consumer.link}})
 	return &consumer.held[count].event
 }
 
@@ -155,6 +158,9 @@ func (n *notifier) resume(consumer *Consumer) {
 		*n.emit(consumer.client, held.Link, held.Kind) = *held
 	}
 	consumer.held = slices.Delete(consumer.held, 0, released)
+	if len(consumer.held) == 0 {
+		consumer.held = heldPool.Recycle(consumer.held)
+	}
 	if consumer.grant.Drain && consumer.drainAfter != 0 && n.journal.isApplied(consumer.drainAfter) {
 		consumer.flow(consumer.grant, consumer.drainToken, n)
 	}
@@ -162,8 +168,11 @@ func (n *notifier) resume(consumer *Consumer) {
 
 // post hands each client its events.
 func (n *notifier) post() {
+	n.outgoing.refundAdvances()
 	for _, client := range n.touched {
-		client.events = client.Sink.Post(client.events)[:0]
+		client.lastPost = len(client.events)
+		eventPool.Put(client.Sink.Post(client.events))
+		client.events = nil
 	}
 	clear(n.touched)
 	n.touched = n.touched[:0]

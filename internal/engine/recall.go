@@ -172,6 +172,7 @@ func (r *recall) takeBackHeld(consumer *Consumer, end uint64) (more bool) {
 		work.spend(3)
 		if event := &part.held[0].event; event.Kind == Delivered {
 			event.Body.Release()
+			consumer.refundDelivery()
 			r.settle(consumer, event.Delivery.Position, Settlement{Outcome: queue.Unseen})
 		}
 	}

@@ -102,6 +102,9 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 			"Let the consumers acknowledge or commit in smaller batches, or raise limits.memory; more credit does not help."
 	case queue.Returning:
 		return "The queue is taking back the many messages or groups of a consumer that has left.", "Wait."
+	case queue.OutgoingMemory:
+		return "Deliveries that wait to be written fill their share of limits.memory, so " + consumer + " gets more only as it reads what it has.",
+			"Look for clients that do not read: towline status names those that hold the memory. Close them, or raise limits.memory."
 	case queue.NoSelector:
 		if x.Group != "" && x.Consumer != nil {
 			return fmt.Sprintf("Its group %q belongs to %s, which does not accept the group's next message: "+

@@ -56,6 +56,7 @@ func newClient(g *Gateway, peer Peer, carrier Carrier) *Client {
 	c.intake.finishing = make(chan struct{}, maxFinishing)
 	c.outbox.client = c
 	c.compiler = compiler{memory: g.options.Core.Memory(), account: c.account, all: &g.compiling}
+	c.outbox.holdings.account = c.account
 	return c
 }
 

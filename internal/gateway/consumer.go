@@ -10,9 +10,9 @@ import (
 
 // Consumer passes the core's deliveries to a Receiver.
 //
-// The core delivers ahead, within the peer's credit and a window of bytes. A delivery waits here as a pin,
-// which holds no memory, until the writer loads it. One that cannot go out after all is given back unseen.
-// All behind it are then given back too, so that they keep their order.
+// The core delivers ahead, within the peer's credit, a window of bytes and the budget. A delivery waits
+// here as its body's place, which holds neither memory nor a file, until the writer loads it. One that cannot
+// go out after all is given back unseen. All behind it are then given back too, so that they keep their order.
 type Consumer struct {
 	client   *Client
 	id       core.ID
@@ -47,6 +47,7 @@ type Consumer struct {
 func (c *Client) addConsumer(receiver Receiver) *Consumer {
 	k := &Consumer{client: c, id: c.links.newID(), receiver: receiver}
 	k.outflow.WritingSince = &c.writer.writingSince
+	k.outflow.Charged = true
 	k.credit.window = consumerWindow
 	k.credit.takeBack = k.takeBackUncovered
 	c.links.consumers[k.id] = k
@@ -176,6 +177,8 @@ func (k *Consumer) tidy() bool {
 // send passes on a delivery that has been loaded.
 func (k *Consumer) send(d *Delivery) {
 	switch {
+	case d.isGone():
+		k.dropGone(d)
 	case d.err != nil:
 		k.dropUnreadable(d)
 	case d.started:
@@ -195,6 +198,7 @@ func (k *Consumer) offer(d *Delivery) {
 		k.sentTo = number
 		if streamed {
 			d.started = true
+			d.unload()
 			k.feed(d)
 		}
 	case Ended:
@@ -214,11 +218,12 @@ func (k *Consumer) feed(d *Delivery) {
 	ended := s.exhausted
 	for index, each := range s.pieces {
 		last := s.exhausted && index == len(s.pieces)-1
-		if !k.receiver.Feed(each.room[:each.size], last, each) {
+		if !k.receiver.Feed(each.bytes, last, each) {
 			each.Release(0)
 			ended = true
 		}
 	}
+	clear(s.pieces)
 	s.pieces = s.pieces[:0]
 	c.conn.Touch()
 	if now := time.Now(); ended || now.Sub(s.touchedAt) >= touchInterval {
@@ -235,6 +240,18 @@ func (k *Consumer) endDownload() {
 		k.download.Release(0)
 		k.download = nil
 	}
+}
+
+// dropGone passes over a message that was removed while its delivery waited: one that a browser was to see,
+// or one of a destination that has been deleted.
+func (k *Consumer) dropGone(d *Delivery) {
+	if d.started {
+		k.Interrupt(broker.Refuse(broker.Forced, "the message that was being delivered was removed before the client had read it"))
+	} else {
+		k.GiveBack(d.Position)
+		k.replace()
+	}
+	d.Release(0)
 }
 
 // dropUnreadable ends a consumer that has a part of the message, since clients cannot take back what they

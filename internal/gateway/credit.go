@@ -23,6 +23,8 @@ type credit struct {
 	// The writer's alone: the cost of the deliveries that it has finished with.
 	written    uint64
 	renewalDue bool
+	// resumeDue says that the last of them was the last that the core makes until it is told.
+	resumeDue bool
 }
 
 // Flow tells the core what the receiver can take now.
@@ -46,11 +48,13 @@ func (k *Consumer) replace() {
 	k.Flow()
 }
 
-// noteWritten has the window renewed once half of it is used. It needs no mutex.
-func (k *Consumer) noteWritten(size int64) {
+// noteWritten has the window renewed once half of it is used, or the core waits for this delivery.
+// It needs no mutex.
+func (k *Consumer) noteWritten(size int64, last bool) {
 	c := &k.credit
 	c.written += queue.Cost(size)
-	if c.written+consumerWindow/2 >= c.window && !c.renewalDue {
+	c.resumeDue = c.resumeDue || last
+	if (last || c.written+consumerWindow/2 >= c.window) && !c.renewalDue {
 		c.renewalDue = true
 		k.client.outbox.renewals = append(k.client.outbox.renewals, k)
 	}
@@ -59,6 +63,10 @@ func (k *Consumer) noteWritten(size int64) {
 func (k *Consumer) renewWindow() {
 	k.credit.window = k.credit.written + consumerWindow
 	k.credit.renewalDue = false
+	if k.credit.resumeDue {
+		k.credit.resumeDue = false
+		k.client.commands.tell(core.ResumeConsumer{ID: k.id})
+	}
 	k.Flow()
 }
 

@@ -2,9 +2,7 @@ package gateway
 
 import (
 	"errors"
-	"io"
 	"sync"
-	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
@@ -29,6 +27,8 @@ type Delivery struct {
 	Length int64
 	// Kind is that of a content.
 	Kind message.BodyKind
+	// ZeroFree says that the content is a text which is known to have no zero byte.
+	ZeroFree bool
 	// Source, with a content, is the queue or topic that the message comes from, and no pattern if that is known.
 	Source broker.Address
 
@@ -43,22 +43,21 @@ type Delivery struct {
 	err   error
 	// started says that the receiver has taken a streamed delivery.
 	started bool
-	// stream is set once a large message is staged.
+	// last says that the core makes no further delivery until it hears that this one is finished with.
+	last bool
+	// sparesBehind counts the rest of its chain, while it is unused.
+	sparesBehind int32
+	// loaded holds Head and Rest.
+	loaded *outBuffer
+	// stream is set once it is staged to go out in pieces.
 	stream *stream
 }
 
-// stream is a large message's body, which is read a few pieces a round.
-type stream struct {
-	source    io.ReadCloser
-	unread    int64 // negative if it is not known
-	exhausted bool
-	wanted    int // pieces this round
-	pieces    []*piece
-	touchedAt time.Time
-}
+// maxSpares bounds a chain of unused deliveries.
+const maxSpares = 256
 
 // spares is a chain of unused deliveries. A writer has one while it works, so that the pool is used once
-// a burst and not once a message, and an idle client holds none.
+// a round and not once a message, and a client that is idle or blocked holds none.
 type spares struct{ first *Delivery }
 
 var sparesPool = sync.Pool{New: func() any { return new(Delivery) }}
@@ -71,6 +70,17 @@ func (s *spares) take() *Delivery {
 	s.first = taken.next
 	taken.next = nil
 	return taken
+}
+
+func (s *spares) add(unused *Delivery) {
+	if s.first != nil {
+		unused.sparesBehind = s.first.sparesBehind + 1
+	}
+	unused.next = s.first
+	s.first = unused
+	if unused.sparesBehind == maxSpares {
+		s.giveUp()
+	}
 }
 
 func (s *spares) giveUp() {
@@ -87,6 +97,7 @@ func newDelivery(to *Consumer, event *core.Event) *Delivery {
 	d.about = event.Delivery
 	d.to = to
 	d.body = event.Body
+	d.last = event.Last
 	if to.forwards {
 		d.Route = append(d.Route, event.Route...)
 		// No application has seen it on the way, however often its link was lost.
@@ -100,23 +111,25 @@ func (d *Delivery) Release(uint64) {
 	if d.stream != nil {
 		d.stream.close()
 	}
+	d.loaded.Release(0)
 	d.body.Release()
-	d.to.noteWritten(d.Size)
-	unused, route := &d.to.client.outbox.spares, d.Route[:0]
+	d.to.noteWritten(d.Size, d.last)
+	outbox, route := &d.to.client.outbox, d.Route[:0]
+	outbox.holdings.finished++
 	*d = Delivery{}
 	d.Route = route
-	d.next = unused.first
-	unused.first = d
+	outbox.spares.add(d)
 }
 
-func (s *stream) close() {
-	for _, each := range s.pieces {
-		each.Release(0)
-	}
-	if s.source != nil {
-		_ = s.source.Close()
-	}
+// unload lets go of Head and Rest.
+func (d *Delivery) unload() {
+	d.loaded.Release(0)
+	d.loaded = nil
+	d.Head = nil
+	d.Rest = nil
 }
+
+func (d *Delivery) isGone() bool { return d.err != nil && errors.Is(d.err, store.ErrGone) }
 
 // settlementOfError returns what becomes of a delivery that could not be loaded, if trying again cannot help.
 func (d *Delivery) settlementOfError() (settlement core.Settlement, lasting bool) {
@@ -130,17 +143,6 @@ func (d *Delivery) settlementOfError() (settlement core.Settlement, lasting bool
 		return core.Settlement{}, false
 	}
 }
-
-// piece is a verified part of a large body.
-type piece struct {
-	room *[store.BlobPieceSize]byte
-	size int
-}
-
-var piecePool = sync.Pool{New: func() any { return &piece{room: new([store.BlobPieceSize]byte)} }}
-
-// Release implements Releaser.
-func (p *piece) Release(uint64) { piecePool.Put(p) }
 
 type deliveryQueue struct {
 	first, last *Delivery

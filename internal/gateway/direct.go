@@ -94,6 +94,7 @@ func (*directSend) Interleaves() bool               { return false }
 func (*directSend) Pending() bool                   { return false }
 func (*directSend) QueuedSize() int                 { return 0 }
 func (*directSend) Output() [][]byte                { return nil }
+func (*directSend) OutputMemory() int               { return 0 }
 func (*directSend) Release()                        {}
 func (*directSend) Tick(time.Time)                  {}
 func (*directSend) TickInterval() time.Duration     { return time.Hour }

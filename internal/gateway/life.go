@@ -118,7 +118,6 @@ func (c *Client) Tick(now time.Time, listening bool) {
 		c.Lose(broker.Refuse(broker.LimitExceeded, "the peer neither authenticated nor opened within %v", limit))
 	}
 	c.intake.tick(now, listening)
-	c.mailbox.Trim()
 	c.mailbox.Ring()
 	c.carrier.TickIn(c.tickInterval())
 }

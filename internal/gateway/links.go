@@ -31,6 +31,7 @@ func (c *Client) dispatch(events []core.Event) {
 			to.handle(event)
 		} else if event.Kind == core.Delivered {
 			event.Body.Release()
+			c.outbox.holdings.finished++
 		}
 	case core.Confirmed, core.Refused:
 		if from := c.links.producers[event.Link]; from != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/towline-mq/towline/internal/core"
@@ -22,34 +23,82 @@ const (
 )
 
 // loader reads a round's deliveries from the store. It runs on the writer, without the mutex.
+//
+// It copies each body and unpins it at once. So a delivery that a closed window or a blocked socket then
+// holds up keeps its own bytes, and neither a buffer of the cache nor a segment.
 type loader struct {
 	view message.View
-	// scratch has the round's rewritten heads and converted bodies.
+	// scratch has one delivery's rewritten head and converted body.
 	scratch []byte
+
+	holdings *holdings
+	// shared is the buffer that is being filled, and unloaded about how much of the round is still to come.
+	shared   *outBuffer
+	unloaded int
 }
 
-func (l *loader) load(c *Client, staged []*Delivery) {
-	l.scratch = l.scratch[:0]
+var loaderPool = sync.Pool{New: func() any { return new(loader) }}
+
+func (o *outbox) load() {
+	l, _ := loaderPool.Get().(*loader)
+	l.holdings = &o.holdings
+	l.unloaded = o.stagedSize
+	for _, d := range o.staged {
+		l.load(o.client, d)
+	}
+	l.shared.Release(0)
+	l.shared = nil
+	l.holdings = nil
 	if cap(l.scratch) > roundSize {
 		l.scratch = nil
 	}
-	for _, d := range staged {
-		if !d.started {
-			d.err = l.open(d)
-		}
-		if d.err == nil && d.Streamed {
-			c.carrier.LimitUnsent()
-			d.err = d.stream.read(d.to.form)
-		}
-		if d.err != nil {
-			d.report(c.options.Logger)
-		}
-	}
 	// The view must not keep a body's memory from the collector.
 	_ = l.view.Reset(nil)
+	loaderPool.Put(l)
 }
 
-// open fills in all of a delivery but its pieces.
+func (l *loader) load(c *Client, d *Delivery) {
+	if !d.started {
+		l.scratch = l.scratch[:0]
+		d.err = l.open(d)
+		if d.err == nil {
+			l.keep(d)
+		}
+		d.body.Unpin()
+	}
+	if d.err == nil && d.Streamed {
+		if d.stream.blob != nil {
+			c.carrier.LimitUnsent()
+		}
+		d.err = d.stream.read(d.to.form)
+	}
+	if d.err != nil {
+		d.report(c.options.Logger)
+		d.body.Unpin()
+	}
+}
+
+// keep gives a delivery its own copy of Head and Rest. If it was staged to go in pieces, Rest is left to those.
+func (l *loader) keep(d *Delivery) {
+	if s := d.stream; s != nil && d.body.BlobSize() == 0 && len(d.Rest) > 0 {
+		s.unread = int64(len(d.Rest))
+		s.source = &rereader{body: &d.body, form: d.to.form, length: s.unread}
+		d.Streamed = true
+		d.Rest = nil
+	}
+	size := len(d.Head) + len(d.Rest)
+	if l.shared == nil || cap(l.shared.bytes)-len(l.shared.bytes) < size {
+		l.shared.Release(0)
+		l.shared = l.holdings.newBuffer(max(size, min(l.unloaded, sharedBufferSize)))
+	}
+	l.unloaded -= size
+	l.shared.users++
+	d.loaded = l.shared
+	d.Head = l.shared.add(d.Head)
+	d.Rest = l.shared.add(d.Rest)
+}
+
+// open fills in all of a delivery but its pieces. Head and Rest last until the body is unpinned or the next is opened.
 func (l *loader) open(d *Delivery) error {
 	wire, err := d.body.Bytes()
 	if err != nil {
@@ -65,18 +114,22 @@ func (l *loader) open(d *Delivery) error {
 		d.Rest = wire
 		return l.openBlob(d)
 	}
+	if d.to.form == contentForm && d.body.BlobSize() > 0 {
+		// The content's reader goes on using these bytes.
+		wire = bytes.Clone(wire)
+		d.stream.hold(cap(wire))
+	}
 	if err := l.view.Reset(wire); err != nil {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
-	start := len(l.scratch)
 	l.scratch, d.Rest = l.view.AppendHead(l.scratch, changes)
 	if d.to.form == storedForm {
-		d.Head = l.scratch[start:]
+		d.Head = l.scratch
 		return l.openBlob(d)
 	}
 	bodySize := len(wire) - l.view.BodyOffset()
 	l.scratch = append(l.scratch, d.Rest[:len(d.Rest)-bodySize]...)
-	d.Head = l.scratch[start:]
+	d.Head = l.scratch
 	d.Rest = nil
 	return l.openContent(d)
 }
@@ -107,6 +160,7 @@ func (l *loader) openBlob(d *Delivery) error {
 	}
 	d.Streamed = true
 	d.stream.source = file
+	d.stream.blob = file
 	if d.Offset > 0 {
 		return file.Skip(d.Offset)
 	}
@@ -115,7 +169,7 @@ func (l *loader) openBlob(d *Delivery) error {
 
 // openContent converts the body of the message in the view: at once if it is in memory, else as it streams.
 func (l *loader) openContent(d *Delivery) error {
-	blob := message.Blob{Size: d.body.BlobSize(), Open: func() (message.BlobReader, error) { return d.body.OpenBlob() }}
+	blob := message.Blob{Size: d.body.BlobSize(), Open: d.openBlobOfContent}
 	content, err := message.OpenBody(&l.view, blob)
 	if err != nil {
 		return err
@@ -135,46 +189,26 @@ func (l *loader) openContent(d *Delivery) error {
 	d.Length, err = converted.ReadFrom(io.LimitReader(content, limit))
 	l.scratch = converted.Bytes()
 	d.Rest = l.scratch[start:]
+	d.ZeroFree = d.Kind == message.TextBody && bytes.IndexByte(d.Rest, 0) < 0
 	if d.Length == limit {
 		return fmt.Errorf("%w: as JSON, the body has more than %d times its size", message.ErrMalformed, maxExpansion)
 	}
 	return err
 }
 
-// read reads the round's pieces. The last may be empty.
-func (s *stream) read(as form) error {
-	for len(s.pieces) < s.wanted && !s.exhausted {
-		next, _ := piecePool.Get().(*piece)
-		s.pieces = append(s.pieces, next)
-		// A blob gives one stored piece to a read, without a copy. A content gives what it has at hand.
-		least := 1
-		if as == contentForm {
-			least = len(next.room) / 2
-		}
-		var err error
-		next.size, err = readAtLeast(s.source, next.room[:], least)
-		s.unread -= int64(next.size)
-		s.exhausted = s.unread == 0 || (s.unread < 0 && err == io.EOF) //nolint:errorlint // A wrapped one is a fault.
-		if err != nil && !s.exhausted {
-			return err
-		}
+// openBlobOfContent notes the first reader, which is the one that the content streams from.
+func (d *Delivery) openBlobOfContent() (message.BlobReader, error) {
+	file, err := d.body.OpenBlob()
+	if d.stream.blob == nil {
+		d.stream.blob = file
 	}
-	return nil
-}
-
-// readAtLeast is io.ReadAtLeast, but tells the source's end from an io.ErrUnexpectedEOF of its own.
-func readAtLeast(source io.Reader, room []byte, least int) (size int, err error) {
-	for size < least && err == nil {
-		var count int
-		count, err = source.Read(room[size:])
-		size += count
-	}
-	return size, err
+	return file, err
 }
 
 // report logs why a delivery cannot be loaded, and keeps what is left of a damaged one.
 func (d *Delivery) report(logger *slog.Logger) {
 	switch {
+	case d.isGone():
 	case errors.Is(d.err, store.ErrDamaged):
 		d.setAside(logger)
 	case errors.Is(d.err, message.ErrMalformed):

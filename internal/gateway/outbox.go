@@ -3,8 +3,8 @@ package gateway
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/queue"
-	"github.com/towline-mq/towline/internal/store"
 )
 
 // outbox shares the writer among a client's consumers. Each round it stages some deliveries under the
@@ -19,11 +19,15 @@ type outbox struct {
 
 	// The writer's alone.
 	staged []*Delivery
-	loader loader
-	spares spares
+	// stagedSize is about how much those load, without their pieces.
+	stagedSize int
+	holdings   holdings
+	spares     spares
 	// renewals has the consumers whose windows are half used.
 	renewals []*Consumer
 }
+
+var stagedPool pool.Slices[*Delivery]
 
 func (o *outbox) renewWindows() {
 	for _, k := range o.renewals {
@@ -38,23 +42,31 @@ func (o *outbox) stage() {
 	if o.streaming != nil && o.streaming.download == nil {
 		o.streaming = nil
 	}
-	share := max(roundSize/max(len(o.busy), 1), 16<<10)
+	if len(o.busy) == 0 {
+		return
+	}
+	room := o.holdings.roundRoom(o.client.options.Core.Memory())
+	size := min(room, roundSize)
+	share := min(max(size/len(o.busy), 16<<10), size)
 	if o.client.conn.QueuedSize() >= clientBacklog {
 		share = 1
 	} else if o.streaming != nil {
-		share = roundSize
+		share = size
 	}
-	budget, served := roundSize, 0
+	o.stagedSize = 0
+	left, served := size, 0
 	for index, k := range o.busy {
 		canSend := k.tidy()
-		if canSend && budget > 0 && (o.streaming == nil || o.streaming == k) {
-			budget -= o.stageFrom(k, share)
+		if canSend && left > 0 && (o.streaming == nil || o.streaming == k) {
+			left -= o.stageFrom(k, share, room)
 			served = index + 1
 		}
 	}
-	if budget <= 0 || o.streaming != nil {
+	if left <= 0 || o.streaming != nil {
 		rotate(o.busy, served)
 	}
+	// Other writers must not count on the same room while this one loads.
+	o.holdings.charge(2 * (size - left))
 }
 
 // rotate moves the first count consumers to the end.
@@ -64,9 +76,9 @@ func rotate(consumers []*Consumer, count int) {
 	slices.Reverse(consumers)
 }
 
-// stageFrom takes about share of a round, and returns how much.
-func (o *outbox) stageFrom(k *Consumer, share int) (taken int) {
-	if backlog := k.receiver.QueuedSize(); backlog >= consumerBacklog || (backlog > 0 && share == 1) {
+// stageFrom takes about share of a round, and returns how much. A body above room goes in pieces.
+func (o *outbox) stageFrom(k *Consumer, share, room int) (taken int) {
+	if backlog := k.receiver.QueuedSize(); backlog >= consumerBacklog || (backlog > 0 && share == 1) || k.receiver.WaitsForWindow() {
 		return 0
 	}
 	for credit := k.receiver.Credit(); taken < share; credit-- {
@@ -77,31 +89,33 @@ func (o *outbox) stageFrom(k *Consumer, share int) (taken int) {
 			}
 			next = k.waiting.pop()
 		}
-		o.staged = append(o.staged, next)
-		if next.body.BlobSize() > 0 {
-			if !o.client.conn.Multiplexes() {
-				o.streaming = k
-			}
-			k.download = nil
-			if next.stream == nil {
-				next.stream = new(stream)
-			}
-			next.stream.wanted = max((share-taken)/store.BlobPieceSize, 1)
-			return taken + next.stream.wanted*store.BlobPieceSize
+		o.staged = stagedPool.Append(o.staged, next)
+		if next.started || next.body.BlobSize() > 0 || next.body.Len() > room {
+			return taken + o.stagePieces(next, share-taken, room)
 		}
+		o.stagedSize += next.body.Len()
 		taken += int(queue.Cost(next.Size))
 	}
 	return taken
 }
 
-func (o *outbox) load() { o.loader.load(o.client, o.staged) }
+func (o *outbox) stagePieces(d *Delivery, share, room int) (taken int) {
+	if !o.client.conn.Multiplexes() {
+		o.streaming = d.to
+	}
+	d.to.download = nil
+	if d.stream == nil {
+		d.stream = o.holdings.newStream()
+	}
+	return d.stream.plan(&d.body, share, room)
+}
 
 func (o *outbox) send() {
 	for index, each := range o.staged {
 		o.staged[index] = nil
 		each.to.send(each)
 	}
-	o.staged = o.staged[:0]
+	o.staged = stagedPool.Recycle(o.staged)
 }
 
 // unstage lets go of what a round that panicked had staged.
@@ -116,8 +130,10 @@ func (o *outbox) unstage() {
 
 // prune follows each Output.
 func (o *outbox) prune() {
+	o.holdings.queued = 0
 	o.busy = slices.DeleteFunc(o.busy, func(k *Consumer) bool {
 		queued := uint64(k.receiver.Queued())
+		o.holdings.queued += int(queued) * queuedMemory
 		k.outflow.WrittenTo.Store(k.sentTo - min(queued, k.sentTo))
 		k.outflow.WindowClosed.Store(k.receiver.WaitsForWindow())
 		k.listed = k.waiting.count > 0 || k.download != nil || k.credit.drained || k.eviction != nil || (queued > 0 && !k.stopped)

@@ -29,6 +29,8 @@ type Conn interface {
 	QueuedSize() int
 	// Output returns the next bytes for the peer, which last until Release.
 	Output() [][]byte
+	// OutputMemory returns what that Output takes until Release, without the bytes of deliveries that it refers to.
+	OutputMemory() int
 	// Release follows each Output, once that is written or dropped. The writer calls it without the mutex.
 	Release()
 

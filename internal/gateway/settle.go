@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -53,7 +54,7 @@ func (k *Consumer) Written(position uint64) {
 	switch {
 	case !k.presettled():
 	case k.automatic:
-		k.client.outbox.writing = append(k.client.outbox.writing, written{k, position})
+		k.client.outbox.writing = writtenPool.Append(k.client.outbox.writing, written{k, position})
 	default:
 		k.settleAs(Accept, position)
 	}
@@ -69,6 +70,8 @@ type written struct {
 	position uint64
 }
 
+var writtenPool pool.Slices[written]
+
 // settleWritten follows a write. The peer may have a part of one that failed.
 func (o *outbox) settleWritten(failed bool) {
 	outcome := Accept
@@ -78,8 +81,7 @@ func (o *outbox) settleWritten(failed bool) {
 	for _, each := range o.writing {
 		each.consumer.settleAs(outcome, each.position)
 	}
-	clear(o.writing)
-	o.writing = o.writing[:0]
+	o.writing = writtenPool.Recycle(o.writing)
 }
 
 // acknowledgeWriting is for a consumer that closes during a write. Its peer will still get those messages.

@@ -20,6 +20,8 @@ type writer struct {
 // round is what the writer found under the mutex, and does without it.
 type round struct {
 	output [][]byte
+	// memory is what the front end holds for the output.
+	memory int
 	// hasCommands says that something waits to be submitted, and more that the next round has work.
 	hasCommands, more bool
 	// awaitsCore says that only the core's last answer is missing, and last that even that has come.
@@ -43,11 +45,14 @@ func (c *Client) writeRounds() {
 			c.outbox.load()
 			next = c.endRound()
 		}
+		c.outbox.spares.giveUp()
+		c.outbox.holdings.charge(next.memory)
 		if next.hasCommands {
 			c.submit(func() {})
 		}
 		failed := c.write(next.output)
 		c.conn.Release()
+		c.outbox.holdings.charge(0)
 		switch {
 		case next.last:
 			return
@@ -108,6 +113,7 @@ func (c *Client) collect(sent bool) round {
 	progressed := sent || len(output) > 0
 	return round{
 		output:      output,
+		memory:      c.conn.OutputMemory(),
 		hasCommands: c.commands.next != nil,
 		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0),
 		awaitsCore:  c.life.disconnected,
@@ -115,7 +121,7 @@ func (c *Client) collect(sent bool) round {
 	}
 }
 
-// handleEvents goes on where a panic has interrupted it, so that no body is left pinned.
+// handleEvents goes on where a panic has interrupted it, so that no event is lost.
 func (c *Client) handleEvents() {
 	w := &c.writer
 	if len(w.events) == 0 {
@@ -126,6 +132,8 @@ func (c *Client) handleEvents() {
 		w.events = left[1:]
 		c.dispatch(left)
 	}
+	w.events = nil
+	c.mailbox.Recycle()
 }
 
 // write reports whether the socket has just failed.
@@ -153,6 +161,7 @@ func (c *Client) Finish() (cause error) {
 	defer close(c.finished)
 	c.workers.Wait()
 	c.Guard(c.release)
+	c.outbox.holdings.close()
 	c.workers.Wait()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

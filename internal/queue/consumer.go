@@ -176,6 +176,9 @@ func credit(allowed, delivered uint64) int64 {
 	return int64(allowed - min(allowed, delivered))
 }
 
+// CloseWindow ends the consumer's deliveries until its next grant. Only Host.Deliver may call it.
+func (c *Consumer) CloseWindow() { c.grant.Window = 0 }
+
 // Touch says that bytes of a delivery are moving, so the consumer is not hung.
 func (c *Consumer) Touch(now int64) { c.progressAt = now }
 

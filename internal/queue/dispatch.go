@@ -209,10 +209,10 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 		consumer.Connection.isolating = consumer
 		q.pause(consumer, counts, now)
 	}
+	q.host.Deliver(consumer, delivery)
 	if !consumer.hasRoom() {
 		q.relist(consumer)
 	}
-	q.host.Deliver(consumer, delivery)
 }
 
 func (q *Queue) deliveryOf(position uint64, each entry, extra detail) Delivery {

@@ -14,6 +14,7 @@ const (
 	NotReading          Cause = "consumer-not-reading"
 	TooManyUnsettled    Cause = "too-many-unsettled"
 	Returning           Cause = "returning"
+	OutgoingMemory      Cause = "outgoing-memory"
 	NoSelector          Cause = "no-matching-selector"
 	OwnerBusy           Cause = "group-owner-busy"
 	Predecessor         Cause = "predecessor-waiting"
@@ -36,7 +37,7 @@ const (
 
 // Obstacle is what keeps a consumer's deliveries from being written, whatever its credit.
 type Obstacle struct {
-	// Cause is Nothing, SessionWindowClosed or NotReading.
+	// Cause is Nothing, SessionWindowClosed, NotReading or OutgoingMemory.
 	Cause Cause
 	// The deliveries up to the number WrittenTo have passed it.
 	WrittenTo uint64

@@ -138,7 +138,7 @@ type Group struct {
 type Explanation struct {
 	// The message that is explained. An empty queue has none.
 	Message string `json:"message,omitempty"`
-	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, no-matching-selector,
+	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory, no-matching-selector,
 	// group-owner-busy, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,

@@ -59,6 +59,8 @@ func (c *Conn) Output() [][]byte {
 	return c.output.Vectors()
 }
 
+func (c *Conn) OutputMemory() int { return c.output.Memory() }
+
 func (c *Conn) Release() { c.output.Release() }
 
 func (c *Conn) Tick(now time.Time) { c.Wire.Tick(now) }

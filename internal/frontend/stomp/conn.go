@@ -196,8 +196,11 @@ func (*conn) QueuedSize() int { return 0 }
 
 func (c *conn) Output() [][]byte {
 	c.beats.spoke = c.beats.spoke || c.output.pending()
+	c.subscriptions.giveUpScratch()
 	return c.output.take()
 }
+
+func (c *conn) OutputMemory() int { return c.output.writing.bytes.Memory() }
 
 func (c *conn) Release() { c.output.release() }
 
@@ -211,7 +214,6 @@ func (c *conn) Tick(now time.Time) {
 		c.output.beat()
 	}
 	c.checkStall(now)
-	c.output.trim()
 }
 
 func (c *conn) TickInterval() time.Duration { return min(c.beats.tickInterval(), c.stallLimit()/4) }

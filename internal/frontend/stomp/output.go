@@ -2,6 +2,7 @@ package stompfront
 
 import (
 	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -17,72 +18,75 @@ type output struct {
 	closed bool
 }
 
-// round is the bytes of one write: copied ones in buffer, and between them the pieces of a large message.
+// round is the bytes of one write: copied ones, and between them the pieces of a large message.
 type round struct {
-	buffer  []byte
-	sealed  int // how much of buffer is in vectors
-	vectors [][]byte
-	pieces  []gateway.Releaser
+	bytes  pool.Gather
+	pieces []gateway.Releaser
+	// pieceSize is how much of bytes those are.
+	pieceSize int
 }
 
-// seal makes a vector of what was appended since the last one. If the buffer moves later, the vector
-// keeps the old array, whose bytes are still right.
-func (r *round) seal() {
-	if len(r.buffer) > r.sealed {
-		r.vectors = append(r.vectors, r.buffer[r.sealed:])
-		r.sealed = len(r.buffer)
-	}
-}
-
-func (o *output) pending() bool { return len(o.filling.buffer) > 0 || len(o.filling.vectors) > 0 }
+func (o *output) pending() bool { return o.filling.bytes.Size() > 0 || len(o.filling.pieces) > 0 }
 
 // size leaves out a large message's pieces, which come only as fast as they are written.
-func (o *output) size() int { return len(o.filling.buffer) + len(o.behind) }
+func (o *output) size() int { return o.filling.bytes.Size() - o.filling.pieceSize + len(o.behind) }
 
-// tail returns where a whole frame goes.
-func (o *output) tail() *[]byte {
+// sizeOfHead returns the most that a head takes, unless it has much to escape.
+func sizeOfHead(headers stomp.Headers) int {
+	size := 64
+	for _, each := range headers {
+		size += len(each.Name) + len(each.Value) + 4
+	}
+	return size
+}
+
+// tail returns where a whole frame of about a size goes.
+func (o *output) tail(size int) *[]byte {
 	if o.open || o.closed {
 		return &o.behind
 	}
-	return &o.filling.buffer
+	o.filling.bytes.Reserve(size)
+	return &o.filling.bytes.Tail
 }
 
 // control adds a frame that has no body.
 func (o *output) control(command stomp.Command, headers stomp.Headers) {
-	tail := o.tail()
+	tail := o.tail(sizeOfHead(headers))
 	*tail = stomp.AppendFrame(*tail, o.version, command, headers, "")
 }
 
 // fail adds an ERROR. Behind a frame that is never finished, it is never sent.
 func (o *output) fail(cause string, headers stomp.Headers) {
-	tail := o.tail()
+	tail := o.tail(sizeOfHead(headers))
 	*tail = appendError(*tail, o.version, cause, headers)
 }
 
 func (o *output) beat() {
 	if !o.open && !o.pending() {
-		o.filling.buffer = append(o.filling.buffer, stomp.HeartBeat)
+		o.filling.bytes.Copy([]byte{stomp.HeartBeat})
 	}
 }
 
 // beginMessage opens a MESSAGE, with the start of its body.
 func (o *output) beginMessage(headers stomp.Headers, body []byte) {
 	o.open = true
-	o.filling.buffer = stomp.AppendHead(o.filling.buffer, o.version, stomp.Message, headers)
-	o.filling.buffer = append(o.filling.buffer, body...)
+	bytes := &o.filling.bytes
+	bytes.Reserve(sizeOfHead(headers))
+	bytes.Tail = stomp.AppendHead(bytes.Tail, o.version, stomp.Message, headers)
+	bytes.Copy(body)
 }
 
 func (o *output) addPiece(data []byte, piece gateway.Releaser) {
 	r := &o.filling
-	r.seal()
-	r.vectors = append(r.vectors, data)
+	r.bytes.Refer(data)
 	r.pieces = append(r.pieces, piece)
+	r.pieceSize += len(data)
 }
 
 func (o *output) endMessage() {
 	o.open = false
-	o.filling.buffer = append(o.filling.buffer, stomp.Terminator)
-	o.filling.buffer = append(o.filling.buffer, o.behind...)
+	o.filling.bytes.Copy([]byte{stomp.Terminator})
+	o.filling.bytes.Copy(o.behind)
 	o.behind = nil
 }
 
@@ -90,9 +94,8 @@ func (o *output) endMessage() {
 func (o *output) close() { o.closed = true }
 
 func (o *output) take() [][]byte {
-	o.filling.seal()
 	o.filling, o.writing = o.writing, o.filling
-	return o.writing.vectors
+	return o.writing.bytes.Vectors()
 }
 
 func (o *output) release() {
@@ -100,15 +103,7 @@ func (o *output) release() {
 	for _, each := range r.pieces {
 		each.Release(0)
 	}
+	r.bytes.Release()
 	clear(r.pieces)
-	clear(r.vectors)
-	*r = round{buffer: r.buffer[:0], vectors: r.vectors[:0], pieces: r.pieces[:0]}
-}
-
-// trim gives back the room that a burst took. The two rounds take turns, so two ticks free both.
-func (o *output) trim() {
-	const kept = 4 << 10
-	if !o.pending() && cap(o.filling.buffer) > kept {
-		o.filling = round{}
-	}
+	*r = round{pieces: r.pieces[:0]}
 }

@@ -1,13 +1,11 @@
 package stompfront
 
 import (
-	"bytes"
 	"math"
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
-	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -111,18 +109,19 @@ func (s *subscription) Send(d *gateway.Delivery) gateway.Verdict {
 	if c.client.Leaving() || c.output.open {
 		return gateway.Ended
 	}
-	if all.view.Reset(d.Head) != nil {
+	scratch := all.takeScratch()
+	if scratch.view.Reset(d.Head) != nil {
 		return gateway.Unfit
 	}
-	all.view.ReadHead(&all.head)
+	scratch.view.ReadHead(&scratch.head)
 	about := delivery{
 		from: d.Source, aliases: c.temporaries.aliases, subscription: s.id, now: time.Now().UnixMilli(),
-		body: d.Kind, size: d.Length, zeroFree: d.Kind == message.TextBody && !d.Streamed && bytes.IndexByte(d.Rest, 0) < 0,
+		body: d.Kind, size: d.Length, zeroFree: d.ZeroFree,
 	}
 	s.sent++
 	about.messageID, about.ack = all.name(s, d)
-	all.headers = appendMessageHeaders(all.headers[:0], &all.head, &about)
-	c.output.beginMessage(all.headers, d.Rest)
+	scratch.headers = appendMessageHeaders(scratch.headers[:0], &scratch.head, &about)
+	c.output.beginMessage(scratch.headers, d.Rest)
 	if d.Streamed {
 		s.streaming = &openFrame{position: d.Position}
 	} else {

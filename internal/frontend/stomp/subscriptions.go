@@ -6,7 +6,6 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
-	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -20,10 +19,8 @@ type subscriptions struct {
 	collisions uint64
 	lapsed     lapsedHandles
 
-	// Room that is used again for each MESSAGE.
-	view    message.View
-	head    message.Head
-	headers stomp.Headers
+	// scratch is taken for a round's MESSAGE frames, and is nil between rounds.
+	scratch *scratch
 }
 
 // keyOf returns what a SUBSCRIBE or UNSUBSCRIBE calls its subscription.
