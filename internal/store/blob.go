@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync/atomic"
 
@@ -16,8 +17,7 @@ const (
 	// copies nothing if it is given this much room.
 	BlobPieceSize = 64 << 10
 
-	pieceContent   = BlobPieceSize - checksumSize
-	blobBufferSize = 4 * BlobPieceSize
+	pieceContent = BlobPieceSize - checksumSize
 )
 
 const (
@@ -30,13 +30,14 @@ const (
 var errBlobState = errors.New("the blob is finished or aborted")
 
 // Blob is a large body on its way to a file of its own. It is for one
-// goroutine at a time, which must not hold the lock.
+// goroutine at a time, which must not hold the lock. It has no buffer, so one
+// whose sender has stopped holds no memory.
 type Blob struct {
 	file   *file
 	name   string
 	target appender
-	buffer *buffer
-	filled int // bytes of the buffer, with the checksums of whole pieces
+	sum    uint32 // of the piece that is being written
+	synced bool
 	digest uint64
 	state  atomic.Int32
 	err    error
@@ -51,12 +52,15 @@ func (s *Store) CreateBlob() (*Blob, error) {
 	if err := cmp.Or(s.failed(), s.Room(0)); err != nil {
 		return nil, err
 	}
-	counter := &s.lastNumber
-	if s.replica != nil {
-		counter = &s.replica.lastBlob
-	}
-	number := counter.Add(1)
+	number := s.newBlobNumber()
 	return s.createBlob(number, fileName(kindBlob, number))
+}
+
+func (s *Store) newBlobNumber() uint64 {
+	if s.replica != nil {
+		return s.replica.lastBlob.Add(1)
+	}
+	return s.lastNumber.Add(1)
 }
 
 func (s *Store) createBlob(number uint64, name string) (*Blob, error) {
@@ -68,7 +72,7 @@ func (s *Store) createBlob(number uint64, name string) (*Blob, error) {
 		return nil, s.refusal(err)
 	}
 	f := &file{store: s, kind: kindBlob, number: number}
-	return &Blob{file: f, name: name, target: appender{handle: handle}, buffer: s.cache.take(blobBufferSize, 0, true)}, nil
+	return &Blob{file: f, name: name, target: appender{handle: handle}}, nil
 }
 
 // copyBlob writes a blob that has been accepted elsewhere, under the given name.
@@ -102,107 +106,103 @@ func (b *Blob) Write(data []byte) (written int, err error) {
 		return 0, errBlobState
 	}
 	for written < len(data) && b.err == nil {
-		pieceEnd := b.filled&^(BlobPieceSize-1) + pieceContent
-		count := copy(b.buffer.bytes[b.filled:pieceEnd], data[written:])
-		written += count
-		b.file.length += int64(count)
-		if b.filled += count; b.filled == pieceEnd {
-			b.sealPiece()
-		}
-		if b.filled == blobBufferSize {
-			b.err = b.drain()
+		room := pieceContent - b.pieceLength()
+		part := data[written:min(written+room, len(data))]
+		b.sum = crc32.Update(b.sum, castagnoli, part)
+		b.file.length += int64(len(part))
+		written += len(part)
+		b.err = b.append(part)
+		if b.err == nil && len(part) == room {
+			b.err = b.sealPiece()
 		}
 	}
 	return written, b.err
 }
 
-func (b *Blob) sealPiece() {
-	start := b.filled &^ (BlobPieceSize - 1)
-	sum := checksum(b.buffer.bytes[start:b.filled])
-	b.digest = (b.digest + uint64(sum) + 1) * 0x9e3779b97f4a7c15
-	sum ^= placeMask(b.file.number, b.target.size+int64(start))
-	binary.LittleEndian.PutUint32(b.buffer.bytes[b.filled:], sum)
-	b.filled += checksumSize
+// pieceLength returns how much the file has of a piece that still lacks its checksum.
+func (b *Blob) pieceLength() int { return int(b.target.size % BlobPieceSize) }
+
+func (b *Blob) sealPiece() error {
+	start := b.target.size - int64(b.pieceLength())
+	masked := b.sum ^ placeMask(b.file.number, start)
+	b.digest = (b.digest + uint64(b.sum) + 1) * 0x9e3779b97f4a7c15
+	b.sum = 0
+	return b.append(binary.LittleEndian.AppendUint32(nil, masked))
 }
 
-func (b *Blob) drain() error {
-	s, size := b.file.store, int64(alignUp(b.filled))
+func (b *Blob) append(data []byte) error {
+	s := b.file.store
+	growth := alignUp(b.target.size+int64(len(data))) - b.file.size
 	if !b.accepted {
-		if err := s.Room(size); err != nil {
+		if err := s.Room(growth); err != nil {
 			return err
 		}
-	} else if size > s.roomForCopy() {
+	} else if growth > s.roomForCopy() {
 		return errVolumeFull
 	}
-	s.space.grow(size)
+	s.space.grow(growth)
 	if !b.accepted {
-		s.space.uploading.Add(size)
+		s.space.uploading.Add(growth)
 	}
-	b.file.size += size
-	_, err := b.target.Write(b.buffer.bytes[:b.filled])
-	b.filled = 0
+	b.file.size += growth
+	_, err := b.target.Write(data)
 	return s.refusal(err)
 }
 
 // RewriteStart replaces the first few bytes that were written, for a size that only the end has told.
 func (b *Blob) RewriteStart(start []byte) error {
-	switch {
-	case b.state.Load() != blobWriting:
+	if b.state.Load() != blobWriting {
 		return errBlobState
-	case b.err != nil:
-	case b.target.size > 0:
+	}
+	if b.err == nil {
 		b.err = b.rewriteFirstPiece(start)
-	default:
-		copy(b.buffer.bytes, start)
-		if b.filled >= BlobPieceSize {
-			b.resealFirst(b.buffer.bytes)
-		}
 	}
 	return b.err
 }
 
 // rewriteFirstPiece changes the piece in the file. It checks what it reads, since a new checksum would hide damage.
 func (b *Blob) rewriteFirstPiece(start []byte) error {
-	piece := make([]byte, BlobPieceSize)
+	piece := make([]byte, min(b.target.size, BlobPieceSize))
 	if _, err := b.target.handle.ReadAt(piece, 0); err != nil {
 		return err
 	}
-	written := binary.LittleEndian.Uint32(piece[pieceContent:])
-	if b.resealFirst(piece) != written {
+	content, mask := piece[:min(len(piece), pieceContent)], placeMask(b.file.number, 0)
+	sealed, sum := len(piece) == BlobPieceSize, b.sum
+	if sealed {
+		sum = binary.LittleEndian.Uint32(piece[pieceContent:]) ^ mask
+	}
+	if checksum(content) != sum {
 		return fmt.Errorf("%s does not read back as it was written", b.name)
 	}
-	copy(piece, start)
-	b.resealFirst(piece)
+	copy(content, start)
+	if sealed {
+		binary.LittleEndian.PutUint32(piece[pieceContent:], checksum(content)^mask)
+	} else {
+		b.sum = checksum(content)
+	}
 	_, err := b.target.handle.WriteAt(piece, 0)
 	return b.file.store.refusal(err)
 }
 
-// resealFirst gives a whole first piece the checksum of its present content, and returns that.
-func (b *Blob) resealFirst(piece []byte) uint32 {
-	sum := checksum(piece[:pieceContent]) ^ placeMask(b.file.number, 0)
-	binary.LittleEndian.PutUint32(piece[pieceContent:], sum)
-	return sum
-}
-
-// Finish syncs the file and its name, so that a record may point to it. In a
-// cluster it also waits for the Courier.
-func (b *Blob) Finish() error {
+// Sync is the part of Finish that waits for this disk, for a caller that bounds how many blobs do so at once.
+// Nothing may be written after it.
+func (b *Blob) Sync() error {
 	if b.state.Load() != blobWriting {
 		return errBlobState
 	}
-	if b.err == nil {
-		b.err = b.finish()
+	if b.err == nil && !b.synced {
+		b.synced = true
+		b.err = b.sync()
 	}
 	return b.err
 }
 
-func (b *Blob) finish() error {
+func (b *Blob) sync() error {
 	s := b.file.store
-	if b.filled%BlobPieceSize != 0 {
-		b.sealPiece()
-	}
-	if err := b.drain(); err != nil {
-		return err
+	if b.pieceLength() > 0 {
+		if err := b.sealPiece(); err != nil {
+			return err
+		}
 	}
 	// A failure here loses only this file, which nothing has promised yet.
 	if err := b.target.handle.Sync(); err != nil {
@@ -212,25 +212,30 @@ func (b *Blob) finish() error {
 		s.due.Store(true)
 		return err
 	}
-	b.close()
+	return nil
+}
+
+// Finish syncs the file and its name, so that a record may point to it. In a
+// cluster it also waits for the Courier.
+func (b *Blob) Finish() error {
+	if err := b.Sync(); err != nil {
+		return err
+	}
+	s := b.file.store
+	_ = b.target.handle.Close()
 	b.state.Store(blobFinished)
 	if b.accepted || s.replica == nil || s.replica.courier == nil {
 		return nil
 	}
 	b.courier = s.replica.courier
-	return b.courier.Spread(Cargo{s, b.file.number, b.file.length})
-}
-
-func (b *Blob) close() {
-	_ = b.target.handle.Close()
-	b.file.store.cache.release(b.buffer)
-	b.buffer = nil
+	b.err = b.courier.Spread(Cargo{s, b.file.number, b.file.length})
+	return b.err
 }
 
 // Abort deletes the blob, finished or not, unless it has been appended.
 func (b *Blob) Abort() {
 	if b.state.CompareAndSwap(blobWriting, blobAborted) {
-		b.close()
+		_ = b.target.handle.Close()
 	} else if !b.state.CompareAndSwap(blobFinished, blobAborted) {
 		return
 	}
