@@ -241,6 +241,9 @@ func (c *Core) Memory() *budget.Budget { return c.memory }
 // CreateBlob starts the file of a large message's body.
 func (c *Core) CreateBlob() (*store.Blob, error) { return c.store.CreateBlob() }
 
+// Stash keeps a client's unfinished input on disk for a while.
+func (c *Core) Stash(parts [][]byte) (*store.Stash, error) { return c.store.Stash(parts) }
+
 // DialectOf returns the dialect of selectors without a prefix at an address.
 func (c *Core) DialectOf(address broker.Address) string {
 	return c.settings.Load().Policy(address.Name).FilterDialect

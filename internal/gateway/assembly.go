@@ -11,20 +11,23 @@ import (
 
 // assembly is a message that is large, or comes in several pieces. It gathers in a buffer until it is both
 // over the threshold and past its head; from then on its body goes to an upload. After a fault, the rest
-// is discarded.
+// is discarded. A client that gathers more than its part of the memory has its uploads begin earlier.
 type assembly struct {
 	received
 	sections message.SectionScanner
 	// framing is set if the gateway makes the body's sections itself, which then need no check.
 	framing *framing
-	memory  int // counted in the intake's receivingSize
+	weight  int // counted in the intake's receivingSize
+	memory  int // counted in the intake's gathered
+	// stashed says that wire is on disk.
+	stashed bool
 	movedAt time.Time
 	grace   *time.Timer
 }
 
 func (p *Producer) beginAssembly(first *Piece) {
 	in := &p.client.intake
-	p.assembly = &assembly{received: received{to: first.To, buffer: newBuffer(nil)}}
+	p.assembly = &assembly{received: received{to: first.To, buffer: emptyBuffer(len(first.Data))}}
 	if in.receiving == nil {
 		in.receiving = map[*Producer]struct{}{}
 	}
@@ -102,9 +105,11 @@ func (m *assembly) scan(body []byte) {
 func (p *Producer) gather(piece *Piece) (body []byte, fault *broker.Error) {
 	options, m := p.client.options, p.assembly
 	gathered := len(m.buffer.bytes)
-	m.buffer.bytes = append(m.buffer.bytes, piece.Data...)
+	m.buffer.append(piece.Data)
 	m.wire = m.buffer.bytes
+	p.countGathered()
 	head, complete, err := message.HeadLength(m.wire)
+	weight := head + uploadWeight
 	switch {
 	case err != nil:
 		return nil, broker.Refuse(broker.Malformed, "%v", err)
@@ -112,14 +117,17 @@ func (p *Producer) gather(piece *Piece) (body []byte, fault *broker.Error) {
 		return nil, options.errHeaderSize()
 	case m.size > options.MaxMessageSize:
 		return nil, options.errMessageSize()
-	case m.size <= options.LargeMessageSize || !complete:
+	case complete && m.size > options.LargeMessageSize:
+	case complete && !piece.Last && len(m.wire)-head >= minEarlyUpload && p.client.intake.gathersOver(1, 0):
+		weight = cap(m.wire)
+	default:
 		return nil, p.reserve(cap(m.wire), !piece.Last)
 	}
 	if fault := p.checkHead(m.wire[:head]); fault != nil {
 		return nil, fault
 	}
 	p.beginUpload(head, max(head, gathered))
-	return piece.Data[max(head-gathered, 0):], p.reserve(head+uploadMemory, !piece.Last)
+	return piece.Data[max(head-gathered, 0):], p.reserve(weight, !piece.Last)
 }
 
 // beginUpload keeps only the head in memory. The body that was gathered up to end is written from the
@@ -138,15 +146,39 @@ func (p *Producer) beginUpload(head, end int) {
 	p.client.intake.addFileWork(fileWork{producer: p, upload: m.upload, data: earlier, buffer: buffer})
 }
 
-// reserve sets what the message counts against the client's memory for unfinished ones.
-func (p *Producer) reserve(memory int, unfinished bool) *broker.Error {
+// reserve sets what the message counts against the client's limit of unfinished ones.
+func (p *Producer) reserve(weight int, unfinished bool) *broker.Error {
 	in, m := &p.client.intake, p.assembly
-	in.receivingSize += memory - m.memory
-	m.memory = memory
-	if unfinished && in.receivingSize > maxReceivingSize {
+	in.receivingSize += weight - m.weight
+	m.weight = weight
+	p.countGathered()
+	switch {
+	case !unfinished:
+		return nil
+	case in.receivingSize > maxReceivingSize:
 		return broker.Refuse(broker.LimitExceeded, "the connection's unfinished messages take more than %d MiB of memory", maxReceivingSize>>20)
+	case in.gathersOver(2, 2*p.client.options.MaxHeaderSize):
+		return broker.Refuse(broker.LimitExceeded, "the connection's unfinished messages take more than their part of the memory (limits.memory)")
+	default:
+		return nil
 	}
-	return nil
+}
+
+func (p *Producer) countGathered() {
+	m := p.assembly
+	memory := 0
+	if len(m.wire) > 0 {
+		memory = cap(m.wire)
+	}
+	p.client.intake.gathered += memory - m.memory
+	m.memory = memory
+}
+
+// gathersOver reports whether the unfinished messages take more than so many quarters of budget.Incoming's
+// share, and some slack. They must all fit in memory at once.
+func (in *intake) gathersOver(quarters, slack int64) bool {
+	excess := int64(in.gathered) - slack
+	return excess > minIncomingShare/4 && excess > quarters*in.client.gateway.incoming.share()/4
 }
 
 // spoilAssembly frees all but the head of a message that will be refused.
@@ -192,8 +224,13 @@ func (p *Producer) cutIfSpoilt() {
 }
 
 func (p *Producer) cutAssembly() {
-	p.assembly.token |= cutFlag
+	m := p.assembly
+	m.token |= cutFlag
 	p.finishAssembly()
+	if m.stashed {
+		// Without its head the refusal fences no ordering group, so no later message may pass.
+		p.Interrupt(m.fault)
+	}
 }
 
 func (p *Producer) checkProgress(now time.Time, listening bool) {
@@ -253,7 +290,8 @@ func (p *Producer) abortUpload() {
 func (p *Producer) endAssembly() {
 	in, m := &p.client.intake, p.assembly
 	p.assembly = nil
-	in.receivingSize -= m.memory
+	in.receivingSize -= m.weight
+	in.gathered -= m.memory
 	delete(in.receiving, p)
 	p.endPacing()
 	if m.grace != nil {

@@ -14,7 +14,7 @@ import (
 
 // Client is one connection, as its front end and its carrier see it.
 //
-// The carrier calls Start, Input, EndInput, Tick, Run and Finish, which take the mutex, and anyone may call
+// The carrier calls Start, Read, Tick, Run and Finish, which take the mutex, and anyone may call
 // Guard and Locked. All other methods, and those of its producers, consumers and transactions, are for the
 // front end, and need the mutex held.
 type Client struct {
@@ -40,7 +40,9 @@ type Client struct {
 	intake   intake
 	outbox   outbox
 	network  network
+	charged  charged
 
+	input  input
 	writer writer
 }
 

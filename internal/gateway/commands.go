@@ -25,6 +25,8 @@ type batch struct {
 	core.Batch
 	keys    []byte // copies of duplicate keys
 	buffers []*buffer
+	// size is about the memory of its sends.
+	size int
 }
 
 var batchPool = sync.Pool{New: func() any { return new(batch) }}
@@ -36,6 +38,7 @@ func (b *batch) recycle() {
 	clear(b.buffers)
 	b.buffers = b.buffers[:0]
 	b.keys = b.keys[:0]
+	b.size = 0
 	b.Reset()
 	batchPool.Put(b)
 }
@@ -54,6 +57,14 @@ func (c *commands) batch() *batch {
 		c.next.Client = c.client
 	}
 	return c.next
+}
+
+// size returns about the memory of the sends that have been gathered.
+func (c *commands) size() int {
+	if c.next == nil {
+		return 0
+	}
+	return c.next.size
 }
 
 func (c *commands) tell(request core.Request) { c.batch().Tell(request) }
@@ -93,6 +104,8 @@ func (c *Client) submit(prepare func()) {
 	if taken == nil {
 		return
 	}
+	c.gateway.incoming.charge(c, taken.size)
+	defer c.gateway.incoming.charge(c, -taken.size)
 	defer escalate()
 	c.options.Core.Submit(&taken.Batch)
 	taken.recycle()
@@ -102,6 +115,7 @@ func (c *Client) takeBatch(prepare func()) *batch {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	prepare()
+	c.recount()
 	taken := c.commands.next
 	c.commands.next = nil
 	return taken

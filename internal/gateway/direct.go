@@ -21,10 +21,10 @@ func (g *Gateway) Send(patience context.Context, user *auth.User, to broker.Addr
 	if c == nil {
 		return core.ErrStopped
 	}
-	c.Guard(func() { c.Input(wire) })
+	c.Guard(func() { c.runBatch(func() { call.Input(wire) }) })
 	defer context.AfterFunc(patience, call.giveUp)()
 	c.Run()
-	c.EndInput(nil)
+	c.endInput(nil)
 	_ = c.Finish()
 	return call.result
 }

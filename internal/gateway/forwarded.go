@@ -64,7 +64,7 @@ func (f *forwarded) resume(m *assembly, piece *Piece) *broker.Error {
 	m.size += int64(len(offer.head)) + offer.Offset
 	m.sections = offer.sections
 	m.upload = &upload{partial: f.producer.client.gateway.partials.start(f.key, offer)}
-	return f.producer.reserve(len(m.wire)+uploadMemory, true)
+	return f.producer.reserve(len(m.wire)+uploadWeight, true)
 }
 
 var errNotResumable = broker.Refuse(broker.LimitExceeded, "the first part of a large message is no longer here")

@@ -55,6 +55,9 @@ type Gateway struct {
 	partials partials
 	// compiling is the memory of the selectors that are on their way to the core.
 	compiling atomic.Int64
+	incoming  *incoming
+	// syncing has a token for each large message's file that is being synced.
+	syncing chan struct{}
 }
 
 // New returns a gateway with no client.
@@ -68,6 +71,8 @@ func New(options Options) *Gateway {
 		options.Authority = auth.NewAuthority(auth.Rules{Anonymous: auth.Everyone()}, options.Logger)
 	}
 	g := &Gateway{options: options, clients: map[*Client]struct{}{}, closed: make(chan struct{})}
+	g.incoming = newIncoming(options.Core.Memory())
+	g.syncing = make(chan struct{}, maxSyncing)
 	g.lastID.Store(firstClientID())
 	return g
 }

@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"sync/atomic"
 	"time"
 
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/message"
 )
 
@@ -16,9 +18,13 @@ type intake struct {
 	view      message.View
 	addresses map[string]checkedAddress
 
-	// receiving has the producers that are in the middle of a message, and receivingSize their memory.
+	// receiving has the producers that are in the middle of a message, and receivingSize what those count
+	// against maxReceivingSize.
 	receiving     map[*Producer]struct{}
 	receivingSize int
+	// gathered is the memory of those messages. gatheredCharge is that as last charged, and needs no mutex.
+	gathered       int
+	gatheredCharge atomic.Int64
 
 	fileWork []fileWork
 	spool    spool
@@ -29,15 +35,30 @@ type intake struct {
 	deferredSize int
 }
 
+// isFull reports whether the reader must wait for the disk to take some of what the client has sent.
 func (in *intake) isFull() bool {
-	return in.deferredSize > maxDeferredSize || in.spool.size > MaxSpoolSize
+	if in.deferredSize == 0 && in.spool.size == 0 {
+		return false
+	}
+	return in.deferredSize > maxDeferredSize || in.spool.size > MaxSpoolSize || in.client.account.Room(budget.Incoming) == 0
+}
+
+// abortAll drops the unfinished messages of a client that is leaving.
+func (in *intake) abortAll() {
+	for each := range in.receiving {
+		each.Abort()
+	}
+	in.client.recount()
 }
 
 func (in *intake) tick(now time.Time, listening bool) {
 	for each := range in.receiving {
 		each.checkProgress(now, listening)
 	}
-	_ = in.view.Reset(nil) // it points into a read buffer
+	in.view = message.View{} // a long head has grown it
+	if len(in.receiving) == 0 {
+		in.receiving = nil
+	}
 }
 
 // deferral is a step that waits for the uploads before it, and for its own if it has one.
@@ -77,6 +98,10 @@ func (in *intake) endUpload(file *upload) {
 			in.deferredSize -= due.size
 			due.step()
 		}
+		if len(in.deferred) == 0 {
+			in.deferred = nil
+		}
+		_ = in.view.Reset(nil) // it points into a buffer
 		c.reader.resumed.Signal()
 	})
 }

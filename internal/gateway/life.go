@@ -80,9 +80,7 @@ func (c *Client) depart() {
 	} else {
 		c.dismiss()
 	}
-	for each := range c.intake.receiving {
-		each.Abort()
-	}
+	c.intake.abortAll()
 	for _, each := range c.outbox.busy {
 		each.depart()
 	}
@@ -114,10 +112,11 @@ func (c *Client) Tick(now time.Time, listening bool) {
 		c.conn.Touch()
 	}
 	c.conn.Tick(now)
-	if limit := c.gateway.HandshakeTimeout(); c.isStranger() && now.Sub(c.peer.Since) >= limit {
+	if limit := c.gateway.HandshakeTimeout(); c.isStranger() && !c.input.starved.Load() && now.Sub(c.peer.Since) >= limit {
 		c.Lose(broker.Refuse(broker.LimitExceeded, "the peer neither authenticated nor opened within %v", limit))
 	}
 	c.intake.tick(now, listening)
+	c.recount()
 	c.mailbox.Ring()
 	c.carrier.TickIn(c.tickInterval())
 }

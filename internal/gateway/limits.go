@@ -11,12 +11,26 @@ const (
 
 	maxTransactions = 8192 // a JMS session has two while it commits
 
+	// A reader waits for its peer with smallReadSize, and reads a burst with at least minReadSize.
+	smallReadSize = 2 << 10
+	minReadSize   = 64 << 10
+	// minIncomingShare keeps a broker with very little memory from stashing at every pause of a sender.
+	minIncomingShare = 2 << 20
+	// maxBatchExpansion is about how many times its own size the shortest message takes in a batch.
+	maxBatchExpansion = 16
+	// keptFileWork bounds the room that a reader keeps for its file work.
+	keptFileWork = 8
+
 	// MaxUnanswered bounds a producer's unanswered sends. The front end keeps its peer to it.
 	MaxUnanswered = 4096
 	// maxReceivingSize bounds the memory of a client's unfinished messages.
 	maxReceivingSize = 32 << 20
-	// uploadMemory is about what the store buffers for one large message.
-	uploadMemory = 256 << 10
+	// uploadWeight is what a large message counts against that, which bounds a client's open files.
+	uploadWeight = 256 << 10
+	// minEarlyUpload is the least body that goes to a file for want of memory.
+	minEarlyUpload = 32 << 10
+	// maxSyncing bounds all clients' large messages that are being synced, each of which takes a thread.
+	maxSyncing = 64
 	// refusalGrace is how long a refused message may go on arriving before it is cut off.
 	refusalGrace = time.Second
 	// maxFinishing bounds a client's large messages that are being synced, and maxDeferredSize the

@@ -3,6 +3,8 @@ package gateway
 import (
 	"sync"
 	"time"
+
+	"github.com/towline-mq/towline/internal/budget"
 )
 
 // reader is the state of a client's input.
@@ -35,24 +37,27 @@ func (c *Client) HoldInput() (resume func()) {
 	}
 }
 
-// Input gives the front end what the reader has, and the core what follows from that. It returns how
-// many bytes were used, and blocks while the client must not be read.
-func (c *Client) Input(data []byte) (used int) {
-	for {
-		taken, held := c.takeInput(data[used:])
-		used += taken
-		if !held || used == len(data) {
-			return used
-		}
-	}
+// batchResult is what came of giving the front end some input.
+type batchResult struct {
+	used int
+	// stopped says that the front end has not seen all of the input, or must be given some of it again.
+	stopped, pause bool
 }
 
-func (c *Client) takeInput(data []byte) (used int, held bool) {
+// takeInput gives the front end what the reader has, and the core what follows from that.
+func (c *Client) takeInput(data []byte) (result batchResult) {
+	result.pause = c.runBatch(func() { result.used, result.stopped = c.parse(data) })
+	return result
+}
+
+// runBatch runs prepare under the mutex, and does what that calls for. It reports whether the reader must pause.
+func (c *Client) runBatch(prepare func()) (pause bool) {
 	r := &c.reader
-	var wake, pause bool
+	var wake bool
 	c.submit(func() {
-		used = c.parse(data)
-		held = r.holds > 0
+		r.now = time.Now()
+		prepare()
+		_ = c.intake.view.Reset(nil) // it points into a buffer
 		r.fileWork = c.intake.takeFileWork(r.fileWork)
 		pause = c.mustPause()
 		wake = pause || r.wakesWriter || c.conn.Pending()
@@ -64,23 +69,47 @@ func (c *Client) takeInput(data []byte) (used int, held bool) {
 	for index := range r.fileWork {
 		c.intake.doFileWork(&r.fileWork[index])
 	}
-	if pause {
-		c.Locked(c.pause)
+	if cap(r.fileWork) > keptFileWork {
+		r.fileWork = nil
 	}
-	return used, held
+	return pause
 }
 
-func (c *Client) parse(data []byte) (used int) {
-	if c.life.leaving {
-		return len(data)
+// endBatch blocks while the client must not be read, and reports whether it has input left to use.
+func (c *Client) endBatch(result batchResult) (again bool) {
+	if result.pause {
+		c.gateway.incoming.rest(c)
+		c.Locked(c.pause)
+		c.gateway.incoming.wake(c)
 	}
-	c.reader.now = time.Now()
+	return result.stopped
+}
+
+// parse stops once the batch has used its room. Short messages take many times their size in a batch, so the
+// front end is shown only as much at a time as cannot go far beyond that.
+func (c *Client) parse(data []byte) (used int, stopped bool) {
 	c.intake.spool.active = c.intake.spool.running || c.conn.Interleaves()
-	used = c.conn.Input(data)
+	room := c.batchRoom(len(data))
+	for shown := 0; shown < len(data) && !stopped && !c.life.leaving; {
+		shown = min(shown+max(room-c.commands.size(), room/2)/maxBatchExpansion, len(data))
+		used += c.conn.Input(data[used:shown])
+		stopped = (c.reader.holds > 0 && used < len(data)) || (c.commands.size() >= room && shown < len(data))
+	}
+	if c.life.leaving {
+		return len(data), false
+	}
 	if used == 0 {
 		c.reader.trickledAt = c.reader.now
 	}
-	return used
+	return used, stopped
+}
+
+func (c *Client) batchRoom(input int) int {
+	if input*maxBatchExpansion <= budget.Allowance {
+		return budget.Allowance
+	}
+	free := min(c.account.Room(budget.Incoming), maxPooledSize*maxBatchExpansion)
+	return max(int(free), 2*input, budget.Allowance)
 }
 
 func (c *Client) mustPause() bool {
@@ -93,10 +122,12 @@ func (c *Client) pause() {
 	}
 }
 
-// EndInput is the reader's last call, with why the socket ended, or nil after a panic.
-func (c *Client) EndInput(cause error) {
+// endInput is the reader's last call, with why the socket ended, or nil after a panic.
+func (c *Client) endInput(cause error) {
 	// Large messages that have arrived whole must end one way or the other.
 	defer c.intake.abandonFileWork(c.reader.fileWork)
+	defer c.dropInput()
+	c.gateway.incoming.wake(c)
 	c.Locked(func() {
 		// A peer may stop sending once it has closed, and still wait for the answer.
 		if !c.life.leaving {

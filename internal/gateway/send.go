@@ -2,29 +2,9 @@ package gateway
 
 import (
 	"bytes"
-	"sync"
 
 	"github.com/towline-mq/towline/internal/broker"
 )
-
-// buffer holds a message that must outlive the read that brought it.
-type buffer struct{ bytes []byte }
-
-var bufferPool = sync.Pool{New: func() any { return new(buffer) }}
-
-// newBuffer returns a buffer with a copy of data.
-func newBuffer(data []byte) *buffer {
-	spare, _ := bufferPool.Get().(*buffer)
-	spare.bytes = append(spare.bytes, data...)
-	return spare
-}
-
-func (b *buffer) recycle() {
-	if b != nil && cap(b.bytes) <= 256<<10 {
-		b.bytes = b.bytes[:0]
-		bufferPool.Put(b)
-	}
-}
 
 // received is a message that has ended, well or badly.
 type received struct {
@@ -40,6 +20,14 @@ type received struct {
 	upload *upload
 	// route may lie in the reader's buffer.
 	route []byte
+}
+
+// memory returns what the message takes while it waits for its file, or for an earlier one's.
+func (r *received) memory() int {
+	if r.upload != nil {
+		return cap(r.wire) + finishingSize
+	}
+	return cap(r.wire)
 }
 
 // send passes a message to the core, behind any of the producer's that wait for their files.
@@ -70,7 +58,9 @@ func (p *Producer) sendNow(whole *received) {
 	if whole.upload != nil {
 		send.Blob = whole.upload.blob
 	}
+	open.size += sendSize
 	if whole.buffer != nil {
+		open.size += whole.buffer.capacity()
 		open.buffers = append(open.buffers, whole.buffer)
 	}
 	if p.forwarded != nil {
@@ -85,7 +75,7 @@ func (p *Producer) sendLater(whole received) {
 	}
 	whole.route = bytes.Clone(whole.route)
 	p.deferred++
-	p.client.intake.postpone(deferral{upload: whole.upload, size: cap(whole.wire), step: func() {
+	p.client.intake.postpone(deferral{upload: whole.upload, size: whole.memory(), step: func() {
 		p.deferred--
 		if whole.upload != nil && whole.upload.err != nil {
 			whole.fault = errStoring(whole.upload.err)

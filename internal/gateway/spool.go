@@ -78,6 +78,7 @@ func (in *intake) runSpool() {
 		c.Guard(func() { in.doFileWork(&work) })
 		c.Locked(func() {
 			in.countSpooled(from, -size)
+			c.recount()
 			c.reader.resumed.Signal()
 			if c.conn.Pending() {
 				c.mailbox.Ring()
@@ -93,6 +94,8 @@ func (s *spool) next() (work fileWork) {
 		work = s.work[0]
 		s.work[0] = fileWork{}
 		s.work = s.work[1:]
+	} else {
+		s.work = nil
 	}
 	return work
 }
@@ -118,7 +121,7 @@ func (in *intake) doFileWork(work *fileWork) {
 
 func (in *intake) finishUpload(file *upload) {
 	defer func() { <-in.finishing }()
-	if !in.client.Guard(file.finish) {
+	if !in.client.Guard(func() { file.finish(in.client.gateway.syncing) }) {
 		file.abort()
 	}
 	in.client.Guard(func() { in.endUpload(file) })

@@ -60,7 +60,8 @@ func (u *upload) write(in *core.Core, data []byte) error {
 	return err
 }
 
-func (u *upload) finish() {
+// finish holds one of the tokens in syncing while it waits for this broker's disk.
+func (u *upload) finish(syncing chan struct{}) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	if u.err == nil && u.start != nil {
@@ -72,8 +73,17 @@ func (u *upload) finish() {
 	u.finished = true
 	u.partial.withdraw()
 	if !u.synced {
+		u.fail(u.sync(syncing))
+	}
+	if !u.synced && u.err == nil {
 		u.fail(u.blob.Finish())
 	}
+}
+
+func (u *upload) sync(syncing chan struct{}) error {
+	syncing <- struct{}{}
+	defer func() { <-syncing }()
+	return u.blob.Sync()
 }
 
 func (u *upload) abort() {

@@ -108,6 +108,7 @@ func (c *Client) endRound() round {
 func (c *Client) collect(sent bool) round {
 	output := c.conn.Output()
 	c.outbox.prune()
+	c.recount()
 	c.reader.resumed.Signal()
 	pending := c.conn.Pending()
 	progressed := sent || len(output) > 0
@@ -166,6 +167,7 @@ func (c *Client) Finish() (cause error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.compiler.close()
+	c.closeAccount()
 	if c.life.cause != nil {
 		return c.life.cause
 	}

@@ -23,6 +23,7 @@ const (
 // connection is the gateway.Carrier of one socket.
 type connection struct {
 	socket      net.Conn
+	reader      *transport.Reader
 	client      *gateway.Client
 	idleTimeout time.Duration
 	// listening is set while the reader waits for the peer.
@@ -39,7 +40,7 @@ type connection struct {
 
 // serve is the writer's goroutine, and outlives all others of the connection. first has been read already.
 func serve(through *gateway.Gateway, socket net.Conn, peer gateway.Peer, accept func(*gateway.Client) gateway.Conn, first []byte) error {
-	c := &connection{socket: socket, idleTimeout: through.IdleTimeout()}
+	c := &connection{socket: socket, reader: transport.NewReader(socket), idleTimeout: through.IdleTimeout()}
 	c.client = through.Admit(peer, c, accept)
 	if c.client == nil {
 		c.Drop()
@@ -47,7 +48,7 @@ func serve(through *gateway.Gateway, socket net.Conn, peer gateway.Peer, accept 
 	}
 	c.client.Start()
 	var reader sync.WaitGroup
-	reader.Go(func() { c.client.Guard(func() { c.read(first) }) })
+	reader.Go(func() { c.client.Guard(func() { c.client.Read(c, first) }) })
 	c.client.Run()
 
 	// Closing a socket with unread input resets it, which can cost the peer the last frames.
@@ -62,24 +63,14 @@ func serve(through *gateway.Gateway, socket net.Conn, peer gateway.Peer, accept 
 	return c.client.Finish()
 }
 
-// read is the reader's goroutine. It ends when the socket does.
-func (c *connection) read(first []byte) {
-	var input transport.ReadBuffer
-	defer input.Free()
-	var err error
-	defer func() { c.client.EndInput(err) }()
-	if len(first) > 0 {
-		input.Feed(c.client, copy(input.Space(), first))
-	}
-	for err == nil {
-		space := input.Space()
-		c.listening.Store(true)
-		var count int
-		count, err = c.socket.Read(space)
-		c.listening.Store(false)
-		input.Feed(c.client, count)
-	}
+// Read implements gateway.Source, as does ReadReady.
+func (c *connection) Read(data []byte) (int, error) {
+	c.listening.Store(true)
+	defer c.listening.Store(false)
+	return c.reader.Read(data)
 }
+
+func (c *connection) ReadReady(data []byte) (int, error) { return c.reader.ReadReady(data) }
 
 // Write gives up only when the peer takes nothing for the idle timeout.
 func (c *connection) Write(vectors [][]byte, now time.Time) error {

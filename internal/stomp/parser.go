@@ -3,6 +3,7 @@ package stomp
 import (
 	"bytes"
 	"fmt"
+	"strings"
 )
 
 // StepKind is what one call of Parser.Next found.
@@ -35,10 +36,10 @@ const (
 	inBody
 )
 
-// A parser keeps its buffers from frame to frame, unless one large head has grown them beyond these sizes.
+// A parser keeps its buffers from frame to frame. Trim lets go of those that have grown beyond these sizes.
 const (
-	keptHeadSize = 16 << 10
-	keptHeaders  = 256
+	keptHeadSize = 1 << 10
+	keptHeaders  = 32
 )
 
 // Parser reads the frames that a client sends, from input that is cut anywhere. What it finds does not
@@ -52,6 +53,7 @@ type Parser struct {
 	head        []byte // what has come of the head
 	lineStart   int    // of the unfinished line in head
 	frame       Frame
+	longHead    bool  // frame's strings hold more than keptHeadSize
 	bodyLeft    int64 // or NoLength
 	fault       *Fault
 }
@@ -79,6 +81,33 @@ func (p *Parser) Next(input []byte) (step Step, used int, err error) {
 
 // Between reports whether the input so far ends between two frames.
 func (p *Parser) Between() bool { return p.place == betweenFrames }
+
+// Rewind forgets the unfinished frame, for a caller that will pass it again from its first byte.
+func (p *Parser) Rewind() {
+	p.place = betweenFrames
+	p.resetHead()
+	p.Trim()
+}
+
+// Trim lets go of a long head that the caller has finished with. The rest of its frame has only the receipt.
+func (p *Parser) Trim() {
+	if cap(p.head) > keptHeadSize && len(p.head) == 0 {
+		p.head = nil
+	}
+	if !p.longHead {
+		return
+	}
+	p.longHead = false
+	receipt, asked := p.frame.Headers.Lookup(receiptHeader)
+	p.frame.Headers = nil
+	if asked && p.place == inBody {
+		p.frame.Headers = Headers{{receiptHeader, strings.Clone(receipt)}}
+	}
+}
+
+func (p *Parser) resetHead() {
+	p.head, p.lineStart = p.head[:0], 0
+}
 
 func countLineEnds(input []byte) (count int) {
 	for count < len(input) && (input[count] == '\n' || input[count] == '\r') {
@@ -135,16 +164,11 @@ func (p *Parser) refuse(fault *Fault) {
 }
 
 func (p *Parser) endHead() Step {
-	if cap(p.frame.Headers) > keptHeaders {
-		p.frame.Headers = nil
-	}
 	if fault := p.frame.parse(string(p.head[:p.lineStart]), p.Version); fault != nil {
 		p.refuse(fault)
 	}
-	p.head, p.lineStart = p.head[:0], 0
-	if cap(p.head) > keptHeadSize {
-		p.head = nil
-	}
+	p.longHead = len(p.head) > keptHeadSize || cap(p.frame.Headers) > keptHeaders
+	p.resetHead()
 	p.place, p.bodyLeft = inBody, p.frame.ContentLength
 	return Step{Kind: FrameHead, Frame: &p.frame}
 }

@@ -213,6 +213,7 @@ func TestHugeHeadsTakeLinearTime(t *testing.T) {
 	if got.fault != nil || len(got.frames[0].Headers) != count {
 		t.Fatalf("many headers: %v", got.fault)
 	}
+	parser.Trim()
 	if cap(parser.head) > keptHeadSize || cap(parser.frame.Headers) > keptHeaders {
 		t.Error("the parser holds on to the memory of a huge head")
 	}

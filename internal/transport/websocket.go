@@ -83,17 +83,29 @@ func newMessages(conn *websocket.Conn) *messages {
 
 func (m *messages) Read(data []byte) (count int, err error) {
 	for count == 0 && err == nil && len(data) > 0 {
-		if m.current == nil {
-			m.current, err = m.next()
-			if err != nil {
-				return 0, err
-			}
+		err = m.await()
+		if err == nil {
+			count, err = m.readCurrent(data)
 		}
-		// Only a bare io.EOF is the end of a message; a wrapped one is the end of the socket.
-		count, err = m.current.Read(data)
-		if err == io.EOF { //nolint:errorlint
-			m.current, err = nil, nil
-		}
+	}
+	return count, err
+}
+
+// await returns once a message has begun.
+func (m *messages) await() (err error) {
+	if m.current == nil {
+		m.current, err = m.next()
+	}
+	return err
+}
+
+// readCurrent may return 0 at the message's end.
+func (m *messages) readCurrent(data []byte) (int, error) {
+	count, err := m.current.Read(data)
+	// Only a bare io.EOF is the end of a message; a wrapped one is the end of the socket.
+	if err == io.EOF { //nolint:errorlint
+		m.current = nil
+		return count, nil
 	}
 	return count, err
 }

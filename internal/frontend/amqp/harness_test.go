@@ -2,6 +2,7 @@ package amqpfront_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io/fs"
 	"log/slog"
@@ -41,6 +42,7 @@ type setup struct {
 	gateway.Options
 	policy func(*policy.Policy)
 	disk   int64
+	memory int64
 	listen func(net.Listener) net.Listener
 	// inMemory has no sockets, which would keep a bubble's clock from moving.
 	inMemory bool
@@ -83,7 +85,7 @@ func start(t testing.TB, with setup) *testBroker {
 	}
 	b.core = must(core.Open(core.Options{
 		Directory: b.directory, Logger: logger, Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return settings }}},
-		Memory: 256 << 20, Disk: with.disk, MaxTransactionMessages: 1000,
+		Memory: cmp.Or(with.memory, 256<<20), Disk: with.disk, MaxTransactionMessages: 1000,
 	}))
 	with.Core, with.Logger = b.core, logger
 	b.gateway = gateway.New(with.Options)

@@ -152,12 +152,12 @@ func TestLargeMessagesThatAreNotStoredLeaveNoFile(t *testing.T) {
 	b.expectQueue("q")
 }
 
-func TestUnfinishedMessagesShareABoundedMemory(t *testing.T) {
-	b := start(t, setup{Options: gateway.Options{LargeMessageSize: 4 << 20}})
+func TestAConnectionsUnfinishedMessagesAreBounded(t *testing.T) {
+	b := start(t, setup{Options: gateway.Options{LargeMessageSize: 1 << 10}})
 	p := b.peer()
-	wire := encode(largeText(4 << 20))
-	for range maxReceivingSize/(3<<20) + 1 {
-		p.send(amqp.Transfer{Handle: p.sender("q"), More: true}, wire[:3<<20])
+	wire := encode(largeText(4 << 10))
+	for range maxReceivingSize / uploadWeight {
+		p.send(amqp.Transfer{Handle: p.sender("q"), More: true}, wire[:3<<10])
 	}
 	p.expectCondition(expect[*amqp.Detach](p).Error, amqp.ConditionResourceLimitExceeded, "32 MiB")
 }

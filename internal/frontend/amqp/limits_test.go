@@ -10,6 +10,7 @@ const (
 	maxFrameSize     = filter.MaxLength + amqp.MaxPerformativeSize
 	consumerWindow   = 4 << 20
 	maxReceivingSize = 32 << 20
+	uploadWeight     = 256 << 10
 	producerCredit   = 4096
 	maxTransactions  = 8192
 )

@@ -28,6 +28,8 @@ type conn struct {
 	clientID string
 	// held is set while a frame waits for an answer, and the later ones with it.
 	held bool
+	// streaming says that the frame that is being read is a SEND, and past its head.
+	streaming bool
 	// farewell is set by DISCONNECT, with its receipt.
 	farewell *receipt
 	failure  *failure
@@ -56,7 +58,12 @@ func newConn(protocol *Protocol, client *gateway.Client) *conn {
 // Input implements gateway.Conn, as do the other exported methods in this file.
 func (c *conn) Input(data []byte) (used int) {
 	c.beats.heard = c.beats.heard || len(data) > 0
+	frameStart := 0
 	for used < len(data) && !c.held && !c.client.Leaving() {
+		if c.parser.Between() {
+			frameStart = used
+			c.streaming = false
+		}
 		step, count, err := c.parser.Next(data[used:])
 		used += count
 		if fault, failed := errors.AsType[*stomp.Fault](err); failed {
@@ -65,7 +72,25 @@ func (c *conn) Input(data []byte) (used int) {
 			c.failFrame(step.Frame, refusal)
 		}
 	}
-	return used
+	if c.held || c.client.Leaving() {
+		return used
+	}
+	return c.leaveUnfinished(frameStart, used)
+}
+
+// leaveUnfinished returns how much of the input is used. All of an unfinished frame but a SEND's body is left
+// to the gateway, which counts its memory and can move it to disk.
+func (c *conn) leaveUnfinished(frameStart, end int) (used int) {
+	if c.parser.Between() || c.streaming {
+		c.parser.Trim()
+		c.sender.trim()
+		return end
+	}
+	if int64(end-frameStart) > 2*c.client.MaxHeaderSize() {
+		c.fail(c.receipts.next, broker.Refuse(broker.Malformed, "only a SEND frame can have a body"), nil)
+	}
+	c.parser.Rewind()
+	return frameStart
 }
 
 // take acts on a SEND as it streams by, and on any other frame at its end.
@@ -84,6 +109,7 @@ func (c *conn) take(step stomp.Step) *broker.Error {
 	case step.Kind == stomp.FrameHead && !connects && !c.client.Connected():
 		return broker.Refuse(broker.NotAllowed, "the first frame must be CONNECT or STOMP, and is %v", command)
 	case command == stomp.Send:
+		c.streaming = true
 		return c.sender.take(step)
 	case step.Kind == stomp.BodyPiece && len(bytes.Trim(step.Body, "\r\n")) > 0:
 		return broker.Refuse(broker.Malformed, "a %v frame cannot have a body", command)

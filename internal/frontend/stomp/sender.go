@@ -27,6 +27,15 @@ func (s *sender) open(session string) {
 	s.producer, _ = s.conn.client.OpenProducer(gateway.ProducerOptions{}, s, func(string, *broker.Error) {})
 }
 
+// trim gives back the room that a long head has taken.
+func (s *sender) trim() {
+	const keptSize, keptProperties = 1 << 10, 32
+	if cap(s.encoded) > keptSize || cap(s.head.Properties) > keptProperties {
+		s.encoded = nil
+		s.head = message.Head{}
+	}
+}
+
 func (s *sender) take(step stomp.Step) *broker.Error {
 	switch step.Kind {
 	case stomp.FrameHead:
