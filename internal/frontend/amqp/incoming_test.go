@@ -58,14 +58,15 @@ func (b *testBroker) expectNothingCharged(kind budget.Kind) {
 func TestClientsThatStopInsideAMessageStopNoOther(t *testing.T) {
 	const count = 40
 	text, longer := largeText(90<<10), largeText(300<<10)
+	property := strings.Repeat("x", 90<<10)
 	for _, each := range []struct {
 		name, text string
 		data       []byte
 	}{
 		{"in a frame", text, frames(encode(text), 120<<10)},
 		{"between frames", text, frames(encode(text), 2<<10)},
-		{"in a head", "short", frames(encode("short", "long", text), 2<<10)},
-		{"in an upload with a long head", longer, frames(encode(longer, "long", text), 32<<10)},
+		{"in a head", "short", frames(encode("short", "long", property), 2<<10)},
+		{"in an upload with a long head", longer, frames(encode(longer, "long", property), 32<<10)},
 	} {
 		t.Run(each.name, func(t *testing.T) {
 			onAFakeClock(t, setup{memory: smallMemory}, func(t *testing.T, b *testBroker) {
@@ -97,16 +98,17 @@ func TestStoppedMessagesAreCountedAsTheHeapGrows(t *testing.T) {
 	const count, size = 30, 90 << 10
 	for name, frameSize := range map[string]int{"in a frame": 120 << 10, "between frames": 2 << 10} {
 		t.Run(name, func(t *testing.T) {
-			b := start(t, setup{})
-			senders, data := b.senders(count, "q"), frames(encode(largeText(size)), frameSize)
-			budgettest.Compare(t, b.core.Memory(), budget.Incoming, func() {
-				stopInside(senders, data)
-				eventually(t, "all is read", func() bool { return b.core.Memory().Used(budget.Incoming) == count*(128<<10) })
+			onAFakeClock(t, setup{}, func(t *testing.T, b *testBroker) {
+				senders, data := b.senders(count, "q"), frames(encode(largeText(size)), frameSize)
+				budgettest.Compare(t, b.core.Memory(), budget.Incoming, func() {
+					stopInside(senders, data)
+					synctest.Wait()
+				})
+				for _, p := range senders {
+					check(p.socket.Close())
+				}
+				b.expectNothingCharged(budget.Incoming)
 			})
-			for _, p := range senders {
-				check(p.socket.Close())
-			}
-			b.expectNothingCharged(budget.Incoming)
 		})
 	}
 }
