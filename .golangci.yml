@@ -159,6 +159,7 @@ linters:
             - github.com/towline-mq/towline/internal/core
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/listener
+            - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/replica
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/transport

@@ -106,10 +106,11 @@ func (c *call) perform(to route, w http.ResponseWriter) (result any, err error) 
 	if err != nil {
 		return nil, err
 	}
-	c.body, err = readBody(w, c.request)
+	release, err := c.readBody(w)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
 	ctx, cancel := context.WithCancel(c.request.Context())
 	defer cancel()
 	c.ctx = ctx

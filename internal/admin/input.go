@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/message"
 )
 
@@ -47,14 +48,27 @@ func (c *call) choice(name string, options ...string) (string, error) {
 	return value, nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, fail(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB; send larger messages over AMQP", maxRequestSize>>20)
-	} else if err != nil {
-		return nil, invalid("cannot read the request: %v", err)
+// readBody returns what frees the body's memory, for when the request has been served.
+func (c *call) readBody(w http.ResponseWriter) (release func(), err error) {
+	source := http.MaxBytesReader(w, c.request.Body, maxRequestSize)
+	// A request that stops must not keep the broker attached.
+	if attached, _ := c.server.enter(); attached != nil {
+		attached.users.Done()
+		c.body, release, err = attached.Gateway.ReadRequest(c.request.Context(), source)
+	} else {
+		release = func() {}
+		c.body, err = io.ReadAll(source)
 	}
-	return body, nil
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	_, refused := errors.AsType[*broker.Error](err)
+	switch {
+	case tooLarge:
+		return nil, fail(http.StatusRequestEntityTooLarge, "the request is larger than %d MiB; send larger messages over AMQP", maxRequestSize>>20)
+	case err != nil && !refused:
+		return nil, invalid("cannot read the request: %v", err)
+	default:
+		return release, err
+	}
 }
 
 // decode reads one JSON object, and takes no body for an empty one.

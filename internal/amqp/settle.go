@@ -80,14 +80,14 @@ func (s *Session) onDisposition(disposition *Disposition) {
 	update := &c.update
 	for i := table.nextLive(table.seek(first)); i < len(table.entries); i = table.nextLive(i + 1) {
 		entry := &table.entries[i]
-		l, id := entry.link, entry.id
+		l, id, token := entry.link, entry.id, entry.token
 		if id > last {
 			break
 		}
 		if disposition.Settled {
 			table.remove(i)
 		}
-		update.ID, update.Token, update.State, update.Settled = id, entry.token, disposition.State, disposition.Settled
+		update.ID, update.Token, update.State, update.Settled = id, token, disposition.State, disposition.Settled
 		if a := l.arriving; a != nil && a.ID == id && disposition.Settled {
 			a.Settled = true
 		}

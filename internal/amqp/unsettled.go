@@ -1,6 +1,6 @@
 package amqp
 
-import "slices"
+import "github.com/towline-mq/towline/internal/pool"
 
 // DeliveryID names a delivery in one direction of one session. Its low 32 bits are the number on the
 // wire; the rest count the wraps, from one. So ids only grow, and zero is none.
@@ -31,13 +31,18 @@ type tracked struct {
 	second bool   // the receiver settles only after the sender
 }
 
+// An empty table keeps room for keptEntries, and gives any more back at once.
+const keptEntries = 16
+
+var trackedPool pool.Slices[tracked]
+
 func (u *unsettled) add(l *Link, id DeliveryID, token uint64, second bool) {
 	if len(u.entries) == cap(u.entries) && u.live <= len(u.entries)/2 {
 		u.compactInto(u.entries[:0])
 	}
 	u.live++
 	last := len(u.entries)
-	u.entries = slices.Grow(u.entries, 1)[:last+1]
+	u.entries = trackedPool.Grow(u.entries, 1)[:last+1]
 	entry := &u.entries[last]
 	entry.id, entry.token, entry.link, entry.second = id, token, l, second
 	chainLast(u.entries)
@@ -70,7 +75,7 @@ func (u *unsettled) compactInto(kept []tracked) {
 
 // trim gives back the room that a burst took.
 func (u *unsettled) trim() {
-	if cap(u.entries) > 16 && u.live < cap(u.entries)/8 {
+	if cap(u.entries) > keptEntries && u.live < cap(u.entries)/8 {
 		u.compactInto(make([]tracked, 0, 2*u.live))
 	}
 }
@@ -83,6 +88,9 @@ func (u *unsettled) remove(i int) {
 	u.live--
 	if u.live == 0 {
 		u.entries, u.hint = u.entries[:0], 0
+	}
+	if u.live == 0 && cap(u.entries) > keptEntries {
+		u.entries = trackedPool.Recycle(u.entries)
 	}
 }
 

@@ -68,6 +68,7 @@ type Member struct {
 	complaints complaints
 	requests   *transport.Handover
 	relays     atomic.Int64
+	relayLoans relayLoans
 	readyOnce  sync.Once
 	// snapshotSize is about what a snapshot of this member's store takes.
 	snapshotSize atomic.Int64

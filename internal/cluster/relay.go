@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"net"
 	"sync"
 	"time"
@@ -14,13 +12,8 @@ import (
 	"github.com/towline-mq/towline/internal/transport"
 )
 
-const (
-	// A relay's buffers follow the traffic between these sizes, and grow further only for one frame.
-	quietBuffer = 2 << 10
-	busyBuffer  = 128 << 10
-	// clientStall ends a client that reads nothing, whose leader has long given up on it.
-	clientStall = 5 * time.Minute
-)
+// clientStall ends a client that reads nothing, whose leader has long given up on it.
+const clientStall = 5 * time.Minute
 
 // Admit has the leader serve a client's socket, in the background.
 func (m *Member) Admit(socket net.Conn) {
@@ -44,14 +37,14 @@ func (m *Member) Admit(socket net.Conn) {
 		case w == nil:
 			now.service.Admit(socket)
 		default:
-			relay(now.life, socket, w, m.options.Protocols)
+			relay(now.life, socket, w, m.options.Protocols, &m.relayLoans)
 		}
 	})
 }
 
 // relay carries a client's bytes, its login too, until either side ends or the leader changes.
 // The client is then told in its protocol's way, so that it drops what it has prefetched.
-func relay(leadership context.Context, socket net.Conn, leader *wire, protocols listener.Protocols) {
+func relay(leadership context.Context, socket net.Conn, leader *wire, protocols listener.Protocols, loans *relayLoans) {
 	protocol, first := protocols.Detect(leadership, socket, gateway.HandshakeTimeout)
 	if protocol == nil {
 		leader.drop()
@@ -66,17 +59,19 @@ func relay(leadership context.Context, socket net.Conn, leader *wire, protocols 
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		pump(io.MultiReader(bytes.NewReader(first), socket), func(data []byte) (int, error) {
+		forward := func(data []byte, _ bool) (int, error) {
 			follower.overhear(data)
 			// After a failure the rest is read and dropped: unread input would reset the socket.
 			_, _ = leader.Write(data)
 			return len(data), nil
-		})
+		}
+		_, _ = forward(first, false)
+		loans.pump(socket, forward)
 		follower.noteHangUp()
 		_ = leader.CloseWrite()
 	}()
-	pump(leader, func(data []byte) (int, error) {
-		whole := follower.Follow(data)
+	loans.pump(leader.Conn, func(data []byte, hasRoom bool) (int, error) {
+		whole := follower.Follow(data, hasRoom)
 		if whole == 0 {
 			return 0, nil
 		}
@@ -122,26 +117,4 @@ func (f *sharedFollower) farewell(reason string) []byte {
 		return nil
 	}
 	return f.Farewell(reason)
-}
-
-// pump gives take what it reads, with what take left the last time, until either fails.
-func pump(source io.Reader, take func([]byte) (int, error)) {
-	buffer, filled := make([]byte, quietBuffer), 0
-	for {
-		count, err := source.Read(buffer[filled:])
-		filled += count
-		taken, failure := take(buffer[:filled])
-		if err != nil || failure != nil {
-			return
-		}
-		rest, size := buffer[taken:filled], len(buffer)
-		if filled == size && (size < busyBuffer || taken == 0) {
-			buffer = make([]byte, 4*size)
-		} else if filled < quietBuffer && size > busyBuffer {
-			buffer = make([]byte, busyBuffer)
-		} else if taken == 0 {
-			continue
-		}
-		filled = copy(buffer, rest)
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // assembly is a message that is large, or comes in several pieces. It gathers in a buffer until it is both
@@ -27,7 +28,7 @@ type assembly struct {
 
 func (p *Producer) beginAssembly(first *Piece) {
 	in := &p.client.intake
-	p.assembly = &assembly{received: received{to: first.To, buffer: emptyBuffer(len(first.Data))}}
+	p.assembly = &assembly{received: received{to: first.To}}
 	if in.receiving == nil {
 		in.receiving = map[*Producer]struct{}{}
 	}
@@ -104,9 +105,9 @@ func (m *assembly) scan(body []byte) {
 // gather adds a piece to the buffer. If that starts the upload, it returns the piece's part of the body.
 func (p *Producer) gather(piece *Piece) (body []byte, fault *broker.Error) {
 	options, m := p.client.options, p.assembly
-	gathered := len(m.buffer.bytes)
-	m.buffer.append(piece.Data)
-	m.wire = m.buffer.bytes
+	gathered := len(m.buffer)
+	m.buffer = appendPooled(m.buffer, piece.Data)
+	m.wire = m.buffer
 	p.countGathered()
 	head, complete, err := message.HeadLength(m.wire)
 	weight := head + uploadWeight
@@ -196,7 +197,7 @@ func (p *Producer) spoilAssembly(fault *broker.Error) {
 			head = 0
 		}
 		m.wire = bytes.Clone(m.wire[:head])
-		m.buffer.recycle()
+		pool.Bytes.Put(m.buffer)
 		m.buffer = nil
 	}
 	if p.reserve(len(m.wire), true) != nil {
@@ -269,7 +270,7 @@ func (p *Producer) loseAssembly() {
 func (p *Producer) Abort() {
 	if p.assembly != nil {
 		p.abortUpload()
-		p.assembly.buffer.recycle()
+		pool.Bytes.Put(p.assembly.buffer)
 		p.endAssembly()
 	}
 }

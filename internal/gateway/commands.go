@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // commands gathers what a client has to tell the core. Whoever adds to it must submit, or wake the writer.
@@ -15,6 +16,8 @@ type commands struct {
 	// asked has what to do with each answer, by its token.
 	asked     map[uint64]func(*core.Answer)
 	lastToken uint64
+	// crowded says that a burst has grown asked.
+	crowded bool
 
 	// submitting makes batches reach the core in the order in which they were filled.
 	submitting sync.Mutex
@@ -24,7 +27,7 @@ type commands struct {
 type batch struct {
 	core.Batch
 	keys    []byte // copies of duplicate keys
-	buffers []*buffer
+	buffers [][]byte
 	// size is about the memory of its sends.
 	size int
 }
@@ -33,7 +36,7 @@ var batchPool = sync.Pool{New: func() any { return new(batch) }}
 
 func (b *batch) recycle() {
 	for _, each := range b.buffers {
-		each.recycle()
+		pool.Bytes.Put(each)
 	}
 	clear(b.buffers)
 	b.buffers = b.buffers[:0]
@@ -85,7 +88,12 @@ func (c *commands) await(then func(*core.Answer)) (token uint64) {
 
 func (c *commands) answer(event *core.Event) {
 	then := c.asked[event.Token]
+	c.crowded = c.crowded || len(c.asked) > keptAsks
 	delete(c.asked, event.Token)
+	if c.crowded && len(c.asked) == 0 {
+		c.asked = nil
+		c.crowded = false
+	}
 	then(event.Answer)
 }
 

@@ -17,6 +17,7 @@ type Consumer struct {
 	client   *Client
 	id       core.ID
 	receiver Receiver
+	reserved int
 	form     form
 	// source is the queue, the topic or the pattern that it was opened at.
 	source broker.Address
@@ -44,8 +45,9 @@ type Consumer struct {
 	credit credit
 }
 
-func (c *Client) addConsumer(receiver Receiver) *Consumer {
-	k := &Consumer{client: c, id: c.links.newID(), receiver: receiver}
+func (c *Client) addConsumer(receiver Receiver, size int) *Consumer {
+	c.reserve(size)
+	k := &Consumer{client: c, id: c.links.newID(), receiver: receiver, reserved: size}
 	k.outflow.WritingSince = &c.writer.writingSince
 	k.outflow.Charged = true
 	k.credit.window = consumerWindow
@@ -139,6 +141,7 @@ func (k *Consumer) Close(unsubscribe bool, then func(refusal *broker.Error)) {
 	c.outbox.acknowledgeWriting(k)
 	c.commands.ask(core.CloseConsumer{ID: k.id, Unsubscribe: unsubscribe}, func(answer *core.Answer) {
 		delete(c.links.consumers, k.id)
+		c.Unreserve(k.reserved)
 		then(answer.Err)
 	})
 }

@@ -74,9 +74,12 @@ func (in *intake) addressIn(view *message.View) (broker.Address, *broker.Error) 
 			return broker.Address{}, refusal
 		}
 		address = checkedAddress{parsed, in.client.check(auth.Permit{Action: auth.Send, Name: parsed.Name})}
-		if in.addresses == nil || len(in.addresses) >= maxAddresses {
+		size := addressSize + len(text)
+		if in.addresses == nil || len(in.addresses) >= maxAddresses || !in.client.HasRoom(size) {
+			in.forgetAddresses()
 			in.addresses = map[string]checkedAddress{}
 		}
+		in.addressesSize += size
 		in.addresses[text] = address
 	}
 	if address.Kind == broker.AnyKind {
@@ -89,6 +92,11 @@ func (in *intake) addressIn(view *message.View) (broker.Address, *broker.Error) 
 		}
 	}
 	return address.Address, address.denial
+}
+
+func (in *intake) forgetAddresses() {
+	in.addresses = nil
+	in.addressesSize = 0
 }
 
 func (o *Options) errMessageSize() *broker.Error {

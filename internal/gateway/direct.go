@@ -89,6 +89,7 @@ func (s *directSend) Abort(error) { s.client.Leave(nil) }
 
 func (*directSend) Interrupted(*broker.Error)       {}
 func (*directSend) Congested() bool                 { return false }
+func (*directSend) Kept() (int, int)                { return 0, 0 }
 func (*directSend) Multiplexes() bool               { return false }
 func (*directSend) Interleaves() bool               { return false }
 func (*directSend) Pending() bool                   { return false }

@@ -7,6 +7,7 @@ import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // forwarded is what a producer has more of when its messages come from another broker: a large one that
@@ -58,7 +59,7 @@ func (f *forwarded) resume(m *assembly, piece *Piece) *broker.Error {
 	if offer.Offset != piece.Offset || !offer.isFor(piece.Route) {
 		return errNotResumable
 	}
-	m.buffer.recycle()
+	pool.Bytes.Put(m.buffer)
 	m.buffer = nil
 	m.wire = offer.head
 	m.size += int64(len(offer.head)) + offer.Offset

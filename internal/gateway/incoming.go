@@ -61,9 +61,10 @@ func (in *incoming) others(c *Client) int64 {
 	return in.memory.Used(budget.Incoming) - c.account.Held(budget.Incoming)
 }
 
-// fits is true of any size for a client that is alone, so that every message can finish.
+// fits is true of any size while the others hold little, so that every message can finish.
 func (in *incoming) fits(c *Client, size int) bool {
-	return in.memory.Used(budget.Incoming)+int64(size) <= in.share() || in.others(c) <= 0
+	share := in.share()
+	return in.memory.Used(budget.Incoming)+int64(size) <= share || in.others(c) <= share/4
 }
 
 // tryTake charges a reader that is not resting, unless it would have to wait.
@@ -107,7 +108,7 @@ func (in *incoming) take(c *Client, need func() int) bool {
 // rest lets others stash what a reader holds, until wake. The reader must not touch that meanwhile.
 func (in *incoming) rest(c *Client) {
 	s := &c.input
-	size := int64(s.large.capacity()) + c.intake.gatheredCharge.Load()
+	size := int64(cap(s.large)) + c.intake.gatheredCharge.Load()
 	if size == 0 {
 		return
 	}

@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"sync"
 	"sync/atomic"
+
+	"github.com/towline-mq/towline/internal/pool"
 )
 
 // Source is the reading side of a client's socket.
@@ -20,8 +22,8 @@ type Source interface {
 // It is the reader's. While that rests, large and stash belong to whoever holds stashing.
 type input struct {
 	small []byte
-	large *buffer // or nil
-	stash *stash  // or nil
+	large []byte // pooled, or nil
+	stash *stash // or nil
 	// cramped says that small is full of one unfinished frame.
 	cramped bool
 	// readSize suits the last read into large.
@@ -93,12 +95,12 @@ func (c *Client) useInput(source Source, more bool) (next appetite, err error) {
 	if s.large == nil {
 		return c.useSmall(), nil
 	}
-	s.large.bytes = append(s.large.bytes, s.small...)
+	s.large = append(s.large, s.small...)
 	s.small = s.small[:0]
 	if more {
 		more, err = s.fillLarge(source)
 	}
-	result := c.takeInput(s.large.bytes)
+	result := c.takeInput(s.large)
 	c.keepLarge(result.used, more)
 	switch {
 	case c.endBatch(result):
@@ -126,28 +128,28 @@ func (c *Client) useSmall() appetite {
 }
 
 func (s *input) fillLarge(source Source) (filled bool, err error) {
-	space := s.large.bytes[len(s.large.bytes):cap(s.large.bytes)]
+	space := s.large[len(s.large):cap(s.large)]
 	count, err := source.ReadReady(space)
-	s.large.bytes = s.large.bytes[:len(s.large.bytes)+count]
-	s.readSize = 2 * len(s.large.bytes)
+	s.large = s.large[:len(s.large)+count]
+	s.readSize = 2 * len(s.large)
 	return count == len(space), err
 }
 
 // keepLarge drops the bytes that were used, and the room that the rest does not need.
 func (c *Client) keepLarge(used int, busy bool) {
 	s := &c.input
-	before, rest := s.large.capacity(), s.large.bytes[used:]
-	if len(rest) <= cap(s.small)/2 {
+	before, rest := cap(s.large), s.large[used:]
+	switch {
+	case len(rest) <= cap(s.small)/2:
 		s.small = append(s.small, rest...)
-		s.large.recycle()
+		pool.Bytes.Put(s.large)
 		s.large = nil
-	} else if used > 0 {
-		s.large.bytes = append(s.large.bytes[:0], rest...)
+	case !busy && 4*len(rest) <= before:
+		s.large = resized(s.large, rest, len(rest))
+	case used > 0:
+		s.large = append(s.large[:0], rest...)
 	}
-	if s.large != nil && !busy && 4*len(rest) <= before {
-		s.large.resize(len(rest))
-	}
-	c.gateway.incoming.charge(c, s.large.capacity()-before)
+	c.gateway.incoming.charge(c, cap(s.large)-before)
 }
 
 // holdsInput reports whether the client is inside a frame or a message that small does not hold.
@@ -157,22 +159,19 @@ func (c *Client) holdsInput() bool {
 
 // largeSize returns the capacity that large needs for the bytes at hand, and with more for a read as well.
 func (s *input) largeSize(more bool) int {
-	held := s.stash.unusedSize()
-	if s.large != nil {
-		held = len(s.large.bytes)
-	}
+	held := s.stash.unusedSize() + len(s.large)
 	size := held + len(s.small)
 	if more {
-		size = max(size+minReadSize/4, min(max(s.readSize, minReadSize), maxPooledSize))
+		size = max(size+minReadSize/4, min(max(s.readSize, minReadSize), maxReadSize))
 	} else if held == 0 {
-		return 0
+		return cap(s.large)
 	}
-	return max(bufferSize(size), s.large.capacity())
+	return max(bufferSize(size), cap(s.large))
 }
 
 // need returns by how much the client's memory must grow before its input can be used.
 func (s *input) need(more bool) int {
-	return s.largeSize(more) - s.large.capacity() + s.stash.gatheredSize()
+	return s.largeSize(more) - cap(s.large) + s.stash.gatheredSize()
 }
 
 func (c *Client) tryMemory() {
@@ -207,20 +206,16 @@ func (c *Client) awaitMemory(more bool) {
 }
 
 func (s *input) growLarge(more bool) {
-	switch size := s.largeSize(more); {
-	case size == s.large.capacity():
-	case s.large == nil:
-		s.large = emptyBuffer(size)
-	default:
-		s.large.resize(size)
+	if size := s.largeSize(more); size > cap(s.large) {
+		s.large = resized(s.large, s.large, size)
 	}
 }
 
 // dropInput is for a client that is leaving.
 func (c *Client) dropInput() {
 	s := &c.input
-	c.gateway.incoming.charge(c, -s.large.capacity())
-	s.large.recycle()
+	c.gateway.incoming.charge(c, -cap(s.large))
+	pool.Bytes.Put(s.large)
 	s.large = nil
 	s.small = s.small[:0]
 	if s.stash != nil {

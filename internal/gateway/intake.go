@@ -17,6 +17,8 @@ type intake struct {
 	client    *Client
 	view      message.View
 	addresses map[string]checkedAddress
+	// addressesSize is the memory of addresses.
+	addressesSize int
 
 	// receiving has the producers that are in the middle of a message, and receivingSize what those count
 	// against maxReceivingSize.
@@ -55,6 +57,7 @@ func (in *intake) tick(now time.Time, listening bool) {
 	for each := range in.receiving {
 		each.checkProgress(now, listening)
 	}
+	in.forgetAddresses()
 	in.view = message.View{} // a long head has grown it
 	if len(in.receiving) == 0 {
 		in.receiving = nil

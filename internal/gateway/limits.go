@@ -11,15 +11,17 @@ const (
 
 	maxTransactions = 8192 // a JMS session has two while it commits
 
-	// A reader waits for its peer with smallReadSize, and reads a burst with at least minReadSize.
+	// A reader waits for its peer with smallReadSize, and reads a burst with minReadSize to maxReadSize.
 	smallReadSize = 2 << 10
 	minReadSize   = 64 << 10
+	maxReadSize   = 256 << 10
 	// minIncomingShare keeps a broker with very little memory from stashing at every pause of a sender.
 	minIncomingShare = 2 << 20
 	// maxBatchExpansion is about how many times its own size the shortest message takes in a batch.
 	maxBatchExpansion = 16
-	// keptFileWork bounds the room that a reader keeps for its file work.
+	// A client keeps room for so much file work, and for so many requests.
 	keptFileWork = 8
+	keptAsks     = 8
 
 	// MaxUnanswered bounds a producer's unanswered sends. The front end keeps its peer to it.
 	MaxUnanswered = 4096

@@ -46,7 +46,7 @@ func (c *Client) Tell(request core.Request) { c.commands.tell(request) }
 // OpenLane adds the consumer of a lane that is pending. Its deliveries have a Route. A fault on this side
 // does not evict it, and is only passed to the receiver, which closes it once the peer has answered for all.
 func (c *Client) OpenLane(lane broker.Address, resume ResumePoint, receiver Receiver) *Consumer {
-	k := c.addConsumer(receiver)
+	k := c.addConsumer(receiver, consumerSize)
 	k.forwards = true
 	k.opened = true
 	k.resume = resume

@@ -60,7 +60,7 @@ func (c *Client) reauthorize() {
 		return
 	}
 	c.login.user = user
-	c.intake.addresses = nil
+	c.intake.forgetAddresses()
 	c.commands.tell(core.ReplaceUser{User: user})
 	for held := range c.login.permits {
 		if refusal := user.Check(held.permit); refusal != nil {

@@ -41,6 +41,8 @@ type ProducerOptions struct {
 	Replaces *Producer
 }
 
+func (o *ProducerOptions) size() int { return producerSize + len(o.Address.Name) }
+
 // Producer takes a client's messages.
 type Producer struct {
 	client    *Client
@@ -60,13 +62,16 @@ type Producer struct {
 	failure *broker.Error
 }
 
-// OpenProducer adds a producer, unless its user may not have it. opened is called once its destination is
+// OpenProducer adds a producer, unless its user may not have it or there is no room. opened is called once its destination is
 // stored, with the name of a temporary one. The producer must be closed even if that brings a refusal.
 func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened func(temporary string, refusal *broker.Error)) (*Producer, *broker.Error) {
 	// An anonymous producer needs no permit, and each of its messages is checked.
 	permit := auth.Permit{Action: auth.Send, Name: options.Address.Name}
 	if options.Temporary {
 		permit = auth.CreateTemporary
+	}
+	if !c.HasRoom(options.size()) {
+		return nil, errNoRoomForLinks
 	}
 	p, refusal := c.addProducer(options, sender, permit)
 	if refusal != nil {
@@ -85,6 +90,7 @@ func (c *Client) addProducer(options ProducerOptions, sender Sender, permit auth
 		return nil, refusal
 	}
 	c.links.producers[p.id] = p
+	c.reserve(options.size())
 	if options.Replaces != nil {
 		options.Replaces.Interrupt(broker.ErrStolen)
 		p.options.Replaces = nil
@@ -174,6 +180,7 @@ func (p *Producer) Close(then func()) {
 	c.intake.afterUploads(func() {
 		c.commands.ask(core.CloseProducer{ID: p.id}, func(*core.Answer) {
 			delete(c.links.producers, p.id)
+			c.Unreserve(p.options.size())
 			then()
 		})
 	})

@@ -108,12 +108,12 @@ func (c *Client) batchRoom(input int) int {
 	if input*maxBatchExpansion <= budget.Allowance {
 		return budget.Allowance
 	}
-	free := min(c.account.Room(budget.Incoming), maxPooledSize*maxBatchExpansion)
+	free := min(c.account.Room(budget.Incoming), maxReadSize*maxBatchExpansion)
 	return max(int(free), 2*input, budget.Allowance)
 }
 
 func (c *Client) mustPause() bool {
-	return !c.life.leaving && (c.reader.holds > 0 || c.conn.Congested() || c.intake.isFull())
+	return !c.life.leaving && (c.reader.holds > 0 || c.conn.Congested() || c.intake.isFull() || c.asksTooMuch())
 }
 
 func (c *Client) pause() {

@@ -17,6 +17,8 @@ type Conn interface {
 	Input(data []byte) (used int)
 	// Congested reports whether the peer must read, or be answered, before more of its input is taken.
 	Congested() bool
+	// Kept returns about the memory of its notes on the peer's frames, and on deliveries that await an outcome.
+	Kept() (frames, deliveries int)
 	// Multiplexes reports whether other deliveries can go out in the middle of a large one. If not, a
 	// streamed delivery is the only one that is sent until it ends.
 	Multiplexes() bool

@@ -16,7 +16,7 @@ type received struct {
 	size           int64
 	// wire is all of the message, or the head of one with an upload. It lies in buffer, or in the reader's.
 	wire   []byte
-	buffer *buffer
+	buffer []byte
 	upload *upload
 	// route may lie in the reader's buffer.
 	route []byte
@@ -60,7 +60,7 @@ func (p *Producer) sendNow(whole *received) {
 	}
 	open.size += sendSize
 	if whole.buffer != nil {
-		open.size += whole.buffer.capacity()
+		open.size += cap(whole.buffer)
 		open.buffers = append(open.buffers, whole.buffer)
 	}
 	if p.forwarded != nil {
@@ -71,7 +71,7 @@ func (p *Producer) sendNow(whole *received) {
 func (p *Producer) sendLater(whole received) {
 	if whole.buffer == nil && whole.upload == nil {
 		whole.buffer = newBuffer(whole.wire)
-		whole.wire = whole.buffer.bytes
+		whole.wire = whole.buffer
 	}
 	whole.route = bytes.Clone(whole.route)
 	p.deferred++

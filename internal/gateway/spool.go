@@ -1,6 +1,10 @@
 package gateway
 
-import "time"
+import (
+	"time"
+
+	"github.com/towline-mq/towline/internal/pool"
+)
 
 // fileWork is I/O that parsing called for. The reader does it once it has let go of the mutex, or leaves
 // it to the spool.
@@ -8,7 +12,7 @@ type fileWork struct {
 	producer *Producer
 	upload   *upload
 	data     []byte
-	buffer   *buffer // that data lies in, unless it is in the reader's
+	buffer   []byte // that data lies in, unless it is in the reader's
 	finish   bool
 }
 
@@ -41,10 +45,10 @@ func (in *intake) addFileWork(work fileWork) {
 	}
 	if work.buffer == nil {
 		work.buffer = newBuffer(work.data)
-		work.data = work.buffer.bytes
+		work.data = work.buffer
 	}
 	s.work = append(s.work, work)
-	in.countSpooled(work.producer, cap(work.buffer.bytes))
+	in.countSpooled(work.producer, cap(work.buffer))
 	if !s.running {
 		s.running = true
 		in.client.workers.Go(in.runSpool)
@@ -74,7 +78,7 @@ func (in *intake) runSpool() {
 		if from == nil {
 			return
 		}
-		size := cap(work.buffer.bytes)
+		size := cap(work.buffer)
 		c.Guard(func() { in.doFileWork(&work) })
 		c.Locked(func() {
 			in.countSpooled(from, -size)
@@ -115,7 +119,7 @@ func (in *intake) doFileWork(work *fileWork) {
 			}
 		})
 	}
-	work.buffer.recycle()
+	pool.Bytes.Put(work.buffer)
 	*work = fileWork{}
 }
 

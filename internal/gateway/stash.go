@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/store"
 )
 
@@ -44,8 +45,7 @@ func (c *Client) stashInput() {
 		return
 	}
 	made := new(stash)
-	var parts [][]byte
-	var buffers []*buffer
+	var parts, buffers [][]byte
 	c.Locked(func() {
 		for each := range c.intake.receiving {
 			if m := each.assembly; len(m.wire) > 0 {
@@ -57,8 +57,8 @@ func (c *Client) stashInput() {
 		}
 	})
 	if s.large != nil {
-		made.unused = len(s.large.bytes)
-		parts = append(parts, s.large.bytes)
+		made.unused = len(s.large)
+		parts = append(parts, s.large)
 		buffers = append(buffers, s.large)
 	}
 	var err error
@@ -68,10 +68,10 @@ func (c *Client) stashInput() {
 	if made.file != nil {
 		s.stash = made
 	}
-	c.gateway.incoming.charge(c, -s.large.capacity())
+	c.gateway.incoming.charge(c, -cap(s.large))
 	s.large = nil
 	for _, each := range buffers {
-		each.recycle()
+		pool.Bytes.Put(each)
 	}
 	c.Locked(func() {
 		c.failStash(err)
@@ -95,16 +95,13 @@ func (c *Client) restoreInput() {
 	s := &c.input
 	from := s.stash
 	s.stash = nil
-	buffers := make([]*buffer, len(from.messages))
 	parts := make([][]byte, len(from.messages))
 	for index, each := range from.messages {
-		buffers[index] = emptyBuffer(each.size)
-		buffers[index].bytes = buffers[index].bytes[:each.size]
-		parts[index] = buffers[index].bytes
+		parts[index] = pool.Bytes.Get(each.size)[:each.size]
 	}
 	if from.unused > 0 {
-		s.large.bytes = s.large.bytes[:from.unused]
-		parts = append(parts, s.large.bytes)
+		s.large = s.large[:from.unused]
+		parts = append(parts, s.large)
 	}
 	err := from.file.Read(parts)
 	from.file.Remove()
@@ -112,7 +109,7 @@ func (c *Client) restoreInput() {
 		c.failStash(err)
 		for index, each := range from.messages {
 			if err == nil && each.producer.assembly == each.assembly {
-				each.producer.restoreAssembly(buffers[index])
+				each.producer.restoreAssembly(parts[index])
 			}
 		}
 		c.recount()
@@ -120,10 +117,10 @@ func (c *Client) restoreInput() {
 	c.gateway.incoming.charge(c, -from.gatheredSize())
 }
 
-func (p *Producer) restoreAssembly(gathered *buffer) {
+func (p *Producer) restoreAssembly(gathered []byte) {
 	m := p.assembly
 	m.stashed = false
-	m.wire = gathered.bytes
+	m.wire = gathered
 	// Only a message that still gathers has a buffer. Any other has just its head, or no use for more.
 	if m.upload == nil && m.fault == nil {
 		m.buffer = gathered

@@ -42,6 +42,8 @@ type ConsumerOptions struct {
 	Content bool
 }
 
+func (o *ConsumerOptions) size() int { return consumerSize + len(o.Address.Name) }
+
 // Opened says what became of a new consumer.
 type Opened struct {
 	Refusal *broker.Error
@@ -53,9 +55,12 @@ type Opened struct {
 	Resumed core.StoredSubscription
 }
 
-// OpenConsumer adds a consumer, unless its selector is refused. opened is called once what it made is
+// OpenConsumer adds a consumer, unless its selector is refused or there is no room. opened is called once what it made is
 // stored, and before any delivery. The consumer must be closed even if that brings a refusal.
 func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened func(Opened)) (*Consumer, *broker.Error) {
+	if !c.HasRoom(options.size()) {
+		return nil, errNoRoomForLinks
+	}
 	selector, charged, refusal := c.compiler.compile(options.Selector, c.dialectOf(&options))
 	if refusal != nil {
 		return nil, refusal
@@ -63,7 +68,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	if options.Replaces != nil {
 		options.Replaces.Interrupt(broker.ErrStolen)
 	}
-	k := c.addConsumer(receiver)
+	k := c.addConsumer(receiver, options.size())
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
 	if options.Content {

@@ -23,6 +23,11 @@ func (c *Client) Begin(session uint64) (*Transaction, *broker.Error) {
 	if c.links.openTransactions >= maxTransactions {
 		return nil, broker.Refuse(broker.LimitExceeded, "the connection has its limit of %d open transactions", maxTransactions)
 	}
+	// Each link may have its two, so that a full broker stops no consumer that uses transactions.
+	if len(c.links.transactions) >= 2*(len(c.links.consumers)+len(c.links.producers)) && !c.HasRoom(transactionSize) {
+		return nil, errNoRoomForLinks
+	}
+	c.reserve(transactionSize)
 	begun := &Transaction{client: c, id: c.links.newID()}
 	c.links.transactions[begun.id] = begun
 	c.links.openTransactions++
@@ -73,5 +78,6 @@ func (t *Transaction) proceed() {
 
 func (t *Transaction) finish(failure *broker.Error) {
 	delete(t.client.links.transactions, t.id)
+	t.client.Unreserve(transactionSize)
 	t.then(failure)
 }

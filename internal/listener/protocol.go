@@ -66,7 +66,8 @@ type Follower interface {
 	// Overhear is given what the client sends. It may be called beside Follow, but not beside Farewell.
 	Overhear(data []byte)
 	// Follow returns how many of the bytes may be passed on now. The rest comes again, with what follows.
-	Follow(data []byte) (pass int)
+	// Unless there is room to hold a frame until it is whole, it keeps back only a few bytes.
+	Follow(data []byte, hasRoom bool) (pass int)
 	// Farewell returns what tells the client that it must connect again, or nil if nothing can or need be said.
 	Farewell(reason string) []byte
 }

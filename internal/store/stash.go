@@ -13,40 +13,46 @@ import (
 // It is named as a blob to which no record points, so the next start deletes one that a crash has left.
 // Its methods must not be called with the lock.
 type Stash struct {
-	store *Store
-	name  string
-	size  int64 // on disk
-	sum   uint32
+	store  *Store
+	name   string
+	length int64
+	size   int64 // on disk
+	sum    uint32
 }
 
 // Stash writes parts to a new file. It fails with ErrFull at the disk limit or on a full volume.
 func (s *Store) Stash(parts [][]byte) (*Stash, error) {
 	made := &Stash{store: s, name: fileName(kindBlob, s.newBlobNumber())}
-	for _, part := range parts {
-		made.size += int64(len(part))
-		made.sum = crc32.Update(made.sum, castagnoli, part)
-	}
-	made.size = alignUp(made.size)
-	if err := cmp.Or(s.failed(), s.Room(made.size)); err != nil {
-		return nil, err
-	}
-	handle, err := s.directory.Open(made.name, disk.Create|disk.Truncate)
-	if err != nil {
-		return nil, s.refusal(err)
-	}
-	s.space.grow(made.size)
-	s.space.uploading.Add(made.size)
-	err = errors.Join(transferParts(parts, handle.WriteAt), handle.Close())
-	if err != nil {
+	if err := made.Append(parts); err != nil {
 		made.Remove()
-		return nil, s.refusal(err)
+		return nil, err
 	}
 	return made, nil
 }
 
-// transferParts reads or writes parts that follow each other from the start of a file.
-func transferParts(parts [][]byte, transfer func([]byte, int64) (int, error)) error {
-	var offset int64
+// Append adds parts. After an error, only Remove is left.
+func (t *Stash) Append(parts [][]byte) error {
+	s, start := t.store, t.length
+	for _, part := range parts {
+		t.length += int64(len(part))
+		t.sum = crc32.Update(t.sum, castagnoli, part)
+	}
+	growth := alignUp(t.length) - t.size
+	if err := cmp.Or(s.failed(), s.Room(growth)); err != nil {
+		return err
+	}
+	handle, err := s.directory.Open(t.name, disk.Create)
+	if err != nil {
+		return s.refusal(err)
+	}
+	t.size += growth
+	s.space.grow(growth)
+	s.space.uploading.Add(growth)
+	return s.refusal(errors.Join(transferParts(parts, start, handle.WriteAt), handle.Close()))
+}
+
+// transferParts reads or writes parts that follow each other in a file.
+func transferParts(parts [][]byte, offset int64, transfer func([]byte, int64) (int, error)) error {
 	for _, part := range parts {
 		if count, err := transfer(part, offset); count < len(part) {
 			return err
@@ -56,13 +62,13 @@ func transferParts(parts [][]byte, transfer func([]byte, int64) (int, error)) er
 	return nil
 }
 
-// Read fills parts, which must be as long as those that were written.
+// Read fills parts, which together must be as long as all that was written.
 func (t *Stash) Read(parts [][]byte) error {
 	handle, err := t.store.directory.Open(t.name, 0)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(transferParts(parts, handle.ReadAt), handle.Close())
+	err = errors.Join(transferParts(parts, 0, handle.ReadAt), handle.Close())
 	if err != nil {
 		return err
 	}

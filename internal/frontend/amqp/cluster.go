@@ -54,34 +54,41 @@ func (r *refusal) Output() (vectors [][]byte, done bool) {
 // Follow implements listener.Protocol.
 func (*Protocol) Follow() listener.Follower { return new(follower) }
 
-// follower passes only whole frames, so that a close can be put between two.
-type follower struct{ opened, closed bool }
+// follower passes only whole frames while there is room, so that a close can be put between two.
+type follower struct {
+	opened, closed bool
+	// left is what is still to come of a frame that has been passed in part.
+	left int
+}
 
 func (*follower) Overhear([]byte) {}
 
-func (f *follower) Follow(data []byte) (whole int) {
-	const headerSize, descriptorSize = 8, 3
-	for rest := data; len(rest) >= headerSize; rest = data[whole:] {
+func (f *follower) Follow(data []byte, hasRoom bool) (pass int) {
+	const headerSize, descriptorEnd = 8, 11
+	pass = min(f.left, len(data))
+	f.left -= pass
+	for rest := data[pass:]; len(rest) >= headerSize; rest = data[pass:] {
 		size := headerSize
 		if !bytes.HasPrefix(rest, []byte("AMQP")) {
 			size = max(size, int(binary.BigEndian.Uint32(rest)))
 		}
-		if size > len(rest) {
+		if size > len(rest) && (hasRoom || len(rest) < descriptorEnd) {
 			break
 		}
-		whole += size
+		f.left = max(size-len(rest), 0)
+		pass += size - f.left
 		// The broker writes the short form of a descriptor.
-		if size >= headerSize+descriptorSize {
-			code := uint64(rest[headerSize+descriptorSize-1])
+		if size >= descriptorEnd {
+			code := uint64(rest[descriptorEnd-1])
 			f.opened = f.opened || code == amqp.DescriptorOpen
 			f.closed = f.closed || code == amqp.DescriptorClose
 		}
 	}
-	return whole
+	return pass
 }
 
 func (f *follower) Farewell(reason string) []byte {
-	if !f.opened || f.closed {
+	if !f.opened || f.closed || f.left > 0 {
 		return nil
 	}
 	frame, _ := amqp.AppendFrame(nil, amqp.Frame{Body: &amqp.Close{Error: amqp.Errorf(amqp.ConditionConnectionForced, "%s", reason)}})

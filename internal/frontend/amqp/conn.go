@@ -23,6 +23,8 @@ type Conn struct {
 	// closeError takes the place of the gateway's cause, for a fault that only AMQP has.
 	closeError   *amqp.Error
 	unseenDrains int
+	// unansweredSize is the memory of its inlets' unanswered sends.
+	unansweredSize int
 
 	maxSessions, openSessions int
 	lastSession               uint64

@@ -62,6 +62,7 @@ type sessionState struct {
 	pacer pacer
 	// transacted says that it has had a coordinator.
 	transacted bool
+	refused    bool
 }
 
 func sessionOf(link *amqp.Link) *sessionState {
@@ -72,14 +73,29 @@ func sessionOf(link *amqp.Link) *sessionState {
 func (c *Conn) OnBegin(session *amqp.Session, _ *amqp.Begin) {
 	c.lastSession++
 	c.openSessions++
-	session.Context = &sessionState{id: c.lastSession, pacer: pacer{session: session}}
-	if c.openSessions > c.maxSessions {
-		session.End(amqp.Errorf(amqp.ConditionResourceLimitExceeded, "the connection has its limit of %d sessions (limits.max_sessions)", c.maxSessions))
+	state := &sessionState{id: c.lastSession, pacer: pacer{session: session}}
+	session.Context = state
+	if refusal := c.admitSession(); refusal != nil {
+		state.refused = true
+		session.End(refusal)
+		c.Client.Overdraw(sessionSize)
 	}
+}
+
+func (c *Conn) admitSession() *amqp.Error {
+	if c.openSessions > c.maxSessions {
+		return amqp.Errorf(amqp.ConditionResourceLimitExceeded, "the connection has its limit of %d sessions (limits.max_sessions)", c.maxSessions)
+	}
+	return WireError(c.Client.Reserve(sessionSize))
 }
 
 func (c *Conn) OnEnd(session *amqp.Session, ending amqp.Ending) {
 	c.openSessions--
+	if state, begun := session.Context.(*sessionState); begun && state.refused {
+		c.Client.Overdraw(-sessionSize)
+	} else if begun {
+		c.Client.Unreserve(sessionSize)
+	}
 	if ending.Cause == amqp.PeerEnded {
 		c.Client.WhenStored(func() { session.End(nil) })
 	}
@@ -90,19 +106,32 @@ func (c *Conn) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 		own.Answered(attach)
 		return
 	}
-	if refusal := c.attach(link, attach); refusal != nil {
-		link.Refuse(refusal)
+	reserved, refusal := c.attach(link, attach)
+	if refusal != nil {
+		c.refuseLink(link, refusal)
 		return
 	}
-	c.links.add(link)
+	c.links.add(link, reserved)
 }
 
-func (c *Conn) attach(link *amqp.Link, attach *amqp.Attach) *amqp.Error {
+// attach returns what it has reserved for the link. One of an extension is never refused for memory.
+func (c *Conn) attach(link *amqp.Link, attach *amqp.Attach) (reserved int, refusal *amqp.Error) {
 	if extension := c.protocol.Extension; extension != nil {
 		if taken, refusal := extension.Attach(c, link, attach); taken {
-			return refusal
+			return 0, refusal
 		}
 	}
+	if refusal := c.Client.Reserve(sizeOf(link)); refusal != nil {
+		return 0, WireError(refusal)
+	}
+	if refusal := c.attachOwn(link, attach); refusal != nil {
+		c.Client.Unreserve(sizeOf(link))
+		return 0, refusal
+	}
+	return sizeOf(link), nil
+}
+
+func (c *Conn) attachOwn(link *amqp.Link, attach *amqp.Attach) *amqp.Error {
 	switch {
 	case attach.Role == amqp.Receiver:
 		return WireError(c.attachConsumer(link, attach))
@@ -115,7 +144,7 @@ func (c *Conn) attach(link *amqp.Link, attach *amqp.Attach) *amqp.Error {
 }
 
 func (c *Conn) OnDetach(link *amqp.Link, ending amqp.Ending) {
-	delete(c.links.attached, link)
+	c.forgetLink(link)
 	detached, ok := link.Context.(Endpoint)
 	_, own := detached.(Initiator)
 	switch {

@@ -110,7 +110,7 @@ func (p *Inlet) Transfer(in *amqp.Incoming) { p.TransferForwarded(in, nil, 0) }
 // TransferForwarded is Transfer with the Route and the Offset of a gateway.Piece.
 func (p *Inlet) TransferForwarded(in *amqp.Incoming, route []byte, offset int64) {
 	if in.First {
-		p.unanswered++
+		p.countUnanswered(1)
 		p.within = nil
 	} else if !p.Producer.Receiving() {
 		return // it was cut off
@@ -197,9 +197,7 @@ func (p *Inlet) Answered(answer gateway.Answer) {
 		if answer.Refusal != nil {
 			state = amqp.State{Outcome: amqp.Rejected, Error: errorAbout(p.tags.of(id), answer.Refusal)}
 		}
-		if p.tags != nil {
-			delete(p.tags, id)
-		}
+		p.tags.forget(id)
 		if answer.Token&transactional != 0 {
 			state.TxnID = p.delist(id)
 		}
@@ -216,7 +214,7 @@ func (p *Inlet) Answered(answer gateway.Answer) {
 // returnCredit does so in large steps, and only for answered sends: a full destination that answers none
 // thus stops its producer.
 func (p *Inlet) returnCredit(answered int) {
-	p.unanswered -= answered
+	p.countUnanswered(-answered)
 	room := p.credit - p.unanswered
 	if room-int(p.link.Credit()) >= p.credit/4 && !p.Producer.Interrupted() {
 		p.link.SetCredit(uint32(room))
@@ -236,6 +234,8 @@ func (p *Inlet) Detached(ending amqp.Ending) {
 		p.conn.transactions.failSession(sessionOf(p.link), broker.Refuse(broker.NotAllowed, "a sender of its session broke the protocol"))
 	}
 	p.Producer.Close(func() {
+		// A message that the link's end has broken off is never answered.
+		p.countUnanswered(-p.unanswered)
 		if ending.Cause == amqp.PeerDetached {
 			p.link.Detach(false, nil)
 		}

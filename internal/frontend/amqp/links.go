@@ -34,7 +34,10 @@ type Initiator interface {
 
 // links is a connection's account of those that its peer attached.
 type links struct {
-	attached map[*amqp.Link]struct{}
+	// attached has what is reserved for each.
+	attached map[*amqp.Link]int
+	// refused has those that were refused at once, until the peer answers.
+	refused map[*amqp.Link]struct{}
 	// named has the producers and consumers, which a later link with the same name takes over.
 	named  map[linkName]Endpoint
 	faulty []Endpoint
@@ -45,11 +48,11 @@ type linkName struct {
 	role amqp.Role
 }
 
-func (l *links) add(link *amqp.Link) {
+func (l *links) add(link *amqp.Link, reserved int) {
 	if l.attached == nil {
-		l.attached = map[*amqp.Link]struct{}{}
+		l.attached = map[*amqp.Link]int{}
 	}
-	l.attached[link] = struct{}{}
+	l.attached[link] = reserved
 }
 
 // holderOf returns the link that has this one's name, or nil.

@@ -149,6 +149,9 @@ func (s *subscription) upTo(last *unacknowledged) []*unacknowledged {
 	count := slices.Index(s.inOrder, last) + 1
 	covered := s.inOrder[:count]
 	s.inOrder = s.inOrder[count:]
+	if len(s.inOrder) == 0 {
+		s.inOrder = nil
+	}
 	return covered
 }
 
@@ -172,8 +175,19 @@ func (all *subscriptions) settle(covered []*unacknowledged, outcome gateway.Outc
 func (all *subscriptions) forget(settled []*unacknowledged) {
 	for _, each := range settled {
 		if all.unacknowledged[each.handle] == each {
-			delete(all.unacknowledged, each.handle)
+			all.drop(each.handle)
 		}
+	}
+}
+
+// drop lets go of a table that a burst has grown, once that is empty.
+func (all *subscriptions) drop(named handle) {
+	const keptMessages = 8
+	all.crowded = all.crowded || len(all.unacknowledged) > keptMessages
+	delete(all.unacknowledged, named)
+	if all.crowded && len(all.unacknowledged) == 0 {
+		all.unacknowledged = nil
+		all.crowded = false
 	}
 }
 

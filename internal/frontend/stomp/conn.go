@@ -207,7 +207,7 @@ func (c *conn) fail(number uint64, cause *broker.Error, headers stomp.Headers) {
 }
 
 func (c *conn) Congested() bool {
-	return c.receipts.waiting() >= gateway.MaxUnanswered || c.output.size() > maxUnread
+	return c.awaitsAnswers() || c.output.size() > maxUnread
 }
 
 // Multiplexes is false, and so is Interleaves: nothing can pass a frame that has begun.

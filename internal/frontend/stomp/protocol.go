@@ -60,7 +60,7 @@ type follower struct{ frames, requests stomp.Follower }
 
 func (f *follower) Overhear(data []byte) { f.requests.Follow(data) }
 
-func (f *follower) Follow(data []byte) int {
+func (f *follower) Follow(data []byte, _ bool) int {
 	f.frames.Follow(data)
 	return len(data)
 }

@@ -33,6 +33,10 @@ type receipts struct {
 	incomplete   map[uint64]receipt
 	// owed has the receipts that were asked for and are not yet sent, in order.
 	owed []owedReceipt
+	// idsSize is the length of their ids.
+	idsSize int
+	// crowded says that a burst has grown the tables.
+	crowded bool
 }
 
 type owedReceipt struct {
@@ -43,6 +47,10 @@ type owedReceipt struct {
 // waiting counts the frames that take memory. It is 0 only if every frame is complete.
 func (r *receipts) waiting() int { return max(len(r.incomplete), len(r.owed)) }
 
+func (r *receipts) memory() int {
+	return len(r.incomplete)*incompleteSize + len(r.owed)*owedSize + r.idsSize
+}
+
 func (r *receipts) expect(wanted receipt) (number uint64) {
 	number = r.next
 	r.next++
@@ -52,7 +60,10 @@ func (r *receipts) expect(wanted receipt) (number uint64) {
 	r.incomplete[number] = wanted
 	if wanted.asked {
 		r.owed = append(r.owed, owedReceipt{wanted, number})
+		r.idsSize += len(wanted.id)
 	}
+	const keptFrames = 8
+	r.crowded = r.crowded || r.waiting() > keptFrames
 	return number
 }
 
@@ -65,8 +76,14 @@ func (r *receipts) complete(number uint64) {
 	}
 	for len(r.owed) > 0 && r.owed[0].number < r.oldest {
 		r.send(r.owed[0].receipt)
+		r.idsSize -= len(r.owed[0].id)
 		r.owed[0] = owedReceipt{}
 		r.owed = r.owed[1:]
+	}
+	if r.crowded && r.waiting() == 0 {
+		r.incomplete = nil
+		r.owed = nil
+		r.crowded = false
 	}
 }
 

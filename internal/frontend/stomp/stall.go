@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/gateway"
 )
 
 // stall watches a connection that is not read because a full destination blocks its sends. STOMP has no
@@ -21,7 +20,7 @@ func (c *conn) stallLimit() time.Duration { return cmp.Or(c.client.IdleTimeout()
 
 func (c *conn) checkStall(now time.Time) {
 	waiting, s := c.receipts.waiting(), &c.stall
-	blocked := waiting >= gateway.MaxUnanswered || (waiting > 0 && c.farewell != nil)
+	blocked := c.awaitsAnswers() || (waiting > 0 && c.farewell != nil)
 	if !blocked || s.progressed || s.since.IsZero() {
 		*s = stall{}
 		if blocked {

@@ -35,6 +35,10 @@ type openFrame struct {
 	then func()
 }
 
+func (s *subscription) size() int {
+	return subscriptionSize + len(s.key) + len(s.id) + len(s.written) + len(s.durableName)
+}
+
 // isFinal reports whether its messages need no ACK.
 func (s *subscription) isFinal() bool { return s.mode == ackAuto || s.browse }
 
@@ -53,6 +57,7 @@ func (s *subscription) close(then func()) {
 		return
 	}
 	s.closed = true
+	s.all.conn.client.Unreserve(s.size())
 	s.markReached()
 	s.consumer.Close(false, func(*broker.Error) {})
 	then()

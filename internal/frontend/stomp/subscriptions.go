@@ -15,6 +15,8 @@ type subscriptions struct {
 	// byID has a 1.0 subscription without an id under its destination.
 	byID           map[string]*subscription
 	unacknowledged map[handle]*unacknowledged
+	// crowded says that a burst has grown unacknowledged.
+	crowded bool
 	// collisions counts the messages whose ids were in use, each of which got a suffix.
 	collisions uint64
 	lapsed     lapsedHandles
@@ -65,6 +67,9 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 		return refusal
 	}
 	s := &subscription{all: all, options: asked, key: key, id: strings.Clone(frame.Headers.Get(idHeader)), written: strings.Clone(frame.Headers.Get(destinationHeader))}
+	if refusal := c.client.Reserve(s.size()); refusal != nil {
+		return refusal
+	}
 	consumer := gateway.ConsumerOptions{
 		Name: asked.durableName, Address: address, Subscription: durable, Selector: frame.Headers.Get("selector"), NumericStrings: true,
 		NoLocal: asked.noLocal, Browse: asked.browse, Automatic: s.isFinal(), Content: true,
@@ -135,7 +140,7 @@ func (all *subscriptions) unsubscribe(frame *stomp.Frame) *broker.Error {
 	}
 	for named, each := range all.unacknowledged {
 		if each.of == found {
-			delete(all.unacknowledged, named)
+			all.drop(named)
 			all.lapsed.add(named, returned)
 		}
 	}

@@ -35,6 +35,10 @@ func (t *temporaries) add(alias destination, name string) {
 
 // createTemporary makes the destination for an alias in a frame, and then tries the frame again.
 func (c *conn) createTemporary(alias destination, frame *stomp.Frame, again func(*stomp.Frame) *broker.Error) {
+	if refusal := c.client.Reserve(aliasSize + len(alias.Name)); refusal != nil {
+		c.failFrame(frame, refusal)
+		return
+	}
 	resume := c.hold()
 	c.client.CreateTemporary(alias.Kind, func(name string, refusal *broker.Error) {
 		resume()

@@ -40,6 +40,10 @@ func (c *conn) begin(frame *stomp.Frame) *broker.Error {
 	if c.transactions[name] != nil {
 		return broker.Refuse(broker.InUse, "the transaction %.100q is open already", name)
 	}
+	// A short name is covered by the gateway's figure, so that only the gateway refuses the usual transaction.
+	if refusal := c.client.Reserve(excessOf(name)); refusal != nil {
+		return refusal
+	}
 	begun, refusal := c.client.Begin(0)
 	if refusal != nil {
 		return refusal
@@ -62,6 +66,7 @@ func (c *conn) endTransaction(frame *stomp.Frame) *broker.Error {
 		return refusal
 	}
 	delete(c.transactions, name)
+	c.client.Unreserve(excessOf(name))
 	number := c.receipts.expect(receiptOf(frame))
 	if frame.Command == stomp.Commit {
 		c.subscriptions.forget(ended.acknowledged)
@@ -76,6 +81,11 @@ func (c *conn) endTransaction(frame *stomp.Frame) *broker.Error {
 		resume()
 	})
 	return nil
+}
+
+func excessOf(name string) int {
+	const shortName = 64
+	return max(len(name)-shortName, 0)
 }
 
 // required returns a header that a frame must have, with a value.
