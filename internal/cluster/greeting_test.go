@@ -123,7 +123,7 @@ func FuzzWhatMembersSay(f *testing.F) {
 			t.Fatalf("got %+v", message)
 		}
 		var protocol amqpfront.Protocol
-		if whole := protocol.Follow().Follow(input); protocol.Follow().Follow(input[:whole]) != whole {
+		if whole := protocol.Follow().Follow(input, true); protocol.Follow().Follow(input[:whole], true) != whole {
 			t.Fatalf("%d bytes are whole frames only with what follows", whole)
 		}
 	})
