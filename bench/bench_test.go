@@ -46,12 +46,16 @@ func TestReportJudgesOnlyWhatWasMeasured(t *testing.T) {
 	}
 }
 
-func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
-	directory := t.TempDir()
-	page := "Before\n"
+func markedPage() (page string) {
 	for _, marker := range []string{"machine", "compared", "alone", "bounds", "details"} {
 		page += "<!-- bench: " + marker + " -->\nstale\n" + endMarker + "\n"
 	}
+	return page
+}
+
+func TestPublishingReplacesOneResultAndKeepsTheProse(t *testing.T) {
+	directory := t.TempDir()
+	page := "Before\n" + markedPage()
 	if err := writeFiles(directory, map[string]string{pageName: page + "After\n"}); err != nil {
 		t.Fatal(err)
 	}

@@ -12,10 +12,15 @@ const boundsFamily = "bounds"
 
 // The figures that have a place of their own in the table of all bounds.
 const (
-	memoryFigure = "Peak memory"
-	stallFigure  = "Longest stall"
-	faultsFigure = "Messages lost, repeated or out of order"
+	memoryFigure     = "Peak memory"
+	stallFigure      = "Longest stall"
+	faultsFigure     = "Messages lost, repeated or out of order"
+	unansweredFigure = "Sends never answered"
+	othersFigure     = "Unrelated sends refused"
 )
+
+// tacitFigures are left out of that table while they are 0.
+func tacitFigures() []string { return []string{faultsFigure, unansweredFigure, othersFigure} }
 
 // The values of limits.memory.
 const (
@@ -25,93 +30,110 @@ const (
 )
 
 func boundsScenarios() []scenario {
-	all := []scenario{
-		{"closed-window", "A trickle to a consumer with a closed window, beside a busy queue", bounded(usualLimit, closedWindow)},
-		{"never-reading", "200 subscribers that never read", bounded(usualLimit, neverReading)},
-		{"never-settling", "1,000 subscribers that never settle, with 1,000 credit each", bounded(usualLimit, neverSettling)},
-		{"dead-consumer", "A consumer takes 1.2 million messages and dies", bounded(tightLimit, deadConsumer)},
-		{"wide-topic", "5,000 messages to 2,000 subscriptions", bounded(usualLimit, alone(wideTopic))},
-		{"wide-topic-cluster", "5,000 messages to 2,000 subscriptions, in a cluster", bounded(usualLimit, clustered(wideTopic))},
-		{"like-filters", "5,000 messages past 2,000 `LIKE` filters", bounded(usualLimit, alone(likeFilters))},
-		{"like-filters-cluster", "5,000 messages past 2,000 `LIKE` filters, in a cluster", bounded(usualLimit, clustered(likeFilters))},
-		{"large-commit", "A commit of a million messages in 100,000 groups, in a cluster", bounded(usualLimit, clustered(largeCommit))},
-		{"wide-commit", "A commit of 5,000 messages to 2,000 subscriptions", bounded(usualLimit, alone(wideCommit))},
-		{"half-sent", "3,000 connections stop inside a message of 90 KB, and finish", bounded(usualLimit, halfSent)},
-		{"blocked-sends", "80,000 sends wait on a full queue, and one in a transaction", bounded(usualLimit, sizedAt(manyBlockedSends, blockedSends))},
-		{"non-persistent-send", "A non-persistent send beside a persistent stream", bounded(usualLimit, nonPersistentBeside)},
-		{"overlapping-selectors", "200 consumers with overlapping selectors on 50,000 messages", bounded(tightLimit, sizedAt(overlappingConsumers, overlappingSelectors))},
-		{"long-lists", "1,000 subscriptions with `IN` lists of 1,000", bounded(usualLimit, alone(longLists))},
-		{"expiring-backlog", "A backlog at the memory limit expires into another queue", bounded(usualLimit, expiringBacklog)},
-		{"crash-with-backlogs", "`kill -9` while 200 subscribers work through backlogs", bounded(usualLimit, crashWithBacklogs)},
-		{"routed-topics", "17,000 topics over one route, every 10 s", bounded(usualLimit, routedTopics)},
-		{"short-lived-topics", "1,000 routed topics used once, with room for 200", bounded(usualLimit, shortLivedTopics)},
-		{"reload", "Reloads with 99,000 queues", bounded(roomyLimit, reloadWithQueues)},
-		{"groups-page", "The page of 500,000 groups", bounded(roomyLimit, groupsPage)},
-		{"idle-queues", "100,000 idle queues", tenfold(roomyLimit, manyQueues, idleQueues)},
-		{"more-selectors", "200 overlapping selectors, against 20", tenfold(tightLimit, overlappingConsumers, overlappingSelectors)},
-		{"more-blocked-sends", "80,000 blocked sends, against 8,000", tenfold(roomyLimit, manyBlockedSends, blockedSends)},
-		{"more-routed-names", "16,000 routed names, against 1,600", tenfold(roomyLimit, 16_000, routedNames)},
-	}
-	for index := range all {
-		all[index].name = boundsFamily + "/" + all[index].name
+	const (
+		commitTitle  = "A commit of a million messages in 100,000 groups, in a cluster"
+		blockedTitle = "80,000 sends wait on a full queue, and then one in a transaction"
+		routedTitle  = "17,000 topics over one route, every 10 s"
+	)
+	var all []scenario
+	for _, each := range []struct {
+		name, title string
+		limit       int64
+		measure     measurement
+	}{
+		{"closed-window", "A trickle to a consumer with a closed window, beside a busy queue", usualLimit, once(closedWindow)},
+		{"never-reading", "200 subscribers that never read", usualLimit, once(neverReading)},
+		{"never-settling", "1,000 subscribers that never settle, with 1,000 credit each", usualLimit, once(neverSettling)},
+		{"dead-consumer", "A consumer takes 1.2 million messages and dies", tightLimit, once(deadConsumer)},
+		{"wide-topic", "5,000 messages to 2,000 subscriptions", usualLimit, once(alone(wideTopic))},
+		{"wide-topic-cluster", "5,000 messages to 2,000 subscriptions, in a cluster", usualLimit, once(clustered(wideTopic))},
+		{"like-filters", "5,000 messages past 2,000 `LIKE` filters", usualLimit, once(alone(likeFilters))},
+		{"like-filters-cluster", "5,000 messages past 2,000 `LIKE` filters, in a cluster", usualLimit, once(clustered(likeFilters))},
+		{"large-commit", commitTitle, usualLimit, once(clustered(largeCommit))},
+		{"large-commit-with-room", commitTitle, roomyLimit, once(clustered(largeCommit))},
+		{"wide-commit", "A commit of 5,000 messages to 2,000 subscriptions", usualLimit, once(alone(wideCommit))},
+		{"half-sent", "3,000 connections stop inside a message of 90 KB, and finish", usualLimit, once(halfSent)},
+		{"blocked-sends", blockedTitle, usualLimit, onceWith(manyBlockedSends, blockedSends)},
+		{"blocked-sends-with-room", blockedTitle, roomyLimit, onceWith(manyBlockedSends, blockedSends)},
+		{"non-persistent-send", "A non-persistent send beside a persistent stream", usualLimit, once(nonPersistentBeside)},
+		{"overlapping-selectors", "200 overlapping selectors on 50,000 messages", tightLimit, onceWith(overlappingConsumers, overlappingSelectors)},
+		{"long-lists", "1,000 subscriptions with `IN` lists of 1,000", usualLimit, once(alone(longLists))},
+		{"expiring-backlog", "A backlog at the memory limit expires into another queue", usualLimit, once(expiringBacklog)},
+		{"crash-with-backlogs", "`kill -9` while 200 subscribers work through backlogs", usualLimit, once(crashWithBacklogs)},
+		{"routed-topics", routedTitle, usualLimit, once(routedTopics)},
+		{"routed-topics-with-room", routedTitle, roomyLimit, once(routedTopics)},
+		{"short-lived-topics", "1,000 routed topics used once, with room for 200", usualLimit, once(shortLivedTopics)},
+		{"reload", "Reloads and pages with 99,000 queues", roomyLimit, once(reloadWithQueues)},
+		{"groups-page", "The page of 500,000 groups", roomyLimit, once(groupsPage)},
+		{"idle-queues", "100,000 idle queues, against 10,000", roomyLimit, tenfold(manyQueues, idleQueues)},
+		{"more-selectors", "200 overlapping selectors, against 20", tightLimit, tenfold(overlappingConsumers, overlappingSelectors)},
+		{"more-blocked-sends", "80,000 blocked sends, against 8,000", roomyLimit, tenfold(manyBlockedSends, blockedSends)},
+		{"more-routed-names", "16,000 routed names, against 1,600", roomyLimit, tenfold(16_000, routedNames)},
+	} {
+		if each.limit != usualLimit {
+			each.title += " (limit " + size(float64(each.limit)) + ")"
+		}
+		all = append(all, scenario{boundsFamily + "/" + each.name, each.title, onEachBuild(each.limit, each.measure)})
 	}
 	return all
 }
 
-// builds returns the builds of Towline to measure.
-func (h *harness) builds() []string {
-	if h.baseline == "" {
-		return []string{towline}
-	}
-	return []string{towline, baseline}
-}
+// measurement returns a scenario's figures for one build. It gets them from run, which makes a trial of some work.
+type measurement func(run func(work func(*trial)) ([][]string, error)) (figures [][]string, err error)
 
-// bounded makes a scenario of a trial, which runs once on each build.
-func bounded(limit int64, work func(*trial)) func(context.Context, *harness, *report) error {
+// onEachBuild measures Towline, and then the baseline if there is one.
+func onEachBuild(limit int64, measure measurement) func(context.Context, *harness, *report) error {
 	return func(ctx context.Context, h *harness, r *report) error {
+		builds := []string{towline}
+		if h.baseline != "" {
+			builds = append(builds, baseline)
+		}
 		r.row(stepHeading()...)
-		for _, product := range h.builds() {
-			t, err := h.runTrial(ctx, product, limit, work)
-			r.addSteps(t)
+		for _, product := range builds {
+			figures, err := measure(func(work func(*trial)) ([][]string, error) {
+				t, err := h.runTrial(ctx, product, limit, work)
+				r.addSteps(t)
+				return t.figures(), err
+			})
 			if err != nil {
+				r.miss("The run of "+proper(product), "failed", "")
 				return err
 			}
-			r.addFigures(product, t.figures())
+			r.addFigures(product, figures)
 		}
 		return nil
 	}
 }
 
-// growing is a trial with so many of one thing, which returns its cost in CPU time.
-type growing func(t *trial, count int) float64
-
-func sizedAt(full int, work growing) func(*trial) {
-	return func(t *trial) { work(t, t.scaled(full)) }
+func once(work func(*trial)) measurement {
+	return func(run func(func(*trial)) ([][]string, error)) ([][]string, error) { return run(work) }
 }
 
-// tenfold makes a scenario of a trial at a tenth of its size and at its full size, and compares their costs. It runs
-// no probes, since they cost more the longer a step takes.
-func tenfold(limit int64, full int, work growing) func(context.Context, *harness, *report) error {
-	return func(ctx context.Context, h *harness, r *report) error {
-		r.row(stepHeading()...)
-		for _, product := range h.builds() {
-			var costs [2]float64
-			var own report
-			for side, count := range []int{full / 10, full} {
-				t, err := h.runTrial(ctx, product, limit, func(t *trial) {
-					t.unwatched, t.label = true, t.label+digits(float64(count))+": "
-					costs[side] = work(t, t.scaled(count))
-				})
-				r.addSteps(t)
-				if err != nil {
-					return err
-				}
-				own.Figures = t.figures()
+// growing is work with so many of one thing, which returns its cost in CPU time.
+type growing func(t *trial, count int) float64
+
+func onceWith(count int, work growing) measurement {
+	return once(func(t *trial) { work(t, t.scaled(count)) })
+}
+
+// tenfold compares the cost of work with that of a tenth as much. It runs no probes, since they cost more the longer a
+// step takes.
+func tenfold(full int, work growing) measurement {
+	return func(run func(func(*trial)) ([][]string, error)) (_ [][]string, err error) {
+		var r report
+		var costs [2]float64
+		for side, count := range []int{full / 10, full} {
+			r.Figures, err = run(func(t *trial) {
+				t.unwatched = true
+				t.label += digits(float64(count)) + ": "
+				costs[side] = work(t, t.scaled(count))
+			})
+			if err != nil {
+				return nil, err
 			}
-			own.atMost("CPU time, against a tenth as many", costs[1]/costs[0], proportional, times)
-			r.addFigures(product, own.Figures)
 		}
-		return nil
+		r.atMost("CPU time, against a tenth as many", costs[1]/costs[0], proportional, times)
+		return r.Figures, nil
 	}
 }
 
@@ -161,8 +183,7 @@ func boundsRow(title string, figures [][]string) []string {
 			memory, bound = result, strings.TrimPrefix(target, "at most ")
 		case name == stallFigure:
 			stall = result
-		case name == faultsFigure && result == "0":
-			others = append(others, "Each message came once.")
+		case slices.Contains(tacitFigures(), name) && result == "0":
 		default:
 			others = append(others, name+": "+result+".")
 		}

@@ -90,7 +90,7 @@ func crashWithBacklogs(t *trial) {
 	t.crash()
 	after := ask[api.Status](t, "status").IndexBytes
 	t.watch("restarted", func() {
-		sends := t.publish("fresh", t.scaled(1000), sized(100))
+		sends := t.publish(unrelatedQueue, t.scaled(1000), sized(100))
 		t.report.figure("Index after the restart", float64(after), func(bytes float64) string {
 			return size(bytes) + ", from " + size(float64(before))
 		})

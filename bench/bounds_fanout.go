@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -113,43 +115,47 @@ func likeFilters(t *trial) {
 func (t *trial) commit(address string, full int, compose composer) *ledger {
 	connection := t.connect()
 	sender := t.sender(connection, address)
-	for count := full; ; count /= 2 {
-		var transaction *client.Transaction
-		var err error
-		t.watch(fmt.Sprint("stage ", digits(float64(count))), func() {
-			transaction, err = connection.Begin(t.ctx)
-			for index := 0; index < count && err == nil; index++ {
-				message := compose(index)
-				message.ID = uint64(index)
-				err = transaction.Send(t.ctx, sender, &message)
-			}
-		})
-		if err == nil {
-			t.watch(fmt.Sprint("commit ", digits(float64(count))), func() {
-				err = transaction.Commit(t.ctx)
-				t.linger(500 * time.Millisecond)
-			})
-		} else if transaction != nil {
-			t.check(transaction.Rollback(t.ctx))
-		}
-		if isRefusal(err) && count > 1 {
-			t.noteRefusal(err.Error())
-			continue
-		}
-		l := newLedger(count)
-		if err != nil {
-			// The leader was lost, and with it the outcome. The count of elections shows that.
-			t.noteRefusal(err.Error())
-			t.report.miss("Committed", "unknown", "a known outcome")
-			return l
-		}
-		for index := range count {
-			l.noteSend()
-			l.noteAnswer(index, nil)
-		}
-		t.report.figure("Committed", float64(count), outOf(full))
+	count := full
+	err := t.attemptCommit(connection, sender, count, compose)
+	for isRefusal(err) && count > 1 {
+		t.noteRefusal(err.Error())
+		count /= 2
+		err = t.attemptCommit(connection, sender, count, compose)
+	}
+	l := newLedger(count)
+	if err != nil {
+		t.report.miss("Committed", err.Error(), "a commit or a refusal")
 		return l
 	}
+	for index := range count {
+		l.noteSend()
+		l.noteAnswer(index, nil)
+	}
+	t.report.figure("Committed", float64(count), outOf(full))
+	return l
+}
+
+func (t *trial) attemptCommit(connection *client.Connection, sender *client.Sender, count int, compose composer) error {
+	ctx, giveUp := context.WithCancelCause(t.ctx)
+	defer giveUp(nil)
+	watchdog := time.AfterFunc(2*owed, func() { giveUp(errors.New("the broker stopped answering")) })
+	defer watchdog.Stop()
+	transaction, err := connection.Begin(ctx)
+	t.check(err)
+	t.watch(fmt.Sprint("stage ", digits(float64(count))), func() {
+		for index := 0; index < count && err == nil; index++ {
+			message := compose(index)
+			message.ID = uint64(index)
+			err = transaction.Send(ctx, sender, &message)
+			watchdog.Reset(2 * owed)
+		}
+	})
+	// After a failed send, Commit rolls back and returns that failure.
+	t.watch(fmt.Sprint("commit ", digits(float64(count))), func() {
+		err = transaction.Commit(ctx)
+		t.awaitCalm()
+	})
+	return err
 }
 
 func largeCommit(t *trial) {

@@ -45,7 +45,7 @@ func halfSent(t *trial) {
 	})
 	t.noteRefusal(l.firstReason())
 	t.taken(l)
-	t.report.atMost("Unanswered", float64(count-l.answered()), 0, digits)
+	t.report.atMost(unansweredFigure, float64(count-l.answered()), 0, digits)
 	t.watch("drain", func() {
 		a := newArrivals(l)
 		a.series = unordered // each has its own producer
@@ -54,43 +54,36 @@ func halfSent(t *trial) {
 	t.othersGoOn()
 }
 
-// sendWithPause sends one of a ledger's messages, and calls wait before its last KiB. That is inside its only frame if
-// the index is even, and otherwise between its two frames.
+// sendWithPause sends one of a ledger's messages, and calls wait before its last KiB.
 func (s *scripted) sendWithPause(l *ledger, index int, body []byte, wait func()) {
-	for credit := uint32(0); credit == 0; {
-		flow, err := next[*amqp.Flow](s)
-		s.trial.check(err)
-		credit = flow.LinkCredit
-	}
-	message := encodeMessage(uint64(index), body)
-	transfer := &amqp.Transfer{HasDeliveryID: true, HasMessageFormat: true, DeliveryTag: []byte{0}}
-	var head, tail []byte
-	if index%2 == 0 {
-		frame := s.encode(amqp.Frame{Body: transfer, Payload: message})
-		head, tail = frame[:len(frame)-kib], frame[len(frame)-kib:]
-	} else {
-		transfer.More = true
-		head = s.encode(amqp.Frame{Body: transfer, Payload: message[:len(message)-kib]})
-		tail = s.encode(amqp.Frame{Body: new(amqp.Transfer), Payload: message[len(message)-kib:]})
-	}
 	l.noteSend()
-	// If a write fails, the broker has hung up, and its reason waits to be read.
-	_, _ = s.socket.Write(head)
-	tail = slices.Clone(tail)
-	wait()
-	_, _ = s.socket.Write(tail)
-	answer, err := next[*amqp.Disposition](s)
-	var refusal *amqp.Error
-	switch {
-	case errors.As(err, &refusal):
-		l.noteAnswer(index, refusal)
-	case err != nil:
-		s.trial.check(err)
-	case answer.State.Outcome == amqp.Accepted:
-		l.noteAnswer(index, nil)
-	default:
-		l.noteAnswer(index, ending(answer.State.Error))
+	err := s.awaitCredit()
+	if err == nil {
+		head, tail := s.split(encodeMessage(uint64(index), body), index%2 == 0)
+		// If a write fails, the broker has hung up, and its reason waits to be read.
+		_, _ = s.socket.Write(head)
+		wait()
+		_, _ = s.socket.Write(tail)
+		err = s.awaitOutcome()
 	}
+	var refusal *amqp.Error
+	if !errors.As(err, &refusal) {
+		s.trial.check(err)
+	}
+	l.noteAnswer(index, err)
+}
+
+// split frames the link's first message, and cuts off its last KiB: inside its only frame, or as a second frame.
+func (s *scripted) split(message []byte, insideFrame bool) (head, tail []byte) {
+	transfer := &amqp.Transfer{HasDeliveryID: true, HasMessageFormat: true, DeliveryTag: []byte{0}, More: !insideFrame}
+	if insideFrame {
+		frame := s.encode(amqp.Frame{Body: transfer, Payload: message})
+		cut := len(frame) - kib
+		return frame[:cut], slices.Clone(frame[cut:])
+	}
+	cut := len(message) - kib
+	head = s.encode(amqp.Frame{Body: transfer, Payload: message[:cut]})
+	return head, s.encode(amqp.Frame{Body: new(amqp.Transfer), Payload: message[cut:]})
 }
 
 const manyBlockedSends = 80_000
@@ -131,7 +124,7 @@ func blockedSends(t *trial, waiting int) (cpu float64) {
 		t.audit(a)
 	})
 	t.noteRefusal(l.firstReason())
-	t.report.atMost("Unanswered", float64(count+1-l.answered()), 0, digits)
+	t.report.atMost(unansweredFigure, float64(count+1-l.answered()), 0, digits)
 	t.othersGoOn()
 	return cpu
 }

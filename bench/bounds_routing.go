@@ -23,7 +23,7 @@ func sensorReadings(topics int) composer {
 }
 
 func routedTopics(t *trial) {
-	const rounds = 3
+	const rounds = 2
 	subscriber := t.startRoute("", "sensor")
 	topics, period := t.scaled(17_000), t.harness.scaledTime(10*time.Second)
 	l := newLedger(rounds * topics)
@@ -42,7 +42,7 @@ func routedTopics(t *trial) {
 		})
 	}
 	// Counted now, because once the site falls silent, a link that one topic gives up can serve another.
-	t.report.atMost("Topics that got nothing", float64(topics-a.seriesReached()), 0, digits)
+	t.report.atMost("Topics that were sent to and got nothing", float64(a.seriesStarved()), 0, digits)
 	t.noteRefusal(l.firstReason())
 	t.taken(l)
 	t.watch("the rest", func() { t.audit(a) })

@@ -102,7 +102,7 @@ func (s *scripted) read() (amqp.Frame, error) {
 
 func ending(reason *amqp.Error) error {
 	if reason == nil {
-		return errors.New("the broker ended a link and gave no reason")
+		return errors.New("the broker gave no reason for an end or a refusal")
 	}
 	return reason
 }
@@ -115,6 +115,23 @@ func next[T amqp.Performative](s *scripted) (body T, err error) {
 		body, found = frame.Body.(T)
 	}
 	return body, err
+}
+
+func (s *scripted) awaitCredit() error {
+	for {
+		if flow, err := next[*amqp.Flow](s); err != nil || flow.LinkCredit > 0 {
+			return err
+		}
+	}
+}
+
+// awaitOutcome returns nil if the broker accepts a send.
+func (s *scripted) awaitOutcome() error {
+	answer, err := next[*amqp.Disposition](s)
+	if err != nil || answer.State.Outcome == amqp.Accepted {
+		return err
+	}
+	return ending(answer.State.Error)
 }
 
 // take reads deliveries in the background until the link ends, and settles none.

@@ -202,17 +202,24 @@ func (a *arrivals) count() int {
 	return a.distinct
 }
 
-// seriesReached counts the series of which some message has come.
-func (a *arrivals) seriesReached() int {
+// seriesStarved counts the series that have a confirmed message, and of which nothing has come.
+func (a *arrivals) seriesStarved() (count int) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
+	a.ledger.mutex.Lock()
+	defer a.ledger.mutex.Unlock()
 	reached := map[int]bool{}
-	for index, seen := range a.seen {
-		if seen {
-			reached[a.series(index)] = true
+	for index, each := range a.ledger.fates {
+		if series := a.series(index); each == confirmed {
+			reached[series] = reached[series] || a.seen[index]
 		}
 	}
-	return len(reached)
+	for _, some := range reached {
+		if !some {
+			count++
+		}
+	}
+	return count
 }
 
 // tally counts the messages with a fate that have come.

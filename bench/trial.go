@@ -36,6 +36,8 @@ type trial struct {
 	cancel    context.CancelCauseFunc
 	spawned   sync.WaitGroup
 	label     string // goes before the name of each step
+	step      string // the one that is under way
+	probing   bool   // beside that step
 	unwatched bool   // it has no probes
 
 	broker   *broker   // the one that was started last, or its cluster's leader
@@ -61,6 +63,9 @@ func (h *harness) runTrial(ctx context.Context, product string, limit int64, wor
 	}
 	err := t.do(func() { work(t) })
 	err = cmp.Or(context.Cause(ctx), err)
+	if err != nil && t.step != "" {
+		err = fmt.Errorf("%s: %w", t.step, err)
+	}
 	if t.broker != nil {
 		err = t.culprit().blame(err)
 	}
@@ -142,7 +147,9 @@ func (t *trial) watch(step string, work func()) float64 {
 	for _, p := range t.probes {
 		t.check(p.start())
 	}
+	t.probing = true
 	took := t.profile(step, work)
+	t.probing = false
 	var worst reading
 	for _, p := range t.probes {
 		r, err := p.stop()
@@ -179,9 +186,9 @@ func (t *trial) profile(step string, work func()) expense {
 		profiled = func() error { return b.profile(label, inner) }
 	}
 	began, before := time.Now(), t.cpuTime()
-	if err := profiled(); err != nil {
-		t.check(fmt.Errorf("%s: %w", step, err))
-	}
+	t.step = step
+	t.check(profiled())
+	t.step = ""
 	return expense{time.Since(began), t.cpuTime() - before}
 }
 
@@ -234,14 +241,17 @@ func (t *trial) pause(duration time.Duration) { t.check(pause(t.ctx, duration)) 
 // linger leaves the broker time for what a step has set off.
 func (t *trial) linger(full time.Duration) { t.pause(t.harness.scaledTime(full)) }
 
-// awaitCalm waits for the end of work that the brokers show to no client: until they use under a sixth of a core, which
-// is more than a probe costs them.
+// awaitCalm waits for the end of work that the brokers show to no client, by their use of the CPU.
 func (t *trial) awaitCalm() {
 	const window = 300 * time.Millisecond
-	for began := time.Now(); time.Since(began) < t.harness.scaledTime(10*time.Second); {
+	calm := window / 10
+	if t.probing {
+		calm = window / 3 // a probe alone can cost a fifth of a core
+	}
+	for began := time.Now(); time.Since(began) < owed; {
 		before := t.cpuTime()
 		t.pause(window)
-		if t.cpuTime()-before < window/6 {
+		if t.cpuTime()-before < calm {
 			return
 		}
 	}
@@ -290,5 +300,5 @@ func (t *trial) figures() [][]string {
 
 // othersGoOn judges that the broker refused no unrelated send, in a scenario that leaves it room to store them.
 func (t *trial) othersGoOn() {
-	t.report.atMost("Unrelated sends refused", float64(t.refused), 0, digits)
+	t.report.atMost(othersFigure, float64(t.refused), 0, digits)
 }
