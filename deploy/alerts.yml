@@ -28,7 +28,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The indexes of {{ $labels.instance }} take {{ $value | humanizePercentage }} of their memory"
-          description: "At the limit, sends are refused. See 'towline queue list --sort depth'."
+          description: "At the limit, sends are refused. 'towline status' says what holds the memory."
 
       - alert: TowlineDamagedMessages
         expr: >

@@ -29,6 +29,7 @@ type Server struct {
 
 	probes, api, pages *http.ServeMux
 	recovery           atomic.Pointer[api.Recovery]
+	gates              gates
 	// cluster is nil in a single broker. A member has metrics even while no broker is attached.
 	cluster       Cluster
 	memberMetrics func() http.Handler
@@ -59,7 +60,7 @@ type attachment struct {
 // New returns a server that is not ready. All but its health checks need the
 // user that auth.Authority.Protect finds.
 func New(name string, logger *slog.Logger) *Server {
-	s := &Server{name: name, logger: logger, started: time.Now()}
+	s := &Server{name: name, logger: logger, started: time.Now(), gates: newGates()}
 	s.probes = newMux(map[string]http.Handler{"GET /healthz": http.HandlerFunc(health), "GET /readyz": http.HandlerFunc(s.ready)})
 	handlers := map[string]http.Handler{}
 	for _, each := range routes() {

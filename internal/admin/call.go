@@ -33,12 +33,15 @@ type call struct {
 	body  []byte
 	// notes go into a command's line in the log.
 	notes []any
+	// leave gives up the call's place at a gate. It is nil while the call has none.
+	leave func()
 }
 
 // handler is the work of a route, with the types that openapi.json must match.
 type handler struct {
 	takes, gives reflect.Type
 	needs        need
+	load         load
 	// run returns a nil answer if it has written its own.
 	run func(*call, http.ResponseWriter) (any, error)
 }
@@ -55,6 +58,11 @@ const (
 
 func (h handler) which(needs need) handler {
 	h.needs = needs
+	return h
+}
+
+func (h handler) as(sort load) handler {
+	h.load = sort
 	return h
 }
 
@@ -85,6 +93,7 @@ func (s *Server) serve(to route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := &call{server: s, request: r, user: auth.UserOf(r.Context()), name: r.PathValue("name")}
 		w.Header().Set("Cache-Control", "no-store")
+		defer c.leaveGate()
 		result, err := c.perform(to, w)
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && to.handler.gives != reflect.TypeFor[api.FilterResult]() {
 			c.log(err)
@@ -111,6 +120,10 @@ func (c *call) perform(to route, w http.ResponseWriter) (result any, err error) 
 		return nil, err
 	}
 	defer release()
+	// The body comes first, so that a request that stops inside it takes no place.
+	if err := c.enterGate(to.handler.load); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(c.request.Context())
 	defer cancel()
 	c.ctx = ctx

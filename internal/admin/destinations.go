@@ -76,7 +76,7 @@ func describeContents(contents *core.Contents) api.Contents {
 }
 
 func showQueue(c *call) (api.Queue, error) {
-	detail, err := c.operator.Detail(broker.Queue, c.name)
+	detail, err := c.operator.Detail(c.ctx, broker.Queue, c.name)
 	if err != nil {
 		return api.Queue{}, err
 	}
@@ -86,7 +86,7 @@ func showQueue(c *call) (api.Queue, error) {
 }
 
 func showTopic(c *call) (api.Topic, error) {
-	detail, err := c.operator.Detail(broker.Topic, c.name)
+	detail, err := c.operator.Detail(c.ctx, broker.Topic, c.name)
 	if err != nil {
 		return api.Topic{}, err
 	}
@@ -104,36 +104,45 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 	if err := cmp.Or(pagingErr, kindErr, orderErr, deadErr); err != nil {
 		return api.Page[api.Queue]{}, err
 	}
-	topic, candidates := c.query.Get("topic"), c.visibleNames(broker.Queue, asked)
-	if dead != "" {
-		candidates = c.keepByDeadLetters(candidates, dead == "true")
+	format, topic := byName, c.query.Get("topic")
+	if order == "depth" {
+		format = byRank
 	}
-	all := make([]keyed[string], 0, len(candidates))
-	for status := range c.statuses(broker.Queue, candidates) {
-		switch {
-		case kind != "" && status.Kind.String() != kind:
-		case topic != "" && (status.Kind != broker.Subscription || status.Topic != topic):
-		case order == "depth":
-			all = append(all, keyed[string]{numberKey(uint64(math.MaxInt64-status.Queue.Depth())) + status.Name, status.Name})
-		default:
-			all = append(all, keyed[string]{status.Name, status.Name})
+	chosen := newPager[string](asked, format)
+	unwanted := func(status core.Status) bool {
+		otherTopic := topic != "" && (status.Kind != broker.Subscription || status.Topic != topic)
+		return (kind != "" && status.Kind.String() != kind) || otherTopic || !c.lists(status.Name, asked)
+	}
+	err := c.operator.EachSlice(c.ctx, broker.Queue, func(slice []core.Status) {
+		slice = slices.DeleteFunc(slice, unwanted)
+		if dead != "" {
+			slice = c.keepByDeadLetters(slice, dead == "true")
 		}
-	}
-	names := pageOf(asked, all)
+		for index := range slice {
+			chosen.add(keyOfQueue(&slice[index], format), slice[index].Name)
+		}
+	})
+	names := namesOf(chosen)
 	page := api.Page[api.Queue]{Items: make([]api.Queue, 0, len(names.Items)), Next: names.Next, Total: names.Total}
 	for _, summary := range c.operator.Summaries(names.Items) {
 		page.Items = append(page.Items, describeQueue(&summary))
 	}
-	return page, nil
+	return page, err
 }
 
-// keepByDeadLetters returns those of the queues that are for dead letters, or those that are not.
-func (c *call) keepByDeadLetters(names []string, wanted bool) (kept []string) {
-	for some := range slices.Chunk(names, batchSize) {
-		for _, summary := range c.operator.Summaries(some) {
-			if summary.DeadLetters == wanted {
-				kept = append(kept, summary.Name)
-			}
+func keyOfQueue(status *core.Status, format keyFormat) key {
+	if format == byRank {
+		return key{rank: uint64(math.MaxInt64 - status.Queue.Depth()), name: status.Name}
+	}
+	return key{name: status.Name}
+}
+
+// keepByDeadLetters keeps those of the queues that are for dead letters, or those that are not.
+func (c *call) keepByDeadLetters(queues []core.Status, wanted bool) []core.Status {
+	verdicts, kept := c.operator.ForDeadLetters(queues), queues[:0]
+	for index, verdict := range verdicts {
+		if verdict == wanted {
+			kept = append(kept, queues[index])
 		}
 	}
 	return kept
@@ -144,11 +153,18 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 	if err != nil {
 		return api.Page[api.Topic]{}, err
 	}
-	var all []keyed[api.Topic]
-	for status := range c.statuses(broker.Topic, c.visibleNames(broker.Topic, asked)) {
-		all = append(all, keyed[api.Topic]{status.Name, describeTopic(status)})
+	chosen := newPager[string](asked, byName)
+	err = c.operator.EachStatus(c.ctx, broker.Topic, func(status *core.Status) {
+		if c.lists(status.Name, asked) {
+			chosen.add(key{name: status.Name}, status.Name)
+		}
+	})
+	names := namesOf(chosen)
+	page := api.Page[api.Topic]{Items: make([]api.Topic, 0, len(names.Items)), Next: names.Next, Total: names.Total}
+	for _, status := range c.operator.AppendStatuses(nil, broker.Topic, names.Items) {
+		page.Items = append(page.Items, describeTopic(&status))
 	}
-	return pageOf(asked, all), nil
+	return page, err
 }
 
 // dialectAt returns the dialect of filters without a prefix at a queue or a subscription.

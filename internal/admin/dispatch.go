@@ -2,10 +2,8 @@ package admin
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/towline-mq/towline/internal/admin/api"
-	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 )
 
@@ -23,22 +21,17 @@ func describeConsumer(status *core.ConsumerStatus) *api.Consumer {
 // listConsumers serves one queue's route, and the one without a name.
 func listConsumers(c *call) (api.Page[api.Consumer], error) {
 	asked, err := c.paging(maxPage)
-	names := []string{c.name}
-	if c.name == "" {
-		names = c.visibleNames(broker.Queue, paging{})
-	} else if err == nil {
-		_, err = c.operator.Status(broker.Queue, c.name)
-	}
 	if err != nil {
 		return api.Page[api.Consumer]{}, err
 	}
-	var all []keyed[api.Consumer]
-	for _, each := range c.operator.Consumers(names) {
-		if asked.finds(each.ClientID) || (c.name == "" && asked.finds(each.Queue)) {
-			all = append(all, keyed[api.Consumer]{each.Queue + " " + numberKey(each.ID), *describeConsumer(&each)})
+	chosen := newPager[core.ConsumerStatus](asked, byNameAndID)
+	err = c.operator.EachConsumer(c.ctx, c.name, func(each *core.ConsumerStatus) {
+		found := asked.finds(each.ClientID) || (c.name == "" && asked.finds(each.Queue))
+		if found && c.sees(each.Queue) {
+			chosen.add(key{name: each.Queue, id: each.ID}, *each)
 		}
-	}
-	return pageOf(asked, all), nil
+	})
+	return describePage(chosen, func(each *core.ConsumerStatus) api.Consumer { return *describeConsumer(each) }), err
 }
 
 func listGroups(c *call) (api.Page[api.Group], error) {
@@ -48,31 +41,17 @@ func listGroups(c *call) (api.Page[api.Group], error) {
 	if err := cmp.Or(pagingErr, kindErr); err != nil {
 		return page, err
 	}
-	prefix := c.query.Get("search")
-	groups, err := c.operator.Groups(c.name, kind == "ordering", max(asked.after, justBefore(prefix)), asked.limit+1)
+	groups, next, err := c.operator.Groups(c.ctx, core.GroupQuery{
+		Queue: c.name, Ordering: kind == "ordering", Prefix: c.query.Get("search"), After: asked.after, Limit: asked.limit,
+	})
+	page.Next = next
 	for _, each := range groups {
-		if !strings.HasPrefix(each.Name, prefix) {
-			continue
-		}
-		if len(page.Items) == asked.limit {
-			page.Next = page.Items[asked.limit-1].Name
-			break
-		}
 		page.Items = append(page.Items, api.Group{
 			Name: each.Name, Kind: cmp.Or(kind, "message"), Waiting: each.Waiting, InFlight: each.InFlight,
 			Head: idText(each.Head), Held: each.Held, Owner: describeConsumer(each.Owner),
 		})
 	}
 	return page, err
-}
-
-// justBefore returns a string that sorts before text, and after all UTF-8 that does.
-func justBefore(text string) string {
-	last := len(text) - 1
-	if last < 0 || text[last] == 0 {
-		return text[:max(last, 0)]
-	}
-	return text[:last] + string([]byte{text[last] - 1, 0xff})
 }
 
 func resumeGroup(skip bool) func(*call, *api.Head) (api.Empty, error) {

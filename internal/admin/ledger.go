@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -20,14 +21,17 @@ const maxLabelled = 500
 type ledger struct {
 	// labelled has each labelled destination's counters as last shown, by its id.
 	labelled map[uint64]core.Counters
-	// others has those of the destinations that may yet get a label.
-	others     map[uint64]core.Counters
+	// lastID is the highest id of a destination at the last scrape.
+	lastID     uint64
 	shown, sum core.Counters
 }
 
 // read returns the labelled series and then the sum of the rest.
-func (l *ledger) read(operator core.Operator, kind broker.Kind) ([]core.Status, core.Traffic) {
-	chosen, rest := l.assign(operator.AppendStatuses(nil, kind, operator.Names(kind)))
+func (l *ledger) read(ctx context.Context, operator core.Operator, kind broker.Kind) ([]core.Status, core.Traffic, error) {
+	chosen, rest, err := l.assign(func(use func(*core.Status)) error { return operator.EachStatus(ctx, kind, use) })
+	if err != nil {
+		return nil, core.Traffic{}, err
+	}
 	var names []string
 	ids := make(map[uint64]bool, len(chosen))
 	for _, each := range chosen {
@@ -43,45 +47,66 @@ func (l *ledger) read(operator core.Operator, kind broker.Kind) ([]core.Status, 
 		total = traffic.Messages()
 	}
 	rest.Counters = l.remainder(series, total)
-	return append(series, rest), traffic
+	return append(series, rest), traffic, nil
 }
 
-// assign gives the free labels to the deepest destinations, and then the
-// busiest. It returns those that have one, and the others' gauges.
-func (l *ledger) assign(all []core.Status) (chosen []*core.Status, rest core.Status) {
+// assign gives the free labels to the deepest destinations, and then the busiest, in one pass over
+// them. It returns those that have one, and the others' gauges.
+func (l *ledger) assign(pass func(use func(*core.Status)) error) (chosen []core.Status, rest core.Status, err error) {
 	rest.Name = everything
-	var waiting []*core.Status
-	for index := range all {
-		each := &all[index]
-		_, labelled := l.labelled[each.ID]
-		switch {
-		case !each.Durable || isBacklog(each.Name):
-			addGauges(&rest, each)
-		case labelled:
-			chosen = append(chosen, each)
-		default:
-			waiting = append(waiting, each)
+	// waiting has the best claims so far. The gauges of those that drop out go to the rest.
+	var waiting []core.Status
+	var trimmed bool
+	trim := func(limit int) {
+		slices.SortFunc(waiting, func(a, b core.Status) int { return compareClaims(&a, &b) })
+		for len(waiting) > limit {
+			addGauges(&rest, &waiting[len(waiting)-1])
+			waiting = waiting[:len(waiting)-1]
 		}
 	}
-	free := min(maxLabelled-len(chosen), len(waiting))
-	if free > 0 {
-		slices.SortFunc(waiting, func(a, b *core.Status) int {
-			return cmp.Or(cmp.Compare(b.Queue.Depth(), a.Queue.Depth()), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
-		})
+	lastID := l.lastID
+	err = pass(func(each *core.Status) {
+		lastID = max(lastID, each.ID)
+		_, labelled := l.labelled[each.ID]
+		switch {
+		case labelled:
+			chosen = append(chosen, *each)
+		case !each.Durable || isBacklog(each.Name), trimmed && compareClaims(each, &waiting[maxLabelled-1]) > 0:
+			addGauges(&rest, each)
+		default:
+			waiting = append(waiting, *each)
+		}
+		if len(waiting) == 2*maxLabelled {
+			trim(maxLabelled)
+			trimmed = true
+		}
+	})
+	if err != nil {
+		return nil, rest, err
 	}
+	trim(maxLabelled - len(chosen))
+	l.label(waiting)
+	l.lastID = lastID
+	return append(chosen, waiting...), rest, nil
+}
+
+// compareClaims puts first the destination that has the better claim to a label.
+func compareClaims(a, b *core.Status) int {
+	return cmp.Or(cmp.Compare(b.Queue.Depth(), a.Queue.Depth()), cmp.Compare(b.Counters.Published, a.Counters.Published), cmp.Compare(a.Name, b.Name))
+}
+
+func (l *ledger) label(added []core.Status) {
 	if l.labelled == nil {
 		l.labelled = map[uint64]core.Counters{}
 	}
-	for _, each := range waiting[:free] {
-		// What the sum has counted for it stays there.
-		l.labelled[each.ID] = l.others[each.ID]
+	for _, each := range added {
+		var inSum core.Counters
+		if each.ID <= l.lastID {
+			// The sum has counted for it at earlier scrapes, and keeps all that it has done without a label.
+			inSum = each.Counters
+		}
+		l.labelled[each.ID] = inSum
 	}
-	l.others = make(map[uint64]core.Counters, len(waiting)-free)
-	for _, each := range waiting[free:] {
-		l.others[each.ID] = each.Counters
-		addGauges(&rest, each)
-	}
-	return append(chosen, waiting[:free]...), rest
 }
 
 // remainder returns the part of total that the labelled series have not shown.

@@ -65,12 +65,15 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 	c.collectBroker()
 	c.collectRoutes()
-	queues, traffic := c.queues.read(c.broker.operator, broker.Queue)
+	queues, traffic, err := c.queues.read(c.broker.life, c.broker.operator, broker.Queue)
+	if err != nil {
+		return
+	}
 	c.collectTraffic(&traffic)
 	for _, each := range queues {
 		c.collectQueue(&each)
 	}
-	topics, _ := c.topics.read(c.broker.operator, broker.Topic)
+	topics, _, _ := c.topics.read(c.broker.life, c.broker.operator, broker.Topic)
 	for _, each := range topics {
 		c.collectTopic(&each)
 	}
@@ -115,8 +118,13 @@ func (c *collector) collectBroker() {
 	c.gauge("disk_bytes", "Size of the data directory.", usage.DiskBytes)
 	c.gauge("live_bytes", "Size of the stored messages.", usage.LiveBytes)
 	c.gauge("cache_bytes", "Memory of cached message bodies.", usage.CacheBytes)
-	c.gauge("index_bytes", "Memory of the indexes.", totals.Memory)
-	c.gauge("index_limit_bytes", "Memory of the indexes at which sends are refused.", totals.MemoryLimit)
+	c.gauge("index_bytes", "Memory of the indexes, and of all else that counts against sends.", totals.Memory)
+	c.gauge("index_limit_bytes", "The value of towline_index_bytes at which sends are refused.", totals.MemoryLimit)
+	memory := c.broker.Core.Memory()
+	c.gauge("memory_limit_bytes", "The setting limits.memory.", memory.Limit)
+	for _, each := range memoryUses(memory, &usage) {
+		c.gauge("memory_bytes", "Memory in use, by kind.", each.Bytes, "kind", each.Kind)
+	}
 	c.counter("deleted_messages_total", "Messages that went with their queue or subscription.", totals.DeletedMessages)
 	c.counter("routed_repeats_total", "Messages that came from other brokers a second time, and were dropped.", totals.RoutedRepeats)
 	c.counter("dropped_replies_total", "Messages for temporary destinations that had gone.", totals.DroppedReplies)
@@ -145,16 +153,14 @@ func (c *collector) collectRemoved(name, help string, counters *core.Counters, l
 }
 
 func (c *collector) collectRoutes() {
-	for _, each := range c.broker.operator.Routes() {
-		var stalled int64
-		for _, lane := range each.Lanes {
-			stalled += oneIf(lane.Cause != "")
-		}
+	// It fails only as the broker stops, and then has no routes.
+	routing, _ := c.broker.operator.Routing(c.broker.life)
+	for _, each := range routing.Routes {
 		c.gauge("route_up", "Whether the target is connected.", oneIf(each.Connected), "target", each.Name)
 		c.gauge("route_backlog_messages", "Messages that wait for the target.", each.Messages, "target", each.Name)
 		c.gauge("route_backlog_bytes", "Size of the messages that wait for the target.", each.Bytes, "target", each.Name)
 		c.gauge("route_backlog_limit_bytes", "Cap on the target's backlog.", each.MaxBacklog, "target", each.Name)
-		c.gauge("route_stalled_destinations", "Destinations for which the target takes nothing now.", stalled, "target", each.Name)
+		c.gauge("route_stalled_destinations", "Destinations for which the target takes nothing now.", int64(each.Stalled), "target", each.Name)
 		c.counter("route_skipped_total", "Copies that were left out at the cap because they travel another path.", each.Skipped, "target", each.Name)
 	}
 }

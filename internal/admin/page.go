@@ -1,20 +1,19 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/admin/api"
-	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/ordered"
 )
 
 const (
 	maxPage = 1000
-	// batchSize bounds the destinations or messages that a pass over all of them has in memory.
+	// batchSize bounds the messages that a pass over all of them has in memory.
 	batchSize = 256
 )
 
@@ -40,45 +39,102 @@ func (p paging) finds(texts ...string) bool {
 	return p.search == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), p.search) })
 }
 
-// keyed is an item with its place in a list. A page ends at a key and not at an
-// offset, so that items which come and go do not shift the others.
+// key is an item's place in a list. A page ends at a key and not at an offset, so that items which
+// come and go do not shift the others. Its parts are compared as they are, so that a pass over a
+// long list builds no text.
+type key struct {
+	// A list is by rank and then name, or by name and then id.
+	rank uint64
+	name string
+	id   uint64
+}
+
+func (k key) compare(other key) int {
+	return cmp.Or(cmp.Compare(k.rank, other.rank), strings.Compare(k.name, other.name), cmp.Compare(k.id, other.id))
+}
+
+// keyFormat says which numbers a list's keys have in "next" and "after".
+type keyFormat uint8
+
+const (
+	byName keyFormat = iota
+	byRank
+	byNameAndID
+)
+
+// numberLength is that of a number in a key's text, which is padded with zeros.
+const numberLength = 20
+
+func (f keyFormat) format(k key) string {
+	switch f {
+	case byRank:
+		return fmt.Sprintf("%0*d%s", numberLength, k.rank, k.name)
+	case byNameAndID:
+		return fmt.Sprintf("%s %0*d", k.name, numberLength, k.id)
+	default:
+		return k.name
+	}
+}
+
+// parse takes a text that format did not give for a name, which is then a place in the list like any other.
+func (f keyFormat) parse(text string) key {
+	split := len(text) - numberLength
+	switch {
+	case f == byRank && split >= 0:
+		if rank, err := strconv.ParseUint(text[:numberLength], 10, 64); err == nil {
+			return key{rank: rank, name: text[numberLength:]}
+		}
+	case f == byNameAndID && split > 0:
+		if id, err := strconv.ParseUint(text[split:], 10, 64); err == nil {
+			return key{name: text[:split-1], id: id}
+		}
+	}
+	return key{name: text}
+}
+
+// pager picks one page from a list that it is shown in any order, in memory for two pages.
+type pager[T any] struct {
+	format keyFormat
+	after  key
+	limit  int
+	total  int
+	first  *ordered.Least[keyed[T]]
+}
+
 type keyed[T any] struct {
-	key  string
+	key  key
 	item T
 }
 
-// numberKey sorts as text the way that its number does.
-func numberKey(number uint64) string { return fmt.Sprintf("%020d", number) }
+func newPager[T any](asked paging, format keyFormat) *pager[T] {
+	first := ordered.NewLeast(asked.limit+1, func(a, b keyed[T]) int { return a.key.compare(b.key) })
+	return &pager[T]{format: format, after: format.parse(asked.after), limit: asked.limit, first: first}
+}
 
-func pageOf[T any](asked paging, all []keyed[T]) api.Page[T] {
-	page := api.Page[T]{Items: []T{}, Total: len(all)}
-	all = slices.DeleteFunc(all, func(each keyed[T]) bool { return each.key <= asked.after })
-	slices.SortFunc(all, func(a, b keyed[T]) int { return strings.Compare(a.key, b.key) })
-	if len(all) > asked.limit {
-		all, page.Next = all[:asked.limit], all[asked.limit-1].key
+func (p *pager[T]) add(place key, item T) {
+	p.total++
+	if place.compare(p.after) > 0 {
+		p.first.Offer(keyed[T]{place, item})
 	}
-	for _, each := range all {
-		page.Items = append(page.Items, each.item)
+}
+
+// describePage describes the items that a pager has picked.
+func describePage[T, Described any](p *pager[T], describe func(*T) Described) api.Page[Described] {
+	picked := p.first.Sorted()
+	page := api.Page[Described]{Items: make([]Described, 0, len(picked)), Total: p.total}
+	if len(picked) > p.limit {
+		picked, page.Next = picked[:p.limit], p.format.format(picked[p.limit-1].key)
+	}
+	for index := range picked {
+		page.Items = append(page.Items, describe(&picked[index].item))
 	}
 	return page
 }
 
-// statuses yields those of the names that still exist. Each is valid until the next.
-func (c *call) statuses(kind broker.Kind, names []string) iter.Seq[*core.Status] {
-	return func(yield func(*core.Status) bool) {
-		var batch []core.Status
-		for some := range slices.Chunk(names, batchSize) {
-			batch = c.operator.AppendStatuses(batch[:0], kind, some)
-			for index := range batch {
-				if !yield(&batch[index]) {
-					return
-				}
-			}
-		}
-	}
+// namesOf is describePage for a pager of names.
+func namesOf(p *pager[string]) api.Page[string] {
+	return describePage(p, func(name *string) string { return *name })
 }
 
-// visibleNames returns the destinations that the user sees, and whose names the search finds.
-func (c *call) visibleNames(kind broker.Kind, asked paging) []string {
-	return slices.DeleteFunc(c.operator.Names(kind), func(name string) bool { return !asked.finds(name) || !c.sees(name) })
-}
+// lists reports whether the user sees a destination, and the search finds its name.
+func (c *call) lists(name string, asked paging) bool { return asked.finds(name) && c.sees(name) }

@@ -2,22 +2,23 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/towline-mq/towline/internal/admin/api"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/store"
 )
 
-// maxBacklogs bounds the backlogs that one route lists.
-const maxBacklogs = 100
-
-func (a *attachment) totals() (core.Totals, store.Usage) { return a.operator.Totals(), a.Core.Usage() }
+// totals adds to the memory what clients have borrowed of its limit, so that sends are refused when the two are equal.
+func (a *attachment) totals() (core.Totals, store.Usage) {
+	totals := a.operator.Totals()
+	totals.Memory += a.Core.Memory().Borrowed()
+	return totals, a.Core.Usage()
+}
 
 func showUser(c *call) (api.User, error) {
 	return api.User{Name: c.user.Name(), Broker: c.server.name, ManagesBroker: c.user.May(auth.Manage, everything)}, nil
@@ -25,9 +26,10 @@ func showUser(c *call) (api.User, error) {
 
 func showStatus(c *call) (api.Status, error) {
 	totals, usage := c.totals()
+	connections := c.Gateway.Connections()
 	status := api.Status{
 		Name: c.server.name, Started: timeOf(c.server.started.UnixMilli()), Rates: c.sampler.brokerRates(),
-		Topics: len(c.operator.Names(broker.Topic)), Connections: len(c.Gateway.Connections()),
+		Connections: len(connections), Memory: describeMemory(c.Core.Memory(), &usage, connections),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
 	}
@@ -35,20 +37,31 @@ func showStatus(c *call) (api.Status, error) {
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
-	for each := range c.statuses(broker.Queue, c.operator.Names(broker.Queue)) {
-		addDepth(&status.Depth, &each.Queue)
-		status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
-		switch each.Kind {
-		case broker.Queue:
-			status.Queues++
-		case broker.Subscription:
-			status.Subscriptions++
-		default:
-			continue
+	largest := newLargestDestinations()
+	err := c.operator.EachStatus(c.ctx, broker.AnyKind, func(each *core.Status) {
+		addDestination(&status, each)
+		if c.sees(each.Name) {
+			largest.Offer(describeHolder(each))
 		}
-		status.Consumers += each.Queue.Consumers
+	})
+	status.Memory.Destinations = append([]api.DestinationMemory{}, largest.Sorted()...)
+	return status, err
+}
+
+func addDestination(status *api.Status, each *core.Status) {
+	addDepth(&status.Depth, &each.Queue)
+	status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
+	switch each.Kind {
+	case broker.Topic:
+		status.Topics++
+	case broker.Queue:
+		status.Queues++
+	case broker.Subscription:
+		status.Subscriptions++
+	default:
+		return
 	}
-	return status, nil
+	status.Consumers += each.Queue.Consumers
 }
 
 func (c *call) addTraffic(status *api.Status, totals *core.Totals) {
@@ -75,16 +88,20 @@ func listConnections(c *call) (api.Page[api.Connection], error) {
 	if err != nil {
 		return api.Page[api.Connection]{}, err
 	}
-	var all []keyed[api.Connection]
+	chosen := newPager[gateway.ConnectionStatus](asked, byRank)
 	for _, each := range c.Gateway.Connections() {
 		if asked.finds(each.ClientID, each.User, each.Address) {
-			all = append(all, keyed[api.Connection]{fmt.Sprintf("%020d", each.ID), api.Connection{
-				ID: strconv.FormatUint(each.ID, 10), ClientID: each.ClientID, User: each.User, Address: each.Address,
-				Protocol: each.Protocol, Transport: each.Transport(), Sessions: each.Sessions, Links: each.Links, Opened: each.Since.UTC(),
-			}})
+			chosen.add(key{rank: each.ID}, each)
 		}
 	}
-	return pageOf(asked, all), nil
+	return describePage(chosen, describeConnection), nil
+}
+
+func describeConnection(status *gateway.ConnectionStatus) api.Connection {
+	return api.Connection{
+		ID: strconv.FormatUint(status.ID, 10), ClientID: status.ClientID, User: status.User, Address: status.Address,
+		Protocol: status.Protocol, Transport: status.Transport(), Sessions: status.Sessions, Links: status.Links, Opened: status.Since.UTC(),
+	}
 }
 
 func closeConnection(c *call) (api.Empty, error) {
@@ -96,7 +113,10 @@ func closeConnection(c *call) (api.Empty, error) {
 }
 
 func showRouting(c *call) (api.Routing, error) {
-	status := c.operator.Routing()
+	status, err := c.operator.Routing(c.ctx)
+	if err != nil {
+		return api.Routing{}, err
+	}
 	routing := api.Routing{ID: status.ID.String(), Name: c.server.name, Routes: []api.Route{}, Network: []api.Node{}}
 	for _, each := range status.Routes {
 		described := describeRoute(&each)
@@ -122,8 +142,7 @@ func describeRoute(status *core.RouteStatus) api.Route {
 	if status.ID != (core.BrokerID{}) {
 		described.BrokerID = status.ID.String()
 	}
-	slices.SortStableFunc(status.Lanes, func(a, b core.LaneStatus) int { return cmp.Compare(b.Messages, a.Messages) })
-	for _, lane := range status.Lanes[:min(len(status.Lanes), maxBacklogs)] {
+	for _, lane := range status.Lanes {
 		backlog := api.Backlog{
 			Queue: lane.Queue, Address: lane.Address.Kind.String() + "://" + lane.Address.Name,
 			Messages: lane.Messages, Bytes: lane.Bytes, Cause: lane.Cause,

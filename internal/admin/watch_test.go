@@ -79,6 +79,29 @@ func TestReadinessFollowsTheBrokersLife(t *testing.T) {
 	equal(t, "once detached", probe("/readyz"), `503 {"state":"stopping","disk_full":false}`)
 }
 
+func passOver(all []core.Status) func(func(*core.Status)) error {
+	return func(use func(*core.Status)) error {
+		for index := range all {
+			use(&all[index])
+		}
+		return nil
+	}
+}
+
+func TestLedgerLabelsTheDeepestOfManyAndSumsTheRest(t *testing.T) {
+	const count = 10 * maxLabelled
+	var all []core.Status
+	for index := range int64(count) {
+		// A prime puts each depth from 0 to count-1 in a scattered place.
+		all = append(all, core.Status{ID: uint64(index + 1), Name: fmt.Sprint("q", index), Durable: true, Queue: queue.Status{Ready: index * 7919 % count}})
+	}
+	series, rest, err := new(ledger).assign(passOver(all))
+	equal(t, "the error", err, nil)
+	equal(t, "labelled series", len(series), maxLabelled)
+	const others = count - maxLabelled
+	equal(t, "the depths of all the shallower ones", rest.Queue.Ready, others*(others-1)/2)
+}
+
 func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 	var all []core.Status
 	for depth := range int64(maxLabelled + 2) {
@@ -90,13 +113,10 @@ func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 	var l ledger
 	total := core.Counters{Enqueued: 10*(maxLabelled+2) + 5000}
 	rest := func(all []core.Status) []int64 {
-		chosen, sum := l.assign(all)
-		equal(t, "labelled series", len(chosen), maxLabelled)
+		series, sum, err := l.assign(passOver(all))
+		equal(t, "the error", err, nil)
+		equal(t, "labelled series", len(series), maxLabelled)
 		equal(t, "the sum's name", sum.Name, "#")
-		var series []core.Status
-		for _, each := range chosen {
-			series = append(series, *each)
-		}
 		return []int64{sum.Queue.Ready, int64(l.remainder(series, total).Enqueued)}
 	}
 	equal(t, "the two shallowest and the temporary one", rest(all), []int64{5001, 5020})

@@ -70,6 +70,21 @@ func (b *Budget) loan(kind Kind) int64 { return max(b.Used(kind)-b.Reserve, 0) }
 // Free returns how much the stored kinds may grow. It is 0 or less once they must not.
 func (b *Budget) Free() int64 { return b.Capacity - b.Stored() - b.Borrowed() }
 
+// Largest returns the kind that takes the most of the capacity. A held kind takes only what it has borrowed.
+func (b *Budget) Largest() (largest Kind) {
+	var most int64
+	for kind := range Kinds {
+		taken := b.Used(kind)
+		if kind >= firstHeld {
+			taken = b.loan(kind)
+		}
+		if taken > most {
+			largest, most = kind, taken
+		}
+	}
+	return largest
+}
+
 // Share returns how much a held kind may take now, over all its holders.
 func (b *Budget) Share(kind Kind) int64 {
 	unused := b.Capacity - b.Stored()

@@ -71,9 +71,34 @@ func newStatusCommand() *cobra.Command {
 		fields.field("Out", cmp.Or(listText(removedText(status.Removed), countText(status.DeletedMessages, "deleted with their queue")), "0"))
 		fields.field("Not kept", notKeptText(&status))
 		fields.field("Disk", sizeText(status.DiskBytes)+", with "+sizeText(status.LiveBytes)+" of messages")
+		fields.field("Memory", textIf(status.Memory.Limit > 0, sizeText(status.Memory.Bytes)+" of "+sizeText(status.Memory.Limit)))
 		fields.field("Indexes", sizeText(status.IndexBytes)+" of "+sizeText(status.IndexLimit))
-		return o.print(status, fields.String())
+		return o.print(status, fields.String()+memoryText(&status.Memory))
 	}).Command
+}
+
+// memoryText has a table each for the kinds, the clients and the destinations, unless it would be empty.
+func memoryText(memory *api.Memory) (text string) {
+	uses := table{{"MEMORY", "SIZE", "HOLDS"}}
+	for _, each := range memory.Uses {
+		uses.add(each.Kind, sizeText(each.Bytes), each.Description)
+	}
+	clients := table{{"CONNECTION", "SIZE", "MOSTLY", "CLIENT", "USER", "ADDRESS"}}
+	for _, each := range memory.Clients {
+		var mostly string
+		if len(each.Uses) > 0 {
+			mostly = each.Uses[0].Kind
+		}
+		clients.add(each.Connection, sizeText(each.Bytes), mostly, shortened(each.ClientID, 80), each.User, each.Address)
+	}
+	destinations := table{{"DESTINATION", "SIZE", "KIND", "MESSAGES"}}
+	for _, each := range memory.Destinations {
+		destinations.add(each.Name, sizeText(each.Bytes), each.Kind, each.Messages)
+	}
+	for _, each := range []table{uses, clients, destinations} {
+		text += textIf(len(each) > 1, "\n"+each.String())
+	}
+	return text
 }
 
 func newWhyCommand() *cobra.Command {

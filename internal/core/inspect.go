@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -8,13 +9,6 @@ import (
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 )
-
-// Names returns the topics, or with the kind Queue the queues and subscriptions,
-// in no order. A route's backlog is listed while it has messages.
-func (o Operator) Names(kind broker.Kind) (names []string) {
-	o.core.do(func(e *engine.Engine) { names = e.Names(kind) })
-	return names
-}
 
 // Status describes one topic, or with the kind Queue one queue or subscription.
 func (o Operator) Status(kind broker.Kind, name string) (status Status, err error) {
@@ -36,32 +30,57 @@ func (o Operator) AppendStatuses(statuses []Status, kind broker.Kind, names []st
 func (o Operator) Summaries(names []string) []Summary {
 	summaries := make([]Summary, 0, len(names))
 	o.visit(broker.Queue, names, func(e *engine.Engine, status *Status) {
-		summaries = append(summaries, Summary{*status, o.hasDeadLetters(e, status)})
+		summaries = append(summaries, Summary{*status, oldestIsDeadLetter(e, status)})
 	})
+	for index := range summaries {
+		each := &summaries[index]
+		each.DeadLetters = each.DeadLetters || o.takesDeadLetters(&each.Status)
+	}
 	return summaries
 }
 
-// Detail describes one destination in full.
-func (o Operator) Detail(kind broker.Kind, name string) (detail Detail, err error) {
-	err = o.do(func(e *engine.Engine) (missing *broker.Error) {
-		detail.Status, missing = e.Status(kind, name)
-		if missing != nil {
-			return missing
+// ForDeadLetters returns the Summary.DeadLetters of each of the queues.
+func (o Operator) ForDeadLetters(queues []Status) []bool {
+	verdicts := make([]bool, 0, len(queues))
+	// Only the end of the core can fail this.
+	_ = o.inSlices(context.Background(), sliced{hold: func(e *engine.Engine) (bool, *broker.Error) {
+		for end := min(len(verdicts)+sliceSize, len(queues)); len(verdicts) < end; {
+			verdicts = append(verdicts, oldestIsDeadLetter(e, &queues[len(verdicts)]))
 		}
-		detail.DeadLetters = o.hasDeadLetters(e, &detail.Status)
-		detail.Contents, missing = e.Contents(kind, name)
-		return missing
-	})
+		return len(verdicts) < len(queues), nil
+	}})
+	for index := range verdicts {
+		verdicts[index] = verdicts[index] || o.takesDeadLetters(&queues[index])
+	}
+	return verdicts
+}
+
+// Detail describes one destination in full.
+func (o Operator) Detail(ctx context.Context, kind broker.Kind, name string) (detail Detail, err error) {
+	var inventory engine.Inventory
+	err = o.inSlices(ctx, sliced{hold: func(e *engine.Engine) (more bool, missing *broker.Error) {
+		more, missing = e.TakeInventory(kind, name, &inventory)
+		if more || missing != nil {
+			return more, missing
+		}
+		detail.Status, missing = e.Status(kind, name)
+		detail.DeadLetters = oldestIsDeadLetter(e, &detail.Status)
+		detail.Contents = inventory.Contents
+		return false, missing
+	}})
+	detail.DeadLetters = detail.DeadLetters || o.takesDeadLetters(&detail.Status)
 	return detail, err
 }
 
-func (o Operator) hasDeadLetters(e *engine.Engine, status *Status) bool {
-	if status.Kind != broker.Queue {
-		return false
-	}
+// takesDeadLetters asks every rule, so it is called without the lock.
+func (o Operator) takesDeadLetters(status *Status) bool {
 	settings := o.core.settings.Load()
-	if settings.TakesLetters(status.Name) || status.Name == settings.Routing.ErrorQueue {
-		return true
+	return status.Kind == broker.Queue && (settings.TakesLetters(status.Name) || status.Name == settings.Routing.ErrorQueue)
+}
+
+func oldestIsDeadLetter(e *engine.Engine, status *Status) bool {
+	if status.Kind != broker.Queue || status.Stored == 0 {
+		return false
 	}
 	oldest, _ := e.Inspect(status.Name, 0, 1)
 	if len(oldest) == 0 {
@@ -86,31 +105,6 @@ func HeadChanges(inspected *Inspected) message.Changes {
 	return engine.ChangesOf(queue.Delivery{Origin: inspected.Origin, Deliveries: inspected.Attempts.Deliveries})
 }
 
-// Consumers describes the consumers and browsers of each of the named queues that exists.
-func (o Operator) Consumers(names []string) (consumers []ConsumerStatus) {
-	o.visit(broker.Queue, names, func(e *engine.Engine, status *Status) {
-		attached, _ := e.Consumers(status.Name)
-		consumers = append(consumers, attached...)
-	})
-	return consumers
-}
-
-// Groups describes up to limit of a queue's message groups, or of its ordering
-// groups, in the order of their names, starting after a name.
-func (o Operator) Groups(name string, ordering bool, after string, limit int) (groups []GroupStatus, err error) {
-	err = o.do(func(e *engine.Engine) *broker.Error {
-		found, missing := e.Groups(name, ordering, after, limit)
-		// The engine's type also points at the live consumer, which must stay under the lock.
-		for _, each := range found {
-			groups = append(groups, GroupStatus{
-				Name: each.Name, Waiting: each.Waiting, InFlight: each.InFlight, Head: each.Head, Held: each.Held, Owner: each.Owner,
-			})
-		}
-		return missing
-	})
-	return groups, err
-}
-
 // Why explains the wait of one message, or with position 0 of the oldest that waits.
 func (o Operator) Why(name string, position uint64) (why Explanation, err error) {
 	err = o.do(func(e *engine.Engine) (missing *broker.Error) {
@@ -123,23 +117,22 @@ func (o Operator) Why(name string, position uint64) (why Explanation, err error)
 // Forwards reports whether the broker has targets, so that a queue unknown here may be another broker's.
 func (o Operator) Forwards() bool { return len(o.core.settings.Load().Routing.Targets) > 0 }
 
-// Routes describes the routes by name, and last that of replies if any was routed.
-func (o Operator) Routes() (routes []RouteStatus) {
-	o.core.do(func(e *engine.Engine) { routes = copyRoutes(e) })
-	return routes
+// Routing describes the routes by name, and last that of replies if any was routed, with their
+// counters and the brokers downstream.
+func (o Operator) Routing(ctx context.Context) (routing RoutingStatus, err error) {
+	var survey engine.RouteSurvey
+	err = o.inSlices(ctx, sliced{hold: func(e *engine.Engine) (bool, *broker.Error) {
+		more := e.SurveyRoutes(&survey)
+		if !more {
+			routing = RoutingStatus{ID: e.ID(), Routes: copyRoutes(e.SurveyedRoutes(&survey)), Network: copyNetwork(e), Traffic: e.Traffic()}
+		}
+		return more, nil
+	}})
+	return routing, err
 }
 
-// Routing is Routes, with their counters and the brokers downstream.
-func (o Operator) Routing() (routing RoutingStatus) {
-	o.core.do(func(e *engine.Engine) {
-		routing = RoutingStatus{ID: e.ID(), Routes: copyRoutes(e), Network: copyNetwork(e), Traffic: e.Traffic()}
-	})
-	return routing
-}
-
-// copyRoutes is Engine.Routes without the slices that the engine goes on using.
-func copyRoutes(e *engine.Engine) []RouteStatus {
-	routes := e.Routes()
+// copyRoutes replaces the slices that the engine goes on using.
+func copyRoutes(routes []RouteStatus) []RouteStatus {
 	for index := range routes {
 		each := &routes[index]
 		each.Topics = slices.Clone(each.Topics)

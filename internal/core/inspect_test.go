@@ -68,9 +68,14 @@ func TestChangingAReportedRouteChangesNoRoute(t *testing.T) {
 	target := engine.Target{Name: "east", MaxBacklog: 1 << 20, Topics: []string{"news"}, Queues: []string{"jobs"}}
 	r := newOperatorRig(t, engine.Routing{Targets: []engine.Target{target}})
 	r.equal("forwards", r.Forwards(), true)
-	r.Routes()[0].Topics[0] = "changed"
-	r.Routing().Routes[0].Queues[0] = "changed"
-	route := r.Routes()[0]
+	first := func() RouteStatus {
+		routing, err := r.Routing(t.Context())
+		r.must(err)
+		return routing.Routes[0]
+	}
+	first().Topics[0] = "changed"
+	first().Queues[0] = "changed"
+	route := first()
 	r.equal("patterns", slices.Concat(route.Topics, route.Queues), []string{"news", "jobs"})
 }
 
@@ -83,7 +88,7 @@ func TestSamplesCoverTopicsQueuesAndEmptyBacklogs(t *testing.T) {
 	// The message passes through this relay to the target's backlog, and the empty relay is no longer listed.
 	const relay = "$route::queue://remote"
 	r.fill("remote", 1)
-	for deadline := time.Now().Add(time.Minute); slices.Contains(r.Names(broker.Queue), relay); {
+	for deadline := time.Now().Add(time.Minute); slices.Contains(r.listed(broker.Queue), relay); {
 		r.equal("the relay empties in time", time.Now().Before(deadline), true)
 		r.must(r.Sync(t.Context()))
 	}

@@ -92,15 +92,15 @@ func TestAChangeMeantForAnotherQueueIsRefused(t *testing.T) {
 func TestADeletionTakesOnlyWhatDetailShowed(t *testing.T) {
 	r := newOperatorRig(t, engine.Routing{})
 	r.fill("work", 2)
-	shown, err := r.Detail(broker.Queue, "work")
+	shown, err := r.Detail(t.Context(), broker.Queue, "work")
 	r.must(err)
 	r.equal("messages shown", shown.Contents.Messages, int64(2))
 	r.fill("work", 1)
 	r.refused("after a send", r.DeleteShown(t.Context(), broker.Queue, "work", shown.Contents), broker.OutOfOrder)
-	shown, err = r.Detail(broker.Queue, "work")
+	shown, err = r.Detail(t.Context(), broker.Queue, "work")
 	r.must(err)
 	r.must(r.DeleteShown(t.Context(), broker.Queue, "work", shown.Contents))
-	_, err = r.Detail(broker.Queue, "work")
+	_, err = r.Detail(t.Context(), broker.Queue, "work")
 	r.refused("the deleted queue", err, broker.NotFound)
 }
 
@@ -180,7 +180,7 @@ func TestOnlyTheHeadThatWasSeenIsSkipped(t *testing.T) {
 	r := newOperatorRig(t, engine.Routing{})
 	r.send(broker.Address{Kind: broker.Queue, Name: "work"}, 3, "g")
 	head := r.settleOldest("work", queue.Fail)
-	groups, err := r.Groups("work", true, "", 10)
+	groups, _, err := r.Groups(t.Context(), GroupQuery{Queue: "work", Ordering: true, Limit: 10})
 	r.must(err)
 	r.equal("groups", groups, []GroupStatus{{Name: "g", Waiting: 3, Head: head, Held: true}})
 	r.refused("another head", r.ResumeGroup(t.Context(), HeldGroup{"work", "g", head + 1}, true), broker.OutOfOrder)

@@ -142,6 +142,13 @@ func (r *operatorRig) settleOldest(name string, outcome queue.Outcome) uint64 {
 	return position
 }
 
+// listed returns the names that EachStatus gives.
+func (r *operatorRig) listed(kind broker.Kind) (names []string) {
+	r.t.Helper()
+	r.must(r.EachStatus(r.t.Context(), kind, func(each *Status) { names = append(names, each.Name) }))
+	return names
+}
+
 func (r *operatorRig) statusOf(name string) Status {
 	r.t.Helper()
 	status, err := r.Status(broker.Queue, name)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -30,6 +31,9 @@ type (
 	Span     = engine.Span
 	Survey   = engine.Survey
 )
+
+// DescribeMemory names a kind of memory for an operator, in the plural.
+func DescribeMemory(kind budget.Kind) string { return engine.DescribeMemory(kind) }
 
 // MaxSpans bounds a Plan.
 const MaxSpans = engine.MaxSpans
@@ -62,7 +66,7 @@ type GroupStatus struct {
 	Owner *ConsumerStatus
 }
 
-// RoutingStatus is the broker's routes and what lies beyond them, at one moment.
+// RoutingStatus is the broker's routes and what lies beyond them.
 type RoutingStatus struct {
 	ID      BrokerID
 	Routes  []RouteStatus

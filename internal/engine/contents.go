@@ -17,7 +17,7 @@ type Contents struct {
 	LastMessage, LastSubscription uint64
 }
 
-// Contents describes what deleting a destination would take.
+// Contents describes what deleting a destination would take, in one go: see Inventory.
 func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Error) {
 	found, err := e.catalog.named(kind, name)
 	if err != nil {
@@ -29,18 +29,28 @@ func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Erro
 func (e *Engine) contentsOf(found *destination) Contents {
 	contents := Contents{Subject: e.subjectOf(found)}
 	for _, each := range e.catalog.backlogsOf(found) {
-		state := each.queue.Status()
-		contents.Messages += state.Depth()
-		contents.InFlight += state.InFlight
-		contents.Staged += each.staging.messages
-		contents.Consumers += state.Consumers
-		contents.LastMessage = max(contents.LastMessage, state.Last)
-		if each.base() != found {
-			contents.Subscriptions++
-			contents.LastSubscription = max(contents.LastSubscription, each.ID)
-		}
+		contents.addBounds(each)
+		contents.addCounts(each)
 	}
 	return contents
+}
+
+func (c *Contents) addBounds(part *backlog) {
+	c.LastMessage = max(c.LastMessage, part.queue.Last())
+	if part.ID != c.ID {
+		c.LastSubscription = max(c.LastSubscription, part.ID)
+	}
+}
+
+func (c *Contents) addCounts(part *backlog) {
+	state := part.queue.Status()
+	c.Messages += state.Depth()
+	c.InFlight += state.InFlight
+	c.Staged += part.staging.messages
+	c.Consumers += state.Consumers
+	if part.ID != c.ID {
+		c.Subscriptions++
+	}
 }
 
 // Delete removes a destination with its messages; a topic takes its subscriptions along.

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"iter"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/store"
@@ -45,20 +47,12 @@ func describeConsumer(at *queue.Consumer) *ConsumerStatus {
 	if at == nil {
 		return nil
 	}
-	consumer := consumerOf(at)
-	return &ConsumerStatus{consumer.id, consumer.source.Name, consumer.client.ID, at.Status()}
+	return new(statusOfConsumer(at))
 }
 
-// Consumers describes a queue's consumers, then its browsers.
-func (e *Engine) Consumers(name string) (consumers []ConsumerStatus, err *broker.Error) {
-	found, err := e.catalog.namedBacklog(name)
-	if err != nil {
-		return nil, err
-	}
-	for _, each := range found.queue.Consumers() {
-		consumers = append(consumers, *describeConsumer(each))
-	}
-	return consumers, nil
+func statusOfConsumer(at *queue.Consumer) ConsumerStatus {
+	consumer := consumerOf(at)
+	return ConsumerStatus{consumer.id, consumer.source.Name, consumer.client.ID, at.Status()}
 }
 
 // GroupStatus describes a message group or an ordering group.
@@ -68,15 +62,46 @@ type GroupStatus struct {
 	Owner *ConsumerStatus
 }
 
-// Groups describes up to limit of a queue's message groups, or its ordering
-// groups, whose names come after a name, in order.
-func (e *Engine) Groups(name string, ordering bool, after string, limit int) (groups []GroupStatus, err *broker.Error) {
+// namesPerUnit is how many names are copied from a map in a unit of work.
+const namesPerUnit = 4
+
+// GroupNames returns the names of a queue's message groups, or of its ordering groups, as slices in no
+// order. Only the engine's owner may ask for the next slice, and it may let go of the engine in
+// between. A slice is valid until the next.
+func (e *Engine) GroupNames(name string, ordering bool) (iter.Seq[[]string], *broker.Error) {
 	found, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return nil, err
 	}
-	for _, each := range found.queue.Groups(ordering, after, limit) {
-		groups = append(groups, GroupStatus{each, describeConsumer(each.Consumer)})
+	return func(yield func([]string) bool) {
+		var slice []string
+		for group := range found.queue.GroupNames(ordering) {
+			slice = append(slice, group)
+			if len(slice) < TurnSize {
+				continue
+			}
+			e.meter.spend(len(slice) / namesPerUnit)
+			if !yield(slice) {
+				return
+			}
+			slice = slice[:0]
+		}
+		e.meter.spend(len(slice) / namesPerUnit)
+		yield(slice)
+	}, nil
+}
+
+// Groups describes those of a queue's named groups that exist.
+func (e *Engine) Groups(name string, ordering bool, names []string) (groups []GroupStatus, err *broker.Error) {
+	found, err := e.catalog.namedBacklog(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, each := range names {
+		e.meter.spend(statusCost)
+		if group, exists := found.queue.Group(ordering, each); exists {
+			groups = append(groups, GroupStatus{group, describeConsumer(group.Consumer)})
+		}
 	}
 	return groups, nil
 }

@@ -27,6 +27,8 @@ type memoryBudget struct {
 	filters, selectorFilters int64
 	// keyOwners counts the destinations that remember duplicate keys.
 	keyOwners int
+
+	refusal memoryRefusal
 }
 
 func (m *memoryBudget) quarter() int64 { return m.Capacity / 4 }
@@ -47,7 +49,7 @@ func (m *memoryBudget) addKeys(count int) {
 // room returns nil while the stored kinds may grow.
 func (m *memoryBudget) room() *broker.Error {
 	if m.Free() <= 0 {
-		return broker.Refuse(broker.LimitExceeded, "the broker is at its memory limit (limits.memory): its indexes take %d MiB", m.Stored()>>20)
+		return m.refusal.current(m.Budget)
 	}
 	return nil
 }

@@ -53,8 +53,8 @@ func (e *Engine) Status(kind broker.Kind, name string) (Status, *broker.Error) {
 	return found.status(), nil
 }
 
-// Names returns the topics, or with the kind Queue the queues and
-// subscriptions, in no order. Transit queues and lanes are listed while they have messages.
+// Names returns the topics, or with the kind Queue the queues and subscriptions, in no order and in
+// one go: see Listing. Transit queues and lanes are listed while they have messages.
 func (e *Engine) Names(kind broker.Kind) []string {
 	if kind == broker.Topic {
 		return slices.AppendSeq(make([]string, 0, len(e.catalog.topics)), maps.Keys(e.catalog.topics))

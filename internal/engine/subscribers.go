@@ -33,6 +33,14 @@ type subscriberIndex struct {
 // has reports whether anything subscribes to exactly this name.
 func (x *subscriberIndex) has(topic string) bool { return x.byTopic[topic] != nil }
 
+// count returns how many subscribe to exactly this name.
+func (x *subscriberIndex) count(topic string) int {
+	if set := x.byTopic[topic]; set != nil {
+		return set.index.Len()
+	}
+	return 0
+}
+
 func (x *subscriberIndex) add(added *subscription) {
 	set := x.byTopic[added.Topic]
 	if set == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 )
 
 // ConnectionStatus describes a client that has logged in.
@@ -16,6 +17,8 @@ type ConnectionStatus struct {
 	ClientID        string
 	User            string
 	Sessions, Links int
+	// Memory is what the client holds of each kind, in bytes.
+	Memory [budget.Kinds]int64
 }
 
 // firstClientID returns a random number of 18 digits. Counting from there,
@@ -29,12 +32,19 @@ func (g *Gateway) Connections() []ConnectionStatus {
 		c.Locked(func() {
 			if c.login.seated {
 				sessions, links := c.conn.Count()
-				all = append(all, ConnectionStatus{c.peer, c.id, c.login.name, c.login.user.Name(), sessions, links})
+				all = append(all, ConnectionStatus{c.peer, c.id, c.login.name, c.login.user.Name(), sessions, links, c.heldMemory()})
 			}
 		})
 	}
 	slices.SortFunc(all, func(a, b ConnectionStatus) int { return cmp.Compare(a.ID, b.ID) })
 	return all
+}
+
+func (c *Client) heldMemory() (held [budget.Kinds]int64) {
+	for kind := range budget.Kinds {
+		held[kind] = c.account.Held(kind)
+	}
+	return held
 }
 
 // CloseConnection disconnects a client, and reports whether there was one with that id. Its unsettled

@@ -3,7 +3,8 @@ package queue
 import (
 	"cmp"
 	"iter"
-	"slices"
+	"maps"
+	"sort"
 )
 
 func (s state) String() string {
@@ -74,28 +75,49 @@ type GroupStatus struct {
 	Consumer *Consumer
 }
 
-// Groups describes the first limit groups of one kind whose names come after a name.
-func (q *Queue) Groups(ordering bool, after string, limit int) []GroupStatus {
-	lines := q.groups
+func (q *Queue) linesOf(ordering bool) map[string]*line {
 	if ordering {
-		lines = q.orderings
+		return q.orderings
 	}
-	names := make([]string, 0, limit+1)
-	for name := range lines {
-		if name > after && (len(names) < limit || (limit > 0 && name < names[limit-1])) {
-			index, _ := slices.BinarySearch(names, name)
-			names = slices.Insert(names, index, name)
-			names = names[:min(len(names), limit)]
+	return q.groups
+}
+
+// GroupNames yields the names of the groups of one kind, in no order. The queue may change
+// between any two: a group that exists throughout still comes once.
+func (q *Queue) GroupNames(ordering bool) iter.Seq[string] { return maps.Keys(q.linesOf(ordering)) }
+
+// Group describes one group, and reports whether it exists.
+func (q *Queue) Group(ordering bool, name string) (GroupStatus, bool) {
+	group := q.linesOf(ordering)[name]
+	if group == nil {
+		return GroupStatus{}, false
+	}
+	position := q.head(group)
+	head, _ := q.entries.Get(position)
+	status := GroupStatus{name, group.members - group.active, group.active, position, head.state() == held, group.holder}
+	if !ordering {
+		status.Consumer = cmp.Or(q.ownerOf(group, position), group.holder)
+	}
+	return status, true
+}
+
+// ConsumersAfter yields the consumers and browsers in order of arrival, each with a serial
+// number, from the first whose number is above after.
+func (q *Queue) ConsumersAfter(after uint64) iter.Seq2[uint64, *Consumer] {
+	return func(yield func(uint64, *Consumer) bool) {
+		first, second := arrivedAfter(q.consumers, after), arrivedAfter(q.browsers, after)
+		for len(first)+len(second) > 0 {
+			if len(first) == 0 || (len(second) > 0 && second[0].serial < first[0].serial) {
+				first, second = second, first
+			}
+			if !yield(first[0].serial, first[0]) {
+				return
+			}
+			first = first[1:]
 		}
 	}
-	groups := make([]GroupStatus, len(names))
-	for index, name := range names {
-		group := lines[name]
-		head, _ := q.entries.Get(q.head(group))
-		groups[index] = GroupStatus{name, group.members - group.active, group.active, q.head(group), head.state() == held, group.holder}
-		if !ordering {
-			groups[index].Consumer = cmp.Or(q.ownerOf(group, q.head(group)), group.holder)
-		}
-	}
-	return groups
+}
+
+func arrivedAfter(consumers []*Consumer, serial uint64) []*Consumer {
+	return consumers[sort.Search(len(consumers), func(index int) bool { return consumers[index].serial > serial }):]
 }

@@ -8,6 +8,8 @@ type Snapshot struct {
 	details *ordered.Table[detail]
 	finals  *ordered.Set
 	past    *past
+	// pastShare is the memory of the past, for each byte of the entries.
+	pastShare float64
 }
 
 // Snapshot freezes the queue's messages without copying them.
@@ -15,7 +17,8 @@ func (q *Queue) Snapshot() Snapshot {
 	if q.entries.Len() == 0 && q.finals.Len() == 0 {
 		return Snapshot{}
 	}
-	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.finals.Snapshot(), q.past.snapshot()}
+	pastShare := float64(q.past.memory()) / float64(max(q.entries.Memory(), 1))
+	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.finals.Snapshot(), q.past.snapshot(), pastShare}
 }
 
 // Orphaned returns about the bytes that only a snapshot of the queue keeps alive.
@@ -23,7 +26,8 @@ func (q *Queue) Orphaned(snapshot Snapshot) int64 {
 	if snapshot.entries == nil {
 		return 0
 	}
-	return q.entries.Orphaned(snapshot.entries) + q.details.Orphaned(snapshot.details)
+	entries := q.entries.Orphaned(snapshot.entries)
+	return entries + int64(float64(entries)*snapshot.pastShare) + q.details.Orphaned(snapshot.details)
 }
 
 // FinalMarks returns the messages that have a final mark, in order.

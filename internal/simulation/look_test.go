@@ -109,13 +109,24 @@ func (n *node) look() {
 		for _, position := range append(positionsOf(n, name), 0) {
 			_, _ = e.Why(name, position)
 		}
-		_, _ = e.Groups(name, false, "", 10)
-		_, _ = e.Groups(name, true, "", 10)
-		_, _ = e.Consumers(name)
+		lookAtGroups(e, name, false)
+		lookAtGroups(e, name, true)
+		_, _ = e.AppendConsumers(nil, new(engine.ConsumerListing))
+		_, _ = e.AppendListed(nil, &engine.Listing{Kind: broker.AnyKind})
 		_, _, _, _ = e.Totals(), e.Traffic(), e.Routes(), e.Network()
 		n.surveyWaiting(name)
 	})
 	n.judgeIdentity()
+}
+
+func lookAtGroups(e *engine.Engine, name string, ordering bool) {
+	all, missing := e.GroupNames(name, ordering)
+	if missing != nil {
+		return
+	}
+	for names := range all {
+		_, _ = e.Groups(name, ordering, names)
+	}
 }
 
 // attachInVain tries an attach that must be refused, most of them after a step that could have created something.

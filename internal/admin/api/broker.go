@@ -98,9 +98,11 @@ type Status struct {
 	// The size of the stored messages.
 	LiveBytes int64 `json:"live_bytes"`
 	DiskFull  bool  `json:"disk_full"`
-	// The memory of the indexes. At index_limit, sends are refused.
-	IndexBytes int64 `json:"index_bytes"`
-	IndexLimit int64 `json:"index_limit"`
+	// The memory that counts against sends: the indexes, all else that stays when clients leave, and what clients hold beyond their reserves.
+	// At index_limit, sends are refused.
+	IndexBytes int64  `json:"index_bytes"`
+	IndexLimit int64  `json:"index_limit"`
+	Memory     Memory `json:"memory"`
 	// Messages that went with their queue or subscription, since the start.
 	DeletedMessages uint64 `json:"deleted_messages"`
 	// Messages that were there at the start. With enqueued, they equal removed, deleted_messages and depth, once removals are stored.

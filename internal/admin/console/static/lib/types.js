@@ -10,11 +10,16 @@
 /** @typedef {{in_rate: number, out_rate: number}} Rates */
 /** @typedef {{samples: (Rates & {time: string, depth: number})[]}} History */
 
+/** @typedef {{kind: string, description: string, bytes: number}} MemoryUse */
+/** @typedef {{connection: string, address: string, client_id: string, bytes: number, uses: MemoryUse[]}} ClientMemory */
+/** @typedef {{name: string, kind: string, bytes: number}} DestinationMemory */
+/** @typedef {{limit: number, bytes: number, uses: MemoryUse[], clients: ClientMemory[], destinations: DestinationMemory[]}} Memory */
+
 /**
  * @typedef {Depth & Rates & {
  *   name: string, started: string, refusing?: string, oldest_seconds: number,
  *   queues: number, subscriptions: number, topics: number, consumers: number, connections: number,
- *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number,
+ *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number, memory: Memory,
  *   recovered: number, enqueued: number, removed: Record<string, number>, deleted_messages: number, unrouted: number,
  *   without_topic: number, dropped_replies: number, skipped_copies: number, duplicates: number, routed_repeats: number,
  * }} Status

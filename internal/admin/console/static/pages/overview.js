@@ -11,6 +11,7 @@ import { badge, button, chooser, empty, meter, pageHeader, searchBox, tile } fro
 import { banner } from "../ui/problem.js";
 import { stateBar } from "../views/depth.js";
 import { queueTable, topicTable } from "../views/destinations.js";
+import { memoryCard } from "../views/memory.js";
 import { trafficCard } from "../views/traffic.js";
 
 /** @typedef {import("../lib/types.js").Status} Status */
@@ -29,7 +30,7 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
     pageHeader(h("span.labelled", null, "Overview ", status && (status.refusing ? badge("refusing sends", "bad") : badge("accepting sends", "good"))),
       status ? summary(status) : "The destinations that you may see. The broker's own figures need the manage permission on #.",
       button(`New ${noun}`, () => (kind === "subscription" ? subscribe() : create(kind === "topic" ? kind : "queue")), { icon: "plus", class: "primary" })),
-    status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served: let them catch up, purge a queue, or raise the limit.`),
+    status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served.${status.disk_full ? " Let them catch up, purge a queue, or make room on the disk." : ""}`),
     status && tiles(status),
     history && charts(history),
     status && trafficCard(status),
@@ -39,6 +40,7 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
         searchBox("Search by name", search)),
       page.items.length === 0 ? nothing(noun, Boolean(search || after)) : (kind === "topic" ? topicTable : queueTable)(page.items),
       pager(page, noun)),
+    status && memoryCard(status.memory),
   ];
 }
 
