@@ -49,6 +49,8 @@ type Consumer struct {
 	spare   spare
 	// recalled is set while its messages are on their way back.
 	recalled *recalled
+	// enlistedIn is the id of the transaction that last took one of its messages.
+	enlistedIn uint64
 
 	// grant is the last Flow's. If it asks for a drain, that starts once the record
 	// drainAfter is applied; drainAfter is 0 from then on.

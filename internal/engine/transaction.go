@@ -28,6 +28,8 @@ type Transaction struct {
 	claims  claims
 
 	taken []takenMessage
+	// sources has the backlogs of those, some perhaps more than once.
+	sources []*backlog
 	// freed is what it has accepted from the backlogs that have a limit.
 	freed tally
 	// remarkMemory is its part of the budget's remarks.

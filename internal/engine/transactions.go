@@ -23,10 +23,11 @@ func (e *Engine) Commit(transaction *Transaction, link any, token uint64) {
 // Rollback ends a transaction, and answers with Confirmed once what it consumed
 // is back in place. With a nil link it answers nothing.
 func (e *Engine) Rollback(transaction *Transaction, link any, token uint64) {
-	e.transactions.rollBack(transaction)
-	if link != nil {
-		e.notifier.answerWhenApplied(answer{client: transaction.client, kind: Confirmed, link: link, token: token, count: 1})
-	}
+	e.transactions.rollBack(transaction, func() {
+		if link != nil {
+			e.notifier.answerWhenApplied(answer{client: transaction.client, kind: Confirmed, link: link, token: token, count: 1})
+		}
+	})
 }
 
 // transactions takes settlements into transactions, and ends transactions. What
@@ -71,6 +72,10 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 		transaction.tookRoomIn(source)
 		source.mayHaveRoom()
 	}
+	if consumer.enlistedIn != transaction.id {
+		consumer.enlistedIn = transaction.id
+		transaction.sources = append(transaction.sources, source)
+	}
 	transaction.taken = append(transaction.taken, takenMessage{consumer, position, settlement.Outcome, settlement.Bar, settlement.Kept, settlement.Remarks})
 	transaction.remarkMemory += settlement.Remarks.Memory()
 	t.memory.remarks += settlement.Remarks.Memory()
@@ -91,9 +96,8 @@ func (t *transactions) commit(transaction *Transaction) {
 	}
 	confirmation := transaction.confirmation
 	if transaction.failure != nil {
-		t.rollBack(transaction)
 		cause := broker.Refuse(broker.RolledBack, "the transaction was rolled back: %s", transaction.failure)
-		t.notifier.refuse(transaction.client, confirmation.link, confirmation.token, cause)
+		t.rollBack(transaction, func() { t.notifier.refuse(transaction.client, confirmation.link, confirmation.token, cause) })
 		return
 	}
 	t.end(transaction)
@@ -201,31 +205,7 @@ func (t *transactions) settleUnaccepted(taken *takenMessage) {
 	source.wake()
 }
 
-func (t *transactions) rollBack(transaction *Transaction) {
-	if transaction.ended {
-		return
-	}
-	t.discard(transaction)
-	for _, each := range transaction.taken {
-		source := each.consumer.source
-		if source.deleted {
-			continue
-		}
-		source.queue.Unenlist(each.consumer.at, each.position, true)
-		source.wake()
-		if !each.kept || each.consumer.closed {
-			t.consumers.settle(each.consumer, each.position, Settlement{Outcome: queue.Fail})
-		}
-	}
-	transaction.taken = nil
-	for _, consumer := range transaction.client.consumers.All() {
-		if consumer.session == transaction.session {
-			consumer.at.Excuse()
-		}
-	}
-}
-
-// abandon ends the transaction of a client that is leaving, and returns what it had taken.
+// abandon ends a transaction that is not committed, and returns what it had taken.
 func (t *transactions) abandon(transaction *Transaction) (taken []takenMessage) {
 	t.discard(transaction)
 	taken, transaction.taken = transaction.taken, nil

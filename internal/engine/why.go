@@ -101,7 +101,7 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 		return "Unsettled deliveries take their share of the memory (limits.memory), so " + consumer + " gets no more for now.",
 			"Let the consumers acknowledge or commit in smaller batches, or raise limits.memory; more credit does not help."
 	case queue.Returning:
-		return "The queue is taking back the many messages or groups of a consumer that has left.", "Wait."
+		return "The queue is taking back many messages or groups, after a rollback or from a consumer that has left.", "Wait."
 	case queue.OutgoingMemory:
 		return "Deliveries that wait to be written fill their share of limits.memory, so " + consumer + " gets more only as it reads what it has.",
 			"Look for clients that do not read: towline status names those that hold the memory. Close them, or raise limits.memory."

@@ -138,8 +138,8 @@ type Group struct {
 type Explanation struct {
 	// The message that is explained. An empty queue has none.
 	Message string `json:"message,omitempty"`
-	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory, no-matching-selector,
-	// group-owner-busy, predecessor-waiting,
+	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory,
+	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
 	// route-down, remote-queue-full and forwarding.
