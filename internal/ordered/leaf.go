@@ -9,6 +9,8 @@ const (
 	// Up to this many branches, closing the gap at the front is cheaper than
 	// giving up the slice's room.
 	shortTable = 64
+	// So many insertions, each just behind the last, are taken for a run that will go on.
+	longRun = 16
 )
 
 // leaf is a sorted run of entries, each key stored as its distance from the
@@ -19,6 +21,9 @@ type leaf[V any] struct {
 	values     []V
 	start      int
 	generation uint32
+	// run counts the last insertions that each came just behind the one before, up to
+	// longRun. The next of them would have runEnd entries before it.
+	run, runEnd uint16
 }
 
 func newLeaf[V any](capacity int) *leaf[V] {
@@ -70,7 +75,22 @@ func (l *leaf[V]) search(offset uint64) (index int, found bool) {
 	return low, uint64(offsets[low]) == offset
 }
 
+// continuesRun reports whether an insertion at index would be part of a long ascending run.
+func (l *leaf[V]) continuesRun(index int) bool {
+	return l.run == longRun && index-l.start == int(l.runEnd)
+}
+
+func (l *leaf[V]) noteInsertion(index int) {
+	before := uint16(index - l.start)
+	if before != l.runEnd {
+		l.run = 0
+	}
+	l.run = min(l.run+1, longRun)
+	l.runEnd = before + 1
+}
+
 func (l *leaf[V]) insert(index int, offset uint32, value V) {
+	l.noteInsertion(index)
 	switch {
 	case index == l.start && l.start > 0:
 		l.start--

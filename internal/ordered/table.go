@@ -84,7 +84,7 @@ func (t *Table[V]) Put(key uint64, value V) {
 			return
 		}
 		if index < len(current.offsets) {
-			t.split(at)
+			t.split(at, index)
 			at, index, _ = t.find(key)
 			t.insert(t.own(at), index, uint32(key-t.branches[at].base), value)
 			return
@@ -270,13 +270,18 @@ func (t *Table[V]) insertAfter(at int, key uint64, value V) {
 	t.branches = slices.Insert(t.branches, at+1, branch[V]{key, fresh})
 }
 
-func (t *Table[V]) split(at int) {
+// split makes room in a full leaf for a key that would go at index. An ascending run never
+// comes back to the lower part, so that is cut where the run can go on to fill it.
+func (t *Table[V]) split(at, index int) {
 	lower := t.own(at)
-	middle := lower.start + lower.count()/2
+	middle, capacity := lower.start+lower.count()/2, leafSize
+	if lower.continuesRun(index) {
+		middle, capacity = index, len(lower.offsets)-index
+	}
 	distance := lower.offsets[middle]
-	upper := newLeaf[V](leafSize)
+	upper := newLeaf[V](capacity)
 	upper.generation = t.generation
-	t.slots += leafSize
+	t.slots += capacity
 	upper.offsets = append(upper.offsets, lower.offsets[middle:]...)
 	upper.values = append(upper.values, lower.values[middle:]...)
 	upper.shift(-distance)

@@ -103,3 +103,22 @@ func TestAShallowQueueDoesNotAllocate(t *testing.T) {
 		t.Fatalf("%v allocations", allocations)
 	}
 }
+
+func TestAnAscendingRunFillsItsLeavesWhereverItLies(t *testing.T) {
+	const run = 100_000
+	for _, stride := range []uint64{1, 7} {
+		for _, later := range []uint64{1, 100, 300, leafSize - 3, leafSize, 5000} {
+			var table Table[int]
+			table.Put(0, 0)
+			for key := range later {
+				table.Put(1<<24+key, 0)
+			}
+			for key := range uint64(run) {
+				table.Put(1+key*stride, 0)
+			}
+			if table.slots > table.Len()+4*leafSize {
+				t.Errorf("before %d later keys, room for %d entries holds %d", later, table.slots, table.Len())
+			}
+		}
+	}
+}
