@@ -1,25 +1,35 @@
 package queue
 
-// About what a message that has not been delivered takes in a queue, in bytes.
+// About what the parts of a message that has not been delivered take in a queue, in bytes.
 const (
-	plainMessageBytes = 16
-	// For a group, an expiry or a size that its entry cannot hold.
-	detailedMessageBytes = 56
-	delayedMessageBytes  = 112
+	entryBytes = 13
+	// detailBytes is for a group, an expiry or a size that its entry cannot hold.
+	detailBytes = 45
+	// placeBytes is for each of its lines, and for its expiry, which it probably shares with others.
+	placeBytes = 8
+	// delayBytes is for a due time, which is probably its own.
+	delayBytes = 32
 )
 
 // MessageMemory returns about how much Add will add to Memory, apart from any group that is new.
 func MessageMemory(message *Message) int64 {
-	size := int64(plainMessageBytes)
-	unusual := message.Attempts.Due != 0 || message.Size >= oversize
-	if unusual {
-		size += delayedMessageBytes
+	var extra int64
+	for _, placed := range [...]bool{message.Expires != 0, len(message.Group) > 0, len(message.Ordering) > 0} {
+		if placed {
+			extra += placeBytes
+		}
 	}
-	if unusual || message.Expires != 0 || len(message.Group) > 0 || len(message.Ordering) > 0 {
-		size += detailedMessageBytes
+	if message.Size >= oversize {
+		extra += rareBytes
 	}
-	return size
+	if extra > 0 {
+		extra += detailBytes
+	}
+	if message.Attempts.Due != 0 {
+		extra += delayBytes
+	}
+	return entryBytes + readyBytes + extra
 }
 
-// GroupMemory returns what a group takes while it has messages.
-func GroupMemory(name []byte) int64 { return lineOverhead + int64(len(name)) }
+// GroupMemory returns about what a group takes while it has messages.
+func GroupMemory(name []byte) int64 { return lineOverhead + laterBytes + int64(len(name)) }

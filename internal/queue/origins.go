@@ -8,23 +8,30 @@ import (
 )
 
 // origins has those of one queue's dead letters. Letters that came from one
-// place for one reason share all but the low bits of the time.
+// place for one reason share all but the low bits of the time. Neighbours that came at one
+// moment share those too, so a backlog takes no more memory for being dead-lettered.
 type origins struct {
-	byPosition ordered.Table[originRef]
+	// runs is by the position that each began with.
+	runs ordered.Table[originRun]
 	// shared is by a hash of the origin, or by the next free number after it.
 	shared ordered.Table[*sharedOrigin]
 	// recent is the key of the one last added to, which is usually the next one wanted.
 	recent uint32
 }
 
-type originRef struct {
+// originRun is neighbouring letters that have one origin.
+type originRun struct {
 	key    uint32
 	millis uint32 // after the shared origin's Time
+	// span is the distance from its first position to its last. No other message lies between them.
+	span    uint16
+	letters uint16
 }
 
 type sharedOrigin struct {
 	// Origin is never changed, since a snapshot may be reading it.
 	Origin
+	// users counts runs.
 	users int
 }
 
@@ -38,20 +45,25 @@ func (s *sharedOrigin) memory() int64 {
 	return sharedOriginBytes + int64(len(s.Detail)+len(s.Path)) + s.Rejection.Size()
 }
 
+func (o *origins) runOf(position uint64) (first uint64, run originRun, found bool) {
+	first, run, found = o.runs.Floor(position)
+	return first, run, found && position-first <= uint64(run.span)
+}
+
 // get returns nil for a message that has no origin.
 func (o *origins) get(position uint64) *Origin {
-	ref, found := o.byPosition.Get(position)
+	_, run, found := o.runOf(position)
 	if !found {
 		return nil
 	}
-	shared, _ := o.shared.Get(uint64(ref.key))
+	shared, _ := o.shared.Get(uint64(run.key))
 	origin := shared.Origin
-	origin.Time += int64(ref.millis)
+	origin.Time += int64(run.millis)
 	return &origin
 }
 
-// add returns the shared origin if it is new, and else nil.
-func (o *origins) add(position uint64, origin Origin) (made *sharedOrigin) {
+// add is for the queue's newest message, which follows previous. It returns the shared origin if that is new, and else nil.
+func (o *origins) add(position, previous uint64, origin Origin) (made *sharedOrigin) {
 	millis := origin.Time & math.MaxUint32
 	origin.Time -= millis
 	shared, _ := o.shared.Get(uint64(o.recent))
@@ -63,8 +75,15 @@ func (o *origins) add(position uint64, origin Origin) (made *sharedOrigin) {
 		shared = made
 		o.shared.Put(uint64(o.recent), made)
 	}
+	first, run, found := o.runOf(previous)
+	if found && run.key == o.recent && run.millis == uint32(millis) && position-first < math.MaxUint16 {
+		run.span = uint16(position - first)
+		run.letters++
+		o.runs.Put(first, run)
+		return nil
+	}
 	shared.users++
-	o.byPosition.Put(position, originRef{o.recent, uint32(millis)})
+	o.runs.Put(position, originRun{key: o.recent, millis: uint32(millis), letters: 1})
 	return made
 }
 
@@ -80,19 +99,24 @@ func (o *origins) find(origin Origin) (key uint32, shared *sharedOrigin) {
 
 // remove returns the shared origin if the message was its last user, and else nil.
 func (o *origins) remove(position uint64) (freed *sharedOrigin) {
-	ref, found := o.byPosition.Delete(position)
+	first, run, found := o.runOf(position)
 	if !found {
 		return nil
 	}
-	shared, _ := o.shared.Get(uint64(ref.key))
+	if run.letters > 1 {
+		o.runs.Ref(first).letters--
+		return nil
+	}
+	o.runs.Delete(first)
+	shared, _ := o.shared.Get(uint64(run.key))
 	shared.users--
 	if shared.users > 0 {
 		return nil
 	}
-	o.shared.Delete(uint64(ref.key))
+	o.shared.Delete(uint64(run.key))
 	return shared
 }
 
 func (o *origins) snapshot() origins {
-	return origins{byPosition: *o.byPosition.Snapshot(), shared: *o.shared.Snapshot()}
+	return origins{runs: *o.runs.Snapshot(), shared: *o.shared.Snapshot()}
 }

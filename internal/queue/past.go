@@ -29,7 +29,7 @@ func (p *past) dueOf(position uint64) (due int64) {
 }
 
 func (p *past) originOf(position uint64) *Origin {
-	if p == nil || p.origins.byPosition.Len() == 0 {
+	if p == nil || p.origins.runs.Len() == 0 {
 		return nil
 	}
 	return p.origins.get(position)
@@ -50,8 +50,8 @@ func (p *past) memory() int64 {
 	if p == nil {
 		return 0
 	}
-	refs := &p.origins.byPosition
-	return pastBytes + p.histories.memory() + p.dues.Memory() + p.dues.Spare() + refs.Memory() + refs.Spare() + p.originBytes
+	runs := &p.origins.runs
+	return pastBytes + p.histories.memory() + p.dues.Memory() + p.dues.Spare() + runs.Memory() + runs.Spare() + p.originBytes
 }
 
 func (p *past) snapshot() *past {
@@ -101,13 +101,13 @@ func (q *Queue) replaceAttempts(position uint64, attempts Attempts) {
 	q.replaceRemarks(position, attempts.Remarks)
 }
 
-// addPast stores the attempts and the origin of a message whose entry is in place.
-func (q *Queue) addPast(message *Message) {
+// addPast stores the attempts and the origin of a message whose entry is in place, behind previous.
+func (q *Queue) addPast(message *Message, previous uint64) {
 	if message.Attempts != (Attempts{}) {
 		q.replaceAttempts(message.Position, message.Attempts)
 	}
 	if message.Origin != nil {
-		q.chargeOrigin(q.editPast().origins.add(message.Position, *message.Origin), 1)
+		q.chargeOrigin(q.editPast().origins.add(message.Position, previous, *message.Origin), 1)
 	}
 }
 
@@ -120,7 +120,7 @@ func (q *Queue) forgetPast(position uint64, removed entry) {
 	past.histories.remove(position, removed.historyCode())
 	past.dues.Delete(position)
 	q.chargeOrigin(past.origins.remove(position), -1)
-	if past.histories.empty() && past.dues.Len() == 0 && past.origins.byPosition.Len() == 0 {
+	if past.histories.empty() && past.dues.Len() == 0 && past.origins.runs.Len() == 0 {
 		q.past = nil
 	}
 }

@@ -147,7 +147,7 @@ func New(host Host, rules policy.Policy) *Queue {
 // Add appends a message, whose position is above all earlier ones. source is
 // its properties if they are at hand, else nil, and a Scan fetches them later.
 func (q *Queue) Add(message *Message, source filter.Source) {
-	position := message.Position
+	position, previous := message.Position, q.last
 	caughtUp := q.evaluated == q.last && !q.closingIn
 	q.last = position
 	if caughtUp && (source != nil || len(q.indexed) == 0) {
@@ -177,7 +177,7 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 		q.join(extra.ordering, position)
 	}
 	if message.Origin != nil || message.Attempts != (Attempts{}) {
-		q.addPast(message)
+		q.addPast(message, previous)
 	}
 	if q.evaluated == position && len(q.indexed) > 0 {
 		q.evaluateArrival(position, source)

@@ -26,6 +26,9 @@ type selectionRun struct {
 func (r *selectionRun) Spend(int) {}
 func (r *selectionRun) Wake()     {}
 
+func (r *selectionRun) Quota(*Consumer) int { return 1 }
+func (r *selectionRun) Changed(*Consumer)   {}
+
 func (r *selectionRun) Deliver(consumer *Consumer, delivery Delivery) {
 	divisor, _ := consumer.Handle.(uint64)
 	for index, position := range r.waiting {
