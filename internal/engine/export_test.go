@@ -15,3 +15,5 @@ func (e *Engine) WokenByJobs() int {
 }
 
 func (e *Engine) OpenSnapshots() int { return len(e.catalog.freezes) }
+
+func (e *Engine) DepthOf(name string) int64 { return e.catalog.backlogs[name].depth().messages }

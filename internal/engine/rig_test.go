@@ -27,6 +27,9 @@ type rig struct {
 	routing engine.Routing
 	now     int64
 	events  []engine.Event
+	// These change the options of the next boot, unless they are nil.
+	adjustStore  func(*store.Options)
+	adjustEngine func(*engine.Options)
 }
 
 // The start of time is a whole number of expiry ticks.
@@ -59,16 +62,24 @@ func (r *rig) boot() {
 
 func (r *rig) load() (err error) {
 	logger := slog.New(slog.DiscardHandler)
-	r.store, err = store.Open(store.Options{
+	storeOptions := store.Options{
 		FS: r.disk, Directory: "data", Logger: logger, SegmentSize: 32 << 10, CacheSize: 64 << 10, VolatileSize: 32 << 10,
-	})
+	}
+	if r.adjustStore != nil {
+		r.adjustStore(&storeOptions)
+	}
+	r.store, err = store.Open(storeOptions)
 	if err != nil {
 		return err
 	}
-	r.Engine = engine.New(engine.Options{
+	options := engine.Options{
 		Store: r.store, Logger: logger, Memory: budget.New(1 << 30), MaxTransactionMessages: 1000,
 		Name: r.name, Settings: r.settings(),
-	})
+	}
+	if r.adjustEngine != nil {
+		r.adjustEngine(&options)
+	}
+	r.Engine = engine.New(options)
 	if err := r.store.Load(r.Engine); err != nil {
 		return err
 	}
