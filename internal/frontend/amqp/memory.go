@@ -4,7 +4,7 @@ import "github.com/towline-mq/towline/internal/amqp"
 
 // What this package and the state machine keep, in bytes. Tests compare these with the heap.
 const (
-	sessionSize = 768
+	sessionSize = 512
 	// linkSize leaves out the name.
 	linkSize = 640
 	// unansweredSize is a send that waits for its outcome, and tagSize its tag.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/budget/budgettest"
@@ -39,17 +40,22 @@ func withMemory(t *testing.T, limit int64, test func(*meteredBroker)) {
 			t.Fatal(err)
 		}
 		defer running.Close()
-		sockets := listener.New(gateway.New(gateway.Options{Core: running}), listener.Protocols{&Protocol{MaxSubscriptions: 10_000}}, logger)
-		defer func() {
-			sockets.Close()
-			for _, kind := range []budget.Kind{budget.Incoming, budget.Links, budget.Unsettled} {
-				if used := running.Memory().Used(kind); used != 0 {
-					t.Errorf("%d bytes stay charged as %s", used, kind)
-				}
-			}
-		}()
-		test(&meteredBroker{t, running.Memory(), sockets})
+		through := gateway.New(gateway.Options{Core: running, IdleTimeout: time.Minute})
+		sockets := listener.New(through, listener.Protocols{&Protocol{MaxSubscriptions: 10_000}}, logger)
+		b := &meteredBroker{t, running.Memory(), sockets}
+		defer b.expectNothingHeld()
+		defer sockets.Close()
+		test(b)
 	})
+}
+
+func (b *meteredBroker) expectNothingHeld() {
+	b.t.Helper()
+	for _, kind := range []budget.Kind{budget.Staged, budget.Blocked, budget.Incoming, budget.Outgoing, budget.Unsettled, budget.Links} {
+		if used := b.memory.Used(kind); used != 0 {
+			b.t.Errorf("%d bytes stay charged as %s", used, kind)
+		}
+	}
 }
 
 type pipedClient struct {
