@@ -16,4 +16,5 @@ type Answer struct {
 	Browses, Subscribes bool
 	Subscription        StoredSubscription
 	Advert              []byte
+	Description         *Description
 }

@@ -90,20 +90,31 @@ func (WatchNetwork) run(c *client) Answer {
 	return Answer{}
 }
 
-// DescribeNetwork answers with the Advert of what lies downstream of this broker.
+// DescribeNetwork answers with the Description of what lies downstream of this broker.
 type DescribeNetwork struct{}
 
-func (DescribeNetwork) run(c *client) Answer { return Answer{Advert: c.engine.Advert()} }
+func (DescribeNetwork) run(c *client) Answer { return Answer{Description: c.engine.Describe()} }
 
 // DescribeReturnPaths answers with the Advert of the brokers whose replies this one takes.
 type DescribeReturnPaths struct{}
 
 func (DescribeReturnPaths) run(c *client) Answer { return Answer{Advert: c.engine.ReturnPaths()} }
 
+// Making an advert and reading one take as long as the network has queues, so neither is done under the core's lock.
+type (
+	// Description gives an advert.
+	Description = engine.Description
+	// HeardAdvert is what ReadAdvert gives.
+	HeardAdvert = engine.HeardAdvert
+)
+
+// ReadAdvert decodes a target's advert, which it keeps.
+func ReadAdvert(advert []byte) (*HeardAdvert, *broker.Error) { return engine.ReadAdvert(advert) }
+
 // LearnNetwork takes a target's advert. Unless that shows the target to be unfit, the client becomes its route.
 type LearnNetwork struct {
 	Target string
-	Advert []byte
+	Advert *HeardAdvert
 }
 
 func (r LearnNetwork) run(c *client) Answer {

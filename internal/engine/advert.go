@@ -3,19 +3,16 @@ package engine
 import (
 	"slices"
 
-	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/record"
-	"github.com/towline-mq/towline/internal/topology"
+	"github.com/towline-mq/towline/internal/budget"
 )
 
 // MaxAdvertSize bounds an advert, in bytes.
 const MaxAdvertSize = 64 << 20
 
-// Advert describes this broker and the network downstream of it, for a broker
-// that forwards to it. The result must not be changed.
-func (e *Engine) Advert() []byte { return e.advertiser.current() }
+// Describe is for a broker that forwards to this one.
+func (e *Engine) Describe() *Description { return e.advertiser.current() }
 
-// Watch posts Changed to a client whenever Advert may give something new, until
+// Watch posts Changed to a client whenever Describe may give something new, until
 // it disconnects.
 func (e *Engine) Watch(client *Client, link any) {
 	e.advertiser.watchers = append(e.advertiser.watchers, watcher{client, link})
@@ -24,6 +21,7 @@ func (e *Engine) Watch(client *Client, link any) {
 // advertiser describes this broker to others, and spreads the news when the network changes.
 type advertiser struct {
 	ids       *idSource
+	memory    *memoryBudget
 	notifier  *notifier
 	scheduler *scheduler
 	catalog   *catalog
@@ -31,9 +29,11 @@ type advertiser struct {
 	returns   *returnPaths
 
 	watchers []watcher
-	// advert is as of the routes' version advertAt.
-	advert   []byte
-	advertAt uint64
+	// description is as of the routes' version describedAt.
+	description *Description
+	describedAt uint64
+	// bytes is what this broker's own part of the advert has been charged.
+	bytes int64
 	// nodeVersion is that of this broker's node, as of the routes' ownVersion nodeAt.
 	// It is an id, so that it also grows from one run to the next.
 	nodeVersion, nodeAt uint64
@@ -55,41 +55,22 @@ func (a *advertiser) announce() {
 	for _, each := range a.watchers {
 		a.notifier.emit(each.client, each.link, Changed)
 	}
-	a.scheduler.wakeStalled()
+	a.scheduler.wakeStalled.start()
 }
 
-func (a *advertiser) current() []byte {
-	if a.advertAt == a.routes.version {
-		return a.advert
+func (a *advertiser) current() *Description {
+	if a.describedAt == a.routes.version {
+		return a.description
 	}
 	if a.nodeAt != a.routes.ownVersion {
 		a.nodeVersion = a.ids.next()
 		a.nodeAt = a.routes.ownVersion
 	}
-	advert := record.AppendNodes(nil, a.ownNode())
-	a.advert = slices.Clip(record.AppendNodes(advert, a.routes.network.Downstream()...))
-	a.advertAt = a.routes.version
-	return a.advert
-}
-
-func (a *advertiser) ownNode() *topology.Node {
-	own := a.routes.network.OwnNode()
+	network := a.routes.network
+	own := network.OwnNode()
 	own.Version = a.nodeVersion
-	for name, each := range a.catalog.backlogs {
-		switch {
-		case !each.durable:
-		case each.Kind == broker.Queue:
-			own.Queues = append(own.Queues, name)
-		case each.Kind == broker.Subscription && a.routes.network.Forwards():
-			own.Subscribed = append(own.Subscribed, each.Topic)
-		}
-	}
-	for _, each := range a.catalog.unclaimed.All() {
-		own.Unclaimed = append(own.Unclaimed, each.Name)
-	}
-	slices.Sort(own.Queues)
-	slices.Sort(own.Unclaimed)
-	slices.Sort(own.Subscribed)
-	own.Subscribed = slices.Compact(own.Subscribed)
-	return own
+	a.description = &Description{own: own, forwards: network.Forwards(), names: a.catalog.advertised.Snapshot(), downstream: network.Downstream()}
+	a.describedAt = a.routes.version
+	a.memory.recharge(budget.Routing, &a.bytes, a.catalog.advertisedBytes)
+	return a.description
 }

@@ -77,6 +77,8 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.applyForward(data, live)
 	case record.KindSeen:
 		return a.applySeen(data, live)
+	case record.KindMerge:
+		return a.series.applyMerge(data, live)
 	case record.KindAdvert:
 		return a.applyAdvert(data, live)
 	case record.KindStage:

@@ -36,9 +36,9 @@ type backlog struct {
 	frozen []*frozenDestination
 
 	// What the memory budget has been charged for it.
-	indexMemory, bindingMemory int64
-	spare                      spare
-	selectors                  *selectorCharge // nil while it has none
+	indexMemory, hopMemory, bindingMemory int64
+	spare                                 spare
+	selectors                             *selectorCharge // nil while it has none
 }
 
 type amount struct{ messages, bytes int64 }
@@ -129,7 +129,8 @@ func (b *backlog) expectsDelivery() bool {
 // chargeMemory brings the budget up to date with a backlog that has changed.
 func (b *backlog) chargeMemory(memory *memoryBudget) {
 	b.chargeFrozen(memory)
-	memory.recharge(budget.Indexes, &b.indexMemory, b.queue.Memory()+int64(b.hops.Len())*hopBytes)
+	memory.recharge(budget.Indexes, &b.indexMemory, b.queue.Memory())
+	memory.recharge(budget.Routing, &b.hopMemory, int64(b.hops.Len())*hopBytes)
 	memory.bindings -= b.bindingMemory
 	b.bindingMemory = b.queue.BindingMemory()
 	memory.bindings += b.bindingMemory
@@ -147,5 +148,6 @@ func (b *backlog) releaseMemory(memory *memoryBudget) {
 	b.host.spares.release(&b.spare, b)
 	memory.recharge(budget.Indexes, &b.indexMemory, 0)
 	b.releaseSelectors()
+	memory.recharge(budget.Routing, &b.hopMemory, 0)
 	memory.bindings -= b.bindingMemory
 }

@@ -21,8 +21,11 @@ type catalog struct {
 	placeholders     placeholders
 	// unclaimed has the queues whose standing is not Claimed, by id.
 	unclaimed ordered.Table[*plainQueue]
-	// replyCarriers counts the transit queues and lanes for replies in byID.
-	replyCarriers int
+	// carriers counts the transit queues and lanes in byID.
+	carriers int
+	// advertised is by the id of the queue or the subscription, and advertisedBytes is the room that those take in an advert.
+	advertised      ordered.Table[advertisedName]
+	advertisedBytes int64
 
 	// freezes has the snapshots that are being written.
 	freezes []*freeze
@@ -38,6 +41,18 @@ func newCatalog(memory *memoryBudget, meter *meter) *catalog {
 		jmsSubscriptions: map[string]*subscription{},
 		subscribers:      subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
 		placeholders:     placeholders{},
+	}
+}
+
+func (c *catalog) advertise(id uint64, name advertisedName) {
+	c.stopAdvertising(id)
+	c.advertised.Put(id, name)
+	c.advertisedBytes += name.size()
+}
+
+func (c *catalog) stopAdvertising(id uint64) {
+	if name, found := c.advertised.Delete(id); found {
+		c.advertisedBytes -= name.size()
 	}
 }
 

@@ -45,7 +45,7 @@ type frozenState struct {
 	store        *store.Store
 	destinations *freeze
 	adverts      []record.Advert
-	series       []record.Series
+	series       frozenSeries
 	staged       map[uint64][]record.StagedSends
 }
 
@@ -63,9 +63,7 @@ func (s *frozenState) write(output io.Writer) error {
 	for index := range s.adverts {
 		w.Advert(&s.adverts[index])
 	}
-	for index := range s.series {
-		w.Series(&s.series[index])
-	}
+	s.series.write(w)
 	var stage record.Stage
 	for _, transaction := range sortedKeys(s.staged) {
 		stage.Transaction = transaction

@@ -211,6 +211,7 @@ func (c *committer) drop(published *record.Publication, live bool) {
 		if to := c.catalog.backlogWithID(entry.Queue); to != nil {
 			to.coming.add(-1, published.Message.Size)
 			to.mayHaveRoom()
+			to.wake()
 		}
 	}
 }

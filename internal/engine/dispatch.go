@@ -8,6 +8,7 @@ type dispatcher struct {
 	hosts     *hosts
 	consumers *consumers
 	selectors *selectorKeeper
+	reaper    *reaper
 
 	lanes     laneKeeper
 	forwarder forwarder
@@ -37,7 +38,10 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 		b.listIn(&d.scheduler.unfinished)
 	}
 	if lane != nil {
-		d.lanes.review(lane)
+		d.lanes.review(lane, slice)
+	}
+	if b.isOutbound() {
+		d.reaper.review(b)
 	}
 	b.chargeMemory(d.memory)
 	d.selectors.review(b)

@@ -40,6 +40,8 @@ type Options struct {
 	Replicated bool
 	// TurnSize replaces the constant of that name, unless it is 0.
 	TurnSize int
+	// RoutingShare replaces the bytes that each of the series, the plans and the empty lanes and transit queues may take, unless it is 0.
+	RoutingShare int64
 	// Vacated is called when a client ceases to be Occupied. It may be nil, and must not call the engine.
 	Vacated func()
 }
@@ -87,4 +89,4 @@ func (e *Engine) Stop() {
 func (e *Engine) SetTime(now int64) { e.clock.now = now }
 
 // NextTimer returns when Step must be called at the latest, or queue.Never.
-func (e *Engine) NextTimer() int64 { return e.scheduler.nextTimer() }
+func (e *Engine) NextTimer() int64 { return min(e.scheduler.nextTimer(), e.reaper.nextTimer()) }

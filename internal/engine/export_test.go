@@ -17,3 +17,5 @@ func (e *Engine) WokenByJobs() int {
 func (e *Engine) OpenSnapshots() int { return len(e.catalog.freezes) }
 
 func (e *Engine) DepthOf(name string) int64 { return e.catalog.backlogs[name].depth().messages }
+
+func (l *Lane) IsDeleted() bool { return l.backlog.deleted }

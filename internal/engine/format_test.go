@@ -59,7 +59,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		if want := string(file(name + ".txt")); got != want {
 			t.Errorf("the %s has\n%s\nwant\n%s", name, got, want)
 		}
-		for kind := range byte(record.LastKind) {
+		for kind := range byte(record.KindSeen) {
 			if name == "single" && !kinds[kind+1] {
 				t.Errorf("the journal has no record of the kind %d", kind+1)
 			}

@@ -80,7 +80,7 @@ func (r *routeReceiver) receive(send *submission) {
 		return
 	}
 	switch {
-	case lane.series.claimed.has(send.hop.Number) && !cameBack:
+	case lane.series.has(send.hop.Number) && !cameBack:
 		r.counters.repeats++
 		r.responder.confirmUnlogged(send)
 	case r.mustWait(lane.series, trail):
@@ -130,15 +130,16 @@ func (r *routeReceiver) findSeries(send *submission) *broker.Error {
 	if err := r.memory.room(); err != nil && r.series.all[key] == nil {
 		return err
 	}
-	if lane.series == nil || lane.series.origin != key.origin {
+	if lane.series == nil || lane.series.gone || lane.series.origin != key.origin {
 		lane.series = r.series.get(key)
 	}
+	lane.series.used = true
 	return nil
 }
 
 // mustWait reports whether a message is held back for earlier ones that took another path.
 func (r *routeReceiver) mustWait(of *series, trail *topology.Trail) bool {
-	if of.claimed.highest() >= trail.After || !slices.Contains(trail.Waiters, r.routes.self) {
+	if !slices.Contains(trail.Waiters, r.routes.self) || of.hasReached(trail.After) {
 		return false
 	}
 	if of.waitingSince == 0 {

@@ -17,8 +17,9 @@ type Lane struct {
 
 	backlog *backlog
 	route   *route
-	// offered is set from Pending until its consumer closes.
-	offered bool
+	// offered is set from Pending until its consumer closes. It counts only while offeredTo is the route's connections.
+	offered   bool
+	offeredTo uint64
 	// screened is the position before which laneKeeper.screen has passed the messages.
 	screened uint64
 	// bytes is its part of the route's.
@@ -65,11 +66,7 @@ func (l *Lane) setCause(cause string, now int64) {
 	l.cause = cause
 }
 
-// offerAgain has the lane offered to its route's new connection.
-func (l *Lane) offerAgain() {
-	l.offered = false
-	l.backlog.wake()
-}
+func (l *Lane) isOffered() bool { return l.offered && l.offeredTo == l.route.connections }
 
 // ceiling returns the bytes past which a drop-oldest lane sheds.
 func (l *Lane) ceiling() int64 {
@@ -87,6 +84,7 @@ func (l *Lane) describeTarget() string {
 // laneKeeper offers the lanes that have messages to their routes' connections.
 type laneKeeper struct {
 	clock     *clock
+	meter     *meter
 	notifier  *notifier
 	scheduler *scheduler
 	routes    *routeTable
@@ -94,7 +92,7 @@ type laneKeeper struct {
 }
 
 // review takes a lane that has changed.
-func (k *laneKeeper) review(lane *Lane) {
+func (k *laneKeeper) review(lane *Lane, limit int) {
 	depth := lane.backlog.depth()
 	lane.route.bytes += depth.bytes - lane.bytes
 	lane.bytes = depth.bytes
@@ -102,10 +100,11 @@ func (k *laneKeeper) review(lane *Lane) {
 		lane.cause = ""
 	}
 	client := lane.route.client
-	if client == nil || lane.offered || !lane.backlog.queue.HasReady() || !k.screen(lane) {
+	if client == nil || lane.isOffered() || !lane.backlog.queue.HasReady() || !k.screen(lane, limit) {
 		return
 	}
 	lane.offered = true
+	lane.offeredTo = lane.route.connections
 	lane.screened = 0
 	if lane.cause == topology.ReasonUnheard {
 		lane.cause = ""
@@ -116,16 +115,17 @@ func (k *laneKeeper) review(lane *Lane) {
 // screen reports whether a lane may be opened. Its messages that have no host
 // entered it on older news of the target. If the target turns out not to take
 // those, they go to the error queue here, a slice at a time.
-func (k *laneKeeper) screen(lane *Lane) (passed bool) {
+func (k *laneKeeper) screen(lane *Lane, limit int) (passed bool) {
 	source, network, target := lane.backlog, k.routes.network, lane.route.target()
 	if lane.Address.Kind != broker.Queue || source.carriesReplies() || network.TakesUnhosted(target) {
 		return true
 	}
+	k.meter.spend(planWork)
 	ahead := network.Reach(lane.Address, nil, target)
 	if ahead.Host(lane.Address.Name) != nil {
 		return true
 	}
-	unhosted, more := lane.nextUnhosted()
+	unhosted, more := k.nextUnhosted(lane, limit)
 	if len(unhosted) > 0 && !ahead.Complete() {
 		lane.screened = unhosted[0]
 		lane.setCause(topology.ReasonUnheard, k.clock.now)
@@ -137,19 +137,20 @@ func (k *laneKeeper) screen(lane *Lane) (passed bool) {
 		k.mover.giveUp(source, position, topology.ReasonUnhosted, durable)
 	}
 	if more {
-		source.wake()
+		source.listIn(&k.scheduler.unfinished)
 	}
 	return !more
 }
 
 // nextUnhosted advances screened by a slice, and returns the messages in it that have no host.
-func (l *Lane) nextUnhosted() (unhosted []uint64, more bool) {
+func (k *laneKeeper) nextUnhosted(l *Lane, limit int) (unhosted []uint64, more bool) {
 	looked := 0
 	for position := range l.backlog.queue.Waiting(l.screened) {
-		if looked == TurnSize {
+		if looked == limit {
 			return unhosted, true
 		}
 		looked++
+		k.meter.spend(1)
 		l.screened = position + 1
 		if trail := l.backlog.hopAt(position).Trail; trail != nil && trail.Host.IsZero() {
 			unhosted = append(unhosted, position)

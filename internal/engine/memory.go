@@ -7,9 +7,8 @@ import (
 
 // About the memory, in bytes, of one of each.
 const (
-	hopBytes    = 36
-	keyBytes    = 64
-	seriesBytes = 512 // with few gaps
+	hopBytes = 36
+	keyBytes = 64
 )
 
 // memoryBudget is the engine's side of the budget. Sends are refused once the stored kinds fill the
@@ -19,6 +18,8 @@ type memoryBudget struct {
 
 	// bodyTable is what the store's table of bodies has been charged.
 	bodyTable int64
+	// trails is what the table of decoded trails has been.
+	trails int64
 	// Each of these has a quarter of the capacity. The bindings are counted among the indexes too.
 	keys, bindings int64
 	// remarks has an eighth, and is counted among the indexes too.

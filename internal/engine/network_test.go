@@ -144,13 +144,18 @@ func (w *wire) send(event *engine.Event) {
 	if event.Kind == engine.Pending {
 		link := &wireLane{lane: event.Link.(*engine.Lane)}
 		link.consumer, err = w.from.OpenLane(w.sender, link.lane, link)
+		if err != nil && link.lane.IsDeleted() {
+			return
+		}
 		w.from.allow(err)
 		link.producer, err = w.to.OpenRouteProducer(w.receiver, link, link.lane.Address)
 		w.from.allow(err)
 		w.from.grant(link.consumer, 1<<40)
 		return
 	}
-	if link := event.Link.(*wireLane); !link.closed {
+	if link := event.Link.(*wireLane); event.Kind == engine.Evicted {
+		link.closed = true
+	} else if !link.closed {
 		bytes, failure := event.Body.Bytes()
 		w.from.must(failure)
 		w.to.Send(link.producer, &engine.Send{
@@ -278,4 +283,24 @@ func (r *rig) why(name string, position uint64, want queue.Cause) engine.Explana
 		r.Fatalf("got %+v, want the cause %q", explanation, want)
 	}
 	return explanation
+}
+
+// Advert, Learn and Routes each do at once what the engine's owner does in steps.
+
+func (r *rig) Advert() []byte { return r.Describe().Advert() }
+
+func (r *rig) Learn(target string, advert []byte) *broker.Error {
+	heard, err := engine.ReadAdvert(advert)
+	if err != nil {
+		return err
+	}
+	return r.Engine.Learn(target, heard)
+}
+
+func (r *rig) Routes() []engine.RouteStatus {
+	survey := r.SurveyRoutes()
+	for more := true; more; {
+		more = survey.Advance()
+	}
+	return survey.Routes
 }

@@ -23,6 +23,11 @@ func (s *numberSet) has(number uint64) bool { return s.spans.Contains(number) }
 // doubts reports whether the set cannot tell if it has had a number.
 func (s *numberSet) doubts(number uint64) bool { return number <= s.forgotten }
 
+// areUnique reports whether the set can tell of every number, and has only those that no other series of its origin has.
+func (s *numberSet) areUnique() bool {
+	return s.forgotten == 0 && (len(s.spans) == 0 || s.spans[0].From >= uniqueNumber)
+}
+
 func (s *numberSet) highest() uint64 {
 	if len(s.spans) == 0 {
 		return 0

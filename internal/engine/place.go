@@ -240,11 +240,7 @@ func (p *placer) forward(forward *record.Forward, live bool) {
 	}
 	if !live && last.Trail != nil {
 		series := p.series.get(seriesKey{last.Trail.Origin(), from.Carries, from.Topic})
-		series.forwarded = last.Number
-		series.via = series.via[:0]
-		for _, each := range branches {
-			series.via = append(series.via, each.lane.Target)
-		}
+		p.series.noteForwarded(series, last.Number, branches)
 	}
 }
 

@@ -25,6 +25,16 @@ type registrar struct {
 	newBacklog func() *backlog
 }
 
+const (
+	// carrierBytes is about the memory that a transit queue or a lane takes beyond any other
+	// backlog's, here and in the connection that it is offered to.
+	carrierBytes = 384
+	// carrierWork is the units of work that it takes to make one, or to delete it.
+	carrierWork = 16
+)
+
+func carrierMemory(carrier *destination) int64 { return carrierBytes + int64(len(carrier.Name)) }
+
 // create makes any destination but a subscription.
 func (r *registrar) create(defined record.Definition, durable bool) *destination {
 	return r.logAndRegister(defined, terms{}, durable)
@@ -56,7 +66,7 @@ func (r *registrar) transitFor(kind broker.Kind, name string) *transitQueue {
 
 // laneFor returns the lane from a transit queue to a route, made now if there is none.
 func (r *registrar) laneFor(from *transitQueue, via *route) *backlog {
-	if known := from.lanes[via]; known != nil && !known.deleted {
+	if known := from.lanes[via]; known != nil {
 		return known
 	}
 	name := laneName(via.Name, from.carried())
@@ -104,8 +114,10 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 	r.memory.Add(budget.Destinations, added.ownMemory())
 	r.catalog.version++
 	r.catalog.byID.Put(added.ID, added)
-	if added.carriesReplies() {
-		r.catalog.replyCarriers++
+	if added.isOutbound() {
+		r.catalog.carriers++
+		r.memory.Add(budget.Routing, carrierMemory(added))
+		r.journal.meter.spend(carrierWork)
 	}
 	if b := added.asBacklog(); b != nil {
 		r.catalog.backlogs[b.Name] = b
@@ -137,6 +149,9 @@ func (r *registrar) assignRole(b *backlog, agreed terms) {
 		r.catalog.subscribers.add(added)
 		if key := b.subscriptionKey(); key != "" {
 			r.catalog.jmsSubscriptions[key] = added
+		}
+		if b.durable {
+			r.catalog.advertise(b.ID, advertisedName{name: b.Topic, subscribed: true})
 		}
 		r.subscriptionsChanged(added)
 	case broker.Relay:
@@ -178,6 +193,8 @@ func (r *registrar) unregister(removed *destination) {
 		return
 	}
 	delete(r.catalog.backlogs, b.Name)
+	r.catalog.stopAdvertising(b.ID)
+	b.schedule.scheduler.stalled.Delete(b.ID)
 	b.mayHaveRoom()
 	switch role := b.role.(type) {
 	case *subscription:
@@ -186,6 +203,13 @@ func (r *registrar) unregister(removed *destination) {
 		r.subscriptionsChanged(role)
 	case *Lane:
 		role.route.removeLane(role)
+		if from := r.catalog.transitFor(b.Carries, b.Topic).asTransit(); from != nil {
+			delete(from.lanes, role.route)
+		}
+	case *transitQueue:
+		if from := r.catalog.topics[b.Topic]; from != nil && from.transit == role {
+			from.transit = nil
+		}
 	case *plainQueue:
 		if b.durable {
 			r.catalog.unclaimed.Delete(b.ID)
@@ -204,8 +228,9 @@ func (r *registrar) applyDelete(id uint64) *destination {
 	if !removed.deleted {
 		r.unregister(removed)
 	}
-	if removed.carriesReplies() {
-		r.catalog.replyCarriers--
+	if removed.isOutbound() {
+		r.catalog.carriers--
+		r.memory.Add(budget.Routing, -carrierMemory(removed))
 	}
 	r.memory.Add(budget.Destinations, -removed.ownMemory())
 	removed.keys.release(r.memory)

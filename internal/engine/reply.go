@@ -49,7 +49,7 @@ func (r *routeReceiver) replyDestination(send *submission) (*destination, *broke
 		}
 		return r.catalog.existing(broker.Address{Name: name}), nil
 	case r.returns.knows(owner):
-		return r.resolver.replyTransit(lane)
+		return r.resolver.queueTransit(lane)
 	default:
 		return nil, broker.Refuse(broker.LimitExceeded, "no path is known to the requester's broker")
 	}

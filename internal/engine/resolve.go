@@ -60,7 +60,7 @@ func (r *resolver) forProducer(producer *Producer, address broker.Address) (*des
 	found, err := r.forSending(producer.client, address)
 	if requesterGone(address, err) {
 		if lane := replyLaneOf(address.Name); lane != "" && r.returns.knows(ownerOf(lane)) {
-			found, err = r.replyTransit(lane)
+			found, err = r.queueTransit(lane)
 		}
 	}
 	*last = resolution{address: address, to: found, version: r.catalog.version, used: last.used && found == last.to}
@@ -146,27 +146,19 @@ func (r *resolver) checkCreation(client *Client, kind broker.Kind, name string) 
 // room returns nil while the limits allow another destination.
 func (r *resolver) room() *broker.Error {
 	limit := r.settings.MaxDestinations
-	if limit > 0 && r.catalog.byID.Len()-r.catalog.replyCarriers >= limit {
+	if limit > 0 && r.catalog.byID.Len()-r.catalog.carriers >= limit {
 		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", limit)
 	}
 	return r.memory.room()
 }
 
-// queueTransit returns the transit queue for a queue that is hosted elsewhere.
+// queueTransit returns the transit queue for a queue that is hosted elsewhere, or for a reply
+// lane's address. Only memory limits those, since they go once they are empty.
 func (r *resolver) queueTransit(name string) (*destination, *broker.Error) {
-	if err := r.room(); err != nil && r.catalog.transitFor(broker.Queue, name) == nil {
+	if err := r.memory.room(); err != nil && r.catalog.transitFor(broker.Queue, name) == nil {
 		return nil, err
 	}
 	return r.registrar.transitFor(broker.Queue, name).base(), nil
-}
-
-// replyTransit returns the transit queue for a reply lane's address. Only memory
-// limits those, since no client chooses to make one and each broker has few.
-func (r *resolver) replyTransit(lane string) (*destination, *broker.Error) {
-	if err := r.memory.room(); err != nil && r.catalog.transitFor(broker.Queue, lane) == nil {
-		return nil, err
-	}
-	return r.registrar.transitFor(broker.Queue, lane).base(), nil
 }
 
 // absentTopic stands in for a topic that does not exist here, and has no id.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -29,6 +30,8 @@ func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *broker.Error {
 type returnPaths struct {
 	settings *Settings
 	clock    *clock
+	memory   *memoryBudget
+	meter    *meter
 	catalog  *catalog
 	routes   *routeTable
 	// evict closes the consumers of a lane.
@@ -39,6 +42,8 @@ type returnPaths struct {
 	// best is worked out from those and from the network, as of the routes' pathsVersion bestAt.
 	best   map[brokerTag]returnPath
 	bestAt uint64
+	// bytes is what callers and best have been charged.
+	bytes int64
 	// origins has the brokers from which a message has ever come.
 	origins map[brokerTag]struct{}
 	// replyRoutes has a route for each broker that a reply has been sent to.
@@ -134,10 +139,23 @@ func (r *returnPaths) refresh() {
 		}
 	}
 	r.bestAt = r.routes.pathsVersion
+	r.recharge()
 	r.catalog.version++
 	for _, owner := range sortedKeys(r.replyRoutes) {
 		r.redirect(r.replyRoutes[owner], r.best[owner].client)
 	}
+}
+
+func (r *returnPaths) recharge() {
+	const bestBytes, pathBytes = 128, 32
+	size := bestBytes * len(r.best)
+	for _, each := range r.callers {
+		r.meter.spend(len(each.paths))
+		for _, path := range each.paths {
+			size += pathBytes + cap(path)*len(topology.BrokerID{})
+		}
+	}
+	r.memory.recharge(budget.Routing, &r.bytes, int64(size))
 }
 
 // routeTo returns the route of the replies for a broker, made now if there is none.
@@ -145,7 +163,7 @@ func (r *returnPaths) routeTo(owner brokerTag) *route {
 	if found := r.replyRoutes[owner]; found != nil {
 		return found
 	}
-	made := newRoute(replyTargetName)
+	made := r.routes.newRoute(replyTargetName)
 	made.MaxBacklog = r.settings.Routing.replyBacklog()
 	made.configured = true
 	made.client = r.best[owner].client
@@ -160,10 +178,8 @@ func (r *returnPaths) redirect(replies *route, client *Client) {
 	if replies.client == client {
 		return
 	}
-	replies.client = client
-	replies.since = r.clock.now
-	for _, lane := range replies.sortedLanes() {
+	for _, lane := range replies.lanes.All() {
 		r.evict(lane.backlog, broker.Refuse(broker.Forced, "the replies take another path"))
-		lane.offerAgain()
 	}
+	replies.setClient(client, r.clock.now)
 }

@@ -20,13 +20,14 @@ import (
 type rig struct {
 	testing.TB
 	*engine.Engine
-	disk    *simdisk.Disk
-	store   *store.Store
-	rules   policy.Policy
-	name    string
-	routing engine.Routing
-	now     int64
-	events  []engine.Event
+	disk            *simdisk.Disk
+	store           *store.Store
+	rules           policy.Policy
+	name            string
+	routing         engine.Routing
+	now             int64
+	events          []engine.Event
+	maxDestinations int
 	// These change the options of the next boot, unless they are nil.
 	adjustStore  func(*store.Options)
 	adjustEngine func(*engine.Options)
@@ -92,7 +93,7 @@ func (r *rig) load() (err error) {
 
 func (r *rig) settings() engine.Settings {
 	return engine.Settings{
-		Routing: r.routing, TakesLetters: func(name string) bool { return name == "DLQ" },
+		Routing: r.routing, MaxDestinations: r.maxDestinations, TakesLetters: func(name string) bool { return name == "DLQ" },
 		Policy: func(name string) policy.Policy {
 			if name == "DLQ" {
 				return policy.Default()

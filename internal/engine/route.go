@@ -2,10 +2,10 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/topology"
 )
 
@@ -54,13 +54,14 @@ type route struct {
 	Target
 	configured bool
 	patterns   topology.Patterns
-	// advert is the target's last, and nodes is that decoded.
-	advert []byte
-	nodes  topology.Nodes
+	// heard is the target's last advert. It is empty until there has been one.
+	heard HeardAdvert
 	// unfit is why the target cannot be used.
 	unfit *broker.Error
 
-	lanes map[*Lane]struct{}
+	// lanes is by id, and offering wakes them for a new connection.
+	lanes    ordered.Table[*Lane]
+	offering walk[*Lane]
 	// bytes is the sum of the lanes'.
 	bytes int64
 	// skipped counts the copies that were left out at the cap because they travel another path.
@@ -70,33 +71,45 @@ type route struct {
 	client *Client
 	cause  string
 	since  int64
+	// connections counts the changes of client.
+	connections uint64
 }
 
-func newRoute(name string) *route {
-	return &route{Target: Target{Name: name}, lanes: map[*Lane]struct{}{}}
+// routeBytes is about the memory of a route without its lanes and its advert.
+const routeBytes = 512
+
+func newRoute(name string, work *jobs) *route {
+	made := &route{Target: Target{Name: name}}
+	made.offering = walk[*Lane]{jobs: work, table: &made.lanes, visit: func(each *Lane) { each.backlog.wake() }}
+	return made
+}
+
+// setClient gives the route to another connection, or with nil to none. A connection is offered every lane.
+func (r *route) setClient(client *Client, now int64) {
+	r.client = client
+	r.since = now
+	r.connections++
+	if client != nil {
+		r.offering.start()
+	}
 }
 
 // target describes the route as it is now, for planning.
 func (r *route) target() *topology.Target {
-	return &topology.Target{Name: r.Name, Patterns: r.patterns, Advert: r.nodes, Connected: r.client != nil}
+	return &topology.Target{Name: r.Name, Patterns: r.patterns, Advert: r.heard.nodes, Connected: r.client != nil}
 }
 
 // brokerName returns the target's own name for itself, or "" until it has been heard.
 func (r *route) brokerName() string {
-	if len(r.nodes) == 0 {
+	if len(r.heard.nodes) == 0 {
 		return ""
 	}
-	return r.nodes[0].Name
+	return r.heard.nodes[0].Name
 }
 
-func (r *route) addLane(lane *Lane) { r.lanes[lane] = struct{}{} }
+func (r *route) addLane(lane *Lane) { r.lanes.Put(lane.backlog.ID, lane) }
 
 func (r *route) removeLane(lane *Lane) {
-	delete(r.lanes, lane)
+	r.lanes.Delete(lane.backlog.ID)
 	r.bytes -= lane.bytes
-}
-
-// sortedLanes returns them oldest first.
-func (r *route) sortedLanes() []*Lane {
-	return slices.SortedFunc(maps.Keys(r.lanes), func(a, b *Lane) int { return oldestFirst(a.backlog, b.backlog) })
 }

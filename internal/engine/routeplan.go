@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -14,33 +15,84 @@ type routePlan struct {
 	reason string
 }
 
-// planCache has one destination's plans by the trail that its messages came with,
-// as of a version of the routes. So planning costs a message one lookup.
+// planCache is where a destination's last plan lies in the planner. So planning costs most messages no lookup.
 type planCache struct {
-	version uint64
-	byTrail map[*topology.Trail]*routePlan
+	generation uint64
+	index      int
 }
 
-const maxCachedPlans = 256
+// planKey has the trail that the messages came with.
+type planKey struct {
+	kind broker.Kind
+	name string
+	from *topology.Trail
+}
 
-// planner asks the topology where messages go.
+type keptPlan struct {
+	from *topology.Trail
+	plan *routePlan
+}
+
+const (
+	// About the memory, in bytes, of a kept plan without its name and its routes, and of a trail without its encoding.
+	planBytes  = 224
+	trailBytes = 256
+	// planWork is the units of work of planning for each target.
+	planWork = 12
+)
+
+// planner asks the topology where messages go. It keeps the answers until the
+// routes change or they fill their share of the memory, and then starts a new generation.
 type planner struct {
+	memory    *memoryBudget
+	meter     *meter
 	catalog   *catalog
 	routes    *routeTable
 	returns   *returnPaths
 	standings *standings
+	share     int64
+
+	kept    []keptPlan
+	indexes map[planKey]int
+	// version is that of the routes.
+	generation, version uint64
+	bytes               int64
 }
 
 func (p *planner) plan(cache *planCache, kind broker.Kind, name string, from *topology.Trail) *routePlan {
-	if cache.version != p.routes.version || len(cache.byTrail) > maxCachedPlans {
-		*cache = planCache{p.routes.version, map[*topology.Trail]*routePlan{}}
+	if p.version != p.routes.version {
+		p.forget()
 	}
-	found := cache.byTrail[from]
-	if found == nil {
-		found = p.makePlan(kind, name, from)
-		cache.byTrail[from] = found
+	if cache.generation != p.generation || p.kept[cache.index].from != from {
+		cache.index = p.indexOf(planKey{kind, name, from})
+		cache.generation = p.generation
 	}
-	return found
+	return p.kept[cache.index].plan
+}
+
+// indexOf returns where a plan is kept, made now if it is new.
+func (p *planner) indexOf(key planKey) int {
+	if index, found := p.indexes[key]; found {
+		return index
+	}
+	if p.bytes > p.share {
+		p.forget()
+	}
+	p.meter.spend(planWork * (1 + len(p.routes.settings.Routing.Targets)))
+	made := p.makePlan(key.kind, key.name, key.from)
+	p.indexes[key] = len(p.kept)
+	p.kept = append(p.kept, keptPlan{key.from, made})
+	size := planBytes + len(key.name) + 8*cap(made.routes) + trailBytes + 2*len(made.next.Encoded)
+	p.memory.recharge(budget.Routing, &p.bytes, p.bytes+int64(size))
+	return len(p.kept) - 1
+}
+
+func (p *planner) forget() {
+	p.kept = nil
+	p.indexes = map[planKey]int{}
+	p.generation++
+	p.version = p.routes.version
+	p.memory.recharge(budget.Routing, &p.bytes, 0)
 }
 
 // planTransit plans for the messages of a transit queue.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -13,7 +14,9 @@ func (e *Engine) ID() topology.BrokerID { return e.routes.self }
 
 // Learn takes a target's latest advert. It fails if the target is this broker,
 // or the same as an earlier one: its lanes must then not be opened.
-func (e *Engine) Learn(name string, advert []byte) *broker.Error { return e.routes.learn(name, advert) }
+func (e *Engine) Learn(name string, advert *HeardAdvert) *broker.Error {
+	return e.routes.learn(name, advert)
+}
 
 // RouteUp says that client is the connection to a target, after Learn has
 // succeeded on it. It gets Pending for each of the route's lanes that has
@@ -32,6 +35,10 @@ type routeTable struct {
 	clock    *clock
 	journal  *journal
 	catalog  *catalog
+	memory   *memoryBudget
+	jobs     *jobs
+	// wakeUnclaimed goes over the queues that may yield.
+	wakeUnclaimed walk[*plainQueue]
 
 	self topology.BrokerID
 	name string
@@ -67,10 +74,15 @@ func (t *routeTable) pathsChanged() {
 func (t *routeTable) named(name string) *route {
 	found := t.byName[name]
 	if found == nil {
-		found = newRoute(name)
+		found = t.newRoute(name)
 		t.byName[name] = found
 	}
 	return found
+}
+
+func (t *routeTable) newRoute(name string) *route {
+	t.memory.Add(budget.Routing, routeBytes)
+	return newRoute(name, t.jobs)
 }
 
 // setIdentity is called before any advert is known.
@@ -122,20 +134,20 @@ func (t *routeTable) rebuild() {
 	}
 	t.plansChanged()
 	t.pathsChanged()
-	for _, each := range t.catalog.unclaimed.All() {
-		each.wake()
-	}
+	t.wakeUnclaimed.start()
 }
 
-func (t *routeTable) learn(name string, advert []byte) *broker.Error {
+// advertBytesPerUnit is how much of an advert is logged in a unit of work.
+const advertBytesPerUnit = 512
+
+func (t *routeTable) learn(name string, advert *HeardAdvert) *broker.Error {
 	from := t.named(name)
-	if bytes.Equal(advert, from.advert) {
+	if bytes.Equal(advert.encoded, from.heard.encoded) {
 		return from.unfit
 	}
-	if err := t.takeAdvert(from, advert); err != nil {
-		return err
-	}
-	learnt := record.Advert{Target: name, Nodes: advert}
+	t.takeAdvert(from, advert)
+	t.jobs.meter.spend(len(advert.encoded) / advertBytesPerUnit)
+	learnt := record.Advert{Target: name, Nodes: advert.encoded}
 	t.journal.append(learnt.Append(t.journal.begin()), true)
 	return from.unfit
 }
@@ -146,34 +158,31 @@ func (t *routeTable) restoreAdvert(data []byte) error {
 	if err := stored.Decode(data); err != nil {
 		return err
 	}
-	if err := t.takeAdvert(t.named(stored.Target), stored.Nodes); err != nil {
-		return err
+	advert, refusal := ReadAdvert(bytes.Clone(stored.Nodes))
+	if refusal != nil {
+		return refusal
 	}
+	t.takeAdvert(t.named(stored.Target), advert)
 	return nil
 }
 
-func (t *routeTable) takeAdvert(from *route, advert []byte) *broker.Error {
-	nodes, err := record.DecodeNodes(advert)
-	if err != nil {
-		return broker.Refuse(broker.Malformed, "%v", err)
-	}
+func (t *routeTable) takeAdvert(from *route, advert *HeardAdvert) {
 	before := from.target().ID()
-	from.advert = bytes.Clone(advert)
-	from.nodes = nodes
+	t.memory.Add(budget.Routing, advert.memory()-from.heard.memory())
+	from.heard = *advert
 	if from.target().ID() == before {
 		t.rebuild()
 	} else {
 		// Another broker has the target's address, which may make a route fit or unfit.
 		t.configure()
 	}
-	return nil
 }
 
 // adverts returns the last of each target that has been heard, by name.
 func (t *routeTable) adverts() (adverts []record.Advert) {
 	for _, name := range sortedKeys(t.byName) {
 		if each := t.byName[name]; each.target().Heard() {
-			adverts = append(adverts, record.Advert{Target: name, Nodes: each.advert})
+			adverts = append(adverts, record.Advert{Target: name, Nodes: each.heard.encoded})
 		}
 	}
 	return adverts
@@ -184,9 +193,6 @@ func (t *routeTable) connect(name string, client *Client) {
 	up.cause = ""
 	client.route = up
 	t.setConnection(up, client)
-	for _, lane := range up.sortedLanes() {
-		lane.offerAgain()
-	}
 }
 
 // disconnect takes any client that leaves.
@@ -197,8 +203,7 @@ func (t *routeTable) disconnect(client *Client) {
 }
 
 func (t *routeTable) setConnection(changed *route, client *Client) {
-	changed.client = client
-	changed.since = t.clock.now
+	changed.setClient(client, t.clock.now)
 	t.rebuild()
 	t.plansChanged()
 	t.pathsChanged()

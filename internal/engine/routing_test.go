@@ -23,6 +23,9 @@ func TestRoutedMessagesArriveOnceAndInOrderThroughFaults(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			n := newNetwork(t, seed, roomy, topologies[int(seed)%len(topologies)]...)
+			if n.random.IntN(2) == 0 {
+				n.shareRouting(1)
+			}
 			origin, host := n.broker("a"), n.broker("z")
 			host.allow(host.Declare(broker.Queue, "orders"))
 			for _, each := range n.brokers {

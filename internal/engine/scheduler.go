@@ -12,8 +12,9 @@ type scheduler struct {
 	woken, unfinished backlogRota
 	// timers is by time.
 	timers ordered.Table[[]*backlog]
-	// stalled wait for news of the network.
-	stalled []*backlog
+	// stalled wait for news of the network, by id.
+	stalled     ordered.Table[*backlog]
+	wakeStalled walk[*backlog]
 	// scannable have a selector that is still to pass over their messages.
 	scannable []*backlog
 }
@@ -22,7 +23,10 @@ type scheduler struct {
 type schedule struct {
 	scheduler                  *scheduler
 	listed, stalled, scannable bool
-	timer                      int64 // or queue.Never
+	// idle says that the reaper has it.
+	idle bool
+
+	timer int64 // or queue.Never
 }
 
 // wake has a backlog dispatched soon.
@@ -96,16 +100,14 @@ func (s *scheduler) fireTimers(now int64) {
 func (s *scheduler) stall(b *backlog) {
 	if !b.schedule.stalled {
 		b.schedule.stalled = true
-		s.stalled = append(s.stalled, b)
+		s.stalled.Put(b.ID, b)
 	}
 }
 
-func (s *scheduler) wakeStalled() {
-	for _, each := range s.stalled {
-		each.schedule.stalled = false
-		each.wake()
-	}
-	s.stalled = nil
+func (s *scheduler) unstall(b *backlog) {
+	s.stalled.Delete(b.ID)
+	b.schedule.stalled = false
+	b.wake()
 }
 
 // considerScan gives a backlog a turn at scanning, if it needs one.

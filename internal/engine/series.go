@@ -8,8 +8,15 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
+	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
+)
+
+// About the memory, in bytes, of a series without its name and its lists, and of an item of those.
+const (
+	seriesBytes   = 352
+	listItemBytes = 16
 )
 
 // seriesKey names the messages of one origin for one destination.
@@ -24,18 +31,46 @@ func (k seriesKey) compare(other seriesKey) int {
 }
 
 // series is what a broker remembers of those messages, so as to drop a repeat and
-// keep their order. The origin numbers them consecutively within a run, so the
+// keep their order. The origin numbers them in runs of consecutive numbers, so the
 // numbers that have come are a few spans.
 type series struct {
-	seriesKey
+	// loggedSeries is changed only through seriesTable.own.
+	*loggedSeries
+	// serial is its key in the table's logged.
+	serial uint64
+	// merged is shared by all the series of its origin.
+	merged *mergedNumbers
 	// claimed has the numbers in stored, and those whose records are not yet applied.
-	stored, claimed numberSet
+	claimed numberSet
 	// waitingSince is when a message was first held back for earlier ones, or 0.
 	waitingSince int64
+	// numbers is what is left to number its messages with, if this broker is their origin.
+	numbers numberRun
+	memory  int64
 
+	// used and passedOn say what has happened to it since the trimmer last came by.
+	used, passedOn bool
+	// merging is set while its Merge record is not applied, and gone once that has removed it.
+	merging, gone bool
+}
+
+// loggedSeries is the part of a series that a checkpoint has.
+type loggedSeries struct {
+	seriesKey
+	stored numberSet
 	// forwarded is the last number that was passed on, and via names the routes that it took.
 	forwarded uint64
 	via       []string
+	// generation is the table's when this was made. If it is earlier, a checkpoint may be reading this.
+	generation uint64
+}
+
+// has reports whether a message has come before.
+func (s *series) has(number uint64) bool { return s.claimed.has(number) || s.merged.has(number) }
+
+// hasReached reports whether a message has come, or a later one.
+func (s *series) hasReached(number uint64) bool {
+	return s.claimed.highest() >= number || s.merged.has(number)
 }
 
 // isNewRoute reports whether the last message that was passed on did not take a route.
@@ -43,52 +78,162 @@ func (s *series) isNewRoute(via *route) bool {
 	return s.forwarded != 0 && !slices.Contains(s.via, via.Name)
 }
 
-// seriesTable has every series that has passed this broker.
+// seriesTable has the series that have passed this broker. To bound it, the trimmer has
+// series merged into the numbers of their origin.
 type seriesTable struct {
 	memory  *memoryBudget
+	meter   *meter
 	returns *returnPaths
 
 	all map[seriesKey]*series
+	// logged is by serial. It is copied on write, so that freezing it takes no time for each series.
+	logged                 ordered.Table[*loggedSeries]
+	lastSerial, generation uint64
+	merged                 map[topology.BrokerID]*mergedNumbers
 	// lastApplied saves most records a lookup.
 	lastApplied *series
+	// bytes is the sum of the series' memory.
+	bytes int64
 }
 
 // get returns a series, made now if it is new.
 func (t *seriesTable) get(key seriesKey) *series {
 	found := t.all[key]
+	if found != nil {
+		return found
+	}
+	t.meter.spend(4)
+	t.lastSerial++
+	found = &series{loggedSeries: &loggedSeries{seriesKey: key, generation: t.generation}, serial: t.lastSerial, merged: t.mergedOf(key.origin), used: true}
+	t.all[key] = found
+	t.logged.Put(found.serial, found.loggedSeries)
+	t.recharge(found)
+	return found
+}
+
+func (t *seriesTable) mergedOf(origin topology.BrokerID) *mergedNumbers {
+	found := t.merged[origin]
 	if found == nil {
-		found = &series{seriesKey: key}
-		t.all[key] = found
-		t.returns.origins[tagOf(key.origin)] = struct{}{}
-		t.memory.Add(budget.Routing, seriesBytes)
+		found = new(mergedNumbers)
+		found.recharge(t.memory)
+		t.merged[origin] = found
+		t.returns.origins[tagOf(origin)] = struct{}{}
 	}
 	return found
+}
+
+// own comes before any change of a series' logged part.
+func (t *seriesTable) own(s *series) {
+	if s.generation == t.generation {
+		return
+	}
+	copied := *s.loggedSeries
+	copied.generation = t.generation
+	copied.stored.spans = slices.Clone(copied.stored.spans)
+	copied.via = slices.Clone(copied.via)
+	s.loggedSeries = &copied
+	t.logged.Put(s.serial, &copied)
+}
+
+func (t *seriesTable) recharge(s *series) {
+	var size int64
+	if !s.gone {
+		size = int64(seriesBytes + len(s.name) + listItemBytes*(cap(s.stored.spans)+cap(s.claimed.spans)+cap(s.via)))
+	}
+	t.bytes += size - s.memory
+	t.memory.recharge(budget.Routing, &s.memory, size)
+}
+
+// noteForwarded notes the last number that was passed on, and the lanes that took it.
+func (t *seriesTable) noteForwarded(s *series, number uint64, lanes []branch) {
+	t.own(s)
+	s.forwarded = number
+	s.via = s.via[:0]
+	for _, each := range lanes {
+		s.via = append(s.via, each.lane.Target)
+	}
+	s.used = true
+	s.passedOn = true
+	t.recharge(s)
 }
 
 // applyReceived notes the number of a message from another broker.
 func (t *seriesTable) applyReceived(published *record.Publication, live bool) {
 	origin := published.Hop.Trail.Origin()
 	found := t.lastApplied
-	if found == nil || found.origin != origin || found.kind != published.RoutedKind || found.name != string(published.RoutedName) {
+	if found == nil || found.gone || found.origin != origin || found.kind != published.RoutedKind || found.name != string(published.RoutedName) {
 		found = t.get(seriesKey{origin, published.RoutedKind, string(published.RoutedName)})
 		t.lastApplied = found
 	}
+	t.own(found)
 	found.stored.add(published.Hop.Number)
 	if !live {
 		found.claimed.add(published.Hop.Number)
 	}
+	t.recharge(found)
 }
 
-// freeze copies the table for a checkpoint.
-func (t *seriesTable) freeze() (frozen []record.Series) {
-	for _, key := range slices.SortedFunc(maps.Keys(t.all), seriesKey.compare) {
-		each := t.all[key]
-		frozen = append(frozen, record.Series{
-			Origin: key.origin, Kind: key.kind, Name: key.name, Forwarded: each.forwarded, Via: slices.Clone(each.via),
-			Received: slices.Clone(each.stored.spans), Forgotten: each.stored.forgotten,
-		})
+// applyMerge moves a series' numbers to its origin's, and removes it. In the run that appended the
+// record the series may have been used since. It then keeps what the later records will give a replay.
+func (t *seriesTable) applyMerge(data []byte, live bool) error {
+	var merge record.Merge
+	if err := merge.Decode(data); err != nil {
+		return err
+	}
+	found := t.all[seriesKey{merge.Origin, merge.Kind, merge.Name}]
+	if found == nil {
+		return nil
+	}
+	t.meter.spend(4 + len(found.stored.spans))
+	found.merged.addAll(found.stored.spans, t.memory)
+	if live && found.used {
+		t.own(found)
+		found.merging = false
+		found.stored = numberSet{}
+		if !found.passedOn {
+			found.forwarded = 0
+			found.via = nil
+		}
+	} else {
+		found.gone = true
+		delete(t.all, found.seriesKey)
+		t.logged.Delete(found.serial)
+	}
+	t.recharge(found)
+	return nil
+}
+
+// frozenSeries is the table as a checkpoint has it.
+type frozenSeries struct {
+	logged *ordered.Table[*loggedSeries]
+	merged map[topology.BrokerID]*ordered.Table[uint64]
+}
+
+func (t *seriesTable) freeze() frozenSeries {
+	t.generation++
+	t.meter.spend(1 + len(t.merged))
+	frozen := frozenSeries{t.logged.Snapshot(), map[topology.BrokerID]*ordered.Table[uint64]{}}
+	for origin, each := range t.merged {
+		frozen.merged[origin] = each.spans.Snapshot()
 	}
 	return frozen
+}
+
+// write sorts what it writes, so that equal states give equal bytes.
+func (f frozenSeries) write(w *record.CheckpointWriter) {
+	all := values(f.logged)
+	slices.SortFunc(all, func(a, b *loggedSeries) int { return a.compare(b.seriesKey) })
+	for _, each := range all {
+		if each.forwarded != 0 || len(each.stored.spans) > 0 {
+			w.Series(&record.Series{
+				Origin: each.origin, Kind: each.kind, Name: each.name, Forwarded: each.forwarded, Via: each.via,
+				Received: each.stored.spans, Forgotten: each.stored.forgotten,
+			})
+		}
+	}
+	for _, origin := range slices.SortedFunc(maps.Keys(f.merged), func(a, b topology.BrokerID) int { return bytes.Compare(a[:], b[:]) }) {
+		writeMerged(w, origin, f.merged[origin])
+	}
 }
 
 func (t *seriesTable) restore(block []byte) error {
@@ -96,10 +241,15 @@ func (t *seriesTable) restore(block []byte) error {
 	if err := read.Decode(block); err != nil {
 		return err
 	}
+	if read.Kind == broker.AnyKind {
+		t.mergedOf(read.Origin).addAll(read.Received, t.memory)
+		return nil
+	}
 	restored := t.get(seriesKey{read.Origin, read.Kind, read.Name})
 	restored.forwarded = read.Forwarded
 	restored.via = read.Via
 	restored.stored = numberSet{read.Received, read.Forgotten}
 	restored.claimed = numberSet{slices.Clone(read.Received), read.Forgotten}
+	t.recharge(restored)
 	return nil
 }

@@ -53,6 +53,7 @@ func (s *standings) set(changed *plainQueue, next record.Standing) {
 	} else {
 		s.catalog.unclaimed.Put(changed.ID, changed)
 	}
+	s.catalog.advertise(changed.ID, advertisedName{name: changed.Name, unclaimed: next != record.Claimed})
 	s.routes.ownNodeChanged()
 }
 
@@ -77,6 +78,7 @@ func (s *standings) yields(local *plainQueue) bool {
 // Sends go on entering the queue until then, so none passes its backlog.
 type handover struct {
 	logger    *slog.Logger
+	meter     *meter
 	standings *standings
 	registrar *registrar
 	mover     *mover
@@ -96,6 +98,7 @@ func (h *handover) advance(local *plainQueue, limit int) (more bool) {
 		}
 		positions = append(positions, position)
 	}
+	h.meter.spend(len(positions))
 	for _, position := range positions {
 		h.mover.passOn(local.backlog, position, h.registrar.transitFor(broker.Queue, local.Name).backlog)
 		local.queue.Claim(position)

@@ -12,6 +12,7 @@ func (e *Engine) StepWithin(limit int) {
 	e.applying.advance(limit / 2)
 	if e.mayRunAhead() {
 		e.jobs.advance(limit / 2)
+		e.tidyRouting(limit / 4)
 	}
 	end := e.meter.total + uint64(limit)
 	// What one pass appends may be volatile, and so let the next one go on.
@@ -65,7 +66,7 @@ func (e *Engine) BusyFollowing() bool {
 
 // Busy reports whether Step has more to do now.
 func (e *Engine) Busy() bool {
-	return e.scheduler.hasWoken() || e.mayResume() || e.applying.hasWork() || (e.jobs.hasWork() && e.mayRunAhead()) ||
+	return e.scheduler.hasWoken() || e.mayResume() || e.applying.hasWork() || ((e.jobs.hasWork() || e.hasRoutingToTidy()) && e.mayRunAhead()) ||
 		e.journal.canApply() || e.notifier.canRelease() || e.mayRetry() || e.routes.unannounced
 }
 

@@ -15,13 +15,11 @@ import (
 type transitQueue struct {
 	*backlog
 	plans planCache
-	// lanes saves looking them up by name. One may have been deleted.
+	// lanes saves looking them up by name.
 	lanes map[*route]*backlog
 
 	// Every message before the position cursor has been dealt with.
 	cursor uint64
-	// nextNumber is in this broker's own series. It is 0 before the run's first message.
-	nextNumber uint64
 
 	// While it is stalled, reason says what news it waits for, and waitsUntil
 	// when it goes on without, or is queue.Never.
@@ -45,6 +43,7 @@ const (
 type forwarder struct {
 	clock     *clock
 	ids       *idSource
+	meter     *meter
 	journal   *journal
 	scheduler *scheduler
 	catalog   *catalog
@@ -54,9 +53,11 @@ type forwarder struct {
 	registrar *registrar
 	mover     *mover
 	caps      *routeCaps
+	numbering numbering
 
 	// Buffers.
 	positions []uint64
+	branches  []branch
 	found     queue.Message
 	record    record.Forward
 }
@@ -74,11 +75,12 @@ func (f *forwarder) forward(from *transitQueue, limit int) (more bool) {
 	if from.schedule.stalled && f.clock.now < from.waitsUntil {
 		return false
 	}
-	for budget := limit; budget > 0; {
-		next := f.nextBatch(from)
+	for end := f.meter.total + uint64(limit); f.meter.total < end; {
+		next := f.nextBatch(from, min(maxBatch, f.meter.left(end)))
 		if len(next.positions) == 0 {
 			return false
 		}
+		f.meter.spend(1 + len(next.positions))
 		plan := f.planner.planTransit(from, next.trail)
 		ready, until := f.countReady(from, plan, next.positions)
 		if ready == 0 {
@@ -97,20 +99,19 @@ func (f *forwarder) forward(from *transitQueue, limit int) (more bool) {
 			from.queue.Claim(position)
 			from.cursor = position + 1
 		}
-		budget -= len(next.positions)
 	}
 	return true
 }
 
 // nextBatch returns a batch that is valid until the next call. It is empty if nothing waits.
-func (f *forwarder) nextBatch(from *transitQueue) batch {
+func (f *forwarder) nextBatch(from *transitQueue, limit int) batch {
 	next := batch{positions: f.positions[:0]}
 	for position, durable := range from.queue.Waiting(from.cursor) {
 		trail := from.hopAt(position).Trail
 		if len(next.positions) == 0 {
 			next.trail = trail
 			next.durable = durable
-		} else if trail != next.trail || durable != next.durable || len(next.positions) == maxBatch {
+		} else if trail != next.trail || durable != next.durable || len(next.positions) >= limit {
 			break
 		}
 		next.positions = append(next.positions, position)
@@ -151,8 +152,8 @@ func (f *forwarder) endHere(from *transitQueue, plan *routePlan, ended batch) {
 	}
 }
 
-// moveToLanes logs the forwarding of a batch, or of its first message alone if
-// that starts down a new route. It returns the positions that it has logged.
+// moveToLanes logs the forwarding of the first messages of a batch, and returns their
+// positions. One that starts down a new route goes alone.
 func (f *forwarder) moveToLanes(from *transitQueue, plan *routePlan, moved batch) []uint64 {
 	// A send that was accepted is kept, even over the cap.
 	routes, _ := f.caps.choose(from, plan, amount{})
@@ -162,48 +163,42 @@ func (f *forwarder) moveToLanes(from *transitQueue, plan *routePlan, moved batch
 		moved.positions = moved.positions[:1]
 		behind = record.Seal(f.routes.network.Behind(from.carried(), plan.next, series.forwarded, series.via))
 	}
-	count := uint64(len(moved.positions))
+	// Applying the record touches an entry in each lane for each message.
+	count := uint64(min(len(moved.positions), max(maxBatch/len(routes), 1)))
 
 	forward := &f.record
 	*forward = record.Forward{From: from.ID, Branches: forward.Branches[:0], Positions: forward.Positions[:0]}
-	for _, via := range plan.routes {
-		lane := f.registrar.laneFor(from, via)
-		switch {
-		case !slices.Contains(routes, via):
-			via.skipped += count
-		case series.isNewRoute(via):
-			forward.Branches = append(forward.Branches, record.Branch{Lane: lane.ID, Trail: behind})
-		default:
-			forward.Branches = append(forward.Branches, record.Branch{Lane: lane.ID, Trail: plan.next})
-		}
-	}
 	lastNumber := from.hopAt(moved.positions[count-1]).Number
 	if moved.trail == nil {
-		forward.FirstNumber = f.takeNumbers(from, count)
+		forward.FirstNumber, count = f.numbering.take(&series.numbers, count)
 		lastNumber = forward.FirstNumber + count - 1
+	}
+	moved.positions = moved.positions[:count]
+	f.branches = f.branches[:0]
+	for _, via := range plan.routes {
+		if len(routes) < len(plan.routes) && !slices.Contains(routes, via) {
+			via.skipped += count
+			continue
+		}
+		taken := branch{f.registrar.laneFor(from, via), plan.next}
+		if series.isNewRoute(via) {
+			taken.trail = behind
+		}
+		f.branches = append(f.branches, taken)
+		forward.Branches = append(forward.Branches, record.Branch{Lane: taken.lane.ID, Trail: taken.trail})
 	}
 	forward.FirstPosition = f.ids.reserve(count)
 	for _, position := range moved.positions {
 		forward.Positions.Add(position)
 	}
 	f.journal.append(forward.Append(f.journal.begin()), moved.durable)
+	f.journal.incur(int(count) * (1 + len(routes)))
+	f.meter.spend(int(count) * len(routes))
 
-	series.forwarded = lastNumber
-	series.via = series.via[:0]
-	for _, via := range routes {
-		series.via = append(series.via, via.Name)
-		f.registrar.laneFor(from, via).transferAt = f.journal.appended
+	f.series.noteForwarded(series, lastNumber, f.branches)
+	for _, each := range f.branches {
+		each.lane.transferAt = f.journal.appended
 	}
+	clear(f.branches)
 	return moved.positions
-}
-
-// takeNumbers numbers messages that start at this broker, and returns the first number.
-func (f *forwarder) takeNumbers(from *transitQueue, count uint64) (first uint64) {
-	if from.nextNumber == 0 {
-		// Every numbered message takes an id too, so a fresh id is above all earlier numbers.
-		from.nextNumber = f.ids.next()
-	}
-	first = from.nextNumber
-	from.nextNumber += count
-	return first
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // Engine is one broker's state.
@@ -46,6 +47,8 @@ type Engine struct {
 	returns    *returnPaths
 	advertiser *advertiser
 	receiver   *routeReceiver
+	reaper     *reaper
+	trimmer    *trimmer
 
 	// The store's side.
 	applier      *applier
@@ -73,13 +76,19 @@ func New(options Options) *Engine {
 	catalog := newCatalog(memory, meter)
 	policies := &policies{settings: settings, meter: meter, jobs: jobs, catalog: catalog}
 
-	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, name: e.Name, byName: map[string]*route{}}
-	returns := &returnPaths{settings: settings, clock: clock, catalog: catalog, routes: routes, origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{}}
-	series := &seriesTable{memory: memory, returns: returns, all: map[seriesKey]*series{}}
+	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, memory: memory, jobs: jobs, name: e.Name, byName: map[string]*route{}}
+	routes.wakeUnclaimed = walk[*plainQueue]{jobs: jobs, table: &catalog.unclaimed, visit: (*plainQueue).wake}
+	scheduler.wakeStalled = walk[*backlog]{jobs: jobs, table: &scheduler.stalled, visit: scheduler.unstall}
+	shares := e.routingShares()
+	returns := &returnPaths{
+		settings: settings, clock: clock, memory: memory, meter: meter, catalog: catalog, routes: routes,
+		origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{},
+	}
+	series := &seriesTable{memory: memory, meter: meter, returns: returns, all: map[seriesKey]*series{}, merged: map[topology.BrokerID]*mergedNumbers{}}
 	trails := record.Trails{}
-	advertiser := &advertiser{ids: ids, notifier: notifier, scheduler: scheduler, catalog: catalog, routes: routes, returns: returns}
+	advertiser := &advertiser{ids: ids, memory: memory, notifier: notifier, scheduler: scheduler, catalog: catalog, routes: routes, returns: returns}
 	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
-	planner := &planner{catalog: catalog, routes: routes, returns: returns, standings: standings}
+	planner := &planner{memory: memory, meter: meter, catalog: catalog, routes: routes, returns: returns, standings: standings, share: shares.plans}
 
 	registrar := &registrar{policies: policies, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
@@ -122,14 +131,17 @@ func New(options Options) *Engine {
 	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
 	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
+	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
+	e.trimmer = &trimmer{store: bodies, meter: meter, journal: journal, catalog: catalog, series: series, share: shares.series}
 	dispatcher := &dispatcher{
-		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors,
-		lanes: laneKeeper{clock: clock, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
+		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
+		lanes: laneKeeper{clock: clock, meter: meter, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
 		forwarder: forwarder{
 			clock: clock, ids: ids, journal: journal, scheduler: scheduler, catalog: catalog, routes: routes,
 			series: series, planner: planner, registrar: registrar, mover: mover, caps: caps,
+			meter: meter, numbering: numbering{store: bodies, ids: ids},
 		},
-		handover: handover{logger: logger, standings: standings, registrar: registrar, mover: mover, deleter: deleter},
+		handover: handover{logger: logger, meter: meter, standings: standings, registrar: registrar, mover: mover, deleter: deleter},
 	}
 
 	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}

@@ -25,8 +25,12 @@ const (
 	KindForward  Kind = 18
 	KindSeen     Kind = 19 // Publication, of a routed message that enters no queue
 
+	// The rest need format 2.
+
+	KindMerge Kind = 20
+
 	// LastKind is the highest in use.
-	LastKind = KindSeen
+	LastKind = KindMerge
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

@@ -31,7 +31,7 @@ func decode(data []byte) (layout, error) {
 		record.KindRemove: new(record.Removal), record.KindMark: new(record.Marks), record.KindUnmark: new(record.Marks),
 		record.KindAttempts: new(record.Attempts), record.KindMove: new(record.Move), record.KindTransfer: new(record.Transfer),
 		record.KindPause: new(record.Pause), record.KindAdvert: new(record.Advert), record.KindForward: new(record.Forward),
-		record.KindSeen: new(seen),
+		record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -115,6 +115,7 @@ var samples = []struct {
 		&seen{record.Publication{RoutedKind: broker.Queue, RoutedName: []byte("q"), Hop: record.Hop{Trail: trail, Number: 1}}},
 		"13 00 00 00 00 00 00 00  01 0171 01 00 00 " + trailHex, 0,
 	},
+	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},
 }
 
 func TestEachRecordHasItsBytesAndReadsBack(t *testing.T) {

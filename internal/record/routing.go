@@ -131,6 +131,7 @@ func (r *Forward) Decode(data []byte, known Trails) error {
 // Series is what a broker remembers of the messages that one origin has numbered
 // for one destination. Only a checkpoint has it: origin, kind, name, forwarded, the
 // number of targets, their names, and to the end each span's start and its length less one.
+// In format 2, those with no kind and no name have the numbers of an origin's merged series.
 type Series struct {
 	Origin topology.BrokerID
 	Kind   broker.Kind
@@ -168,6 +169,23 @@ func (s *Series) Decode(block []byte) error {
 			s.Received = append(s.Received, Span{first, last})
 		}
 	}
+	return d.err
+}
+
+// Merge ends a series, and adds its numbers to those of all its origin's ended series: origin, kind, name.
+type Merge struct {
+	Origin topology.BrokerID
+	Kind   broker.Kind
+	Name   string
+}
+
+func (r *Merge) Append(buffer []byte) []byte {
+	return begin(buffer, KindMerge).broker(r.Origin).number(uint64(r.Kind)).text(r.Name)
+}
+
+func (r *Merge) Decode(data []byte) error {
+	d := fieldsOf(data)
+	*r = Merge{Origin: d.broker(), Kind: broker.Kind(d.number()), Name: d.text()}
 	return d.err
 }
 

@@ -60,6 +60,9 @@ func (a *advertiser) changed() {
 	a.stale = false
 	a.resting = true
 	a.client.Ask(a.describe, func(answer *core.Answer) {
+		if answer.Description != nil {
+			answer.Advert = answer.Description.Advert()
+		}
 		a.send(answer.Advert)
 		a.client.After(advertInterval, a.wake)
 	})

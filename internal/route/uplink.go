@@ -34,7 +34,7 @@ type uplink struct {
 	// The links on which it hears of the network, and tells of the paths back.
 	adverts, returns *amqp.Link
 	reader           advertReader
-	learnt           []byte
+	learnt           *core.HeardAdvert
 	up               bool
 	cause            error
 }
@@ -136,9 +136,18 @@ func (u *uplink) OnTransfer(link *amqp.Link, in *amqp.Incoming) {
 	if link != u.adverts {
 		u.Conn.OnTransfer(link, in)
 	} else if advert := u.reader.read(link, in); advert != nil {
-		u.learnt = advert
-		u.learn()
+		u.hear(advert)
 	}
+}
+
+func (u *uplink) hear(advert []byte) {
+	heard, refusal := core.ReadAdvert(advert)
+	if refusal != nil {
+		u.end(refusal)
+		return
+	}
+	u.learnt = heard
+	u.learn()
 }
 
 func (u *uplink) learn() {

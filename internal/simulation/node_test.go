@@ -104,7 +104,7 @@ func (n *node) load() (loaded *engine.Engine, err error) {
 	}
 	loaded = engine.New(engine.Options{
 		Store: n.store, Logger: slog.New(slog.DiscardHandler), Name: n.name, Memory: budget.New(1 << 30), MaxTransactionMessages: 1000, Replicated: n.member,
-		TurnSize: n.turnSize,
+		TurnSize: n.turnSize, RoutingShare: n.routingShare,
 		Settings: engine.Settings{Routing: n.routing, TakesLetters: func(name string) bool { return name == deadLetters }, Policy: func(name string) policy.Policy {
 			if name == deadLetters || name == aside {
 				return policy.Default()

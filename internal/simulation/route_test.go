@@ -83,10 +83,16 @@ func (w *world) openRoute(hub *node) {
 		end.connection, _ = end.node.engine.Connect(engine.ClientOptions{ID: "route", Sink: &end.mailbox})
 	}
 	hub.engine.Watch(r.hub.connection, nil)
-	w.allow(w.edge.engine.Learn("hub", hub.engine.Advert()))
+	w.advertise(hub)
 	w.edge.engine.RouteUp("hub", r.edge.connection)
 	w.allow(hub.engine.LearnReturnPaths(r.hub.connection, w.edge.engine.ReturnPaths()))
 	w.route = r
+}
+
+func (w *world) advertise(hub *node) {
+	heard, err := engine.ReadAdvert(hub.engine.Describe().Advert())
+	w.allow(err)
+	w.allow(w.edge.engine.Learn("hub", heard))
 }
 
 func (w *world) cutRoute() {
@@ -136,10 +142,13 @@ func (w *world) cross(from, to *routeEnd) {
 	link, _ := event.Link.(*lane)
 	switch {
 	case event.Kind == engine.Changed:
-		w.allow(to.node.engine.Learn("hub", from.node.engine.Advert()))
+		w.advertise(from.node)
 	case event.Kind == engine.Pending:
 		w.openLane(event.Link.(*engine.Lane), from, to)
 	case link.closed:
+	case event.Kind == engine.Evicted && event.Err.Code == broker.Deleted:
+		w.count("empty lane deleted")
+		link.closed = true
 	case event.Kind == engine.Delivered:
 		w.forward(link, &event, from.node, to.node)
 	case event.Kind == engine.Confirmed:
@@ -163,6 +172,10 @@ func (w *world) openLane(pending *engine.Lane, from, to *routeEnd) {
 	link := &lane{lane: pending, carried: map[uint64]passage{}}
 	var err *broker.Error
 	link.consumer, err = from.node.engine.OpenLane(from.connection, pending, link)
+	if err != nil && w.routingShare != 0 {
+		// Its messages may have expired, and it has then been deleted. A lane that is left behind fails the audit.
+		return
+	}
 	w.allow(err)
 	link.producer, err = to.node.engine.OpenRouteProducer(to.connection, link, pending.Address)
 	w.allow(err)

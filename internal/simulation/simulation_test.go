@@ -88,7 +88,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"record in slices", "follower's record in slices",
 		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",
 		"remove", "retry", "delete", "skip", "resume", "stale confirmation", "spared by a late purge",
-		"expired in a lane", "unroutable", "without a topic", "queue gave way to a topic", "queue gave way to the hub's",
+		"expired in a lane", "empty lane deleted", "unroutable", "without a topic", "queue gave way to a topic", "queue gave way to the hub's",
 		"reply over the route", "reply at the hub", "reply dropped at the edge", "reply dropped at the hub", "repeated reply",
 	} {
 		if counts[what] == 0 && *seeds >= 40 && failures == 0 {

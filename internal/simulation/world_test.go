@@ -38,6 +38,8 @@ type world struct {
 	queue          string
 	departures     []engine.Departure
 	shortLog       bool
+	// With a routingShare of 1, empty lanes and idle series go as soon as they can.
+	routingShare int64
 
 	edge       *node
 	hub, nodes []*node
@@ -98,6 +100,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.turnSize = []int{0, 1, 0, 3}[seed%4]
 	w.shortLog = random.IntN(3) == 0
+	w.routingShare = int64(seed % 2)
 	size := pick(random, 1, 3, 3, 5)
 	for index := range size {
 		w.hub = append(w.hub, &node{world: w, name: fmt.Sprint("hub", index), member: size > 1, routing: engine.Routing{ErrorQueue: errorQueue}})
