@@ -43,6 +43,7 @@ type Conn struct {
 	peerChannel map[uint16]*Session // by the peer's
 	lastSession *Session            // saves the lookup for a run of frames
 	linkCount   int
+	exemptLinks int
 	long        longTransfer
 
 	// What waits for Output, in the order in which it goes.

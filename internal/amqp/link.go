@@ -82,7 +82,7 @@ func (s *Session) Attach(attach Attach) (*Link, error) {
 	if s.unanswered[key] != nil {
 		return nil, fmt.Errorf("a %s named %q is already being attached", attach.Role, attach.Name)
 	}
-	if s.conn.linkCount >= s.conn.config.MaxLinks {
+	if s.conn.linkCount >= s.conn.maxLinks() {
 		return nil, s.conn.tooManyLinks()
 	}
 	l, e := s.newLink(attach.Name, attach.Role)
@@ -111,6 +111,11 @@ func (s *Session) newLink(name string, role Role) (*Link, *Error) {
 	s.conn.linkCount++
 	return l, nil
 }
+
+// ExemptLinks changes how many of the connection's links do not count against Config.MaxLinks.
+func (c *Conn) ExemptLinks(change int) { c.exemptLinks += change }
+
+func (c *Conn) maxLinks() int { return c.config.MaxLinks + c.exemptLinks }
 
 func (c *Conn) tooManyLinks() *Error {
 	refusal := Errorf(ConditionResourceLimitExceeded, "the connection allows %d links", c.config.MaxLinks)
@@ -151,7 +156,7 @@ func (s *Session) onAttach(attach *Attach) {
 		s.onAttachAnswer(attach)
 	case len(attach.Name)+refusalFields > min(c.sendFrameSize, MaxPerformativeSize):
 		s.fail(Errorf(ConditionFrameSizeTooSmall, "no answer with a link name of %d bytes fits a frame", len(attach.Name)))
-	case c.linkCount >= c.config.MaxLinks+refusalAllowance:
+	case c.linkCount >= c.maxLinks()+refusalAllowance:
 		c.fail(c.tooManyLinks())
 	default:
 		s.onAttachRequest(attach)
@@ -179,7 +184,7 @@ func (s *Session) onAttachRequest(attach *Attach) {
 	l.sendMode, l.receiveMode = attach.SenderSettleMode, attach.ReceiverSettleMode
 	l.bind(attach)
 	switch {
-	case c.linkCount > c.config.MaxLinks:
+	case c.linkCount > c.maxLinks():
 		e = c.tooManyLinks()
 	case len(attach.Name) > MaxLinkNameSize:
 		e = Errorf(ConditionInvalidField, "link name of %d bytes is longer than %d", len(attach.Name), MaxLinkNameSize)

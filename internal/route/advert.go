@@ -40,6 +40,8 @@ func (d *downlink) attachAdvertiser(link *amqp.Link, attach *amqp.Attach) *broke
 	answer.OfferedCapabilities = []amqp.Symbol{routeLink}
 	answer.SenderSettleMode = amqp.SendSettled
 	d.advertises = true
+	// The links for adverts and for return paths leave all of limits.max_links to the lanes.
+	d.conn.Wire.ExemptLinks(2)
 	if amqpfront.Answer(link, answer, nil) {
 		a.start()
 	}

@@ -3,6 +3,7 @@ package route
 import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/broker"
+	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
 	"github.com/towline-mq/towline/internal/gateway"
 )
 
@@ -12,14 +13,18 @@ type forwarder struct {
 	client *gateway.Client
 	// peerName names the other broker in the log.
 	peerName string
+	wire     *amqp.Conn
 	session  *amqp.Session
 	lanes    map[broker.Address]*lane
+	turns    turns
 	// attaches numbers the links.
 	attaches uint64
 }
 
-func startForwarding(client *gateway.Client, session *amqp.Session, peerName string) {
-	f := &forwarder{client: client, peerName: peerName, session: session, lanes: map[broker.Address]*lane{}}
+func startForwarding(conn *amqpfront.Conn, session *amqp.Session, peerName string) {
+	client := conn.Client
+	f := &forwarder{client: client, peerName: peerName, wire: conn.Wire, session: session, lanes: map[broker.Address]*lane{}}
+	f.turns = turns{limit: maxLaneLinks, later: func(tick func()) { client.After(turnLength, tick) }}
 	client.Forward(f.offer)
 	client.After(sweepInterval, f.sweep)
 }
@@ -36,6 +41,7 @@ func (f *forwarder) offer(address broker.Address) {
 }
 
 // sweep detaches the lanes that have been idle since the last sweep, and forgets those that are detached.
+// It also tries whether the other broker has come to allow more links.
 func (f *forwarder) sweep() {
 	for address, l := range f.lanes {
 		switch {
@@ -47,5 +53,6 @@ func (f *forwarder) sweep() {
 			l.current.halt("")
 		}
 	}
+	f.turns.setLimit(maxLaneLinks)
 	f.client.After(sweepInterval, f.sweep)
 }

@@ -16,6 +16,8 @@ type lane struct {
 	address broker.Address
 	// pending is set from the core's offer until the lane has a consumer.
 	pending bool
+	// queued says that it waits for its turn at a link.
+	queued  bool
 	current *outlet
 	resting bool
 	// rest is how long it waited after its last refusal, or 0 if there has been none.
@@ -27,23 +29,43 @@ type lane struct {
 
 func (l *lane) target() string { return l.address.Kind.Prefixed(l.address.Name) }
 
-// proceed attaches a link, if it is time to.
+// proceed asks for a link, if it is time to.
 func (l *lane) proceed() {
-	if !l.pending || l.current != nil || l.resting || l.client.Leaving() {
+	if !l.pending || l.queued || l.current != nil || l.resting || l.client.Leaving() {
 		return
 	}
+	l.queued = true
+	l.turns.request(l)
+}
+
+// attach implements claimant. The link is this side's own, so it takes none of those that the peer is allowed.
+func (l *lane) attach(held *turn) (attached holder) {
+	l.queued = false
 	l.attaches++
+	l.wire.ExemptLinks(1)
 	link, err := l.session.Attach(amqp.Attach{
 		Name: fmt.Sprint("lane-", l.attaches), Role: amqp.Sender, SenderSettleMode: amqp.SendUnsettled,
 		Source: &amqp.Source{}, Target: &amqp.Target{Address: l.target()}, DesiredCapabilities: []amqp.Symbol{routeLink},
 	})
 	if err != nil {
+		l.wire.ExemptLinks(-1)
 		l.stall(err.Error())
 		l.retry(false)
-		return
+		return nil
 	}
-	l.current = &outlet{Outlet: amqpfront.Outlet{Link: link}, lane: l, cautious: l.rest > 0}
+	l.current = &outlet{Outlet: amqpfront.Outlet{Link: link}, lane: l, turn: held, cautious: l.rest > 0}
 	link.Context = l.current
+	return l.current
+}
+
+// moveOn follows a link that has ended with no fault. A lane with nothing to remember is forgotten at once.
+func (l *lane) moveOn() {
+	l.rest = 0
+	if l.pending || l.logged != "" {
+		l.proceed()
+	} else {
+		delete(l.lanes, l.address)
+	}
 }
 
 func (l *lane) stall(cause string) {

@@ -14,6 +14,7 @@ import (
 type outlet struct {
 	amqpfront.Outlet
 	lane *lane
+	turn *turn
 	// maxMessageSize is the target's limit, or 0. oversized counts the messages over it, which use no credit.
 	maxMessageSize int64
 	oversized      uint64
@@ -22,7 +23,9 @@ type outlet struct {
 	settled  uint64
 	// halted says that the link is ending, and failed that this is for a refusal or a fault.
 	halted, failed bool
-	head           []byte // room for an envelope and a head
+	// delivered says that the core has given it a message, and finishing that it takes no more.
+	delivered, finishing bool
+	head                 []byte // room for an envelope and a head
 }
 
 // Answered implements amqpfront.Initiator.
@@ -36,6 +39,7 @@ func (o *outlet) Answered(answer *amqp.Attach) {
 	copy(broken.Digest[:], digest)
 	broken.Offset, _ = answer.Properties[offsetProperty].(int64)
 	o.open(broken, o)
+	o.turn.accepted()
 }
 
 func (o *outlet) open(broken gateway.ResumePoint, receiver gateway.Receiver) {
@@ -48,8 +52,23 @@ func (o *outlet) isIdle() bool {
 	return !o.halted && o.Consumer != nil && o.Consumer.Idle() && o.Unsettled() == 0
 }
 
+// giveWay implements holder. What is on its way goes on, so that no large message is cut off.
+func (o *outlet) giveWay(asked int) {
+	switch {
+	case o.halted, !o.delivered && asked < patientTurns:
+	case o.isIdle():
+		o.halt("")
+	case o.Consumer != nil && !o.finishing:
+		o.finishing = true
+		o.Consumer.Flow()
+	}
+}
+
 // Limit implements gateway.Receiver, as do Send, Stored and Evicted.
 func (o *outlet) Limit() uint64 {
+	if o.finishing {
+		return 0
+	}
 	limit := o.Link.Limit()
 	if o.cautious {
 		limit = min(limit, 1+2*o.settled)
@@ -59,6 +78,8 @@ func (o *outlet) Limit() uint64 {
 
 func (o *outlet) Send(d *gateway.Delivery) gateway.Verdict {
 	o.lane.used = true
+	o.delivered = true
+	o.turn.setIdle(false)
 	if o.maxMessageSize > 0 && d.Size > o.maxMessageSize {
 		// The target has said that it will not take this, so it is not sent.
 		o.refuse(d.Position, fmt.Sprintf("the message is larger than the limit of %d bytes (limits.max_message_size)", o.maxMessageSize))
@@ -107,6 +128,7 @@ func (o *outlet) Disposition(update *amqp.Update) {
 		o.cautious = o.settled < laneCredit
 		o.Consumer.Flow()
 	}
+	o.turn.setIdle(o.isIdle())
 }
 
 func (o *outlet) refuse(position uint64, cause string) {
@@ -122,6 +144,7 @@ func (o *outlet) halt(cause string) {
 		o.lane.stall(cause)
 	}
 	o.halted = true
+	o.turn.beginEnding()
 	if o.Consumer != nil {
 		o.Consumer.Stop()
 	}
@@ -135,6 +158,12 @@ func (o *outlet) Detached(ending amqp.Ending) {
 	if o.Consumer == nil && forbidsLane(cause) {
 		o.halted = true
 		o.open(gateway.ResumePoint{}, &forbidden{outlet: o, cause: reasonOf(cause)})
+		return
+	}
+	if o.Consumer == nil && isAboutRoom(cause) && o.turn.refused(o.lane) {
+		o.lane.queued = true
+		o.lane.current = nil
+		o.release()
 		return
 	}
 	if !o.halted || cause != nil {
@@ -156,7 +185,13 @@ func (o *outlet) close() {
 	if o.failed {
 		l.retry(o.settled > 0)
 	} else {
-		l.rest = 0
-		l.proceed()
+		l.moveOn()
 	}
+	o.release()
+}
+
+// release lets another lane have a link in place of this one.
+func (o *outlet) release() {
+	o.lane.wire.ExemptLinks(-1)
+	o.turn.end()
 }

@@ -34,7 +34,7 @@ func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broke
 	if amqpfront.Answer(link, answer, nil) {
 		link.Context = &returnLink{client: client, link: link, permit: permit}
 		link.SetCredit(advertCredit)
-		startForwarding(client, link.Session(), client.Name())
+		startForwarding(d.conn, link.Session(), client.Name())
 	}
 	return nil
 }

@@ -108,7 +108,7 @@ func (u *uplink) askForAdverts() (err error) {
 	if err != nil {
 		return err
 	}
-	startForwarding(u.Client, u.session, u.far.Target)
+	startForwarding(u.Conn, u.session, u.far.Target)
 	u.adverts, err = u.session.Attach(amqp.Attach{
 		Name: advertAddress, Role: amqp.Receiver, SenderSettleMode: amqp.SendSettled, MaxMessageSize: core.MaxAdvertSize,
 		Source: &amqp.Source{Address: advertAddress}, Target: &amqp.Target{}, DesiredCapabilities: []amqp.Symbol{routeLink},

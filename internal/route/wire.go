@@ -40,6 +40,14 @@ const (
 	longestRest  = 2 * time.Second
 	// A lane that has been idle for one whole sweepInterval is detached.
 	sweepInterval = 30 * time.Second
+	// maxLaneLinks bounds the lanes that have a link at once, in each direction of a connection.
+	maxLaneLinks = 1 << 14
+	// maxUnanswered bounds the attaches on their way. A broker ends a connection that is 256 links over its limit.
+	maxUnanswered = 192
+	// While lanes wait for a link, one that has had its link for a whole turnLength is asked to give it up.
+	turnLength = 100 * time.Millisecond
+	// patientTurns is how often a lane is asked before it gives up a link on which it has sent nothing.
+	patientTurns = 20
 	// advertInterval is the least time between two adverts.
 	advertInterval = 50 * time.Millisecond
 )
@@ -62,6 +70,11 @@ func isReplyLane(attach *amqp.Attach) bool {
 func mayPass(refusal *amqp.Error) bool {
 	return refusal == nil ||
 		refusal.Condition == amqp.ConditionResourceLimitExceeded || refusal.Condition == amqp.ConditionPreconditionFailed
+}
+
+// isAboutRoom reports whether an attach was refused because the peer takes no more links for now.
+func isAboutRoom(refusal *amqp.Error) bool {
+	return refusal != nil && refusal.Condition == amqp.ConditionResourceLimitExceeded
 }
 
 // reasonOf gives the peer's or the protocol's own words for an ending.

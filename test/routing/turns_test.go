@@ -1,0 +1,81 @@
+package routing
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/Azure/go-amqp"
+
+	. "github.com/towline-mq/towline/test/harness"
+)
+
+func TestMoreTopicsThanLinksAreAllDeliveredInOrder(t *testing.T) {
+	for links, topics := range map[int]int{1: 30, 10: 600} {
+		t.Run(fmt.Sprint(links, " links"), func(t *testing.T) {
+			edge, hub, _ := pair(t, "", fmt.Sprintf("[limits]\nmax_links = %d\n", links))
+			readings := hub.Connect().Receiver("topic://sensor.*")
+			sender := edge.Connect().Sender("")
+			const rounds = 3
+			for round := range rounds {
+				var messages []*amqp.Message
+				for topic := range topics {
+					messages = append(messages, Size(300).Message(fmt.Sprint(topic, "-", round), To(fmt.Sprint("topic://sensor.", topic))))
+				}
+				sender.Send(messages...)
+			}
+			arrived := readings.Take(rounds * topics)
+			readings.ExpectNothing()
+			for topic := range topics {
+				previous := -1
+				for round := range rounds {
+					at := slices.Index(arrived, fmt.Sprint(topic, "-", round))
+					if at <= previous {
+						t.Fatalf("reading %d of topic %d is missing or early", round, topic)
+					}
+					previous = at
+				}
+			}
+		})
+	}
+}
+
+func TestAQueueThatIsFullLeavesTheOnlyLinkToOthersAndToReplies(t *testing.T) {
+	edge, hub, _ := pair(t, "", "[limits]\nmax_links = 1\n"+hosting("full", "work")+"[[policy]]\nmatch = 'full'\nmax_messages = 10\n")
+	labels := Labels("m", 100)
+	edge.Connect().Sender("full").Send(Small.Messages(labels)...)
+	edge.AwaitLog("max_messages", 1)
+	asker := edge.requester()
+	asker.ask("work", "request")
+	hub.Connect().Sender(hub.takeRequest("work", "request")).Send(Small.Message("reply"))
+	asker.Consume("reply")
+	hub.expectOnly("full", labels...)
+}
+
+func TestLargeMessagesShareTheOnlyLink(t *testing.T) {
+	edge, hub, between := pair(t, "", "[limits]\nmax_links = 1\n"+hosting("one", "other"))
+	between.fail()
+	labels := Labels("m", 3)
+	for _, queue := range []string{"one", "other"} {
+		edge.Connect().Sender(queue).Send(Size(3 << 20).Messages(labels)...)
+	}
+	between.heal()
+	hub.expectOnly("one", labels...)
+	hub.expectOnly("other", labels...)
+}
+
+func TestTopicsThatAreDeletedLeaveRoomForOthers(t *testing.T) {
+	const limits = "[limits]\nmax_destinations = 10\n"
+	n := connect(t, map[string]string{"a": limits, "b": limits, "c": limits}, "a>b", "b>c")
+	jobs := n.nodes["c"].Connect().Receiver("topic://job.*")
+	site := n.nodes["a"]
+	sender := site.Connect().Sender("")
+	for _, name := range Labels("job.", 30) {
+		sender.Send(Small.Message(name, To("topic://"+name)))
+		jobs.Consume(name)
+		if status, body := site.HTTP(http.MethodDelete, "/api/v1/topics/"+name); status/100 != 2 {
+			t.Fatalf("deleting %s gave %d: %s", name, status, body)
+		}
+	}
+}
