@@ -106,10 +106,17 @@ type (
 	Description = engine.Description
 	// HeardAdvert is what ReadAdvert gives.
 	HeardAdvert = engine.HeardAdvert
+	// HeardPaths is what ReadReturnPaths gives.
+	HeardPaths = engine.HeardPaths
 )
 
 // ReadAdvert decodes a target's advert, which it keeps.
 func ReadAdvert(advert []byte) (*HeardAdvert, *broker.Error) { return engine.ReadAdvert(advert) }
+
+// ReadReturnPaths decodes the advert of a broker that has dialled this one.
+func ReadReturnPaths(advert []byte) (HeardPaths, *broker.Error) {
+	return engine.ReadReturnPaths(advert)
+}
 
 // LearnNetwork takes a target's advert. Unless that shows the target to be unfit, the client becomes its route.
 type LearnNetwork struct {
@@ -127,10 +134,10 @@ func (r LearnNetwork) run(c *client) Answer {
 }
 
 // LearnReturnPaths takes the advert of a broker that has dialled this one, and sends it those replies.
-type LearnReturnPaths struct{ Advert []byte }
+type LearnReturnPaths struct{ Paths HeardPaths }
 
 func (r LearnReturnPaths) run(c *client) Answer {
-	return Answer{Err: c.engine.LearnReturnPaths(c.at, r.Advert)}
+	return Answer{Err: c.engine.LearnReturnPaths(c.at, r.Paths)}
 }
 
 // ID returns this broker's identity.

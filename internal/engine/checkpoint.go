@@ -177,7 +177,7 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 		return record.EachHop(block, c.trails, func(position uint64, hop record.Hop) {
 			// A message that was not durable is gone.
 			if into.queue.IsWaiting(position) {
-				into.hops.Put(position, hop)
+				into.putHop(position, hop, c.memory)
 			}
 		})
 	case kind == record.BlockAdvert:

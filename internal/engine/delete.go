@@ -75,6 +75,7 @@ func (d *dismantling) advance(limit int) (more bool) {
 	more = d.backlog.queue.Dismantle(limit, func(position uint64) {
 		d.applying.meter.spend(1)
 		d.store.Release(position)
+		d.backlog.dropHop(position, d.memory)
 		d.counters.noteDeleted(d.backlog.base())
 	})
 	if !more {

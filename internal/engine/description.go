@@ -70,6 +70,7 @@ func (d *Description) ownNode() *topology.Node {
 type HeardAdvert struct {
 	encoded []byte
 	nodes   topology.Nodes
+	memory  int64
 }
 
 // ReadAdvert needs no engine. It keeps advert.
@@ -78,14 +79,14 @@ func ReadAdvert(advert []byte) (*HeardAdvert, *broker.Error) {
 	if err != nil {
 		return nil, broker.Refuse(broker.Malformed, "%v", err)
 	}
-	return &HeardAdvert{advert, nodes}, nil
+	return &HeardAdvert{advert, nodes, advertMemory(advert, nodes)}, nil
 }
 
-// memory has the bytes as they came, the decoded names, and the copy in this broker's own advert.
-func (h *HeardAdvert) memory() int64 {
+// advertMemory has the bytes as they came, the decoded names, and the copy in this broker's own advert.
+func advertMemory(encoded []byte, nodes topology.Nodes) int64 {
 	const nodeBytes, nameBytes = 256, 40
-	size := 3 * len(h.encoded)
-	for _, each := range h.nodes {
+	size := 3 * len(encoded)
+	for _, each := range nodes {
 		size += nodeBytes + nameBytes*(len(each.Queues)+len(each.Unclaimed)+len(each.Subscribed))
 	}
 	return int64(size)

@@ -47,7 +47,6 @@ func (e *Engine) OpenRouteProducer(client *Client, link any, address broker.Addr
 type routeReceiver struct {
 	logger    *slog.Logger
 	clock     *clock
-	memory    *memoryBudget
 	counters  *brokerCounters
 	catalog   *catalog
 	routes    *routeTable
@@ -127,7 +126,7 @@ func (r *routeReceiver) endCircle(send *submission) {
 func (r *routeReceiver) findSeries(send *submission) *broker.Error {
 	lane, address := send.producer.inbound, send.producer.address
 	key := seriesKey{send.hop.Trail.Origin(), address.Kind, address.Name}
-	if err := r.memory.room(); err != nil && r.series.all[key] == nil {
+	if err := r.series.admit(key); err != nil {
 		return err
 	}
 	if lane.series == nil || lane.series.gone || lane.series.origin != key.origin {

@@ -18,8 +18,9 @@ type memoryBudget struct {
 
 	// bodyTable is what the store's table of bodies has been charged.
 	bodyTable int64
-	// trails is what the table of decoded trails has been.
-	trails int64
+	// knownTrails is what the table of decoded trails has been.
+	knownTrails int64
+	heldTrails  heldTrails
 	// Each of these has a quarter of the capacity. The bindings are counted among the indexes too.
 	keys, bindings int64
 	// remarks has an eighth, and is counted among the indexes too.

@@ -285,7 +285,7 @@ func (r *rig) why(name string, position uint64, want queue.Cause) engine.Explana
 	return explanation
 }
 
-// Advert, Learn and Routes each do at once what the engine's owner does in steps.
+// Advert, Learn, LearnReturnPaths and Routes each do at once what the engine's owner does in steps.
 
 func (r *rig) Advert() []byte { return r.Describe().Advert() }
 
@@ -295,6 +295,14 @@ func (r *rig) Learn(target string, advert []byte) *broker.Error {
 		return err
 	}
 	return r.Engine.Learn(target, heard)
+}
+
+func (r *rig) LearnReturnPaths(client *engine.Client, listed []byte) *broker.Error {
+	heard, err := engine.ReadReturnPaths(listed)
+	if err != nil {
+		return err
+	}
+	return r.Engine.LearnReturnPaths(client, heard)
 }
 
 func (r *rig) Routes() []engine.RouteStatus {

@@ -123,7 +123,7 @@ func (p *placer) addNow(to *backlog, added *queue.Message, source filter.Source,
 		to.queue.NoteReturned()
 	}
 	if how.hop.Trail != nil && to.isOutbound() {
-		to.hops.Put(added.Position, how.hop)
+		to.putHop(added.Position, how.hop, p.memory)
 	}
 	to.wake()
 	return true
@@ -155,9 +155,7 @@ func (p *placer) remove(from *backlog, position uint64, reason queue.Reason, liv
 		return
 	}
 	p.store.Release(position)
-	if from.hops.Len() > 0 {
-		from.hops.Delete(position)
-	}
+	from.dropHop(position, p.memory)
 	from.mayHaveRoom()
 	from.wake()
 	if live {

@@ -188,7 +188,7 @@ func (p *publisher) describe(published *record.Publication, send *submission, ba
 
 // noteInbound adds what is logged of the way that another broker's message has come.
 func (p *publisher) noteInbound(published *record.Publication, send *submission, backlogs []*backlog) {
-	if send.producer.inbound.series.claimed.doubts(send.hop.Number) {
+	if send.producer.inbound.series.doubts(send.hop.Number) {
 		published.Message.Attempts.Deliveries = 1
 	}
 	send.claimNumber(published)

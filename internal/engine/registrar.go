@@ -156,10 +156,13 @@ func (r *registrar) assignRole(b *backlog, agreed terms) {
 		r.subscriptionsChanged(added)
 	case broker.Relay:
 		b.role = &transitQueue{backlog: b, lanes: map[*route]*backlog{}}
+		// The reaper must see a carrier that no message ever enters, since the send was refused.
+		b.wake()
 	case broker.Outbox:
 		added := &Lane{Address: b.carried(), backlog: b, route: r.routeOf(b)}
 		b.role = added
 		added.route.addLane(added)
+		b.wake()
 	default:
 		added := &plainQueue{backlog: b}
 		b.role = added

@@ -18,10 +18,35 @@ const replyTargetName = "replies"
 // ReturnPaths lists this broker and those that reach it by dialling, for a target.
 func (e *Engine) ReturnPaths() []byte { return e.returns.list() }
 
-// LearnReturnPaths takes the ReturnPaths of a broker that has dialled this one,
-// in place of its earlier ones. Its client then gets Pending for the lanes of replies.
-func (e *Engine) LearnReturnPaths(client *Client, listed []byte) *broker.Error {
-	return e.returns.learn(client, listed)
+// HeardPaths is another broker's ReturnPaths, decoded. Its zero value has none.
+type HeardPaths struct {
+	paths  topology.Caller
+	memory int64
+}
+
+// About the memory, in bytes, of a path without its brokers, and of the best path to a broker.
+const (
+	pathBytes     = 32
+	bestPathBytes = 128
+)
+
+// ReadReturnPaths needs no engine.
+func ReadReturnPaths(listed []byte) (HeardPaths, *broker.Error) {
+	paths, err := record.DecodePaths(listed)
+	if err != nil {
+		return HeardPaths{}, broker.Refuse(broker.Malformed, "%v", err)
+	}
+	size := 0
+	for _, path := range paths {
+		size += pathBytes + cap(path)*len(topology.BrokerID{})
+	}
+	return HeardPaths{paths, int64(size)}, nil
+}
+
+// LearnReturnPaths takes over the paths of a broker that has dialled this one, in place of its
+// earlier ones, unless they have no room. Its client then gets Pending for the lanes of replies.
+func (e *Engine) LearnReturnPaths(client *Client, heard HeardPaths) *broker.Error {
+	return e.returns.learn(client, heard)
 }
 
 // returnPaths knows which connection leads to each broker whose temporary
@@ -34,6 +59,8 @@ type returnPaths struct {
 	meter    *meter
 	catalog  *catalog
 	routes   *routeTable
+	// share is what the callers' paths may take, in bytes.
+	share int64
 	// evict closes the consumers of a lane.
 	evict func(lane *backlog, cause *broker.Error)
 
@@ -42,17 +69,17 @@ type returnPaths struct {
 	// best is worked out from those and from the network, as of the routes' pathsVersion bestAt.
 	best   map[brokerTag]returnPath
 	bestAt uint64
-	// bytes is what callers and best have been charged.
-	bytes int64
+	// What callers and best have been charged.
+	callerBytes, bestBytes int64
 	// origins has the brokers from which a message has ever come.
 	origins map[brokerTag]struct{}
-	// replyRoutes has a route for each broker that a reply has been sent to.
+	// replyRoutes has a route for each broker that a reply has been sent to, until that is gone and none waits for it.
 	replyRoutes map[brokerTag]*route
 }
 
 type caller struct {
 	client *Client
-	paths  topology.Caller
+	HeardPaths
 }
 
 type returnPath struct {
@@ -94,17 +121,24 @@ func (r *returnPaths) list() []byte {
 	return listed
 }
 
-func (r *returnPaths) learn(client *Client, listed []byte) *broker.Error {
-	paths, err := record.DecodePaths(listed)
-	if err != nil {
-		return broker.Refuse(broker.Malformed, "%v", err)
+// learn always has room for a caller that speaks only for itself, so that no site is shut out by others.
+func (r *returnPaths) learn(client *Client, heard HeardPaths) *broker.Error {
+	if client.gone {
+		return nil
 	}
-	paths = slices.DeleteFunc(paths, func(path []topology.BrokerID) bool { return slices.Contains(path, r.routes.self) })
-	if index := r.indexOf(client); index >= 0 {
-		r.callers[index].paths = paths
-	} else if !client.gone {
-		r.callers = append(r.callers, caller{client, paths})
+	index := r.indexOf(client)
+	if index < 0 {
+		index = len(r.callers)
+		r.callers = append(r.callers, caller{client: client})
 	}
+	growth := heard.memory - r.callers[index].memory
+	if len(heard.paths) > 1 && growth > 0 && r.callerBytes+growth > r.share {
+		return errOverShare("the paths back for replies", r.share)
+	}
+	r.meter.spend(len(heard.paths))
+	heard.paths = slices.DeleteFunc(heard.paths, func(path []topology.BrokerID) bool { return slices.Contains(path, r.routes.self) })
+	r.callers[index].HeardPaths = heard
+	r.memory.recharge(budget.Routing, &r.callerBytes, r.callerBytes+growth)
 	r.routes.pathsChanged()
 	return nil
 }
@@ -116,6 +150,7 @@ func (r *returnPaths) indexOf(client *Client) int {
 // disconnect takes any client that leaves.
 func (r *returnPaths) disconnect(client *Client) {
 	if index := r.indexOf(client); index >= 0 {
+		r.memory.recharge(budget.Routing, &r.callerBytes, r.callerBytes-r.callers[index].memory)
 		r.callers = slices.Delete(r.callers, index, index+1)
 		r.routes.pathsChanged()
 	}
@@ -129,6 +164,7 @@ func (r *returnPaths) refresh() {
 	callers := make([]topology.Caller, len(r.callers))
 	for index, each := range r.callers {
 		callers[index] = each.paths
+		r.meter.spend(len(each.paths))
 	}
 	r.best = map[brokerTag]returnPath{}
 	for id, found := range r.routes.network.ReturnPaths(callers) {
@@ -139,23 +175,23 @@ func (r *returnPaths) refresh() {
 		}
 	}
 	r.bestAt = r.routes.pathsVersion
-	r.recharge()
+	r.memory.recharge(budget.Routing, &r.bestBytes, bestPathBytes*int64(len(r.best)))
+	r.dropUnusedRoutes()
 	r.catalog.version++
 	for _, owner := range sortedKeys(r.replyRoutes) {
 		r.redirect(r.replyRoutes[owner], r.best[owner].client)
 	}
 }
 
-func (r *returnPaths) recharge() {
-	const bestBytes, pathBytes = 128, 32
-	size := bestBytes * len(r.best)
-	for _, each := range r.callers {
-		r.meter.spend(len(each.paths))
-		for _, path := range each.paths {
-			size += pathBytes + cap(path)*len(topology.BrokerID{})
+// dropUnusedRoutes removes the reply routes that have no lane and lead nowhere, and the plans that may name them.
+func (r *returnPaths) dropUnusedRoutes() {
+	for owner, each := range r.replyRoutes {
+		if _, reached := r.best[owner]; !reached && each.lanes.Len() == 0 {
+			delete(r.replyRoutes, owner)
+			r.memory.Add(budget.Routing, -routeBytes)
+			r.routes.plansChanged()
 		}
 	}
-	r.memory.recharge(budget.Routing, &r.bytes, int64(size))
 }
 
 // routeTo returns the route of the replies for a broker, made now if there is none.

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -247,12 +248,19 @@ func TestRoutingStateIsCounted(t *testing.T) {
 			}
 		},
 		"lanes, transit queues and plans": func(r *rig) { r.publishToEach(1, 1000) },
-		"adverts": func(r *rig) {
-			node := &topology.Node{ID: topology.BrokerID{1}, Name: "z"}
-			for queue := range 100_000 {
-				node.Queues = append(node.Queues, fmt.Sprintf("queue.%06d", queue))
+		"return paths":                    func(r *rig) { r.allow(r.LearnReturnPaths(r.connect("caller"), pathsOf(20_000))) },
+		"trails": func(r *rig) {
+			producer, err := r.OpenRouteProducer(r.connect("site"), nil, broker.Address{Kind: broker.Topic, Name: "news"})
+			r.allow(err)
+			for number := range uint64(2000) {
+				trail := topology.Trail{Path: []topology.BrokerID{{1}}, Names: []string{strings.Repeat("n", 2000)}, After: number}
+				send := r.numbered(1, "", 1)
+				send.Route = record.Hop{Trail: record.Seal(trail), Number: 1 + number}.AppendHeader(nil)
+				r.Send(producer, send)
 			}
-			r.allow(r.Learn("z", record.AppendNodes(nil, node)))
+		},
+		"adverts": func(r *rig) {
+			r.allow(r.Learn("z", advertOf(100_000)))
 			r.Advert()
 		},
 	} {
@@ -273,5 +281,123 @@ func TestRoutingStateIsCounted(t *testing.T) {
 				r.settle()
 			})
 		})
+	}
+}
+
+func advertOf(queues int) []byte {
+	node := &topology.Node{ID: topology.BrokerID{1}, Name: "z"}
+	for queue := range queues {
+		node.Queues = append(node.Queues, fmt.Sprintf("queue.%06d", queue))
+	}
+	return record.AppendNodes(nil, node)
+}
+
+func pathsOf(brokers int) (listed []byte) {
+	for index := range brokers {
+		listed = record.AppendPath(listed, []topology.BrokerID{{1, byte(index), byte(index >> 8)}, {2}})
+	}
+	return listed
+}
+
+// smallBroker returns the broker z of a network in which each has 8 MiB.
+func smallBroker(t *testing.T, routes ...string) *rig {
+	n := newNetwork(t, 1, roomy, routes...)
+	small := n.broker("z")
+	small.memoryLimit = 8 << 20
+	n.crash(small)
+	return small
+}
+
+func (r *rig) expectOverShare(refusal *broker.Error, what string) {
+	r.Helper()
+	if refusal == nil || !refusal.Passing() || !strings.Contains(refusal.Text, what) || !strings.Contains(refusal.Text, "limits.memory") {
+		r.Errorf("too many %s gave %v", what, refusal)
+	}
+	if used := r.Memory.Used(budget.Routing); used > r.Memory.Capacity/3 {
+		r.Errorf("routing takes %d bytes of %d", used, r.Memory.Capacity)
+	}
+}
+
+func TestAnAdvertWithNoRoomIsRefusedAndASmallerOneIsNot(t *testing.T) {
+	site := smallBroker(t, "z>b")
+	site.expectOverShare(site.Learn("b", advertOf(50_000)), "queues")
+	site.allow(site.Learn("b", advertOf(5000)))
+}
+
+func TestReturnPathsWithNoRoomAreRefusedAndShutNoSiteOut(t *testing.T) {
+	hub := smallBroker(t, "a>z")
+	hub.settle()
+	before := hub.Memory.Used(budget.Routing)
+	var callers []*engine.Client
+	for _, brokers := range []int{1000, 10, 2} {
+		var refusal *broker.Error
+		for refusal == nil && len(callers) < 1000 {
+			callers = append(callers, hub.connect("caller"))
+			refusal = hub.LearnReturnPaths(callers[len(callers)-1], pathsOf(brokers))
+		}
+		hub.expectOverShare(refusal, "paths")
+	}
+	for range 3 {
+		callers = append(callers, hub.connect("site"))
+		hub.allow(hub.LearnReturnPaths(callers[len(callers)-1], pathsOf(1)))
+	}
+	for _, each := range callers {
+		hub.Disconnect(each, engine.Lost)
+	}
+	hub.settle()
+	if after := hub.Memory.Used(budget.Routing); after != before {
+		t.Errorf("routing took %d bytes before the callers, and takes %d after them", before, after)
+	}
+}
+
+func TestSeriesThatCannotBeMergedAreRefusedAtTheirShareAndTheOthersGoOn(t *testing.T) {
+	hub := smallBroker(t, "a>z")
+	client := hub.connect("released")
+	var refused []*broker.Error
+	for topic := 0; len(refused) == 0 && topic < 10_000; topic += 100 {
+		for offset := range 100 {
+			hub.arrive(client, fmt.Sprint("job.", topic+offset), 7)
+		}
+		refused = refusals(hub.settle())
+	}
+	if len(refused) == 0 {
+		t.Fatal("none was refused")
+	}
+	hub.expectOverShare(refused[0], "numbers")
+	hub.arrive(client, "job.0", 8)
+	if refused := refusals(hub.settle()); len(refused) > 0 {
+		t.Errorf("a series that is known gave %v", refused[0])
+	}
+}
+
+func TestSeriesThatCanBeMergedAreNeverRefused(t *testing.T) {
+	hub := smallBroker(t, "a>z")
+	client := hub.connect("site")
+	for topic := range 10_000 {
+		hub.arrive(client, fmt.Sprint("job.", topic), 1<<62+2*uint64(topic))
+		if topic%100 != 99 {
+			continue
+		}
+		if refused := refusals(hub.settle()); len(refused) > 0 {
+			t.Fatalf("by topic %d: %v", topic, refused[0])
+		}
+	}
+}
+
+func TestALaneThatNoMessageEntersGoes(t *testing.T) {
+	n := newNetwork(t, 1, 1, "a>z")
+	site := n.broker("a")
+	n.setDead("z", true)
+	site.allow(site.sendNumbers("topic://first", 1, 1, nil))
+	site.allow(site.Declare(broker.Topic, "second"))
+	n.rest()
+	before := site.Memory.Used(budget.Destinations)
+	if site.sendNumbers("topic://second", 1, 1, nil) == nil {
+		t.Fatal("a send beyond max_backlog was taken")
+	}
+	n.wait(60_000)
+	n.wait(60_000)
+	if after := site.Memory.Used(budget.Destinations); after >= before {
+		t.Errorf("destinations took %d bytes with the first topic's transit queue, and take %d without", before, after)
 	}
 }

@@ -82,8 +82,8 @@ func (p *planner) indexOf(key planKey) int {
 	made := p.makePlan(key.kind, key.name, key.from)
 	p.indexes[key] = len(p.kept)
 	p.kept = append(p.kept, keptPlan{key.from, made})
-	size := planBytes + len(key.name) + 8*cap(made.routes) + trailBytes + 2*len(made.next.Encoded)
-	p.memory.recharge(budget.Routing, &p.bytes, p.bytes+int64(size))
+	size := int64(planBytes+len(key.name)+8*cap(made.routes)) + trailMemory(made.next)
+	p.memory.recharge(budget.Routing, &p.bytes, p.bytes+size)
 	return len(p.kept) - 1
 }
 

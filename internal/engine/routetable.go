@@ -13,7 +13,7 @@ import (
 func (e *Engine) ID() topology.BrokerID { return e.routes.self }
 
 // Learn takes a target's latest advert. It fails if the target is this broker,
-// or the same as an earlier one: its lanes must then not be opened.
+// is the same as an earlier one, or advertises more than there is memory for: its lanes must then not be opened.
 func (e *Engine) Learn(name string, advert *HeardAdvert) *broker.Error {
 	return e.routes.learn(name, advert)
 }
@@ -37,6 +37,8 @@ type routeTable struct {
 	catalog  *catalog
 	memory   *memoryBudget
 	jobs     *jobs
+	// share is what the targets' adverts may take, in bytes, and advertBytes what they do.
+	share, advertBytes int64
 	// wakeUnclaimed goes over the queues that may yield.
 	wakeUnclaimed walk[*plainQueue]
 
@@ -145,6 +147,9 @@ func (t *routeTable) learn(name string, advert *HeardAdvert) *broker.Error {
 	if bytes.Equal(advert.encoded, from.heard.encoded) {
 		return from.unfit
 	}
+	if growth := advert.memory - from.heard.memory; growth > 0 && t.advertBytes+growth > t.share {
+		return errOverShare("the lists of the queues that are hosted downstream", t.share)
+	}
 	t.takeAdvert(from, advert)
 	t.jobs.meter.spend(len(advert.encoded) / advertBytesPerUnit)
 	learnt := record.Advert{Target: name, Nodes: advert.encoded}
@@ -168,7 +173,7 @@ func (t *routeTable) restoreAdvert(data []byte) error {
 
 func (t *routeTable) takeAdvert(from *route, advert *HeardAdvert) {
 	before := from.target().ID()
-	t.memory.Add(budget.Routing, advert.memory()-from.heard.memory())
+	t.memory.recharge(budget.Routing, &t.advertBytes, t.advertBytes+advert.memory-from.heard.memory)
 	from.heard = *advert
 	if from.target().ID() == before {
 		t.rebuild()

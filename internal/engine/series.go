@@ -68,6 +68,11 @@ type loggedSeries struct {
 // has reports whether a message has come before.
 func (s *series) has(number uint64) bool { return s.claimed.has(number) || s.merged.has(number) }
 
+// doubts reports whether a message that the series does not have may have come before.
+func (s *series) doubts(number uint64) bool {
+	return s.claimed.doubts(number) || s.merged.doubts(number)
+}
+
 // hasReached reports whether a message has come, or a later one.
 func (s *series) hasReached(number uint64) bool {
 	return s.claimed.highest() >= number || s.merged.has(number)
@@ -84,6 +89,8 @@ type seriesTable struct {
 	memory  *memoryBudget
 	meter   *meter
 	returns *returnPaths
+	// share is what the series and their origins may take, in bytes.
+	share int64
 
 	all map[seriesKey]*series
 	// logged is by serial. It is copied on write, so that freezing it takes no time for each series.
@@ -92,8 +99,24 @@ type seriesTable struct {
 	merged                 map[topology.BrokerID]*mergedNumbers
 	// lastApplied saves most records a lookup.
 	lastApplied *series
-	// bytes is the sum of the series' memory.
-	bytes int64
+	// wanted counts the series that were made or refused.
+	wanted uint64
+	// The sums of the series' memory, and of the origins'.
+	bytes, mergedBytes int64
+}
+
+// admit returns nil unless a series is new, and has no room.
+func (t *seriesTable) admit(key seriesKey) *broker.Error {
+	refusal := t.memory.room()
+	isFull := t.bytes+t.mergedBytes >= t.share
+	if (refusal == nil && !isFull) || t.all[key] != nil {
+		return nil
+	}
+	t.wanted++
+	if isFull {
+		return errOverShare("the numbers of routed messages", t.share)
+	}
+	return refusal
 }
 
 // get returns a series, made now if it is new.
@@ -104,6 +127,7 @@ func (t *seriesTable) get(key seriesKey) *series {
 	}
 	t.meter.spend(4)
 	t.lastSerial++
+	t.wanted++
 	found = &series{loggedSeries: &loggedSeries{seriesKey: key, generation: t.generation}, serial: t.lastSerial, merged: t.mergedOf(key.origin), used: true}
 	t.all[key] = found
 	t.logged.Put(found.serial, found.loggedSeries)
@@ -114,12 +138,17 @@ func (t *seriesTable) get(key seriesKey) *series {
 func (t *seriesTable) mergedOf(origin topology.BrokerID) *mergedNumbers {
 	found := t.merged[origin]
 	if found == nil {
-		found = new(mergedNumbers)
-		found.recharge(t.memory)
+		found = newMergedNumbers()
+		t.rechargeMerged(found)
 		t.merged[origin] = found
 		t.returns.origins[tagOf(origin)] = struct{}{}
 	}
 	return found
+}
+
+func (t *seriesTable) rechargeMerged(m *mergedNumbers) {
+	t.mergedBytes += m.size() - m.charged
+	t.memory.recharge(budget.Routing, &m.charged, m.size())
 }
 
 // own comes before any change of a series' logged part.
@@ -185,7 +214,8 @@ func (t *seriesTable) applyMerge(data []byte, live bool) error {
 		return nil
 	}
 	t.meter.spend(4 + len(found.stored.spans))
-	found.merged.addAll(found.stored.spans, t.memory)
+	found.merged.addAll(found.stored.spans)
+	t.rechargeMerged(found.merged)
 	if live && found.used {
 		t.own(found)
 		found.merging = false
@@ -206,15 +236,15 @@ func (t *seriesTable) applyMerge(data []byte, live bool) error {
 // frozenSeries is the table as a checkpoint has it.
 type frozenSeries struct {
 	logged *ordered.Table[*loggedSeries]
-	merged map[topology.BrokerID]*ordered.Table[uint64]
+	merged map[topology.BrokerID]*mergedNumbers
 }
 
 func (t *seriesTable) freeze() frozenSeries {
 	t.generation++
 	t.meter.spend(1 + len(t.merged))
-	frozen := frozenSeries{t.logged.Snapshot(), map[topology.BrokerID]*ordered.Table[uint64]{}}
+	frozen := frozenSeries{t.logged.Snapshot(), map[topology.BrokerID]*mergedNumbers{}}
 	for origin, each := range t.merged {
-		frozen.merged[origin] = each.spans.Snapshot()
+		frozen.merged[origin] = each.snapshot()
 	}
 	return frozen
 }
@@ -232,7 +262,7 @@ func (f frozenSeries) write(w *record.CheckpointWriter) {
 		}
 	}
 	for _, origin := range slices.SortedFunc(maps.Keys(f.merged), func(a, b topology.BrokerID) int { return bytes.Compare(a[:], b[:]) }) {
-		writeMerged(w, origin, f.merged[origin])
+		f.merged[origin].write(w, origin)
 	}
 }
 
@@ -242,7 +272,10 @@ func (t *seriesTable) restore(block []byte) error {
 		return err
 	}
 	if read.Kind == broker.AnyKind {
-		t.mergedOf(read.Origin).addAll(read.Received, t.memory)
+		merged := t.mergedOf(read.Origin)
+		merged.forgotten = read.Forgotten
+		merged.addAll(read.Received)
+		t.rechargeMerged(merged)
 		return nil
 	}
 	restored := t.get(seriesKey{read.Origin, read.Kind, read.Name})

@@ -6,12 +6,8 @@ import (
 	"github.com/towline-mq/towline/internal/store"
 )
 
-const (
-	// maxSeriesShare bounds the memory of the series, however large the budget.
-	maxSeriesShare = 32 << 20
-	// looksPerSeries is how many series the trimmer may look at for each that is made. So it rests when none can go.
-	looksPerSeries = 8
-)
+// looksPerSeries is how many series the trimmer may look at for each that is made or refused. So it rests when none can go.
+const looksPerSeries = 8
 
 // trimmer keeps the series to their share of the memory. It goes round them, and
 // logs a Merge for each that has not been used since it last came by.
@@ -24,14 +20,14 @@ type trimmer struct {
 	// share is what the series may take, in bytes.
 	share int64
 
-	// next is the serial to look at. The series up to the serial paidFor have had their looks.
+	// next is the serial to look at. paidFor counts the wanted series that have had their looks.
 	next, paidFor uint64
 	// merging is the memory of the series whose Merge, up to the sequence mergedAt, may not be applied yet.
 	merging  int64
 	mergedAt uint64
 }
 
-func (t *trimmer) hasWork() bool { return t.paidFor < t.series.lastSerial }
+func (t *trimmer) hasWork() bool { return t.paidFor < t.series.wanted }
 
 // advance does about limit units of work.
 func (t *trimmer) advance(limit int) {
@@ -40,7 +36,7 @@ func (t *trimmer) advance(limit int) {
 	}
 	for end := t.meter.total + uint64(limit); t.hasWork() && t.meter.total < end; t.paidFor++ {
 		if !t.isOverShare() || t.store.Allows(store.Format2) != nil {
-			t.paidFor = t.series.lastSerial
+			t.paidFor = t.series.wanted
 			return
 		}
 		for looks := looksPerSeries; looks > 0 && t.isOverShare(); looks-- {
@@ -49,7 +45,10 @@ func (t *trimmer) advance(limit int) {
 	}
 }
 
-func (t *trimmer) isOverShare() bool { return t.series.bytes-t.merging > t.share }
+// isOverShare leaves room for new series also when the origins' numbers take most of the table's share.
+func (t *trimmer) isOverShare() bool {
+	return t.series.bytes-t.merging > min(t.share, (t.series.share-t.series.mergedBytes)/2)
+}
 
 func (t *trimmer) lookAtNext() {
 	t.meter.spend(2)

@@ -66,7 +66,7 @@ func New(options Options) *Engine {
 	settings, logger, bodies := &e.Settings, e.Logger, e.Store
 
 	clock, ids, counters := new(clock), new(idSource), new(brokerCounters)
-	memory := &memoryBudget{Budget: e.Memory}
+	memory := &memoryBudget{Budget: e.Memory, heldTrails: heldTrails{}}
 	meter := new(meter)
 	applying := &applying{jobs: jobs{meter: meter}}
 	jobs := &jobs{meter: meter}
@@ -76,15 +76,21 @@ func New(options Options) *Engine {
 	catalog := newCatalog(memory, meter)
 	policies := &policies{settings: settings, meter: meter, jobs: jobs, catalog: catalog}
 
-	routes := &routeTable{settings: settings, clock: clock, journal: journal, catalog: catalog, memory: memory, jobs: jobs, name: e.Name, byName: map[string]*route{}}
+	shares := e.routingShares()
+	routes := &routeTable{
+		settings: settings, clock: clock, journal: journal, catalog: catalog, memory: memory, jobs: jobs,
+		share: shares.adverts, name: e.Name, byName: map[string]*route{},
+	}
 	routes.wakeUnclaimed = walk[*plainQueue]{jobs: jobs, table: &catalog.unclaimed, visit: (*plainQueue).wake}
 	scheduler.wakeStalled = walk[*backlog]{jobs: jobs, table: &scheduler.stalled, visit: scheduler.unstall}
-	shares := e.routingShares()
 	returns := &returnPaths{
-		settings: settings, clock: clock, memory: memory, meter: meter, catalog: catalog, routes: routes,
+		settings: settings, clock: clock, memory: memory, meter: meter, catalog: catalog, routes: routes, share: shares.returnPaths,
 		origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{},
 	}
-	series := &seriesTable{memory: memory, meter: meter, returns: returns, all: map[seriesKey]*series{}, merged: map[topology.BrokerID]*mergedNumbers{}}
+	series := &seriesTable{
+		memory: memory, meter: meter, returns: returns, share: shares.numbers,
+		all: map[seriesKey]*series{}, merged: map[topology.BrokerID]*mergedNumbers{},
+	}
 	trails := record.Trails{}
 	advertiser := &advertiser{ids: ids, memory: memory, notifier: notifier, scheduler: scheduler, catalog: catalog, routes: routes, returns: returns}
 	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
@@ -106,7 +112,7 @@ func New(options Options) *Engine {
 		admission: admission{store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{
-		logger: logger, clock: clock, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,
+		logger: logger, clock: clock, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,
 		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher,
 	}
 

@@ -32,7 +32,11 @@ func (e encoder) trail(trail *topology.Trail) encoder {
 // the same way share one. With a nil Trails, each gets its own.
 type Trails map[string]*topology.Trail
 
-const maxKnownTrails = 4096
+const (
+	maxKnownTrails = 4096
+	// maxKnownTrailSize is the longest encoding that a Trails keeps.
+	maxKnownTrailSize = 1 << 10
+)
 
 func (d *decoder) trail(known Trails) *topology.Trail {
 	encoded := d.bytes()
@@ -54,7 +58,7 @@ func (d *decoder) trail(known Trails) *topology.Trail {
 	if len(known) >= maxKnownTrails {
 		clear(known)
 	}
-	if known != nil {
+	if known != nil && len(encoded) <= maxKnownTrailSize {
 		known[string(encoded)] = sealed
 	}
 	return sealed

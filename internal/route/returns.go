@@ -41,13 +41,20 @@ func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broke
 
 // Transfer implements amqpfront.Inbound.
 func (r *returnLink) Transfer(in *amqp.Incoming) {
-	if paths := r.reader.read(r.link, in); paths != nil {
-		r.learn(paths)
+	advert := r.reader.read(r.link, in)
+	if advert == nil {
+		return
 	}
+	paths, refusal := core.ReadReturnPaths(advert)
+	if refusal != nil {
+		r.client.Expel(refusal)
+		return
+	}
+	r.learn(paths)
 }
 
-func (r *returnLink) learn(paths []byte) {
-	r.client.Ask(core.LearnReturnPaths{Advert: paths}, func(answer *core.Answer) {
+func (r *returnLink) learn(paths core.HeardPaths) {
+	r.client.Ask(core.LearnReturnPaths{Paths: paths}, func(answer *core.Answer) {
 		if answer.Err != nil {
 			r.client.Expel(answer.Err)
 		}
@@ -57,6 +64,6 @@ func (r *returnLink) learn(paths []byte) {
 // Detached implements amqpfront.Endpoint.
 func (r *returnLink) Detached(amqp.Ending) {
 	r.permit.Release()
-	r.learn(nil)
+	r.learn(core.HeardPaths{})
 	r.link.Detach(true, nil)
 }

@@ -85,7 +85,9 @@ func (w *world) openRoute(hub *node) {
 	hub.engine.Watch(r.hub.connection, nil)
 	w.advertise(hub)
 	w.edge.engine.RouteUp("hub", r.edge.connection)
-	w.allow(hub.engine.LearnReturnPaths(r.hub.connection, w.edge.engine.ReturnPaths()))
+	paths, err := engine.ReadReturnPaths(w.edge.engine.ReturnPaths())
+	w.allow(err)
+	w.allow(hub.engine.LearnReturnPaths(r.hub.connection, paths))
 	w.route = r
 }
 
