@@ -285,7 +285,7 @@ func (r *rig) why(name string, position uint64, want queue.Cause) engine.Explana
 	return explanation
 }
 
-// Advert, Learn, LearnReturnPaths and Routes each do at once what the engine's owner does in steps.
+// Advert, Learn and LearnReturnPaths each do at once what the engine's owner does in steps.
 
 func (r *rig) Advert() []byte { return r.Describe().Advert() }
 
@@ -303,12 +303,4 @@ func (r *rig) LearnReturnPaths(client *engine.Client, listed []byte) *broker.Err
 		return err
 	}
 	return r.Engine.LearnReturnPaths(client, heard)
-}
-
-func (r *rig) Routes() []engine.RouteStatus {
-	survey := r.SurveyRoutes()
-	for more := true; more; {
-		more = survey.Advance()
-	}
-	return survey.Routes
 }

@@ -303,14 +303,14 @@ func pathsOf(brokers int) (listed []byte) {
 func smallBroker(t *testing.T, routes ...string) *rig {
 	n := newNetwork(t, 1, roomy, routes...)
 	small := n.broker("z")
-	small.memoryLimit = 8 << 20
+	small.adjustEngine = func(options *engine.Options) { options.Memory = budget.New(8 << 20) }
 	n.crash(small)
 	return small
 }
 
-func (r *rig) expectOverShare(refusal *broker.Error, what string) {
+func (r *rig) expectOverShare(refusal any, what string) {
 	r.Helper()
-	if refusal == nil || !refusal.Passing() || !strings.Contains(refusal.Text, what) || !strings.Contains(refusal.Text, "limits.memory") {
+	if text := fmt.Sprint(refusal); !strings.Contains(text, what) || !strings.Contains(text, "limits.memory") {
 		r.Errorf("too many %s gave %v", what, refusal)
 	}
 	if used := r.Memory.Used(budget.Routing); used > r.Memory.Capacity/3 {
@@ -353,7 +353,7 @@ func TestReturnPathsWithNoRoomAreRefusedAndShutNoSiteOut(t *testing.T) {
 func TestSeriesThatCannotBeMergedAreRefusedAtTheirShareAndTheOthersGoOn(t *testing.T) {
 	hub := smallBroker(t, "a>z")
 	client := hub.connect("released")
-	var refused []*broker.Error
+	var refused []string
 	for topic := 0; len(refused) == 0 && topic < 10_000; topic += 100 {
 		for offset := range 100 {
 			hub.arrive(client, fmt.Sprint("job.", topic+offset), 7)

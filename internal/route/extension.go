@@ -13,6 +13,7 @@ type Extension struct{}
 // for adverts is attached once, since a watch lasts as long as its connection.
 type downlink struct {
 	conn                 *amqpfront.Conn
+	inlets               inlets
 	advertises, forwards bool
 }
 
@@ -26,7 +27,7 @@ func (Extension) Attach(c *amqpfront.Conn, link *amqp.Link, attach *amqp.Attach)
 	}
 	d, known := c.Extended.(*downlink)
 	if !known {
-		d = &downlink{conn: c}
+		d = &downlink{conn: c, inlets: inlets{conn: c}}
 		c.Extended = d
 	}
 	return true, amqpfront.WireError(d.attach(link, attach))
@@ -39,6 +40,6 @@ func (d *downlink) attach(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	case attach.Target != nil && attach.Target.Address == advertAddress:
 		return d.attachReturnLink(link, attach)
 	default:
-		return attachInlet(d.conn, link, attach)
+		return d.inlets.attach(link, attach)
 	}
 }

@@ -11,9 +11,25 @@ import (
 type inlet struct {
 	*amqpfront.Inlet
 	unwrapper unwrapper
+	among     *inlets
+	reserved  int
 }
 
-func attachInlet(c *amqpfront.Conn, link *amqp.Link, attach *amqp.Attach) *broker.Error {
+// inlets is those of one connection.
+type inlets struct {
+	conn *amqpfront.Conn
+	open int
+}
+
+// reserveLink counts a lane's link beside so many others, and returns what to unreserve when it ends.
+func reserveLink(client *gateway.Client, others int) (reserved int, refusal *broker.Error) {
+	if others < minLaneLinks {
+		return 0, nil
+	}
+	return laneLinkSize, client.Reserve(laneLinkSize)
+}
+
+func (s *inlets) attach(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	if attach.Target == nil {
 		return broker.Refuse(broker.Invalid, "a route's link must name a queue or a topic")
 	}
@@ -21,7 +37,12 @@ func attachInlet(c *amqpfront.Conn, link *amqp.Link, attach *amqp.Attach) *broke
 	if refusal != nil {
 		return refusal
 	}
-	i := &inlet{Inlet: amqpfront.NewInlet(c, link, routeFormat, laneCredit)}
+	c := s.conn
+	i := &inlet{Inlet: amqpfront.NewInlet(c, link, routeFormat, laneCredit), among: s}
+	i.reserved, refusal = reserveLink(c.Client, s.open)
+	if refusal != nil {
+		return refusal
+	}
 	i.Producer, refusal = c.Client.OpenForwarded(i.Options(address), i, func(broken gateway.ResumePoint, refusal *broker.Error) {
 		answer := attach.Answer()
 		answer.OfferedCapabilities = []amqp.Symbol{routeLink}
@@ -32,10 +53,20 @@ func attachInlet(c *amqpfront.Conn, link *amqp.Link, attach *amqp.Attach) *broke
 		}
 		i.Open(answer, refusal)
 	})
-	if refusal == nil {
-		link.Context = i
+	if refusal != nil {
+		c.Client.Unreserve(i.reserved)
+		return refusal
 	}
-	return refusal
+	link.Context = i
+	s.open++
+	return nil
+}
+
+// Detached implements amqpfront.Endpoint.
+func (i *inlet) Detached(ending amqp.Ending) {
+	i.among.open--
+	i.among.conn.Client.Unreserve(i.reserved)
+	i.Inlet.Detached(ending)
 }
 
 // Transfer implements amqpfront.Inbound.

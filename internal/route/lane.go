@@ -40,6 +40,11 @@ func (l *lane) proceed() {
 
 // attach implements claimant. The link is this side's own, so it takes none of those that the peer is allowed.
 func (l *lane) attach(held *turn) (attached holder) {
+	reserved, refusal := reserveLink(l.client, l.turns.open)
+	if refusal != nil {
+		l.turns.putBack(l, l.turns.open)
+		return nil
+	}
 	l.queued = false
 	l.attaches++
 	l.wire.ExemptLinks(1)
@@ -49,11 +54,12 @@ func (l *lane) attach(held *turn) (attached holder) {
 	})
 	if err != nil {
 		l.wire.ExemptLinks(-1)
+		l.client.Unreserve(reserved)
 		l.stall(err.Error())
 		l.retry(false)
 		return nil
 	}
-	l.current = &outlet{Outlet: amqpfront.Outlet{Link: link}, lane: l, turn: held, cautious: l.rest > 0}
+	l.current = &outlet{Outlet: amqpfront.Outlet{Link: link}, lane: l, turn: held, reserved: reserved, cautious: l.rest > 0}
 	link.Context = l.current
 	return l.current
 }

@@ -13,8 +13,9 @@ import (
 // shares their batching, their fairness and their streaming.
 type outlet struct {
 	amqpfront.Outlet
-	lane *lane
-	turn *turn
+	lane     *lane
+	turn     *turn
+	reserved int
 	// maxMessageSize is the target's limit, or 0. oversized counts the messages over it, which use no credit.
 	maxMessageSize int64
 	oversized      uint64
@@ -193,5 +194,6 @@ func (o *outlet) close() {
 // release lets another lane have a link in place of this one.
 func (o *outlet) release() {
 	o.lane.wire.ExemptLinks(-1)
+	o.lane.client.Unreserve(o.reserved)
 	o.turn.end()
 }

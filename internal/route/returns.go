@@ -15,6 +15,8 @@ type returnLink struct {
 	link   *amqp.Link
 	permit *gateway.HeldPermit
 	reader advertReader
+	// reserved is for the part of an advert that has come.
+	reserved int
 }
 
 func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broker.Error {
@@ -41,7 +43,14 @@ func (d *downlink) attachReturnLink(link *amqp.Link, attach *amqp.Attach) *broke
 
 // Transfer implements amqpfront.Inbound.
 func (r *returnLink) Transfer(in *amqp.Incoming) {
+	if r.client.Leaving() {
+		return
+	}
 	advert := r.reader.read(r.link, in)
+	if refusal := r.recount(); refusal != nil {
+		r.client.Expel(refusal)
+		return
+	}
 	if advert == nil {
 		return
 	}
@@ -51,6 +60,17 @@ func (r *returnLink) Transfer(in *amqp.Incoming) {
 		return
 	}
 	r.learn(paths)
+}
+
+func (r *returnLink) recount() *broker.Error {
+	growth := cap(r.reader.arriving) - r.reserved
+	if growth <= 0 {
+		r.client.Unreserve(-growth)
+	} else if refusal := r.client.Reserve(growth); refusal != nil {
+		return refusal
+	}
+	r.reserved += growth
+	return nil
 }
 
 func (r *returnLink) learn(paths core.HeardPaths) {
@@ -64,6 +84,7 @@ func (r *returnLink) learn(paths core.HeardPaths) {
 // Detached implements amqpfront.Endpoint.
 func (r *returnLink) Detached(amqp.Ending) {
 	r.permit.Release()
+	r.client.Unreserve(r.reserved)
 	r.learn(core.HeardPaths{})
 	r.link.Detach(true, nil)
 }

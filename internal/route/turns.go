@@ -17,7 +17,7 @@ type holder interface {
 // turns shares a connection's links among more lanes than it allows. Lanes get a link in the order in which
 // they asked. While some wait, idle links end at once, and busy ones after a turn, the oldest first.
 type turns struct {
-	// limit is how many links there may be. It falls when the peer refuses one.
+	// limit is how many links there may be. It falls when the peer refuses one, or memory is short.
 	limit int
 	// later calls tick after turnLength.
 	later func(tick func())
@@ -51,6 +51,12 @@ func (t *turns) request(lane claimant) {
 func (t *turns) setLimit(limit int) {
 	t.limit = limit
 	t.advance()
+}
+
+// putBack makes a lane that has found no room the next to get a link, once there are fewer than limit.
+func (t *turns) putBack(lane claimant, limit int) {
+	t.limit = min(t.limit, limit)
+	t.waiting.PushFront(lane)
 }
 
 // shortfall is how many more links must end before each lane that waits can have one.
@@ -119,11 +125,9 @@ func (u *turn) accepted() {
 // refused takes a link for which the peer had no room, and reports whether there are others whose end is worth
 // waiting for. If so, its lane is the next to get one. An eighth is left for the links that the peer attaches.
 func (u *turn) refused(lane claimant) (requeued bool) {
-	t := u.turns
-	others := t.open - 1
-	t.limit = min(t.limit, max(others*7/8, 1))
+	others := u.turns.open - 1
 	if others > 0 {
-		t.waiting.PushFront(lane)
+		u.turns.putBack(lane, max(others*7/8, 1))
 	}
 	return others > 0
 }

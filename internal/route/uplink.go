@@ -30,6 +30,7 @@ type uplink struct {
 	*amqpfront.Conn
 	far     Dialled
 	session *amqp.Session
+	replies inlets
 
 	// The links on which it hears of the network, and tells of the paths back.
 	adverts, returns *amqp.Link
@@ -57,6 +58,7 @@ func (o *Options) Forward(ctx context.Context, socket net.Conn, far Dialled) err
 
 func (u *uplink) open(client *gateway.Client, containerID string, through *gateway.Gateway) {
 	u.Conn = amqpfront.NewConn(client)
+	u.replies.conn = u.Conn
 	u.Wire = amqp.NewClient(amqp.Config{
 		Mechanisms: u.far.Mechanisms, Hostname: u.far.Hostname, OpenTimeout: gateway.HandshakeTimeout,
 		IdleTimeout: min(cmp.Or(through.IdleTimeout(), routeIdleTimeout), routeIdleTimeout),
@@ -172,7 +174,7 @@ func (u *uplink) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 		own.Answered(attach)
 	case link == u.adverts, link == u.returns:
 	case isReplyLane(attach):
-		refusal = attachInlet(u.Conn, link, attach)
+		refusal = u.replies.attach(link, attach)
 	default:
 		refusal = broker.Refuse(broker.NotAllowed, "a target may attach only lanes for replies")
 	}

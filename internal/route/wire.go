@@ -42,6 +42,10 @@ const (
 	sweepInterval = 30 * time.Second
 	// maxLaneLinks bounds the lanes that have a link at once, in each direction of a connection.
 	maxLaneLinks = 1 << 14
+	// minLaneLinks is how many of those are had however short memory is.
+	minLaneLinks = 4
+	// laneLinkSize is about the memory of either end of one, without its producer or its consumer.
+	laneLinkSize = 1024
 	// maxUnanswered bounds the attaches on their way. A broker ends a connection that is 256 links over its limit.
 	maxUnanswered = 192
 	// While lanes wait for a link, one that has had its link for a whole turnLength is asked to give it up.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestMoreTopicsThanLinksAreAllDeliveredInOrder(t *testing.T) {
-	for links, topics := range map[int]int{1: 30, 10: 600} {
+	for links, topics := range map[int]int{2: 30, 10: 600} {
 		t.Run(fmt.Sprint(links, " links"), func(t *testing.T) {
 			edge, hub, _ := pair(t, "", fmt.Sprintf("[limits]\nmax_links = %d\n", links))
 			readings := hub.Connect().Receiver("topic://sensor.*")
@@ -41,28 +41,32 @@ func TestMoreTopicsThanLinksAreAllDeliveredInOrder(t *testing.T) {
 	}
 }
 
-func TestAQueueThatIsFullLeavesTheOnlyLinkToOthersAndToReplies(t *testing.T) {
-	edge, hub, _ := pair(t, "", "[limits]\nmax_links = 1\n"+hosting("full", "work")+"[[policy]]\nmatch = 'full'\nmax_messages = 10\n")
+func TestAQueueThatIsFullLeavesItsLinkToOthersAndToReplies(t *testing.T) {
+	edge, hub, _ := pair(t, "", "[limits]\nmax_links = 2\n"+hosting("full.1", "full.2", "work")+"[[policy]]\nmatch = 'full.*'\nmax_messages = 10\n")
 	labels := Labels("m", 100)
-	edge.Connect().Sender("full").Send(Small.Messages(labels)...)
-	edge.AwaitLog("max_messages", 1)
+	edge.Connect().Sender("full.1").Send(Small.Messages(labels)...)
+	edge.Connect().Sender("full.2").Send(Small.Messages(labels)...)
+	edge.AwaitLog("max_messages", 2)
 	asker := edge.requester()
 	asker.ask("work", "request")
 	hub.Connect().Sender(hub.takeRequest("work", "request")).Send(Small.Message("reply"))
 	asker.Consume("reply")
-	hub.expectOnly("full", labels...)
+	hub.expectOnly("full.1", labels...)
+	hub.expectOnly("full.2", labels...)
 }
 
-func TestLargeMessagesShareTheOnlyLink(t *testing.T) {
-	edge, hub, between := pair(t, "", "[limits]\nmax_links = 1\n"+hosting("one", "other"))
+func TestLargeMessagesTakeTurnsAtTheLinks(t *testing.T) {
+	queues := Labels("q", 3)
+	edge, hub, between := pair(t, "", "[limits]\nmax_links = 2\n"+hosting(queues...))
 	between.fail()
 	labels := Labels("m", 3)
-	for _, queue := range []string{"one", "other"} {
+	for _, queue := range queues {
 		edge.Connect().Sender(queue).Send(Size(3 << 20).Messages(labels)...)
 	}
 	between.heal()
-	hub.expectOnly("one", labels...)
-	hub.expectOnly("other", labels...)
+	for _, queue := range queues {
+		hub.expectOnly(queue, labels...)
+	}
 }
 
 func TestTopicsThatAreDeletedLeaveRoomForOthers(t *testing.T) {

@@ -114,7 +114,7 @@ func (c *Conn) OnAttach(link *amqp.Link, attach *amqp.Attach) {
 	c.links.add(link, reserved)
 }
 
-// attach returns what it has reserved for the link. One of an extension is never refused for memory.
+// attach returns what it has reserved for the link. An extension counts its own.
 func (c *Conn) attach(link *amqp.Link, attach *amqp.Attach) (reserved int, refusal *amqp.Error) {
 	if extension := c.protocol.Extension; extension != nil {
 		if taken, refusal := extension.Attach(c, link, attach); taken {
