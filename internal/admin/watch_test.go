@@ -13,7 +13,6 @@ import (
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 )
@@ -129,13 +128,9 @@ func TestLedgerBoundsLabelsAndKeepsItsSumRising(t *testing.T) {
 }
 
 func BenchmarkTenThousandQueues(b *testing.B) {
-	options := coreOptions(b.TempDir())
-	for index := range 10_000 {
-		options.Settings.Queues = append(options.Settings.Queues, fmt.Sprint("orders.", index))
-	}
-	server, running := New("test", options.Logger), open(b, options)
-	server.Attach(Broker{Core: running, Gateway: gateway.New(gateway.Options{Core: running})})
-	defer server.Detach()
+	server, _ := serverWithQueues(b, 10_000)
+	attached, _ := server.enter()
+	defer attached.users.Done()
 	for name, path := range map[string]string{"page": "/api/v1/queues?limit=100&sort=depth", "status": "/api/v1/status", "metrics": "/metrics"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -146,7 +141,7 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 		})
 	}
 	b.Run("sample", func(b *testing.B) {
-		for s := newSampler(running.Operator()); b.Loop(); {
+		for s := newSampler(attached.operator); b.Loop(); {
 			s.sample(b.Context(), time.Now())
 		}
 	})

@@ -41,6 +41,29 @@ func TestMessagesComeASliceAtATimeAndOutliveTheirQueue(t *testing.T) {
 	}
 }
 
+func TestPagesOfGroupsAreInOrderAndKeepToTheirPrefix(t *testing.T) {
+	r := newOperatorRig(t, engine.Routing{})
+	var want []string
+	for index := range sliceSize + 44 {
+		want = append(want, fmt.Sprintf("b%03d", index))
+	}
+	for _, name := range append([]string{"a", "c"}, want...) {
+		r.send(broker.Address{Kind: broker.Queue, Name: "work"}, 1, name)
+	}
+	query := GroupQuery{Queue: "work", Ordering: true, Prefix: "b", Limit: sliceSize + 1}
+	var got []string
+	for _, wantNext := range []string{want[sliceSize], ""} {
+		groups, next, err := r.Groups(t.Context(), query)
+		r.must(err)
+		r.equal("the next page", next, wantNext)
+		for _, each := range groups {
+			got = append(got, each.Name)
+		}
+		query.After = next
+	}
+	r.equal("groups", got, want)
+}
+
 func TestWhichQueuesAreForDeadLetters(t *testing.T) {
 	r := newOperatorRig(t, engine.Routing{ErrorQueue: "unroutable"})
 	r.declare("DLQ", "unroutable", "parked")

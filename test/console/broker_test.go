@@ -23,6 +23,7 @@ func TestOverviewFollowsTheBroker(t *testing.T) {
 	broker.Connect().Sender("orders").Send(text("a"), text("b"), text("c"))
 	w.sees("tbody tr", "orders", "no consumer")
 	w.sees(".legend", "Messages 3")
+	w.sees(".memory", "indexes of stored messages", "Clients that hold the most", "mostly sessions and links", "orders")
 	Equal(t, "the charts' lines", len(w.texts("svg polyline")), 3)
 
 	w.click("Topics")

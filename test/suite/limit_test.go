@@ -272,7 +272,7 @@ func TestAtTheMemoryLimitSendsFailAndConsumersWork(t *testing.T) {
 	s := start(t, limits(fmt.Sprint("memory = ", limit)))
 	// Each message takes at least 16 bytes of memory.
 	stored, refusal := fill(t, s.producer(), size, "m", limit/16*int(size))
-	Refused(t, refusal, exceeded, "memory")
+	Refused(t, refusal, exceeded, "limits.memory", "indexes of stored messages take the most", "consume or purge")
 
 	s.Restart()
 	consumer := s.consumer()
