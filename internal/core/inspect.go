@@ -107,10 +107,16 @@ func HeadChanges(inspected *Inspected) message.Changes {
 
 // Why explains the wait of one message, or with position 0 of the oldest that waits.
 func (o Operator) Why(name string, position uint64) (why Explanation, err error) {
-	err = o.do(func(e *engine.Engine) (missing *broker.Error) {
-		why, missing = e.Why(name, position)
-		return missing
-	})
+	seeking := position == 0
+	err = o.inSlices(context.Background(), sliced{hold: func(e *engine.Engine) (more bool, missing *broker.Error) {
+		if seeking {
+			position, seeking = e.SeekWaiting(name, position)
+		}
+		if !seeking {
+			why, missing = e.Why(name, position)
+		}
+		return seeking, missing
+	}})
 	return why, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
 )
 
 // inTurns runs slices until none remains. Each must take at most a turn, and count at least a unit
@@ -195,6 +196,21 @@ func TestARoutesLanesAreSummedInSlices(t *testing.T) {
 	}
 }
 
+func TestTheOldestThatWaitsIsSoughtInSlices(t *testing.T) {
+	const inFlight = 9 * engine.TurnSize
+	r := newRig(t, 1, policy.Default())
+	r.fill("work", inFlight+2, "")
+	_, taken := r.receive(r.connect("reader"), "work", inFlight)
+	from, more := r.SeekWaiting("work", 0)
+	if len(taken) != inFlight || !more {
+		t.Fatalf("one slice passed over %d messages in flight", len(taken))
+	}
+	position, more := r.SeekWaiting("work", from)
+	if want := r.why("work", 0, queue.NoCredit).Message; more || position != want {
+		t.Fatalf("the second slice ended at %d, and the oldest that waits is %d", position, want)
+	}
+}
+
 func TestARefusalNamesTheKindThatTakesTheMost(t *testing.T) {
 	r := newIdleRig(t, 1)
 	var texts []string
@@ -209,9 +225,11 @@ func TestARefusalNamesTheKindThatTakesTheMost(t *testing.T) {
 		}
 		texts = append(texts, text)
 	}
-	r.Memory.Add(budget.Staged, r.Memory.Capacity)
+	// Unsettled deliveries take more in all, but a part of that is their reserve.
+	r.Memory.Add(budget.Unsettled, 450<<20)
+	r.Memory.Add(budget.Staged, 441<<20)
 	refusal := r.sendNumbers(idleName(0), 1, 1, nil)
-	if refusal == nil || !strings.Contains(refusal.Text, "sends in open transactions take the most, 832 MiB; commit or roll back") {
+	if refusal == nil || !strings.Contains(refusal.Text, "sends in open transactions take the most, 441 MiB; commit or roll back") {
 		t.Errorf("a send got %v", refusal)
 	}
 }

@@ -24,6 +24,16 @@ type Explanation struct {
 	Since, Until int64
 }
 
+// SeekWaiting does a slice of the search that Why makes for position 0, since millions in flight may
+// come first. It returns the position to give to Why, or with more set the next from.
+func (e *Engine) SeekWaiting(name string, from uint64) (position uint64, more bool) {
+	found, missing := e.catalog.namedBacklog(name)
+	if missing != nil || found.asLane() != nil {
+		return 0, false
+	}
+	return found.queue.SeekWaiting(from, surveySlice)
+}
+
 // Why explains the wait of one message, or with position 0 of the oldest that
 // waits, or failing that of the oldest in flight.
 func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) {

@@ -34,6 +34,24 @@ func (q *Queue) Waiting(from uint64) iter.Seq2[uint64, bool] {
 	}
 }
 
+// SeekWaiting returns the first waiting message at or after a position, or 0. If it has passed
+// limit others first, it returns where to go on, with more set.
+func (q *Queue) SeekWaiting(from uint64, limit int) (position uint64, more bool) {
+	if q.waiting() == 0 {
+		return 0, false
+	}
+	for position, each := range q.entries.From(from) {
+		if each.state().waiting() {
+			return position, false
+		}
+		if limit == 0 {
+			return position, true
+		}
+		limit--
+	}
+	return 0, false
+}
+
 // IsWaiting reports whether a message is there, and neither in flight nor leaving.
 func (q *Queue) IsWaiting(position uint64) bool {
 	each, found := q.entries.Get(position)
