@@ -2,7 +2,7 @@
 // whoever owns a piece of state charges it, asks before growing it, and slows or refuses its client.
 //
 // An eighth of the limit, up to 32 MiB, caches bodies, and as much again holds non-persistent ones. An
-// eighth is reserved for the held kinds, so that consumers go on when the broker is full. The rest is
+// eighth is reserved, so that consumers and small destinations go on when the broker is full. The rest is
 // the capacity, which the stored kinds may fill. While they do not, the held kinds may borrow some of it.
 //
 // Any goroutine may use a Budget or an Account.
@@ -11,11 +11,14 @@ package budget
 import "sync/atomic"
 
 const (
+	heldKinds = int64(Kinds - firstHeld)
 	maxBodies = 32 << 20
 	// Allowance is what any holder may have of a held kind, so that no client is stopped by others.
 	Allowance = 8 << 10
 	// The last quarter of a share is kept for holders that have less than this part of it.
 	modestDivisor = 256
+	// A destination is small while it takes less than this part of a reserve.
+	smallDivisor = 16
 )
 
 // Budget is one broker's memory, in bytes.
@@ -26,7 +29,7 @@ type Budget struct {
 	Bodies int64
 	// Capacity bounds the stored kinds, with what the held kinds have borrowed.
 	Capacity int64
-	// Reserve is what each held kind has without borrowing.
+	// Reserve is what each held kind has without borrowing. As much again is for Admits.
 	Reserve int64
 
 	used [Kinds]atomic.Int64
@@ -36,7 +39,7 @@ type Budget struct {
 func New(limit int64) *Budget {
 	bodies := min(limit/8, maxBodies)
 	reserves := limit / 8
-	return &Budget{Limit: limit, Bodies: bodies, Capacity: limit - reserves - 2*bodies, Reserve: reserves / int64(Kinds-firstHeld)}
+	return &Budget{Limit: limit, Bodies: bodies, Capacity: limit - reserves - 2*bodies, Reserve: reserves / (heldKinds + 1)}
 }
 
 // Add charges a change, which is negative for memory that is freed.
@@ -83,6 +86,13 @@ func (b *Budget) Largest() (largest Kind) {
 		}
 	}
 	return largest
+}
+
+// Admits reports whether a message may be stored in destinations that already take so much. Those that
+// take little may go a reserve beyond the capacity, so that a backlog which fills it stops only its own senders.
+func (b *Budget) Admits(taken int64) bool {
+	free := b.Free()
+	return free > 0 || (free > -b.Reserve && taken < b.Reserve/smallDivisor)
 }
 
 // Share returns how much a held kind may take now, over all its holders.

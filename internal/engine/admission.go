@@ -27,7 +27,7 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 	if err != nil || len(backlogs) == 0 {
 		return nil, err
 	}
-	if err := a.checkBroker(send); err != nil {
+	if err := a.checkBroker(send, backlogs); err != nil {
 		return nil, err
 	}
 	for _, each := range backlogs {
@@ -48,8 +48,8 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 }
 
 // checkBroker refuses a send for which the memory or the store has no room.
-func (a *admission) checkBroker(send *submission) *broker.Error {
-	if err := a.memory.room(); err != nil {
+func (a *admission) checkBroker(send *submission, backlogs []*backlog) *broker.Error {
+	if err := a.memory.room(); err != nil && !a.memory.Admits(memoryOf(backlogs)) {
 		return err
 	}
 	var err error
@@ -62,6 +62,17 @@ func (a *admission) checkBroker(send *submission) *broker.Error {
 		return &broker.Error{Code: broker.LimitExceeded, Text: err.Error()}
 	}
 	return nil
+}
+
+// comingBytes is about the memory of a message that is not yet in its queue.
+const comingBytes = 128
+
+// memoryOf returns about what the backlogs take, with what is on its way to them.
+func memoryOf(backlogs []*backlog) (total int64) {
+	for _, each := range backlogs {
+		total += each.indexMemory + (each.coming.messages+1)*comingBytes
+	}
+	return total
 }
 
 // checkLimits applies a policy's max_messages, max_bytes and on_full.

@@ -10,7 +10,10 @@ import (
 
 // Apply makes a stored record part of the state. It reads no clock and no
 // configuration, so a replay arrives at the same state.
-func (e *Engine) Apply(stored store.Record) error { return e.applier.apply(&stored) }
+func (e *Engine) Apply(stored store.Record) error {
+	e.bypass.applyRemovals()
+	return e.applier.apply(&stored)
+}
 
 // Applied is called by the store after the replay and after each batch; Step does what follows from it.
 func (e *Engine) Applied() { e.applying.loaded = true }

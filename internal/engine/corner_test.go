@@ -51,7 +51,7 @@ func TestAPresettledConsumerGetsWhatWasTakenForItBeforeItIsDetached(t *testing.T
 
 func TestDuplicateKeysNeverStopAnEmptyBroker(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.Memory.Capacity = 256 << 10
+	r.setCapacity(256 << 10)
 	producer := r.producer(r.connect("p"), "q")
 	for number := 0; number < 10000; number += 100 {
 		for index := number; index < number+100; index++ {
@@ -65,7 +65,7 @@ func TestDuplicateKeysNeverStopAnEmptyBroker(t *testing.T) {
 	}
 	r.tidy()
 	r.crash()
-	r.Memory.Capacity = 256 << 10
+	r.setCapacity(256 << 10)
 	r.settle()
 	status, _ := r.Status(broker.Queue, "q")
 	r.Send(r.producer(r.connect("p"), "q"), r.numbered(1, "red", 1))
@@ -76,7 +76,7 @@ func TestDuplicateKeysNeverStopAnEmptyBroker(t *testing.T) {
 
 func TestGroupBindingsNeverStopAnEmptyBroker(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.Memory.Capacity = 256 << 10
+	r.setCapacity(256 << 10)
 	producer := r.producer(r.connect("p"), "q")
 	consumer := r.consumer(r.connect("c"), "c", "q", "")
 	r.grant(consumer, 1<<30)
@@ -232,9 +232,9 @@ func TestASendThatFindsNoDestinationFencesItsOrderingGroup(t *testing.T) {
 		send.To, send.Ordering = r.address("q"), []byte("x")
 		r.Send(producer, send)
 	}
-	r.Memory.Capacity = 0
+	r.setCapacity(0)
 	send(1)
-	r.Memory.Capacity = 1 << 30
+	r.setCapacity(1 << 30)
 	send(2)
 	refused := len(only(r.settle(), engine.Refused))
 	if got := r.drain("q"); len(got) > 0 {

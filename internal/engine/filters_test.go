@@ -43,6 +43,7 @@ func TestFiltersAreCounted(t *testing.T) {
 				for number := range each.count {
 					r.consumer(client, nil, strings.Replace(each.address, "%d", fmt.Sprint(number), 1), each.selector(number))
 				}
+				r.chargeConsumers(each.count)
 				r.settle()
 			})
 			r.Disconnect(client, engine.Orderly)

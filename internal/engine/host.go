@@ -124,7 +124,7 @@ func (h *host) Unmark(position uint64) {
 }
 
 func (h *host) logMark(change listChange, position uint64) {
-	h.journal.addToList(listHead{queue: h.backlog.ID, change: change, durable: true}, position, change != unmark)
+	h.journal.addToList(listHead{queue: h.backlog.ID, change: change}, position, change != unmark)
 }
 
 // noteSuccessor has the next message of an ordering group marked along with the
@@ -185,7 +185,7 @@ func (h *host) expel(position uint64, reason queue.Reason, rejection queue.Rejec
 		h.mover.deadLetter(from, position, name, queue.Origin{Reason: reason, Rejection: rejection}, durable)
 		return
 	}
-	h.journal.addToList(listHead{queue: from.ID, change: removal, reason: reason, durable: durable}, position, awaited || from.waiting != nil)
+	h.journal.remove(from.ID, position, reason, durable, awaited || from.waiting != nil)
 	if awaited && reason == queue.Acknowledged {
 		h.noteSuccessor(position)
 	}

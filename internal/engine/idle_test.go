@@ -22,12 +22,6 @@ func newIdleRig(t testing.TB, queues int) *rig {
 }
 
 // workIn returns the units of work that an action takes.
-func (r *rig) workIn(action func()) uint64 {
-	before := r.Work()
-	action()
-	return r.Work() - before
-}
-
 func (r *rig) sampleAll() (busy []string) {
 	round := engine.Sampling{PerSecond: 1, BusyLimit: 10}
 	for more := true; more; {
@@ -41,7 +35,7 @@ func TestASampleVisitsOnlyQueuesWithTraffic(t *testing.T) {
 	r.allow(r.sendNumbers(idleName(500), 1, 3, nil))
 	for round, visits := range []bool{true, true, false} {
 		var busy []string
-		work := r.workIn(func() { busy = r.sampleAll() })
+		work := r.workOf(func() { busy = r.sampleAll() })
 		if (work > 0) != visits || work > 10 || (len(busy) == 1) != (round == 0) {
 			t.Fatalf("round %d took %d units, and found %v busy", round, work, busy)
 		}
@@ -49,7 +43,7 @@ func TestASampleVisitsOnlyQueuesWithTraffic(t *testing.T) {
 	r.allow(r.sendNumbers(idleName(500), 1, 3, nil))
 	r.allow(r.Delete(broker.Queue, idleName(500)))
 	r.settle()
-	if work := r.workIn(func() { r.sampleAll() }); work > 0 {
+	if work := r.workOf(func() { r.sampleAll() }); work > 0 {
 		t.Fatalf("a sample took %d units for a deleted queue", work)
 	}
 }

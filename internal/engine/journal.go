@@ -21,9 +21,16 @@ type journal struct {
 	durable           uint64
 	awaited           uint64 // by a client or by other messages
 
-	debt   debt
-	list   openList
-	buffer []byte
+	debt debt
+	// unlogged has the removals that the bypass is to apply.
+	unlogged rota[unloggedRemoval]
+	list     openList
+	buffer   []byte
+}
+
+type unloggedRemoval struct {
+	queue, position uint64
+	reason          queue.Reason
 }
 
 // openList is the positions that the next record will have.
@@ -35,10 +42,9 @@ type openList struct {
 
 // listHead is what all of a list's positions have in common.
 type listHead struct {
-	queue   uint64
-	change  listChange
-	reason  queue.Reason // of a removal
-	durable bool
+	queue  uint64
+	change listChange
+	reason queue.Reason // of a removal
 }
 
 type listChange uint8
@@ -92,7 +98,16 @@ func (j *journal) incur(units int) { j.debt.incur(j.appended, units) }
 // owed returns the work of the records that are not yet applied.
 func (j *journal) owed() int { return j.debt.owed(j.applied) }
 
-// addToList logs a change of one message.
+// remove logs a message's removal. That of one which is not durable needs no record.
+func (j *journal) remove(from, position uint64, reason queue.Reason, durable, awaited bool) {
+	if durable {
+		j.addToList(listHead{queue: from, change: removal, reason: reason}, position, awaited)
+	} else {
+		j.unlogged.push(unloggedRemoval{from, position, reason})
+	}
+}
+
+// addToList logs a change of one durable message.
 func (j *journal) addToList(head listHead, position uint64, awaited bool) {
 	if j.list.listHead != head {
 		j.closeList()
@@ -115,7 +130,7 @@ func (j *journal) closeList() {
 func (j *journal) appendList() {
 	list := &j.list
 	data := list.encode(j.buffer[:0])
-	j.noteAppended(data, j.store.Append(data, list.durable), list.durable)
+	j.noteAppended(data, j.store.Append(data, true), true)
 	if list.awaited {
 		j.awaited = j.appended
 	}
@@ -151,4 +166,6 @@ func (j *journal) isApplied(sequence uint64) bool { return sequence <= j.applied
 func (j *journal) isAwaited() bool { return !j.isApplied(j.awaited) }
 
 // canApply reports whether records can be applied with no flush.
-func (j *journal) canApply() bool { return !j.isApplied(j.appended) && j.isApplied(j.durable) }
+func (j *journal) canApply() bool {
+	return j.unlogged.len() > 0 || (!j.isApplied(j.appended) && j.isApplied(j.durable))
+}

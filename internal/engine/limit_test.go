@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 )
@@ -21,8 +22,7 @@ func TestBlockedSendsAreBoundedAndCostOtherQueuesNothing(t *testing.T) {
 	rules := policy.Default()
 	rules.MaxMessages = 2
 	r := newRig(t, 1, rules)
-	r.Memory.Capacity = 400_000
-	r.Memory.Reserve = 0
+	r.setCapacity(400_000)
 	producer := r.producer(r.connect("pusher"), "full")
 	for number := 1; number <= 100; number++ {
 		r.Send(producer, r.numbered(number, "", 10_000))
@@ -56,7 +56,7 @@ func TestACommitWaitsForItsBlockedSends(t *testing.T) {
 
 func TestAtTheMemoryLimitSendsAreRefusedUntilThereIsRoom(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.Memory.Capacity = 8000
+	r.setCapacity(8000)
 	if err := r.sendNumbers("deep", 1, 1000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
 		t.Fatalf("the sender was told %v", err)
 	}
@@ -64,4 +64,21 @@ func TestAtTheMemoryLimitSendsAreRefusedUntilThereIsRoom(t *testing.T) {
 		t.Fatal("nothing could be consumed")
 	}
 	r.allow(r.sendNumbers("deep", 1, 3, nil))
+}
+
+func TestABacklogThatFillsTheMemoryStopsOnlyItsOwnSenders(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.Memory.Capacity = 100_000
+	r.Memory.Reserve = 64_000
+	r.allow(r.Declare(broker.Queue, "shallow"))
+	if err := r.sendNumbers("deep", 1, 10_000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
+		t.Fatalf("the sender was told %v", err)
+	}
+	for range 3 {
+		r.allow(r.sendNumbers("shallow", 1, 5, nil))
+		r.expect("shallow", 1, 5)
+	}
+	if err := r.sendNumbers("shallow", 1, 10_000, nil); err == nil || r.Memory.Free() < -r.Memory.Reserve {
+		t.Errorf("a second backlog was told %v, with %d bytes free", err, r.Memory.Free())
+	}
 }

@@ -45,7 +45,7 @@ func (m *mover) giveUp(from *backlog, position uint64, reason string, durable bo
 		return
 	}
 	m.logger.Warn("discarded a message with nowhere to go", "destination", from.Topic, "reason", reason, "path", path)
-	m.journal.addToList(listHead{queue: from.ID, change: removal, reason: queue.Unroutable, durable: durable}, position, true)
+	m.journal.remove(from.ID, position, queue.Unroutable, durable, true)
 }
 
 // passOn moves a message as it is between a queue and that queue's transit queue.

@@ -92,6 +92,20 @@ func (n *notifier) confirmSend(producer *Producer, token uint64) {
 	added.count = 1
 }
 
+// confirmNow confirms a send that waits for no record. Consecutive tokens share an event.
+func (n *notifier) confirmNow(producer *Producer, token uint64) {
+	if events := producer.client.events; len(events) > 0 {
+		last := &events[len(events)-1]
+		if last.Kind == Confirmed && last.Link == producer.link && last.Token+uint64(last.Count) == token {
+			last.Count++
+			return
+		}
+	}
+	event := n.emit(producer.client, producer.link, Confirmed)
+	event.Token = token
+	event.Count = 1
+}
+
 // emitInOrder is emit for a consumer: the event goes behind any that are held. With
 // needsRecord it is itself held until all that has been decided is applied.
 func (n *notifier) emitInOrder(consumer *Consumer, kind EventKind, needsRecord bool) *Event {

@@ -28,6 +28,7 @@ type publisher struct {
 	resolver  *resolver
 	responder *responder
 	blocked   *blockedSends
+	bypass    *bypass
 
 	matcher   matcher
 	admission admission
@@ -116,7 +117,7 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 	case len(backlogs) == 0:
 		send.producer.fences.lift(send)
 		to.counters.addUnrouted()
-		p.responder.confirmUnstored(send)
+		p.responder.confirmUnrouted(send)
 	default:
 		send.producer.fences.lift(send)
 		p.publish(send, to, backlogs, &claim)
@@ -124,7 +125,7 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 	return nil
 }
 
-// publish appends a send, which is confirmed once that record is applied.
+// publish appends a send, which is confirmed once that record is applied, unless the bypass takes it.
 func (p *publisher) publish(send *submission, to *destination, backlogs []*backlog, claim *record.KeyClaim) {
 	published := &p.stage.Publication
 	p.describe(published, send, backlogs)
@@ -134,6 +135,12 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	}
 	to.counters.addPublished()
 
+	wire := p.storedBytes(send, to, backlogs)
+	if p.bypass.takes(send, published, backlogs) {
+		p.bypass.enter(published, wire, send.Blob)
+		p.notifier.confirmNow(send.producer, send.Token)
+		return
+	}
 	data := p.journal.begin()
 	if transaction := send.Transaction; transaction != nil {
 		p.stage.Transaction = transaction.id
@@ -145,7 +152,7 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 		}
 		data = published.Append(data)
 	}
-	p.journal.appendWithBody(data, published.Message.Position, p.storedBytes(send, to, backlogs), send.Blob, published.Message.Durable)
+	p.journal.appendWithBody(data, published.Message.Position, wire, send.Blob, published.Message.Durable)
 	p.journal.incur(len(backlogs) - 1)
 	p.notifier.confirmSend(send.producer, send.Token)
 }
@@ -178,6 +185,7 @@ func (p *publisher) describe(published *record.Publication, send *submission, ba
 	}
 	availableAtOnce := send.Transaction == nil && send.Due <= now
 	published.RoutedKind = broker.AnyKind
+	published.Hop = record.Hop{}
 	published.Entries = published.Entries[:0]
 	for _, each := range backlogs {
 		described.Durable = described.Durable || (send.Durable && each.durable)

@@ -46,6 +46,17 @@ func (r *responder) confirmUnstored(send *submission) {
 	r.confirmUnlogged(send)
 }
 
+// confirmUnrouted is confirmUnstored for a send that no subscription takes. One that is not durable
+// promises nothing about the disk, so it waits for no record.
+func (r *responder) confirmUnrouted(send *submission) {
+	if send.Durable || send.isInbound() {
+		r.confirmUnstored(send)
+		return
+	}
+	r.abandonBlob(send)
+	r.notifier.confirmNow(send.producer, send.Token)
+}
+
 // confirmUnlogged confirms a send of which nothing needs to be remembered.
 func (r *responder) confirmUnlogged(send *submission) {
 	r.abandonBlob(send)

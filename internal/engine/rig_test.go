@@ -3,6 +3,7 @@ package engine_test
 import (
 	"log/slog"
 	"testing"
+	"unsafe"
 
 	"github.com/Azure/go-amqp"
 
@@ -103,6 +104,12 @@ func (r *rig) settings() engine.Settings {
 	}
 }
 
+// setCapacity leaves no reserves, so that small figures are all that there is.
+func (r *rig) setCapacity(bytes int64) {
+	r.Memory.Capacity = bytes
+	r.Memory.Reserve = 0
+}
+
 func (r *rig) crash() {
 	r.Helper()
 	r.disk = r.disk.Crash(uint64(r.now))
@@ -188,6 +195,11 @@ func (r *rig) consumer(client *engine.Client, link any, address, selector string
 	consumer, refusal := r.OpenConsumer(client, engine.ConsumerOptions{Link: link, Address: r.address(address), Selector: compiled})
 	r.allow(refusal)
 	return consumer
+}
+
+// chargeConsumers counts the engine's part of so many consumers, which in a broker the gateway does.
+func (r *rig) chargeConsumers(count int) {
+	r.Memory.Add(budget.Links, int64(count)*int64(unsafe.Sizeof(engine.Consumer{})+unsafe.Sizeof(queue.Consumer{})))
 }
 
 func (r *rig) grant(consumer *engine.Consumer, total uint64) {

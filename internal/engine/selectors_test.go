@@ -127,6 +127,7 @@ func TestSelectorsResultsAreCounted(t *testing.T) {
 	r.step()
 	budgettest.Compare(t, r.Memory, budget.Selectors, func() {
 		r.overlapping(client, 500)
+		r.chargeConsumers(500)
 		r.stepInTurns()
 	})
 	r.Disconnect(client, engine.Orderly)
@@ -182,7 +183,8 @@ func TestASelectorThatHasNoMemoryPausesAndSaysSo(t *testing.T) {
 	}
 	r.Memory.Add(budget.Selectors, -7<<20)
 	r.advance(r.NextTimer() - r.now)
-	if delivered += len(only(r.settle(), engine.Delivered)); delivered != messages {
+	delivered += len(only(r.settle(), engine.Delivered))
+	if delivered != messages {
 		t.Errorf("with memory again, %d were delivered", delivered)
 	}
 }

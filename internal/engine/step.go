@@ -36,6 +36,7 @@ func (e *Engine) StepWithin(limit int) {
 // catchUpWithJournal applies what needs no flush, and does what waited for records.
 func (e *Engine) catchUpWithJournal() {
 	e.journal.closeList()
+	e.bypass.applyRemovals()
 	e.Store.ApplyVolatile()
 	e.notifier.releaseApplied()
 	e.consumers.unsettled.review()

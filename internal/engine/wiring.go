@@ -53,6 +53,7 @@ type Engine struct {
 	// The store's side.
 	applier      *applier
 	applying     *applying
+	bypass       *bypass
 	checkpointer *checkpointer
 }
 
@@ -104,10 +105,12 @@ func New(options Options) *Engine {
 	hosts := &hosts{unsettled: unsettled, spares: spares, store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
+	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
+	bypass := &bypass{store: bodies, journal: journal, catalog: catalog, placer: placer}
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
 	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, notifier: notifier, responder: responder}
 	publisher := &publisher{
-		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked,
+		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
 		admission: admission{store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
 	}
@@ -116,7 +119,6 @@ func New(options Options) *Engine {
 		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher,
 	}
 
-	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
 	staged := &stagedSends{ids: ids, memory: memory, byTransaction: map[uint64]*staging{}}
 	committer := &committer{
 		store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, placer: placer, staged: staged, applying: applying,
@@ -173,7 +175,7 @@ func New(options Options) *Engine {
 	e.publisher, e.blocked, e.sources, e.consumers = publisher, blocked, sources, consumers
 	e.transactions, e.dispatcher, e.mover = transactions, dispatcher, mover
 	e.routes, e.returns, e.advertiser, e.receiver = routes, returns, advertiser, receiver
-	e.applier, e.checkpointer = applier, checkpointer
+	e.applier, e.bypass, e.checkpointer = applier, bypass, checkpointer
 
 	routes.setIdentity(bodies.Identity())
 	routes.configure()

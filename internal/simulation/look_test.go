@@ -70,6 +70,11 @@ func (n *node) imprint() imprint {
 	for _, name := range n.engine.Names(broker.Topic) {
 		taken.Destinations["topic://"+name], _ = n.engine.Status(broker.Topic, name)
 	}
+	for name, status := range taken.Destinations {
+		// Any step may give back spare memory.
+		status.Memory = 0
+		taken.Destinations[name] = status
+	}
 	return taken
 }
 

@@ -27,18 +27,23 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a follower answers before its write": {"replica/write.go", "!isVote && (r.unwritten", "!isVote && r.isLeader() && (r.unwritten"},
 		"a lease that never ends":             {"replica/replica.go", "Leading && now.Before(r.leaseEnd)", "Leading && !now.IsZero()"},
 
+		"a send passes a sliced commit":      {"engine/place.go", "if to.arrivals.arePending() {", "if false {"},
+		"a follower does not catch up":       {"engine/arrivals.go", "for in.awaits(position) {", "for false && in.awaits(position) {"},
+		"a checkpoint of half a commit":      {"engine/apply.go", "return !e.Applying()", "return true"},
+		"a volatile send passes its queue's": {"engine/bypass.go", "each.coming.messages > each.staging.messages+1 || ", ""},
+
 		"a format that waits for nobody":   {"replica/format.go", "len(holders) > 0 || ", ""},
 		"a directory that is not upgraded": {"replica/format.go", "r.log.Upgrade(roster.Format)", "_ = roster"},
 		"a snapshot without its format":    {"store/member.go", "s.Upgrade(pieces.format)", "error(nil)"},
 
 		"a browser consumes a group": {"engine/consumers.go", "if source.Kind == broker.Queue || options.Browse {", "if source.Kind == broker.Queue {"},
 		"a browser erases a filter": {
-			"engine/browser.go", "return group, nil",
-			"if found := group.asSubscription(); found.filter != nil { s.subscriptions.changeTerms(found, terms{}) }; return group, nil",
+			"engine/browser.go", "shown = s.catalog.backlogs[name]",
+			"shown = s.catalog.backlogs[name]; if shown != nil && shown.asSubscription().filter != nil { s.subscriptions.changeTerms(shown.asSubscription(), terms{}) }",
 		},
 		"a browser creates a queue": {
-			"engine/browser.go", "s.placeholder(address.Name)",
-			"s.registrar.createNamed(broker.Queue, address.Name, record.Claimed).asBacklog()",
+			"engine/browser.go", "name = address.Name",
+			"shown = s.registrar.createNamed(broker.Queue, address.Name, record.Claimed).asBacklog()",
 		},
 		"a refused attach creates a topic": {
 			"engine/source.go", "if err == nil && plan.kind == broker.Topic {",

@@ -51,15 +51,19 @@ func (s *Store) AppendBody(data []byte, id uint64, body []byte, blob *Blob, dura
 	if id == 0 {
 		panic("store: a body needs an id")
 	}
-	var e entry
-	e.data, e.id, e.body = data, id, body
+	e := entry{data: data, id: id, body: body}
 	if blob != nil {
-		f := blob.adopt()
-		f.unapplied++
-		s.files.blobs[f.number] = f
-		e.blob, e.blobLength = f.number, f.length
+		s.attachBlob(&e, blob).unapplied++
 	}
 	return s.append(&e, durable)
+}
+
+func (s *Store) attachBlob(to *entry, blob *Blob) *file {
+	f := blob.adopt()
+	s.files.blobs[f.number] = f
+	to.blob = f.number
+	to.blobLength = f.length
+	return f
 }
 
 func (s *Store) append(e *entry, durable bool) uint64 {
@@ -218,9 +222,7 @@ func (s *Store) applyLeadingVolatile() error {
 		if err := s.applyNext(&e, size, record.file, int64(record.offset+size)); err != nil {
 			return err
 		}
-		if record.file.unapplied--; record.file.unapplied == 0 && s.memory.size > s.volatileSize && record.file != s.memory.open {
-			s.due.Store(true)
-		}
+		s.noteVolatileApplied(record.file)
 	}
 	return nil
 }
@@ -240,15 +242,19 @@ func (s *Store) applyNext(e *entry, size int, f *file, end int64) error {
 // apply hands the machine an entry that ends at an offset in a file.
 func (s *Store) apply(e *entry, sequence uint64, f *file, end int64) error {
 	if e.id != 0 {
-		place := location{slot: f.slot, offset: uint32(end) - uint32(len(e.body)) - checksumSize, bits: uint32(len(e.body)), references: 1}
-		if f.kind == kindSpill {
-			place.bits |= volatileBit
-		}
-		var blob *file
-		if e.blob != 0 {
-			blob = s.files.blobs[e.blob]
-		}
-		s.enter(e.id, place, blob)
+		s.enterBody(e, f, end)
 	}
 	return s.machine.Apply(Record{Sequence: sequence, Data: e.data, BodyID: e.id, Body: e.body})
+}
+
+func (s *Store) enterBody(e *entry, f *file, end int64) {
+	place := location{slot: f.slot, offset: uint32(end) - uint32(len(e.body)) - checksumSize, bits: uint32(len(e.body)), references: 1}
+	if f.kind == kindSpill {
+		place.bits |= volatileBit
+	}
+	var blob *file
+	if e.blob != 0 {
+		blob = s.files.blobs[e.blob]
+	}
+	s.enter(e.id, place, blob)
 }

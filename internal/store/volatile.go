@@ -38,6 +38,27 @@ func (s *Store) extendVolatile(size int) (f *file, offset int) {
 	return f, offset
 }
 
+// EnterVolatile is AppendBody for a body that is not durable and needs no record. It enters the table at once.
+func (s *Store) EnterVolatile(id uint64, body []byte, blob *Blob) {
+	e := entry{id: id, body: body}
+	if blob != nil {
+		s.attachBlob(&e, blob)
+	}
+	size := e.size()
+	f, offset := s.extendVolatile(size)
+	e.encode(f.resident.bytes[offset:])
+	s.enterBody(&e, f, int64(offset+size))
+	s.noteVolatileApplied(f)
+}
+
+// noteVolatileApplied lets a buffer spill once all that was put into it is applied.
+func (s *Store) noteVolatileApplied(f *file) {
+	f.unapplied--
+	if f.unapplied == 0 && s.memory.size > s.volatileSize && f != s.memory.open {
+		s.due.Store(true)
+	}
+}
+
 // sweepVolatile frees the buffers that nothing refers to.
 func (s *Store) sweepVolatile() {
 	m := &s.memory
