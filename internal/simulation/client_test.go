@@ -314,6 +314,10 @@ func (c *client) act() {
 	switch roll := c.random.IntN(100); {
 	case roll < 2:
 		c.leave(pick(c.random, c.departures...))
+		if c.requester != nil {
+			// The model takes its temporary queue for gone, which is the last slice of its leaving.
+			c.node.step()
+		}
 	case roll < 6:
 		c.repeat()
 	case roll < 20 || (c.consumer == nil && roll < 50):
