@@ -237,6 +237,7 @@ linters:
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/ordered
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
             - github.com/towline-mq/towline/internal/replica
