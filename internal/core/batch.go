@@ -153,6 +153,15 @@ func (b *Batch) sendOf(next *command) *Send {
 	return &b.sends[next.number]
 }
 
+// endsClient reports whether the last command is a Disconnect. That is never a light load, since thousands can come at once.
+func (b *Batch) endsClient() bool {
+	if len(b.commands) == 0 {
+		return false
+	}
+	_, ends := b.commands[len(b.commands)-1].request.(Disconnect)
+	return ends
+}
+
 // Reset empties the batch, and keeps its room.
 func (b *Batch) Reset() {
 	clear(b.commands)

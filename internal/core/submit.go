@@ -63,7 +63,7 @@ func (s *submission) isDone() bool { return s.next == len(s.batch.commands) }
 // the engine is far behind, if this client has a part in that.
 func (c *Core) Submit(batch *Batch) {
 	running := submission{batch: batch}
-	if len(batch.commands) <= lightBatch {
+	if len(batch.commands) <= lightBatch && !batch.endsClient() {
 		c.takeLightTurn(&running)
 	}
 	for !running.isDone() {
