@@ -297,3 +297,19 @@ func TestACrashPartWayThroughBacklogsTakesNoMoreMemory(t *testing.T) {
 		t.Errorf("the stored kinds took %d bytes before the crash, and %d after it", before, after)
 	}
 }
+
+func TestAFlushHasFewOfAnExpiringBacklogsMoves(t *testing.T) {
+	const messages = 20_000
+	r := newMeasuredRig(t, 1<<30)
+	r.sendMany("q", messages, expiring)
+	r.advance(2000)
+	for moved := int64(0); moved < messages; {
+		r.step()
+		r.flush()
+		added := r.DepthOf("DLQ") - moved
+		if added == 0 || added > engine.TurnSize {
+			t.Fatalf("one flush moved %d messages", added)
+		}
+		moved += added
+	}
+}

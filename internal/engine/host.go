@@ -11,6 +11,14 @@ import (
 	"github.com/towline-mq/towline/internal/store"
 )
 
+const (
+	// countWork is what applying a message's new attempts costs besides the record.
+	countWork = 2
+	// wakeWork is for the first delivery to a client in a Step, which wakes its writer. A Step that woke
+	// thousands would leave every other goroutine waiting behind them.
+	wakeWork = 96
+)
+
 // hosts is what all the queues' hosts share.
 type hosts struct {
 	store     *store.Store
@@ -97,6 +105,9 @@ func (h *host) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 		needsRecord = false
 	default:
 		h.logMark(mark, delivery.Position)
+	}
+	if !needsRecord && len(consumerOf(to).client.events) == 0 {
+		h.meter.spend(wakeWork)
 	}
 	event := h.notifier.emitInOrder(consumerOf(to), Delivered, needsRecord)
 	event.Delivery = delivery
@@ -214,6 +225,7 @@ func (h *host) Count(position uint64, before, after queue.Attempts) {
 
 	counted := record.Attempts{Queue: h.backlog.ID, Position: position, Attempts: after}
 	h.journal.append(counted.Append(h.journal.begin()), true)
+	h.journal.incur(countWork)
 	if after.Held {
 		h.logger.Warn("an ordering group is held until an operator retries or skips its head", "queue", h.backlog.Name, "message", position)
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/towline-mq/towline/internal/record"
 )
 
+// moveWork is what a move costs besides its record: the message leaves one index, and enters another and the table of bodies.
+const moveWork = 11
+
 // mover logs the moves of messages from one backlog to another. Each is one
 // record, and the body stays where it is, under a second id.
 type mover struct {
@@ -34,6 +37,7 @@ func (m *mover) deadLetter(from *backlog, position uint64, name string, cause qu
 	cause.Time = m.clock.now
 	move := record.Move{From: from.ID, Position: position, To: to.ID, NewPosition: m.ids.next(), Cause: cause}
 	m.journal.append(move.Append(m.journal.begin()), durable)
+	m.journal.incur(moveWork)
 	to.transferAt = m.journal.appended
 }
 
@@ -64,5 +68,6 @@ func (m *mover) transfer(from, to *backlog, moved *queue.Message, hop record.Hop
 		transfer.Message.Ordering = []byte(to.rules().OrderingGroup)
 	}
 	m.journal.append(transfer.Append(m.journal.begin()), moved.Durable)
+	m.journal.incur(moveWork)
 	to.transferAt = m.journal.appended
 }
