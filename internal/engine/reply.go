@@ -47,10 +47,19 @@ func (r *routeReceiver) replyDestination(send *submission) (*destination, *broke
 		if r.view.Expiry(r.clock.now) == 0 {
 			send.Expires = 0 // it had only the lifetime of a reply on its way
 		}
-		return r.catalog.existing(broker.Address{Name: name}), nil
+		return r.requesterAt(name), nil
 	case r.returns.knows(owner):
 		return r.resolver.queueTransit(lane)
 	default:
 		return nil, broker.Refuse(broker.LimitExceeded, "no path is known to the requester's broker")
 	}
+}
+
+// requesterAt returns a temporary destination, or nil if it is gone. One whose client has left may still await its deletion.
+func (r *routeReceiver) requesterAt(name string) *destination {
+	found := r.catalog.existing(broker.Address{Name: name})
+	if found != nil && found.owner != nil && found.owner.gone {
+		return nil
+	}
+	return found
 }

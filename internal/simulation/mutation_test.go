@@ -67,7 +67,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a queue takes back what it hands over": {"engine/routeplan.go", "(from != nil || !p.standings.yields(local.asPlain()))", "true"},
 		"a browser keeps a queue alive":         {"engine/backlog.go", "b.consumers == 0", "len(b.queue.Consumers()) == 0"},
 		"a reply reaches a stranger": {
-			"engine/reply.go", "return r.catalog.existing(broker.Address{Name: name}), nil",
+			"engine/reply.go", "return r.requesterAt(name), nil",
 			"for _, each := range r.catalog.byID.All() { if each.owner != nil { return each, nil } }; return nil, nil",
 		},
 		"a reply comes twice":            {"engine/inbound.go", "&& !cameBack:", "&& !lane.replies:"},
