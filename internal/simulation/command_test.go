@@ -169,12 +169,19 @@ func (n *node) confirm(q *question) {
 			n.noteTaken(q, m)
 		case gone && !expired:
 			n.violate("the confirmation to %s in %s took %v, which was not shown or is in flight", q.command, q.queue, m)
+		case wanted && q.command == "purge" && n.turnSize != 0 && n.isInFlight(q.queue, each.Position):
+			n.count("delivered between the slices of a purge")
 		case wanted:
 			n.violate("the confirmation to %s in %s left %v", q.command, q.queue, m)
 		case q.shown[each.Position] == nil && q.command == "purge":
 			n.count("spared by a late purge")
 		}
 	}
+}
+
+func (n *node) isInFlight(name string, position uint64) bool {
+	all, _ := n.list(name)
+	return slices.ContainsFunc(all, func(each listed) bool { return each.Position == position && inFlight(each) })
 }
 
 // isStale says whether what a question showed has gone.
