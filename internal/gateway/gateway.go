@@ -56,6 +56,8 @@ type Gateway struct {
 	// compiling is the memory of the selectors that are on their way to the core.
 	compiling atomic.Int64
 	incoming  *incoming
+	// busyWriters orders the writers that have much to do.
+	busyWriters turnstile
 	// syncing has a token for each large message's file that is being synced.
 	syncing chan struct{}
 }
@@ -72,6 +74,7 @@ func New(options Options) *Gateway {
 	}
 	g := &Gateway{options: options, clients: map[*Client]struct{}{}, closed: make(chan struct{})}
 	g.incoming = newIncoming(options.Core.Memory())
+	g.busyWriters = newTurnstile()
 	g.syncing = make(chan struct{}, maxSyncing)
 	g.lastID.Store(firstClientID())
 	return g

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"container/list"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +29,7 @@ type incoming struct {
 	evicting sync.Mutex
 
 	mutex       sync.Mutex
-	resting     list.List // of *Client, longest first
+	resting     restingList
 	restingSize atomic.Int64
 }
 
@@ -89,6 +89,8 @@ func (in *incoming) take(c *Client, need func() int) bool {
 		in.wake(c)
 		return false
 	}
+	// The line is also a turnstile.
+	runtime.Gosched()
 	in.wake(c)
 	size := need()
 	for !in.fits(c, size) {
@@ -114,7 +116,7 @@ func (in *incoming) rest(c *Client) {
 	}
 	s.rests = true
 	in.mutex.Lock()
-	s.place = in.resting.PushBack(c)
+	in.resting.push(c)
 	s.restingSize = size
 	in.restingSize.Add(size)
 	in.mutex.Unlock()
@@ -129,18 +131,18 @@ func (in *incoming) wake(c *Client) {
 		return
 	}
 	in.mutex.Lock()
-	in.unlist(s)
+	in.unlist(c)
 	in.mutex.Unlock()
 	s.stashing.Lock()
 	defer s.stashing.Unlock()
 	s.rests = false
 }
 
-func (in *incoming) unlist(s *input) {
-	if s.place != nil {
-		in.resting.Remove(s.place)
+func (in *incoming) unlist(c *Client) {
+	if s := &c.input; s.restingSize > 0 {
+		in.resting.remove(c)
 		in.restingSize.Add(-s.restingSize)
-		s.place = nil
+		s.restingSize = 0
 	}
 }
 
@@ -167,12 +169,11 @@ func (in *incoming) evictOne() bool {
 func (in *incoming) claimOldest() *Client {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
-	oldest := in.resting.Front()
-	if oldest == nil {
+	c := in.resting.oldest
+	if c == nil {
 		return nil
 	}
-	c, _ := oldest.Value.(*Client)
-	in.unlist(&c.input)
+	in.unlist(c)
 	c.input.stashing.Lock()
 	return c
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"container/list"
 	"sync"
 	"sync/atomic"
 
@@ -33,9 +32,9 @@ type input struct {
 
 	rests    bool
 	stashing sync.Mutex
-	// Guarded by incoming's mutex.
-	place       *list.Element
-	restingSize int64
+	// Guarded by incoming's mutex. restingSize is above 0 while the client is in the restingList.
+	older, newer *Client
+	restingSize  int64
 }
 
 // appetite is what a reader does next.
@@ -187,8 +186,9 @@ func (c *Client) tryMemory() {
 func (c *Client) awaitMemory(more bool) {
 	s, all := &c.input, c.gateway.incoming
 	need := s.need(more)
-	// A reader that would read on gives way to those in line, even if it has the room.
-	taken := (need == 0 && !more) || all.tryTake(c, need)
+	// A reader that would read on gives way to those in line, even if it has the room. One with a stash
+	// always joins the line, since a crowd of those may wake at once.
+	taken := (need == 0 && !more) || (s.stash == nil && all.tryTake(c, need))
 	if !taken {
 		s.readSize = 0
 		s.starved.Store(true)

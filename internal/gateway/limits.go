@@ -51,6 +51,9 @@ const (
 	consumerWindow = 4 << 20
 	// roundSize is how much the writer reads from the store for one write.
 	roundSize = 256 << 10
+	// heavyRound is the queue.Cost from which a writer gives way to others, if there are leastCrowd clients.
+	heavyRound = 8 << 10
+	leastCrowd = 16
 	// A consumer gets more bodies while it has less than consumerBacklog unwritten. Once the client has
 	// clientBacklog, a consumer gets one at a time.
 	consumerBacklog = 64 << 10

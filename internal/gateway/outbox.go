@@ -21,8 +21,10 @@ type outbox struct {
 	staged []*Delivery
 	// stagedSize is about how much those load, without their pieces.
 	stagedSize int
-	holdings   holdings
-	spares     spares
+	// heavy says that the last round with deliveries staged at least heavyRound.
+	heavy    bool
+	holdings holdings
+	spares   spares
 	// renewals has the consumers whose windows are half used.
 	renewals []*Consumer
 }
@@ -65,6 +67,7 @@ func (o *outbox) stage() {
 	if left <= 0 || o.streaming != nil {
 		rotate(o.busy, served)
 	}
+	o.heavy = size-left >= heavyRound
 	// Other writers must not count on the same room while this one loads.
 	o.holdings.charge(2 * (size - left))
 }

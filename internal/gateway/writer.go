@@ -50,9 +50,15 @@ func (c *Client) writeRounds() {
 		if next.hasCommands {
 			c.submit(func() {})
 		}
+		if staged && c.outbox.heavy {
+			c.giveWay()
+		}
 		failed := c.write(next.output)
 		c.conn.Release()
 		c.outbox.holdings.charge(0)
+		if failed {
+			c.giveWay()
+		}
 		switch {
 		case next.last:
 			return
@@ -63,6 +69,14 @@ func (c *Client) writeRounds() {
 			c.outbox.spares.giveUp()
 			<-c.mailbox.Bell()
 		}
+	}
+}
+
+// giveWay comes before a heavy write, and before the departure that follows a failed one. No lock may be
+// waited for between it and a write, or the crowd would gather again there.
+func (c *Client) giveWay() {
+	if c.gateway.seats.Load() >= leastCrowd {
+		c.gateway.busyWriters.pass()
 	}
 }
 
