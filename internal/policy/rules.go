@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
 
 // Rule changes some settings of the destinations that its pattern chooses.
@@ -38,11 +39,17 @@ func (r Rules) Ascending() []Rule { return slices.Clone(r.ascending) }
 // For returns the policy of the named destination: for each key, the value of
 // the most specific matching rule that sets it, or else the default.
 func (r Rules) For(name string) Policy {
-	settings := Default()
+	draft := drafts.Get().(*Policy)
+	defer drafts.Put(draft)
+	*draft = Default()
 	for _, rule := range r.ascending {
 		if Match(rule.Match, name) {
-			rule.Apply(&settings)
+			rule.Apply(draft)
 		}
 	}
-	return settings
+	return *draft
 }
+
+// drafts keep For from allocating. A reload calls it for every destination under the core's lock,
+// and a goroutine that allocates must help the collector.
+var drafts = sync.Pool{New: func() any { return new(Policy) }}

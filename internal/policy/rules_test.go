@@ -26,3 +26,15 @@ func TestMostSpecificRuleWinsInAnyOrder(t *testing.T) {
 		t.Errorf("among equals %q won, not the later rule", got)
 	}
 }
+
+func TestLookingUpAPolicyAllocatesNothing(t *testing.T) {
+	rules := NewRules(Rule{Match: "orders.#", Apply: func(settings *Policy) { settings.MaxMessages = 7 }})
+	allocations := testing.AllocsPerRun(100, func() {
+		if rules.For("orders.eu").MaxMessages != 7 {
+			t.Fatal("the rule was not applied")
+		}
+	})
+	if allocations > 0 || rules.For("other") != Default() {
+		t.Fatalf("a look-up allocates %v times, and another name has %+v", allocations, rules.For("other"))
+	}
+}
