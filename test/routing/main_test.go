@@ -31,8 +31,10 @@ type node struct {
 	t           *testing.T
 	name, file  string
 	environment []string
-	incoming    []*wire
-	process     *os.Process
+	// binary replaces this release, unless it is empty.
+	binary   string
+	incoming []*wire
+	process  *os.Process
 }
 
 // connect starts the brokers that routes such as "edge>hub" name. Each one's
@@ -107,6 +109,9 @@ func (n *node) start() {
 	n.t.Helper()
 	command := n.Command("--config", n.file, "--name", n.name)
 	command.Env = append(command.Env, n.environment...)
+	if n.binary != "" {
+		command.Path = n.binary
+	}
 	n.Launch(command)
 	n.process = command.Process
 	for _, each := range n.incoming {

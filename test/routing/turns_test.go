@@ -11,33 +11,60 @@ import (
 	. "github.com/towline-mq/towline/test/harness"
 )
 
+// expectReadings publishes rounds to so many topics, and requires each to arrive once and in its topic's order.
+func expectReadings(t *testing.T, from, to *node, topics int) {
+	t.Helper()
+	readings := to.Connect().Receiver("topic://sensor.*")
+	sender := from.Connect().Sender("")
+	const rounds = 3
+	for round := range rounds {
+		var messages []*amqp.Message
+		for topic := range topics {
+			messages = append(messages, Size(300).Message(fmt.Sprint(topic, "-", round), To(fmt.Sprint("topic://sensor.", topic))))
+		}
+		sender.Send(messages...)
+	}
+	arrived := readings.Take(rounds * topics)
+	readings.ExpectNothing()
+	readings.Close()
+	for topic := range topics {
+		previous := -1
+		for round := range rounds {
+			at := slices.Index(arrived, fmt.Sprint(topic, "-", round))
+			if at <= previous {
+				t.Fatalf("reading %d of topic %d is missing or early", round, topic)
+			}
+			previous = at
+		}
+	}
+}
+
 func TestMoreTopicsThanLinksAreAllDeliveredInOrder(t *testing.T) {
 	for links, topics := range map[int]int{2: 30, 10: 600} {
 		t.Run(fmt.Sprint(links, " links"), func(t *testing.T) {
 			edge, hub, _ := pair(t, "", fmt.Sprintf("[limits]\nmax_links = %d\n", links))
-			readings := hub.Connect().Receiver("topic://sensor.*")
-			sender := edge.Connect().Sender("")
-			const rounds = 3
-			for round := range rounds {
-				var messages []*amqp.Message
-				for topic := range topics {
-					messages = append(messages, Size(300).Message(fmt.Sprint(topic, "-", round), To(fmt.Sprint("topic://sensor.", topic))))
-				}
-				sender.Send(messages...)
-			}
-			arrived := readings.Take(rounds * topics)
-			readings.ExpectNothing()
-			for topic := range topics {
-				previous := -1
-				for round := range rounds {
-					at := slices.Index(arrived, fmt.Sprint(topic, "-", round))
-					if at <= previous {
-						t.Fatalf("reading %d of topic %d is missing or early", round, topic)
-					}
-					previous = at
-				}
-			}
+			expectReadings(t, edge, hub, topics)
 		})
+	}
+}
+
+func TestStreamsGoOnWhileEachBrokerOfTheFirstReleaseIsUpgraded(t *testing.T) {
+	release := EarlierRelease(t)
+	t.Parallel()
+	edge, middle, hub := newNode(t, "edge", "towline.toml"), newNode(t, "middle", "towline.toml"), newNode(t, "hub", "towline.toml")
+	edge.configure(routing(middle.wire().address))
+	middle.configure(routing(hub.wire().address) + "[limits]\nmax_links = 40\n")
+	hub.configure("")
+	chain := []*node{edge, middle, hub}
+	for _, each := range chain {
+		each.binary = release
+		each.start()
+	}
+	expectReadings(t, edge, hub, 30)
+	for _, each := range chain {
+		each.binary = ""
+		each.restart()
+		expectReadings(t, edge, hub, 400)
 	}
 }
 
