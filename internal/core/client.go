@@ -38,6 +38,8 @@ type clients struct {
 	byID   map[ClientID]*client
 	// subscribers has the consumers of unshared durable subscriptions.
 	subscribers map[subscriberName]*consumer
+	// described is the latest answer to DescribeNetwork, or nil.
+	described *Description
 }
 
 func newClients(e *engine.Engine) clients {

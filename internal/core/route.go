@@ -1,6 +1,8 @@
 package core
 
 import (
+	"sync"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 )
@@ -93,17 +95,28 @@ func (WatchNetwork) run(c *client) Answer {
 // DescribeNetwork answers with the Description of what lies downstream of this broker.
 type DescribeNetwork struct{}
 
-func (DescribeNetwork) run(c *client) Answer { return Answer{Description: c.engine.Describe()} }
+func (DescribeNetwork) run(c *client) Answer {
+	latest := c.engine.Describe()
+	if known := c.all.described; known == nil || known.of != latest {
+		c.all.described = &Description{of: latest, Advert: sync.OnceValue(latest.Advert)}
+	}
+	return Answer{Description: c.all.described}
+}
+
+// Description is shared by all that ask while the network stays the same.
+type Description struct {
+	of *engine.Description
+	// Advert takes as long as the network has queues, so it is not called under the core's lock. Its result must not be changed.
+	Advert func() []byte
+}
 
 // DescribeReturnPaths answers with the Advert of the brokers whose replies this one takes.
 type DescribeReturnPaths struct{}
 
 func (DescribeReturnPaths) run(c *client) Answer { return Answer{Advert: c.engine.ReturnPaths()} }
 
-// Making an advert and reading one take as long as the network has queues, so neither is done under the core's lock.
+// Reading an advert takes as long as the network is large, so it is not done under the core's lock.
 type (
-	// Description gives an advert.
-	Description = engine.Description
 	// HeardAdvert is what ReadAdvert gives.
 	HeardAdvert = engine.HeardAdvert
 	// HeardPaths is what ReadReturnPaths gives.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
@@ -13,9 +12,6 @@ import (
 // Description is this broker and the network downstream of it, at one moment. It shares nothing that
 // the engine changes, so the advert, whose size grows with the queues, is made without the engine's owner.
 type Description struct {
-	encode sync.Once
-	advert []byte
-
 	own        *topology.Node
 	forwards   bool
 	names      *ordered.Table[advertisedName]
@@ -37,17 +33,13 @@ func (n advertisedName) size() int64 {
 	return size
 }
 
-// Advert may be called by any goroutine. The result must not be changed.
+// Advert may be called by any goroutine.
 func (d *Description) Advert() []byte {
-	d.encode.Do(func() {
-		d.advert = slices.Clip(record.AppendNodes(record.AppendNodes(nil, d.ownNode()), d.downstream...))
-		d.own, d.names, d.downstream = nil, nil, nil
-	})
-	return d.advert
+	return slices.Clip(record.AppendNodes(record.AppendNodes(nil, d.ownNode()), d.downstream...))
 }
 
 func (d *Description) ownNode() *topology.Node {
-	own := d.own
+	own := new(*d.own)
 	for _, each := range d.names.All() {
 		switch {
 		case !each.subscribed:
