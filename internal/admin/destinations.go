@@ -113,7 +113,7 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 		otherTopic := topic != "" && (status.Kind != broker.Subscription || status.Topic != topic)
 		return (kind != "" && status.Kind.String() != kind) || otherTopic || !c.lists(status.Name, asked)
 	}
-	err := c.operator.EachSlice(c.ctx, broker.Queue, func(slice []core.Status) {
+	err := eachSlice(c.ctx, c.operator, broker.Queue, func(slice []core.Status) {
 		slice = slices.DeleteFunc(slice, unwanted)
 		if dead != "" {
 			slice = c.keepByDeadLetters(slice, dead == "true")
@@ -154,7 +154,7 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 		return api.Page[api.Topic]{}, err
 	}
 	chosen := newPager[string](asked, byName)
-	err = c.operator.EachStatus(c.ctx, broker.Topic, func(status *core.Status) {
+	err = eachStatus(c.ctx, c.operator, broker.Topic, func(status *core.Status) {
 		if c.lists(status.Name, asked) {
 			chosen.add(key{name: status.Name}, status.Name)
 		}

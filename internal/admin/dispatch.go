@@ -25,7 +25,7 @@ func listConsumers(c *call) (api.Page[api.Consumer], error) {
 		return api.Page[api.Consumer]{}, err
 	}
 	chosen := newPager[core.ConsumerStatus](asked, byNameAndID)
-	err = c.operator.EachConsumer(c.ctx, c.name, func(each *core.ConsumerStatus) {
+	err = eachConsumer(c.ctx, c.operator, c.name, func(each *core.ConsumerStatus) {
 		found := asked.finds(each.ClientID) || (c.name == "" && asked.finds(each.Queue))
 		if found && c.sees(each.Queue) {
 			chosen.add(key{name: each.Queue, id: each.ID}, *each)

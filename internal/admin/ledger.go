@@ -28,7 +28,7 @@ type ledger struct {
 
 // read returns the labelled series and then the sum of the rest.
 func (l *ledger) read(ctx context.Context, operator core.Operator, kind broker.Kind) ([]core.Status, core.Traffic, error) {
-	chosen, rest, err := l.assign(func(use func(*core.Status)) error { return operator.EachStatus(ctx, kind, use) })
+	chosen, rest, err := l.assign(func(use func(*core.Status)) error { return eachStatus(ctx, operator, kind, use) })
 	if err != nil {
 		return nil, core.Traffic{}, err
 	}

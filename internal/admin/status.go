@@ -38,7 +38,7 @@ func showStatus(c *call) (api.Status, error) {
 		status.Refusing = totals.Refusal.Error()
 	}
 	largest := newLargestDestinations()
-	err := c.operator.EachStatus(c.ctx, broker.AnyKind, func(each *core.Status) {
+	err := eachStatus(c.ctx, c.operator, broker.AnyKind, func(each *core.Status) {
 		addDestination(&status, each)
 		if c.sees(each.Name) {
 			largest.Offer(describeHolder(each))

@@ -11,52 +11,33 @@ import (
 	"github.com/towline-mq/towline/internal/ordered"
 )
 
-// EachSlice passes over the topics, with the kind Queue over the queues and subscriptions, or with
-// AnyKind over both. A route's backlog is listed while it has messages. use runs without the lock,
-// and must not keep the slice.
-func (o Operator) EachSlice(ctx context.Context, kind broker.Kind, use func([]Status)) error {
-	listing := engine.Listing{Kind: kind}
-	var slice []Status
-	hold := func(e *engine.Engine) (more bool, _ *broker.Error) {
-		slice, more = e.AppendListed(slice[:0], &listing)
-		return more, nil
-	}
-	return o.inSlices(ctx, sliced{hold: hold, after: func() { use(slice) }})
+// AppendListed appends a slice of a listing's statuses, and reports whether more remain. A route's
+// backlog is listed while it has messages.
+func (o Operator) AppendListed(statuses []Status, listing *Listing) (_ []Status, more bool) {
+	o.core.do(func(e *engine.Engine) { statuses, more = e.AppendListed(statuses, listing) })
+	return statuses, more
 }
 
-// EachStatus is EachSlice for one destination at a time.
-func (o Operator) EachStatus(ctx context.Context, kind broker.Kind, use func(*Status)) error {
-	return o.EachSlice(ctx, kind, func(slice []Status) {
-		for index := range slice {
-			use(&slice[index])
-		}
+// ListConsumersOf returns a listing for one queue. The zero listing is for all of them.
+func (o Operator) ListConsumersOf(name string) (listing ConsumerListing, err error) {
+	err = o.do(func(e *engine.Engine) (missing *broker.Error) {
+		listing, missing = e.ListConsumersOf(name)
+		return missing
 	})
+	return listing, err
 }
 
-// EachConsumer passes over the consumers and browsers of one queue, or with "" of all. use runs
-// without the lock, and must not keep the status.
-func (o Operator) EachConsumer(ctx context.Context, name string, use func(*ConsumerStatus)) error {
-	var listing engine.ConsumerListing
-	if name != "" {
-		err := o.do(func(e *engine.Engine) (missing *broker.Error) {
-			listing, missing = e.ListConsumersOf(name)
-			return missing
-		})
-		if err != nil {
-			return err
-		}
-	}
-	var slice []ConsumerStatus
-	hold := func(e *engine.Engine) (more bool, _ *broker.Error) {
-		slice, more = e.AppendConsumers(slice[:0], &listing)
-		return more, nil
-	}
-	return o.inSlices(ctx, sliced{hold: hold, after: func() {
-		for index := range slice {
-			use(&slice[index])
-		}
-	}})
+// AppendConsumers appends a slice of a listing's consumers and browsers, and reports whether more remain.
+func (o Operator) AppendConsumers(consumers []ConsumerStatus, listing *ConsumerListing) (_ []ConsumerStatus, more bool) {
+	o.core.do(func(e *engine.Engine) { consumers, more = e.AppendConsumers(consumers, listing) })
+	return consumers, more
 }
+
+// A listing is its caller's place in a pass. The core keeps nothing between slices.
+type (
+	Listing         = engine.Listing
+	ConsumerListing = engine.ConsumerListing
+)
 
 // Groups describes a page of groups, in the order of their names. next is the After of the
 // following page, or "" if there is none.

@@ -142,10 +142,15 @@ func (r *operatorRig) settleOldest(name string, outcome queue.Outcome) uint64 {
 	return position
 }
 
-// listed returns the names that EachStatus gives.
+// listed returns the names that a listing has.
 func (r *operatorRig) listed(kind broker.Kind) (names []string) {
-	r.t.Helper()
-	r.must(r.EachStatus(r.t.Context(), kind, func(each *Status) { names = append(names, each.Name) }))
+	var statuses []Status
+	for listing, more := (&Listing{Kind: kind}), true; more; {
+		statuses, more = r.AppendListed(statuses, listing)
+	}
+	for _, each := range statuses {
+		names = append(names, each.Name)
+	}
 	return names
 }
 

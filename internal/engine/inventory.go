@@ -11,7 +11,7 @@ const fewSubscriptions = TurnSize / 16
 // So all that a deletion may take, which is nothing later than those, was there to be counted.
 type Inventory struct {
 	Contents
-	bounds, counts pass
+	bounds, counts Pass
 }
 
 // TakeInventory does a slice, and reports whether more remain.
@@ -28,7 +28,7 @@ func (e *Engine) TakeInventory(kind broker.Kind, name string, inventory *Invento
 		*inventory = Inventory{Contents: Contents{Subject: subject}}
 	}
 	current, add := &inventory.counts, inventory.addCounts
-	if !inventory.bounds.done {
+	if !inventory.bounds.Done {
 		current, add = &inventory.bounds, inventory.addBounds
 	}
 	for each := range e.slice(current) {
@@ -37,5 +37,5 @@ func (e *Engine) TakeInventory(kind broker.Kind, name string, inventory *Invento
 			add(each.asBacklog())
 		}
 	}
-	return !inventory.counts.done, nil
+	return !inventory.counts.Done, nil
 }

@@ -13,27 +13,27 @@ const statusCost = 4
 // nothing in between. So the answer is not of one moment, but it has exactly once every destination
 // that exists throughout.
 
-// pass is a place in a visit of the destinations, in the order of their ids. The zero value is at the start.
-type pass struct {
-	next uint64
-	// last leaves out the destinations that are made meanwhile, so that the pass ends.
-	last uint64
-	done bool
+// Pass is a place in a visit of the destinations, in the order of their ids. The zero value is at the start.
+type Pass struct {
+	Next uint64
+	// Last leaves out the destinations that are made meanwhile, so that the pass ends.
+	Last uint64
+	Done bool
 }
 
 // slice yields the next destinations that have a name, until the loop and it have spent half a turn.
 // The loop must not add or remove any. If it breaks, the next slice begins with the same destination.
-func (e *Engine) slice(p *pass) iter.Seq[*destination] {
-	if p.last == 0 {
-		p.last = e.ids.last
+func (e *Engine) slice(p *Pass) iter.Seq[*destination] {
+	if p.Last == 0 {
+		p.Last = e.ids.last
 	}
 	return func(yield func(*destination) bool) {
 		end := e.meter.total + TurnSize/2
-		for id, each := range e.catalog.byID.From(p.next) {
-			if id > p.last {
+		for id, each := range e.catalog.byID.From(p.Next) {
+			if id > p.Last {
 				break
 			}
-			p.next = id
+			p.Next = id
 			if e.meter.total >= end {
 				return
 			}
@@ -42,7 +42,7 @@ func (e *Engine) slice(p *pass) iter.Seq[*destination] {
 				return
 			}
 		}
-		p.done = true
+		p.Done = true
 	}
 }
 
@@ -50,27 +50,27 @@ func (e *Engine) slice(p *pass) iter.Seq[*destination] {
 type Listing struct {
 	// Kind is Topic, Queue for all that store messages, or AnyKind for both.
 	Kind broker.Kind
-	pass pass
+	Pass Pass
 }
 
 // AppendListed appends the statuses of a slice of the destinations, and reports whether more
 // remain. Transit queues and lanes are listed while they have messages.
 func (e *Engine) AppendListed(statuses []Status, listing *Listing) (_ []Status, more bool) {
-	for each := range e.slice(&listing.pass) {
+	for each := range e.slice(&listing.Pass) {
 		wanted := listing.Kind == broker.AnyKind || (listing.Kind == broker.Topic) == (each.Kind == broker.Topic)
 		if wanted && !each.hidden() {
 			e.meter.spend(statusCost)
 			statuses = append(statuses, each.status())
 		}
 	}
-	return statuses, !listing.pass.done
+	return statuses, !listing.Pass.Done
 }
 
 // ConsumerListing is a pass for the consumers and browsers of every backlog.
 type ConsumerListing struct {
-	pass pass
-	// after is the last consumer that was listed of the backlog whose id is within.
-	within, after uint64
+	Pass Pass
+	// After is the last consumer that was listed of the backlog whose id is Within.
+	Within, After uint64
 }
 
 // ListConsumersOf returns a listing for one backlog.
@@ -79,28 +79,28 @@ func (e *Engine) ListConsumersOf(name string) (ConsumerListing, *broker.Error) {
 	if err != nil {
 		return ConsumerListing{}, err
 	}
-	return ConsumerListing{pass: pass{next: found.ID, last: found.ID}}, nil
+	return ConsumerListing{Pass: Pass{Next: found.ID, Last: found.ID}}, nil
 }
 
 // AppendConsumers appends a slice of the consumers, and reports whether more remain.
 func (e *Engine) AppendConsumers(consumers []ConsumerStatus, listing *ConsumerListing) (_ []ConsumerStatus, more bool) {
 	end := e.meter.total + TurnSize/2
-	for each := range e.slice(&listing.pass) {
+	for each := range e.slice(&listing.Pass) {
 		b := each.asBacklog()
 		if b == nil {
 			continue
 		}
-		if listing.within != b.ID {
-			listing.within, listing.after = b.ID, 0
+		if listing.Within != b.ID {
+			listing.Within, listing.After = b.ID, 0
 		}
-		for serial, at := range b.queue.ConsumersAfter(listing.after) {
+		for serial, at := range b.queue.ConsumersAfter(listing.After) {
 			if e.meter.total >= end {
 				return consumers, true
 			}
 			e.meter.spend(statusCost)
 			consumers = append(consumers, statusOfConsumer(at))
-			listing.after = serial
+			listing.After = serial
 		}
 	}
-	return consumers, !listing.pass.done
+	return consumers, !listing.Pass.Done
 }

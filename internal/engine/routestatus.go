@@ -41,7 +41,7 @@ const maxListedLanes = 100
 
 // RouteSurvey sums the routes' lanes, a slice at a time.
 type RouteSurvey struct {
-	pass pass
+	pass Pass
 	// The lanes of all replies are summed under nil.
 	sums map[*route]*laneSum
 	// replying has the routes of replies that have messages.
@@ -65,7 +65,7 @@ func (e *Engine) SurveyRoutes(survey *RouteSurvey) (more bool) {
 			survey.add(each.asBacklog().asLane())
 		}
 	}
-	return !survey.pass.done
+	return !survey.pass.Done
 }
 
 func (s *RouteSurvey) add(lane *Lane) {
