@@ -148,7 +148,10 @@ func (in *incoming) unlist(c *Client) {
 
 // trim keeps the resting readers to their half of the share.
 func (in *incoming) trim() {
-	for in.restingSize.Load() > in.share()/2 && in.evictOne() {
+	for in.restingSize.Load() > in.share()/2 {
+		if !in.evictOne() {
+			return
+		}
 	}
 }
 

@@ -135,7 +135,8 @@ func TestAStoppedClientIsToldIfTheDiskIsFullToo(t *testing.T) {
 	onAFakeClock(t, setup{memory: smallMemory, disk: 8 << 20}, func(_ *testing.T, b *testBroker) {
 		senders := b.senders(20, "q")
 		filler := b.sender("full")
-		for body := make([]byte, 60<<10); filler.Send(b.context(), durable(body), nil) == nil; {
+		for refusal := error(nil); refusal == nil; {
+			refusal = filler.Send(b.context(), durable(make([]byte, 60<<10)), nil)
 		}
 		stopInside(senders[:1], frames(encode(largeText(90<<10)), 120<<10))
 		synctest.Wait()

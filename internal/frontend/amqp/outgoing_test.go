@@ -165,7 +165,7 @@ func TestAStalledConsumerPinsNeitherBuffersNorSegments(t *testing.T) {
 
 func TestADrainAndABrowserFinishWhileOthersHoldTheBudget(t *testing.T) {
 	const count = 2000
-	onAFakeClock(t, setup{memory: smallMemory}, func(t *testing.T, b *testBroker) {
+	onAFakeClock(t, setup{memory: smallMemory}, func(_ *testing.T, b *testBroker) {
 		publisher := b.peer()
 		publisher.publish(publisher.sender("q"), count, "")
 		for b.core.Memory().Room(budget.Outgoing, budget.Allowance) > budget.Allowance {

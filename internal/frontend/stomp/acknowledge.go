@@ -30,7 +30,7 @@ type unacknowledged struct {
 // an ACK will call it. That is the message's own id, unless it could be mistaken.
 func (all *subscriptions) name(s *subscription, d *gateway.Delivery) (messageID, ack string) {
 	version := all.conn.parser.Version
-	own := all.scratch.head.JMSMessageID()
+	own := all.scratch[0].head.JMSMessageID()
 	named := handle{id: own}
 	if version == stomp.V11 {
 		named.subscription = s.id

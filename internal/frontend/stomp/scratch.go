@@ -1,9 +1,8 @@
 package stompfront
 
 import (
-	"sync"
-
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -15,13 +14,14 @@ type scratch struct {
 	headers stomp.Headers
 }
 
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
+// scratchPool lends slices of one, and leaves them uncleared so that their room is used again.
+var scratchPool pool.Slices[scratch]
 
 func (all *subscriptions) takeScratch() *scratch {
 	if all.scratch == nil {
-		all.scratch, _ = scratchPool.Get().(*scratch)
+		all.scratch = scratchPool.Get(1)[:1]
 	}
-	return all.scratch
+	return &all.scratch[0]
 }
 
 func (all *subscriptions) giveUpScratch() {

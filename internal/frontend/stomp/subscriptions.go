@@ -22,7 +22,7 @@ type subscriptions struct {
 	lapsed     lapsedHandles
 
 	// scratch is taken for a round's MESSAGE frames, and is nil between rounds.
-	scratch *scratch
+	scratch []scratch
 }
 
 // keyOf returns what a SUBSCRIBE or UNSUBSCRIBE calls its subscription.
