@@ -30,6 +30,8 @@ type conn struct {
 	held bool
 	// streaming says that the frame that is being read is a SEND, and past its head.
 	streaming bool
+	// unconfirmed says that a frame with no receipt, such as an ACK, may not be stored yet.
+	unconfirmed bool
 	// farewell is set by DISCONNECT, with its receipt.
 	farewell *receipt
 	failure  *failure
@@ -176,9 +178,17 @@ func (c *conn) finish(number uint64, refusal *broker.Error) {
 // confirm answers a frame that cannot fail any more, if it asks for a receipt.
 func (c *conn) confirm(frame *stomp.Frame) {
 	if wanted := receiptOf(frame); wanted.asked {
-		number := c.receipts.expect(wanted)
-		c.client.WhenStored(func() { c.finish(number, nil) })
+		c.awaitStored(wanted)
+	} else {
+		c.unconfirmed = true
 	}
+}
+
+// awaitStored holds a receipt, and all later ones, until the frames so far are stored.
+func (c *conn) awaitStored(wanted receipt) {
+	c.unconfirmed = false
+	number := c.receipts.expect(wanted)
+	c.client.WhenStored(func() { c.finish(number, nil) })
 }
 
 func (c *conn) failParsing(fault *stomp.Fault) {

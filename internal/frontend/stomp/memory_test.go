@@ -24,6 +24,7 @@ import (
 // meteredBroker is one whose memory a test looks at.
 type meteredBroker struct {
 	t       *testing.T
+	core    *core.Core
 	memory  *budget.Budget
 	sockets *listener.Listener
 }
@@ -42,7 +43,7 @@ func withMemory(t *testing.T, limit int64, test func(*meteredBroker)) {
 		defer running.Close()
 		through := gateway.New(gateway.Options{Core: running, IdleTimeout: time.Minute})
 		sockets := listener.New(through, listener.Protocols{&Protocol{MaxSubscriptions: 10_000}}, logger)
-		b := &meteredBroker{t, running.Memory(), sockets}
+		b := &meteredBroker{t, running, running.Memory(), sockets}
 		defer b.expectNothingHeld()
 		defer sockets.Close()
 		test(b)

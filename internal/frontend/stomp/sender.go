@@ -93,6 +93,10 @@ func (s *sender) beginContent(frame *stomp.Frame, added envelope) *broker.Error 
 		content.Size = gateway.UnknownSize
 	}
 	wanted := receiptOf(frame)
+	// A non-persistent send may be confirmed ahead of the disk, but its receipt speaks for the earlier frames too.
+	if wanted.asked && !s.head.Durable && c.unconfirmed {
+		c.awaitStored(receipt{})
+	}
 	content.DropsLateReply = !wanted.asked
 	content.Token = c.receipts.expect(wanted)
 	s.producer.BeginContent(&content)
