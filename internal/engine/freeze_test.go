@@ -12,6 +12,9 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
+	"github.com/towline-mq/towline/internal/store/simdisk"
 )
 
 type writerFunc func([]byte) (int, error)
@@ -83,6 +86,28 @@ func TestASnapshotIsOfItsMomentWhateverComesBeforeItIsWritten(t *testing.T) {
 	}
 	if bytes.Equal(r.written(r.Snapshot()), want) {
 		t.Fatal("nothing has changed")
+	}
+}
+
+// A leader's checkpoint has the ids that it has given out, so a member can know one before its record.
+func TestAFollowersSnapshotLeavesOutAQueueThatIsCreatedBeforeItIsWritten(t *testing.T) {
+	leader := newIdleRig(t, 1)
+	leader.allow(leader.Declare(broker.Queue, "later"))
+	status, refusal := leader.Status(broker.Queue, "later")
+	leader.allow(refusal)
+	want := leader.written(leader.Snapshot())
+
+	options := leader.Options
+	var err error
+	options.Store, err = store.Open(store.Options{FS: simdisk.New(2), Directory: "data", Logger: options.Logger})
+	leader.must(err)
+	follower := engine.New(options)
+	leader.must(follower.Restore(bytes.NewReader(want)))
+	snapshot := follower.Snapshot()
+	created := record.Create{Definition: record.Definition{ID: status.ID, Kind: broker.Queue, Name: "later"}}
+	leader.must(follower.Apply(store.Record{Data: created.Append(nil)}))
+	if !bytes.Equal(leader.written(snapshot), want) {
+		t.Error("the snapshot has a queue that the replay will create again")
 	}
 }
 

@@ -99,6 +99,8 @@ func (r *registrar) restore(defined *record.Definition) (*destination, error) {
 	}
 	r.ids.observe(defined.ID)
 	restored := r.register(*defined, stored, true)
+	// A snapshot that is being written covers this id if a leader's checkpoint had it, and must leave it out.
+	r.catalog.preserve(restored)
 	restored.stored = true
 	return restored, nil
 }
