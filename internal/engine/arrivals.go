@@ -32,7 +32,7 @@ func takeTicket(at *destination) ticket {
 	at.arrivals.issued++
 	at.arrivals.late = nil
 	if b := at.asBacklog(); b != nil {
-		b.queue.Filling = true
+		b.queue.BeginFilling()
 	}
 	return taken
 }
@@ -42,7 +42,7 @@ func (t ticket) hasTurn() bool { return t.at.arrivals.served == t.number }
 func (t ticket) giveUp() {
 	t.at.arrivals.served++
 	if b := t.at.asBacklog(); b != nil && !t.at.arrivals.arePending() {
-		b.queue.Filling = false
+		b.queue.EndFilling()
 		b.wake()
 	}
 }

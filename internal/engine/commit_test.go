@@ -173,6 +173,21 @@ func TestADrainWaitsForTheRestOfACommit(t *testing.T) {
 	}
 }
 
+func TestADrainWithASelectorFindsWhatWasConfirmedBehindACommit(t *testing.T) {
+	r := newCommitRig(t)
+	client := r.connect("c")
+	consumer := r.consumer(client, "c", "q", "color = 'red'")
+	r.beginLongCommit(nil)
+	r.Send(r.producer(client, "q"), r.numbered(1, "red", 1))
+	r.flush()
+	r.Flow(consumer, queue.Grant{Messages: 2, Window: 1 << 60, Drain: true}, 0)
+	events := r.settle()
+	drained := slices.IndexFunc(events, func(each engine.Event) bool { return each.Kind == engine.Drained })
+	if drained < 0 || len(only(events[:drained], engine.Delivered)) != 1 {
+		t.Errorf("the drain ended at event %d, without the message", drained)
+	}
+}
+
 func TestACommitThatIsPartlyAppliedIsWholeAfterACrash(t *testing.T) {
 	for name, interrupt := range map[string]func(*rig){
 		"at once":            func(*rig) {},

@@ -238,7 +238,7 @@ func (q *Queue) finishDrains() (more bool) {
 		switch {
 		case !consumer.grant.Drain:
 			consumer.draining = false
-		case wantsMore && (q.Filling || consumer.cost >= consumer.grant.Window || q.isCatchingUp(consumer)):
+		case wantsMore && (q.filling || consumer.cost >= consumer.grant.Window || q.isCatchingUp(consumer)):
 			waiting = append(waiting, consumer)
 		case !q.mayWork():
 			waiting, more = append(waiting, consumer), true

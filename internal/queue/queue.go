@@ -65,14 +65,14 @@ type Queue struct {
 	LastResort bool
 	// Frugal has new groups hashed, because memory is short.
 	Frugal bool
-	// Filling keeps drains from ending, since messages that are stored have yet to be added.
-	Filling bool
 	// Ceiling, if not 0, is a further limit on bytes under drop-oldest.
 	Ceiling int64
 
 	host   Host
 	policy policy.Policy
 	paused bool
+	// filling keeps drains from ending, since messages that are stored have yet to be added.
+	filling bool
 	// workLeft is what the slice under way may still spend.
 	workLeft    int
 	chores      []chore
@@ -184,6 +184,18 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 	}
 	if added.state() == blocked {
 		q.consider(position)
+	}
+}
+
+// BeginFilling says that messages which are stored have yet to be added. Drains wait until EndFilling.
+func (q *Queue) BeginFilling() { q.filling = true }
+
+// EndFilling has the drains that waited cover what was added, which their selectors may not have seen yet.
+func (q *Queue) EndFilling() {
+	q.filling = false
+	q.glance(len(q.draining))
+	for _, consumer := range q.draining {
+		consumer.drainTo = q.last
 	}
 }
 
