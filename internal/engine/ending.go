@@ -42,7 +42,9 @@ func (e *ending) accept(end uint64) (more bool) {
 
 func (e *ending) settleOthers(end uint64) (more bool) {
 	return e.eachTaken(&e.settled, end, func(each *takenMessage) {
-		if each.outcome != queue.Accept && !each.consumer.source.deleted {
+		if each.consumer.source.deleted {
+			each.forget()
+		} else if each.outcome != queue.Accept {
 			e.settleUnaccepted(each)
 		}
 	})

@@ -174,3 +174,26 @@ func TestARollbackOutlivesItsQueue(t *testing.T) {
 	h.settle()
 	h.requireNoneUnsettled()
 }
+
+func TestATransactionThatOutlivesItsConsumerAndItsQueueLeavesNothingCharged(t *testing.T) {
+	for name, way := range map[string]struct {
+		turnSize int
+		end      func(*engine.Engine, *engine.Transaction, any, uint64)
+	}{
+		"a commit":           {endlessTurn, (*engine.Engine).Commit},
+		"a commit in slices": {shortTurn, (*engine.Engine).Commit},
+		"a rollback":         {shortTurn, (*engine.Engine).Rollback},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHolding(t, way.turnSize, asItIs)
+			transaction := h.enlist(false)
+			h.allow(h.CloseConsumer(h.consumer, false))
+			h.settle()
+			h.allow(h.Delete(broker.Queue, "q"))
+			h.settle()
+			way.end(h.Engine, transaction, h, 0)
+			h.settle()
+			h.requireNoneUnsettled()
+		})
+	}
+}

@@ -53,6 +53,7 @@ func (t *transactions) excuseSession(client *Client, session uint64) {
 func (t *transactions) giveBack(taken takenMessage, _ uint64) (more bool) {
 	consumer := taken.consumer
 	if consumer.source.deleted {
+		taken.forget()
 		return false
 	}
 	t.jobs.meter.spend(rollBackWork)

@@ -78,6 +78,9 @@ func (t *takenMessage) isRemoved() bool {
 	return t.outcome == queue.Accept && !t.consumer.source.deleted
 }
 
+// forget is for a message whose backlog was deleted. If its consumer had closed by then, no recall ends the delivery.
+func (t *takenMessage) forget() { t.consumer.source.queue.Forget(t.consumer.at) }
+
 // work returns the units that applying the commit takes.
 func (t *Transaction) work() int { return t.entries + len(t.taken) }
 

@@ -134,7 +134,9 @@ func (t *transactions) commitAtOnce(transaction *Transaction, entered []*backlog
 		switch each := &transaction.taken[index]; {
 		case each.isRemoved():
 			each.consumer.source.host.noteSuccessor(each.position)
-		case !each.consumer.source.deleted:
+		case each.consumer.source.deleted:
+			each.forget()
+		default:
 			t.settleUnaccepted(each)
 		}
 	}

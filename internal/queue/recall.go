@@ -91,7 +91,13 @@ func (q *Queue) unmark(position uint64) {
 
 // Abandon ends a recall from a queue that is being deleted, and forgets the consumer's deliveries.
 func (r *Recall) Abandon() {
-	consumer, q := r.consumer, r.consumer.queue
+	q := r.consumer.queue
+	q.Forget(r.consumer)
+	q.Proceed()
+}
+
+// Forget drops all of a consumer's deliveries, in a queue that is being deleted.
+func (q *Queue) Forget(consumer *Consumer) {
 	if !consumer.Presettled {
 		consumer.Connection.unsettled -= consumer.flights.Len()
 		consumer.Connection.doubtful -= consumer.doubtful
@@ -99,5 +105,4 @@ func (r *Recall) Abandon() {
 	consumer.flights, consumer.doubtful = ordered.Table[flight]{}, 0
 	q.noteChange(consumer)
 	q.endIsolation(consumer)
-	q.Proceed()
 }
