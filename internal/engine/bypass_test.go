@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
@@ -100,5 +101,26 @@ func TestAnOpenTransactionDelaysNoNonPersistentMessage(t *testing.T) {
 	r.step()
 	if ready := r.readyIn("q"); ready != 1 {
 		t.Errorf("without a flush, the queue has %d messages", ready)
+	}
+}
+
+func TestADeletionIsRefusedForAMessageThatAShownOneHadPassed(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	client := r.connect("c")
+	r.consumer(client, nil, "topic://t::red", "color = 'red'")
+	r.consumer(client, nil, "topic://t::blue", "color = 'blue'")
+	producer := r.producer(client, "topic://t")
+	r.settle()
+	r.Send(producer, r.numbered(1, "red", 1))
+	passing := r.numbered(2, "blue", 1)
+	passing.Durable = false
+	r.Send(producer, passing)
+	shown, err := r.Contents(broker.Topic, "t")
+	if err != nil || shown.Messages != 1 {
+		t.Fatalf("%d messages were shown: %v", shown.Messages, err)
+	}
+	r.settle()
+	if r.DeleteShown(broker.Topic, "t", shown) == nil {
+		t.Error("the topic was deleted with a message that was not shown")
 	}
 }

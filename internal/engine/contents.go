@@ -28,8 +28,11 @@ func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Erro
 
 func (e *Engine) contentsOf(found *destination) Contents {
 	contents := Contents{Subject: e.subjectOf(found)}
-	for _, each := range e.catalog.backlogsOf(found) {
+	parts := e.catalog.backlogsOf(found)
+	for _, each := range parts {
 		contents.addBounds(each)
+	}
+	for _, each := range parts {
 		contents.addCounts(each)
 	}
 	return contents
@@ -42,7 +45,12 @@ func (c *Contents) addBounds(part *backlog) {
 	}
 }
 
+// addCounts follows addBounds for all the parts.
 func (c *Contents) addCounts(part *backlog) {
+	// What is on its way is not counted, and a later message may have passed it in another subscription.
+	if part.expectsMessages() {
+		c.LastMessage = min(c.LastMessage, part.queue.Last())
+	}
 	state := part.queue.Status()
 	c.Messages += state.Depth()
 	c.InFlight += state.InFlight
@@ -102,5 +110,9 @@ func (b *backlog) hasMessagesAfter(position uint64) bool {
 	for range b.queue.States(position + 1) {
 		return true
 	}
+	return b.expectsMessages()
+}
+
+func (b *backlog) expectsMessages() bool {
 	return b.coming.messages > b.staging.messages || b.awaitsTransfer()
 }
