@@ -246,7 +246,7 @@ func (t *trial) awaitCalm() {
 	const window = 300 * time.Millisecond
 	calm := window / 10
 	if t.probing {
-		calm = window / 3 // a probe alone can cost a fifth of a core
+		calm = time.Duration(len(t.brokers)) * window / 3 // a probe alone can cost each broker a fifth of a core
 	}
 	for began := time.Now(); time.Since(began) < owed; {
 		before := t.cpuTime()
