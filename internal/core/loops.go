@@ -12,14 +12,34 @@ const (
 	// lazyFlush is how long acknowledgements wait for a send to share its sync.
 	lazyFlush = 2 * time.Millisecond
 	tidyEvery = time.Second
+	// longestRun is how long a loop keeps its processor.
+	longestRun = time.Millisecond
 	// Timers are in wall-clock time, which can jump, so no sleep is longer.
 	longestSleep = time.Minute
 )
+
+// pacer makes a loop yield that finds its next work waiting, time after time. The goroutines that the loop
+// has woken wait for its processor, and none steals them while the others are busy or collect garbage.
+type pacer struct{ busySince time.Time }
+
+// after follows a piece of work. next is what the loop waits for.
+func (p *pacer) after(next signal) {
+	switch {
+	case len(next) == 0:
+		p.busySince = time.Time{}
+	case p.busySince.IsZero():
+		p.busySince = time.Now()
+	case time.Since(p.busySince) > longestRun:
+		runtime.Gosched()
+		p.busySince = time.Now()
+	}
+}
 
 // flushLoop is group commit: what arrives during one sync is the next write.
 func (c *Core) flushLoop() {
 	delay := time.NewTimer(longestSleep)
 	defer delay.Stop()
+	var pace pacer
 	for {
 		select {
 		case <-c.stop:
@@ -37,6 +57,7 @@ func (c *Core) flushLoop() {
 			c.fail(err)
 			return
 		}
+		pace.after(c.flushNow)
 	}
 }
 

@@ -96,6 +96,7 @@ func (c *Core) Await(ctx context.Context, holds func(*replica.Replica) bool) err
 
 // applyLoop applies committed entries, and has the engine follow changes of the role and the lease.
 func (c *Core) applyLoop() {
+	var pace pacer
 	for {
 		select {
 		case <-c.stop:
@@ -103,6 +104,7 @@ func (c *Core) applyLoop() {
 		case <-c.member.applyNow:
 		}
 		c.do(c.applyTurn)
+		pace.after(c.member.applyNow)
 	}
 }
 

@@ -49,8 +49,8 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 
 // checkBroker refuses a send for which the memory or the store has no room.
 func (a *admission) checkBroker(send *submission, backlogs []*backlog) *broker.Error {
-	if err := a.memory.room(); err != nil && !a.memory.Admits(memoryOf(backlogs)) {
-		return err
+	if !a.hasMemory(backlogs) {
+		return a.memory.refusal.current(a.memory.Budget)
 	}
 	var err error
 	if send.Durable {
@@ -64,8 +64,19 @@ func (a *admission) checkBroker(send *submission, backlogs []*backlog) *broker.E
 	return nil
 }
 
-// comingBytes is about the memory of a message that is not yet in its queue.
-const comingBytes = 128
+const (
+	// comingBytes is about the memory of a message that is not yet in its queue.
+	comingBytes = 128
+	// growthBytes is the most that a backlog's tables grow by for one message.
+	growthBytes = 8 << 10
+)
+
+// hasMemory keeps room for a wide topic's backlogs, which all grow at the same message and would
+// otherwise take the reserve of the shallow ones.
+func (a *admission) hasMemory(backlogs []*backlog) bool {
+	growth := min(int64(len(backlogs)-1)*growthBytes, a.memory.quarter())
+	return a.memory.Free() > growth || (growth < a.memory.Reserve && a.memory.Admits(memoryOf(backlogs)))
+}
 
 // memoryOf returns about what the backlogs take, with what is on its way to them.
 func memoryOf(backlogs []*backlog) (total int64) {

@@ -33,8 +33,8 @@ func (m *memoryBudget) roomForSelector(size int64) *broker.Error {
 	return m.roomForFilter(size)
 }
 
-// memory returns what the terms' filters take.
-func (t terms) memory() int64 {
+// filterMemory returns what the terms' filters take.
+func (t terms) filterMemory() int64 {
 	if t.requested == t.filter {
 		return t.filter.Memory()
 	}
@@ -43,7 +43,7 @@ func (t terms) memory() int64 {
 
 // growthFrom returns about how much more the terms take than those that they replace, or 0.
 func (t terms) growthFrom(old terms) int64 {
-	return max(t.memory()+t.filter.IndexMemory()-old.memory()-old.filter.IndexMemory(), 0)
+	return max(t.filterMemory()+t.filter.IndexMemory()-old.filterMemory()-old.filter.IndexMemory(), 0)
 }
 
 // roomForSelector checks the selector of a consumer or browser of a backlog, which is nil if it does not exist yet.

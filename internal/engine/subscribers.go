@@ -55,7 +55,7 @@ func (x *subscriberIndex) add(added *subscription) {
 	if added.filter != nil {
 		set.filtered++
 	}
-	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before + added.terms.memory())
+	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before + added.filterMemory())
 }
 
 func (x *subscriberIndex) remove(removed *subscription) {
@@ -71,7 +71,7 @@ func (x *subscriberIndex) remove(removed *subscription) {
 			x.patterns.remove(set.node)
 		}
 	}
-	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before - removed.terms.memory())
+	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before - removed.filterMemory())
 }
 
 // setTerms changes a subscription's filter, by which it is indexed.

@@ -21,7 +21,7 @@ type outbox struct {
 	staged []*Delivery
 	// stagedSize is about how much those load, without their pieces.
 	stagedSize int
-	// heavy says that the last round with deliveries staged at least heavyRound.
+	// heavy says that the last round with deliveries staged at least heavyRound, or all that the budget allowed.
 	heavy    bool
 	holdings holdings
 	spares   spares
@@ -67,7 +67,7 @@ func (o *outbox) stage() {
 	if left <= 0 || o.streaming != nil {
 		rotate(o.busy, served)
 	}
-	o.heavy = size-left >= heavyRound
+	o.heavy = size-left >= min(size, heavyRound)
 	// Other writers must not count on the same room while this one loads.
 	o.holdings.charge(2 * (size - left))
 }
