@@ -61,5 +61,7 @@ var eventKinds = [...]EventKind{
 	engine.Pending: LanePending,
 }
 
-// ChangesOf says how a delivery differs from the message that is stored.
-func ChangesOf(delivery queue.Delivery) message.Changes { return engine.ChangesOf(delivery) }
+// NoteChanges says, in changes that are empty, how a delivery differs from the message that is stored.
+func NoteChanges(changes *message.Changes, delivery *queue.Delivery) {
+	engine.NoteChanges(changes, delivery)
+}

@@ -101,8 +101,9 @@ func (o Operator) Messages(name string, from uint64, limit int) (messages []Insp
 }
 
 // HeadChanges returns how a message's head, as an operator sees it, differs from its stored bytes.
-func HeadChanges(inspected *Inspected) message.Changes {
-	return engine.ChangesOf(queue.Delivery{Origin: inspected.Origin, Deliveries: inspected.Attempts.Deliveries})
+func HeadChanges(inspected *Inspected) (changes message.Changes) {
+	engine.NoteChanges(&changes, &queue.Delivery{Origin: inspected.Origin, Deliveries: inspected.Attempts.Deliveries})
+	return changes
 }
 
 // Why explains the wait of one message, or with position 0 of the oldest that waits.

@@ -73,7 +73,8 @@ func (s *Scan) Run() {
 		case err != nil:
 			s.damaged = append(s.damaged, damage{each.Position, err})
 		case each.Origin != nil:
-			deadLetter.Changes = ChangesOf(queue.Delivery{Origin: each.Origin})
+			deadLetter.Changes = message.Changes{}
+			NoteChanges(&deadLetter.Changes, &queue.Delivery{Origin: each.Origin})
 			s.work.Evaluate(each.Position, &deadLetter)
 		default:
 			s.work.Evaluate(each.Position, &view)
@@ -85,13 +86,14 @@ func (s *Scan) Run() {
 // Work returns the units of work that Run has spent on selectors. They are on no meter, since they hold no lock.
 func (s *Scan) Work() int { return s.work.Work() }
 
-// ChangesOf says how a delivery differs from its stored bytes. For its
+// NoteChanges says, in changes that are empty, how a delivery differs from its stored bytes. For its
 // remaining time to live, the caller adds Expires and Now.
-func ChangesOf(delivery queue.Delivery) message.Changes {
+func NoteChanges(changes *message.Changes, delivery *queue.Delivery) {
 	origin := delivery.Origin
-	changes := message.Changes{
-		AddDeliveries: delivery.Deliveries, Returned: delivery.Returned, FirstForConsumer: delivery.FirstOfGroup, ClearExpiry: origin != nil,
-	}
+	changes.AddDeliveries = delivery.Deliveries
+	changes.Returned = delivery.Returned
+	changes.FirstForConsumer = delivery.FirstOfGroup
+	changes.ClearExpiry = origin != nil
 	if origin != nil && origin.Reason != queue.Moved {
 		changes.DeadLetter = message.DeadLetter{
 			Address: origin.Address, Queue: origin.Queue, Reason: origin.Reason.String(), Time: origin.Time,
@@ -102,7 +104,6 @@ func ChangesOf(delivery queue.Delivery) message.Changes {
 	if delivery.Remarks != nil {
 		changes.Annotations = delivery.Remarks.Annotations
 	}
-	return changes
 }
 
 // FinishScan takes in the results. A damaged message matches nothing, and is set

@@ -104,7 +104,8 @@ func (l *loader) open(d *Delivery) error {
 	if err != nil {
 		return err
 	}
-	changes := core.ChangesOf(d.about)
+	var changes message.Changes
+	core.NoteChanges(&changes, &d.about)
 	changes.ToBroker = d.to.forwards
 	if d.about.Expires != 0 {
 		changes.Expires = d.about.Expires

@@ -138,7 +138,15 @@ func (p *Producer) Receive(piece *Piece) {
 		p.receivePiece(piece)
 		return
 	}
-	whole := received{token: piece.Token, transaction: piece.Transaction, fault: piece.Fault, to: piece.To, size: size, wire: piece.Data, route: piece.Route}
+	// Filled in place, since a literal of this size is built apart and then copied.
+	var whole received
+	whole.token = piece.Token
+	whole.transaction = piece.Transaction
+	whole.fault = piece.Fault
+	whole.to = piece.To
+	whole.size = size
+	whole.wire = piece.Data
+	whole.route = piece.Route
 	if whole.fault == nil {
 		whole.fault = p.failure
 	}

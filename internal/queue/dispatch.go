@@ -215,11 +215,13 @@ func (q *Queue) take(consumer *Consumer, position uint64, each entry, extra deta
 	}
 }
 
-func (q *Queue) deliveryOf(position uint64, each entry, extra detail) Delivery {
-	delivery := Delivery{
-		Position: position, Size: sizeOf(each, extra), Expires: extra.expires,
-		Durable: each.has(flagDurable), Marked: each.has(flagMarked), Returned: position <= q.returnedTo,
-	}
+func (q *Queue) deliveryOf(position uint64, each entry, extra detail) (delivery Delivery) {
+	delivery.Position = position
+	delivery.Size = sizeOf(each, extra)
+	delivery.Expires = extra.expires
+	delivery.Durable = each.has(flagDurable)
+	delivery.Marked = each.has(flagMarked)
+	delivery.Returned = position <= q.returnedTo
 	delivery.Remarks = extra.remarks()
 	if q.past != nil {
 		delivery.Deliveries = q.past.historyOf(position, each).deliveries
