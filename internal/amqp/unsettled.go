@@ -20,6 +20,8 @@ type unsettled struct {
 	entries []tracked
 	live    int
 	hint    int // the index after the last one removed
+	// lastBurst is how many entries it had when it last gave its room back.
+	lastBurst int
 }
 
 type tracked struct {
@@ -42,10 +44,22 @@ func (u *unsettled) add(l *Link, id DeliveryID, token uint64, second bool) {
 	}
 	u.live++
 	last := len(u.entries)
-	u.entries = trackedPool.Grow(u.entries, 1)[:last+1]
+	if last == cap(u.entries) {
+		u.grow()
+	}
+	u.entries = u.entries[:last+1]
 	entry := &u.entries[last]
 	entry.id, entry.token, entry.link, entry.second = id, token, l, second
 	chainLast(u.entries)
+}
+
+// grow expects a burst to be like the last.
+func (u *unsettled) grow() {
+	count := 1
+	if len(u.entries) >= keptEntries {
+		count = max(u.lastBurst-len(u.entries), 1)
+	}
+	u.entries = trackedPool.Grow(u.entries, count)
 }
 
 // chainLast chains the last entry to its link's, so that a link can go without a look at the others'.
@@ -86,10 +100,13 @@ func (u *unsettled) remove(i int) {
 	entry.link, entry.ahead = nil, uint32(i+1)
 	u.hint = i + 1
 	u.live--
-	if u.live == 0 {
-		u.entries, u.hint = u.entries[:0], 0
+	if u.live > 0 {
+		return
 	}
-	if u.live == 0 && cap(u.entries) > keptEntries {
+	burst := len(u.entries)
+	u.entries, u.hint = u.entries[:0], 0
+	if cap(u.entries) > keptEntries {
+		u.lastBurst = burst
 		u.entries = trackedPool.Recycle(u.entries)
 	}
 }

@@ -33,6 +33,8 @@ type Budget struct {
 	Reserve int64
 
 	used [Kinds]atomic.Int64
+	// stored and borrowed are sums, since each send asks for them.
+	stored, borrowed atomic.Int64
 }
 
 // New divides a limit.
@@ -44,8 +46,14 @@ func New(limit int64) *Budget {
 
 // Add charges a change, which is negative for memory that is freed.
 func (b *Budget) Add(kind Kind, change int64) {
-	if change != 0 {
-		b.used[kind].Add(change)
+	if change == 0 {
+		return
+	}
+	after := b.used[kind].Add(change)
+	if kind < firstHeld {
+		b.stored.Add(change)
+	} else if lent := b.loanAt(after) - b.loanAt(after-change); lent != 0 {
+		b.borrowed.Add(lent)
 	}
 }
 
@@ -53,22 +61,14 @@ func (b *Budget) Add(kind Kind, change int64) {
 func (b *Budget) Used(kind Kind) int64 { return b.used[kind].Load() }
 
 // Stored returns what the stored kinds take.
-func (b *Budget) Stored() (total int64) {
-	for kind := range firstHeld {
-		total += b.Used(kind)
-	}
-	return total
-}
+func (b *Budget) Stored() int64 { return b.stored.Load() }
 
 // Borrowed returns what the held kinds take beyond their reserves.
-func (b *Budget) Borrowed() (total int64) {
-	for kind := firstHeld; kind < Kinds; kind++ {
-		total += b.loan(kind)
-	}
-	return total
-}
+func (b *Budget) Borrowed() int64 { return b.borrowed.Load() }
 
-func (b *Budget) loan(kind Kind) int64 { return max(b.Used(kind)-b.Reserve, 0) }
+func (b *Budget) loan(kind Kind) int64 { return b.loanAt(b.Used(kind)) }
+
+func (b *Budget) loanAt(used int64) int64 { return max(used-b.Reserve, 0) }
 
 // Free returns how much the stored kinds may grow. It is 0 or less once they must not.
 func (b *Budget) Free() int64 { return b.Capacity - b.Stored() - b.Borrowed() }

@@ -30,7 +30,7 @@ type Client struct {
 	transactions ordered.Table[*Transaction]
 	temporaries  ordered.Table[*destination]
 	events       []Event
-	lastPost     int // how many events
+	usualPost    int // about the most events of a recent post
 	gone         bool
 	// occupations counts its commands that jobs are still carrying out.
 	occupations int

@@ -153,7 +153,8 @@ func (w *wire) send(event *engine.Event) {
 		w.from.grant(link.consumer, 1<<40)
 		return
 	}
-	if link := event.Link.(*wireLane); event.Kind == engine.Evicted {
+	link := event.Link.(*wireLane)
+	if event.Kind == engine.Evicted {
 		link.closed = true
 	} else if !link.closed {
 		bytes, failure := event.Body.Bytes()

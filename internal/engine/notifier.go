@@ -44,7 +44,7 @@ type answer struct {
 func (n *notifier) emit(client *Client, link any, kind EventKind) *Event {
 	if len(client.events) == 0 {
 		n.touched = append(n.touched, client)
-		client.events = eventPool.Get(client.lastPost)
+		client.events = eventPool.Get(client.usualPost)
 	}
 	client.events = eventPool.Grow(client.events, 1)
 	event := appendZero(&client.events)
@@ -184,7 +184,7 @@ func (n *notifier) resume(consumer *Consumer) {
 func (n *notifier) post() {
 	n.outgoing.refundAdvances()
 	for _, client := range n.touched {
-		client.lastPost = len(client.events)
+		client.usualPost = max(len(client.events), client.usualPost-client.usualPost/4)
 		eventPool.Put(client.Sink.Post(client.events))
 		client.events = nil
 	}

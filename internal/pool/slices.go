@@ -66,10 +66,10 @@ func (p *Slices[T]) move(full []T, count int) []T {
 	return grown
 }
 
-// Append is append, through Grow.
+// Append is append for a list that is soon recycled. That grows fourfold, so that little is copied.
 func (p *Slices[T]) Append(to []T, added T) []T {
 	if len(to) == cap(to) {
-		to = p.move(to, 1)
+		to = p.move(to, max(3*len(to), 1))
 	}
 	return append(to, added)
 }

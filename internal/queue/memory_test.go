@@ -62,7 +62,8 @@ func TestEachLetterKeepsItsOwnOrigin(t *testing.T) {
 	removeOne := func() {
 		index := random.IntN(len(present))
 		var found Message
-		if q.Lookup(present[index], &found); !reflect.DeepEqual(found.Origin, origins[present[index]]) {
+		q.Lookup(present[index], &found)
+		if !reflect.DeepEqual(found.Origin, origins[present[index]]) {
 			t.Fatalf("message %d has the origin %v, want %v", present[index], found.Origin, origins[present[index]])
 		}
 		q.Remove(present[index])
