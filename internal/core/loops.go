@@ -13,7 +13,7 @@ const (
 	lazyFlush = 2 * time.Millisecond
 	tidyEvery = time.Second
 	// longestRun is how long a loop keeps its processor.
-	longestRun = time.Millisecond
+	longestRun = 3 * time.Millisecond
 	// Timers are in wall-clock time, which can jump, so no sleep is longer.
 	longestSleep = time.Minute
 )

@@ -27,7 +27,8 @@ const (
 // It copies each body and unpins it at once. So a delivery that a closed window or a blocked socket then
 // holds up keeps its own bytes, and neither a buffer of the cache nor a segment.
 type loader struct {
-	view message.View
+	bodies store.BodyReader
+	view   message.View
 	// scratch has one delivery's rewritten head and converted body.
 	scratch []byte
 
@@ -46,6 +47,7 @@ func (o *outbox) load() {
 	for _, d := range o.staged {
 		l.load(o.client, d)
 	}
+	l.bodies.Close()
 	l.shared.Release(0)
 	l.shared = nil
 	l.holdings = nil
@@ -100,7 +102,7 @@ func (l *loader) keep(d *Delivery) {
 
 // open fills in all of a delivery but its pieces. Head and Rest last until the body is unpinned or the next is opened.
 func (l *loader) open(d *Delivery) error {
-	wire, err := d.body.Bytes()
+	wire, err := l.bodies.Bytes(&d.body)
 	if err != nil {
 		return err
 	}

@@ -116,13 +116,21 @@ func (b *Body) Bytes() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := held.stored(offset, int(b.size))
-	if !held.trusted && binary.LittleEndian.Uint32(stored) != checksum(stored[checksumSize:])^placeMask(b.file.number, offset) {
+	wire, sound := b.within(held)
+	if !sound {
 		s.cache.release(held)
 		return nil, s.damage(b.file.name(), offset, reasonBadBody)
 	}
 	b.buffer = held
-	return stored[checksumSize:], nil
+	return wire, nil
+}
+
+// within returns the body's bytes in a buffer that has them, and whether they pass their checksum.
+func (b *Body) within(held *buffer) (wire []byte, sound bool) {
+	offset := int64(b.offset)
+	stored := held.stored(offset, int(b.size))
+	wire = stored[checksumSize:]
+	return wire, held.trusted || binary.LittleEndian.Uint32(stored) == checksum(wire)^placeMask(b.file.number, offset)
 }
 
 // BlobSize returns the length of the body's blob, or zero if it has none.

@@ -227,6 +227,22 @@ func (c *cache) find(f *file, offset, end int64) (b *buffer, readSize int) {
 	return b, 0
 }
 
+// share adds a reference to a buffer that has one, and returns where its valid bytes end in a file.
+func (c *cache) share(f *file, b *buffer) (end int64) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	b.references.Add(1)
+	switch {
+	case f.image == b:
+		return int64(len(b.bytes))
+	case b.file == f:
+		return b.offset + int64(b.length)
+	default:
+		// It has been evicted.
+		return b.offset
+	}
+}
+
 // drop evicts the windows of a file that start within a range.
 func (c *cache) drop(f *file, from, to int64) {
 	c.mutex.Lock()
