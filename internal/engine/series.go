@@ -215,6 +215,7 @@ func (t *seriesTable) applyMerge(data []byte, live bool) error {
 	}
 	t.meter.spend(4 + len(found.stored.spans))
 	found.merged.addAll(found.stored.spans)
+	found.merged.forgotten = max(found.merged.forgotten, found.stored.forgotten)
 	t.rechargeMerged(found.merged)
 	if live && found.used {
 		t.own(found)
