@@ -19,6 +19,9 @@ func (a *Account) Add(kind Kind, change int64) {
 	}
 }
 
+// Attribute adds a change to the account alone, for memory that the budget has been charged with elsewhere.
+func (a *Account) Attribute(kind Kind, change int64) { a.held[kind].Add(change) }
+
 // Held returns what the account has of one kind.
 func (a *Account) Held(kind Kind) int64 { return a.held[kind].Load() }
 

@@ -15,8 +15,8 @@ const (
 	maxBodies = 32 << 20
 	// Allowance is what any holder may have of a held kind, so that no client is stopped by others.
 	Allowance = 8 << 10
-	// The last quarter of a share is kept for holders that have less than this part of it.
-	modestDivisor = 256
+	// A holder is modest, or slight, while it has less than these parts of a share.
+	modestDivisor, slightDivisor = 16, 256
 	// A destination is small while it takes less than this part of a reserve.
 	smallDivisor = 16
 )
@@ -52,7 +52,7 @@ func (b *Budget) Add(kind Kind, change int64) {
 	after := b.used[kind].Add(change)
 	if kind < firstHeld {
 		b.stored.Add(change)
-	} else if lent := b.loanAt(after) - b.loanAt(after-change); lent != 0 {
+	} else if lent := b.loanAt(kind, after) - b.loanAt(kind, after-change); lent != 0 {
 		b.borrowed.Add(lent)
 	}
 }
@@ -66,9 +66,16 @@ func (b *Budget) Stored() int64 { return b.stored.Load() }
 // Borrowed returns what the held kinds take beyond their reserves.
 func (b *Budget) Borrowed() int64 { return b.borrowed.Load() }
 
-func (b *Budget) loan(kind Kind) int64 { return b.loanAt(b.Used(kind)) }
+func (b *Budget) loan(kind Kind) int64 { return b.loanAt(kind, b.Used(kind)) }
 
-func (b *Budget) loanAt(used int64) int64 { return max(used-b.Reserve, 0) }
+// loanAt leaves out what a kind has beyond all that it may borrow. That is its holders' allowances, which
+// grow with the connections and must not stop sends.
+func (b *Budget) loanAt(kind Kind, used int64) int64 {
+	if used <= b.Reserve {
+		return 0
+	}
+	return min(used-b.Reserve, b.Capacity/loanDivisors[kind])
+}
 
 // Free returns how much the stored kinds may grow. It is 0 or less once they must not.
 func (b *Budget) Free() int64 { return b.Capacity - b.Stored() - b.Borrowed() }
@@ -105,11 +112,13 @@ func (b *Budget) Share(kind Kind) int64 {
 // Room returns how much more of a held kind may go to a holder that has so much of it. A holder is
 // whatever can be slowed alone: a consumer, a producer or a client.
 //
-// Anyone may take from the first three quarters of the share. The rest is for those that hold little, so
-// the holders that filled it are the ones that wait. Beyond the share, each still has the Allowance.
+// Anyone may take from the first three quarters of the share. Half of the rest is for modest holders, such
+// as a consumer that needs a batch before it commits, and half for slight ones. So the holders that filled
+// the share are the ones that wait. Beyond it, each still has the Allowance.
 func (b *Budget) Room(kind Kind, held int64) int64 {
 	share, used := b.Share(kind), b.Used(kind)
 	open := share - share/4 - used
-	modest := min(share/modestDivisor-held, share-used)
-	return max(open, modest, Allowance-held, 0)
+	modest := min(share/modestDivisor-held, share-share/8-used)
+	slight := min(share/slightDivisor-held, share-used)
+	return max(open, modest, slight, Allowance-held, 0)
 }

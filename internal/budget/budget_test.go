@@ -82,3 +82,21 @@ func TestAnAccountChargesItsBudget(t *testing.T) {
 		t.Errorf("the account has %d bytes, and the budget %d", first.Held(Links), b.Used(Links))
 	}
 }
+
+func TestTheAllowancesOfVeryManyHoldersStopNoSends(t *testing.T) {
+	b := New(testLimit)
+	fill(b, Outgoing, make([]int64, 20_000), Allowance)
+	if b.Used(Outgoing) < b.Capacity || b.Free() < b.Capacity/2 {
+		t.Errorf("with %d bytes held, %d are free", b.Used(Outgoing), b.Free())
+	}
+}
+
+func TestOnAFullBrokerASecondConsumerStillGetsABatch(t *testing.T) {
+	const batch = 2000 * 64
+	b := New(testLimit)
+	b.Add(Indexes, b.Free())
+	fill(b, Unsettled, make([]int64, 1), 4<<10)
+	if room := b.Room(Unsettled, 0); room < batch {
+		t.Errorf("it has room for %d bytes", room)
+	}
+}

@@ -235,9 +235,12 @@ func TestStagedSendsAreCountedAndTheirCommitNeedsNoMore(t *testing.T) {
 			var transaction *engine.Transaction
 			budgettest.Compare(t, r.Memory, budget.Staged, func() { transaction = r.stage(client, "q", 50_000, edit) })
 			staged := r.Memory.Stored()
+			if shown := client.Account.Held(budget.Staged); shown < staged/4 || shown > staged {
+				t.Errorf("the client is shown with %d bytes of %d", shown, staged)
+			}
 			r.Commit(transaction, nil, 0)
 			r.settle()
-			if placed := r.Memory.Stored(); placed > staged+staged/20 {
+			if placed := r.Memory.Stored(); placed > staged+staged/20 || client.Account.Held(budget.Staged) != 0 {
 				t.Errorf("%d bytes were counted before the commit, and %d after", staged, placed)
 			}
 		})

@@ -1,12 +1,15 @@
 package engine_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/queue"
 )
 
 func refusals(events []engine.Event) (texts []string) {
@@ -68,12 +71,7 @@ func TestAtTheMemoryLimitSendsAreRefusedUntilThereIsRoom(t *testing.T) {
 
 func TestABacklogThatFillsTheMemoryStopsOnlyItsOwnSenders(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
-	r.Memory.Capacity = 100_000
-	r.Memory.Reserve = 64_000
-	r.allow(r.Declare(broker.Queue, "shallow"))
-	if err := r.sendNumbers("deep", 1, 10_000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
-		t.Fatalf("the sender was told %v", err)
-	}
+	r.fillBeside("shallow")
 	for range 3 {
 		r.allow(r.sendNumbers("shallow", 1, 5, nil))
 		r.expect("shallow", 1, 5)
@@ -81,4 +79,32 @@ func TestABacklogThatFillsTheMemoryStopsOnlyItsOwnSenders(t *testing.T) {
 	if err := r.sendNumbers("shallow", 1, 10_000, nil); err == nil || r.Memory.Free() < -r.Memory.Reserve {
 		t.Errorf("a second backlog was told %v, with %d bytes free", err, r.Memory.Free())
 	}
+}
+
+// fillBeside fills the memory with the queue "deep", so that only the reserve for shallow queues is left.
+func (r *rig) fillBeside(shallow ...string) {
+	r.Helper()
+	r.Memory.Capacity = 200_000
+	r.Memory.Reserve = 128_000
+	for _, name := range shallow {
+		r.allow(r.Declare(broker.Queue, name))
+	}
+	if err := r.sendNumbers("deep", 1, 10_000, nil); err == nil || !strings.Contains(err.Text, "limits.memory") {
+		r.Fatalf("the sender was told %v", err)
+	}
+}
+
+func TestRejectionsOnAFullBrokerStopNoShallowQueue(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.fillBeside("shallow", "DLQ")
+	// With this, the descriptions' own share is more than the reserve.
+	r.Memory.Add(budget.Keys, 10<<20)
+	r.Memory.Capacity += 10 << 20
+	consumer, positions := r.receive(r.connect("c"), "deep", 1000)
+	for _, position := range positions {
+		rejection := queue.Rejection{Condition: "bad", Description: fmt.Sprint(position, strings.Repeat("x", 500))}
+		r.Settle(consumer, position, engine.Settlement{Outcome: queue.Reject, Remarks: queue.NewRemarks(nil, rejection)})
+		r.settle()
+	}
+	r.allow(r.sendNumbers("shallow", 1, 3, nil))
 }

@@ -56,11 +56,24 @@ func (m *memoryBudget) room() *broker.Error {
 	return nil
 }
 
+// roomForShallow is room for what a send to a shallow queue may need on its way.
+func (m *memoryBudget) roomForShallow() *broker.Error {
+	if m.Admits(0) {
+		return nil
+	}
+	return m.room()
+}
+
 func (m *memoryBudget) hasRoomForBindings() bool { return m.bindings < m.quarter() }
 
 // hasRoomForRemarks has a share of its own because consumers add remarks whatever
 // the memory, and must not be able to stop every send.
 func (m *memoryBudget) hasRoomForRemarks() bool { return m.remarks < m.Capacity/8 }
+
+// hasRoomForDescriptions leaves the shallow queues half of their reserve, since a letter can do without one.
+func (m *memoryBudget) hasRoomForDescriptions() bool {
+	return m.hasRoomForRemarks() && m.Free() > -m.Reserve/2
+}
 
 // minKeys is the window that a destination keeps however short memory is.
 const minKeys = 64

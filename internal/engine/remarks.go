@@ -41,7 +41,7 @@ func boundRemarks(said *queue.Remarks, source *backlog, position uint64, memory 
 
 func boundRejection(given queue.Rejection, memory *memoryBudget) queue.Rejection {
 	kept := queue.Rejection{Condition: textPrefix(given.Condition, maxConditionSize), Description: textPrefix(given.Description, maxDescriptionSize)}
-	if len(kept.Description) > len(descriptionLeftOut) && !memory.hasRoomForRemarks() {
+	if len(kept.Description) > len(descriptionLeftOut) && !memory.hasRoomForDescriptions() {
 		kept.Description = descriptionLeftOut
 	}
 	return kept

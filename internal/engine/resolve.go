@@ -155,7 +155,7 @@ func (r *resolver) room() *broker.Error {
 // queueTransit returns the transit queue for a queue that is hosted elsewhere, or for a reply
 // lane's address. Only memory limits those, since they go once they are empty.
 func (r *resolver) queueTransit(name string) (*destination, *broker.Error) {
-	if err := r.memory.room(); err != nil && r.catalog.transitFor(broker.Queue, name) == nil {
+	if err := r.memory.roomForShallow(); err != nil && r.catalog.transitFor(broker.Queue, name) == nil {
 		return nil, err
 	}
 	return r.registrar.transitFor(broker.Queue, name).base(), nil

@@ -401,3 +401,14 @@ func TestALaneThatNoMessageEntersGoes(t *testing.T) {
 		t.Errorf("destinations took %d bytes with the first topic's transit queue, and take %d without", before, after)
 	}
 }
+
+func TestAFullBrokerTakesANewSeriesForAShallowBacklog(t *testing.T) {
+	hub := smallBroker(t, "a>z")
+	hub.consumer(hub.connect("c"), nil, "topic://quiet", "")
+	hub.settle()
+	hub.leaveFree(-1)
+	hub.arrive(hub.connect("site"), "quiet", 1<<62)
+	if events := hub.settle(); len(only(events, engine.Confirmed)) != 1 {
+		t.Errorf("the site was told %q", refusals(events))
+	}
+}

@@ -107,7 +107,7 @@ type seriesTable struct {
 
 // admit returns nil unless a series is new, and has no room.
 func (t *seriesTable) admit(key seriesKey) *broker.Error {
-	refusal := t.memory.room()
+	refusal := t.memory.roomForShallow()
 	isFull := t.bytes+t.mergedBytes >= t.share
 	if (refusal == nil && !isFull) || t.all[key] != nil {
 		return nil

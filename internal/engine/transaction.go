@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 )
@@ -26,6 +27,8 @@ type Transaction struct {
 	// entries counts the places that its sends will have.
 	entries int
 	claims  claims
+	// attributed is about the memory of its sends, as its client's account shows it.
+	attributed int64
 
 	taken []takenMessage
 	// sources has the backlogs of those, some perhaps more than once.
@@ -114,6 +117,9 @@ func (t *Transaction) checkSend(limit int) *broker.Error {
 	return nil
 }
 
+// stagedSendBytes is about what a send takes besides its places: its body's entry in the store.
+const stagedSendBytes = 20
+
 // noteSend counts a send that is being staged, and returns its index.
 func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *record.Publication, memory *memoryBudget) (index uint64) {
 	index = t.sends
@@ -123,6 +129,9 @@ func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *
 		t.claims.add(to, published.Claim.Key, index, memory)
 	}
 	t.entries += len(backlogs)
+	size := stagedSendBytes + int64(len(backlogs))*queue.MessageMemory(&published.Message)
+	t.attributed += size
+	t.client.Account.Attribute(budget.Staged, size)
 	for _, each := range backlogs {
 		each.staging.add(1, published.Message.Size)
 		t.staged.add(each, published.Message.Size)

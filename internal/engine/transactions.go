@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 )
@@ -230,6 +231,7 @@ func (t *transactions) end(transaction *Transaction) {
 	transaction.ended = true
 	transaction.client.transactions.Delete(transaction.id)
 	t.memory.remarks -= transaction.remarkMemory
+	transaction.client.Account.Attribute(budget.Staged, -transaction.attributed)
 	for each, staged := range transaction.staged {
 		each.staging = each.staging.minus(staged)
 	}

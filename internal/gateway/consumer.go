@@ -180,6 +180,8 @@ func (k *Consumer) tidy() bool {
 // send passes on a delivery that has been loaded.
 func (k *Consumer) send(d *Delivery) {
 	switch {
+	case d.hasLongHead():
+		k.postpone(d)
 	case d.isGone():
 		k.dropGone(d)
 	case d.err != nil:

@@ -45,6 +45,9 @@ type Delivery struct {
 	started bool
 	// last says that the core makes no further delivery until it hears that this one is finished with.
 	last bool
+	// headSize is 0 unless the head has been found long. headAdmitted says that it is counted in longHeads.
+	headAdmitted bool
+	headSize     int32
 	// sparesBehind counts the rest of its chain, while it is unused.
 	sparesBehind int32
 	// loaded holds Head and Rest.
@@ -111,6 +114,9 @@ func (d *Delivery) Release(uint64) {
 	if d.stream != nil {
 		d.stream.close()
 	}
+	if d.headAdmitted {
+		d.to.client.outbox.passedHeads += int(d.headSize)
+	}
 	d.loaded.Release(0)
 	d.body.Release()
 	d.to.noteWritten(d.Size, d.last)
@@ -128,6 +134,8 @@ func (d *Delivery) unload() {
 	d.Head = nil
 	d.Rest = nil
 }
+
+func (d *Delivery) hasLongHead() bool { return d.err != nil && errors.Is(d.err, errLongHead) }
 
 func (d *Delivery) isGone() bool { return d.err != nil && errors.Is(d.err, store.ErrGone) }
 
@@ -156,6 +164,15 @@ func (q *deliveryQueue) push(added *Delivery) {
 		q.last.next = added
 	}
 	q.last = added
+	q.count++
+}
+
+func (q *deliveryQueue) pushFront(added *Delivery) {
+	if q.first == nil {
+		q.last = added
+	}
+	added.next = q.first
+	q.first = added
 	q.count++
 }
 

@@ -58,6 +58,7 @@ type Gateway struct {
 	incoming  *incoming
 	// busyWriters orders the writers that have much to do.
 	busyWriters turnstile
+	longHeads   longHeads
 	// syncing has a token for each large message's file that is being synced.
 	syncing chan struct{}
 }
@@ -75,6 +76,7 @@ func New(options Options) *Gateway {
 	g := &Gateway{options: options, clients: map[*Client]struct{}{}, closed: make(chan struct{})}
 	g.incoming = newIncoming(options.Core.Memory())
 	g.busyWriters = newTurnstile()
+	g.longHeads.limit = options.Core.Memory().Limit / longHeadsDivisor
 	g.syncing = make(chan struct{}, maxSyncing)
 	g.lastID.Store(firstClientID())
 	return g

@@ -36,6 +36,7 @@ type loader struct {
 	// shared is the buffer that is being filled, and unloaded about how much of the round is still to come.
 	shared   *outBuffer
 	unloaded int
+	room     int
 }
 
 var loaderPool = sync.Pool{New: func() any { return new(loader) }}
@@ -44,6 +45,7 @@ func (o *outbox) load() {
 	l, _ := loaderPool.Get().(*loader)
 	l.holdings = &o.holdings
 	l.unloaded = o.stagedSize
+	l.room = o.room
 	for _, d := range o.staged {
 		l.load(o.client, d)
 	}
@@ -74,7 +76,7 @@ func (l *loader) load(c *Client, d *Delivery) {
 		}
 		d.err = d.stream.read(d.to.form)
 	}
-	if d.err != nil {
+	if d.err != nil && !d.hasLongHead() {
 		d.report(c.options.Logger)
 		d.body.Unpin()
 	}
@@ -103,6 +105,9 @@ func (l *loader) keep(d *Delivery) {
 // open fills in all of a delivery but its pieces. Head and Rest last until the body is unpinned or the next is opened.
 func (l *loader) open(d *Delivery) error {
 	wire, err := l.bodies.Bytes(&d.body)
+	if err == nil && d.stream != nil {
+		err = l.measureHead(d, wire)
+	}
 	if err != nil {
 		return err
 	}

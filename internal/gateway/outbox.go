@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"slices"
+	"time"
 
 	"github.com/towline-mq/towline/internal/pool"
 	"github.com/towline-mq/towline/internal/queue"
@@ -21,6 +22,11 @@ type outbox struct {
 	staged []*Delivery
 	// stagedSize is about how much those load, without their pieces.
 	stagedSize int
+	// room is what the budget had for this round, and retryAt when a long head next looks for some.
+	room    int
+	retryAt time.Time
+	// passedHeads is the size of the admitted heads that the front end has taken, and may not have written.
+	passedHeads int
 	// heavy says that the last round with deliveries staged at least heavyRound, or all that the budget allowed.
 	heavy    bool
 	holdings holdings
@@ -56,6 +62,7 @@ func (o *outbox) stage() {
 		share = size
 	}
 	o.stagedSize = 0
+	o.room = room
 	left, served := size, 0
 	for index, k := range o.busy {
 		canSend := k.tidy()
@@ -87,7 +94,7 @@ func (o *outbox) stageFrom(k *Consumer, share, room int) (taken int) {
 	for credit := k.receiver.Credit(); taken < share; credit-- {
 		next := k.download
 		if next == nil {
-			if k.waiting.count == 0 || credit == 0 {
+			if k.waiting.count == 0 || credit == 0 || !o.admitHead(k.waiting.first, room) {
 				break
 			}
 			next = k.waiting.pop()

@@ -20,8 +20,8 @@ type writer struct {
 // round is what the writer found under the mutex, and does without it.
 type round struct {
 	output [][]byte
-	// memory is what the front end holds for the output.
-	memory int
+	// memory is what the front end holds for the output, and queued the bytes that it has for later ones.
+	memory, queued int
 	// hasCommands says that something waits to be submitted, and more that the next round has work.
 	hasCommands, more bool
 	// awaitsCore says that only the core's last answer is missing, and last that even that has come.
@@ -56,6 +56,7 @@ func (c *Client) writeRounds() {
 		failed := c.write(next.output)
 		c.conn.Release()
 		c.outbox.holdings.charge(0)
+		c.outbox.giveBackHeads(next.queued)
 		if failed {
 			c.giveWay()
 		}
@@ -129,6 +130,7 @@ func (c *Client) collect(sent bool) round {
 	return round{
 		output:      output,
 		memory:      c.conn.OutputMemory(),
+		queued:      c.conn.QueuedSize(),
 		hasCommands: c.commands.next != nil,
 		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0),
 		awaitsCore:  c.life.disconnected,
@@ -177,6 +179,7 @@ func (c *Client) Finish() (cause error) {
 	c.workers.Wait()
 	c.Guard(c.release)
 	c.outbox.holdings.close()
+	c.outbox.giveBackHeads(0)
 	c.workers.Wait()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

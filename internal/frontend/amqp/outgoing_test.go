@@ -6,6 +6,7 @@ import (
 	"math"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,6 +102,46 @@ func TestStalledSubscribersStayWithinTheBudgetAndMissNothing(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestLongHeadsOfStalledSubscribersAreBoundedAndStopNoOtherMessage(t *testing.T) {
+	const subscribers, headSize, count = 120, 100 << 10, 2
+	for _, size := range []int{10, 300 << 10} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			onAFakeClock(t, setup{memory: smallMemory}, func(t *testing.T, b *testBroker) {
+				topic, filler, memory := amqp.Source{Address: "topic://news"}, largeText(size), b.core.Memory()
+				var all []*peer
+				for range subscribers {
+					all = append(all, b.stalled(math.MaxInt32, topic))
+				}
+				healthy, publisher := b.receiver("q", nil), b.peer()
+				handle := publisher.sender(topic.Address)
+				for index := range count {
+					long := goamqp.NewMessage([]byte(numbered(index, filler)))
+					long.ApplicationProperties = map[string]any{"long": strings.Repeat("h", headSize)}
+					check(b.sender(topic.Address).Send(b.context(), long, nil))
+				}
+				publisher.publish(handle, 1, "short")
+				synctest.Wait()
+				if used := memory.Used(budget.Outgoing); used > memory.Share(budget.Outgoing)+memory.Limit/16+subscribers*budget.Allowance {
+					t.Errorf("the stalled subscribers hold %d bytes", used)
+				}
+				publisher.publish(publisher.sender("q"), 1, filler)
+				b.take(healthy, numbered(0, filler), 0)
+				var readers sync.WaitGroup
+				for _, p := range all {
+					readers.Go(func() {
+						for index := range count {
+							p.expectWhole(numbered(index, filler))
+						}
+						p.expectWhole(numbered(0, "short"))
+					})
+				}
+				readers.Wait()
+				b.expectNothingCharged(budget.Outgoing)
+			})
+		})
 	}
 }
 
