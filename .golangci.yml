@@ -156,6 +156,7 @@ linters:
           deny: *upward
           allow:
             - github.com/towline-mq/towline/internal/admin/api
+            - github.com/towline-mq/towline/internal/budget
             - github.com/towline-mq/towline/internal/core
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/listener

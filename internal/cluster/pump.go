@@ -55,7 +55,8 @@ func (b *pumpBuffer) grow() bool {
 
 func (b *pumpBuffer) moveTo(room, kept []byte) {
 	earlier := b.bytes
-	b.bytes = append(room, kept...)
+	room = append(room, kept...)
+	b.bytes = room
 	if cap(earlier) > quietBuffer {
 		b.loans.repay(earlier)
 	}

@@ -33,11 +33,11 @@ func (o Operator) AppendConsumers(consumers []ConsumerStatus, listing *ConsumerL
 	return consumers, more
 }
 
-// A listing is its caller's place in a pass. The core keeps nothing between slices.
-type (
-	Listing         = engine.Listing
-	ConsumerListing = engine.ConsumerListing
-)
+// Listing is its caller's place in a pass over destinations. The core keeps nothing between slices.
+type Listing = engine.Listing
+
+// ConsumerListing is that for consumers.
+type ConsumerListing = engine.ConsumerListing
 
 // Groups describes a page of groups, in the order of their names. next is the After of the
 // following page, or "" if there is none.

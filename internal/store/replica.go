@@ -284,7 +284,7 @@ func (r *Replica) ApplyNext() (records int, roster bool, err error) {
 	if err != nil {
 		return 0, false, s.fail(err)
 	}
-	return int(next.count), next.kind == frameRoster, nil
+	return next.count, next.kind == frameRoster, nil
 }
 
 // applyForeign applies records as a replay does.

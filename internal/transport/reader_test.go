@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http/httptest"
@@ -59,7 +60,7 @@ func TestReadReadyNeverWaitsAndLosesNothing(t *testing.T) {
 				t.Fatalf("read %d bytes, and then %d more: %v", len(got), count, err)
 			}
 			go far.Close()
-			if _, err := reader.Read(small); err != io.EOF {
+			if _, err := reader.Read(small); !errors.Is(err, io.EOF) {
 				t.Errorf("the end is %v", err)
 			}
 		})

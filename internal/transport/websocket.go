@@ -103,7 +103,7 @@ func (m *messages) await() (err error) {
 func (m *messages) readCurrent(data []byte) (int, error) {
 	count, err := m.current.Read(data)
 	// Only a bare io.EOF is the end of a message; a wrapped one is the end of the socket.
-	if err == io.EOF { //nolint:errorlint
+	if err == io.EOF {
 		m.current = nil
 		return count, nil
 	}

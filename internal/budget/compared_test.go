@@ -1,4 +1,4 @@
-package style
+package budget_test
 
 import (
 	"io/fs"
@@ -13,7 +13,7 @@ import (
 // A kind that no test compares with the heap could be charged anything.
 func TestEveryKindOfMemoryIsComparedWithTheHeap(t *testing.T) {
 	comparison := regexp.MustCompile(`budgettest\.Compare\(.*, budget\.(\w+),`)
-	source, compared := os.DirFS("../../internal"), map[string]bool{}
+	source, compared := os.DirFS(".."), map[string]bool{}
 	err := fs.WalkDir(source, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, "_test.go") {
 			return err
