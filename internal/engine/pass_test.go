@@ -213,6 +213,11 @@ func TestTheOldestThatWaitsIsSoughtInSlices(t *testing.T) {
 
 func TestARefusalNamesTheKindThatTakesTheMost(t *testing.T) {
 	r := newIdleRig(t, 1)
+	// No kind that clients hold can fill the memory alone, so all have a part.
+	part := r.Memory.Capacity / 10
+	for kind := range budget.Kinds {
+		r.Memory.Add(kind, part)
+	}
 	var texts []string
 	for kind := range budget.Kinds {
 		excess := r.Memory.Capacity + r.Memory.Reserve
@@ -224,6 +229,9 @@ func TestARefusalNamesTheKindThatTakesTheMost(t *testing.T) {
 			t.Errorf("for %v: %s", kind, text)
 		}
 		texts = append(texts, text)
+	}
+	for kind := range budget.Kinds {
+		r.Memory.Add(kind, -part)
 	}
 	// Unsettled deliveries take more in all, but a part of that is their reserve.
 	r.Memory.Add(budget.Unsettled, 450<<20)

@@ -133,7 +133,11 @@ func (r *Replica) Remove(name string, id *uint64) error {
 	seats := r.roster.without(func(each Seat) bool { return each.Name == name })
 	next := r.roster.withSeats(seats)
 	answering := slices.DeleteFunc(slices.Clone(seats), func(each Seat) bool { return !each.Voter || !r.answers(each.ID) })
-	storing := slices.DeleteFunc(slices.Clone(answering), func(each Seat) bool { return r.Exhausted(each.ID) })
+	// A full member that is behind may take a small entry now and then, and still cannot catch up.
+	matches := r.matches()
+	storing := slices.DeleteFunc(slices.Clone(answering), func(each Seat) bool {
+		return r.Exhausted(each.ID) || (r.peers[each.ID].full && matches[each.ID] < r.commit)
+	})
 	switch {
 	case len(seats) == len(r.roster.Seats):
 		return fmt.Errorf("the cluster has no member %q", name)
