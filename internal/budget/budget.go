@@ -2,7 +2,7 @@
 // whoever owns a piece of state charges it, asks before growing it, and slows or refuses its client.
 //
 // An eighth of the limit, up to 32 MiB, caches bodies, and as much again holds non-persistent ones. An
-// eighth is reserved, so that consumers and small destinations go on when the broker is full. The rest is
+// eighth is reserved, so that consumers and shallow destinations go on when the broker is full. The rest is
 // the capacity, which the stored kinds may fill. While they do not, the held kinds may borrow some of it.
 //
 // Any goroutine may use a Budget or an Account.
@@ -17,8 +17,8 @@ const (
 	Allowance = 8 << 10
 	// A holder is modest, or slight, while it has less than these parts of a share.
 	modestDivisor, slightDivisor = 16, 256
-	// A destination is small while it takes less than this part of a reserve.
-	smallDivisor = 16
+	// A destination is shallow while it takes less than this part of a reserve.
+	shallowDivisor = 16
 )
 
 // Budget is one broker's memory, in bytes.
@@ -99,7 +99,7 @@ func (b *Budget) Largest() (largest Kind) {
 // take little may go a reserve beyond the capacity, so that a backlog which fills it stops only its own senders.
 func (b *Budget) Admits(taken int64) bool {
 	free := b.Free()
-	return free > 0 || (free > -b.Reserve && taken < b.Reserve/smallDivisor)
+	return free > 0 || (free > -b.Reserve && taken < b.Reserve/shallowDivisor)
 }
 
 // Share returns how much a held kind may take now, over all its holders.

@@ -19,15 +19,9 @@ const deepBacklog = 60_000
 func newMeasuredRig(t *testing.T, limit int64) *rig {
 	rules := policy.Default()
 	rules.ExpiryQueue = "DLQ"
-	directory := t.TempDir()
 	r := &rig{TB: t, rules: rules, now: startTime}
-	r.adjustStore = func(options *store.Options) {
-		options.FS, options.Directory, options.SegmentSize = nil, directory, 4<<20
-	}
 	r.adjustEngine = func(options *engine.Options) { options.Memory = budget.New(limit) }
-	r.boot()
-	t.Cleanup(func() { r.must(r.store.Close()) })
-	return r
+	return r.onRealDisk()
 }
 
 // sendMany sends numbered messages, a thousand to a flush.

@@ -25,7 +25,7 @@ func newCommitRig(t *testing.T) *rig {
 	return r
 }
 
-// onRealDisk restarts an empty rig, so that its files are not on the heap.
+// onRealDisk boots an empty rig afresh, so that its files are not on the heap.
 func (r *rig) onRealDisk() *rig {
 	directory := r.TempDir()
 	r.adjustStore = func(options *store.Options) {
