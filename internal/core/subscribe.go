@@ -37,6 +37,9 @@ type OpenConsumer struct {
 	Resume          bool
 	Selector        *filter.Filter
 	NoLocal, Browse bool
+	// Exclusive and Priority rank the consumer among its queue's.
+	Exclusive bool
+	Priority  int32
 	// Presettled deliveries come at most once. The caller still settles each: with Accept as it writes
 	// it, or with Unseen if it does not.
 	Presettled bool
@@ -55,7 +58,7 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	wish := r.Subscription
 	options := engine.ConsumerOptions{
 		Link: opened, Session: r.Session, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
-		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash,
+		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash, Exclusive: r.Exclusive, Priority: r.Priority,
 		Subscription: engine.SubscriptionOptions{Name: wish.Name, Durable: wish.Durable, Shared: wish.Shared, Global: wish.Global, AsIs: wish.AsIs},
 	}
 	if refusal := opened.authorize(&r, &options); refusal != nil {

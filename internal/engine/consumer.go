@@ -15,6 +15,9 @@ type ConsumerOptions struct {
 	// a long one takes time.
 	Selector *filter.Filter
 	NoLocal  bool
+	// Exclusive and Priority rank the consumer among its queue's.
+	Exclusive bool
+	Priority  int32
 	// Browse asks to see the messages without taking them.
 	Browse bool
 	// Presettled deliveries come at most once. The caller still settles each:

@@ -31,6 +31,10 @@ type ConsumerOptions struct {
 	// protocol whose properties are all text.
 	NumericStrings bool
 	NoLocal        bool
+	// Exclusive takes the queue from the consumers that are not, until this one leaves.
+	Exclusive bool
+	// Priority has the consumer served before those with a lower one, while it has credit.
+	Priority int32
 	// Browse asks to see the messages without taking them.
 	Browse bool
 	// Presettled deliveries come at most once: Written acknowledges them.
@@ -78,6 +82,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
 		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
+		Exclusive: options.Exclusive, Priority: options.Priority,
 	}
 	presettled := request.Presettled
 	c.commands.ask(request, func(answer *core.Answer) {

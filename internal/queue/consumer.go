@@ -13,8 +13,10 @@ type ConsumerOptions struct {
 	Handle     any // for the host
 	Connection *Connection
 	Selector   *filter.Filter
-	Browse     bool // sees messages and takes none
-	Presettled bool // the host accepts each message as it writes it
+	Browse     bool  // sees messages and takes none
+	Presettled bool  // the host accepts each message as it writes it
+	Exclusive  bool  // takes the queue from those that are not
+	Priority   int32 // the higher are served first, while they have credit
 }
 
 // Grant is how much a consumer may be sent. The limits are totals since it
