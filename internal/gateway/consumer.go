@@ -21,6 +21,8 @@ type Consumer struct {
 	form     form
 	// source is the queue, the topic or the pattern that it was opened at.
 	source broker.Address
+	// sourced has each delivery name its source. With readsTopics, only the message's head can tell that.
+	sourced, readsTopics bool
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool
 	automatic      bool

@@ -29,7 +29,7 @@ type Delivery struct {
 	Kind message.BodyKind
 	// ZeroFree says that the content is a text which is known to have no zero byte.
 	ZeroFree bool
-	// Source, with a content, is the queue or topic that the message comes from, and no pattern if that is known.
+	// Source, with a content or for a Sourced consumer, is the queue or topic that the message comes from, and no pattern if that is known.
 	Source broker.Address
 
 	// Route and Offset are for a lane, as in a Piece.

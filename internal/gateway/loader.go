@@ -118,7 +118,10 @@ func (l *loader) open(d *Delivery) error {
 		changes.Expires = d.about.Expires
 		changes.Now = time.Now().UnixMilli()
 	}
-	if d.to.form == storedForm && message.Untouched(wire, &changes) {
+	if d.to.sourced {
+		d.Source = d.to.source
+	}
+	if d.to.form == storedForm && !d.to.readsTopics && message.Untouched(wire, &changes) {
 		d.Rest = wire
 		return l.openBlob(d)
 	}
@@ -131,6 +134,9 @@ func (l *loader) open(d *Delivery) error {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	l.scratch, d.Rest = l.view.AppendHead(l.scratch, changes)
+	if d.to.readsTopics {
+		d.Source = d.to.sourceOf(&l.view)
+	}
 	if d.to.form == storedForm {
 		d.Head = l.scratch
 		return l.openBlob(d)

@@ -44,6 +44,8 @@ type ConsumerOptions struct {
 	Automatic bool
 	// Content has bodies delivered as plain text or bytes, and not in the stored encoding.
 	Content bool
+	// Sourced has deliveries in the stored encoding name their Source too.
+	Sourced bool
 }
 
 func (o *ConsumerOptions) size() int { return consumerSize + len(o.Address.Name) }
@@ -75,6 +77,8 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	k := c.addConsumer(receiver, options.size())
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
+	k.sourced = options.Sourced
+	k.readsTopics = options.Sourced && policy.IsPattern(options.Address.Name)
 	if options.Content {
 		k.form = contentForm
 	}
