@@ -43,6 +43,8 @@ type OpenConsumer struct {
 	// Presettled deliveries come at most once. The caller still settles each: with Accept as it writes
 	// it, or with Unseen if it does not.
 	Presettled bool
+	// Replays says that no single message can be taken back from the client.
+	Replays bool
 	// KeptAtCrash has such a delivery come again if the broker crashes before it is accepted.
 	KeptAtCrash  bool
 	Subscription Subscription
@@ -58,7 +60,7 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	wish := r.Subscription
 	options := engine.ConsumerOptions{
 		Link: opened, Session: r.Session, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
-		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash, Exclusive: r.Exclusive, Priority: r.Priority,
+		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash, Exclusive: r.Exclusive, Priority: r.Priority, Replays: r.Replays,
 		Subscription: engine.SubscriptionOptions{Name: wish.Name, Durable: wish.Durable, Shared: wish.Shared, Global: wish.Global, AsIs: wish.AsIs},
 	}
 	if refusal := opened.authorize(&r, &options); refusal != nil {

@@ -23,6 +23,8 @@ type ConsumerOptions struct {
 	// Presettled deliveries come at most once. The caller still settles each:
 	// with Accept as it writes it, or with Unseen if it does not.
 	Presettled bool
+	// Replays says that no single message can be taken back from the client.
+	Replays bool
 	// KeptAtCrash has a pre-settled delivery come again if the broker crashes before it is accepted.
 	KeptAtCrash bool
 	// DeliveryMemory is the bytes that the caller keeps for each unsettled delivery, if that is more than an AMQP session does.
@@ -149,7 +151,7 @@ func (e *Engine) Touch(consumer *Consumer) { consumer.at.Touch(e.clock.now) }
 
 // Settlement is what a client says of a delivery.
 type Settlement struct {
-	// Outcome is Accept, Release, Fail or Reject from the client; Unseen for a
+	// Outcome is Accept, Release, Fail, Reject, Replay or Expire from the client; Unseen for a
 	// delivery that never started; or Unreadable.
 	Outcome queue.Outcome
 	// Bar is undeliverable-here.

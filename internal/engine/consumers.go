@@ -34,7 +34,7 @@ func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOpt
 	consumer := &Consumer{id: c.ids.next(), client: client, link: options.Link, session: options.Session, source: source, keptAtCrash: options.KeptAtCrash}
 	consumer.charge.perDelivery = max(options.DeliveryMemory, deliveryBytes)
 	wanted := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
-	wanted.Exclusive, wanted.Priority = options.Exclusive, options.Priority
+	wanted.Exclusive, wanted.Priority, wanted.Replays = options.Exclusive, options.Priority, options.Replays
 	// A subscriber's selector has chosen already, as the messages came in.
 	if source.Kind == broker.Queue || options.Browse {
 		wanted.Selector, wanted.Browse = options.Selector, options.Browse

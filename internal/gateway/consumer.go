@@ -132,7 +132,12 @@ func (k *Consumer) Stop() {
 
 // Reached comes before an orderly end, and says that the application may have seen what it leaves
 // unsettled. Those messages are then marked redelivered, which counts as no failure.
-func (k *Consumer) Reached() { k.client.commands.tell(core.Reached{ID: k.id, Number: k.sentTo}) }
+func (k *Consumer) Reached() { k.ReachedUpTo(k.sentTo) }
+
+// ReachedUpTo is Reached for the deliveries up to one's Number. Later ones return uncounted, in their order.
+func (k *Consumer) ReachedUpTo(number uint64) {
+	k.client.commands.tell(core.Reached{ID: k.id, Number: number})
+}
 
 // Close returns the consumer's unsettled messages, and calls then once that is stored. With unsubscribe it
 // also deletes a durable subscription, which can be refused.

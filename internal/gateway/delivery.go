@@ -56,6 +56,16 @@ type Delivery struct {
 	stream *stream
 }
 
+// Number rises with each delivery to a consumer, from 1. It may skip.
+func (d *Delivery) Number() uint64 { return d.about.Number }
+
+// Failures counts the earlier attempts that consumers reported as failed. Crashes and lost connections are
+// not among them, and an operator's retry starts afresh.
+func (d *Delivery) Failures() uint32 { return d.about.Failures }
+
+// Redelivered reports whether an application may have seen the message in this queue before.
+func (d *Delivery) Redelivered() bool { return d.about.Deliveries > 0 }
+
 // maxSpares bounds a chain of unused deliveries.
 const maxSpares = 256
 

@@ -20,6 +20,9 @@ const (
 	Fail    = queue.Fail
 	// Reject gives it up as a dead letter.
 	Reject = queue.Reject
+	// Expire says that it has expired by the peer's clock. It expires as the policy says if the broker's
+	// clock agrees to within a second, and is else left to other consumers, uncounted.
+	Expire = queue.Expire
 )
 
 // Settlement is what a peer says of a delivery.
@@ -48,6 +51,11 @@ func (k *Consumer) Settle(position uint64, settlement *Settlement) {
 		Outcome: settlement.Outcome, Bar: settlement.Bar, Kept: settlement.Kept, Transaction: settlement.Transaction.coreID(), Remarks: remarks,
 	})
 }
+
+// Replayed counts one failed attempt of a delivery that the peer keeps and will try again. It follows the
+// rollback, if there is one, and is progress for the hold limit. The consumer's end does not count that
+// failure again, and max_deliveries and retry_delay act only then.
+func (k *Consumer) Replayed(position uint64) { k.settleAs(queue.Replay, position) }
 
 // Written says that the end of a delivery that gets no outcome goes into this round's Output.
 func (k *Consumer) Written(position uint64) {

@@ -42,6 +42,9 @@ type ConsumerOptions struct {
 	// Automatic deliveries get no outcome from the peer either, but are acknowledged only once the socket has
 	// taken them. Those that a crash or a broken socket interrupts come again.
 	Automatic bool
+	// Replays says that the peer keeps what it rolls back, and tries it again itself: see Consumer.Replayed.
+	// No delivery is then taken from the consumer while it lives.
+	Replays bool
 	// Content has bodies delivered as plain text or bytes, and not in the stored encoding.
 	Content bool
 	// Sourced has deliveries in the stored encoding name their Source too.
@@ -86,7 +89,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
 		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
-		Exclusive: options.Exclusive, Priority: options.Priority,
+		Exclusive: options.Exclusive, Priority: options.Priority, Replays: options.Replays,
 	}
 	presettled := request.Presettled
 	c.commands.ask(request, func(answer *core.Answer) {

@@ -17,6 +17,8 @@ type ConsumerOptions struct {
 	Presettled bool  // the host accepts each message as it writes it
 	Exclusive  bool  // takes the queue from those that are not
 	Priority   int32 // the higher are served first, while they have credit
+	// Replays says that no single message can be taken back from it. So it has only one of an ordering group at a time.
+	Replays bool
 }
 
 // Grant is how much a consumer may be sent. The limits are totals since it

@@ -13,8 +13,10 @@ type Delivery struct {
 	Size       int64
 	Expires    int64  // 0 is never
 	Deliveries uint32 // earlier ones
-	Durable    bool
-	Marked     bool
+	// Failures counts those of them that a consumer reported as failed.
+	Failures uint32
+	Durable  bool
+	Marked   bool
 	// Returned says that a consumer may have had it before, whether or not that was counted.
 	Returned bool
 	// FirstOfGroup is set on the first message after a group's binding.
@@ -224,7 +226,9 @@ func (q *Queue) deliveryOf(position uint64, each entry, extra detail) (delivery 
 	delivery.Returned = position <= q.returnedTo
 	delivery.Remarks = extra.remarks()
 	if q.past != nil {
-		delivery.Deliveries = q.past.historyOf(position, each).deliveries
+		counts := q.past.historyOf(position, each)
+		delivery.Deliveries = counts.deliveries
+		delivery.Failures = counts.failures - uint32(counts.blamed)
 		delivery.Origin = q.past.originOf(position)
 	}
 	return delivery

@@ -17,6 +17,8 @@ const (
 	flightIsolated
 	// flightDoubtful says that its message has been lost before.
 	flightDoubtful
+	// flightReplayed says that a failure has been counted while the consumer kept it.
+	flightReplayed
 )
 
 func newFlight(number uint64, now int64, flags uint8) flight {

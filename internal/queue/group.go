@@ -95,7 +95,7 @@ func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, behind *l
 		}
 		if ordering.active > 0 {
 			open := ordering.accepted == ordering.active && ordering.active < q.policy.OrderingWindow
-			if !open || ordering.holder.detached {
+			if !open || ordering.holder.detached || ordering.holder.Replays {
 				return nil, ordering
 			}
 			// If the two groups disagree, the owner declines it.

@@ -14,7 +14,9 @@ type history struct {
 	failedAt uint32
 	// excused counts the releases that were taken for a close.
 	excused uint32
-	held    bool
+	// blamed is the part of failures that lost connections have caused in this run.
+	blamed uint16
+	held   bool
 }
 
 // byBrokerAlone reports whether restarts and recalls can have made a history, with no client's outcome.

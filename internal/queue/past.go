@@ -92,6 +92,7 @@ func (q *Queue) replaceAttempts(position uint64, attempts Attempts) {
 	changed.deliveries, changed.failures = attempts.Deliveries, attempts.Failures
 	changed.releases, changed.losses = attempts.Releases, attempts.Losses
 	changed.held = attempts.Held
+	changed.blamed = uint16(min(uint32(changed.blamed), attempts.Failures))
 	q.setHistory(position, changed)
 	if attempts.Due != 0 {
 		q.past.dues.Put(position, attempts.Due)

@@ -52,8 +52,10 @@ func (r *Recall) outcomeOf(position uint64, current flight, outcome Outcome) Out
 		return Accept
 	case consumer.Presettled:
 		return Unseen
-	case outcome == Unseen && current.has(flightRolledBack):
+	case current.has(flightRolledBack) && (outcome == Unseen || current.has(flightReplayed)):
 		return Fail
+	case current.has(flightReplayed):
+		return replayed
 	case outcome == Unseen && reached && consumer.queue.countsAtEnd(consumer, position, current):
 		return Interrupted
 	case outcome == Lost && current.has(flightIsolated) && r.alone && consumer.Connection.doubtfulAtLoss == 1:

@@ -9,12 +9,16 @@ import (
 // Outcome is how a delivery ends.
 type Outcome uint8
 
-// The outcomes. The first four are a client's; the rest are the broker's.
+// The outcomes. The first six are a client's; the rest are the broker's.
 const (
 	Accept Outcome = iota
 	Release
 	Fail
 	Reject
+	// Replay counts a failure and ends nothing: the consumer tries the message again itself.
+	Replay
+	// Expire says that the message has expired by the consumer's clock.
+	Expire
 	// Unreadable is for a body that cannot be read back whole.
 	Unreadable
 	// Unseen is for a message that no application can have seen.
@@ -27,6 +31,8 @@ const (
 	LostAlone
 	// throttled is Unseen, for a message that may be spinning.
 	throttled
+	// replayed is Fail, for a failure that Replay has counted.
+	replayed
 )
 
 // Settle ends a delivery. With bar, this consumer never gets the message
@@ -38,10 +44,22 @@ func (q *Queue) Settle(consumer *Consumer, position uint64, outcome Outcome, bar
 		return
 	}
 	switch {
+	case outcome == Replay:
+		q.countReplay(consumer, position, now)
+		return
+	case outcome == Expire && q.isAboutToExpire(position, now):
+		q.ground(consumer, position, now)
+		q.retire(position, Expired)
+		return
+	case outcome == Expire:
+		// The consumer's clock is ahead, so it would say the same again.
+		outcome, bar = Unseen, true
 	case outcome == Accept && !q.inTurn(position, 0):
 		outcome = Interrupted
 	case outcome == Release && current.has(flightRolledBack):
 		outcome = Fail
+	case outcome == Release && current.has(flightReplayed):
+		outcome = replayed
 	case outcome == Release && (consumer.stopped || current.number() <= consumer.excusedTo):
 		// A client that rolls back or closes stops the flow, and then releases what it had only prefetched.
 		outcome = Unseen
@@ -211,6 +229,9 @@ func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, 
 	}
 	if after != before {
 		q.replaceAttempts(position, after)
+		if outcome == LostAlone {
+			q.noteBlamed(position, after.Failures-before.Failures)
+		}
 		if each.has(flagDurable) {
 			q.host.Count(position, before, after)
 		}
@@ -253,6 +274,9 @@ func (q *Queue) attemptsAfter(attempts Attempts, outcome Outcome, now int64) Att
 	if outcome == Unseen || outcome == throttled {
 		return attempts
 	}
+	if outcome == replayed {
+		return q.withRetryDelay(attempts, outcome, now)
+	}
 	attempts.Deliveries++
 	switch outcome {
 	case Interrupted:
@@ -267,6 +291,11 @@ func (q *Queue) attemptsAfter(attempts Attempts, outcome Outcome, now int64) Att
 	default:
 	}
 	attempts.Failures++
+	return q.withRetryDelay(attempts, outcome, now)
+}
+
+// withRetryDelay takes attempts that include the last failure.
+func (q *Queue) withRetryDelay(attempts Attempts, outcome Outcome, now int64) Attempts {
 	delay := q.retryDelay(attempts.Failures)
 	if _, final := q.verdict(attempts, outcome); !final && (outcome == Reject || q.exhausted(attempts)) {
 		// It has nowhere to go, and must not spin.
