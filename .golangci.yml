@@ -56,7 +56,7 @@ linters:
     #   queue                 topology
     #   store
     #   message, broker
-    #   ordered, policy, amqp, stomp, filter
+    #   ordered, policy, amqp, stomp, openwire, filter
     #
     # Each rule denies the whole module and allows the layers beneath. Tests are
     # exempt, since they may drive a package through the ones above it.
@@ -71,6 +71,7 @@ linters:
             - "**/internal/pool/**"
             - "**/internal/amqp/**"
             - "**/internal/filter/**"
+            - "**/internal/openwire/**"
             - "**/internal/stomp/**"
             - "!$test"
           deny: &upward
@@ -216,9 +217,11 @@ linters:
             - github.com/towline-mq/towline/internal/auth
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
+            - github.com/towline-mq/towline/internal/frontend/openwire/transcode
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/listener
             - github.com/towline-mq/towline/internal/message
+            - github.com/towline-mq/towline/internal/openwire
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/stomp
