@@ -63,6 +63,8 @@ type Send struct {
 	Denied bool
 	// DropsLateReply confirms and counts a message for a temporary destination that is gone.
 	DropsLateReply bool
+	// Sequence, unless it is 0, numbers a send of a producer that has an Identity, outside a transaction.
+	Sequence uint64
 	// Route is the route header of a message from another broker.
 	Route []byte
 

@@ -19,6 +19,8 @@ type OpenProducer struct {
 	Temporary bool
 	// Forwarded says that the sends come from another broker, and have a Route.
 	Forwarded bool
+	// Identity has the sends that come with a Sequence stored once, on whatever connections they come.
+	Identity broker.ProducerID
 }
 
 func (r OpenProducer) run(c *client) (answer Answer) {
@@ -38,6 +40,7 @@ func (r OpenProducer) run(c *client) (answer Answer) {
 		c.deleteTemporary(answer.Name)
 		return Answer{Err: refusal}
 	}
+	at.Identify(r.Identity)
 	c.producers[r.ID] = &producer{at: at, temporary: answer.Name}
 	return answer
 }
@@ -64,6 +67,16 @@ func (r CloseProducer) run(c *client) Answer {
 	return Answer{}
 }
 
+// ForgetProducers drops the sequences of identified producers that will send nothing again.
+type ForgetProducers []broker.ProducerID
+
+func (r ForgetProducers) run(c *client) Answer {
+	for _, id := range r {
+		c.engine.ForgetProducer(id)
+	}
+	return Answer{}
+}
+
 func (c *client) deleteTemporary(name string) {
 	if name != "" {
 		c.engine.DeleteTemporary(c.at, name)
@@ -78,7 +91,7 @@ func (c *client) send(from ID, send *Send) {
 	}
 	c.engine.Send(sender.at, &engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
-		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply,
+		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply, Sequence: send.Sequence,
 		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due,
 		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
 	})

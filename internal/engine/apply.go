@@ -45,6 +45,7 @@ type applier struct {
 	staged     *stagedSends
 	committer  *committer
 	applying   *applying
+	audits     *audits
 
 	// Buffers, for the records that have lists.
 	publication record.Publication
@@ -112,6 +113,9 @@ func (a *applier) apply(stored *store.Record) error {
 func (a *applier) applyPublish(data, wire []byte, live bool) error {
 	if err := a.publication.Decode(data, a.trails); err != nil {
 		return err
+	}
+	if a.publication.Audit.Sequence != 0 {
+		a.audits.apply(&a.publication.Audit, live)
 	}
 	a.placer.enter(&a.publication, wire, live)
 	return nil

@@ -37,6 +37,7 @@ type checkpointer struct {
 	trails    record.Trails
 	registrar *registrar
 	staged    *stagedSends
+	audits    *audits
 }
 
 // frozenState is what a checkpoint holds.
@@ -46,12 +47,14 @@ type frozenState struct {
 	destinations *freeze
 	adverts      []record.Advert
 	series       frozenSeries
+	audits       []record.Audited
 	staged       map[uint64][]record.StagedSends
 }
 
 func (c *checkpointer) freeze() *frozenState {
 	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: c.staged.freeze()}
 	state.store = c.store
+	state.audits = c.audits.freeze()
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
 	return state
@@ -64,6 +67,7 @@ func (s *frozenState) write(output io.Writer) error {
 		w.Advert(&s.adverts[index])
 	}
 	s.series.write(w)
+	w.Audits(s.audits)
 	var stage record.Stage
 	for _, transaction := range sortedKeys(s.staged) {
 		stage.Transaction = transaction
@@ -201,6 +205,7 @@ func (c *checkpointer) restoreCounter(block []byte, into *backlog) error {
 		return err
 	}
 	c.ids.last = counter.LastID
+	c.audits.restore(counter.Audits)
 	if into == nil {
 		return nil
 	}

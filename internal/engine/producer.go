@@ -17,6 +17,8 @@ type Producer struct {
 	fences  fences
 	blocked blockedList
 	closed  bool
+	// identity is set if its sends may be audited.
+	identity broker.ProducerID
 	// inbound is set if the producer is another broker's lane.
 	inbound *inboundLane
 }
@@ -49,6 +51,9 @@ type Send struct {
 	Denied bool
 	// DropsLateReply confirms and counts a message for a temporary destination that is gone, as in a transaction.
 	DropsLateReply bool
+	// Sequence, unless it is 0, numbers a send of an identified producer, outside a transaction. One
+	// that is stored already is confirmed, whatever its Fault, and not stored again.
+	Sequence uint64
 	// Route is the route header of a message from another broker, which
 	// replaces Expires and Due. Other producers' are ignored.
 	Route []byte

@@ -29,6 +29,7 @@ type publisher struct {
 	responder *responder
 	blocked   *blockedSends
 	bypass    *bypass
+	audits    *audits
 
 	matcher   matcher
 	admission admission
@@ -47,6 +48,10 @@ func (p *publisher) send(send *submission) {
 		address = send.To
 	}
 	send.address = address.Name
+	if p.audits.isRepeat(send) {
+		p.responder.confirmRepeat(send, p.resolver.withoutCreating(address))
+		return
+	}
 	to, fault := p.destinationOf(send, address)
 	if fault == nil && to.carriesReplies() {
 		fault = addressReply(send, &p.view, p.clock.now)
@@ -98,6 +103,11 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 
 // offer stores or answers a send, or else returns the backlog for whose room it must wait.
 func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
+	// A blocked send may have come again on another connection, and been stored from there.
+	if p.audits.isRepeat(send) {
+		p.responder.confirmRepeat(send, to)
+		return nil
+	}
 	var claim record.KeyClaim
 	if len(send.DuplicateKey) > 0 && to.rules().DuplicateWindow > 0 {
 		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.rules().DuplicateWindow), Key: keyOf(send.DuplicateKey)}
@@ -132,6 +142,10 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	published.Claim = *claim
 	if send.isInbound() {
 		p.noteInbound(published, send, backlogs)
+	}
+	published.Audit.Sequence = 0
+	if send.Sequence != 0 && send.Transaction == nil {
+		p.audits.take(send.producer.identity, send.Sequence, published.Message.Durable, &published.Audit)
 	}
 	to.counters.addPublished()
 

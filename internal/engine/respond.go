@@ -57,6 +57,17 @@ func (r *responder) confirmUnrouted(send *submission) {
 	r.notifier.confirmNow(send.producer, send.Token)
 }
 
+// confirmRepeat confirms a send that has been accepted before, once that one is stored. The destination
+// is nil if it is gone.
+func (r *responder) confirmRepeat(send *submission, to *destination) {
+	if to != nil {
+		to.counters.addDuplicate()
+	} else {
+		r.counters.sums.Queues.Duplicates++
+	}
+	r.confirmUnlogged(send)
+}
+
 // confirmUnlogged confirms a send of which nothing needs to be remembered.
 func (r *responder) confirmUnlogged(send *submission) {
 	r.abandonBlob(send)

@@ -109,7 +109,9 @@ func New(options Options) *Engine {
 	bypass := &bypass{store: bodies, journal: journal, catalog: catalog, placer: placer}
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
 	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, notifier: notifier, responder: responder}
+	audits := &audits{memory: memory}
 	publisher := &publisher{
+		audits:   audits,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
 		admission: admission{store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
@@ -154,10 +156,11 @@ func New(options Options) *Engine {
 
 	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}
 	applier := &applier{
-		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
+		audits: audits,
+		ids:    ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, applying: applying,
 	}
-	checkpointer := &checkpointer{store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
+	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
 
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll

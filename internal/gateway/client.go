@@ -35,6 +35,7 @@ type Client struct {
 	life     life
 	commands commands
 	links    links
+	retired  retired
 	compiler compiler
 	reader   reader
 	intake   intake

@@ -11,8 +11,9 @@ const UnknownSize = -1
 // Content starts a message from a protocol whose bodies are plain text or bytes. The gateway gives it the
 // stored encoding as it streams by.
 type Content struct {
-	// Token, Transaction and To are as in a Piece.
+	// Token, Sequence, Transaction and To are as in a Piece.
 	Token       uint64
+	Sequence    uint64
 	Transaction *Transaction
 	To          broker.Address
 	// DropsLateReply confirms and counts a message for a temporary destination that is gone. It is for a
@@ -40,7 +41,7 @@ type framing struct {
 // BeginContent starts a message. Its body follows through WriteContent and EndContent, which do nothing
 // once it has been cut off.
 func (p *Producer) BeginContent(content *Content) {
-	p.receivePiece(&Piece{Token: content.Token, First: true, Data: content.Head, Transaction: content.Transaction, To: content.To})
+	p.receivePiece(&Piece{Token: content.Token, First: true, Data: content.Head, Transaction: content.Transaction, To: content.To, Sequence: content.Sequence})
 	if p.assembly == nil {
 		return
 	}

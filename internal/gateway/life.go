@@ -85,6 +85,7 @@ func (c *Client) depart() {
 		each.depart()
 	}
 	c.conn.Depart(c.life.departure == core.Orderly)
+	c.forgetRetired()
 }
 
 func (c *Client) dismiss() {

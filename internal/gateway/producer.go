@@ -39,9 +39,12 @@ type ProducerOptions struct {
 	Pacer   Pacer // or nil
 	// Replaces is a producer of the same client that is interrupted first, or nil.
 	Replaces *Producer
+	// Identity is the client's globally unique name for the producer, or empty. A message that comes
+	// again with the same user, Identity and Sequence is confirmed, and is stored once. See Retire.
+	Identity string
 }
 
-func (o *ProducerOptions) size() int { return producerSize + len(o.Address.Name) }
+func (o *ProducerOptions) size() int { return producerSize + len(o.Address.Name) + len(o.Identity) }
 
 // Producer takes a client's messages.
 type Producer struct {
@@ -51,6 +54,9 @@ type Producer struct {
 	options   ProducerOptions
 	anonymous bool
 	held      *HeldPermit
+	identity  broker.ProducerID
+	// audited says that a send has had a sequence.
+	audited bool
 	// forwarded is nil unless the messages come from another broker.
 	forwarded *forwarded
 
@@ -77,7 +83,10 @@ func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened fun
 	if refusal != nil {
 		return nil, refusal
 	}
-	request := core.OpenProducer{ID: p.id, Address: options.Address, Temporary: options.Temporary}
+	if options.Identity != "" {
+		p.identity = broker.IdentifyProducer(c.login.user.Name(), options.Identity)
+	}
+	request := core.OpenProducer{ID: p.id, Identity: p.identity, Address: options.Address, Temporary: options.Temporary}
 	c.commands.ask(request, func(answer *core.Answer) { opened(answer.Name, answer.Err) })
 	return p, nil
 }
@@ -124,6 +133,9 @@ type Piece struct {
 	Fault *broker.Error
 	// To, in the first piece, is where an anonymous producer's message goes. Without it, its head says.
 	To broker.Address
+	// Sequence, in the first piece, is the message's number among its producer's, or 0. It counts only
+	// with an Identity, and outside a transaction.
+	Sequence uint64
 
 	// Route is the route header of a message from another broker. Offset, unless it is 0, says that the
 	// message resumes a broken transfer, and leaves out its head and so much of its body.
@@ -144,6 +156,7 @@ func (p *Producer) Receive(piece *Piece) {
 	whole.transaction = piece.Transaction
 	whole.fault = piece.Fault
 	whole.to = piece.To
+	whole.sequence = piece.Sequence
 	whole.size = size
 	whole.wire = piece.Data
 	whole.route = piece.Route

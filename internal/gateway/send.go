@@ -9,6 +9,7 @@ import (
 // received is a message that has ended, well or badly.
 type received struct {
 	token          uint64
+	sequence       uint64
 	transaction    *Transaction
 	fault          *broker.Error
 	to             broker.Address
@@ -46,6 +47,10 @@ func (p *Producer) sendNow(whole *received) {
 	send.Transaction = whole.transaction.coreID()
 	send.To = whole.to
 	send.DropsLateReply = whole.dropsLateReply
+	if whole.sequence != 0 && whole.transaction == nil && p.options.Identity != "" {
+		send.Sequence = whole.sequence
+		p.audited = true
+	}
 	send.Wire = whole.wire
 	send.Size = whole.size
 	send.Fault = p.client.intake.describe(send, p.anonymous)

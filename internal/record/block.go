@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -62,6 +63,7 @@ type Counter struct {
 	LastID     uint64
 	Remarks    []Remarked
 	FinalMarks Spans
+	Audits     []Audited
 }
 
 // Remarked is a message that consumers have said something of.
@@ -73,6 +75,7 @@ type Remarked struct {
 const (
 	supplementRemarks    = 1 // for each message, its position and its remarks
 	supplementFinalMarks = 2 // positions
+	supplementAudits     = 3 // for each producer, its 16 bytes and its sequences; of no destination
 )
 
 func (c *Counter) Decode(block []byte) error {
@@ -88,6 +91,10 @@ func (c *Counter) Decode(block []byte) error {
 		}
 	case supplementFinalMarks:
 		c.FinalMarks = d.spans(nil)
+	case supplementAudits:
+		for d.more() {
+			c.Audits = append(c.Audits, Audited{Producer: broker.ProducerID(d.broker()), Sequences: d.spans(nil)})
+		}
 	}
 	return d.err
 }

@@ -30,6 +30,7 @@ type Entry struct {
 // The fields are: description, durable; the key's owner, and unless that is 0 its
 // window and the key as a text; the number of entries, each its queue shifted
 // left over its mark; the routed kind, and unless that is 0 the routed name and the hop.
+// A KindPublish record may end with options, each its number and its fields.
 type Publication struct {
 	Message queue.Message
 	Claim   KeyClaim
@@ -39,10 +40,20 @@ type Publication struct {
 	RoutedKind broker.Kind
 	RoutedName []byte
 	Hop        Hop
+	// Audit is an option, so a staged send has none.
+	Audit Audit
 }
 
+const optionAudit = 1
+
 // Append writes a KindPublish record.
-func (p *Publication) Append(buffer []byte) []byte { return begin(buffer, KindPublish).publication(p) }
+func (p *Publication) Append(buffer []byte) []byte {
+	e := begin(buffer, KindPublish).publication(p)
+	if p.Audit.Sequence != 0 {
+		e = e.number(optionAudit).audit(&p.Audit)
+	}
+	return e
+}
 
 // AppendSeen writes a KindSeen record.
 func (p *Publication) AppendSeen(buffer []byte) []byte { return begin(buffer, KindSeen).publication(p) }
@@ -51,6 +62,10 @@ func (p *Publication) AppendSeen(buffer []byte) []byte { return begin(buffer, Ki
 func (p *Publication) Decode(data []byte, known Trails) error {
 	d := fieldsOf(data)
 	d.publication(p, known)
+	p.Audit.Sequence = 0
+	if d.more() && d.number() == optionAudit {
+		d.audit(&p.Audit)
+	}
 	return d.err
 }
 
