@@ -42,6 +42,8 @@ type Address struct {
 	Kind  Kind
 	Name  string
 	Group string
+	// Wants is nil unless the address asks something of its queue. It is never changed.
+	Wants *QueueOptions
 }
 
 // GroupName returns the name of the subscription that is the address's consumer group.
