@@ -188,11 +188,3 @@ func (r ReplaceUser) run(c *client) Answer {
 	}
 	return Answer{}
 }
-
-// CreateTemporary makes a queue or topic that lasts as long as the client. It answers with its Name.
-type CreateTemporary struct{ Kind broker.Kind }
-
-func (r CreateTemporary) run(c *client) Answer {
-	name, refusal := c.engine.CreateTemporary(c.at, r.Kind)
-	return Answer{Name: name, Err: refusal}
-}

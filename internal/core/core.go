@@ -61,6 +61,8 @@ type Core struct {
 	memory   *budget.Budget
 	settings atomic.Pointer[Settings]
 
+	temporaries *Temporaries
+
 	// heavy has the clients that wait for a long turn, and debtors those that wait for room first.
 	heavy, debtors line
 
@@ -125,6 +127,7 @@ func Open(options Options) (*Core, error) {
 
 func load(options Options) (*Core, error) {
 	c := &Core{memory: budget.New(options.Memory), timerAt: queue.Never, stop: make(chan struct{}), failed: make(chan struct{})}
+	c.temporaries = newTemporaries()
 	c.room.L = &c.lock
 	c.vacated.L = &c.lock
 	c.settings.Store(&options.Settings)
@@ -143,7 +146,7 @@ func load(options Options) (*Core, error) {
 	c.log = startLogQueue(options.Logger)
 	c.engine = engine.New(engine.Options{
 		Store: c.store, Logger: c.log.logger(), Name: options.Name, Settings: options.Settings.Settings, Replicated: options.Membership != nil,
-		Memory: c.memory, Vacated: c.vacated.Broadcast, MaxTransactionMessages: options.MaxTransactionMessages,
+		Memory: c.memory, Vacated: c.vacated.Broadcast, TemporaryChanged: c.temporaries.note, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	c.clients = newClients(c.engine)
 	if err := c.store.Load(c.engine); err != nil {

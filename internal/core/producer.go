@@ -25,7 +25,7 @@ type OpenProducer struct {
 
 func (r OpenProducer) run(c *client) (answer Answer) {
 	if r.Temporary {
-		answer = CreateTemporary{r.Address.Kind}.run(c)
+		answer = CreateTemporary{Kind: r.Address.Kind}.run(c)
 		if answer.Err != nil {
 			return answer
 		}

@@ -71,7 +71,7 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	case r.Resume:
 		answer.Subscription, answer.Err = c.resume(&options)
 	case r.Temporary:
-		answer = CreateTemporary{r.Address.Kind}.run(c)
+		answer = CreateTemporary{Kind: r.Address.Kind}.run(c)
 		opened.temporary = answer.Name
 		options.Address.Name = answer.Name
 	case wish.Durable && !wish.Shared && r.Address.Group == "" && c.engine.SourceKind(r.Address) == broker.Topic:

@@ -84,7 +84,7 @@ func (c *catalog) transitFor(kind broker.Kind, name string) *backlog {
 func (c *catalog) existing(address broker.Address) *destination {
 	queue, topic := c.backlogs[address.Name].base(), c.topics[address.Name].base()
 	switch {
-	case isTemporary(address.Name):
+	case broker.IsTemporary(address.Name):
 		return cmp.Or(queue, topic)
 	case address.Kind == broker.Topic, address.Kind == broker.AnyKind && topic != nil && c.meansTopic(address.Name):
 		return topic

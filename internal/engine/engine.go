@@ -21,6 +21,7 @@ package engine
 import (
 	"log/slog"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/record"
@@ -44,6 +45,8 @@ type Options struct {
 	RoutingShare int64
 	// Vacated is called when a client ceases to be Occupied. It may be nil, and must not call the engine.
 	Vacated func()
+	// TemporaryChanged is called when a temporary destination is made or deleted, on the same terms.
+	TemporaryChanged func(kind broker.Kind, name string, exists bool)
 }
 
 // Settings can change while the broker runs.

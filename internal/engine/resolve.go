@@ -195,7 +195,7 @@ func (r *resolver) errNotHosted(name string) *broker.Error {
 
 // checkAbsent returns why a name that nothing has can never be used.
 func checkAbsent(kind broker.Kind, name string) *broker.Error {
-	if isTemporary(name) {
+	if broker.IsTemporary(name) {
 		return broker.Refuse(broker.NotFound, "the temporary destination %q is gone", name)
 	}
 	return checkDeclared(kind, name)

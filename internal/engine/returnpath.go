@@ -67,14 +67,14 @@ type returnPaths struct {
 	// callers are the connections that other brokers have made, oldest first.
 	callers []caller
 	// best is worked out from those and from the network, as of the routes' pathsVersion bestAt.
-	best   map[brokerTag]returnPath
+	best   map[broker.Tag]returnPath
 	bestAt uint64
 	// What callers and best have been charged.
 	callerBytes, bestBytes int64
 	// origins has the brokers from which a message has ever come.
-	origins map[brokerTag]struct{}
+	origins map[broker.Tag]struct{}
 	// replyRoutes has a route for each broker that a reply has been sent to, until that is gone and none waits for it.
-	replyRoutes map[brokerTag]*route
+	replyRoutes map[broker.Tag]*route
 }
 
 type caller struct {
@@ -96,7 +96,7 @@ func (r *returnPaths) configure() {
 }
 
 // knows reports whether a reply may be stored for another broker.
-func (r *returnPaths) knows(owner brokerTag) bool {
+func (r *returnPaths) knows(owner broker.Tag) bool {
 	r.refresh()
 	_, hasSent := r.origins[owner]
 	_, reached := r.best[owner]
@@ -166,7 +166,7 @@ func (r *returnPaths) refresh() {
 		callers[index] = each.paths
 		r.meter.spend(len(each.paths))
 	}
-	r.best = map[brokerTag]returnPath{}
+	r.best = map[broker.Tag]returnPath{}
 	for id, found := range r.routes.network.ReturnPaths(callers) {
 		if found.Target != nil {
 			r.best[tagOf(id)] = returnPath{client: r.routes.named(found.Target.Name).client}
@@ -195,7 +195,7 @@ func (r *returnPaths) dropUnusedRoutes() {
 }
 
 // routeTo returns the route of the replies for a broker, made now if there is none.
-func (r *returnPaths) routeTo(owner brokerTag) *route {
+func (r *returnPaths) routeTo(owner broker.Tag) *route {
 	if found := r.replyRoutes[owner]; found != nil {
 		return found
 	}

@@ -84,7 +84,7 @@ func (s *sources) declareGroup(address broker.Address, selector *filter.Filter) 
 	return nil
 }
 
-func isTopicPattern(name string) bool { return policy.IsPattern(name) && !isTemporary(name) }
+func isTopicPattern(name string) bool { return policy.IsPattern(name) && !broker.IsTemporary(name) }
 
 func (s *sources) kindAt(address broker.Address) broker.Kind {
 	if address.Kind != broker.Queue && isTopicPattern(address.Name) {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/topology"
 )
@@ -86,7 +87,7 @@ func New(options Options) *Engine {
 	scheduler.wakeStalled = walk[*backlog]{jobs: jobs, table: &scheduler.stalled, visit: scheduler.unstall}
 	returns := &returnPaths{
 		settings: settings, clock: clock, memory: memory, meter: meter, catalog: catalog, routes: routes, share: shares.returnPaths,
-		origins: map[brokerTag]struct{}{}, replyRoutes: map[brokerTag]*route{},
+		origins: map[broker.Tag]struct{}{}, replyRoutes: map[broker.Tag]*route{},
 	}
 	series := &seriesTable{
 		memory: memory, meter: meter, returns: returns, share: shares.numbers,
@@ -136,7 +137,7 @@ func New(options Options) *Engine {
 		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
 		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,
 	}
-	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver}
+	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver, changed: e.TemporaryChanged}
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
 	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}

@@ -28,7 +28,7 @@ type assembly struct {
 
 func (p *Producer) beginAssembly(first *Piece) {
 	in := &p.client.intake
-	p.assembly = &assembly{received: received{to: first.To, sequence: first.Sequence}}
+	p.assembly = &assembly{received: received{to: first.To, sequence: first.Sequence, dropsLateReply: first.DropsLateReply}}
 	if in.receiving == nil {
 		in.receiving = map[*Producer]struct{}{}
 	}

@@ -11,13 +11,11 @@ const UnknownSize = -1
 // Content starts a message from a protocol whose bodies are plain text or bytes. The gateway gives it the
 // stored encoding as it streams by.
 type Content struct {
-	// Token, Sequence, Transaction and To are as in a Piece.
-	Token       uint64
-	Sequence    uint64
-	Transaction *Transaction
-	To          broker.Address
-	// DropsLateReply confirms and counts a message for a temporary destination that is gone. It is for a
-	// send that nobody waits for, where a refusal would end the connection and so let a requester stop a service.
+	// Token, Sequence, Transaction, To and DropsLateReply are as in a Piece.
+	Token          uint64
+	Sequence       uint64
+	Transaction    *Transaction
+	To             broker.Address
 	DropsLateReply bool
 	// Head is the encoded message.Head.
 	Head []byte
@@ -41,13 +39,15 @@ type framing struct {
 // BeginContent starts a message. Its body follows through WriteContent and EndContent, which do nothing
 // once it has been cut off.
 func (p *Producer) BeginContent(content *Content) {
-	p.receivePiece(&Piece{Token: content.Token, First: true, Data: content.Head, Transaction: content.Transaction, To: content.To, Sequence: content.Sequence})
+	p.receivePiece(&Piece{
+		Token: content.Token, First: true, Data: content.Head, Transaction: content.Transaction, To: content.To,
+		Sequence: content.Sequence, DropsLateReply: content.DropsLateReply,
+	})
 	if p.assembly == nil {
 		return
 	}
 	f := &framing{kind: content.Kind, unsized: content.Size == UnknownSize, startAt: len(content.Head)}
 	p.assembly.framing = f
-	p.assembly.dropsLateReply = content.DropsLateReply
 	if f.unsized {
 		p.writeFramed(message.AppendOpenBodyStart(nil, f.kind, 0), nil)
 		return

@@ -43,16 +43,18 @@ type Options struct {
 // Gateway is the clients of one core.
 type Gateway struct {
 	options Options
+	tag     broker.Tag
 
 	mutex   sync.Mutex
 	clients map[*Client]struct{}
 	closed  chan struct{}
 	running sync.WaitGroup
 
-	// seats counts the clients that have logged in.
-	seats    atomic.Int64
-	lastID   atomic.Uint64
-	partials partials
+	// seats counts the clients that have logged in, and lobby those that may put that off.
+	seats, lobby atomic.Int64
+	instances    instances
+	lastID       atomic.Uint64
+	partials     partials
 	// compiling is the memory of the selectors that are on their way to the core.
 	compiling atomic.Int64
 	incoming  *incoming
@@ -73,7 +75,7 @@ func New(options Options) *Gateway {
 	if options.Authority == nil {
 		options.Authority = auth.NewAuthority(auth.Rules{Anonymous: auth.Everyone()}, options.Logger)
 	}
-	g := &Gateway{options: options, clients: map[*Client]struct{}{}, closed: make(chan struct{})}
+	g := &Gateway{options: options, tag: options.Core.Tag(), clients: map[*Client]struct{}{}, closed: make(chan struct{})}
 	g.incoming = newIncoming(options.Core.Memory())
 	g.busyWriters = newTurnstile()
 	g.longHeads.limit = options.Core.Memory().Limit / longHeadsDivisor

@@ -21,7 +21,17 @@ type life struct {
 	departure core.Departure
 	// cause is for the goodbye.
 	cause *broker.Error
+	// lingers keeps the socket open after the goodbye, until the peer closes it.
+	lingers     bool
+	lingerTimer *time.Timer
 }
+
+// lingerLimit is how long a peer that likes to close the socket first is given for that.
+const lingerLimit = 5 * time.Second
+
+// Linger leaves it to the peer to close the socket after the next goodbye, for a protocol whose clients take
+// anything else for a failure. It ends with Lose, Expel or the socket.
+func (c *Client) Linger(lingers bool) { c.life.lingers = lingers }
 
 // Leaving reports whether the client's end has begun.
 func (c *Client) Leaving() bool { return c.life.leaving }
@@ -34,6 +44,7 @@ func (c *Client) Leave(cause *broker.Error) { c.leave(core.Orderly, cause) }
 
 // Expel ends the client at the broker's wish. Its unsettled messages are marked redelivered.
 func (c *Client) Expel(cause *broker.Error) {
+	c.stopLingering()
 	c.leave(core.Interrupted, cause)
 	c.carrier.HangUp()
 }
@@ -41,6 +52,7 @@ func (c *Client) Expel(cause *broker.Error) {
 // Lose ends a client whose connection broke or fell silent, which a message may have caused. cause is
 // for the peer, and may be nil.
 func (c *Client) Lose(cause *broker.Error) {
+	c.stopLingering()
 	c.leave(core.Lost, cause)
 	c.carrier.HangUp()
 }
@@ -67,6 +79,7 @@ func (c *Client) leave(how core.Departure, cause *broker.Error) {
 	c.life.cause = cause
 	c.login.cancel()
 	c.giveUpSeat()
+	c.leaveLobby()
 	c.reader.resumed.Signal()
 	c.mailbox.Ring()
 }
@@ -91,6 +104,17 @@ func (c *Client) depart() {
 func (c *Client) dismiss() {
 	c.life.dismissed = true
 	c.conn.Close(c.life.cause)
+	if c.life.lingers {
+		c.life.lingerTimer = time.AfterFunc(lingerLimit, func() { c.Locked(c.stopLingering) })
+	}
+}
+
+func (c *Client) stopLingering() {
+	if c.life.lingerTimer != nil {
+		c.life.lingerTimer.Stop()
+	}
+	c.life.lingers = false
+	c.mailbox.Ring()
 }
 
 // Start begins the client's timers.
@@ -122,7 +146,7 @@ func (c *Client) Tick(now time.Time, listening bool) {
 	c.carrier.TickIn(c.tickInterval())
 }
 
-func (c *Client) isStranger() bool { return !c.life.connected && !c.login.seated }
+func (c *Client) isStranger() bool { return !c.life.connected && !c.login.seated && !c.login.inLobby }
 
 func (c *Client) tickInterval() time.Duration {
 	interval := c.conn.TickInterval()

@@ -21,6 +21,10 @@ type login struct {
 	failed        bool
 	// seated says that the client counts against the limit of connections.
 	seated bool
+	// inLobby says that it has no time limit to log in.
+	inLobby bool
+	// instance is set if the peer names itself across sockets.
+	instance instance
 	// name is the JMS client id.
 	name    string
 	permits map[*HeldPermit]struct{}
@@ -70,6 +74,7 @@ func (c *Client) takeSeat() bool {
 	if c.login.seated || c.life.leaving {
 		return c.login.seated
 	}
+	c.leaveLobby()
 	c.login.seated = true
 	if c.gateway.seats.Add(1) > int64(c.options.MaxConnections) {
 		c.giveUpSeat()
@@ -90,6 +95,8 @@ type ConnectOptions struct {
 	Name string
 	// Sole says that no other client may have the same Name. With Displace, the same user's others give way.
 	Sole, Displace bool
+	// Instance, unless it is empty, is the same each time that the peer reconnects. Its earlier client is ended first.
+	Instance string
 }
 
 // Connect makes the client known to the core, and calls then. If it is refused, it is closed with the reason
@@ -98,6 +105,9 @@ func (c *Client) Connect(options ConnectOptions, then func()) {
 	if refusal := c.checkLogin(); refusal != nil {
 		c.refuseConnection(refusal)
 		return
+	}
+	if options.Instance != "" {
+		c.succeed(options.Instance)
 	}
 	if options.Sole && options.Displace {
 		user := c.login.user.Name()

@@ -107,17 +107,6 @@ func (c *Client) addProducer(options ProducerOptions, sender Sender, permit auth
 	return p, nil
 }
 
-// CreateTemporary makes a queue or a topic that lasts as long as the client, and calls then with its name.
-// Anyone may send to it, and only this client may consume from it.
-func (c *Client) CreateTemporary(kind broker.Kind, then func(name string, refusal *broker.Error)) {
-	denial := c.check(auth.CreateTemporary)
-	if denial != nil {
-		c.commands.ask(nil, func(*core.Answer) { then("", denial) })
-		return
-	}
-	c.commands.ask(core.CreateTemporary{Kind: kind}, func(answer *core.Answer) { then(answer.Name, answer.Err) })
-}
-
 // Piece is a message in the stored encoding, or a part of one. The gateway keeps none of its slices
 // beyond the Input that brought them.
 type Piece struct {
@@ -136,6 +125,9 @@ type Piece struct {
 	// Sequence, in the first piece, is the message's number among its producer's, or 0. It counts only
 	// with an Identity, and outside a transaction.
 	Sequence uint64
+	// DropsLateReply, in the first piece, confirms and counts a message for a temporary destination that is gone. It is
+	// for a send that nobody waits for, where a refusal would end the connection and so let a requester stop a service.
+	DropsLateReply bool
 
 	// Route is the route header of a message from another broker. Offset, unless it is 0, says that the
 	// message resumes a broken transfer, and leaves out its head and so much of its body.
@@ -157,6 +149,7 @@ func (p *Producer) Receive(piece *Piece) {
 	whole.fault = piece.Fault
 	whole.to = piece.To
 	whole.sequence = piece.Sequence
+	whole.dropsLateReply = piece.DropsLateReply
 	whole.size = size
 	whole.wire = piece.Data
 	whole.route = piece.Route

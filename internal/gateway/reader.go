@@ -129,6 +129,7 @@ func (c *Client) endInput(cause error) {
 	defer c.dropInput()
 	c.gateway.incoming.wake(c)
 	c.Locked(func() {
+		c.stopLingering()
 		// A peer may stop sending once it has closed, and still wait for the answer.
 		if !c.life.leaving {
 			c.conn.Abort(cause)

@@ -18,6 +18,8 @@ const (
 	// Release returns it, and Fail also counts a failed attempt.
 	Release = queue.Release
 	Fail    = queue.Fail
+	// Unseen returns it as if it had never been delivered.
+	Unseen = queue.Unseen
 	// Reject gives it up as a dead letter.
 	Reject = queue.Reject
 	// Expire says that it has expired by the peer's clock. It expires as the policy says if the broker's

@@ -89,6 +89,7 @@ func (c *Client) awaitCore() {
 		c.Locked(func() {
 			// A clean goodbye would say that all is stored.
 			c.life.cause = cmp.Or(c.life.cause, c.options.errStopping())
+			c.stopLingering()
 			c.dismiss()
 		})
 	}
@@ -134,7 +135,7 @@ func (c *Client) collect(sent bool) round {
 		hasCommands: c.commands.next != nil,
 		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0),
 		awaitsCore:  c.life.disconnected,
-		last:        c.life.dismissed && !pending,
+		last:        c.life.dismissed && !pending && !c.life.lingers,
 	}
 }
 
@@ -183,6 +184,8 @@ func (c *Client) Finish() (cause error) {
 	c.workers.Wait()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	c.gateway.instances.forget(c)
+	c.options.Core.Temporaries().Unwatch(c.mailbox)
 	c.compiler.close()
 	c.closeAccount()
 	if c.life.cause != nil {

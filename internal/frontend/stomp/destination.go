@@ -125,14 +125,12 @@ func (d destination) checkTemporary() *broker.Error {
 	switch {
 	case strings.Contains(d.Name, broker.GroupSeparator):
 		return broker.Refuse(broker.Invalid, "the temporary %v %.100q cannot have a consumer group", d.Kind, d.Name)
-	case !d.isAlias && !isTemporary(d.Name):
+	case !d.isAlias && !broker.IsTemporary(d.Name):
 		return broker.Refuse(broker.NotFound, "%.100q is not the name of a temporary %v: use a message's reply-to as it came", d.Name, d.Kind)
 	default:
 		return broker.CheckName("temporary destination's name", d.Name)
 	}
 }
-
-func isTemporary(name string) bool { return strings.HasPrefix(name, broker.TemporaryPrefix) }
 
 // String returns the destination as a header has it. An address of no kind is taken for a queue.
 func (d destination) String() string {
@@ -142,7 +140,7 @@ func (d destination) String() string {
 		queue, topic = queueAliasPrefix, topicAliasPrefix
 	case d.Group != "":
 		return topicPrefix + d.GroupName()
-	case isTemporary(d.Name):
+	case broker.IsTemporary(d.Name):
 		queue, topic = remoteQueuePrefix, remoteTopicPrefix
 	}
 	if d.Kind == broker.Topic {

@@ -90,11 +90,11 @@ func jmsDestination(address broker.Address) (name string, kind message.Destinati
 		return "", message.Unspecified
 	case address.Group != "":
 		return address.GroupName(), message.Topic
-	case address.Kind == broker.Topic && isTemporary(address.Name):
+	case address.Kind == broker.Topic && broker.IsTemporary(address.Name):
 		return address.Name, message.TemporaryTopic
 	case address.Kind == broker.Topic:
 		return address.Name, message.Topic
-	case isTemporary(address.Name):
+	case broker.IsTemporary(address.Name):
 		return address.Name, message.TemporaryQueue
 	default:
 		return address.Name, message.Queue

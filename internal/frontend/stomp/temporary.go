@@ -40,7 +40,7 @@ func (c *conn) createTemporary(alias destination, frame *stomp.Frame, again func
 		return
 	}
 	resume := c.hold()
-	c.client.CreateTemporary(alias.Kind, func(name string, refusal *broker.Error) {
+	c.client.CreateTemporary(alias.Kind, "", func(name string, refusal *broker.Error) {
 		resume()
 		if c.client.Leaving() {
 			return
