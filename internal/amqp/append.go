@@ -180,3 +180,10 @@ func widenCompound(b []byte, start, count int) []byte {
 	binary.BigEndian.PutUint32(b[start+5:], uint32(count))
 	return b
 }
+
+// AppendWideHeader appends the start of a binary, string, list or map in the form whose length does not
+// depend on the size, so that the caller can fill that in later. A compound's count must follow, in four bytes.
+func AppendWideHeader(b []byte, kind Kind, size uint32) []byte {
+	code := [...]byte{KindBinary: codeBinary32, KindString: codeString32, KindList: codeList8 | codeWide, KindMap: codeMap8 | codeWide}[kind]
+	return binary.BigEndian.AppendUint32(append(b, code), size)
+}

@@ -40,10 +40,9 @@ type Blob struct {
 type Body struct {
 	Kind BodyKind
 
-	memory []byte
-	blob   Blob
-	in     stream
-	json   *jsonReader
+	sections Sections
+	in       stream
+	json     *jsonReader
 
 	// For text and bytes: the form of the sections that hold the content, and places in the stream.
 	section    section
@@ -53,12 +52,22 @@ type Body struct {
 	sectionEnd int64
 }
 
+// Sections is a stored body: some bytes in memory, and then those of a blob.
+type Sections struct {
+	Memory []byte
+	Blob   Blob
+}
+
 // OpenBody opens the body that is the rest of the view's bytes, followed by blob. Those bytes must stay
 // as they are until the body is closed, but the view may be reset.
 func OpenBody(view *View, blob Blob) (*Body, error) {
-	body := &Body{memory: view.wire[view.body:], blob: blob}
-	body.in = body.openStream()
-	body.start(view.Class())
+	return Sections{view.wire[view.body:], blob}.Open(view.Class())
+}
+
+// Open opens the body of a message of the given class.
+func (s Sections) Open(class Class) (*Body, error) {
+	body := &Body{sections: s, in: s.openStream()}
+	body.start(class)
 	if err := body.in.err; err != nil {
 		_ = body.Close()
 		return nil, err
@@ -66,12 +75,12 @@ func OpenBody(view *View, blob Blob) (*Body, error) {
 	return body, nil
 }
 
-func (b *Body) openStream() stream {
-	in := stream{window: b.memory, size: int64(len(b.memory)) + b.blob.Size}
-	if b.blob.Size == 0 {
+func (s Sections) openStream() stream {
+	in := stream{window: s.Memory, size: int64(len(s.Memory)) + s.Blob.Size}
+	if s.Blob.Size == 0 {
 		return in
 	}
-	reader, err := b.blob.Open()
+	reader, err := s.Blob.Open()
 	if err == nil {
 		in.blob = reader
 	}
@@ -115,7 +124,7 @@ func (b *Body) Size() (int64, error) {
 	case b.Kind == NoBody, b.firstEnd == b.in.size:
 		return b.firstSize, nil
 	}
-	in := b.openStream()
+	in := b.sections.openStream()
 	defer func() { _ = in.close() }()
 	in.skip(b.firstEnd)
 	for total := b.firstSize; ; {

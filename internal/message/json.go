@@ -22,29 +22,16 @@ const tooDeep = "(nested too deeply)"
 //
 // Each step translates a few KiB at most, so the state between steps is the open compounds and string.
 type jsonReader struct {
-	in      *stream
+	nesting
 	out     bytes.Buffer
 	escaper *json.Encoder // writes to out
 
-	open       []compound // outermost first
-	stringLeft int64      // unread bytes of the string, symbol or binary that is open
+	stringLeft int64 // unread bytes of the string, symbol or binary that is open
 	binary     bool
-	// emptyBudget bounds array elements that take no bytes, of which ten bytes could claim billions.
-	emptyBudget int64
-}
-
-// compound is a list, map or array that is being translated.
-type compound struct {
-	kind    amqp.Kind
-	left    int64            // elements, of which a pair is two
-	end     int64            // the offset in the stream
-	element amqp.Constructor // of an array
-	started bool             // an element has been written
-	joins   bool             // it is a sequence, which the next one continues
 }
 
 func newJSONReader(in *stream) *jsonReader {
-	r := &jsonReader{in: in, emptyBudget: in.size + amqp.MaxEmptyElements}
+	r := &jsonReader{nesting: newNesting(in)}
 	r.escaper = json.NewEncoder(&r.out)
 	r.escaper.SetEscapeHTML(false)
 	return r
@@ -90,7 +77,7 @@ func (r *jsonReader) step() {
 	}
 	inner := &r.open[len(r.open)-1]
 	switch {
-	case r.in.offset > inner.end, inner.left == 0 && r.in.offset < inner.end:
+	case inner.miscounted(r.in.offset):
 		r.in.failMalformed(amqp.ErrCount)
 	case inner.left > 0:
 		r.startElement(inner)
@@ -144,35 +131,9 @@ func brackets(kind amqp.Kind) string {
 	return "[]"
 }
 
-// readCompound reads what lies between a compound's constructor and its first element.
-func (r *jsonReader) readCompound(constructor amqp.Constructor) compound {
-	size := r.in.dataSize(constructor)
-	opened := compound{kind: constructor.Kind(), end: r.in.offset + size}
-	opened.left = r.in.number(constructor.Width())
-	if opened.kind == amqp.KindMap && opened.left%2 != 0 {
-		r.in.failMalformed(amqp.ErrCount)
-	}
-	// Some encoders give an empty array no constructor.
-	if opened.kind != amqp.KindArray || (opened.left == 0 && r.in.offset == opened.end) {
-		return opened
-	}
-	opened.element = r.in.valueConstructor()
-	if opened.element.Width() == 0 {
-		r.emptyBudget -= opened.left
-	}
-	if r.emptyBudget < 0 {
-		r.in.failMalformed(amqp.ErrTooMany)
-	}
-	return opened
-}
-
 func (r *jsonReader) endCompound(inner *compound) {
-	if inner.joins {
-		if constructor, found := r.in.seekSection(sequenceSection, amqp.KindList); found {
-			next := r.readCompound(constructor)
-			inner.left, inner.end = next.left, next.end
-			return
-		}
+	if r.continues(inner) {
+		return
 	}
 	r.out.WriteByte(brackets(inner.kind)[1])
 	r.open = r.open[:len(r.open)-1]
@@ -187,7 +148,7 @@ func (r *jsonReader) continueString() {
 		r.out.Write(base64.StdEncoding.AppendEncode(r.out.AvailableBuffer(), piece))
 	} else {
 		if int64(len(piece)) < r.stringLeft {
-			piece = piece[:wholeCharacters(piece)]
+			piece = piece[:WholeCharacters(piece)]
 		}
 		r.writeEscaped(string(piece))
 	}
@@ -203,7 +164,7 @@ func (r *jsonReader) writeScalar(item amqp.Item, isKey bool) {
 		r.writeString(amqp.Timestamp(item.Int64()).Time().Format(time.RFC3339Nano))
 		return
 	}
-	text := appendScalar(r.out.AvailableBuffer(), item)
+	text := AppendScalar(r.out.AvailableBuffer(), item)
 	if isKey || item.Kind == amqp.KindChar || item.Kind == amqp.KindUUID || (isFraction(item.Kind) && !json.Valid(text)) {
 		r.writeString(string(text))
 	} else {

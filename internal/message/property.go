@@ -47,15 +47,15 @@ func (p Property) Text() (text string, ok bool) {
 	case item.Kind == amqp.KindBinary:
 		return base64.StdEncoding.EncodeToString(item.Data), true
 	case item.Kind < amqp.KindBinary:
-		return string(appendScalar(nil, item)), true
+		return string(AppendScalar(nil, item)), true
 	}
 	in := stream{window: encoded, size: int64(len(encoded))}
 	json, err := io.ReadAll(newValueJSON(&in))
 	return string(json), err == nil
 }
 
-// appendScalar appends the text of a value of fixed width.
-func appendScalar(text []byte, item amqp.Item) []byte {
+// AppendScalar appends the text of a value of fixed width.
+func AppendScalar(text []byte, item amqp.Item) []byte {
 	switch item.Kind {
 	case amqp.KindNull:
 		return append(text, "null"...)

@@ -22,7 +22,7 @@ func (c *TextChecker) Continues(piece []byte) bool {
 			}
 		}
 	}
-	whole := wholeCharacters(piece)
+	whole := WholeCharacters(piece)
 	c.length += copy(c.cut[c.length:], piece[whole:])
 	return utf8.Valid(piece[:whole])
 }
@@ -30,8 +30,8 @@ func (c *TextChecker) Continues(piece []byte) bool {
 // Complete reports whether the text may end here.
 func (c *TextChecker) Complete() bool { return c.length == 0 }
 
-// wholeCharacters returns the length of text without a last character that is cut short.
-func wholeCharacters(text []byte) int {
+// WholeCharacters returns the length of text without a last character that is cut short.
+func WholeCharacters(text []byte) int {
 	for start := max(0, len(text)-utf8.UTFMax+1); start < len(text); start++ {
 		if !utf8.FullRune(text[start:]) {
 			return start

@@ -9,8 +9,8 @@ import (
 const (
 	// MaxArray is the most objects that an array can hold.
 	MaxArray = math.MaxInt16
-	// MaxString is the length in bytes at which a string is cut when it is written. Java reads it as signed.
-	MaxString = math.MaxInt16
+	// MaxString is the length in bytes at which a string is cut when it is written.
+	MaxString = math.MaxUint16
 
 	maxCommandDepth = 3
 )

@@ -145,3 +145,6 @@ func appendShortText[T ~string | ~[]byte](dst []byte, text T) []byte {
 	binary.BigEndian.PutUint16(dst[start-2:], uint16(len(dst)-start))
 	return dst
 }
+
+// IsPlain reports whether a text is ASCII without a zero, and so valid and the same in both forms.
+func IsPlain(text []byte) bool { return plainPrefix(text) == len(text) }
