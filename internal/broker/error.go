@@ -28,6 +28,9 @@ const (
 	NotImplemented
 	// Stolen says that a later link or connection has taken this one's name.
 	Stolen
+	// HeuristicCommit and HeuristicRollback say that an operator has ended a prepared transaction the other way.
+	HeuristicCommit
+	HeuristicRollback
 )
 
 // ErrStolen ends a link whose name a later one has taken.

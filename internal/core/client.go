@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
@@ -62,6 +64,9 @@ type client struct {
 	transactions map[ID]*engine.Transaction
 	lanes        map[broker.Address]*lane
 	routeUp      bool
+	// refusedJoins has why each is in no branch.
+	refusedJoins map[ID]*broker.Error
+	reconnected  bool
 }
 
 // connect returns nil if the client is refused.
@@ -149,6 +154,12 @@ func (c *client) translate(from *engine.Event, to *posts) {
 		}
 	case ID:
 		event.Link = link
+		if from.Kind == engine.Ended {
+			delete(c.transactions, link)
+		}
+	case *engine.Verdict:
+		event.Kind = Answered
+		event.Answer = &Answer{Err: cmp.Or(from.Err, link.Err), ReadOnly: link.ReadOnly}
 	case *Answer:
 		event.Kind = Answered
 		event.Answer = link

@@ -33,6 +33,8 @@ const (
 	NetworkChanged
 	// LanePending says that the lane to the address in Lane has messages and no consumer.
 	LanePending
+	// Ended says that the branch which Link joined has ended. Count is the BranchEnd.
+	Ended
 )
 
 // Event is something that a client must be told.
@@ -58,7 +60,7 @@ type Event struct {
 var eventKinds = [...]EventKind{
 	engine.Confirmed: Confirmed, engine.Refused: Refused, engine.Delivered: Delivered, engine.Drained: Drained,
 	engine.Evicted: Evicted, engine.Stored: Stored, engine.Abandoned: Abandoned, engine.Changed: NetworkChanged,
-	engine.Pending: LanePending,
+	engine.Pending: LanePending, engine.Ended: Ended,
 }
 
 // NoteChanges says, in changes that are empty, how a delivery differs from the message that is stored.

@@ -14,7 +14,10 @@ type Answer struct {
 	Name string
 	// Browses says that a consumer takes nothing, and Subscribes that it reads a subscription.
 	Browses, Subscribes bool
-	Subscription        StoredSubscription
-	Advert              []byte
-	Description         *Description
+	// ReadOnly says that a prepare found no work.
+	ReadOnly     bool
+	Names        []string
+	Subscription StoredSubscription
+	Advert       []byte
+	Description  *Description
 }

@@ -44,6 +44,7 @@ type applier struct {
 	placer     *placer
 	staged     *stagedSends
 	committer  *committer
+	prepared   *preparedLog
 	applying   *applying
 	audits     *audits
 
@@ -92,6 +93,12 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.applyCommit(data, live)
 	case record.KindDiscard:
 		return a.applyDiscard(data, live)
+	case record.KindPrepare:
+		return a.prepared.applyPrepare(data)
+	case record.KindDecide:
+		return a.prepared.applyDecide(data, live)
+	case record.KindForget:
+		return a.prepared.applyForget(data)
 	case record.KindCreate:
 		return a.applyCreate(data, live)
 	case record.KindAmend:
@@ -276,9 +283,9 @@ func (a *applier) applyStart(data []byte, live bool) error {
 	return nil
 }
 
-// endRun ends the transactions and deliveries of a run.
+// endRun ends the deliveries of a run, and its transactions that are not prepared.
 func (a *applier) endRun(maybeCrashed, live bool) {
-	a.committer.discardAll()
+	a.prepared.discardOthers()
 	a.applying.finish()
 	for _, each := range a.catalog.byID.All() {
 		a.catalog.preserve(each)

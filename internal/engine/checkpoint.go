@@ -38,6 +38,7 @@ type checkpointer struct {
 	registrar *registrar
 	staged    *stagedSends
 	audits    *audits
+	prepared  *preparedLog
 }
 
 // frozenState is what a checkpoint holds.
@@ -49,12 +50,14 @@ type frozenState struct {
 	series       frozenSeries
 	audits       []record.Audited
 	staged       map[uint64][]record.StagedSends
+	prepared     frozenPrepared
 }
 
 func (c *checkpointer) freeze() *frozenState {
 	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: c.staged.freeze()}
 	state.store = c.store
 	state.audits = c.audits.freeze()
+	state.prepared = c.prepared.freeze()
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
 	return state
@@ -80,6 +83,7 @@ func (s *frozenState) write(output io.Writer) error {
 			})
 		}
 	}
+	s.prepared.write(w)
 	return w.End()
 }
 
@@ -188,6 +192,12 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 		return c.routes.restoreAdvert(block)
 	case kind == record.BlockSeries:
 		return c.series.restore(block)
+	case kind == record.BlockPrepared:
+		return c.prepared.applyPrepare(block)
+	case kind == record.BlockDecisions:
+		return c.prepared.recent.restore(block)
+	case kind == record.BlockHeuristics:
+		return c.prepared.heuristics.restore(block)
 	case kind == record.BlockStaged:
 		body, err := c.staged.add(block)
 		if err == nil {

@@ -28,6 +28,7 @@ type Client struct {
 	consumers    ordered.Table[*Consumer]
 	parting      ordered.Table[*Consumer]
 	transactions ordered.Table[*Transaction]
+	branches     ordered.Table[*member]
 	temporaries  ordered.Table[*destination]
 	events       []Event
 	usualPost    int // about the most events of a recent post
@@ -100,7 +101,7 @@ func (e *Engine) Connect(options ClientOptions) (*Client, *broker.Error) {
 }
 
 // Disconnect closes all that a client has: its consumers, producers,
-// transactions and temporary destinations. Durable subscriptions stay.
+// transactions and temporary destinations. Durable subscriptions and prepared transactions stay.
 func (e *Engine) Disconnect(client *Client, how Departure) {
 	if client.gone {
 		return
@@ -110,6 +111,7 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	e.routes.disconnect(client)
 	e.returns.disconnect(client)
 	e.advertiser.unwatch(client)
+	e.branches.leave(client)
 	e.blocked.dismiss(&client.blocked, client)
 	client.chargeFences(-client.fenceMemory)
 

@@ -66,9 +66,14 @@ func (c *committer) commit(decoded *record.Commit, live bool) {
 
 func countRemovals(commit *record.Commit) (count int) {
 	for _, removal := range commit.Removals {
-		for _, span := range removal.Positions {
-			count += int(span.To-span.From) + 1
-		}
+		count += countPositions(removal.Positions)
+	}
+	return count
+}
+
+func countPositions(positions record.Spans) (count int) {
+	for _, span := range positions {
+		count += int(span.To-span.From) + 1
 	}
 	return count
 }
@@ -179,13 +184,6 @@ func (c *committer) discard(transaction uint64, live bool) {
 	job := &discardJob{c, c.staged.take(transaction), live}
 	if job.advance(minSlice) {
 		c.applying.add(job)
-	}
-}
-
-// discardAll drops the sends of the transactions that a run left open.
-func (c *committer) discardAll() {
-	for _, transaction := range sortedKeys(c.staged.byTransaction) {
-		c.discard(transaction, false)
 	}
 }
 

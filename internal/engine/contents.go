@@ -64,8 +64,16 @@ func (c *Contents) addCounts(part *backlog) {
 // Delete removes a destination with its messages; a topic takes its subscriptions along.
 func (e *Engine) Delete(kind broker.Kind, name string) *broker.Error {
 	found, err := e.catalog.named(kind, name)
+	if err != nil {
+		return err
+	}
+	return e.deleteUnlessNeeded(found)
+}
+
+func (e *Engine) deleteUnlessNeeded(doomed *destination) *broker.Error {
+	err := e.inDoubt.checkDeletion(doomed)
 	if err == nil {
-		e.deleter.delete(found)
+		e.deleter.delete(doomed)
 	}
 	return err
 }
@@ -79,8 +87,7 @@ func (e *Engine) DeleteShown(kind broker.Kind, name string, shown Contents) *bro
 	if gain := e.gainSince(found, &shown); gain != "" {
 		return broker.Refuse(broker.OutOfOrder, "the %s has gained %s since it was shown, so nothing was deleted; look again", found, gain)
 	}
-	e.deleter.delete(found)
-	return nil
+	return e.deleteUnlessNeeded(found)
 }
 
 // gainSince names something that a destination has and that was not shown, or returns "".

@@ -78,6 +78,7 @@ func (e *Engine) Start() {
 	start := record.Start{FirstID: e.ids.startRun(e.routes.self, e.clock.now)}
 	e.counters.start(e.catalog, e.clock.now)
 	e.routes.start()
+	e.branches.resume()
 	e.journal.append(start.Append(e.journal.begin()), true)
 }
 

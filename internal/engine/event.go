@@ -34,6 +34,8 @@ const (
 	Changed
 	// Pending says that the *Lane in Link has messages and no consumer.
 	Pending
+	// Ended says that the branch which Link joined has ended. Count is the BranchEnd.
+	Ended
 )
 
 // Event is something that a client must be told.

@@ -102,6 +102,9 @@ type Totals struct {
 	WithoutTopic uint64
 	// SkippedCopies were left out at a route's cap, because they travel another path.
 	SkippedCopies uint64
+	// Prepared counts the transactions in doubt. The oldest is so since PreparedSince, in epoch milliseconds.
+	Prepared      int
+	PreparedSince int64
 	// Refusal is why sends are refused now, or nil.
 	Refusal error
 }
@@ -112,6 +115,7 @@ func (e *Engine) Totals() Totals {
 		Memory: e.memory.Stored(), MemoryLimit: e.memory.Capacity, Refusal: e.Store.Room(0),
 		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
 		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
+		Prepared: e.inDoubt.all.Len(), PreparedSince: e.inDoubt.oldestSince(),
 	}
 	for _, each := range e.routes.byName {
 		totals.SkippedCopies += each.skipped

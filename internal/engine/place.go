@@ -206,18 +206,18 @@ func (p *placer) transfer(transfer *record.Transfer, live bool) {
 	p.remove(from, transfer.Position, transfer.Reason, live)
 }
 
-// branch is a record.Branch whose lane exists.
-type branch struct {
+// laneBranch is a record.Branch whose lane exists.
+type laneBranch struct {
 	lane  *backlog
 	trail *topology.Trail
 }
 
 // forward moves messages from a transit queue into lanes.
 func (p *placer) forward(forward *record.Forward, live bool) {
-	branches := make([]branch, 0, 4)
+	branches := make([]laneBranch, 0, 4)
 	for _, each := range forward.Branches {
 		if lane := p.catalog.backlogWithID(each.Lane); lane != nil && each.Trail != nil {
-			branches = append(branches, branch{lane, each.Trail})
+			branches = append(branches, laneBranch{lane, each.Trail})
 		}
 	}
 	from := p.catalog.backlogWithID(forward.From)
@@ -244,7 +244,7 @@ func (p *placer) forward(forward *record.Forward, live bool) {
 
 // enterLanes adds a message to each branch, and returns its hop in the last. A
 // lane keeps strict order, so the message loses its priority, groups and delay.
-func (p *placer) enterLanes(moved *queue.Message, newPosition uint64, hop record.Hop, branches []branch, live bool) record.Hop {
+func (p *placer) enterLanes(moved *queue.Message, newPosition uint64, hop record.Hop, branches []laneBranch, live bool) record.Hop {
 	hop.Due = moved.Attempts.Due
 	hop.Expires = moved.Expires
 	plain := queue.Message{

@@ -43,6 +43,10 @@ type publisher struct {
 
 // send deals with a client's message.
 func (p *publisher) send(send *submission) {
+	if send.Transaction != nil && send.Transaction.repeated {
+		p.responder.confirmUnlogged(send)
+		return
+	}
 	address := send.producer.address
 	if address.Name == "" {
 		address = send.To
@@ -168,6 +172,11 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	}
 	p.journal.appendWithBody(data, published.Message.Position, wire, send.Blob, published.Message.Durable)
 	p.journal.incur(len(backlogs) - 1)
+	if send.Transaction != nil && send.Transaction.branch != nil {
+		// A crash loses a branch that is not prepared, so a sync for this would only stand in the way of the prepare's.
+		p.notifier.confirmNow(send.producer, send.Token)
+		return
+	}
 	p.notifier.confirmSend(send.producer, send.Token)
 }
 

@@ -174,7 +174,7 @@ func (t *seriesTable) recharge(s *series) {
 }
 
 // noteForwarded notes the last number that was passed on, and the lanes that took it.
-func (t *seriesTable) noteForwarded(s *series, number uint64, lanes []branch) {
+func (t *seriesTable) noteForwarded(s *series, number uint64, lanes []laneBranch) {
 	t.own(s)
 	s.forwarded = number
 	s.via = s.via[:0]

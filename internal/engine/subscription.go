@@ -61,6 +61,7 @@ type subscriptions struct {
 	registrar *registrar
 	resolver  *resolver
 	deleter   *deleter
+	inDoubt   *preparedSet
 }
 
 // subscriptionPlan is what an attach does about its subscription.
@@ -105,6 +106,9 @@ func (s *subscriptions) plan(client *Client, options *ConsumerOptions, mayBeDura
 	}
 	if plan.current != nil {
 		err = plan.reuse(options)
+	}
+	if err == nil && !plan.keep && plan.current != nil {
+		err = s.inDoubt.checkDeletion(plan.current.base())
 	}
 	if err == nil && !plan.keep {
 		err = s.resolver.room()
@@ -248,6 +252,9 @@ func (s *subscriptions) findDurable(client *Client, name string, global bool) (*
 }
 
 func (s *subscriptions) unsubscribe(subscription *backlog) *broker.Error {
+	if err := s.inDoubt.checkDeletion(subscription.base()); err != nil {
+		return err
+	}
 	if subscription.consumers > 0 || subscription.queue.Status().InFlight > 0 {
 		return broker.Refuse(broker.InUse, "the %s still has a consumer, or messages in an open transaction", subscription)
 	}

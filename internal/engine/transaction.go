@@ -9,13 +9,17 @@ import (
 	"github.com/towline-mq/towline/internal/record"
 )
 
-// Transaction is a client's open local transaction. Its sends are logged as
+// Transaction is a client's local transaction, or the work of a branch. Its sends are logged as
 // they come, and its commit is one record that gives them their places and
 // removes what it consumed.
 type Transaction struct {
 	id      uint64
 	client  *Client
 	session uint64
+	// branch is set while it is the work of one that is open. Its client is then the first member.
+	branch *branch
+	// repeated says that it stands for work which is done already, so its sends are dropped.
+	repeated bool
 	// failure is why it can only be rolled back.
 	failure *broker.Error
 	ended   bool
@@ -103,6 +107,32 @@ func (t *Transaction) Fail(cause *broker.Error) {
 
 func (t *Transaction) errFailed() *broker.Error {
 	return broker.Refuse(t.failure.Code, "the transaction has failed: %s", t.failure)
+}
+
+func (t *Transaction) errRolledBack() *broker.Error {
+	return broker.Refuse(broker.RolledBack, "the transaction was rolled back: %s", t.failure)
+}
+
+// awaitsBlocked reports whether the transaction's end must wait for sends, the last of which then takes it up again.
+func (t *Transaction) awaitsBlocked() bool {
+	t.committing = t.blocked.Len() > 0 && t.failure == nil
+	return t.committing
+}
+
+// failIfDeleted takes the backlogs that its sends enter.
+func (t *Transaction) failIfDeleted(entered []*backlog) {
+	for _, each := range entered {
+		// A subscriber or a requester may leave at any time, and that is no fault of the sender's.
+		if each.deleted && each.Kind != broker.Subscription && each.owner == nil {
+			t.Fail(broker.Refuse(broker.Deleted, "the %s was deleted", each))
+		}
+	}
+}
+
+// unattribute takes its sends off its client's account.
+func (t *Transaction) unattribute() {
+	t.client.Account.Attribute(budget.Staged, -t.attributed)
+	t.attributed = 0
 }
 
 func (t *Transaction) checkSend(limit int) *broker.Error {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 )
@@ -84,20 +83,14 @@ func (t *transactions) enlist(consumer *Consumer, position uint64, settlement Se
 
 // commit is called again for a transaction whose blocked sends it has to wait for.
 func (t *transactions) commit(transaction *Transaction) {
-	transaction.committing = transaction.blocked.Len() > 0 && transaction.failure == nil
-	if transaction.committing {
+	if transaction.awaitsBlocked() {
 		return
 	}
 	entered := transaction.staged.backlogs()
-	for _, each := range entered {
-		// A subscriber or a requester may leave at any time, and that is no fault of the sender's.
-		if each.deleted && each.Kind != broker.Subscription && each.owner == nil {
-			transaction.Fail(broker.Refuse(broker.Deleted, "the %s was deleted", each))
-		}
-	}
+	transaction.failIfDeleted(entered)
 	confirmation := transaction.confirmation
 	if transaction.failure != nil {
-		cause := broker.Refuse(broker.RolledBack, "the transaction was rolled back: %s", transaction.failure)
+		cause := transaction.errRolledBack()
 		t.rollBack(transaction, func() { t.notifier.refuse(transaction.client, confirmation.link, confirmation.token, cause) })
 		return
 	}
@@ -231,7 +224,7 @@ func (t *transactions) end(transaction *Transaction) {
 	transaction.ended = true
 	transaction.client.transactions.Delete(transaction.id)
 	t.memory.remarks -= transaction.remarkMemory
-	transaction.client.Account.Attribute(budget.Staged, -transaction.attributed)
+	transaction.unattribute()
 	for each, staged := range transaction.staged {
 		each.staging = each.staging.minus(staged)
 	}

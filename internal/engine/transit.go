@@ -57,7 +57,7 @@ type forwarder struct {
 
 	// Buffers.
 	positions []uint64
-	branches  []branch
+	branches  []laneBranch
 	found     queue.Message
 	record    record.Forward
 }
@@ -180,7 +180,7 @@ func (f *forwarder) moveToLanes(from *transitQueue, plan *routePlan, moved batch
 			via.skipped += count
 			continue
 		}
-		taken := branch{f.registrar.laneFor(from, via), plan.next}
+		taken := laneBranch{f.registrar.laneFor(from, via), plan.next}
 		if series.isNewRoute(via) {
 			taken.trail = behind
 		}

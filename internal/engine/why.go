@@ -20,6 +20,8 @@ type Explanation struct {
 	Blocker  uint64
 	Consumer *ConsumerStatus
 	Group    string
+	// Transaction is the name of a prepared one.
+	Transaction string
 	// Since and Until are epoch milliseconds; Until may be 0.
 	Since, Until int64
 }
@@ -73,8 +75,36 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) 
 		Message: wait.Position, Cause: wait.Cause, Blocker: wait.Blocker, Consumer: describeConsumer(wait.Consumer),
 		Group: wait.Group, Since: wait.Since, Until: wait.Until,
 	}
+	e.namePrepared(&explanation, found)
 	explanation.Summary, explanation.Remedy = found.describeWait(&explanation)
 	return explanation, nil
+}
+
+// namePrepared finds the prepared transaction that is behind a wait, if one is.
+func (e *Engine) namePrepared(x *Explanation, in *backlog) {
+	if x.Cause != queue.PreparedTransaction && (x.Cause != queue.OpenTransaction || x.Message != 0) {
+		return
+	}
+	switch holder := e.inDoubt.holderOf(in, cmp.Or(x.Blocker, x.Message)); {
+	case holder != nil:
+		x.Cause, x.Transaction, x.Since = queue.PreparedTransaction, holder.Name, max(x.Since, holder.Time)
+	case x.Cause == queue.PreparedTransaction:
+		// It has been decided, and that is being carried out.
+		x.Cause = queue.OpenTransaction
+	}
+}
+
+// describePrepared puts the wait for a prepared transaction into words.
+func describePrepared(x *Explanation) (summary, remedy string) {
+	switch {
+	case x.Message == 0:
+		summary = "The prepared transaction " + x.Transaction + " has messages for the queue, and is in doubt."
+	case x.Blocker != 0:
+		summary = fmt.Sprintf("Message %d of its group %q was consumed in the prepared transaction %s, which is in doubt.", x.Blocker, x.Group, x.Transaction)
+	default:
+		summary = "It was consumed in the prepared transaction " + x.Transaction + ", which is in doubt."
+	}
+	return summary, "Let its transaction manager recover. If that cannot, run towline transaction commit " + x.Transaction + ", or rollback."
 }
 
 // outboundBacklog returns where the messages for a queue that is hosted elsewhere
@@ -143,6 +173,8 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 			return fmt.Sprintf("Open transactions hold %d messages for the queue.", b.staging.messages), "Have the senders commit."
 		}
 		return "It was consumed by " + consumer + ", in a transaction that is still open.", "Have the client commit or roll back, or close its connection."
+	case queue.PreparedTransaction:
+		return describePrepared(x)
 	case queue.InFlight:
 		return "It is with " + consumer + ".", "Let that consumer settle it, or close it; hold_limit does that unaided."
 	case queue.Paused:

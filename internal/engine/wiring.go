@@ -40,6 +40,8 @@ type Engine struct {
 	selectors    *selectorKeeper
 	consumers    *consumers
 	transactions *transactions
+	branches     *branches
+	inDoubt      *preparedSet
 	dispatcher   *dispatcher
 	mover        *mover
 
@@ -137,9 +139,16 @@ func New(options Options) *Engine {
 		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
 		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,
 	}
+	preparedLog := &preparedLog{ids: ids, memory: memory, committer: committer, recent: newDecisionWindow(memory), heuristics: newDecisionWindow(memory)}
+	e.inDoubt = &preparedSet{memory: memory, meter: meter}
+	e.branches = &branches{
+		ids: ids, journal: journal, notifier: notifier, occupier: occupier, transactions: transactions, log: preparedLog,
+		preparer: &preparer{transactions: transactions, store: bodies, catalog: catalog, log: preparedLog, set: e.inDoubt},
+		byName:   map[string]*branch{}, lost: newDecisionWindow(memory),
+	}
 	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver, changed: e.TemporaryChanged}
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
-	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter}
+	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter, inDoubt: e.inDoubt}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
 	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
 	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
@@ -159,15 +168,15 @@ func New(options Options) *Engine {
 	applier := &applier{
 		audits: audits,
 		ids:    ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
-		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, applying: applying,
+		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}
-	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged}
+	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog}
 
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll
 	consumers.delete = deleter.delete
 	blocked.offer = publisher.offer
-	blocked.commit = transactions.commit
+	blocked.commit = e.branches.goOn
 
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
 	e.meter, e.jobs, e.applying = meter, jobs, applying

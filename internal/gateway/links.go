@@ -39,6 +39,10 @@ func (c *Client) dispatch(events []core.Event) {
 		} else if ended := c.links.transactions[event.Link]; ended != nil {
 			ended.finish(event.Err)
 		}
+	case core.Ended:
+		if joined := c.links.transactions[event.Link]; joined != nil {
+			joined.endBranch(BranchEnd(event.Count))
+		}
 	case core.Abandoned:
 		if from := c.links.producers[event.Link]; from == nil || !from.forwarded.keepsRefused(events) {
 			c.workers.Go(event.Blob.Abort)

@@ -5,7 +5,7 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 )
 
-// Transaction is a client's local transaction. A nil one stands for none.
+// Transaction is a client's local transaction, or its handle on a branch. A nil one stands for none.
 type Transaction struct {
 	client *Client
 	id     core.ID
@@ -16,22 +16,32 @@ type Transaction struct {
 	then      func(failure *broker.Error)
 	commits   bool
 	submitted bool
+	// ended is set in the handle on a branch, whose steps wait for its unfinished messages.
+	ended func(BranchEnd)
+	steps []func()
 }
 
 // Begin opens a transaction. Its rollback concerns the consumers that have the same session.
 func (c *Client) Begin(session uint64) (*Transaction, *broker.Error) {
+	begun, refusal := c.addTransaction(transactionSize)
+	if refusal == nil {
+		c.commands.tell(core.Begin{ID: begun.id, Session: session})
+	}
+	return begun, refusal
+}
+
+func (c *Client) addTransaction(size int) (*Transaction, *broker.Error) {
 	if c.links.openTransactions >= maxTransactions {
 		return nil, broker.Refuse(broker.LimitExceeded, "the connection has its limit of %d open transactions", maxTransactions)
 	}
 	// Each link may have its two, so that a full broker stops no consumer that uses transactions.
-	if len(c.links.transactions) >= 2*(len(c.links.consumers)+len(c.links.producers)) && !c.HasRoom(transactionSize) {
+	if len(c.links.transactions) >= 2*(len(c.links.consumers)+len(c.links.producers)) && !c.HasRoom(size) {
 		return nil, errNoRoomForLinks
 	}
-	c.reserve(transactionSize)
+	c.reserve(size)
 	begun := &Transaction{client: c, id: c.links.newID()}
 	c.links.transactions[begun.id] = begun
 	c.links.openTransactions++
-	c.commands.tell(core.Begin{ID: begun.id, Session: session})
 	return begun, nil
 }
 
@@ -69,6 +79,7 @@ func (t *Transaction) End(commit bool, then func(failure *broker.Error)) {
 // a message to end; the core refuses that later.
 func (t *Transaction) proceed() {
 	c := t.client
+	t.takeSteps()
 	if t.then == nil || t.submitted || (t.receiving > 0 && t.commits) || c.life.leaving {
 		return
 	}

@@ -151,21 +151,30 @@ func (q *Queue) leavePlace(group *line, position uint64) {
 
 // rejoin puts a message that was in flight back into its lines.
 func (q *Queue) rejoin(position uint64, extra detail) {
-	for _, group := range [...]*line{extra.group, extra.ordering} {
-		if group == nil {
-			continue
-		}
-		if head := q.head(group); head != 0 {
-			q.withdraw(head)
-		}
-		q.addTo(&group.places, position)
-		group.land(position)
-		if group.firstAt == position {
-			group.announced = nil
-		}
-	}
+	q.retakePlace(extra.group, position)
+	q.retakePlace(extra.ordering, position)
+	extra.group.unannounce(position)
 	q.advance(extra.group)
 	q.advance(extra.ordering)
+}
+
+// retakePlace does nothing for a nil line. Any other must then be advanced.
+func (q *Queue) retakePlace(group *line, position uint64) {
+	if group == nil {
+		return
+	}
+	if head := q.head(group); head != 0 {
+		q.withdraw(head)
+	}
+	q.addTo(&group.places, position)
+	group.land(position)
+}
+
+// unannounce follows the return of a message, which may be the one that told its consumer of the group. The line may be nil.
+func (l *line) unannounce(position uint64) {
+	if l != nil && l.firstAt == position {
+		l.announced = nil
+	}
 }
 
 // land ends one message's flight.
@@ -186,7 +195,7 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 			continue
 		}
 		group.members--
-		if !removed.state().waiting() && removed.state() != leaving {
+		if removed.state() == inFlight || removed.state() == settled {
 			group.land(position)
 		} else {
 			q.removeFrom(&group.places, position)

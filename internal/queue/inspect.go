@@ -8,7 +8,7 @@ import (
 )
 
 func (s state) String() string {
-	return [...]string{"ready", "blocked", "delayed", "held", "in-flight", "settled", "leaving"}[s]
+	return [...]string{"ready", "blocked", "delayed", "held", "in-flight", "in-flight", "settled", "leaving"}[s]
 }
 
 // States yields the messages at or after a position with their states, apart

@@ -79,13 +79,14 @@ const (
 	blocked
 	delayed
 	held
+	withheld // consumed by a prepared transaction: see withhold.go
 	inFlight
 	settled // was in flight; its removal is being logged
 	leaving // was waiting; its removal is being logged
 	stateCount
 )
 
-func (s state) waiting() bool { return s < inFlight }
+func (s state) waiting() bool { return s < withheld }
 
 const (
 	priorityCount = 10

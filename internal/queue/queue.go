@@ -11,6 +11,7 @@
 //	blocked   its groups' lines                     a line advances
 //	delayed   the table of due times                its time comes
 //	held      its ordering group's line             an operator acts
+//	withheld  its groups' lines                     its prepared transaction ends
 //
 // The queue never removes a message by itself. It asks its Host to log the
 // removal, and the message keeps its place, and holds back its groups, until

@@ -223,6 +223,10 @@ func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, 
 		q.host.Reject(position, rejection, each.has(flagDurable))
 		return
 	}
+	if final && each.state() == withheld {
+		q.expel(position, reason)
+		return
+	}
 	if final {
 		q.retire(position, reason)
 		return
@@ -242,7 +246,9 @@ func (q *Queue) takeBack(position uint64, outcome Outcome, rejection Rejection, 
 	q.returnedTo = max(q.returnedTo, position)
 	q.park(position, after, now)
 	q.watchExpiry(position, extra.expires)
-	q.rejoin(position, extra)
+	if each.state() != withheld {
+		q.rejoin(position, extra)
+	}
 	q.consider(position)
 }
 

@@ -6,7 +6,7 @@ type Status struct {
 	Blocked  int64 // wait for their group
 	Delayed  int64
 	Held     int64
-	InFlight int64
+	InFlight int64 // with consumers, or in prepared transactions
 	Bytes    int64
 	// Oldest is when the oldest message arrived, or 0.
 	Oldest         int64
@@ -27,7 +27,7 @@ func (s *Status) Depth() int64 { return s.Ready + s.Blocked + s.Delayed + s.Held
 func (q *Queue) Status() Status {
 	status := Status{
 		Ready: q.counts[ready], Blocked: q.counts[blocked], Delayed: q.counts[delayed], Held: q.counts[held],
-		InFlight: q.counts[inFlight], Bytes: q.bytes, Consumers: len(q.consumers),
+		InFlight: q.counts[inFlight] + q.counts[withheld], Bytes: q.bytes, Consumers: len(q.consumers),
 		Groups: len(q.groups), OrderingGroups: len(q.orderings),
 		RunnableGroups: q.readyGroups, Paused: q.paused, Last: q.last,
 	}

@@ -23,6 +23,7 @@ const (
 	RetryDelay          Cause = "retry-delay"
 	Scheduled           Cause = "scheduled"
 	OpenTransaction     Cause = "open-transaction"
+	PreparedTransaction Cause = "prepared-transaction"
 	InFlight            Cause = "in-flight"
 	Paused              Cause = "paused"
 	Isolated            Cause = "isolating-suspects"
@@ -71,6 +72,8 @@ func (q *Queue) Why(position uint64) (Wait, bool) {
 	switch attempts := q.past.attemptsOf(position, each, extra); {
 	case each.state() == inFlight:
 		q.explainFlight(&wait)
+	case each.state() == withheld:
+		wait.Cause = PreparedTransaction
 	case each.state() == held:
 		wait.Cause, wait.Blocker, wait.Group = GroupHeld, q.head(extra.ordering), extra.ordering.name
 	case each.state() == delayed && attempts.Failures > 0:
@@ -150,7 +153,7 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 		// It shares the cause of its line's head, unless that is the head's own.
 		head, _ := q.Why(wait.Blocker)
 		wait.Cause = Predecessor
-		if head.Group == group.name {
+		if head.Group == group.name || head.Cause == PreparedTransaction {
 			wait.Cause, wait.Consumer, wait.Since = head.Cause, head.Consumer, max(wait.Since, head.Since)
 			wait.Blocker = cmp.Or(head.Blocker, wait.Blocker)
 		}

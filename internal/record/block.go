@@ -27,6 +27,12 @@ const (
 	BlockHops        BlockKind = 7 // for each, a distance in position, and a hop with no trail if that is the one before
 	BlockAdvert      BlockKind = 8 // as Advert
 	BlockSeries      BlockKind = 9 // Series
+
+	// These need format 2.
+
+	BlockPrepared   BlockKind = 21 // as Prepare
+	BlockDecisions  BlockKind = 22 // decisions, oldest first
+	BlockHeuristics BlockKind = 23 // the same, of those that an operator made
 )
 
 const (

@@ -49,6 +49,7 @@ func FuzzDecode(f *testing.F) {
 		_ = new(record.Counter).Decode(data)
 		_ = new(record.Series).Decode(data)
 		_ = record.EachKey(data, func(record.DuplicateKey) {})
+		_ = record.EachDecision(data, func(record.Decision) {})
 		_ = record.EachMessage(data, func(*queue.Message) {})
 		_ = record.EachHop(data, record.Trails{}, func(uint64, record.Hop) {})
 	})

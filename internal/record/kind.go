@@ -27,10 +27,13 @@ const (
 
 	// The rest need format 2.
 
-	KindMerge Kind = 20
+	KindMerge   Kind = 20
+	KindPrepare Kind = 21
+	KindDecide  Kind = 22
+	KindForget  Kind = 23
 
 	// LastKind is the highest in use.
-	LastKind = KindMerge
+	LastKind = KindForget
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

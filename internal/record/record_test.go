@@ -32,6 +32,7 @@ func decode(data []byte) (layout, error) {
 		record.KindAttempts: new(record.Attempts), record.KindMove: new(record.Move), record.KindTransfer: new(record.Transfer),
 		record.KindPause: new(record.Pause), record.KindAdvert: new(record.Advert), record.KindForward: new(record.Forward),
 		record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
+		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -116,6 +117,15 @@ var samples = []struct {
 		"13 00 00 00 00 00 00 00  01 0171 01 00 00 " + trailHex, 0,
 	},
 	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},
+	{
+		&record.Prepare{Transaction: 5, Name: "n", Owner: "o", Time: 6, Sends: 7, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}},
+		"15 05 016e 016f 06 07  01 00 01 04 00", 5,
+	},
+	{
+		&record.Decide{Decision: record.Decision{Name: record.DuplicateKey{1}, Owner: 2, Outcome: record.HeuristicCommit}, Window: 4, Commit: record.Commit{Transaction: 5}},
+		"16 10" + idHex("01") + " 02 03  04  05 00 00 00 00 00", 0,
+	},
+	{&record.Forget{Name: record.DuplicateKey{1}}, "17 10" + idHex("01"), 0},
 }
 
 func TestEachRecordHasItsBytesAndReadsBack(t *testing.T) {

@@ -78,8 +78,10 @@ func (r *Commit) AddRemoval() *Removal {
 	return added
 }
 
-func (r *Commit) Append(buffer []byte) []byte {
-	e := begin(buffer, KindCommit).number(r.Transaction).number(r.FirstPosition).signed(r.Time).number(r.Sends)
+func (r *Commit) Append(buffer []byte) []byte { return begin(buffer, KindCommit).commit(r) }
+
+func (e encoder) commit(r *Commit) encoder {
+	e = e.number(r.Transaction).number(r.FirstPosition).signed(r.Time).number(r.Sends)
 	e = e.spans(r.Repeats).spans(r.Marked)
 	for index := range r.Removals {
 		e = e.removal(&r.Removals[index])
@@ -89,6 +91,11 @@ func (r *Commit) Append(buffer []byte) []byte {
 
 func (r *Commit) Decode(data []byte) error {
 	d := fieldsOf(data)
+	d.commit(r)
+	return d.err
+}
+
+func (d *decoder) commit(r *Commit) {
 	*r = Commit{
 		Transaction: d.number(), FirstPosition: d.number(), Time: d.signed(), Sends: d.number(),
 		Repeats: d.spans(r.Repeats), Marked: d.spans(r.Marked), Removals: r.Removals[:0],
@@ -96,7 +103,6 @@ func (r *Commit) Decode(data []byte) error {
 	for d.more() {
 		d.removal(r.AddRemoval())
 	}
-	return d.err
 }
 
 // Discard drops a transaction's sends: transaction.

@@ -73,7 +73,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a reply comes twice":            {"engine/inbound.go", "&& !cameBack:", "&& !lane.replies:"},
 		"a dropped reply is not counted": {"engine/respond.go", "r.counters.droppedReplies++", ""},
 		"a commit fails without its requester": {
-			"engine/transactions.go", "each.Kind != broker.Subscription && each.owner == nil",
+			"engine/transaction.go", "each.Kind != broker.Subscription && each.owner == nil",
 			"each.Kind != broker.Subscription",
 		},
 
