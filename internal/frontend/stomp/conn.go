@@ -7,12 +7,10 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/frontend/serial"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/stomp"
 )
-
-// maxUnread pauses the reader of a client that asks for receipts and does not read them.
-const maxUnread = 1 << 20
 
 // conn implements gateway.Conn for one connection.
 type conn struct {
@@ -22,7 +20,8 @@ type conn struct {
 	output   output
 	beats    heartBeats
 	receipts receipts
-	stall    stall
+	// progress is noted unless a full destination blocks the sends, and whenever a frame is answered.
+	progress serial.Activity
 
 	// clientID is the one that CONNECT gave, if any.
 	clientID string
@@ -59,7 +58,9 @@ func newConn(protocol *Protocol, client *gateway.Client) *conn {
 
 // Input implements gateway.Conn, as do the other exported methods in this file.
 func (c *conn) Input(data []byte) (used int) {
-	c.beats.heard = c.beats.heard || len(data) > 0
+	if len(data) > 0 {
+		c.beats.heard.Note()
+	}
 	frameStart := 0
 	for used < len(data) && !c.held && !c.client.Leaving() {
 		if c.parser.Between() {
@@ -169,7 +170,7 @@ func (c *conn) finish(number uint64, refusal *broker.Error) {
 		return
 	}
 	c.receipts.complete(number)
-	c.stall.progressed = true
+	c.progress.Note()
 	if c.farewell != nil && c.receipts.waiting() == 0 {
 		c.client.Leave(nil)
 	}
@@ -217,7 +218,7 @@ func (c *conn) fail(number uint64, cause *broker.Error, headers stomp.Headers) {
 }
 
 func (c *conn) Congested() bool {
-	return c.awaitsAnswers() || c.output.size() > maxUnread
+	return c.awaitsAnswers() || c.output.Size() > serial.MaxUnread
 }
 
 // Multiplexes is false, and so is Interleaves: nothing can pass a frame that has begun.
@@ -225,20 +226,22 @@ func (*conn) Multiplexes() bool { return false }
 
 func (*conn) Interleaves() bool { return false }
 
-func (c *conn) Pending() bool { return c.output.pending() }
+func (c *conn) Pending() bool { return c.output.Pending() }
 
 // QueuedSize is 0, since all that a subscription is sent goes into the next Output.
 func (*conn) QueuedSize() int { return 0 }
 
 func (c *conn) Output() [][]byte {
-	c.beats.spoke = c.beats.spoke || c.output.pending()
+	if c.output.Pending() {
+		c.beats.spoke.Note()
+	}
 	c.subscriptions.giveUpScratch()
-	return c.output.take()
+	return c.output.Take()
 }
 
-func (c *conn) OutputMemory() int { return c.output.writing.bytes.Memory() }
+func (c *conn) OutputMemory() int { return c.output.Memory() }
 
-func (c *conn) Release() { c.output.release() }
+func (c *conn) Release() { c.output.Release() }
 
 func (c *conn) Tick(now time.Time) {
 	beat, silent := c.beats.tick(now)
@@ -254,7 +257,7 @@ func (c *conn) Tick(now time.Time) {
 
 func (c *conn) TickInterval() time.Duration { return min(c.beats.tickInterval(), c.stallLimit()/4) }
 
-func (c *conn) Touch() { c.beats.heard = true }
+func (c *conn) Touch() { c.beats.heard.Note() }
 
 func (c *conn) Depart(orderly bool) {
 	if orderly {
@@ -271,7 +274,7 @@ func (c *conn) Close(cause *broker.Error) {
 	case c.farewell != nil && c.receipts.waiting() == 0:
 		c.receipts.send(*c.farewell)
 	}
-	c.output.close()
+	c.output.Close()
 }
 
 // Abort keeps the output: a client that has only stopped sending may still read its receipts.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/frontend/serial"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -19,13 +20,12 @@ const (
 	maxTickInterval    = 15 * time.Second
 )
 
-// heartBeats notes traffic in flags, and tick dates it, so that no frame needs a clock.
+// heartBeats times the traffic in each direction.
 type heartBeats struct {
 	// sendEvery and expectEvery are as agreed, and patience is the longest silence. 0 is never.
 	sendEvery, expectEvery, patience time.Duration
 
-	heard, spoke     bool // since the last tick
-	heardAt, spokeAt time.Time
+	heard, spoke serial.Activity
 }
 
 // agreeOnHeartBeats gives a client what its heart-beat header asks for.
@@ -39,7 +39,7 @@ func agreeOnHeartBeats(header string, version stomp.Version, overWebSocket bool)
 	if !sendsValid || !wantsValid {
 		return heartBeats{}, refuseValue(heartBeatHeader, header, "two numbers of milliseconds with a comma between")
 	}
-	agreed := heartBeats{sendEvery: wants, expectEvery: sends, patience: missedBeats * sends, heard: true, spoke: true}
+	agreed := heartBeats{sendEvery: wants, expectEvery: sends, patience: missedBeats * sends}
 	if overWebSocket && sends > 0 {
 		agreed.patience = max(agreed.patience, minBrowserPatience)
 	}
@@ -71,16 +71,9 @@ func (h *heartBeats) tickInterval() time.Duration {
 
 // tick reports whether a beat is due, and whether the client has been silent for too long.
 func (h *heartBeats) tick(now time.Time) (beat, silent bool) {
-	if h.heard {
-		h.heardAt = now
-	}
-	if h.spoke {
-		h.spokeAt = now
-	}
+	unheard, unspoken := h.heard.Tick(now), h.spoke.Tick(now)
 	// Output is dated up to a tick late, and a beat comes up to a tick after it is due.
-	beat = h.sendEvery > 0 && now.Sub(h.spokeAt) >= h.sendEvery/4
-	silent = h.patience > 0 && now.Sub(h.heardAt) >= h.patience
-	h.heard = false
-	h.spoke = false
+	beat = h.sendEvery > 0 && unspoken >= h.sendEvery/4
+	silent = h.patience > 0 && unheard >= h.patience
 	return beat, silent
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/frontend/serial"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/stomp"
 )
@@ -12,6 +13,7 @@ import (
 // subscription implements gateway.Receiver. A message that it is sent goes into the next Output, so none
 // is ever queued or recalled.
 type subscription struct {
+	serial.Unqueued
 	options
 	all      *subscriptions
 	consumer *gateway.Consumer
@@ -111,7 +113,7 @@ func (s *subscription) Drained(uint32) {
 func (s *subscription) Send(d *gateway.Delivery) gateway.Verdict {
 	all, c := s.all, s.all.conn
 	// A frame that is still open was broken off, and the connection is about to end.
-	if c.client.Leaving() || c.output.open {
+	if c.client.Leaving() || c.output.IsOpen() {
 		return gateway.Ended
 	}
 	scratch := all.takeScratch()
@@ -140,7 +142,7 @@ func (s *subscription) Send(d *gateway.Delivery) gateway.Verdict {
 }
 
 func (s *subscription) Feed(data []byte, last bool, piece gateway.Releaser) bool {
-	s.all.conn.output.addPiece(data, piece)
+	s.all.conn.output.AddPiece(data, piece)
 	if last {
 		ended := s.streaming
 		s.streaming = nil
@@ -168,10 +170,3 @@ func (s *subscription) Evicted(cause *broker.Error) {
 	}
 	c.fail(c.receipts.next, cause, nil)
 }
-
-func (*subscription) Queued() int                  { return 0 }
-func (*subscription) QueuedSize() int              { return 0 }
-func (*subscription) WaitsForWindow() bool         { return false }
-func (*subscription) Recall(func(uint64))          {}
-func (*subscription) RecallUncovered(func(uint64)) {}
-func (*subscription) Stored(uint64)                {}
