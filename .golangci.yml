@@ -218,6 +218,7 @@ linters:
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/frontend/openwire/transcode
+            - github.com/towline-mq/towline/internal/frontend/serial
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/listener
             - github.com/towline-mq/towline/internal/message

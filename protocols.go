@@ -3,9 +3,9 @@ package towline
 import (
 	"net/url"
 
-	stompfront "github.com/towline-mq/towline/internal/frontend/stomp"
-
 	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
+	openwirefront "github.com/towline-mq/towline/internal/frontend/openwire"
+	stompfront "github.com/towline-mq/towline/internal/frontend/stomp"
 	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/route"
 	"github.com/towline-mq/towline/internal/transport"
@@ -20,6 +20,7 @@ func (b *Broker) newProtocols(settings *settings) listener.Protocols {
 			MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks, IdleTimeout: limits.IdleTimeout,
 		},
 		&stompfront.Protocol{MaxSubscriptions: limits.MaxLinks},
+		&openwirefront.Protocol{BrokerName: settings.Name, MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks},
 	}
 }
 

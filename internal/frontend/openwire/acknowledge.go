@@ -1,0 +1,189 @@
+package openwirefront
+
+import (
+	"strings"
+
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/openwire"
+)
+
+// poisonCondition is the rejection of a message that the client has given up on.
+const poisonCondition = "activemq:poison"
+
+var errStaleAck = broker.Refuse(broker.OutOfOrder, "it acknowledged messages that had returned to their queue, as they do when a connection is lost")
+
+// acknowledge ignores what a consumer does not have, as after a failover, unless a transaction relies on it.
+func (all *consumers) acknowledge(ack *openwire.MessageAck) {
+	c, k := all.conn, all.find(ack.Consumer)
+	c.failover.endReplay()
+	switch {
+	case ack.AckType > openwire.AckExpired || ack.AckType == openwire.AckUnmatched:
+		c.answer(ack.Header, broker.Refuse(broker.Invalid, "a client cannot send an acknowledgement of type %d", ack.AckType))
+		return
+	case k == nil:
+		if consumes(ack) && !c.advisories.has(ack.Consumer) {
+			c.transactions.fail(ack.Transaction, errStaleAck)
+		}
+	case k.awaitsOtherBranch(ack):
+		// Another connection may have ended that branch, and the news of it may be on its way.
+		resume, kept := c.hold(), *ack
+		c.client.WhenStored(func() {
+			k.acknowledge(&kept)
+			all.flow()
+			c.confirm(kept.Header)
+			resume()
+		})
+		return
+	default:
+		k.acknowledge(ack)
+	}
+	c.confirm(ack.Header)
+}
+
+// consumes reports whether an acknowledgement finishes its messages, or gives them to its transaction.
+func consumes(ack *openwire.MessageAck) bool {
+	return ack.AckType == openwire.AckStandard || ack.AckType == openwire.AckIndividual
+}
+
+// numberOf returns that of the dispatch which an id names, or 0. An id from an earlier socket stands for the
+// same message's dispatch on this one.
+func (k *consumer) numberOf(id openwire.MessageID) int64 {
+	if id.BrokerSequence >= k.all.firstNumber && id.BrokerSequence <= k.all.lastNumber {
+		return id.BrokerSequence
+	}
+	if id.Sequence == 0 {
+		return 0
+	}
+	return k.ledger.numberOf(positionOf(id))
+}
+
+// covered returns an acknowledgement's dispatches, finished ones too, and whether its last one is known.
+func (k *consumer) covered(ack *openwire.MessageAck) (dispatches []dispatch, known bool) {
+	last := k.numberOf(ack.Last)
+	first := last
+	if ack.AckType != openwire.AckIndividual && ack.AckType != openwire.AckExpired && ack.First != ack.Last {
+		first = k.numberOf(ack.First)
+	}
+	return k.ledger.between(min(first, last), max(first, last)), last != 0
+}
+
+func (k *consumer) awaitsOtherBranch(ack *openwire.MessageAck) bool {
+	if k.all.conn.transactions.branches == 0 || ack.AckType == openwire.AckDelivered {
+		return false
+	}
+	dispatches, _ := k.covered(ack)
+	for index := range dispatches {
+		if in := dispatches[index].in; in != nil && in.id != ack.Transaction {
+			return true
+		}
+	}
+	return false
+}
+
+func (k *consumer) acknowledge(ack *openwire.MessageAck) {
+	k.noteHabit(ack)
+	unfinished := k.ledger.unfinished
+	if ack.AckType == openwire.AckDelivered {
+		k.ledger.markReadTo(k.numberOf(ack.Last))
+	} else {
+		k.settleCovered(ack)
+	}
+	k.all.dispatches -= unfinished - k.ledger.unfinished
+	k.ledger.tidy()
+	k.flowSoon()
+}
+
+func (k *consumer) settleCovered(ack *openwire.MessageAck) {
+	all := &k.all.conn.transactions
+	dispatches, known := k.covered(ack)
+	var within *transaction
+	if consumes(ack) && !k.browses && !ack.Transaction.IsZero() {
+		within = all.byID[ack.Transaction]
+		if within == nil {
+			return
+		}
+		if !known {
+			within.inGateway.Fail(errStaleAck)
+			return
+		}
+		within.hasAcks = true
+	}
+	// A client that takes messages out of their order can name a range with some that it has not seen.
+	exact := known && countOpen(dispatches) <= int(max(ack.Count, 1))
+	if within != nil && !exact {
+		within.inGateway.Fail(broker.Refuse(broker.OutOfOrder, "it acknowledged a range with more messages than the client had received"))
+	}
+	for index := range dispatches {
+		each := &dispatches[index]
+		switch {
+		case !known || each.finished || each.in != nil:
+		case k.browses:
+			k.ledger.finish(each)
+		case exact || each.position == positionOf(ack.Last) || each.position == positionOf(ack.First):
+			k.settle(each, ack, within)
+		}
+	}
+	if known && !exact {
+		k.ledger.markReadTo(dispatches[len(dispatches)-1].number)
+	}
+}
+
+func countOpen(dispatches []dispatch) (count int) {
+	for index := range dispatches {
+		if each := &dispatches[index]; !each.finished && each.in == nil {
+			count++
+		}
+	}
+	return count
+}
+
+func (k *consumer) settle(each *dispatch, ack *openwire.MessageAck, within *transaction) {
+	settlement := gateway.Settlement{Outcome: gateway.Accept}
+	switch {
+	case within != nil:
+		k.inGateway.Settle(each.position, &gateway.Settlement{Outcome: gateway.Accept, Transaction: within.inGateway, Kept: true})
+		k.ledger.markRead(each)
+		each.in = within
+		within.enlisted = append(within.enlisted, enlistment{k, each.number})
+		return
+	case ack.AckType == openwire.AckRedelivered:
+		if !each.countedAtRollback {
+			k.inGateway.Replayed(each.position)
+		}
+		each.replayed = true
+		each.countedAtRollback = false
+		return
+	case ack.AckType == openwire.AckExpired:
+		settlement.Outcome = gateway.Expire
+	case ack.AckType == openwire.AckPoison:
+		settlement = k.judgePoison(each, ack.PoisonCause.Text)
+	}
+	k.inGateway.Settle(each.position, &settlement)
+	k.ledger.finish(each)
+}
+
+// judgePoison tells a message that has failed from one that the client has discarded on arrival, through no fault of its own.
+func (k *consumer) judgePoison(each *dispatch, cause string) gateway.Settlement {
+	all := k.all
+	changes := all.resends[each.position]
+	switch {
+	case strings.HasPrefix(cause, "Suppressing duplicate delivery"):
+		if each.redelivered && all.conn.failover.lostOnlyAcks() {
+			return gateway.Settlement{Outcome: gateway.Accept}
+		}
+		changes.salt = each.number
+	case each.blameless && !each.replayed && isCheckOnArrival(cause):
+		changes = resend{salt: each.number, asNew: true}
+	default:
+		return gateway.Settlement{Outcome: gateway.Reject, Condition: poisonCondition, Description: cause}
+	}
+	all.resendAs(each.position, changes)
+	return gateway.Settlement{Outcome: gateway.Unseen}
+}
+
+// isCheckOnArrival recognises the client's words for a message that came with more redeliveries than its policy allows.
+func isCheckOnArrival(cause string) bool {
+	opening, _, _ := strings.Cut(strings.ToLower(cause), " exceeds ")
+	return strings.Contains(opening, "dispatch")
+}
