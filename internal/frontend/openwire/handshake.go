@@ -75,6 +75,9 @@ func (c *conn) connect(info *openwire.ConnectionInfo) {
 	c.client.Connect(options, func() {
 		c.opening = nil
 		c.client.Linger(false)
+		if c.failover.reconnected {
+			c.client.ExpectReplays()
+		}
 		c.answer(header, nil)
 		resume()
 	})

@@ -1,10 +1,124 @@
 package openwirefront
 
 import (
+	"fmt"
+
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/openwire"
 )
 
+// The results of a prepare, and the error codes, as javax.transaction.xa has them.
+const (
+	xaOK       = 0
+	xaReadOnly = 3
+
+	xaHeuristicRollback = 6
+	xaHeuristicCommit   = 7
+	xaRolledBack        = 100
+	xaBrokerError       = -3
+	xaUnknownID         = -4
+	xaInvalid           = -5
+	xaWrongState        = -6
+	xaUnavailable       = -7
+)
+
+// xaCodes has no code for a broker that is stopping but xaUnavailable, after which a manager asks again.
+var xaCodes = map[broker.Code]int{
+	broker.HeuristicRollback:  xaHeuristicRollback,
+	broker.HeuristicCommit:    xaHeuristicCommit,
+	broker.RolledBack:         xaRolledBack,
+	broker.UnknownTransaction: xaUnknownID,
+	broker.Invalid:            xaInvalid,
+	broker.OutOfOrder:         xaWrongState,
+	broker.Forced:             xaUnavailable,
+}
+
 func (all *transactions) takeXA(info *openwire.TransactionInfo) {
-	all.conn.answer(info.Header, broker.Refuse(broker.NotImplemented, "XA is not supported"))
+	c, header, id := all.conn, info.Header, info.Transaction
+	xid := broker.Xid{Format: id.Format, Global: id.Global, Branch: id.Branch}
+	if info.Operation == openwire.Begin {
+		c.answerXA(header, all.join(id, xid))
+		return
+	}
+	answer := func(refusal *broker.Error) { c.answerXA(header, refusal) }
+	switch info.Operation {
+	case openwire.End:
+		all.leave(id, answer)
+	case openwire.Prepare:
+		c.client.Prepare(xid, func(readOnly bool, failure *broker.Error) { c.answerPrepare(header, readOnly, failure) })
+	case openwire.CommitOnePhase, openwire.CommitTwoPhase:
+		c.failover.endReplay()
+		c.client.CommitBranch(xid, info.Operation == openwire.CommitOnePhase, answer)
+	case openwire.Rollback:
+		c.failover.endReplay()
+		c.client.RollBackBranch(xid, answer)
+	case openwire.Forget:
+		c.client.ForgetBranch(xid, answer)
+	case openwire.Recover:
+		c.client.Recover(func(prepared []broker.Xid) { c.answerRecover(header, prepared) })
+	default:
+		answer(broker.Refuse(broker.Invalid, "there is no transaction operation %d", info.Operation))
+	}
+}
+
+// join also serves to resume, and to join from another connection: the client sends no flags.
+func (all *transactions) join(id openwire.TransactionID, xid broker.Xid) *broker.Error {
+	return all.add(id, func(added *transaction) (*gateway.Transaction, *broker.Error) {
+		joined, refusal := all.conn.client.Join(xid, noSession, func(how gateway.BranchEnd) {
+			delete(all.byID, id)
+			all.branches--
+			added.release(how == gateway.RolledBack)
+		})
+		if refusal == nil {
+			all.branches++
+		}
+		return joined, refusal
+	})
+}
+
+// leave fails a replayed branch even if it seems only to have sent, since its consumer may have closed.
+func (all *transactions) leave(id openwire.TransactionID, then func(*broker.Error)) {
+	left := all.byID[id]
+	if left == nil {
+		then(errUnknownTransaction)
+		return
+	}
+	if left.replayed && !left.hasAcks {
+		left.inGateway.Fail(errAcksLost)
+	}
+	left.inGateway.Leave(then)
+}
+
+// answerXA gives the code where the client looks for it, at the end of the text.
+func (c *conn) answerXA(request openwire.Header, refusal *broker.Error) {
+	if refusal == nil {
+		c.answer(request, nil)
+		return
+	}
+	code, found := xaCodes[refusal.Code]
+	if !found {
+		code = xaBrokerError
+	}
+	c.refuse(request, refusal, openwire.Exception{Class: "javax.transaction.xa.XAException", Text: fmt.Sprintf("%s. xaErrorCode:%d", refusal.Text, code)})
+}
+
+func (c *conn) answerPrepare(request openwire.Header, readOnly bool, failure *broker.Error) {
+	switch {
+	case failure != nil:
+		c.answerXA(request, failure)
+	case readOnly:
+		c.write(&openwire.IntegerResponse{Request: request.CommandID, Result: xaReadOnly})
+	default:
+		c.write(&openwire.IntegerResponse{Request: request.CommandID, Result: xaOK})
+	}
+}
+
+func (c *conn) answerRecover(request openwire.Header, prepared []broker.Xid) {
+	response := &openwire.DataArrayResponse{Request: request.CommandID}
+	for _, each := range prepared {
+		id := openwire.TransactionID{Kind: openwire.TypeXATransactionID, Format: each.Format, Global: each.Global, Branch: each.Branch}
+		response.Transactions = append(response.Transactions, id)
+	}
+	c.write(response)
 }
