@@ -14,7 +14,7 @@ func describeConsumer(status *core.ConsumerStatus) *api.Consumer {
 	return &api.Consumer{
 		ID: idText(status.ID), Queue: status.Queue, ClientID: status.ClientID, Selector: status.Selector, Browser: status.Browser,
 		Credit: status.Credit, Unsettled: status.Unsettled, Delivered: status.Delivered, Groups: status.Groups,
-		Progressed: timeOf(status.ProgressAt),
+		Exclusive: status.Exclusive, Priority: status.Priority, Standby: status.Standby, Progressed: timeOf(status.ProgressAt),
 	}
 }
 

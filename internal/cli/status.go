@@ -171,7 +171,7 @@ func newConsumerCommand() *cobra.Command {
 		}
 		return printList(o, &asked, path, url.Values{}, "QUEUE ID CLIENT CREDIT UNSETTLED DELIVERED GROUPS PROGRESSED SELECTOR", func(each api.Consumer) []any {
 			return []any{
-				each.Queue, each.ID + textIf(each.Browser, " (browser)"), each.ClientID, each.Credit, each.Unsettled, each.Delivered,
+				each.Queue, each.ID + traitsOf(&each), each.ClientID, each.Credit, each.Unsettled, each.Delivered,
 				each.Groups, ageText(each.Progressed), shortened(each.Selector, 80),
 			}
 		})
@@ -239,4 +239,11 @@ func routingText(routing *api.Routing) string {
 		text += textIf(len(each) > 1, "\n"+each.String())
 	}
 	return text
+}
+
+// traitsOf returns what sets a consumer apart, in brackets, or nothing.
+func traitsOf(consumer *api.Consumer) string {
+	traits := textIf(consumer.Browser, ", browser") + textIf(consumer.Exclusive, ", exclusive") + textIf(consumer.Standby, ", standby") +
+		textIf(consumer.Priority != 0, fmt.Sprintf(", priority %d", consumer.Priority))
+	return textIf(traits != "", " ("+strings.TrimPrefix(traits, ", ")+")")
 }

@@ -34,7 +34,7 @@ func checkSample(t *testing.T, text string) {
 		MaxDeliveries: 3, MaxReleases: 4, RetryDelay: 1500 * time.Millisecond, RetryMultiplier: 2.5,
 		MaxRetryDelay: 48 * time.Hour, DeadLetterQueue: "orders.dead", ExpiryQueue: "expired", HoldLimit: 5 * time.Minute,
 		DuplicateWindow: 6, MaxMessages: 7, MaxBytes: 8_000_000, OnFull: policy.DropOldest, FilterDialect: "sql92",
-		GroupBuckets: 9, MaxExactGroups: 11, GroupRebalance: true, Exclusive: true, OrderingGroup: "all",
+		GroupBuckets: 9, MaxExactGroups: 11, GroupRebalance: true, Exclusive: true, LastValueKey: "symbol", OrderingGroup: "all",
 		OrderingWindow: 12, HoldPoison: true, AutoCreateIsSet: true,
 	}
 	if settings := got.Policies.For("orders.us"); settings != wantPolicy {

@@ -127,6 +127,7 @@ func (d *ruleDraft) keys() []key {
 		change(d, "max_messages", integer[int64](0, math.MaxInt64), func(s *settings) *int64 { return &s.MaxMessages }),
 		change(d, "max_bytes", size(0, math.MaxInt64), func(s *settings) *int64 { return &s.MaxBytes }),
 		change(d, "on_full", overflow, func(s *settings) *policy.Overflow { return &s.OnFull }),
+		change(d, "last_value_key", text(0, policy.MaxNameLength), func(s *settings) *string { return &s.LastValueKey }),
 		change(d, "filter_dialect", dialect, func(s *settings) *string { return &s.FilterDialect }),
 		change(d, "on_filter_change", replacesFilter, func(s *settings) *bool { return &s.ReplaceFilter }),
 		change(d, "group_buckets", integer(1, 1<<20), func(s *settings) *int { return &s.GroupBuckets }),

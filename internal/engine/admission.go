@@ -10,11 +10,13 @@ import (
 // admission decides whether a send may be stored.
 type admission struct {
 	store                  *store.Store
+	clock                  *clock
 	memory                 *memoryBudget
 	caps                   *routeCaps
 	maxTransactionMessages int
 
-	view message.View
+	view       message.View
+	lastValues lastValueKeys
 }
 
 // check says whether the backlogs can take a send now, not at all, or once the first that is full has room.
@@ -35,7 +37,10 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 		if transit := each.asTransit(); transit != nil {
 			err = a.caps.check(transit, send.hop.Trail)
 		} else if each.rules().Limited() {
-			full, err = checkLimits(each, send)
+			full, err = a.checkLimits(each, send)
+		}
+		if err == nil && each.keepsLastValues() {
+			err = checkLastValueFormat(a.store, each)
 		}
 		if err != nil {
 			return nil, err
@@ -87,7 +92,7 @@ func memoryOf(backlogs []*backlog) (total int64) {
 }
 
 // checkLimits applies a policy's max_messages, max_bytes and on_full.
-func checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
+func (a *admission) checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
 	limits := b.rules()
 	if limits.Exceeded(1, send.Size) {
 		return false, broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, b, limits.MaxBytes)
@@ -98,6 +103,10 @@ func checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
 		after = after.minus(send.Transaction.freed[b])
 	}
 	if limits.OnFull == policy.DropOldest || !limits.Exceeded(after.messages, after.bytes) {
+		return false, nil
+	}
+	// A replacement adds no message, and only the bytes by which it is larger.
+	if size, found := a.lastValues.replacedBy(send, b, a.clock.now); found && (send.Size <= size || !limits.Exceeded(0, after.bytes-size)) {
 		return false, nil
 	}
 	// No consumer can make room that open transactions fill, so that wait would never end.

@@ -139,6 +139,9 @@ func (j *commitJob) place(published *record.Publication, index uint64) {
 	j.store.Release(added.Position)
 	added.Position = position
 	added.Arrived = j.commit.Time
+	if added.LastValue.IsSet() {
+		added.LastValue.From = max(added.LastValue.From, j.commit.Time)
+	}
 	for at := range published.Entries {
 		entry := &published.Entries[at]
 		entry.Marked = j.commit.Marked.Contains(entry.Queue) && added.Attempts.Due == 0

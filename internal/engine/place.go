@@ -49,8 +49,9 @@ func (p *placer) enterWithin(ticketed *ordered.Table[*destination], published *r
 	var source filter.Source
 	how := arrival{hop: published.Hop, live: live}
 	durable := added.Durable
+	lastValue := added.LastValue
 	entered := 0
-	for _, entry := range published.Entries {
+	for index, entry := range published.Entries {
 		to := p.find(ticketed, entry.Queue).asBacklog()
 		if to == nil {
 			continue
@@ -60,6 +61,9 @@ func (p *placer) enterWithin(ticketed *ordered.Table[*destination], published *r
 		}
 		added.Durable = durable && to.durable
 		added.Marked = entry.Marked && added.Durable
+		if lastValue.IsSet() {
+			added.LastValue = lastValueAt(published, index, lastValue)
+		}
 		if live {
 			to.coming.add(-1, added.Size)
 		}

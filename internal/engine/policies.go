@@ -87,6 +87,9 @@ func (p *policies) lookUp(of *destination) policy.Policy {
 	// A policy is copied and compared, and each rule matches a pattern.
 	p.meter.spend(4 + p.settings.PolicyRules/2)
 	rules := p.settings.Policy(of.address())
+	if plain := of.asBacklog().asPlain(); plain != nil {
+		rules = withOptions(rules, plain.options)
+	}
 	if of.carriesReplies() {
 		// Temporary destinations share it, and each has keys and limits of its own.
 		rules.DuplicateWindow, rules.MaxMessages, rules.MaxBytes = 0, 0, 0

@@ -143,6 +143,7 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 func (p *publisher) publish(send *submission, to *destination, backlogs []*backlog, claim *record.KeyClaim) {
 	published := &p.stage.Publication
 	p.describe(published, send, backlogs)
+	p.admission.lastValues.stamp(published, send, backlogs)
 	published.Claim = *claim
 	if send.isInbound() {
 		p.noteInbound(published, send, backlogs)

@@ -171,6 +171,7 @@ func (r *registrar) assignRole(b *backlog, agreed terms) {
 		if b.durable {
 			r.standings.set(added, b.Traits.Standing)
 		}
+		r.setOptions(added, b.Traits.Options)
 	}
 }
 
@@ -242,7 +243,7 @@ func (r *registrar) applyDelete(id uint64) *destination {
 	return removed
 }
 
-// applyAmend puts a new filter or standing into a definition. The run that
+// applyAmend puts a new filter or new traits into a definition. The run that
 // appended the record has made the change itself already.
 func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
 	changed := r.catalog.backlogWithID(amend.Destination)
@@ -266,6 +267,7 @@ func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
 	switch role := changed.role.(type) {
 	case *plainQueue:
 		r.standings.set(role, traits.Standing)
+		r.setOptions(role, traits.Options)
 	case *subscription:
 		stored, err := storedTerms(&changed.Definition)
 		if err != nil {

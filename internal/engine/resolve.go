@@ -57,7 +57,15 @@ func (r *resolver) forProducer(producer *Producer, address broker.Address) (*des
 		last.version = r.catalog.version
 		return last.to, nil
 	}
+	if address.Wants != nil {
+		if err := r.checkOptions(producer.client, address, r.catalog.existing(address)); err != nil {
+			return nil, err
+		}
+	}
 	found, err := r.forSending(producer.client, address)
+	if err == nil && address.Wants != nil {
+		r.registrar.grantOptions(found, *address.Wants)
+	}
 	if requesterGone(address, err) {
 		if lane := replyLaneOf(address.Name); lane != "" && r.returns.knows(ownerOf(lane)) {
 			found, err = r.queueTransit(lane)

@@ -136,6 +136,10 @@ func (s *sources) plan(client *Client, options *ConsumerOptions) (sourcePlan, *b
 	case plan.kind == broker.Queue && s.standings.yields(plan.found.asBacklog().asPlain()):
 		err = s.resolver.errNotHosted(plan.found.Name)
 	}
+	if wanting := options.Address; err == nil && wanting.Wants != nil {
+		wanting.Kind = plan.kind
+		err = s.resolver.checkOptions(client, wanting, plan.found)
+	}
 	if err == nil && plan.kind == broker.Queue {
 		err = s.roomForSelector(s.catalog.backlogs[options.Address.Name], options)
 	}
@@ -157,6 +161,9 @@ func (s *sources) open(client *Client, options *ConsumerOptions, plan *sourcePla
 	// Fetching what senders left behind must not bring them back from the topic's subscribers.
 	if s.catalog.existing(options.Address) == source {
 		s.standings.raise(source, record.Claimed)
+	}
+	if wanted := options.Address.Wants; wanted != nil {
+		s.registrar.grantOptions(source, *wanted)
 	}
 	return source.asBacklog()
 }

@@ -14,8 +14,9 @@ import (
 // would have found. Its standing says which: see record.Standing.
 type plainQueue struct {
 	*backlog
-	// standing changes as soon as its record is appended.
+	// standing and options change as soon as their record is appended.
 	standing record.Standing
+	options  broker.QueueOptions
 	// yielding is what standings.yields found at the version yieldingAt of the routes.
 	yielding   bool
 	yieldingAt uint64
@@ -42,7 +43,11 @@ func (s *standings) raise(used *destination, wanted record.Standing) {
 		return
 	}
 	s.set(plain, wanted)
-	amend := record.Amend{Destination: plain.ID, HasTraits: true, Traits: record.Traits{Standing: wanted}}
+	s.logTraits(plain)
+}
+
+func (s *standings) logTraits(plain *plainQueue) {
+	amend := record.Amend{Destination: plain.ID, HasTraits: true, Traits: record.Traits{Standing: plain.standing, Options: plain.options}}
 	s.journal.append(amend.Append(s.journal.begin()), plain.durable)
 }
 

@@ -123,9 +123,14 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 	lane := b.asLane()
 	consumer := "a consumer"
 	if x.Consumer != nil {
-		consumer = fmt.Sprintf("consumer %d of the client %q (%d unsettled)", x.Consumer.ID, x.Consumer.ClientID, x.Consumer.Unsettled)
+		consumer = x.Consumer.inWords()
 	}
 	until := time.UnixMilli(x.Until).UTC().Format(time.RFC3339)
+	if x.Consumer != nil && x.Consumer.HasQueue {
+		if summary, remedy = describeExclusiveWait(x.Cause, consumer); summary != "" {
+			return summary, remedy
+		}
+	}
 	switch x.Cause {
 	case queue.NoConsumer:
 		return "The queue has no consumer.", "Start a consumer."
@@ -201,5 +206,34 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 		return "It is being forwarded to " + lane.describeTarget() + ".", "None is needed."
 	default:
 		return "No message waits.", "None is needed."
+	}
+}
+
+func (c *ConsumerStatus) inWords() string {
+	rank := ""
+	if c.Exclusive {
+		rank = "exclusive, "
+	}
+	if c.Priority != 0 {
+		rank += fmt.Sprintf("priority %d, ", c.Priority)
+	}
+	return fmt.Sprintf("consumer %d of the client %q (%s%d unsettled)", c.ID, c.ClientID, rank, c.Unsettled)
+}
+
+// describeExclusiveWait has words for the causes whose usual remedy, another consumer, would not help.
+func describeExclusiveWait(cause queue.Cause, holder string) (summary, remedy string) {
+	switch cause {
+	case queue.HandingOver:
+		return "The queue was exclusive to " + holder + ". To keep the order, it passes on only when that has nothing unsettled.",
+			"Let that consumer acknowledge, commit or roll back, or close its connection."
+	case queue.NoCredit:
+		return "The queue is exclusive to " + holder + ", which has no credit.",
+			"Let that consumer settle what it has, raise its prefetch, or close it so that the next takes over."
+	case queue.NoSelector:
+		return "The queue is exclusive to " + holder + ", which does not accept it: its selector excludes it, " +
+				"it is above its max-message-size, or it was declared undeliverable.",
+			"Close that consumer so that the next takes over, or move or delete the message."
+	default:
+		return "", ""
 	}
 }

@@ -152,6 +152,22 @@ func (v Value) IsNull() bool { return v.kind == kindNull }
 // Text returns a copy of a string, and "" for any other value.
 func (v Value) Text() string { return strings.Clone(v.text) }
 
+// AppendText appends a string as it is, and a number or a boolean as a string would spell it. It reports false for any other value.
+func (v Value) AppendText(buffer []byte) ([]byte, bool) {
+	switch v.kind {
+	case kindString:
+		return append(buffer, v.text...), true
+	case kindBoolean:
+		return strconv.AppendBool(buffer, v.boolean()), true
+	case kindInteger:
+		return strconv.AppendInt(buffer, v.integer(), 10), true
+	case kindFloat:
+		return append(buffer, v.String()...), true
+	default:
+		return buffer, false
+	}
+}
+
 // String returns the value as a filter would spell it.
 func (v Value) String() string {
 	switch v.kind {

@@ -35,6 +35,8 @@ type Policy struct {
 	MaxBytes    int64    // max_bytes; 0 is unlimited
 	OnFull      Overflow // on_full: "block", "reject" or "drop-oldest"
 
+	LastValueKey string // last_value_key; empty replaces nothing
+
 	FilterDialect string // filter_dialect: "jms", "sql92", "tag" or "convert_string_expressions"
 	ReplaceFilter bool   // on_filter_change: "refuse" or "replace"
 

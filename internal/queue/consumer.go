@@ -54,6 +54,7 @@ type Consumer struct {
 	queue *Queue
 	// serial counts the queue's consumers, from 1.
 	serial   uint64
+	claim    int // its index in the queue's claimants
 	view     *view
 	detached bool
 	evicted  bool
@@ -117,8 +118,9 @@ func (q *Queue) Attach(options ConsumerOptions) *Consumer {
 		return consumer
 	}
 	q.consumers = append(q.consumers, consumer)
+	q.rank(consumer)
 	q.succeed()
-	if q.policy.GroupRebalance && !q.policy.Exclusive {
+	if q.policy.GroupRebalance && q.holder == nil {
 		q.rebalance(consumer)
 	}
 	q.reofferBarred()
@@ -133,6 +135,7 @@ func (q *Queue) Detach(consumer *Consumer) {
 		q.browsers = q.withoutConsumer(q.browsers, consumer)
 	} else {
 		q.consumers = q.withoutConsumer(q.consumers, consumer)
+		q.unrank(consumer)
 	}
 	q.wakeBrowsers()
 	q.unpause(consumer)
@@ -210,8 +213,7 @@ func (c *Consumer) hasRoom() bool {
 
 // relist brings a consumer's place in its view's rotation up to date.
 func (q *Queue) relist(consumer *Consumer) {
-	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 && !q.paused &&
-		(!q.policy.Exclusive || consumer == q.active)
+	able := consumer.hasRoom() && !consumer.Browse && consumer.pausedUntil == 0 && !q.paused && !q.isStandby(consumer)
 	q.repin = q.repin || (able != consumer.listed && q.pinned.Len() > 0)
 	switch {
 	case able && !consumer.listed:

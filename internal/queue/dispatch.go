@@ -40,6 +40,13 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 	if q.Suspended() {
 		return more
 	}
+	if q.lastValues != nil {
+		q.nextPhase(limit)
+		// No message is delivered that is about to be replaced.
+		if q.replaceStale(now) {
+			return true
+		}
+	}
 	if q.repin {
 		q.nextPhase(limit)
 		q.reofferPinned()
@@ -47,7 +54,12 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 	q.nextPhase(limit)
 	more = q.maintainViews() || more
 	q.nextPhase(limit)
-	undelivered := q.deliver(now)
+	var undelivered bool
+	if q.precedence.users > 0 {
+		undelivered = q.deliverByPriority(now)
+	} else {
+		undelivered = q.deliver(now)
+	}
 	q.nextPhase(limit)
 	more = q.serveBrowsers(now) || more || q.repin
 	if undelivered {
@@ -81,6 +93,9 @@ func (q *Queue) deliver(now int64) (more bool) {
 // consumer whose turn it is, and each consumer with offers of its own.
 func (q *Queue) gatherRound() bool {
 	q.round, q.servedInRound = q.round[:0], 0
+	if q.precedence.users > 0 {
+		q.deferOutranked()
+	}
 	q.glance(len(q.awakeViews) + len(q.awakeConsumers))
 	views := q.awakeViews[:0]
 	for _, each := range q.awakeViews {
@@ -103,6 +118,10 @@ func (q *Queue) gatherRound() bool {
 	q.awakeConsumers = consumers
 	if len(views) > 1 {
 		slices.SortStableFunc(q.round[:len(views)], func(a, b *Consumer) int { return cmp.Compare(a.served, b.served) })
+	}
+	if q.precedence.users > 0 && q.isRoundStalled() {
+		clear(q.round)
+		q.round = q.round[:0]
 	}
 	return len(q.round) > 0
 }
@@ -127,18 +146,8 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 	if !consumer.listed {
 		return
 	}
-	priority, position := consumer.offers.first()
-	sharedPriority, sharedPosition, known := q.firstReady(consumer.view)
-	if !known {
-		return
-	}
-	shared := sharedPriority > priority || (sharedPriority == priority && sharedPosition < position)
-	if shared {
-		if consumer.view.front != consumer {
-			return
-		}
-		position = sharedPosition
-	} else if priority < 0 {
+	position, shared, found := q.nextFor(consumer)
+	if !found || (shared && (consumer.view.front != consumer || q.precedence.outranks(consumer, position))) {
 		return
 	}
 	if consumer.quota == 0 && !q.renewQuota(consumer) {
@@ -155,6 +164,20 @@ func (q *Queue) serve(consumer *Consumer, now int64) {
 		consumer.view.rotate()
 	}
 	q.take(consumer, position, each, extra, now)
+}
+
+// nextFor returns the best message that a consumer may take, and whether that is offered to all.
+func (q *Queue) nextFor(consumer *Consumer) (position uint64, shared, found bool) {
+	priority, position := consumer.offers.first()
+	sharedPriority, sharedPosition, known := q.firstReady(consumer.view)
+	switch {
+	case !known:
+		return 0, false, false
+	case sharedPriority > priority || (sharedPriority == priority && sharedPosition < position):
+		return sharedPosition, true, true
+	default:
+		return position, false, priority >= 0
+	}
 }
 
 // admit makes the checks that are left until a message is about to go. When it
@@ -244,7 +267,7 @@ func (q *Queue) finishDrains() (more bool) {
 		switch {
 		case !consumer.grant.Drain:
 			consumer.draining = false
-		case wantsMore && (q.filling || consumer.cost >= consumer.grant.Window || q.isCatchingUp(consumer)):
+		case wantsMore && (q.filling || consumer.cost >= consumer.grant.Window || q.isCatchingUp(consumer) || q.awaitsPrecedence(consumer)):
 			waiting = append(waiting, consumer)
 		case !q.mayWork():
 			waiting, more = append(waiting, consumer), true

@@ -11,6 +11,9 @@ const (
 	delayBytes = 32
 )
 
+// LastValueMemory is about what a LastValue adds to a message's memory.
+const LastValueMemory = newestBytes + lastValueBytes
+
 // MessageMemory returns about how much Add will add to Memory, apart from any group that is new.
 func MessageMemory(message *Message) int64 {
 	var extra int64
@@ -27,6 +30,9 @@ func MessageMemory(message *Message) int64 {
 	}
 	if message.Attempts.Due != 0 {
 		extra += delayBytes
+	}
+	if message.LastValue.IsSet() {
+		extra += LastValueMemory
 	}
 	return entryBytes + readyBytes + extra
 }

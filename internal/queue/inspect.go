@@ -63,11 +63,14 @@ func (q *Queue) HasReady() bool { return q.counts[ready] > 0 }
 
 // ConsumerStatus describes a consumer.
 type ConsumerStatus struct {
-	Selector  string
-	Browser   bool
-	Credit    int64
-	Unsettled int
-	Delivered uint64
+	Selector string
+	Browser  bool
+	// Exclusive and Priority are what it asked for. HasQueue says that the queue is its alone, and Standby that it is another's.
+	Exclusive, HasQueue, Standby bool
+	Priority                     int32
+	Credit                       int64
+	Unsettled                    int
+	Delivered                    uint64
 	// Groups counts the message groups that it owns exactly.
 	Groups int
 	// ProgressAt is when it last settled a message or began to hold one, or 0.
@@ -79,6 +82,7 @@ func (c *Consumer) Status() ConsumerStatus {
 	return ConsumerStatus{
 		Selector: c.Selector.String(), Browser: c.Browse, Credit: credit(c.grant.Messages, c.delivered),
 		Unsettled: c.flights.Len(), Delivered: c.delivered, Groups: len(c.owned), ProgressAt: c.progressAt,
+		Exclusive: c.Exclusive, Priority: c.Priority, HasQueue: c.queue.holder == c, Standby: !c.Browse && c.queue.holder != nil && c.queue.holder != c,
 	}
 }
 

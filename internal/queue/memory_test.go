@@ -20,11 +20,14 @@ func TestTheEstimateOfAMessageIsCloseToWhatItTakes(t *testing.T) {
 	const count = 20_000
 	name := func(number int64) []byte { return fmt.Appendf(nil, "group-%d", number) }
 	for shape, edit := range map[string]func(m *Message, number int64){
-		"plain":             func(*Message, int64) {},
-		"large":             func(m *Message, _ int64) { m.Size = 1 << 20 },
-		"expiring":          func(m *Message, number int64) { m.Expires = 1<<40 + number },
-		"due together":      func(m *Message, _ int64) { m.Attempts.Due = 1 << 40 },
-		"due apart":         func(m *Message, number int64) { m.Attempts.Due = 1<<40 + number },
+		"plain":        func(*Message, int64) {},
+		"large":        func(m *Message, _ int64) { m.Size = 1 << 20 },
+		"expiring":     func(m *Message, number int64) { m.Expires = 1<<40 + number },
+		"due together": func(m *Message, _ int64) { m.Attempts.Due = 1 << 40 },
+		"due apart":    func(m *Message, number int64) { m.Attempts.Due = 1<<40 + number },
+		"last values": func(m *Message, number int64) {
+			m.LastValue = LastValue{Key: LastValueKey{byte(number), byte(number >> 8)}, From: 1}
+		},
 		"one group":         func(m *Message, _ int64) { m.Group = name(0) },
 		"groups of one":     func(m *Message, number int64) { m.Group = name(number) },
 		"groups of two":     func(m *Message, number int64) { m.Group = name(number / 2) },

@@ -19,6 +19,8 @@ type Message struct {
 	Ordering    []byte
 	Attempts    Attempts
 	Origin      *Origin // set on dead letters; never changed
+	// LastValue holds for one queue, so Lookup leaves it out: a message that is moved replaces nothing.
+	LastValue LastValue
 }
 
 // Attempts is what has become of a message's deliveries so far.
@@ -63,12 +65,13 @@ const (
 	Forwarded
 	Unroutable
 	Moved
+	Replaced
 	ReasonCount
 )
 
 func (r Reason) String() string {
 	return [...]string{
-		"acknowledged", "expired", "max-deliveries", "rejected", "dropped", "purged", "damaged", "skipped", "forwarded", "unroutable", "moved",
+		"acknowledged", "expired", "max-deliveries", "rejected", "dropped", "purged", "damaged", "skipped", "forwarded", "unroutable", "moved", "replaced",
 	}[r]
 }
 

@@ -51,11 +51,19 @@ func (q *Queue) unbind(group *line) {
 	q.exactBytes -= group.memory()
 }
 
-// disown frees all the groups of a consumer that has left.
+// hasGroups reports whether anything is bound or offered to the consumer alone.
+func (c *Consumer) hasGroups() bool {
+	return c.bucketPlaces > 0 || len(c.owned) > 0 || !c.offers.empty() || c.declined.Len() > 0
+}
+
+// disown frees all the groups of a consumer that has left, or has lost the queue.
 func (q *Queue) disown(consumer *Consumer) {
-	if consumer.bucketPlaces == 0 && len(consumer.owned) == 0 && consumer.offers.empty() && consumer.declined.Len() == 0 {
-		return
+	if consumer.hasGroups() {
+		q.beginAtomic(q.disowning(consumer))
 	}
+}
+
+func (q *Queue) disowning(consumer *Consumer) chore {
 	unbindAll := func() bool {
 		for len(consumer.owned) > 0 && q.mayWork() {
 			group := consumer.owned[len(consumer.owned)-1]
@@ -65,19 +73,5 @@ func (q *Queue) disown(consumer *Consumer) {
 		}
 		return len(consumer.owned) > 0
 	}
-	q.beginAtomic(inOrder(q.leaveBuckets(consumer), unbindAll, q.reofferOffers(consumer)))
-}
-
-// succeed gives an exclusive queue to the longest-waiting standby, once its
-// last holder has left and has nothing unsettled.
-func (q *Queue) succeed() {
-	if !q.policy.Exclusive || (q.active != nil && (!q.active.detached || q.active.flights.Len() > 0)) {
-		return
-	}
-	q.active = nil
-	if len(q.consumers) > 0 {
-		q.active = q.consumers[0]
-		q.relist(q.active)
-		q.reofferBarred()
-	}
+	return inOrder(q.leaveBuckets(consumer), unbindAll, q.reofferOffers(consumer))
 }

@@ -117,8 +117,8 @@ type Queue struct {
 	browsing       browsing
 	turn           uint64
 	credit         int64
-	// Under an exclusive policy, the consumer that has the queue.
-	active *Consumer
+	exclusivity
+	precedence precedence
 	// Messages that some consumer has declared undeliverable to it.
 	barred ordered.Set
 	// Those of them that are offered to a consumer, and whether anyone's credit has come or gone since.
@@ -133,6 +133,8 @@ type Queue struct {
 	exact        int
 	buckets      []bucket
 	bucketOwners int
+
+	lastValues *lastValues
 
 	delays   timetable // by millisecond
 	expiries timetable // by tick
@@ -180,6 +182,9 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 	if message.Origin != nil || message.Attempts != (Attempts{}) {
 		q.addPast(message, previous)
 	}
+	if message.LastValue.IsSet() {
+		q.addLastValue(position, message.LastValue)
+	}
 	if q.evaluated == position && len(q.indexed) > 0 {
 		q.evaluateArrival(position, source)
 	}
@@ -219,6 +224,9 @@ func (q *Queue) Remove(position uint64) bool {
 	}
 	if q.past != nil {
 		q.forgetPast(position, removed)
+	}
+	if q.lastValues != nil {
+		q.forgetLastValue(position)
 	}
 	q.forgetMessage(position)
 	if !removed.has(flagDetailed) {
@@ -300,19 +308,10 @@ func (q *Queue) Pause(paused bool) {
 // SetPolicy applies new rules. A table of buckets that is in use keeps its size.
 func (q *Queue) SetPolicy(rules policy.Policy) {
 	q.policy = rules
-	if !rules.Exclusive {
-		q.active = nil
-	}
 	if rules.HoldLimit > 0 {
 		q.watch(1)
 	}
 	q.succeed()
-	for _, consumer := range q.consumers {
-		if rules.Exclusive && consumer != q.active {
-			q.disown(consumer)
-		}
-	}
-	q.relistAll()
 }
 
 func (q *Queue) relistAll() {

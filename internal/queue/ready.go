@@ -151,12 +151,16 @@ func (q *Queue) reofferPinned() {
 func (q *Queue) unbarredConsumer(position uint64, extra detail) (chosen *Consumer) {
 	q.glance(len(q.consumers))
 	for _, consumer := range q.consumers {
-		if q.policy.Exclusive && consumer != q.active || !q.accepts(consumer, position, extra) {
+		if q.isStandby(consumer) || !q.accepts(consumer, position, extra) {
 			continue
 		}
-		if chosen == nil || (consumer.listed && (!chosen.listed || consumer.served < chosen.served)) {
+		if chosen == nil || (consumer.listed && (!chosen.listed || consumer.comesBefore(chosen))) {
 			chosen = consumer
 		}
 	}
 	return chosen
+}
+
+func (c *Consumer) comesBefore(other *Consumer) bool {
+	return c.Priority > other.Priority || (c.Priority == other.Priority && c.served < other.served)
 }

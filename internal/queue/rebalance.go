@@ -1,8 +1,8 @@
 package queue
 
-// rebalancing gives a newcomer its share of the groups whose messages it would accept. Each
-// binding moves at once, and turnOf holds the group back until its last holder has settled.
-// So deliveries can go on between the slices.
+// rebalancing gives a newcomer its share of the groups whose messages it would accept, and
+// takes none from a higher priority. Each binding moves at once, and turnOf holds the group back
+// until its last holder has settled. So deliveries can go on between the slices.
 type rebalancing struct {
 	*Queue
 	newcomer *Consumer
@@ -32,11 +32,11 @@ func (q *Queue) rebalance(newcomer *Consumer) {
 		r.movePlaces(places, places+1), r.movePlaces(places, places),
 	)
 	// What has moved is offered afresh even if the newcomer has left by then.
-	q.begin(inOrder(func() bool { return !newcomer.detached && !q.policy.Exclusive && work() }, r.reofferHashed(places)))
+	q.begin(inOrder(func() bool { return !newcomer.detached && q.holder == nil && work() }, r.reofferHashed(places)))
 }
 
 func (r *rebalancing) takesFrom(consumer *Consumer) bool {
-	return consumer != r.newcomer && (r.newcomer.view == &r.everything || r.newcomer.view == consumer.view)
+	return consumer != r.newcomer && consumer.Priority <= r.newcomer.Priority && (r.newcomer.view == &r.everything || r.newcomer.view == consumer.view)
 }
 
 // moveGroups takes exact groups from the donors that have more than keep, until the newcomer has its share.

@@ -182,7 +182,7 @@ func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {
 		q.endIsolation(consumer)
-		if consumer.detached {
+		if q.handingOver && consumer == q.holder {
 			q.succeed()
 		}
 	}
@@ -346,6 +346,7 @@ func (q *Queue) retryDelay(failures uint32) time.Duration {
 
 // park gives a message that is in no ready set the state that its attempts call for.
 func (q *Queue) park(position uint64, attempts Attempts, now int64) {
+	q.lastValues.noteWaiting(position)
 	switch {
 	case attempts.Held:
 		q.setState(position, held)

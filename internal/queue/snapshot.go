@@ -8,7 +8,9 @@ type Snapshot struct {
 	details *ordered.Table[detail]
 	finals  *ordered.Set
 	past    *past
-	// pastShare is the memory of the past, for each byte of the entries.
+	// lastValues is nil if no message has a key.
+	lastValues *ordered.Table[LastValue]
+	// pastShare is the memory of the past and the last values, for each byte of the entries.
 	pastShare float64
 }
 
@@ -18,7 +20,12 @@ func (q *Queue) Snapshot() Snapshot {
 		return Snapshot{}
 	}
 	pastShare := float64(q.past.memory()) / float64(max(q.entries.Memory(), 1))
-	return Snapshot{q.entries.Snapshot(), q.details.Snapshot(), q.finals.Snapshot(), q.past.snapshot(), pastShare}
+	frozen := Snapshot{entries: q.entries.Snapshot(), details: q.details.Snapshot(), finals: q.finals.Snapshot(), past: q.past.snapshot(), pastShare: pastShare}
+	if q.lastValues != nil {
+		frozen.lastValues = q.lastValues.byPosition.Snapshot()
+		frozen.pastShare += float64(frozen.lastValues.Len()*lastValueBytes) / float64(max(q.entries.Memory(), 1))
+	}
+	return frozen
 }
 
 // Orphaned returns about the bytes that only a snapshot of the queue keeps alive.
@@ -53,6 +60,9 @@ func (s Snapshot) Durable(yield func(*Message) bool) {
 			extra, _ = s.details.Get(position)
 		}
 		message.fill(position, each, extra, s.past)
+		if s.lastValues != nil {
+			message.LastValue, _ = s.lastValues.Get(position)
+		}
 		if !yield(&message) {
 			return
 		}

@@ -44,6 +44,7 @@ func (q *Queue) runTimers(now int64) (more bool) {
 		}
 		q.spend(2)
 		q.setState(position, blocked)
+		q.lastValues.noteWaiting(position)
 		q.consider(position)
 	}
 	for q.mayWork() {

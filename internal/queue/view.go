@@ -12,7 +12,7 @@ import (
 const keptViews = 8
 
 // viewBytes is the memory of a view with few results, besides its selector.
-const viewBytes = 832
+const viewBytes = 864
 
 // view is the queue as the consumers with one selector see it. A new one lags:
 // Scans take it over the backlog, and then it joins the index, which sees each
@@ -37,9 +37,10 @@ type view struct {
 	// scheduled is set while it is in selection.lagging, or in the Scan under way as a lagging view.
 	indexed, scheduled, dropped bool
 
-	// The consumers that can take a message, in the order of their turns.
-	front, back *Consumer
-	awake       bool
+	// Of the consumers that can take a message, rotation has those of the highest priority. lower has the others, lowest first.
+	rotation
+	lower []rotation
+	awake bool
 }
 
 func (v *view) isPaused() bool { return v.selector != nil && !v.indexed && !v.scheduled && !v.dropped }
@@ -242,40 +243,4 @@ func (q *Queue) seenBy(each *view) uint64 {
 // stay so for long, and then has nothing for now. A browser's is renewed, and must show all.
 func (q *Queue) isCatchingUp(consumer *Consumer) bool {
 	return q.seenBy(consumer.view) < consumer.drainTo && (consumer.Browse || !consumer.view.isPaused())
-}
-
-// enlist puts a consumer into the rotation: at the front if it has waited
-// longer than the one there, else at the back.
-func (v *view) enlist(consumer *Consumer) {
-	consumer.listed = true
-	switch {
-	case v.front == nil:
-		v.front, v.back = consumer, consumer
-	case consumer.served < v.front.served:
-		consumer.next, v.front.previous, v.front = v.front, consumer, consumer
-	default:
-		consumer.previous, v.back.next, v.back = v.back, consumer, consumer
-	}
-}
-
-func (v *view) delist(consumer *Consumer) {
-	if consumer.previous == nil {
-		v.front = consumer.next
-	} else {
-		consumer.previous.next = consumer.next
-	}
-	if consumer.next == nil {
-		v.back = consumer.previous
-	} else {
-		consumer.next.previous = consumer.previous
-	}
-	consumer.listed, consumer.previous, consumer.next = false, nil, nil
-}
-
-// rotate sends the front consumer, which has just been served, to the back.
-func (v *view) rotate() {
-	if served := v.front; served != v.back {
-		v.delist(served)
-		v.enlist(served)
-	}
 }

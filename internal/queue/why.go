@@ -17,6 +17,7 @@ const (
 	OutgoingMemory      Cause = "outgoing-memory"
 	NoSelector          Cause = "no-matching-selector"
 	OwnerBusy           Cause = "group-owner-busy"
+	HandingOver         Cause = "exclusive-handover"
 	Predecessor         Cause = "predecessor-waiting"
 	PredecessorInFlight Cause = "predecessor-in-flight"
 	GroupHeld           Cause = "group-held"
@@ -86,6 +87,8 @@ func (q *Queue) Why(position uint64) (Wait, bool) {
 		wait.Cause = Returning
 	case each.state() == blocked:
 		q.explainBlocked(&wait, extra)
+	case q.handingOver:
+		wait.Cause, wait.Consumer = HandingOver, q.holder
 	default:
 		q.explainReady(&wait, extra)
 	}
@@ -172,7 +175,7 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 func (q *Queue) explainReady(wait *Wait, extra detail) {
 	candidates := q.consumers
 	only, _ := q.turnOf(wait.Position, extra)
-	if only = cmp.Or(only, q.active); only != nil {
+	if only = cmp.Or(only, q.holder); only != nil {
 		candidates, wait.Consumer = []*Consumer{only}, only
 	}
 	wait.Cause = NoSelector

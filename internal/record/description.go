@@ -8,7 +8,7 @@ import (
 
 // A description is what a queue knows of a message without its body: flags,
 // position, arrival in seconds, size, and then those of expiry, group, ordering
-// group, attempts and origin that the flags name.
+// group, attempts, origin and last value that the flags name. A last value needs format 2.
 const (
 	priorityBits = 0x0f
 	hasMark      = 1 << 4
@@ -18,7 +18,8 @@ const (
 	hasAttempts  = 1 << 8
 	hasOrigin    = 1 << 9
 	closesGroup  = 1 << 10
-	knownBits    = 1<<11 - 1
+	hasLastValue = 1 << 11
+	knownBits    = 1<<12 - 1
 )
 
 // predecessor is what a description takes from the one before it in a block. Its
@@ -36,7 +37,8 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	attempted := m.Attempts != queue.Attempts{}
 	e = e.number(uint64(m.Priority) | bit(m.Marked, hasMark) | bit(m.Expires != 0, hasExpiry) |
 		bit(len(m.Group) > 0, hasGroup) | bit(len(m.Ordering) > 0, hasOrdering) |
-		bit(attempted, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup))
+		bit(attempted, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup) |
+		bit(m.LastValue.IsSet(), hasLastValue))
 	e = e.number(m.Position - previous.position).signed(m.Arrived/1000 - previous.arrived/1000).signed(m.Size)
 	if m.Expires != 0 {
 		e = e.signed(m.Expires)
@@ -52,6 +54,9 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	}
 	if m.Origin != nil {
 		e = e.text(m.Origin.Address).text(m.Origin.Queue).cause(m.Origin)
+	}
+	if m.LastValue.IsSet() {
+		e = e.lastValue(&m.LastValue)
 	}
 	return e
 }
@@ -83,6 +88,9 @@ func (d *decoder) description(m *queue.Message, previous predecessor) {
 	}
 	if flags&hasOrigin != 0 {
 		m.Origin = d.origin(previous.origin)
+	}
+	if flags&hasLastValue != 0 {
+		m.LastValue = d.lastValue()
 	}
 }
 

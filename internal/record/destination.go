@@ -26,7 +26,7 @@ type Definition struct {
 }
 
 // Traits says who gave a destination its name and its filter: standing, by
-// operator, requested, request known.
+// operator, requested, request known, and optionally a queue's last-value key and exclusivity.
 type Traits struct {
 	Standing Standing
 	// ByOperator says that an operator set the subscription's filter. Requested
@@ -36,6 +36,8 @@ type Traits struct {
 	// RequestKnown is false for a subscription that was stored without traits,
 	// until its application has been back.
 	RequestKnown bool
+	// Options is what addresses have asked of a queue. It needs format 2.
+	Options broker.QueueOptions
 }
 
 // Standing says how firmly a queue holds its name. A lower value is firmer.
@@ -74,11 +76,19 @@ func (d *decoder) definition() Definition {
 }
 
 func (e encoder) traits(t Traits) encoder {
-	return e.number(uint64(t.Standing)).flag(t.ByOperator).text(t.Requested).flag(t.RequestKnown)
+	e = e.number(uint64(t.Standing)).flag(t.ByOperator).text(t.Requested).flag(t.RequestKnown)
+	if t.Options != (broker.QueueOptions{}) {
+		e = e.text(t.Options.LastValueKey).flag(t.Options.Exclusive)
+	}
+	return e
 }
 
 func (d *decoder) traits() Traits {
-	return Traits{Standing: Standing(d.number()), ByOperator: d.flag(), Requested: d.text(), RequestKnown: d.flag()}
+	read := Traits{Standing: Standing(d.number()), ByOperator: d.flag(), Requested: d.text(), RequestKnown: d.flag()}
+	if d.more() {
+		read.Options = broker.QueueOptions{LastValueKey: d.text(), Exclusive: d.flag()}
+	}
+	return read
 }
 
 // Create makes a destination: definition.
@@ -106,7 +116,7 @@ func (r *Delete) Decode(data []byte) error {
 	return d.err
 }
 
-// Amend changes a subscription's filter or a queue's standing: subscription or 0,
+// Amend changes a subscription's filter or a queue's traits: subscription or 0,
 // selector, and optionally destination and traits. The first release reads only
 // the first two fields, so the 0 has it pass over a queue's record.
 type Amend struct {

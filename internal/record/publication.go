@@ -29,12 +29,16 @@ type Entry struct {
 //
 // The fields are: description, durable; the key's owner, and unless that is 0 its
 // window and the key as a text; the number of entries, each its queue shifted
-// left over its mark; the routed kind, and unless that is 0 the routed name and the hop.
+// left over its mark; their keys, if the description has a last value; the routed kind, and
+// unless that is 0 the routed name and the hop.
 // A KindPublish record may end with options, each its number and its fields.
 type Publication struct {
 	Message queue.Message
 	Claim   KeyClaim
 	Entries []Entry
+	// LastValueKeys has a key for each entry, or zero, since each queue may go by another property. It is
+	// empty unless Message has a LastValue.
+	LastValueKeys []queue.LastValueKey
 	// For a message from another broker: the destination that its origin numbered
 	// it for, and its hop, with no times. For any other, RoutedKind is AnyKind.
 	RoutedKind broker.Kind
@@ -78,6 +82,9 @@ func (e encoder) publication(p *Publication) encoder {
 	for _, each := range p.Entries {
 		e = e.number(each.Queue<<1 | bit(each.Marked, 1))
 	}
+	if p.Message.LastValue.IsSet() {
+		e = e.entryKeys(p)
+	}
 	e = e.number(uint64(p.RoutedKind))
 	if p.RoutedKind != broker.AnyKind {
 		e = e.bytes(p.RoutedName).hop(p.Hop)
@@ -99,6 +106,10 @@ func (d *decoder) publication(p *Publication, known Trails) {
 	for count := d.number(); count > 0 && d.err == nil; count-- {
 		value := d.number()
 		p.Entries = append(p.Entries, Entry{Queue: value >> 1, Marked: value&1 != 0})
+	}
+	p.LastValueKeys = p.LastValueKeys[:0]
+	if p.Message.LastValue.IsSet() {
+		d.entryKeys(p)
 	}
 	p.RoutedKind = broker.Kind(d.number())
 	if p.RoutedKind == broker.AnyKind {

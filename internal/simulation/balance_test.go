@@ -126,6 +126,10 @@ func (n *node) inferExits(want map[string]*engine.Counters, depths map[string]ui
 	// A retried message can be exhausted again.
 	retried := t.of(n.queue).Enqueued
 	n.atMost(max(left[queue.Exhausted], retried)-retried, queue.Exhausted, func(m *message) bool { return m.failures >= n.rules.MaxDeliveries })
+	if values := want[lastValueQueue]; values != nil {
+		values.Removed[queue.Replaced] = values.In() - values.Out() - depths[lastValueQueue]
+		n.counts["replaced"] += int(values.Removed[queue.Replaced])
+	}
 	for _, name := range []string{n.queue, aside} {
 		want[name].Removed[queue.Expired] = want[name].In() - want[name].Out() - depths[name]
 		n.atMost(want[name].Removed[queue.Expired], queue.Expired, n.hasExpired)

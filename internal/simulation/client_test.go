@@ -49,7 +49,7 @@ func (w *world) connect(at *node, consumes bool, color string) *client {
 	c.producer, err = at.engine.OpenProducer(c.connection, sendLink{}, w.target)
 	w.allow(err)
 	if consumes {
-		c.consumer, err = at.engine.OpenConsumer(c.connection, engine.ConsumerOptions{Address: w.source, Selector: w.selector(color)})
+		c.consumer, err = at.engine.OpenConsumer(c.connection, engine.ConsumerOptions{Address: w.source, Selector: w.selector(color), Priority: int32(len(w.clients) % 3)})
 		w.allow(err)
 		c.begin()
 	}
@@ -259,6 +259,14 @@ func (c *client) settle(m *message, outcome queue.Outcome) {
 	}
 }
 
+// replay reports a failure, and keeps the message.
+func (c *client) replay(m *message) {
+	c.count("replayed")
+	c.trace("%s replays %d", c.node.name, m.number)
+	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Outcome: queue.Replay})
+	m.failures++
+}
+
 // barrier asks to be told when all that the hub has been asked so far is stored.
 func (c *client) barrier(acknowledged ...*message) {
 	c.node.engine.Barrier(c.connection, barrierLink{acknowledged, c.changes}, 0)
@@ -336,6 +344,8 @@ func (c *client) act() {
 	case len(unsettled) == 0:
 	case c.rules.HoldPoison && unsettled[0].ordering != "" && roll%2 == 0:
 		c.settle(unsettled[0], queue.Reject)
+	case roll > 96:
+		c.replay(unsettled[0])
 	case roll < 65:
 		c.enlist(unsettled[0])
 	default:

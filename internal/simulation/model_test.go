@@ -30,6 +30,7 @@ type model struct {
 	history
 	subscriptions []*subscription
 	namesakes     belief[nameState]
+	values        belief[lastValues]
 	// tallies has that of each node's latest run.
 	tallies map[*node]*tally
 	// ended is set once all is accounted for, and the queues are deleted behind the model's back.
@@ -173,6 +174,7 @@ func (w *world) judgeRecovery() {
 		s.doubt(&w.history)
 	}
 	w.namesakes.doubt(&w.history)
+	w.values.doubt(&w.history)
 	if !w.ended {
 		w.judgeLoggedState()
 	}
@@ -185,6 +187,7 @@ func (w *world) judgeLoggedState() {
 		n.judgeSubscription(s)
 	}
 	n.judgeContestedName()
+	n.judgeLastValues(false)
 	for _, name := range []string{w.queue, deadLetters, aside} {
 		all, whole := n.list(name)
 		if !whole {

@@ -77,6 +77,10 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			"each.Kind != broker.Subscription",
 		},
 
+		"an older value wins":          {"queue/lastvalue.go", "return position > than", "return position < than"},
+		"no checkpoint of last values": {"queue/snapshot.go", "message.LastValue, _ = s.lastValues.Get(position)", ""},
+		"a queue forgets its options":  {"engine/registrar.go", "r.setOptions(role, traits.Options)", ""},
+
 		"lanes hide their counts": {"engine/counters.go", "return t.lanesTo(of.Target)", "return new(Counters)"},
 		"an expiry is counted as a delivery": {
 			"engine/place.go", "from.counters.addRemoved(reason)",

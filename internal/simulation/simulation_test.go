@@ -85,6 +85,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"confirmed", "refused", "commit", "repeated send", "forwarded", "move", "purge", "new leader", "handover", "snapshot to catch up", "rebuild",
 		"power loss", "power loss in recovery", "failed sync", "full disk", "flipped bit",
 		"upgraded member", "member that went back", "format 2 in force", "vote ahead of the journal",
+		"replaced", "replayed",
 		"record in slices", "follower's record in slices",
 		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",
 		"remove", "retry", "delete", "skip", "resume", "stale confirmation", "spared by a late purge",

@@ -273,6 +273,8 @@ func (w *world) visit() {
 		pick(w.random, present...).browse()
 	case roll < 9:
 		pick(w.random, present...).barrier()
+	case roll < 11:
+		pick(w.random, present...).sendLastValue()
 	case roll < 16:
 		pick(w.random, present...).useSubscriptions()
 	default:

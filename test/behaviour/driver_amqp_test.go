@@ -50,6 +50,9 @@ func (c *amqpConnection) subscribe(from destination, options subscribeOptions) (
 	if options.selector != "" {
 		settings = append(settings, Selector(options.selector))
 	}
+	if options.priority != 0 {
+		settings = append(settings, func(o *amqp.ReceiverOptions) { o.Properties = map[string]any{"priority": options.priority} })
+	}
 	if options.durable != "" {
 		settings = append(settings, func(o *amqp.ReceiverOptions) {
 			o.Name = options.durable

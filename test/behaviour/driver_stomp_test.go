@@ -71,6 +71,9 @@ func (c *stompConnection) subscribe(from destination, options subscribeOptions) 
 	frame := NewFrame("SUBSCRIBE", "id:"+s.id, "destination:"+stompAddress(from), "activemq.prefetchSize:"+strconv.Itoa(options.prefetch))
 	frame = withOptional(frame, "selector", options.selector)
 	frame = withOptional(frame, "activemq.subscriptionName", options.durable)
+	if options.priority != 0 {
+		frame = frame.With("consumer-priority", strconv.Itoa(options.priority))
+	}
 	if options.browse {
 		frame = frame.With("browser", "true")
 	} else {

@@ -61,6 +61,8 @@ type subscribeOptions struct {
 	// durable names a durable subscription of the connection's client id.
 	durable string
 	browse  bool
+	// priority is given in the protocol's own way, and not in the address.
+	priority int
 }
 
 type subscription interface {

@@ -110,6 +110,12 @@ type Consumer struct {
 	ClientID string `json:"client_id"`
 	Selector string `json:"selector,omitempty"`
 	Browser  bool   `json:"browser"`
+	// Whether it asked to have the queue alone.
+	Exclusive bool `json:"exclusive"`
+	// A higher one is served first.
+	Priority int32 `json:"priority"`
+	// Whether it gets nothing because another consumer has the queue alone.
+	Standby bool `json:"standby"`
 	// How many more messages it has asked for.
 	Credit    int64  `json:"credit"`
 	Unsettled int    `json:"unsettled"`
@@ -139,7 +145,7 @@ type Explanation struct {
 	// The message that is explained. An empty queue has none.
 	Message string `json:"message,omitempty"`
 	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory,
-	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, predecessor-waiting,
+	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, exclusive-handover, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
 	// route-down, remote-queue-full and forwarding.

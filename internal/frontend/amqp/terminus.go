@@ -2,6 +2,8 @@ package amqpfront
 
 import (
 	"cmp"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -65,6 +67,21 @@ func subscriptionOf(attach *amqp.Attach) gateway.Subscription {
 	}
 	global := suffix == "global" || slices.Contains(attach.DesiredCapabilities, amqp.CapabilityGlobal)
 	return gateway.Subscription{Name: name, Durable: true, Global: global, AsIs: true}
+}
+
+// priorityOf reads a consumer's priority from the link property that Artemis uses.
+func priorityOf(attach *amqp.Attach) (int32, *broker.Error) {
+	given := attach.Properties["priority"]
+	switch value := reflect.ValueOf(given); {
+	case given == nil:
+		return 0, nil
+	case value.CanInt() && value.Int() >= math.MinInt32 && value.Int() <= math.MaxInt32:
+		return int32(value.Int()), nil
+	case value.CanUint() && value.Uint() <= math.MaxInt32:
+		return int32(value.Uint()), nil
+	default:
+		return 0, broker.Refuse(broker.Invalid, "the link property priority must be a whole number from %d to %d", math.MinInt32, math.MaxInt32)
+	}
 }
 
 // readSource fills options from what a receiver asks for, and leaves in source only the filters that are

@@ -102,7 +102,7 @@ func TestReplyToOfASend(t *testing.T) {
 }
 
 func TestSubscribeOptionsThatTheBrokerLacks(t *testing.T) {
-	for name, value := range map[string]string{"activemq.exclusive": "true", "activemq.retroactive": "TRUE", "activemq.priority": "5"} {
+	for name, value := range map[string]string{"activemq.retroactive": "TRUE"} {
 		refusal := checkSubscribeOptions(stomp.Headers{{Name: name, Value: value}})
 		requireRefusal(t, refusal, broker.Invalid, name+" is not supported: ")
 	}

@@ -34,6 +34,8 @@ type options struct {
 	prefetch, window int64
 	noLocal          bool
 	durableName      string
+	exclusive        bool
+	priority         int64
 }
 
 func optionsOf(headers stomp.Headers) (asked options, refusal *broker.Error) {
@@ -61,6 +63,10 @@ func (t *options) apply(header stomp.Header) (refusal *broker.Error) {
 		t.browse, refusal = parseBool(header)
 	case "activemq.noLocal", "no-local":
 		t.noLocal, refusal = parseBool(header)
+	case "activemq.exclusive":
+		t.exclusive, refusal = parseBool(header)
+	case "activemq.priority", "consumer-priority":
+		t.priority, refusal = parseNumber(header, math.MinInt32, math.MaxInt32)
 	case prefetchHeader:
 		t.prefetch, refusal = parseNumber(header, 0, math.MaxInt32)
 		t.prefetch = max(t.prefetch, 1)
@@ -105,15 +111,8 @@ func (c *conn) durableSubscription(name string) (gateway.Subscription, *broker.E
 // checkSubscribeOptions refuses the options of ActiveMQ's that the broker lacks, since ignoring one
 // would change who gets which message.
 func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
-	priority := headers.Get("activemq.priority")
-	switch {
-	case strings.EqualFold(headers.Get("activemq.exclusive"), "true"):
-		return broker.Refuse(broker.Invalid, "activemq.exclusive is not supported: set exclusive = true in the queue's policy")
-	case strings.EqualFold(headers.Get("activemq.retroactive"), "true"):
+	if strings.EqualFold(headers.Get("activemq.retroactive"), "true") {
 		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
-	case priority != "" && priority != "0":
-		return broker.Refuse(broker.Invalid, "activemq.priority is not supported: leave it out, and subscribers take turns")
-	default:
-		return nil
 	}
+	return nil
 }

@@ -40,6 +40,7 @@
 /**
  * @typedef {{
  *   id: string, queue: string, client_id: string, selector?: string, browser: boolean,
+ *   exclusive: boolean, priority: number, standby: boolean,
  *   credit: number, unsettled: number, delivered: number, groups: number, progressed?: string,
  * }} Consumer
  */

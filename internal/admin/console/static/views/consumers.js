@@ -5,6 +5,12 @@ import { pager } from "../ui/pager.js";
 import { badge, empty, figure, muted, named, searchBox, since } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
+/** @param {import("../lib/types.js").Consumer} consumer */
+function traitsOf({ browser, exclusive, standby, priority }) {
+  const traits = { browser, exclusive, standby, [`priority ${priority}`]: priority !== 0 };
+  return Object.entries(traits).filter(([, holds]) => holds).map(([trait]) => trait);
+}
+
 /**
  * @param {import("../lib/types.js").Queue} queue
  * @param {Record<string, string>} query its message is the one that a selector's link tries
@@ -21,7 +27,7 @@ export async function consumerList(queue, { search, after, message }, user) {
     page.items.length === 0
       ? empty("No consumers", search ? "None has that client id. Clear the search to see them all." : "Messages wait until an application or towline receive attaches to this queue.")
       : table("Consumers", page.items, (consumer) => consumer.id, [
-        { title: "Client", cell: (consumer) => h("div.labelled", null, client(consumer.client_id), muted(`#${consumer.id}`), consumer.browser && badge("browser")) },
+        { title: "Client", cell: (consumer) => h("div.labelled", null, client(consumer.client_id), muted(`#${consumer.id}`), ...traitsOf(consumer).map((trait) => badge(trait))) },
         { title: "Selector", cell: (consumer) => (consumer.selector ? selector(consumer.selector) : muted("–")) },
         { title: "Credit", class: "number", cell: (consumer) => figure(consumer.credit) },
         { title: "Unsettled", class: "number", cell: (consumer) => figure(consumer.unsettled) },
