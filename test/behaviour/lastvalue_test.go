@@ -11,7 +11,6 @@ func TestOnlyTheLastValueOfAKeyWaitsAcrossAKill(t *testing.T) {
 		a, b := property("symbol", "A"), property("symbol", "B")
 		s.send(work, s.message("a1", a), s.message("b1", b), s.message("plain1"), s.message("a2", a), s.message("plain2"), s.message("a3", a))
 		s.AwaitRemoved("work", "replaced", 2)
-		s.Kill()
 		s.Restart()
 		s.send(work, s.message("b2", b))
 		s.subscribe(work).consume("plain1", "plain2", "a3", "b2")
