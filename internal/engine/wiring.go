@@ -117,7 +117,7 @@ func New(options Options) *Engine {
 		audits:   audits,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
-		admission: admission{clock: e.clock, store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
+		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{
 		logger: logger, clock: clock, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,

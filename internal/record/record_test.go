@@ -94,6 +94,13 @@ var samples = []struct {
 		&record.Publication{Message: full, Claim: record.KeyClaim{Owner: 1, Window: 2, Key: record.DuplicateKey{3}}},
 		"06 f90f 09 02 03 07 0167 016f 010203040501 0174 0171 03 06 0164 0163 00  01 02 10" + idHex("03") + " 00 00", 0,
 	},
+	{
+		&record.Publication{
+			Message: queue.Message{Position: 9, LastValue: queue.LastValue{Key: queue.LastValueKey{3}, From: 4, Scheduled: true}},
+			Entries: []record.Entry{{Queue: 1}, {Queue: 2}}, LastValueKeys: []queue.LastValueKey{{3}, {5}},
+		},
+		"06 8010 09 00 00 10" + idHex("03") + " 04 01  00 00  02 02 04  01 00 10" + idHex("05") + " 00", 0,
+	},
 	{&record.Stage{Transaction: 5, Index: 6, Publication: record.Publication{Message: plain}}, "07 05 06  04 09 02 03 01 00 00 00", 0},
 	{&record.Commit{Transaction: 5, FirstPosition: 6, Time: 7, Sends: 8, Repeats: spansOf(0, 1), Marked: spansOf(3)}, "08 05 06 07 08  02 00 00  01 06 00", 0},
 	{&record.Commit{Transaction: 5, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}}, "08 05 00 00 00 00 00  01 00 01 04 00", 5},
@@ -159,7 +166,7 @@ func TestARecordThatIsCutShortIsAnError(t *testing.T) {
 
 func TestValuesThatNoReleaseWritesAreErrors(t *testing.T) {
 	for name, text := range map[string]string{
-		"an unknown flag":      "06 8010 09 02 03 01 00 00 00",
+		"an unknown flag":      "06 808040 09 02 03 01 00 00 00",
 		"a priority above 9":   "06 0a 09 02 03 01 00 00 00",
 		"an unknown reason":    "0a 01 7f 00",
 		"a trail with no path": "12 01 02 03 01 04 13" + idHex("01") + "00 00 00  00",
@@ -244,5 +251,16 @@ func TestNumbersAreVarintsOfUpTo64Bits(t *testing.T) {
 		if err := read.Decode(data); err == nil {
 			t.Errorf("%x reads as %d", data, read.FirstID)
 		}
+	}
+}
+
+func TestAQueuesOptionsFollowItsTraits(t *testing.T) {
+	amend := &record.Amend{Destination: 7, HasTraits: true, Traits: record.Traits{Options: broker.QueueOptions{LastValueKey: "k", Exclusive: true}}}
+	data := amend.Append(nil)
+	if got := hex.EncodeToString(data); got != "0500000700000000"+"016b01" {
+		t.Errorf("the record is %s", got)
+	}
+	if read, err := decode(data); err != nil || !reflect.DeepEqual(read, amend) {
+		t.Errorf("it reads back as %+v, %v", read, err)
 	}
 }

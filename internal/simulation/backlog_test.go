@@ -39,7 +39,7 @@ func (w *world) inventPlain() *message {
 // sendPlain returns nil if the send is refused.
 func (c *client) sendPlain(to broker.Address) *message {
 	m := c.inventPlain()
-	c.trace("%s takes %d, which is %s, for %v", c.node.name, m.number, m.color, to)
+	c.trace("%s takes %d, which is %s, for the %v %s", c.node.name, m.number, m.color, to.Kind, to.Name)
 	link := new(plainLink)
 	producer, err := c.node.engine.OpenProducer(c.connection, link, to)
 	c.allow(err)
