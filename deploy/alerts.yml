@@ -41,6 +41,13 @@ groups:
           summary: "Messages of {{ $labels.queue }} failed their checksum"
           description: "The log names the files. Check the disk, and run 'towline store verify'."
 
+      - alert: TowlineTransactionInDoubt
+        expr: towline_oldest_prepared_transaction_age_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "A transaction at {{ $labels.instance }} has been in doubt for {{ $value | humanizeDuration }}"
+          description: "Its messages are withheld. Start its transaction manager's recovery, or see 'towline transaction list'."
+
       - alert: TowlineQueueStalled
         expr: >
           towline_queue_consumers > 0

@@ -31,6 +31,17 @@ tests:
         exp_samples:
           - {labels: '{alertname="TowlineDamagedMessages"}', value: 1}
 
+  - name: a transaction that stays in doubt, and a stream of them that do not
+    interval: 1m
+    input_series:
+      - {series: 'towline_oldest_prepared_transaction_age_seconds{instance="stuck"}', values: 0+60x10}
+      - {series: 'towline_oldest_prepared_transaction_age_seconds{instance="busy"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="TowlineTransactionInDoubt", instance="stuck"}', value: 1}
+
   - name: only the leader's word on a member counts
     interval: 1m
     input_series:

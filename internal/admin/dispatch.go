@@ -94,7 +94,7 @@ func explainWait(c *call) (api.Explanation, error) {
 	why, err := c.operator.Why(c.name, position)
 	return api.Explanation{
 		Message: idText(why.Message), Cause: cmp.Or(string(why.Cause), "none"), Summary: why.Summary, Remedy: why.Remedy,
-		Blocker: idText(why.Blocker), Consumer: describeConsumer(why.Consumer), Group: why.Group,
+		Blocker: idText(why.Blocker), Consumer: describeConsumer(why.Consumer), Group: why.Group, Transaction: why.Transaction,
 		Since: timeOf(why.Since), Until: timeOf(why.Until),
 	}, err
 }

@@ -120,6 +120,8 @@ func (c *collector) collectBroker() {
 	c.gauge("cache_bytes", "Memory of cached message bodies.", usage.CacheBytes)
 	c.gauge("index_bytes", "Memory of the indexes, and of all else that counts against sends.", totals.Memory)
 	c.gauge("index_limit_bytes", "The value of towline_index_bytes at which sends are refused.", totals.MemoryLimit)
+	c.gauge("prepared_transactions", "Transactions that are prepared, and wait for their manager's decision.", int64(totals.Prepared))
+	c.gauge("oldest_prepared_transaction_age_seconds", "Time since the oldest of them was prepared.", oldestPreparedSeconds(&totals))
 	memory := c.broker.Core.Memory()
 	c.gauge("memory_limit_bytes", "The setting limits.memory.", memory.Limit)
 	for _, each := range memoryUses(memory, &usage) {

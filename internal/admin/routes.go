@@ -65,6 +65,10 @@ func routes() []route {
 		{"GET /api/v1/consumers", anyUser, answer(listConsumers).as(listing), paged()},
 		{"GET /api/v1/connections", wholeBroker, answer(listConnections).as(listing), paged()},
 		{"DELETE /api/v1/connections/{id}", wholeBroker, answer(closeConnection), nil},
+		{"GET /api/v1/transactions", wholeBroker, answer(listTransactions).as(listing), paged()},
+		{"GET /api/v1/transactions/{id}", wholeBroker, answer(showTransaction), nil},
+		{"POST /api/v1/transactions/{id}/commit", wholeBroker, answer(decideTransaction(true)), nil},
+		{"POST /api/v1/transactions/{id}/rollback", wholeBroker, answer(decideTransaction(false)), nil},
 		{"GET /api/v1/routes", wholeBroker, answer(showRouting).as(listing), nil},
 		{"POST /api/v1/filter/test", anyUser, accept(testFilter).as(browsing), nil},
 

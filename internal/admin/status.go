@@ -32,6 +32,7 @@ func showStatus(c *call) (api.Status, error) {
 		Connections: len(connections), Memory: describeMemory(c.Core.Memory(), &usage, connections),
 		DiskBytes: usage.DiskBytes, LiveBytes: usage.LiveBytes, DiskFull: usage.Full,
 		IndexBytes: totals.Memory, IndexLimit: totals.MemoryLimit, DeletedMessages: totals.DeletedMessages,
+		Prepared: totals.Prepared, OldestPreparedSeconds: oldestPreparedSeconds(&totals),
 	}
 	c.addTraffic(&status, &totals)
 	if totals.Refusal != nil {

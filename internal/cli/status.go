@@ -66,6 +66,7 @@ func newStatusCommand() *cobra.Command {
 		fields.field("Clients", counted(status.Connections, "connection")+", "+counted(status.Consumers, "consumer"))
 		fields.field("Messages", depthText(status.Depth))
 		fields.field("Oldest", textIf(status.Depth.Depth > 0, spanText(status.OldestSeconds)))
+		fields.field("In doubt", inDoubtText(&status))
 		fields.field("Rates", ratesText(status.Rates))
 		fields.field("In", fmt.Sprintf("%d enqueued", status.Enqueued)+textIf(status.Recovered > 0, fmt.Sprintf(", %d recovered at the start", status.Recovered)))
 		fields.field("Out", cmp.Or(listText(removedText(status.Removed), countText(status.DeletedMessages, "deleted with their queue")), "0"))
@@ -144,6 +145,8 @@ func nextStep(queue string, why *api.Explanation) string {
 		return "towline why " + queue + " " + shellWord(why.Blocker)
 	case "no-matching-selector", "no-credit":
 		return "towline consumer list " + queue
+	case "prepared-transaction":
+		return "towline transaction list --search " + shellWord(why.Transaction)
 	case "no-host-known", "route-down", "remote-queue-full":
 		return "towline route list"
 	}

@@ -125,11 +125,14 @@ func printStoreReport(target io.Writer, report *offline.Report, asJSON bool, sou
 			each.ID, each.Queue, each.Size, each.Arrived.Format(time.RFC3339), each.Offset, each.File)
 	}
 	for _, each := range report.Transactions {
-		outcome := "dropped"
-		if each.State == offline.Partial {
-			outcome = "kept"
+		outcome := "kept"
+		switch each.State {
+		case offline.InDoubt:
+			say("Broken: transaction %s is still prepared; %d of its sends cannot be found, and its decision may be among any unreadable records", each.Name, each.Missing)
+		case offline.Partial:
 			say("Broken: transaction %d was committed, and %d of its sends cannot be found", each.ID, each.Missing)
-		} else {
+		default:
+			outcome = "dropped"
 			say("Broken: transaction %d is rolled back, but its commit may be among the unreadable records", each.ID)
 		}
 		for _, sends := range each.Sends {
@@ -153,6 +156,9 @@ func printStoreReport(target io.Writer, report *offline.Report, asJSON bool, sou
 		say("No damage found.")
 	} else if !report.Unreadable() && len(report.Lost) == 0 {
 		say("No message is lost.")
+	}
+	if report.Prepared > 0 {
+		say("In doubt: %s, with sends that are not counted below.", counted(report.Prepared, "prepared transaction"))
 	}
 	queues := "queues"
 	if report.Queues == 1 {

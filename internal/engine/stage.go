@@ -157,3 +157,24 @@ func (s *stagedSends) freeze() map[uint64][]record.StagedSends {
 	}
 	return frozen
 }
+
+// SiftStaged drops the sends of prepared transactions that keep declines. It is for salvage, where no run has started.
+func (e *Engine) SiftStaged(keep func(*record.Stage) bool) (err error) {
+	staged := e.applier.staged
+	for _, transaction := range sortedKeys(staged.byTransaction) {
+		sends, stage := staged.take(transaction), record.Stage{Transaction: transaction}
+		e.memory.recharge(budget.Staged, &sends.charged, 0)
+		sift := func(index uint64) {
+			stage.Index = index
+			if !keep(&stage) {
+				e.Store.Release(stage.Publication.Message.Position)
+			} else if err == nil {
+				_, err = staged.add(stage.Append(nil))
+			}
+		}
+		for _, chunk := range sends.chunks {
+			chunk.Each(&stage.Publication, sift)
+		}
+	}
+	return err
+}

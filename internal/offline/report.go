@@ -13,6 +13,8 @@ type Report struct {
 	Queues   int   `json:"queues"`
 	Messages int64 `json:"messages"`
 	Bytes    int64 `json:"bytes"`
+	// Prepared counts the transactions in doubt, whose sends are not among the Messages.
+	Prepared int `json:"prepared_transactions"`
 	// Records counts those that were replayed from the journal.
 	Records        int  `json:"records"`
 	TornTail       bool `json:"torn_tail"`
@@ -52,15 +54,19 @@ const (
 	Partial = "partial"
 	// Undecided has no commit or rollback that can be read, and is rolled back.
 	Undecided = "undecided"
+	// InDoubt stays prepared, though it lacks sends or its decision may be among the unreadable records.
+	InDoubt = "in-doubt"
 )
 
 // Transaction is one that unreadable records may have broken.
 type Transaction struct {
-	ID    uint64 `json:"id,string"`
+	ID uint64 `json:"id,string"`
+	// Name is set if it was prepared.
+	Name  string `json:"name,omitempty"`
 	State string `json:"state"`
-	// Missing counts the sends of a partial one that were not found.
+	// Missing counts the sends of a partial one, or of one in doubt, that were not found.
 	Missing uint64 `json:"missing"`
-	// Sends are those that were found: kept if it is partial, and else dropped.
+	// Sends are those that were found: dropped if it is undecided, and else kept.
 	Sends []Sends `json:"sends"`
 }
 

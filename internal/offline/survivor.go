@@ -81,6 +81,8 @@ func (s *survivor) seeBlock(kind record.BlockKind, block []byte) error {
 		}
 		s.name(created.ID, nameOf(&created.Definition))
 		s.lastID = max(s.lastID, created.ID)
+	case record.BlockPrepared:
+		return s.prepare(block)
 	case record.BlockStaged:
 		var staged record.Stage
 		if err := staged.Decode(block); err != nil {
@@ -172,6 +174,10 @@ func (s *survivor) follow(data []byte) error {
 			return err
 		}
 		s.commit(&commit)
+	case record.KindPrepare:
+		return s.prepare(data)
+	case record.KindDecide:
+		return s.decide(data)
 	case record.KindDiscard:
 		var discard record.Discard
 		if err := discard.Decode(data); err != nil {
@@ -255,7 +261,7 @@ func (s *survivor) addStandIn(id uint64, suffix string) error {
 	return s.apply(&record.Create{Definition: record.Definition{ID: id, Kind: broker.Queue, Name: named.name}})
 }
 
-// endRun does what a start would: it rolls back the open transactions.
+// endRun does what a start would: it rolls back the open transactions that are not prepared.
 func (s *survivor) endRun() error { return s.Apply(store.Record{Data: new(record.Start).Append(nil)}) }
 
 // dropDamaged removes the messages whose bodies are damaged, and counts the rest.
@@ -279,10 +285,7 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 					kept[id]++
 					continue
 				}
-				s.report.Lost = append(s.report.Lost, LostMessage{
-					Queue: name, ID: each.Position, Size: each.Size, Arrived: time.UnixMilli(each.Arrived).UTC(),
-					Group: string(each.Group), OrderingGroup: string(each.Ordering), File: found.File, Offset: found.Offset,
-				})
+				s.reportLost(name, &each.Message, found)
 				removal := record.Removal{Queue: id, Reason: queue.Damaged}
 				removal.Positions.Add(each.Position)
 				if err := s.apply(&removal); err != nil {
@@ -292,6 +295,9 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 			more = len(page) == pageSize
 		}
 	}
+	if err := s.reviewPrepared(damaged, kept); err != nil {
+		return err
+	}
 	s.report.Queues = len(names)
 	for _, id := range slices.Sorted(maps.Keys(damaged)) {
 		if body, _ := s.store.Size(id); body > 0 {
@@ -299,6 +305,13 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 		}
 	}
 	return s.reviewStandIns(kept)
+}
+
+func (s *survivor) reportLost(name string, lost *queue.Message, found store.Damage) {
+	s.report.Lost = append(s.report.Lost, LostMessage{
+		Queue: name, ID: lost.Position, Size: lost.Size, Arrived: time.UnixMilli(lost.Arrived).UTC(),
+		Group: string(lost.Group), OrderingGroup: string(lost.Ordering), File: found.File, Offset: found.Offset,
+	})
 }
 
 // reviewStandIns reports those that have messages, and deletes the others.

@@ -93,6 +93,10 @@ type Status struct {
 	Topics        int   `json:"topics"`
 	Consumers     int   `json:"consumers"`
 	Connections   int   `json:"connections"`
+	// The transactions that are in doubt.
+	Prepared int `json:"prepared_transactions"`
+	// For how long the oldest of them has been.
+	OldestPreparedSeconds int64 `json:"oldest_prepared_seconds"`
 	// The size of the data directory.
 	DiskBytes int64 `json:"disk_bytes"`
 	// The size of the stored messages.

@@ -146,7 +146,7 @@ type Explanation struct {
 	Message string `json:"message,omitempty"`
 	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory,
 	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, exclusive-handover, predecessor-waiting,
-	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, in-flight, paused,
+	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, prepared-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
 	// route-down, remote-queue-full and forwarding.
 	Cause   string `json:"cause"`
@@ -156,7 +156,9 @@ type Explanation struct {
 	Blocker  string    `json:"blocker,omitempty"`
 	Consumer *Consumer `json:"consumer,omitempty"`
 	Group    string    `json:"group,omitempty"`
-	Since    time.Time `json:"since,omitzero"`
+	// The id of the prepared transaction that it waits for.
+	Transaction string    `json:"transaction,omitempty"`
+	Since       time.Time `json:"since,omitzero"`
 	// When the wait ends unaided.
 	Until time.Time `json:"until,omitzero"`
 }

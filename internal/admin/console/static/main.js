@@ -12,6 +12,7 @@ import { overview } from "./pages/overview.js";
 import { queue } from "./pages/queue.js";
 import { routes } from "./pages/routes.js";
 import { topic } from "./pages/topic.js";
+import { transactions } from "./pages/transactions.js";
 import { focusPage, frame, sectionOf } from "./ui/frame.js";
 import { pageHeader } from "./ui/parts.js";
 import { problem } from "./ui/problem.js";
@@ -30,6 +31,7 @@ const screens = new Map([
   ["dead-letters/", deadLetters],
   ["filter", filterTester],
   ["connections", connections],
+  ["transactions", transactions],
   ["routes", routes],
   ["cluster", cluster],
 ]);

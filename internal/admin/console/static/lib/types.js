@@ -19,6 +19,7 @@
  * @typedef {Depth & Rates & {
  *   name: string, started: string, refusing?: string, oldest_seconds: number,
  *   queues: number, subscriptions: number, topics: number, consumers: number, connections: number,
+ *   prepared_transactions: number, oldest_prepared_seconds: number,
  *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number, memory: Memory,
  *   recovered: number, enqueued: number, removed: Record<string, number>, deleted_messages: number, unrouted: number,
  *   without_topic: number, dropped_replies: number, skipped_copies: number, duplicates: number, routed_repeats: number,
@@ -50,8 +51,14 @@
 
 /**
  * @typedef {{
+ *   id: string, user: string, prepared: string, sends: number, consumed: number, queues: {queue: string}[], queue_count: number,
+ * }} Transaction
+ */
+
+/**
+ * @typedef {{
  *   message?: string, cause: string, summary: string, remedy: string,
- *   blocker?: string, consumer?: Consumer, group?: string, since?: string, until?: string,
+ *   blocker?: string, consumer?: Consumer, group?: string, transaction?: string, since?: string, until?: string,
  * }} Explanation
  */
 

@@ -4,7 +4,7 @@ import { create, subscribe } from "../commands/destinations.js";
 import { get, pageSize } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { age, bytes, count, duration, plural, sentence } from "../lib/format.js";
-import { amended } from "../lib/router.js";
+import { amended, href } from "../lib/router.js";
 import { charts } from "../ui/chart.js";
 import { pager } from "../ui/pager.js";
 import { badge, button, chooser, empty, meter, pageHeader, searchBox, tile } from "../ui/parts.js";
@@ -15,6 +15,9 @@ import { memoryCard } from "../views/memory.js";
 import { trafficCard } from "../views/traffic.js";
 
 /** @typedef {import("../lib/types.js").Status} Status */
+
+// A transaction manager that works decides within moments.
+const overdueSeconds = 60;
 
 const kinds = [["", "Queues and subscriptions"], ["queue", "Queues"], ["subscription", "Subscriptions"], ["topic", "Topics"]];
 
@@ -31,6 +34,7 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
       status ? summary(status) : "The destinations that you may see. The broker's own figures need the manage permission on #.",
       button(`New ${noun}`, () => (kind === "subscription" ? subscribe() : create(kind === "topic" ? kind : "queue")), { icon: "plus", class: "primary" })),
     status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served.${status.disk_full ? " Let them catch up, purge a queue, or make room on the disk." : ""}`),
+    status && status.oldest_prepared_seconds >= overdueSeconds && inDoubt(status),
     status && tiles(status),
     history && charts(history),
     status && trafficCard(status),
@@ -47,6 +51,12 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
 /** @param {Status} status */
 const summary = (status) =>
   [plural(status.queues, "queue"), plural(status.subscriptions, "subscription"), plural(status.topics, "topic"), `up for ${age(status.started)}`].join(" · ");
+
+/** @param {Status} status */
+const inDoubt = (status) =>
+  banner(`In doubt: ${plural(status.prepared_transactions, "prepared transaction")}`, [
+    `The oldest has withheld its messages for ${duration(status.oldest_prepared_seconds)}. `, h("a", { href: href(["transactions"]) }, "See the transactions."),
+  ], "warning");
 
 /** @param {Status} status */
 const tiles = (status) =>

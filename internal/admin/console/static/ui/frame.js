@@ -13,6 +13,7 @@ const sections = [
   { path: ["dead-letters"], title: "Dead letters", icon: "letter" },
   { path: ["filter"], title: "Filter tester", icon: "filter" },
   { path: ["connections"], title: "Connections", icon: "plug", wholeBroker: true },
+  { path: ["transactions"], title: "Transactions", icon: "clock", wholeBroker: true },
   { path: ["routes"], title: "Routes", icon: "routes", wholeBroker: true },
   { path: ["cluster"], title: "Cluster", icon: "cluster", wholeBroker: true },
 ];

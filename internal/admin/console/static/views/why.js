@@ -40,7 +40,7 @@ const linkButton = (label, link) => h("a.button", { href: link }, label);
  * @param {Explanation} why
  * @param {import("../lib/types.js").User} user
  */
-function actions(shown, { cause, message = "", blocker = "", group = "", consumer }, user) {
+function actions(shown, { cause, message = "", blocker = "", group = "", transaction = "", consumer }, user) {
   const queue = shown.name;
   switch (cause) {
     case "paused":
@@ -52,6 +52,8 @@ function actions(shown, { cause, message = "", blocker = "", group = "", consume
         linkButton("See the selectors", href(["queues", queue], { tab: "consumers", message })),
         button("Move the message", () => moveMessages(queue, { ids: [message] }), { icon: "move" }),
       ];
+    case "prepared-transaction":
+      return user.manages_broker && linkButton("See the transaction", href(["transactions"], { search: transaction }));
     case "no-host-known":
     case "route-down":
     case "remote-queue-full":

@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/towline-mq/towline/internal/admin/api"
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/core"
+)
+
+func listTransactions(c *call) (api.Page[api.Transaction], error) {
+	asked, err := c.paging(maxPage)
+	if err != nil {
+		return api.Page[api.Transaction]{}, err
+	}
+	chosen := newPager[core.InDoubt](asked, byRank)
+	findsQueue := func(each core.QueueInDoubt) bool { return asked.finds(each.Name) }
+	err = c.operator.EachInDoubt(c.ctx, func(each *core.InDoubt) {
+		if asked.finds(each.Name, each.User) || slices.ContainsFunc(each.Queues, findsQueue) {
+			chosen.add(key{rank: uint64(each.Since), name: each.Name}, *each)
+		}
+	})
+	return describePage(chosen, describeTransaction), err
+}
+
+func describeTransaction(found *core.InDoubt) api.Transaction {
+	described := api.Transaction{
+		ID: found.Name, User: found.User, Prepared: timeOf(found.Since), Sends: found.Sends, Consumed: found.Consumed,
+		Queues: []api.TransactionQueue{}, QueueCount: found.QueueCount,
+	}
+	for _, each := range found.Queues {
+		described.Queues = append(described.Queues, api.TransactionQueue{Queue: each.Name, Sends: each.Sends, Consumed: each.Consumed})
+	}
+	return described
+}
+
+// askedTransaction returns the name of the one in the path, whose digits may be of either case.
+func (c *call) askedTransaction() (string, error) {
+	xid, refusal := broker.ParseXid(c.request.PathValue("id"))
+	if refusal != nil {
+		return "", refusal
+	}
+	return xid.String(), nil
+}
+
+func showTransaction(c *call) (api.Transaction, error) {
+	name, err := c.askedTransaction()
+	if err != nil {
+		return api.Transaction{}, err
+	}
+	found, err := c.operator.InDoubt(name)
+	return describeTransaction(&found), err
+}
+
+func decideTransaction(commit bool) func(*call) (api.Empty, error) {
+	return func(c *call) (api.Empty, error) {
+		name, err := c.askedTransaction()
+		if err != nil {
+			return api.Empty{}, err
+		}
+		return api.Empty{}, c.operator.Decide(c.ctx, name, commit)
+	}
+}
+
+// oldestPreparedSeconds is 0 while no transaction is in doubt.
+func oldestPreparedSeconds(totals *core.Totals) int64 {
+	if totals.Prepared == 0 {
+		return 0
+	}
+	return max(time.Now().UnixMilli()-totals.PreparedSince, 0) / 1000
+}
