@@ -24,11 +24,14 @@ type client struct {
 	consumer    *engine.Consumer
 	transaction *engine.Transaction
 	open        *transaction
-	color       string
-	granted     uint64
-	credit      int
-	browsers    []*browser
-	requester   *requester
+	// branch is set if the open transaction is one. verdicts has the judges of its commands, by token.
+	branch    *branch
+	verdicts  []func(engine.Verdict)
+	color     string
+	granted   uint64
+	credit    int
+	browsers  []*browser
+	requester *requester
 }
 
 // Each command's link says what its answer means.
@@ -58,7 +61,12 @@ func (w *world) connect(at *node, consumes bool, color string) *client {
 }
 
 func (c *client) begin() {
-	c.transaction, c.open = c.node.engine.Begin(c.connection, 0), new(transaction)
+	c.open, c.branch = new(transaction), nil
+	if c.random.IntN(2) == 0 {
+		c.joinBranch()
+	} else {
+		c.transaction = c.node.engine.Begin(c.connection, 0)
+	}
 }
 
 func (c *client) accepts(m *message) bool { return c.color == "" || c.color == m.color }
@@ -101,18 +109,11 @@ func (c *client) hear(event *engine.Event, heard bool) {
 			c.answered(c.byNumber[int(event.Token)+number], event)
 		}
 	case *transaction:
-		c.count(map[bool]string{true: "commit", false: "refused commit"}[event.Kind == engine.Confirmed])
-		if link.settled && len(link.sent) > 0 && (link.sent[0].stored == yes) != (event.Kind == engine.Confirmed) {
-			c.violate("a commit's answer contradicts %v", link.sent[0])
-		}
-		link.decide(event.Kind == engine.Confirmed)
-		if event.Kind == engine.Confirmed {
-			c.tally.sentTo(c.target.Name).fresh += uint64(len(link.sent))
-			c.tally.of(c.queue).Removed[queue.Acknowledged] += uint64(len(link.taken))
-		}
-		for _, each := range link.replies {
-			each.hearCommit(c, event)
-		}
+		c.hearCommit(link, event.Err)
+	case *engine.Verdict:
+		c.hearVerdict(link, event)
+	case *reaction:
+		link.judge(event)
 	case *reply:
 		link.hear(c, event)
 	case *requester:
@@ -135,6 +136,23 @@ func (c *client) hear(event *engine.Event, heard bool) {
 		if event.Kind == engine.Delivered && !c.gone && c.node.err == nil {
 			c.receive(event)
 		}
+	}
+}
+
+// hearCommit takes the answer to a commit in one phase.
+func (c *client) hearCommit(t *transaction, refusal *broker.Error) {
+	committed := refusal == nil
+	c.count(map[bool]string{true: "commit", false: "refused commit"}[committed])
+	if t.settled && len(t.sent) > 0 && (t.sent[0].stored == yes) != committed {
+		c.violate("a commit's answer contradicts %v", t.sent[0])
+	}
+	t.decide(committed)
+	if committed {
+		c.tally.sentTo(c.target.Name).fresh += uint64(len(t.sent))
+		c.tally.of(c.queue).Removed[queue.Acknowledged] += uint64(len(t.taken))
+	}
+	for _, each := range t.replies {
+		each.hearCommit(c, refusal)
 	}
 }
 
@@ -274,30 +292,39 @@ func (c *client) barrier(acknowledged ...*message) {
 
 func (c *client) enlist(m *message) {
 	c.open.taken = append(c.open.taken, m)
-	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Transaction: c.transaction})
+	c.node.engine.Settle(c.consumer, m.position, engine.Settlement{Transaction: c.transaction, Kept: c.branch != nil && c.branch.kept})
 	c.respond(m.replyTo, true)
 }
 
 func (c *client) discharge(commit bool) {
-	t := c.open
-	for _, m := range t.taken {
-		if c.giveBack(m); commit {
-			m.takenIn = t
-		}
+	defer c.begin()
+	if c.branch != nil {
+		c.endBranch(commit)
+		return
+	}
+	for _, m := range c.open.taken {
+		c.giveBack(m)
 	}
 	if commit {
-		for _, m := range t.sent {
-			m.stored, m.sentIn, c.messages = maybe, t, append(c.messages, m)
-		}
-		for _, each := range t.replies {
-			each.stored, each.sentIn, each.missed = maybe, t, each.lacksRequesterAt(c.node)
-		}
-		c.trace("%s commits %d sends and %d acknowledgements", c.node.name, len(t.sent), len(t.taken))
-		c.node.engine.Commit(c.transaction, t, 0)
+		c.expectCommit(c.open)
+		c.node.engine.Commit(c.transaction, c.open, 0)
 	} else {
 		c.node.engine.Rollback(c.transaction, nil, 0)
 	}
-	c.begin()
+}
+
+// expectCommit comes before the command, from which on the transaction may take effect.
+func (c *client) expectCommit(t *transaction) {
+	c.trace("%s commits %d sends and %d acknowledgements", c.node.name, len(t.sent), len(t.taken))
+	for _, m := range t.taken {
+		m.takenIn = t
+	}
+	for _, m := range t.sent {
+		m.stored, m.sentIn, c.messages = maybe, t, append(c.messages, m)
+	}
+	for _, each := range t.replies {
+		each.stored, each.sentIn, each.missed = maybe, t, each.lacksRequesterAt(c.node)
+	}
 }
 
 func (c *client) leave(how engine.Departure) {
@@ -333,6 +360,8 @@ func (c *client) act() {
 	case c.consumer == nil && roll < 58:
 		c.sendStray()
 	case c.consumer == nil:
+	case roll < 24:
+		c.manage()
 	case roll < 34:
 		c.grant(pick(c.random, 1, 2, 10))
 	case roll < 40:

@@ -26,6 +26,9 @@ type model struct {
 	strays         []*message
 	replies        []*reply
 	temporaryNames map[string]bool
+	// branches has those that a prepare has accepted.
+	branches   []*branch
+	lastBranch int
 
 	history
 	subscriptions []*subscription
@@ -52,7 +55,9 @@ type message struct {
 	sends  int
 	// sentIn and takenIn are transactions whose outcome is not yet known.
 	sentIn, takenIn *transaction
-	acknowledged    fact
+	// withheldBy is a prepared branch that has consumed it, and that nobody has decided.
+	withheldBy   *branch
+	acknowledged fact
 	// excused lets it vanish, and doomed lets it move to the dead letters or aside.
 	excused, doomed bool
 	// passed is set once a successor in its ordering group has come.
@@ -73,13 +78,15 @@ func (m *message) String() string {
 	type plain message
 	shown := plain(*m)
 	shown.holder, shown.sentIn, shown.takenIn, shown.replyTo, shown.asReply = nil, nil, nil, nil, nil
+	shown.withheldBy = nil
 	return fmt.Sprintf("%+v", shown)
 }
 
 type transaction struct {
 	sent, taken []*message
 	replies     []*reply
-	settled     bool
+	// committed is known once it is settled.
+	settled, committed bool
 }
 
 func (m *message) mayVanish(now int64) bool {
@@ -88,7 +95,7 @@ func (m *message) mayVanish(now int64) bool {
 
 // waits reports whether the message must be in the queue, or on its way there.
 func (m *message) waits(now int64) bool {
-	return m.stored == yes && m.takenIn == nil && !m.mayVanish(now) && !m.doomed && !m.passed
+	return m.stored == yes && m.takenIn == nil && m.withheldBy == nil && !m.mayVanish(now) && !m.doomed && !m.passed
 }
 
 // decide takes what has shown a transaction's outcome.
@@ -96,7 +103,7 @@ func (t *transaction) decide(committed bool) {
 	if t == nil || t.settled {
 		return
 	}
-	t.settled = true
+	t.settled, t.committed = true, committed
 	outcome := map[bool]fact{true: yes, false: no}[committed]
 	for _, each := range t.sent {
 		each.stored, each.sentIn = outcome, nil
@@ -126,6 +133,7 @@ func (w *world) appear(m *message) {
 }
 
 func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
+	w.judgeWithheld(m)
 	w.appear(m)
 	switch {
 	case c.node != w.latest:
@@ -151,6 +159,9 @@ func (w *world) judgeDelivery(c *client, m *message, delivery *queue.Delivery) {
 			continue
 		}
 		ahead := earlier && other.fromEdge == m.fromEdge
+		if ahead {
+			w.judgeGroupBehind(m, other)
+		}
 		if m.group != "" && other.group == m.group && ((other.holder != nil && other.holder != c) || (ahead && other.seen == 0 && other.waits(w.now))) {
 			w.violate("%v broke its message group's rules towards %v", m, other)
 		}
@@ -174,6 +185,7 @@ func (w *world) judgeRecovery() {
 		s.doubt(&w.history)
 	}
 	w.namesakes.doubt(&w.history)
+	w.judgeBranches()
 	w.values.doubt(&w.history)
 	if !w.ended {
 		w.judgeLoggedState()

@@ -32,6 +32,18 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a checkpoint of half a commit":      {"engine/apply.go", "return !e.Applying()", "return true"},
 		"a volatile send passes its queue's": {"engine/bypass.go", "each.coming.messages > each.staging.messages+1 || ", ""},
 
+		"a start drops prepared sends":                               {"engine/preparedlog.go", "l.inDoubt.Get(transaction); !prepared {", "l.inDoubt.Get(transaction); !prepared || true {"},
+		"a start frees prepared messages":                            {"engine/prepared.go", "source != nil && source.queue.WithholdWaiting(position)", "position == 0"},
+		"no checkpoint of a prepare":                                 {"engine/preparedlog.go", "w.Prepared(each)", "_ = each"},
+		"no checkpoint of decisions":                                 {"engine/preparedlog.go", "w.Decisions(record.BlockDecisions, f.recent)", ""},
+		"a prepare is not synced":                                    {"engine/prepared.go", "planned.Append(p.journal.begin()), true)", "planned.Append(p.journal.begin()), transaction.durable)"},
+		"a commit removes nothing":                                   {"engine/prepared.go", "commit.Removals = ended.Removals", ""},
+		"a replay begins afresh":                                     {"engine/branches.go", "return s.outcomeOf(caller, key)", "return record.NoOutcome"},
+		"a decision counts only once it is applied":                  {"engine/preparedlog.go", "l.recent.expect(decision)", ""},
+		"a group passes a prepared message":                          {"queue/withhold.go", "q.retakePlace(extra.group, position)", "q.retakePlace(extra.group, position); if extra.group != nil { q.removeFrom(&extra.group.places, position) }"},
+		"an operator's rollback leaves messages with their consumer": {"engine/prepared.go", "p.release(&each, !outcome.IsHeuristic())", "p.release(&each, true)"},
+		"a prepare in format 1":                                      {"engine/prepared.go", "p.store.Allows(store.Format2); err != nil", "p.store.Allows(store.Format1); err != nil"},
+
 		"a format that waits for nobody":   {"replica/format.go", "len(holders) > 0 || ", ""},
 		"a directory that is not upgraded": {"replica/format.go", "r.log.Upgrade(roster.Format)", "_ = roster"},
 		"a snapshot without its format":    {"store/member.go", "s.Upgrade(pieces.format)", "error(nil)"},

@@ -107,11 +107,11 @@ func (r *reply) hear(c *client, event *engine.Event) {
 }
 
 // hearCommit takes the answer to the commit of the reply's transaction.
-func (r *reply) hearCommit(c *client, event *engine.Event) {
+func (r *reply) hearCommit(c *client, refusal *broker.Error) {
 	switch {
-	case event.Kind == engine.Refused && strings.Contains(event.Err.Text, r.to.name):
-		c.violate("a commit failed for the sake of the reply %v: %v", r.message, event.Err)
-	case event.Kind == engine.Refused || r.dropped:
+	case refusal != nil && strings.Contains(refusal.Text, r.to.name):
+		c.violate("a commit failed for the sake of the reply %v: %v", r.message, refusal)
+	case refusal != nil || r.dropped:
 	case r.missed:
 		c.tally.droppedReplies++
 	default:

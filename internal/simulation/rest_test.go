@@ -159,6 +159,7 @@ func (w *world) finish() {
 	for len(w.clients) > 0 {
 		w.clients[0].leave(engine.Orderly)
 	}
+	w.decideAll()
 	w.now += 2000
 	w.resume()
 	for round := 0; len(positionsOf(w.latest, w.queue)) > 0; round++ {
