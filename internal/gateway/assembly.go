@@ -22,8 +22,10 @@ type assembly struct {
 	memory  int // counted in the intake's gathered
 	// stashed says that wire is on disk.
 	stashed bool
-	movedAt time.Time
-	grace   *time.Timer
+	// headless says that the head follows the body, and that wire is the front end's note until then.
+	headless bool
+	movedAt  time.Time
+	grace    *time.Timer
 }
 
 func (p *Producer) beginAssembly(first *Piece) {
@@ -211,6 +213,8 @@ func (p *Producer) cutIfSpoilt() {
 	m := p.assembly
 	switch {
 	case m.fault == nil || m.grace != nil:
+	case m.headless:
+		// Only the head can say which ordering group the refusal fences.
 	case p.forwarded != nil && !forwardedFault(m.fault).Passing():
 		// The other broker takes a cut for a fault that may pass, and would send the message again.
 	case p.options.Patient:
@@ -227,8 +231,11 @@ func (p *Producer) cutIfSpoilt() {
 func (p *Producer) cutAssembly() {
 	m := p.assembly
 	m.token |= cutFlag
+	if m.headless {
+		m.wire = nil
+	}
 	p.finishAssembly()
-	if m.stashed {
+	if m.stashed || m.headless {
 		// Without its head the refusal fences no ordering group, so no later message may pass.
 		p.Interrupt(m.fault)
 	}

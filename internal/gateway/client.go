@@ -75,6 +75,9 @@ func (c *Client) Logger() *slog.Logger { return c.options.Logger }
 // MaxMessageSize returns the size of the largest message that the broker takes.
 func (c *Client) MaxMessageSize() int64 { return c.options.MaxMessageSize }
 
+// LargeMessageSize returns the size above which a message is not held in memory.
+func (c *Client) LargeMessageSize() int64 { return c.options.LargeMessageSize }
+
 // MaxHeaderSize returns how much of a message may be headers and properties.
 func (c *Client) MaxHeaderSize() int64 { return c.options.MaxHeaderSize }
 

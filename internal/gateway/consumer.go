@@ -5,6 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
+	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/queue"
 )
 
@@ -19,6 +20,7 @@ type Consumer struct {
 	receiver Receiver
 	reserved int
 	form     form
+	convert  func(*message.View, message.Sections) Conversion // or nil
 	// source is the queue, the topic or the pattern that it was opened at.
 	source broker.Address
 	// sourced has each delivery name its source. With readsTopics, only the message's head can tell that.
@@ -189,6 +191,8 @@ func (k *Consumer) send(d *Delivery) {
 	switch {
 	case d.hasLongHead():
 		k.postpone(d)
+	case d.isBeingMeasured():
+		k.measureLater(d)
 	case d.isGone():
 		k.dropGone(d)
 	case d.err != nil:

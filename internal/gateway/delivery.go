@@ -21,7 +21,7 @@ type Delivery struct {
 	// In the stored encoding, the message is Head, then Rest. As content, Head is exactly its head and
 	// Rest is its content. Head and a content last only for the call of Send.
 	Head, Rest []byte
-	// Streamed says that the rest comes through Feed.
+	// Streamed says that the rest comes through Feed. With a Conversion, Head and Length are as for a content.
 	Streamed bool
 	// Length is that of all that is delivered, or of the content. It may be UnknownSize for JSON.
 	Length int64

@@ -63,6 +63,8 @@ type Gateway struct {
 	longHeads   longHeads
 	// syncing has a token for each large message's file that is being synced.
 	syncing chan struct{}
+	// converting has one for each that is being converted.
+	converting chan struct{}
 }
 
 // New returns a gateway with no client.
@@ -80,6 +82,7 @@ func New(options Options) *Gateway {
 	g.busyWriters = newTurnstile()
 	g.longHeads.limit = options.Core.Memory().Limit / longHeadsDivisor
 	g.syncing = make(chan struct{}, maxSyncing)
+	g.converting = make(chan struct{}, maxConverting)
 	g.lastID.Store(firstClientID())
 	return g
 }

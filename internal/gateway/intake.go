@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,8 @@ type intake struct {
 	spool    spool
 	// finishing has a token for each file that is being synced. It needs no mutex.
 	finishing chan struct{}
+	// converting has the client's files converted one at a time, so that it cannot take every turn.
+	converting sync.Mutex
 
 	deferred     []deferral
 	deferredSize int

@@ -33,6 +33,8 @@ const (
 	minEarlyUpload = 32 << 10
 	// maxSyncing bounds all clients' large messages that are being synced, each of which takes a thread.
 	maxSyncing = 64
+	// maxConverting bounds all clients' large messages that are being converted, each of which takes about 256 KiB.
+	maxConverting = 8
 	// refusalGrace is how long a refused message may go on arriving before it is cut off.
 	refusalGrace = time.Second
 	// maxFinishing bounds a client's large messages that are being synced, and maxDeferredSize the
@@ -61,6 +63,8 @@ const (
 	// A body that is converted in memory may grow to so many times its size, and maxExpansionSlack more.
 	maxExpansion      = 32
 	maxExpansionSlack = 64 << 10
+	// measuringSlice is how much of a body a round measures for a Conversion.
+	measuringSlice = 1 << 20
 	// touchInterval is how often the core hears that a large delivery is moving.
 	touchInterval = 20 * time.Millisecond
 )

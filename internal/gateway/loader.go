@@ -76,7 +76,11 @@ func (l *loader) load(c *Client, d *Delivery) {
 		}
 		d.err = d.stream.read(d.to.form)
 	}
-	if d.err != nil && !d.hasLongHead() {
+	if d.Conversion() != nil {
+		d.stream.park()
+		d.body.Unpin()
+	}
+	if d.err != nil && !d.hasLongHead() && !d.isBeingMeasured() {
 		d.report(c.options.Logger)
 		d.body.Unpin()
 	}
@@ -121,7 +125,8 @@ func (l *loader) open(d *Delivery) error {
 	if d.to.sourced {
 		d.Source = d.to.source
 	}
-	if d.to.form == storedForm && !d.to.readsTopics && message.Untouched(wire, &changes) {
+	converts := d.stream != nil && d.to.convert != nil
+	if d.to.form == storedForm && !converts && !d.to.readsTopics && message.Untouched(wire, &changes) {
 		d.Rest = wire
 		return l.openBlob(d)
 	}
@@ -137,7 +142,7 @@ func (l *loader) open(d *Delivery) error {
 	if d.to.readsTopics {
 		d.Source = d.to.sourceOf(&l.view)
 	}
-	if d.to.form == storedForm {
+	if d.to.form == storedForm && !converts {
 		d.Head = l.scratch
 		return l.openBlob(d)
 	}
@@ -145,6 +150,9 @@ func (l *loader) open(d *Delivery) error {
 	l.scratch = append(l.scratch, d.Rest[:len(d.Rest)-bodySize]...)
 	d.Head = l.scratch
 	d.Rest = nil
+	if converts {
+		return l.openConversion(d)
+	}
 	return l.openContent(d)
 }
 

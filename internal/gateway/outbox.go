@@ -100,7 +100,7 @@ func (o *outbox) stageFrom(k *Consumer, share, room int) (taken int) {
 			next = k.waiting.pop()
 		}
 		o.staged = stagedPool.Append(o.staged, next)
-		if next.started || next.body.BlobSize() > 0 || next.body.Len() > room {
+		if next.stream != nil || next.body.BlobSize() > 0 || next.body.Len() > room {
 			return taken + o.stagePieces(next, share-taken, room)
 		}
 		o.stagedSize += next.body.Len()

@@ -84,6 +84,8 @@ func (p *Producer) sendLater(whole received) {
 		p.deferred--
 		if whole.upload != nil && whole.upload.err != nil {
 			whole.fault = errStoring(whole.upload.err)
+		} else if whole.upload != nil && whole.upload.convert != nil {
+			whole.size = int64(len(whole.wire)) + whole.upload.blob.Size()
 		}
 		p.sendNow(&whole)
 	}})

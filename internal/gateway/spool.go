@@ -3,6 +3,7 @@ package gateway
 import (
 	"time"
 
+	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/pool"
 )
 
@@ -14,6 +15,16 @@ type fileWork struct {
 	data     []byte
 	buffer   []byte // that data lies in, unless it is in the reader's
 	finish   bool
+	// rewrites says that data replaces what was written at offset.
+	rewrites bool
+	offset   int64
+}
+
+func (w *fileWork) write(in *core.Core) error {
+	if w.rewrites {
+		return w.upload.rewrite(w.offset, w.data)
+	}
+	return w.upload.write(in, w.data)
 }
 
 // spool writes large messages beside the reader, for a client with other traffic that must not wait for
@@ -110,7 +121,7 @@ func (in *intake) doFileWork(work *fileWork) {
 	if work.finish {
 		in.finishing <- struct{}{}
 		c.workers.Go(func() { in.finishUpload(file) })
-	} else if err := file.write(c.options.Core, work.data); err != nil {
+	} else if err := work.write(c.options.Core); err != nil {
 		c.Locked(func() {
 			if from.assembly != nil && from.assembly.upload == file {
 				from.spoilAssembly(errStoring(err))
@@ -125,7 +136,11 @@ func (in *intake) doFileWork(work *fileWork) {
 
 func (in *intake) finishUpload(file *upload) {
 	defer func() { <-in.finishing }()
-	if !in.client.Guard(func() { file.finish(in.client.gateway.syncing) }) {
+	finish := func() {
+		in.convert(file)
+		file.finish(in.client.gateway.syncing)
+	}
+	if !in.client.Guard(finish) {
 		file.abort()
 	}
 	in.client.Guard(func() { in.endUpload(file) })

@@ -122,7 +122,7 @@ func (p *Producer) restoreAssembly(gathered []byte) {
 	m.stashed = false
 	m.wire = gathered
 	// Only a message that still gathers has a buffer. Any other has just its head, or no use for more.
-	if m.upload == nil && m.fault == nil {
+	if m.upload == nil && m.fault == nil && !m.headless {
 		m.buffer = gathered
 	}
 	p.countGathered()

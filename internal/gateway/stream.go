@@ -20,6 +20,9 @@ const (
 // the budget has no room at once. Between rounds it holds nothing of the store's but the blob's file.
 type stream struct {
 	source io.ReadCloser
+	// conversion is the source, if the consumer converts. It has conversionMemory of memory.
+	conversion       Conversion
+	conversionMemory int
 	// blob is the reader behind the source, or nil.
 	blob      *store.BlobReader
 	unread    int64 // negative if it is not known
@@ -60,15 +63,13 @@ func floorToPowerOfTwo(size int) int { return 1 << (bits.Len(uint(size)) - 1) }
 
 // read reads the round's pieces. The last may be empty.
 func (s *stream) read(as form) error {
-	if s.blob != nil {
-		defer s.blob.Park()
-	}
+	defer s.park()
 	for len(s.pieces) < s.wanted && !s.exhausted {
 		next := s.holdings.newBuffer(s.pieceSize)
 		s.pieces = append(s.pieces, next)
 		// A blob gives one stored piece to a read, without a copy. A content gives what it has at hand.
 		least := 1
-		if as == contentForm {
+		if as == contentForm || s.conversion != nil {
 			least = s.pieceSize / 2
 		}
 		size, err := readAtLeast(s.source, next.bytes[:s.pieceSize], least)
@@ -80,6 +81,13 @@ func (s *stream) read(as form) error {
 		}
 	}
 	return nil
+}
+
+// park gives back the store's buffer before a wait.
+func (s *stream) park() {
+	if s.blob != nil {
+		s.blob.Park()
+	}
 }
 
 // readAtLeast is io.ReadAtLeast, but tells the source's end from an io.ErrUnexpectedEOF of its own.

@@ -49,6 +49,9 @@ type ConsumerOptions struct {
 	Content bool
 	// Sourced has deliveries in the stored encoding name their Source too.
 	Sourced bool
+	// Convert, unless it is nil, gives another form to each body that is too large to be delivered at once.
+	// The view lasts only for the call, which is made without the mutex.
+	Convert func(view *message.View, body message.Sections) Conversion
 }
 
 func (o *ConsumerOptions) size() int { return consumerSize + len(o.Address.Name) }
@@ -81,6 +84,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
 	k.sourced = options.Sourced
+	k.convert = options.Convert
 	k.readsTopics = options.Sourced && policy.IsPattern(options.Address.Name)
 	if options.Content {
 		k.form = contentForm

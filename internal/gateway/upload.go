@@ -12,6 +12,9 @@ import (
 var errAborted = errors.New("the upload was aborted")
 
 func errStoring(err error) *broker.Error {
+	if refusal, ok := errors.AsType[*broker.Error](err); ok {
+		return refusal
+	}
 	code := broker.Internal
 	if errors.Is(err, store.ErrFull) {
 		code = broker.LimitExceeded
@@ -29,6 +32,9 @@ type upload struct {
 	partial *partial
 	// start is set, before finish, if the file's first bytes were not known when they were written.
 	start []byte
+	// convert is set, before finish, if the file is not yet in the stored encoding. The result may have limit bytes.
+	convert BodyConversion
+	limit   int64
 	// finished says that the file is the core's to have, and synced that it is whole and on disk.
 	finished, synced bool
 
@@ -60,12 +66,22 @@ func (u *upload) write(in *core.Core, data []byte) error {
 	return err
 }
 
+func (u *upload) rewrite(offset int64, data []byte) error {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	if u.err != nil {
+		return nil
+	}
+	u.fail(u.blob.Rewrite(offset, data))
+	return u.err
+}
+
 // finish holds one of the tokens in syncing while it waits for this broker's disk.
 func (u *upload) finish(syncing chan struct{}) {
 	u.mutex.Lock()
 	defer u.mutex.Unlock()
 	if u.err == nil && u.start != nil {
-		u.fail(u.blob.RewriteStart(u.start))
+		u.fail(u.blob.Rewrite(0, u.start))
 	}
 	if u.err != nil {
 		return

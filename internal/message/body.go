@@ -61,7 +61,7 @@ type Sections struct {
 // OpenBody opens the body that is the rest of the view's bytes, followed by blob. Those bytes must stay
 // as they are until the body is closed, but the view may be reset.
 func OpenBody(view *View, blob Blob) (*Body, error) {
-	return Sections{view.wire[view.body:], blob}.Open(view.Class())
+	return Sections{view.Body(), blob}.Open(view.Class())
 }
 
 // Open opens the body of a message of the given class.

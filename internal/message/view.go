@@ -117,6 +117,9 @@ func (v *View) Reset(wire []byte) error {
 // BodyOffset returns where the body starts, which is the length of the head.
 func (v *View) BodyOffset() int { return v.body }
 
+// Body returns as much of the body as the view has.
+func (v *View) Body() []byte { return v.wire[v.body:] }
+
 func (v *View) readSections() (err error) {
 	cursor := amqp.NewCursor(v.wire)
 	for current := noSection; cursor.More(); {

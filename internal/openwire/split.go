@@ -32,3 +32,42 @@ func AppendDispatchEnd(dst []byte, d *MessageDispatch) []byte {
 func SetFrameSize(start []byte, size int64) {
 	binary.BigEndian.PutUint32(start, uint32(size-PrefixSize))
 }
+
+// DecodeStart reads the first bytes of a message's frame, up to those of its content. It returns how many that
+// is, and the content's size or NullContent. The error, a *Fault, wraps ErrShort if more bytes are needed. The message is as Decode's.
+func (d *Decoder) DecodeStart(data []byte) (m *Message, used int, contentSize int32, err error) {
+	if len(data) <= PrefixSize {
+		return nil, 0, 0, FaultOf(data, ErrShort)
+	}
+	m = d.messageAt(0, Type(data[PrefixSize]))
+	if !m.Kind.IsMessage() {
+		return nil, 0, 0, FaultOf(data, ErrType)
+	}
+	c := coder{data: data[PrefixSize+1:], decoder: d}
+	m.codeBeforeContent(&c)
+	contentSize = NullContent
+	if c.present(false) {
+		c.int32(&contentSize)
+	}
+	if c.err != nil {
+		return nil, 0, 0, FaultOf(data, c.err)
+	}
+	return m, len(data) - len(c.data), contentSize, nil
+}
+
+// DecodeAround reads a message from what DecodeStart used, and all that follows the content. It has no Content.
+func (d *Decoder) DecodeAround(start, end []byte) (*Message, error) {
+	m, _, _, err := d.DecodeStart(start)
+	if err != nil {
+		return nil, err
+	}
+	c := coder{data: end, decoder: d}
+	m.codeAfterContent(&c)
+	if len(c.data) > 0 {
+		c.fail(ErrTrailing)
+	}
+	if c.err != nil {
+		return nil, FaultOf(start, c.err)
+	}
+	return m, nil
+}

@@ -18,6 +18,8 @@ const (
 	BlobPieceSize = 64 << 10
 
 	pieceContent = BlobPieceSize - checksumSize
+	// A digest is a polynomial in digestFactor, with a term for each piece's checksum.
+	digestFactor = 0x9e3779b97f4a7c15
 )
 
 const (
@@ -125,7 +127,7 @@ func (b *Blob) pieceLength() int { return int(b.target.size % BlobPieceSize) }
 func (b *Blob) sealPiece() error {
 	start := b.target.size - int64(b.pieceLength())
 	masked := b.sum ^ placeMask(b.file.number, start)
-	b.digest = (b.digest + uint64(b.sum) + 1) * 0x9e3779b97f4a7c15
+	b.digest = (b.digest + uint64(b.sum) + 1) * digestFactor
 	b.sum = 0
 	return b.append(binary.LittleEndian.AppendUint32(nil, masked))
 }
@@ -147,41 +149,6 @@ func (b *Blob) append(data []byte) error {
 	b.file.size += growth
 	_, err := b.target.Write(data)
 	return s.refusal(err)
-}
-
-// RewriteStart replaces the first few bytes that were written, for a size that only the end has told.
-func (b *Blob) RewriteStart(start []byte) error {
-	if b.state.Load() != blobWriting {
-		return errBlobState
-	}
-	if b.err == nil {
-		b.err = b.rewriteFirstPiece(start)
-	}
-	return b.err
-}
-
-// rewriteFirstPiece changes the piece in the file. It checks what it reads, since a new checksum would hide damage.
-func (b *Blob) rewriteFirstPiece(start []byte) error {
-	piece := make([]byte, min(b.target.size, BlobPieceSize))
-	if _, err := b.target.handle.ReadAt(piece, 0); err != nil {
-		return err
-	}
-	content, mask := piece[:min(len(piece), pieceContent)], placeMask(b.file.number, 0)
-	sealed, sum := len(piece) == BlobPieceSize, b.sum
-	if sealed {
-		sum = binary.LittleEndian.Uint32(piece[pieceContent:]) ^ mask
-	}
-	if checksum(content) != sum {
-		return fmt.Errorf("%s does not read back as it was written", b.name)
-	}
-	copy(content, start)
-	if sealed {
-		binary.LittleEndian.PutUint32(piece[pieceContent:], checksum(content)^mask)
-	} else {
-		b.sum = checksum(content)
-	}
-	_, err := b.target.handle.WriteAt(piece, 0)
-	return b.file.store.refusal(err)
 }
 
 // Sync is the part of Finish that waits for this disk, for a caller that bounds how many blobs do so at once.

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -25,7 +26,8 @@ const (
 	jsonForm
 )
 
-// content is a stored body of any size as an OpenWire content. It is measured first, since a frame starts with its
+// content is a stored body of any size as an OpenWire content, and a gateway.Conversion.
+// It is measured first, since a frame starts with its
 // size, and then read. Measuring also decides the type: a text that is not UTF-8 becomes bytes, and values that
 // no map or stream holds become JSON.
 type content struct {
@@ -33,9 +35,14 @@ type content struct {
 	// dataType is the type of a body of data, and nullType that of a message without a body.
 	dataType, nullType openwire.Type
 
+	// limit is a size from which the content is of no use, and need not be measured further.
+	limit int64
+
 	kind openwire.Type
 	form form
 	size int64
+	// stored is the size of a stored text or bytes.
+	stored int64
 	// verbatim says that the stored content needs no change.
 	verbatim bool
 	measured bool
@@ -51,8 +58,32 @@ type content struct {
 	end     error  // what follows pending
 }
 
-func newContent(sections message.Sections, e *message.Envelope) *content {
-	return &content{sections: sections, dataType: typeOfData(e), nullType: typeOfNull(e, sections.Memory)}
+// contentMemory is about what a content takes with an open pass.
+const contentMemory = 3 * message.MaxPiece
+
+// newContent is given the part of the body that the envelope's view has.
+func newContent(sections message.Sections, e *message.Envelope, start []byte, limit int64) *content {
+	return &content{sections: sections, dataType: typeOfData(e), nullType: typeOfNull(e, start), limit: limit}
+}
+
+// Converter returns the gateway.ConsumerOptions.Convert for a client whose frames may have a size, or any if that is 0.
+func Converter(maxFrameSize int64) func(*message.View, message.Sections) gateway.Conversion {
+	return func(view *message.View, body message.Sections) gateway.Conversion {
+		var envelope message.Envelope
+		view.ReadEnvelope(&envelope)
+		return newContent(body, &envelope, view.Body(), frameLimit(maxFrameSize))
+	}
+}
+
+// Size is 0 for a null content.
+func (c *content) Size() int64 { return max(c.size, 0) }
+
+func (c *content) Memory() int {
+	lengths := c.lengths
+	if c.values != nil && !c.measured {
+		lengths = c.values.lengths
+	}
+	return contentMemory + max(cap(c.room), 2*message.MaxPiece) + 4*cap(lengths)
 }
 
 func typeOfData(e *message.Envelope) openwire.Type {
@@ -80,9 +111,8 @@ func typeOfNull(e *message.Envelope, body []byte) openwire.Type {
 	return typeOfData(e)
 }
 
-// measure goes on through about so many bytes, and reports whether the type and the size are known.
-// It stops early at a size that no frame holds.
-func (c *content) measure(work int64) (done bool, err error) {
+// Measure finds the type too.
+func (c *content) Measure(work int64) (done bool, err error) {
 	if c.form == undecided {
 		err = c.decide()
 	}
@@ -91,7 +121,7 @@ func (c *content) measure(work int64) (done bool, err error) {
 		c.size += int64(len(c.room))
 		work -= int64(len(c.room)) + 8 // a step that gives little still takes time
 		switch {
-		case err == io.EOF || err == nil && c.size > openwire.MaxFrameSize: //nolint:errorlint // A wrapped one is a fault.
+		case err == io.EOF || err == nil && c.size > c.limit: //nolint:errorlint // A wrapped one is a fault.
 			err = c.endMeasuring()
 		case errors.Is(err, errNoForm):
 			err = c.fallBack()
@@ -101,7 +131,11 @@ func (c *content) measure(work int64) (done bool, err error) {
 }
 
 func (c *content) decide() error {
-	if err := c.openBody(); err != nil {
+	err := c.openBody()
+	if err == nil {
+		c.stored, err = c.body.Size()
+	}
+	if err != nil {
 		return err
 	}
 	switch kind := c.body.Kind; {
@@ -111,7 +145,7 @@ func (c *content) decide() error {
 		return c.Close()
 	case kind == message.JSONBody:
 		return c.try(valuesForm)
-	case kind == message.TextBody, c.dataType == openwire.TypeTextMessage:
+	case c.stored <= c.limit && (kind == message.TextBody || c.dataType == openwire.TypeTextMessage):
 		return c.try(textForm)
 	default:
 		return c.try(bytesForm)
@@ -128,13 +162,13 @@ func (c *content) fallBack() error {
 // try starts to measure a form.
 func (c *content) try(next form) error {
 	c.form, c.size = next, 0
-	if err := c.openPass(); err != nil || next != bytesForm {
-		return err
+	if next == bytesForm {
+		return c.endMeasuring()
 	}
-	return c.endMeasuring()
+	return c.openPass()
 }
 
-func (c *content) endMeasuring() (err error) {
+func (c *content) endMeasuring() error {
 	c.measured = true
 	switch c.form {
 	case valuesForm:
@@ -149,18 +183,16 @@ func (c *content) endMeasuring() (err error) {
 			c.kind = openwire.TypeObjectMessage
 		}
 		c.verbatim = true
-		c.size, err = c.body.Size()
+		c.size = c.stored
 	default:
-		var stored int64
-		stored, err = c.body.Size()
-		c.verbatim = stored == c.size
+		c.verbatim = c.stored == c.size
 		c.kind = openwire.TypeTextMessage
 		c.size += textPrefixSize
 	}
 	if c.size == 0 {
 		c.form, c.size = nullForm, openwire.NullContent
 	}
-	return errors.Join(err, c.Close())
+	return c.Close()
 }
 
 func (c *content) openBody() (err error) {
@@ -181,7 +213,7 @@ func (c *content) openPass() error {
 		return nil
 	}
 	err := c.openBody()
-	if !c.verbatim && c.form != bytesForm {
+	if !c.verbatim {
 		c.pass = &text{body: c.body}
 	}
 	return err

@@ -101,17 +101,26 @@ func (in *Inbound) AppendHead(wire []byte, m *openwire.Message) ([]byte, *broker
 	var envelope message.Envelope
 	in.readEnvelope(&envelope, m)
 	wire = append(envelope.Append(wire), in.properties...)
-	switch {
-	case m.Kind == openwire.TypeBlobMessage:
-		return wire, ErrBlob
-	case m.Kind == openwire.TypeBareMessage && len(m.Content) > 0:
-		return wire, errBareContent
+	switch refusal := checkType(m.Kind, len(m.Content) > 0); {
+	case refusal != nil:
+		return wire, refusal
 	case propertiesError != nil:
 		return wire, broker.Refuse(broker.Malformed, "cannot read the message's properties: %v", propertiesError)
 	case in.textError != nil:
 		return wire, broker.Refuse(broker.Malformed, "cannot read the message's headers: %v", in.textError)
 	}
 	return wire, nil
+}
+
+func checkType(kind openwire.Type, hasContent bool) *broker.Error {
+	switch {
+	case kind == openwire.TypeBlobMessage:
+		return ErrBlob
+	case kind == openwire.TypeBareMessage && hasContent:
+		return errBareContent
+	default:
+		return nil
+	}
 }
 
 func (in *Inbound) convertProperties(properties []byte) error {

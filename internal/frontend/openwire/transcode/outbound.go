@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/towline-mq/towline/internal/amqp"
+	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -61,7 +62,7 @@ func (o *Outbound) Open(head, rest []byte) error {
 	}
 	o.body = rest
 	if len(head) == 0 {
-		o.body = rest[o.view.BodyOffset():]
+		o.body = o.view.Body()
 	}
 	o.view.ReadEnvelope(&o.envelope)
 	o.replyTo = openwire.Destination{}
@@ -110,6 +111,14 @@ func (o *Outbound) Append(dst []byte, d *Dispatch) ([]byte, error) {
 	return append(frame, o.end...), nil
 }
 
+// AppendStart is Append for a delivery whose body is streamed through a conversion from Converter. It appends the
+// frame up to that content, and returns what must follow the content, in memory of its own.
+func (o *Outbound) AppendStart(dst []byte, d *Dispatch, body gateway.Conversion) (start, end []byte, err error) {
+	measured, _ := body.(*content)
+	start, err = o.appendStart(dst, d, measured.kind, measured.size)
+	return start, slices.Clone(o.end), err
+}
+
 // appendSimple is the short way for a body that is one valid string, or one section of data that stays bytes.
 func (o *Outbound) appendSimple(dst []byte, d *Dispatch) (frame []byte, done bool, err error) {
 	sections := amqp.NewCursor(o.body)
@@ -147,16 +156,16 @@ func (o *Outbound) appendText(dst []byte, d *Dispatch, text []byte) (frame []byt
 }
 
 func (o *Outbound) appendConverted(dst []byte, d *Dispatch) ([]byte, error) {
-	c := newContent(message.Sections{Memory: o.body}, &o.envelope)
+	c := newContent(message.Sections{Memory: o.body}, &o.envelope, o.body, frameLimit(d.MaxFrameSize))
 	defer c.Close()
-	if _, err := c.measure(math.MaxInt64); err != nil {
+	if _, err := c.Measure(math.MaxInt64); err != nil {
 		return nil, err
 	}
 	frame, err := o.appendStart(dst, d, c.kind, c.size)
 	if err != nil {
 		return nil, err
 	}
-	start, size := len(frame), int(max(c.size, 0))
+	start, size := len(frame), int(c.Size())
 	frame = slices.Grow(frame, size)[:start+size]
 	_, err = io.ReadFull(c, frame[start:])
 	return frame, err
@@ -173,15 +182,21 @@ func (o *Outbound) appendStart(dst []byte, d *Dispatch, kind openwire.Type, cont
 	o.end = openwire.AppendDispatchEnd(o.end[:0], &dispatch)
 	frame := openwire.AppendDispatchStart(dst, &dispatch, int32(contentSize))
 	size := int64(len(frame)-len(dst)+len(o.end)) + max(contentSize, 0)
-	if length := size - openwire.PrefixSize; length > maxFrameLength || d.MaxFrameSize > 0 && length > d.MaxFrameSize {
+	if size-openwire.PrefixSize > frameLimit(d.MaxFrameSize) {
 		return dst, ErrUnfit
 	}
 	openwire.SetFrameSize(frame[len(dst):], size)
 	return frame, nil
 }
 
-// maxFrameLength is the longest array that a JVM is sure to allocate.
-const maxFrameLength = openwire.MaxFrameSize - 8
+// frameLimit returns the most that a frame's length may say.
+func frameLimit(maxFrameSize int64) int64 {
+	const longestArray = openwire.MaxFrameSize - 8 // that a JVM is sure to allocate
+	if maxFrameSize > 0 {
+		return min(maxFrameSize, longestArray)
+	}
+	return longestArray
+}
 
 // describe fills in all but the content, and reports whether every header fits.
 func (o *Outbound) describe(m *openwire.Message, d *Dispatch) bool {
