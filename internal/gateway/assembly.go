@@ -91,7 +91,12 @@ func (p *Producer) keep(piece *Piece) *broker.Error {
 	case m.sections.Broken() || (piece.Last && !m.sections.Complete()):
 		return broker.Refuse(broker.Malformed, "%v: the body is not a sequence of whole sections", message.ErrMalformed)
 	}
-	c.intake.addFileWork(fileWork{producer: p, upload: m.upload, data: body})
+	work := fileWork{producer: p, upload: m.upload, data: body}
+	if piece.Borrowed {
+		c.intake.addCopy(work)
+	} else {
+		c.intake.addFileWork(work)
+	}
 	if pacer := p.options.Pacer; pacer != nil && c.intake.spool.active && m.size > minPacedSize {
 		pacer.Pace(len(body), c.reader.now)
 	}

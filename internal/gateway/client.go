@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/core"
 )
@@ -75,11 +76,16 @@ func (c *Client) Logger() *slog.Logger { return c.options.Logger }
 // MaxMessageSize returns the size of the largest message that the broker takes.
 func (c *Client) MaxMessageSize() int64 { return c.options.MaxMessageSize }
 
-// LargeMessageSize returns the size above which a message is not held in memory.
-func (c *Client) LargeMessageSize() int64 { return c.options.LargeMessageSize }
-
 // MaxHeaderSize returns how much of a message may be headers and properties.
 func (c *Client) MaxHeaderSize() int64 { return c.options.MaxHeaderSize }
+
+// RefuseMessageSize and RefuseHeaderSize return the refusals for those two limits.
+func (c *Client) RefuseMessageSize() *broker.Error { return c.options.errMessageSize() }
+
+func (c *Client) RefuseHeaderSize() *broker.Error { return c.options.errHeaderSize() }
+
+// LargeMessageSize returns the size above which a message is not held in memory.
+func (c *Client) LargeMessageSize() int64 { return c.options.LargeMessageSize }
 
 // IdleTimeout returns how long a peer may be silent, or read nothing. 0 is for ever.
 func (c *Client) IdleTimeout() time.Duration { return c.options.IdleTimeout }

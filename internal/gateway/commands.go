@@ -28,6 +28,8 @@ type batch struct {
 	core.Batch
 	keys    []byte // copies of duplicate keys
 	buffers [][]byte
+	// room is what hold has left of one of those.
+	room []byte
 	// size is about the memory of its sends.
 	size int
 }
@@ -40,6 +42,7 @@ func (b *batch) recycle() {
 	}
 	clear(b.buffers)
 	b.buffers = b.buffers[:0]
+	b.room = nil
 	b.keys = b.keys[:0]
 	b.size = 0
 	b.Reset()
@@ -51,6 +54,18 @@ func (b *batch) keep(key []byte) []byte {
 	start := len(b.keys)
 	b.keys = append(b.keys, key...)
 	return b.keys[start:]
+}
+
+// hold returns a copy of a message that lasts as long as the batch. Its buffers grow with the batch.
+func (b *batch) hold(wire []byte) []byte {
+	if cap(b.room) < len(wire) {
+		b.room = pool.Bytes.Get(max(len(wire), min(b.size, sharedBufferSize)))
+		b.buffers = append(b.buffers, b.room)
+		b.size += cap(b.room)
+	}
+	held := append(b.room, wire...)
+	b.room = held[len(held):]
+	return held[:len(held):len(held)]
 }
 
 // batch returns the batch that is being filled.

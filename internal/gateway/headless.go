@@ -72,25 +72,28 @@ func (p *Producer) RewriteBody(offset int64, data []byte) {
 	}
 }
 
-// EndBody completes the message with its head, and the front end's reason to refuse it or nil. Unless
+// EndBody completes the message. Of the last piece it takes the Token, the Fault, and the head in Data. Unless
 // convert is nil, what was written is not the body, but what convert makes the body of.
-func (p *Producer) EndBody(head []byte, fault *broker.Error, convert BodyConversion) {
+func (p *Producer) EndBody(last *Piece, convert BodyConversion) {
 	m := p.assembly
 	if m == nil {
 		return
 	}
 	m.headless = false
-	m.wire = bytes.Clone(head)
-	m.size += int64(len(head))
+	m.token = last.Token
+	m.wire = bytes.Clone(last.Data)
+	m.size += int64(len(m.wire))
+	p.client.commands.batch().size += m.received.memory()
+	fault := last.Fault
 	if fault == nil {
-		fault = p.checkHead(head)
+		fault = p.checkHead(m.wire)
 	}
 	if fault != nil {
 		p.spoilAssembly(fault)
 	}
 	if m.upload != nil {
 		m.upload.convert = convert
-		m.upload.limit = p.client.options.MaxMessageSize - int64(len(head))
+		m.upload.limit = p.client.options.MaxMessageSize - int64(len(m.wire))
 	}
 	p.finishAssembly()
 }

@@ -115,6 +115,8 @@ type Piece struct {
 	Token       uint64
 	First, Last bool
 	Data        []byte
+	// Borrowed says that Data lasts only for the call, so the gateway copies what it needs.
+	Borrowed bool
 	// Transaction may first be named by a later piece.
 	Transaction *Transaction
 	// Fault is the front end's reason to refuse the message. The refusal still fails the message's
@@ -152,6 +154,9 @@ func (p *Producer) Receive(piece *Piece) {
 	whole.dropsLateReply = piece.DropsLateReply
 	whole.size = size
 	whole.wire = piece.Data
+	if piece.Borrowed {
+		whole.wire = p.client.commands.batch().hold(piece.Data)
+	}
 	whole.route = piece.Route
 	if whole.fault == nil {
 		whole.fault = p.failure

@@ -15,6 +15,9 @@ type reader struct {
 	trickledAt time.Time
 	// holds counts the front end's reasons to take no more input.
 	holds int
+	// room is how large the batch may grow, and yielded says that the front end has stopped for that.
+	room    int
+	yielded bool
 	// wakesWriter says that the read has given the writer work that no event will announce.
 	wakesWriter bool
 	// resumed is signalled when a paused reader may go on.
@@ -35,6 +38,13 @@ func (c *Client) HoldInput() (resume func()) {
 		c.reader.holds--
 		c.reader.resumed.Signal()
 	}
+}
+
+// MustYield is for a front end whose messages can take far more than their input. If it reports that the batch
+// is full, the front end returns from Input at once, and is given the rest again in the next.
+func (c *Client) MustYield() bool {
+	c.reader.yielded = c.commands.size() >= c.reader.room
+	return c.reader.yielded
 }
 
 // batchResult is what came of giving the front end some input.
@@ -90,10 +100,12 @@ func (c *Client) endBatch(result batchResult) (again bool) {
 func (c *Client) parse(data []byte) (used int, stopped bool) {
 	c.intake.spool.active = c.intake.spool.running || c.conn.Interleaves()
 	room := c.batchRoom(len(data))
+	c.reader.room = room
+	c.reader.yielded = false
 	for shown := 0; shown < len(data) && !stopped && !c.life.leaving; {
 		shown = min(shown+max(room-c.commands.size(), room/2)/maxBatchExpansion, len(data))
 		used += c.conn.Input(data[used:shown])
-		stopped = (c.reader.holds > 0 && used < len(data)) || (c.commands.size() >= room && shown < len(data))
+		stopped = ((c.reader.holds > 0 || c.reader.yielded) && used < len(data)) || (c.commands.size() >= room && shown < len(data))
 	}
 	if c.life.leaving {
 		return len(data), false

@@ -42,9 +42,10 @@ const windowOverhead = 1024
 func (m *Message) Type() Type { return m.Kind }
 
 // WindowSize is how much of its producer's window the message takes.
-func (m *Message) WindowSize() int32 {
-	return int32(windowOverhead + len(m.Content) + len(m.Properties))
-}
+func (m *Message) WindowSize() int32 { return WindowSize(len(m.Content), len(m.Properties)) }
+
+// WindowSize is that of a message whose content and properties have these sizes.
+func WindowSize(content, properties int) int32 { return int32(windowOverhead + content + properties) }
 
 func (m *Message) code(c *coder) {
 	m.codeBeforeContent(c)

@@ -71,3 +71,14 @@ func (d *Decoder) DecodeAround(start, end []byte) (*Message, error) {
 	}
 	return m, nil
 }
+
+// PropertiesStartSize is how much of what follows a message's content tells the size of its properties.
+const PropertiesStartSize = 5
+
+// PropertiesSize returns that size, from at least so many bytes.
+func PropertiesSize(end []byte) int {
+	if end[0] == 0 {
+		return 0
+	}
+	return int(int32(binary.BigEndian.Uint32(end[1:])))
+}

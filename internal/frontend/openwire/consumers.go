@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/frontend/openwire/transcode"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -126,6 +127,7 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 		Session: uint64(info.Consumer.Session), Address: address, Subscription: durable(info.SubscriptionName),
 		Selector: info.Selector, NoLocal: info.NoLocal && isTopic, Browse: info.Browser,
 		Exclusive: info.Exclusive && !isTopic && !info.Browser, Priority: int32(info.Priority), Replays: true, Sourced: true,
+		Convert: transcode.Converter(all.conn.terms.maxFrameSize),
 	}, refusal
 }
 

@@ -14,5 +14,5 @@ const (
 // Kept implements gateway.Conn.
 func (c *conn) Kept() (frames, deliveries int) {
 	notes := 2*len(c.advisories.inOrder) + len(c.consumers.resends)
-	return c.frames.kept() + notes*noteSize, c.consumers.dispatches * dispatchSize
+	return c.frames.kept() + cap(c.outgoing.end) + notes*noteSize, c.consumers.dispatches * dispatchSize
 }

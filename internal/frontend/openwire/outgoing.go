@@ -10,6 +10,8 @@ import (
 // outgoing is the room in which a connection's dispatches are made.
 type outgoing struct {
 	outbound transcode.Outbound
+	// end is what follows the content of the large message whose frame is open.
+	end []byte
 }
 
 func (out *outgoing) endRound() { out.outbound.Release() }
@@ -21,9 +23,6 @@ func (k *consumer) Send(d *gateway.Delivery) gateway.Verdict {
 		return gateway.Ended
 	}
 	out := &c.outgoing.outbound
-	if d.Streamed {
-		return gateway.Unfit
-	}
 	if err := out.Open(d.Head, d.Rest); err != nil {
 		return k.refuseDelivery(d, err)
 	}
@@ -31,17 +30,37 @@ func (k *consumer) Send(d *gateway.Delivery) gateway.Verdict {
 		c.advisories.introduce(kindOf(replyTo), c.storedName(replyTo))
 	}
 	made := k.labelOf(d)
-	tail := c.output.Tail(int(d.Length) + 4*usualFrameSize)
-	var err error
-	*tail, err = out.Append(*tail, &transcode.Dispatch{
+	dispatch := transcode.Dispatch{
 		Consumer: k.id, Destination: made.destination, RedeliveryCounter: made.redeliveries, ID: made.id, MaxFrameSize: c.terms.maxFrameSize,
-	})
-	if err != nil {
+	}
+	if err := k.write(d, &dispatch); err != nil {
 		return k.refuseDelivery(d, err)
 	}
 	k.noteDispatch(d, &made, out.Ordered())
-	d.Release(0)
+	if !d.Streamed {
+		d.Release(0)
+	}
 	return gateway.Sent
+}
+
+// write adds the open message's frame to the output, or opens it if its content is streamed.
+func (k *consumer) write(d *gateway.Delivery, dispatch *transcode.Dispatch) (err error) {
+	c := k.all.conn
+	out := &c.outgoing
+	if !d.Streamed {
+		tail := c.output.Tail(int(d.Length) + 4*usualFrameSize)
+		*tail, err = out.outbound.Append(*tail, dispatch)
+		return err
+	}
+	start, end, err := out.outbound.AppendStart(nil, dispatch, d.Conversion())
+	if err != nil {
+		return err
+	}
+	tail := c.output.Begin(len(start))
+	*tail = append(*tail, start...)
+	out.end = end
+	k.streaming = true
+	return nil
 }
 
 // refuseDelivery dead-letters a message that has no JMS form, and leaves to other consumers one that only this client cannot take.
@@ -55,7 +74,14 @@ func (k *consumer) refuseDelivery(d *gateway.Delivery, cause error) gateway.Verd
 	return gateway.Settled
 }
 
-func (k *consumer) Feed([]byte, bool, gateway.Releaser) bool {
-	k.endFrame()
-	return false
+func (k *consumer) Feed(data []byte, last bool, piece gateway.Releaser) bool {
+	c := k.all.conn
+	c.output.AddPiece(data, piece)
+	if last {
+		c.output.Copy(c.outgoing.end)
+		c.outgoing.end = nil
+		c.output.End()
+		k.endFrame()
+	}
+	return true
 }

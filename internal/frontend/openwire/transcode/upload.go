@@ -38,9 +38,9 @@ type Upload struct {
 	encoder         encoder
 }
 
-// NewUpload starts a content of a size above 0.
+// NewUpload starts a content. One of size 0 gives no body, so its message must be refused.
 func NewUpload(body Body, kind openwire.Type, size int64) *Upload {
-	if refusal := checkType(kind, true); refusal != nil {
+	if refusal := checkType(kind, size > 0); refusal != nil {
 		body.RefuseBody(refusal)
 	}
 	return &Upload{body: body, kind: kind, size: size, left: size}
