@@ -153,6 +153,14 @@ func (b *broker) url() string {
 	return "amqp://" + b.endpoint(0)
 }
 
+// openWireURL is a peer's second port, since Towline alone has one for all protocols.
+func (b *broker) openWireURL() string {
+	if b.name == towline || b.name == baseline {
+		return "tcp://" + b.endpoint(0)
+	}
+	return "tcp://" + b.endpoint(1)
+}
+
 // address spells a destination in the product's way.
 func (b *broker) address(name string, topic, persistent bool) string {
 	switch {

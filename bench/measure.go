@@ -17,6 +17,8 @@ import (
 const (
 	brokerWarmUp = 3 * time.Second
 	clientWarmUp = 10 * time.Second
+	// protocolWarmUp is for a broker that has not yet spoken the workload's protocol.
+	protocolWarmUp = 20 * time.Second
 )
 
 // standard is the workload that the others vary: persistent 1 KiB messages for one round, from one producer with

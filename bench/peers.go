@@ -51,7 +51,9 @@ func writeFiles(directory string, contents map[string]string) error {
 
 func (b *broker) prepareJava(ctx context.Context) error {
 	java, err := b.harness.installJava(ctx, b.name)
-	b.command = func() (*exec.Cmd, error) { return java(b.data(), strconv.Itoa(b.ports[0])), nil }
+	b.command = func() (*exec.Cmd, error) {
+		return java(b.data(), strconv.Itoa(b.ports[0]), strconv.Itoa(b.ports[1])), nil
+	}
 	return err
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // protocols are those for which every scenario runs. A protocol joins with a driver and an entry here.
-var protocols = []protocol{amqpProtocol, stompProtocol}
+var protocols = []protocol{amqpProtocol, stompProtocol, openWireProtocol}
 
 // protocol is a driver: a client of one protocol, behind the interfaces of this file.
 type protocol struct {
@@ -24,6 +24,7 @@ type feature string
 
 const (
 	browsers             feature = "browsers"
+	contentTypes         feature = "content types"
 	durableSubscriptions feature = "durable subscriptions"
 	temporaryQueues      feature = "temporary queues"
 	transactions         feature = "transactions"

@@ -44,7 +44,7 @@ func describeBody(body any) string {
 func TestHeadersAndPropertiesCrossUnchanged(t *testing.T) {
 	runPairs(t, func(t *testing.T, from, to scene) {
 		full := message{
-			label: prose, body: []byte("{}"), persistent: true, priority: 7, correlationID: "order:7", contentType: "application/json",
+			label: prose, body: []byte("{}"), persistent: true, priority: 7, correlationID: "order:7",
 			expires:    time.UnixMilli(time.Now().Add(time.Hour).UnixMilli()),
 			properties: map[string]any{"plain": "value", "empty": "", "number": "007", "prose": prose, "größe:\n": " padded "},
 		}
@@ -58,6 +58,14 @@ func TestHeadersAndPropertiesCrossUnchanged(t *testing.T) {
 			Equal(t, "the message", got, sent)
 		}
 	})
+}
+
+func TestContentTypeCrosses(t *testing.T) {
+	runPairs(t, func(t *testing.T, from, to scene) {
+		sent := message{body: []byte("{}"), contentType: "application/json"}
+		from.send(work, sent)
+		Equal(t, "the message", to.subscribe(work).next().first().message, sent)
+	}, contentTypes)
 }
 
 func TestMessageGroupCrosses(t *testing.T) {

@@ -2,7 +2,7 @@ import java.nio.file.Path;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
-/** Runs ActiveMQ Classic on loopback. The arguments are a data directory and a port. */
+/** Runs ActiveMQ Classic on loopback. The arguments are a data directory, and the ports for AMQP and OpenWire. */
 public final class Launcher {
     public static void main(String[] arguments) throws Exception {
         Path data = Path.of(arguments[0]);
@@ -12,6 +12,7 @@ public final class Launcher {
         service.setPersistenceAdapter(journal(data));
         // The share of the heap that the distribution's activemq.xml gives to messages.
         service.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(70);
+        service.addConnector("tcp://127.0.0.1:" + arguments[2]);
         service.addConnector("amqp://127.0.0.1:" + arguments[1]);
         service.start();
         service.waitUntilStopped();

@@ -7,7 +7,7 @@ import org.apache.activemq.artemis.core.server.ActiveMQServers;
 import org.apache.activemq.artemis.core.server.JournalType;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 
-/** Runs Artemis on loopback. The arguments are a data directory and a port. */
+/** Runs Artemis on loopback. The arguments are a data directory, and the ports for AMQP and OpenWire. */
 public final class Launcher {
     private static final int MIB = 1 << 20;
 
@@ -17,7 +17,8 @@ public final class Launcher {
         configuration.setSecurityEnabled(false);
         configuration.setJMXManagementEnabled(false);
         configuration.setMaxDiskUsage(-1);
-        configuration.addAcceptorConfiguration("bench", acceptor(arguments[1]));
+        configuration.addAcceptorConfiguration("amqp", acceptor(arguments[1], "AMQP"));
+        configuration.addAcceptorConfiguration("openwire", acceptor(arguments[2], "OPENWIRE"));
         configuration.addAddressSetting("#", destinations());
         syncBeforeConfirming(configuration);
 
@@ -26,9 +27,10 @@ public final class Launcher {
     }
 
     /** The buffers and the credit are those of a broker made by "artemis create". */
-    private static String acceptor(String port) {
+    private static String acceptor(String port, String protocol) {
         return "tcp://127.0.0.1:" + port + "?" + String.join(";",
-            "protocols=AMQP", "amqpCredits=1000", "amqpLowCredits=300",
+            "protocols=" + protocol, "amqpCredits=1000", "amqpLowCredits=300",
+            "supportAdvisory=false", "suppressInternalManagementObjects=false",
             "tcpReceiveBufferSize=" + MIB, "tcpSendBufferSize=" + MIB);
     }
 
