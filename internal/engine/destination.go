@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/record"
 )
@@ -64,6 +65,14 @@ func (d *destination) String() string { return fmt.Sprintf("%s %q", d.Kind, d.Na
 
 // address returns the name that producers send to.
 func (d *destination) address() string { return cmp.Or(d.Topic, d.Name) }
+
+// home returns where a filter sees the destination's messages.
+func (d *destination) home() message.Home {
+	if d.Kind == broker.Subscription && isTopicPattern(d.Topic) {
+		return message.Home{Topic: true}
+	}
+	return message.Home{Name: d.address(), Topic: d.Kind == broker.Topic || d.Kind == broker.Subscription}
+}
 
 // isOutbound reports whether a destination is a transit queue or a lane.
 func (d *destination) isOutbound() bool { return d.Carries != broker.AnyKind }

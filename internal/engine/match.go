@@ -46,6 +46,7 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 	for _, set := range m.subscribers.setsOf(to) {
 		if set.filtered > 0 && !decoded {
 			decoded = m.view.Reset(wire) == nil
+			m.view.Home = to.home()
 		}
 		m.meter.spend(set.index.Match(&m.view, filter.Unlimited, visit))
 	}

@@ -59,6 +59,9 @@ func (p *placer) enterWithin(ticketed *ordered.Table[*destination], published *r
 		if source == nil && wire != nil && to.queue.WantsSource() && p.view.Reset(wire) == nil {
 			source = &p.view
 		}
+		if source != nil {
+			p.view.Home = to.home()
+		}
 		added.Durable = durable && to.durable
 		added.Marked = entry.Marked && added.Durable
 		if lastValue.IsSet() {

@@ -12,6 +12,7 @@ import (
 // beside the engine.
 type Scan struct {
 	source *backlog
+	home   message.Home
 	work   *queue.Scan
 	bodies []store.Body
 	// damaged has the messages that could not be read.
@@ -37,7 +38,7 @@ func (e *Engine) NextScan() *Scan {
 	if source == nil {
 		return nil
 	}
-	scan := &Scan{source: source, work: source.queue.NextScan()}
+	scan := &Scan{source: source, home: source.home(), work: source.queue.NextScan()}
 	scan.bodies = make([]store.Body, len(scan.work.Messages))
 	for index, each := range scan.work.Messages {
 		scan.bodies[index] = e.Store.Pin(each.Position)
@@ -48,8 +49,8 @@ func (e *Engine) NextScan() *Scan {
 // Run reads the messages and evaluates the selectors. It does I/O, and touches
 // nothing of the engine.
 func (s *Scan) Run() {
-	var view message.View
-	deadLetter := message.Overlay{View: &view}
+	view := message.View{Home: s.home}
+	changed := message.Overlay{View: &view}
 	stopped := false
 	for index, each := range s.work.Messages {
 		body := &s.bodies[index]
@@ -72,10 +73,10 @@ func (s *Scan) Run() {
 		switch {
 		case err != nil:
 			s.damaged = append(s.damaged, damage{each.Position, err})
-		case each.Origin != nil:
-			deadLetter.Changes = message.Changes{}
-			NoteChanges(&deadLetter.Changes, &queue.Delivery{Origin: each.Origin})
-			s.work.Evaluate(each.Position, &deadLetter)
+		case each.Origin != nil || each.Deliveries > 0:
+			changed.Changes = message.Changes{}
+			NoteChanges(&changed.Changes, &queue.Delivery{Origin: each.Origin, Deliveries: each.Deliveries})
+			s.work.Evaluate(each.Position, &changed)
 		default:
 			s.work.Evaluate(each.Position, &view)
 		}

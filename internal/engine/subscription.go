@@ -104,7 +104,10 @@ func (s *subscriptions) plan(client *Client, options *ConsumerOptions, mayBeDura
 	case options.NoLocal && plan.durable:
 		plan.wanted.NoLocalID = client.ID
 	}
-	if plan.current != nil {
+	if plan.durable {
+		err = checkStorable(options.Selector, s.journal.store)
+	}
+	if err == nil && plan.current != nil {
 		err = plan.reuse(options)
 	}
 	if err == nil && !plan.keep && plan.current != nil {

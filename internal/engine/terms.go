@@ -8,6 +8,7 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/store"
 )
 
 // terms is a subscription's filter, and whose choice it is.
@@ -33,9 +34,9 @@ func (t terms) traits() record.Traits {
 // storedTerms compiles a definition's logged filters, and has the definition share their texts.
 func storedTerms(defined *record.Definition) (stored terms, err error) {
 	stored = terms{byOperator: defined.Traits.ByOperator, requestKnown: defined.Traits.RequestKnown}
-	stored.filter, err = filter.Compile(defined.Selector, "jms")
+	stored.filter, err = filter.Load(defined.Selector)
 	if err == nil {
-		stored.requested, err = filter.Compile(defined.Traits.Requested, "jms")
+		stored.requested, err = filter.Load(defined.Traits.Requested)
 	}
 	if err != nil {
 		return terms{}, fmt.Errorf("the stored filter of %s %q: %w", defined.Kind, defined.Name, err)
@@ -115,6 +116,9 @@ func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
 	if found == nil {
 		return broker.Refuse(broker.Invalid, "the %s has no filter of its own: only a subscription has", named)
 	}
+	if err := checkStorable(selector, e.Store); err != nil {
+		return err
+	}
 	next := terms{filter: selector, byOperator: true, requested: found.requested, requestKnown: found.requestKnown}
 	if !found.byOperator && found.subscriptionKey() != "" {
 		next.requested = found.filter
@@ -123,6 +127,17 @@ func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
 		return err
 	}
 	e.subscriptions.changeTerms(found, next)
+	return nil
+}
+
+// checkStorable refuses a filter that a member of the cluster could not load.
+func checkStorable(selector *filter.Filter, in *store.Store) *broker.Error {
+	if !selector.CallsFunction() {
+		return nil
+	}
+	if err := in.Allows(store.Format2); err != nil {
+		return broker.Refuse(broker.NotAllowed, "a durable subscription's filter cannot have REGEX yet: %v", err)
+	}
 	return nil
 }
 

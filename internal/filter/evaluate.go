@@ -111,6 +111,8 @@ func (e *evaluation) test(n *node) outcome {
 			return outcome{truth: Invalid}
 		}
 		return e.like(n.pattern, value, n.negated)
+	case matches:
+		return e.search(n.regex, e.value(n.operands[0]))
 	case isNull:
 		value := e.value(n.operands[0])
 		if value.kind == kindFailed {

@@ -79,7 +79,8 @@ type Filter struct {
 
 	memory int
 	// slots and names bound those that it has in an Index.
-	slots, names int
+	slots, names  int
+	counts, calls bool
 }
 
 // Compile parses text in the dialect that its prefix names, or else in defaultDialect (empty means jms).
@@ -91,36 +92,47 @@ func Compile(text, defaultDialect string) (*Filter, error) {
 // CompileWithin is Compile, but asks grant for memory before it uses it, a part at a time.
 // The parts add up to more than the filter's Memory. If one is refused, it returns ErrNoMemory.
 func CompileWithin(text, defaultDialect string, grant func(bytes int64) bool) (*Filter, error) {
+	return compileText(text, defaultDialect, grant, false)
+}
+
+// Load compiles the String of a filter that was stored. It accepts the names that only an earlier release
+// did, which stay properties.
+func Load(text string) (*Filter, error) { return compileText(text, "", nil, true) }
+
+func compileText(text, defaultDialect string, grant func(bytes int64) bool, stored bool) (*Filter, error) {
 	chosen, known := dialectNamed(defaultDialect)
-	body := strings.TrimLeftFunc(text, unicode.IsSpace)
-	if prefix, rest, found := strings.Cut(body, ":"); found {
-		if named, ok := dialectNamed(prefix); ok {
-			chosen, known = named, true
-			body = strings.TrimLeftFunc(rest, unicode.IsSpace)
-		}
-	}
+	prefixed := prefixes{dialect: chosen}
+	body := prefixed.read(text)
 	lead := text[:len(text)-len(body)]
 	body = strings.TrimRightFunc(body, unicode.IsSpace)
 	if body == "" {
 		return nil, nil //nolint:nilnil // No filter is a valid answer.
 	}
-	if !known && defaultDialect != "" {
+	if !known && !prefixed.named && defaultDialect != "" {
 		return nil, fmt.Errorf("unknown filter dialect %q: expected one of %s",
 			defaultDialect, strings.Join(dialectNames[:], ", "))
 	}
 	memory := &allowance{grant: grant}
-	compiled, mistake := compile(body, chosen, memory)
+	source := body
+	requoted := prefixed.hyphens && prefixed.dialect != dialectTag && len(body) <= MaxLength
+	if requoted {
+		source = quoteHyphenated(body)
+	}
+	compiled, mistake := compile(source, prefixed.dialect, memory, stored)
 	if memory.refused {
 		return nil, ErrNoMemory
 	}
 	if mistake != nil {
+		if requoted {
+			mistake.offset = unquotedOffset(body, mistake.offset)
+		}
 		mistake.Column = utf8.RuneCountInString(lead) + utf8.RuneCountInString(body[:mistake.offset]) + 1
 		return nil, mistake
 	}
 	return compiled, nil
 }
 
-func compile(body string, chosen dialect, memory *allowance) (*Filter, *Error) {
+func compile(body string, chosen dialect, memory *allowance, stored bool) (*Filter, *Error) {
 	if len(body) > MaxLength {
 		return nil, &Error{
 			offset:  MaxLength,
@@ -149,7 +161,7 @@ func compile(body string, chosen dialect, memory *allowance) (*Filter, *Error) {
 	compiled.source = compiled.text[len(prefix):]
 	if chosen == dialectTag {
 		compiled.parseTags(memory)
-	} else if mistake := compiled.parse(memory); mistake != nil {
+	} else if mistake := compiled.parse(memory, stored); mistake != nil {
 		return nil, mistake
 	}
 	compiled.memory = memory.used - scratch
@@ -179,6 +191,12 @@ func (f *Filter) Weigh(source Source, limit int) (result Result, units int) {
 	}
 	return result, run.spent.units()
 }
+
+// ReadsCount reports whether a redelivery can change what the filter says of a message.
+func (f *Filter) ReadsCount() bool { return f != nil && f.counts }
+
+// CallsFunction reports whether the filter has REGEX, which the first release cannot load.
+func (f *Filter) CallsFunction() bool { return f != nil && f.calls }
 
 // String returns the filter's text with its dialect prefix, which compiles to the same filter
 // under any default dialect. It is empty for a nil Filter.

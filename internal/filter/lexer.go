@@ -45,6 +45,8 @@ type lexer struct {
 	token       token
 	previousEnd int
 	mistake     *Error
+	// hyphens lets a name go on past a hyphen.
+	hyphens bool
 }
 
 func (l *lexer) fail(offset int, problem, hint string) {
@@ -72,7 +74,7 @@ func (l *lexer) advance() {
 	case isDigit(rest[0]), first == '.' && len(rest) > 1 && isDigit(rest[1]):
 		kind, size = tokenNumber, numberLength(rest)
 	case startsName(first):
-		kind, size = tokenWord, len(rest)-len(strings.TrimLeftFunc(rest, continuesName))
+		kind, size = tokenWord, len(rest)-len(strings.TrimLeftFunc(rest, l.continuesName))
 	case len(rest) > 1:
 		switch rest[:2] {
 		case "<>", "<=", ">=", "!=", "==", "&&", "||", "=>", "=<":
@@ -150,4 +152,8 @@ func startsName(character rune) bool {
 
 func continuesName(character rune) bool {
 	return startsName(character) || unicode.In(character, unicode.Nd, unicode.Mn, unicode.Mc)
+}
+
+func (l *lexer) continuesName(character rune) bool {
+	return continuesName(character) || (l.hyphens && character == '-')
 }

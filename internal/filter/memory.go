@@ -5,7 +5,7 @@ import "errors"
 // What the parts of a compiled filter take, in bytes.
 const (
 	filterBytes    = 96
-	nodeBytes      = 112 // with its place among its parent's operands
+	nodeBytes      = 128 // with its place among its parent's operands
 	nameBytes      = 24
 	listBytes      = 112
 	patternBytes   = 96

@@ -26,7 +26,8 @@ const (
 	greaterOrEqual
 	between
 	in
-	like // also CONTAINS, STARTSWITH and ENDSWITH
+	like    // also CONTAINS, STARTSWITH and ENDSWITH
+	matches // REGEX
 	isNull
 )
 
@@ -42,6 +43,7 @@ type node struct {
 	name       *Name // of an identifier
 	list       *list
 	pattern    *pattern
+	regex      *regex
 }
 
 // staticType is what the text alone says about a node's value.

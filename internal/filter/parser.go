@@ -17,7 +17,7 @@ import (
 //	          | CONTAINS string | STARTSWITH string | ENDSWITH string
 //	sum       = product {(+ | -) product}
 //	product   = signed {(* | / | %) signed}
-//	signed    = (+ | -) signed | literal | name | (or)
+//	signed    = (+ | -) signed | literal | name | REGEX(string, sum) | (or)
 type parser struct {
 	lexer
 	dialect dialect
@@ -26,6 +26,10 @@ type parser struct {
 	memory  *allowance
 	// slots bounds those that the filter's terms have in an Index.
 	slots int
+	// stored says that an earlier release may have accepted the text.
+	stored bool
+	// counts and calls are the Filter's.
+	counts, calls bool
 }
 
 type symbol struct {
@@ -42,8 +46,8 @@ var (
 	factors = []symbol{{"*", multiply}, {"/", divide}, {"%", remainder}}
 )
 
-func (f *Filter) parse(memory *allowance) *Error {
-	p := &parser{lexer: lexer{source: f.source}, dialect: f.dialect, names: map[string]*Name{}, memory: memory}
+func (f *Filter) parse(memory *allowance, stored bool) *Error {
+	p := &parser{lexer: lexer{source: f.source}, dialect: f.dialect, names: map[string]*Name{}, memory: memory, stored: stored}
 	p.advance()
 	root := p.or()
 	if p.token.kind != tokenEnd {
@@ -51,6 +55,7 @@ func (f *Filter) parse(memory *allowance) *Error {
 	}
 	p.require(root, booleanType, "")
 	f.root, f.slots, f.names = root, p.slots+len(p.names), len(p.names)
+	f.counts, f.calls = p.counts, p.calls
 	return p.mistake
 }
 
@@ -103,6 +108,8 @@ func (p *parser) predicate() *node {
 			p.requireOrdered(left, right)
 		}
 		p.slots++
+		p.qualify(left, right.value.text)
+		p.qualify(right, left.value.text)
 		return p.build(comparison, int(left.start), left, right)
 	}
 	if p.accept("IS") {
@@ -120,10 +127,13 @@ func (p *parser) predicate() *node {
 	case p.accept("IN"):
 		result = p.in(left)
 	case p.accept("LIKE"):
+		p.qualify(left, p.token.text)
 		result = p.matching(left, p.likePattern())
 	case p.accept("CONTAINS"):
+		p.qualify(left, p.token.text)
 		result = p.matching(left, p.containsPattern())
 	case p.accept("STARTSWITH"):
+		p.qualify(left, p.token.text)
 		result = p.matching(left, &pattern{head: p.literalSegment()})
 	case p.accept("ENDSWITH"):
 		result = p.matching(left, &pattern{tail: p.literalSegment()})
@@ -158,6 +168,7 @@ func (p *parser) in(left *node) *node {
 			p.expectedWithHint("a string in single quotes", "IN takes only strings; join comparisons of numbers with OR")
 		}
 		start, end := p.token.start+len("'"), p.token.end-len("'")
+		p.qualify(left, p.token.text)
 		entries.add(p.stringLiteral(), start, end)
 	}
 	if !p.accept(")") {
@@ -262,13 +273,10 @@ func (p *parser) primary() *node {
 		p.expected("a property or a value")
 	case first.kind == tokenQuotedName, first.kind == tokenWord && !first.is("NULL"):
 		p.advance()
-		if p.names[first.text] == nil {
-			p.names[first.text] = NewName(first.text)
-			p.take(nameBytes)
+		if first.kind == tokenWord && (p.token.is("(") || p.token.kind == tokenString) {
+			return p.call(first)
 		}
-		result := p.build(identifier, first.start)
-		result.name = p.names[first.text]
-		return result
+		return p.identifier(first)
 	default:
 		p.expected("a property or a value")
 	}

@@ -132,6 +132,7 @@ func TestLimits(t *testing.T) {
 }
 
 func FuzzCompile(f *testing.F) {
+	f.Add("hyphenated_props:convert_string_expressions:a-b = 1 OR REGEX('^[a-c]+', a)", "2")
 	for _, c := range readCases(f) {
 		f.Add(c.dialect+":"+c.text, "2")
 	}

@@ -20,56 +20,6 @@ type Properties map[string]Value
 // Lookup implements Source.
 func (p Properties) Lookup(name *Name) Value { return p[name.Text] }
 
-// Name is an identifier in a filter.
-type Name struct {
-	Text   string // as written, without quotes
-	Header Header // NoHeader for an application property
-}
-
-// Header is a JMS header or JMSX property that has a place of its own in an AMQP message.
-type Header uint8
-
-// The headers that a filter can name.
-const (
-	NoHeader Header = iota
-	JMSDeliveryMode
-	JMSPriority
-	JMSMessageID
-	JMSTimestamp
-	JMSCorrelationID
-	JMSType
-	JMSExpiration
-	JMSDeliveryTime
-	JMSRedelivered
-	JMSDestination
-	JMSReplyTo
-	JMSXDeliveryCount
-	JMSXGroupID
-	JMSXGroupSeq
-	JMSXUserID
-)
-
-var headers = map[string]Header{
-	"JMSDeliveryMode":   JMSDeliveryMode,
-	"JMSPriority":       JMSPriority,
-	"JMSMessageID":      JMSMessageID,
-	"JMSTimestamp":      JMSTimestamp,
-	"JMSCorrelationID":  JMSCorrelationID,
-	"JMSType":           JMSType,
-	"JMSExpiration":     JMSExpiration,
-	"JMSDeliveryTime":   JMSDeliveryTime,
-	"JMSRedelivered":    JMSRedelivered,
-	"JMSDestination":    JMSDestination,
-	"JMSReplyTo":        JMSReplyTo,
-	"JMSXDeliveryCount": JMSXDeliveryCount,
-	"JMSXGroupID":       JMSXGroupID,
-	"JMSXGroupSeq":      JMSXGroupSeq,
-	"JMSXUserID":        JMSXUserID,
-}
-
-// NewName resolves an identifier to a header or an application property.
-func NewName(text string) *Name { return &Name{Text: text, Header: headers[text]} }
-
 type kind uint8
 
 const (

@@ -49,6 +49,7 @@ func (v *View) Lookup(name *filter.Name) filter.Value {
 		if id := v.item(groupIDField); len(id.Data) > 0 {
 			return selectorValue(id)
 		}
+		return selectorValue(v.item(groupIDProperty))
 	case filter.JMSXGroupSeq:
 		// Qpid JMS leaves a zero off the wire, so a message in a group always has a sequence.
 		if sequence, found := v.groupSequence(); found || v.has(groupIDField) || v.has(groupIDProperty) {
@@ -59,6 +60,22 @@ func (v *View) Lookup(name *filter.Name) filter.Value {
 		if user := v.item(userIDField).Data; len(user) > 0 {
 			return filter.BorrowedString(user)
 		}
+	case filter.AMQDurable:
+		if v.Durable() {
+			return filter.String("DURABLE")
+		}
+		return filter.String("NON_DURABLE")
+	case filter.AMQAddress:
+		return v.address()
+	case filter.QualifiedDestination:
+		return v.qualifiedDestination()
+	case filter.QualifiedReplyTo:
+		return v.qualifiedReply()
+	case filter.Annotated:
+		if property := v.property(name.Text); property.Kind != amqp.KindNull {
+			return selectorValue(property)
+		}
+		return selectorValue(v.annotation(name.Text[len(filter.AnnotationPrefix):]))
 	case filter.NoHeader:
 	}
 	return selectorValue(v.property(name.Text))
@@ -121,10 +138,20 @@ func (v *View) property(name string) amqp.Item {
 	return amqp.Item{Kind: amqp.KindNull}
 }
 
+func (v *View) annotation(name string) amqp.Item {
+	for pairs := v.elements(annotationsSection); pairs.More(); pairs.Skip() {
+		v.annotationsPassed++
+		if key := pairs.Next(); isText(key) && string(key.Data) == name {
+			return pairs.Next()
+		}
+	}
+	return amqp.Item{Kind: amqp.KindNull}
+}
+
 // Passed implements filter.Searched.
 func (v *View) Passed() int {
 	// Sorting compares each key about as often as its count has bits.
-	return v.scanned + len(v.sortedKeys)*bits.Len(uint(len(v.sortedKeys)))
+	return v.scanned + v.annotationsPassed + len(v.sortedKeys)*bits.Len(uint(len(v.sortedKeys)))
 }
 
 func (v *View) sortedProperty(name string) amqp.Item {

@@ -2,6 +2,9 @@ package message
 
 import "github.com/towline-mq/towline/internal/filter"
 
+// failureCauseSelector is the name by which ActiveMQ's applications know why a letter was rejected.
+const failureCauseSelector = "dlqDeliveryFailureCause"
+
 func stringOrNull(text string) filter.Value {
 	if text == "" {
 		return filter.Value{}
@@ -37,9 +40,9 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 		return selectorValue(o.View.item(duplicateKeyProperty))
 	case changes.dead():
 		switch name.Text {
-		case originAddressName:
+		case originAddressName, filter.AnnotationPrefix + originAddressAnnotationName:
 			return filter.String(changes.DeadLetter.Address)
-		case originQueueName:
+		case originQueueName, filter.AnnotationPrefix + originQueueAnnotationName:
 			return filter.String(changes.DeadLetter.Queue)
 		case deadReasonName:
 			return filter.String(changes.DeadLetter.Reason)
@@ -53,6 +56,10 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return stringOrNull(changes.DeadLetter.RejectCondition)
 		case rejectDescriptionName:
 			return stringOrNull(changes.DeadLetter.RejectDescription)
+		case failureCauseSelector:
+			if cause := changes.DeadLetter.RejectDescription; cause != "" {
+				return filter.String(cause)
+			}
 		}
 	}
 	return o.View.Lookup(name)

@@ -85,19 +85,23 @@ const (
 // until the next Reset, while the wire bytes stay as they are.
 type View struct {
 	layout
+	// Home outlasts Reset.
+	Home Home
 
-	messageID, correlationID   []byte // the JMS spellings, once they are asked for
-	duplicateKey, spentKeyText []byte
-	sortedKeys                 []uint32 // offsets of the application properties, once scanning has proved slow
+	messageID, correlationID      []byte // the JMS spellings, once they are asked for
+	duplicateKey, spentKeyText    []byte
+	qualifiedTo, qualifiedReplyTo []byte
+	sortedKeys                    []uint32 // offsets of the application properties, once scanning has proved slow
 }
 
 // layout is what Reset finds. A zero offset means absent, since no value can start a message.
 type layout struct {
-	wire     []byte
-	body     int
-	sections [headSections]extent
-	fields   [fieldCount]uint32
-	scanned  int // application properties that lookups have passed over
+	wire              []byte
+	body              int
+	sections          [headSections]extent
+	fields            [fieldCount]uint32
+	scanned           int // application properties that lookups have passed over
+	annotationsPassed int
 }
 
 // extent is where a section lies: its descriptor from start, and its list or map from value.

@@ -53,6 +53,9 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 	}
 	q.nextPhase(limit)
 	more = q.maintainViews() || more
+	if q.awaitsRecount() {
+		return more
+	}
 	q.nextPhase(limit)
 	var undelivered bool
 	if q.precedence.users > 0 {

@@ -17,6 +17,9 @@ func (q *Queue) maintainViews() (more bool) {
 // takeIn records the results of the finished Scan, and only then moves its views on.
 func (q *Queue) takeIn() (more bool) {
 	scan := q.intake
+	if scan.recount {
+		return q.takeInRecount(scan)
+	}
 	for len(scan.results) > 0 {
 		if !q.mayWork() {
 			return true

@@ -13,7 +13,7 @@ func (q *Queue) BindingMemory() int64 { return q.exactBytes }
 // Memory returns the bytes that the queue's indexes take. It is 0 for a queue with no message and no group.
 func (q *Queue) Memory() int64 {
 	messages := q.entries.Memory() + int64(q.entries.Len())*readyBytes + q.details.Memory() + q.rares*rareBytes + q.past.memory() + q.remarkBytes
-	sets := q.delays.memory() + q.expiries.memory() + q.finals.Memory() + q.barred.Memory() + q.pinned.Memory()
+	sets := q.delays.memory() + q.expiries.memory() + q.finals.Memory() + q.barred.Memory() + q.pinned.Memory() + q.recounted.Memory()
 	groups := q.lineBytes + int64(len(q.buckets)*bucketBytes+q.bucketOwners*bucketOwnerBytes)
 	return messages + sets + groups + q.lastValues.memory()
 }

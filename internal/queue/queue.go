@@ -151,6 +151,10 @@ func New(host Host, rules policy.Policy) *Queue {
 // its properties if they are at hand, else nil, and a Scan fetches them later.
 func (q *Queue) Add(message *Message, source filter.Source) {
 	position, previous := message.Position, q.last
+	if message.Attempts.Deliveries > 0 {
+		// The properties lack that count.
+		source = nil
+	}
 	caughtUp := q.evaluated == q.last && !q.closingIn
 	q.last = position
 	if caughtUp && (source != nil || len(q.indexed) == 0) {
@@ -228,7 +232,7 @@ func (q *Queue) Remove(position uint64) bool {
 	if q.lastValues != nil {
 		q.forgetLastValue(position)
 	}
-	q.forgetMessage(position)
+	q.forgetResults(position, false)
 	if !removed.has(flagDetailed) {
 		return true
 	}

@@ -93,8 +93,8 @@ func (q *Queue) firstReady(each *view) (priority int, position uint64, known boo
 	return 0, 0, false
 }
 
-// forgetMessage clears the results of a message that is leaving the queue.
-func (q *Queue) forgetMessage(position uint64) {
+// forgetResults clears all the results for a message, or only those that depend on its count.
+func (q *Queue) forgetResults(position uint64, onlyCounting bool) {
 	holder, bit := q.pageOf(position)
 	if holder == nil {
 		return
@@ -103,6 +103,9 @@ func (q *Queue) forgetMessage(position uint64) {
 	emptied := false
 	for index := range holder.words {
 		each := &holder.words[index]
+		if onlyCounting && !each.view.selector.ReadsCount() {
+			continue
+		}
 		each.selected &^= bit
 		if each.selected == 0 {
 			emptied = true

@@ -26,6 +26,9 @@ type Scan struct {
 	to      uint64
 	// tail says that the members are the indexed views.
 	tail bool
+	// recount says that the messages have returned: see recounting. The first taken of them are taken in.
+	recount bool
+	taken   int
 
 	// next is the index of the message after the last that was evaluated.
 	next int
@@ -36,8 +39,13 @@ type Scan struct {
 
 // Scanned is a message that a Scan needs.
 type Scanned struct {
-	Position uint64
-	Origin   *Origin
+	Position   uint64
+	Origin     *Origin
+	Deliveries uint32
+}
+
+func (q *Queue) scanned(position uint64, each entry) Scanned {
+	return Scanned{position, q.past.originOf(position), q.past.historyOf(position, each).deliveries}
 }
 
 // scanMember is a view as it was when the Scan began.
@@ -103,7 +111,7 @@ func (q *Queue) WantsSource() bool { return len(q.indexed) > 0 }
 
 // NeedsScan reports whether NextScan has work.
 func (q *Queue) NeedsScan() bool {
-	return !q.scanning && q.scansResumeAt == 0 && (len(q.lagging) > 0 || q.evaluated < q.last)
+	return !q.scanning && q.scansResumeAt == 0 && (len(q.lagging) > 0 || q.evaluated < q.last || q.recounted.Len() > 0)
 }
 
 // evaluateArrival shows the newest message to the indexed views.
@@ -140,6 +148,10 @@ func (q *Queue) noteArrival(position uint64) {
 // NextScan returns the next slice of work, which must be given to FinishScan
 // before there is another. The indexed views and the lagging ones take turns.
 func (q *Queue) NextScan() *Scan {
+	if q.recounted.Len() > 0 {
+		q.scanning = true
+		return q.nextRecount()
+	}
 	scan := &Scan{tail: q.evaluated < q.last && (len(q.lagging) == 0 || !q.scannedTail)}
 	q.scanning, q.scannedTail = true, scan.tail
 	if scan.tail {
@@ -210,7 +222,7 @@ func (q *Queue) listMessages(scan *Scan, after uint64) {
 			scan.to = position - 1
 			break
 		}
-		scan.Messages = append(scan.Messages, Scanned{position, q.deliveryOf(position, each, q.detailOf(position, each)).Origin})
+		scan.Messages = append(scan.Messages, q.scanned(position, each))
 	}
 	q.spend(len(scan.Messages))
 }

@@ -57,6 +57,8 @@ type selection struct {
 	// dropping still have results to free.
 	dropping []*view
 
+	recounting
+
 	pages     ordered.Table[*page]
 	sparePage *page
 
@@ -114,6 +116,9 @@ func (q *Queue) addView(selector *filter.Filter, cursor uint64) *view {
 	q.lastID++
 	added := &view{selector: selector, id: q.lastID, cursor: cursor, place: len(q.views)}
 	q.views = append(q.views, added)
+	if selector.ReadsCount() {
+		q.countingViews++
+	}
 	q.filterBytes += viewBytes + selector.Memory()
 	if q.scanning {
 		q.schedule(added)
@@ -159,6 +164,9 @@ func (q *Queue) dropShared(dropped *view) {
 func (q *Queue) dropView(dropped *view) {
 	q.spend(1)
 	dropped.dropped = true
+	if dropped.selector.ReadsCount() {
+		q.countingViews--
+	}
 	q.setBack(dropped, 0)
 	q.views = removeAt(q.views, dropped.place, func(moved *view) { moved.place = dropped.place })
 	if len(q.views) == 0 {

@@ -67,3 +67,23 @@ func TestConsumerGroupKeepsItsFilter(t *testing.T) {
 		s.subscribe(group, selecting("tag:A")).consume("a")
 	})
 }
+
+func TestSelectorsOfActiveMQAndArtemis(t *testing.T) {
+	run(t, "", func(t *testing.T, s scene) {
+		subscriber := s.subscribe(topic("news.*"), selecting("JMSDestination = 'topic://news.b' AND AMQAddress = 'news.b'"))
+		s.send(topic("news.a"), s.message("a"))
+		s.send(topic("news.b"), s.message("b"))
+		subscriber.consume("b")
+
+		s.send(work, s.message("low", priority(1)), s.message("plain"), s.message("named", property("name", "apple")))
+		s.subscribe(work, selecting("JMSDestination = 'queue://work' AND REGEX('p{2}', name)")).consume("named")
+		s.subscribe(work, selecting("AMQPriority = 1 AND AMQDurable = 'DURABLE'")).consume("low")
+		first := s.subscribe(work, selecting("NOT JMSRedelivered"))
+		first.expect("plain")
+		first.drop()
+		s.subscribe(work, selecting("JMSXDeliveryCount = 2")).consume("plain")
+
+		_, err := s.connect().trySubscribe(work, selecting("JMSActiveMQBrokerInTime > 0"))
+		Fails(t, err, "JMSActiveMQBrokerInTime", "use JMSTimestamp")
+	})
+}
