@@ -33,11 +33,19 @@ func cutKind(address []byte) (name []byte, kind DestinationKind) {
 	return address, Unspecified
 }
 
+// knownTopic is Topic, which searches, for a filter that may ask many times.
+func (v *View) knownTopic() []byte {
+	if !v.topicKnown {
+		v.topic, v.topicKnown = v.Topic(), true
+	}
+	return v.topic
+}
+
 func (v *View) address() filter.Value {
 	if v.Home.Name != "" {
 		return filter.String(v.Home.Name)
 	}
-	name, _ := cutKind(v.Topic())
+	name, _ := cutKind(v.knownTopic())
 	return borrowedOrNull(name)
 }
 
@@ -46,7 +54,7 @@ func (v *View) qualifiedDestination() filter.Value {
 	if kind == Unspecified && v.Home.Topic {
 		kind = Topic
 	}
-	v.qualifiedTo = appendQualified(v.qualifiedTo[:0], v.Topic(), v.Home.Name, kind)
+	v.qualifiedTo = appendQualified(v.qualifiedTo[:0], v.knownTopic(), v.Home.Name, kind)
 	return borrowedOrNull(v.qualifiedTo)
 }
 

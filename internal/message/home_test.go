@@ -1,6 +1,8 @@
 package message
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	client "github.com/Azure/go-amqp"
@@ -35,4 +37,19 @@ func TestADestinationIsSpelledAsItsLiteralIs(t *testing.T) {
 	requireMatch(t, viewOf(t, encode(t, withFields(client.MessageProperties{To: new("/topic/t"), ReplyTo: new("amqp://host/q")}))),
 		"JMSDestination = 'topic://t' AND JMSDestination = '/topic/t' AND JMSReplyTo = 'amqp://host/q'")
 	requireMatch(t, &View{Home: Home{Name: "q"}}, "JMSDestination = 'queue://q' AND AMQAddress = 'q' AND JMSDestination IS NULL")
+}
+
+func TestManyAnnotationsAreSortedAndNotScannedAgain(t *testing.T) {
+	const count = 1000
+	annotations := client.Annotations{int64(7): 0}
+	var terms []string
+	for number := range count {
+		annotations[fmt.Sprint("a", number)] = number
+		terms = append(terms, fmt.Sprintf(`"m.a%d" = %[1]d`, number))
+	}
+	view := viewOf(t, encode(t, &client.Message{Annotations: annotations}))
+	requireMatch(t, view, strings.Join(terms, " AND ")+` AND "m.b" IS NULL`)
+	if view.Passed() > 30*count {
+		t.Errorf("the lookups passed %d annotations", view.Passed())
+	}
 }

@@ -126,7 +126,7 @@ const (
 func (v *View) property(name string) amqp.Item {
 	pairs := v.elements(applicationSection)
 	if count := pairs.Len() / 2; count > fewProperties && v.scanned > scansBeforeSorting*count {
-		return v.sortedProperty(name)
+		return v.sortedPair(applicationSection, &v.sortedKeys, name)
 	}
 	for pairs.More() {
 		v.scanned++
@@ -138,9 +138,14 @@ func (v *View) property(name string) amqp.Item {
 	return amqp.Item{Kind: amqp.KindNull}
 }
 
+// annotation is property, for the message annotations. Their keys may be numbers.
 func (v *View) annotation(name string) amqp.Item {
-	for pairs := v.elements(annotationsSection); pairs.More(); pairs.Skip() {
-		v.annotationsPassed++
+	pairs := v.elements(annotationsSection)
+	if count := pairs.Len() / 2; count > fewProperties && v.scanned > scansBeforeSorting*count {
+		return v.sortedPair(annotationsSection, &v.sortedAnnotations, name)
+	}
+	for ; pairs.More(); pairs.Skip() {
+		v.scanned++
 		if key := pairs.Next(); isText(key) && string(key.Data) == name {
 			return pairs.Next()
 		}
@@ -151,32 +156,39 @@ func (v *View) annotation(name string) amqp.Item {
 // Passed implements filter.Searched.
 func (v *View) Passed() int {
 	// Sorting compares each key about as often as its count has bits.
-	return v.scanned + v.annotationsPassed + len(v.sortedKeys)*bits.Len(uint(len(v.sortedKeys)))
+	sorted := len(v.sortedKeys) + len(v.sortedAnnotations)
+	return v.scanned + sorted*bits.Len(uint(sorted))
 }
 
-func (v *View) sortedProperty(name string) amqp.Item {
-	if len(v.sortedKeys) == 0 {
-		end := v.sections[applicationSection].end
-		for pairs := v.elements(applicationSection); pairs.More(); pairs.Skip() {
-			v.sortedKeys = append(v.sortedKeys, end-uint32(len(pairs.Rest())))
+// sortedPair looks a name up through the offsets of a section's keys, which it sorts the first time.
+func (v *View) sortedPair(within section, offsets *[]uint32, name string) amqp.Item {
+	if len(*offsets) == 0 {
+		end := v.sections[within].end
+		for pairs := v.elements(within); pairs.More(); pairs.Skip() {
+			*offsets = append(*offsets, end-uint32(len(pairs.Rest())))
 			pairs.Skip()
 		}
-		slices.SortFunc(v.sortedKeys, func(a, b uint32) int {
+		slices.SortFunc(*offsets, func(a, b uint32) int {
 			return cmp.Or(bytes.Compare(v.keyAt(a), v.keyAt(b)), cmp.Compare(a, b))
 		})
 	}
-	position := sort.Search(len(v.sortedKeys), func(i int) bool { return string(v.keyAt(v.sortedKeys[i])) >= name })
-	if position < len(v.sortedKeys) {
-		if pair := amqp.NewCursor(v.wire[v.sortedKeys[position]:]); string(pair.Bytes()) == name {
-			return pair.Next()
-		}
+	keys := *offsets
+	position := sort.Search(len(keys), func(i int) bool { return string(v.keyAt(keys[i])) >= name })
+	if position < len(keys) && string(v.keyAt(keys[position])) == name {
+		pair := amqp.NewCursor(v.wire[keys[position]:])
+		pair.Skip()
+		return pair.Next()
 	}
 	return amqp.Item{Kind: amqp.KindNull}
 }
 
+// keyAt returns nothing for a key that is a number.
 func (v *View) keyAt(offset uint32) []byte {
 	cursor := amqp.NewCursor(v.wire[offset:])
-	return cursor.Bytes()
+	if key := cursor.Next(); isText(key) {
+		return key.Data
+	}
+	return nil
 }
 
 // id returns a message id or correlation id in its JMS spelling, which it keeps in spelling if it is not the wire's.

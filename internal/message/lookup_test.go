@@ -15,12 +15,12 @@ var allNames = []string{
 	"JMSDeliveryMode", "JMSPriority", "JMSMessageID", "JMSTimestamp", "JMSCorrelationID", "JMSType", "JMSExpiration",
 	"JMSDeliveryTime", "JMSRedelivered", "JMSDestination", "JMSReplyTo", "JMSXDeliveryCount", "JMSXGroupID", "JMSXGroupSeq",
 	"JMSXUserID", firstForConsumerName, originAddressName, originQueueName, deadReasonName, deadTimeName, "region", "amount", "note",
-	duplicateKeyName, originKeyName, rejectConditionName, rejectDescriptionName,
+	duplicateKeyName, originKeyName, rejectConditionName, rejectDescriptionName, "AMQDurable", "AMQAddress", "AMQGroupID",
 }
 
 func compile(tb testing.TB, text string) *filter.Filter {
 	tb.Helper()
-	compiled, err := filter.Compile(text, "jms")
+	compiled, err := filter.Load(text)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -92,16 +92,19 @@ type View struct {
 	duplicateKey, spentKeyText    []byte
 	qualifiedTo, qualifiedReplyTo []byte
 	sortedKeys                    []uint32 // offsets of the application properties, once scanning has proved slow
+	sortedAnnotations             []uint32
+	topic                         []byte
 }
 
 // layout is what Reset finds. A zero offset means absent, since no value can start a message.
 type layout struct {
-	wire              []byte
-	body              int
-	sections          [headSections]extent
-	fields            [fieldCount]uint32
-	scanned           int // application properties that lookups have passed over
-	annotationsPassed int
+	wire     []byte
+	body     int
+	sections [headSections]extent
+	fields   [fieldCount]uint32
+	scanned  int // properties and annotations that lookups have passed over
+	// topicKnown says that the View's topic is this message's.
+	topicKnown bool
 }
 
 // extent is where a section lies: its descriptor from start, and its list or map from value.
@@ -111,6 +114,7 @@ type extent struct{ start, value, end uint32 }
 func (v *View) Reset(wire []byte) error {
 	v.layout = layout{wire: wire, body: len(wire)}
 	v.messageID, v.correlationID, v.sortedKeys = v.messageID[:0], v.correlationID[:0], v.sortedKeys[:0]
+	v.sortedAnnotations = v.sortedAnnotations[:0]
 	err := v.readSections()
 	if err != nil {
 		v.layout = layout{}
