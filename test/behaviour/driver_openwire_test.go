@@ -77,7 +77,7 @@ func (c *openWireConnection) subscribe(from destination, options subscribeOption
 	s := &openWireSubscription{owner: c}
 	return s, s.open(openwire.ConsumerInfo{
 		Destination: toWireDestination(from), Selector: options.selector, Prefetch: int32(options.prefetch),
-		SubscriptionName: options.durable, Browser: options.browse,
+		SubscriptionName: options.durable, Browser: options.browse, Priority: int8(options.priority),
 	})
 }
 
