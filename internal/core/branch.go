@@ -53,11 +53,32 @@ func (r Join) run(c *client) Answer {
 type LeaveBranch struct {
 	ID    ID
 	Token uint64
+	// Receiver, unless it is empty, names a client that has acknowledged in the branch. The answer waits
+	// until that is stored, which for most branches of the client it is already.
+	Receiver string
 }
 
 func (r LeaveBranch) run(c *client) Answer {
-	c.mailbox.postOne(Event{Kind: Answered, Token: r.Token, Answer: &Answer{Err: c.refusedJoins[r.ID]}})
+	answer := &Answer{Err: c.refusedJoins[r.ID]}
 	delete(c.refusedJoins, r.ID)
+	if r.Receiver == "" || c.engine.NoteReceiver(r.Receiver) {
+		c.mailbox.postOne(Event{Kind: Answered, Token: r.Token, Answer: answer})
+	} else {
+		c.engine.Barrier(c.at, answer, r.Token)
+	}
+	return Answer{}
+}
+
+// FailIfReceiver is a FailTransaction that acts only if any LeaveBranch may have had this Receiver.
+type FailIfReceiver struct {
+	FailTransaction
+	Receiver string
+}
+
+func (r FailIfReceiver) run(c *client) Answer {
+	if c.engine.MayHaveReceived(r.Receiver) {
+		return r.FailTransaction.run(c)
+	}
 	return Answer{}
 }
 

@@ -97,6 +97,8 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.prepared.applyPrepare(data)
 	case record.KindDecide:
 		return a.prepared.applyDecide(data, live)
+	case record.KindReceiver:
+		return a.prepared.applyReceiver(data)
 	case record.KindForget:
 		return a.prepared.applyForget(data)
 	case record.KindCreate:

@@ -196,6 +196,8 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 		return c.prepared.applyPrepare(block)
 	case kind == record.BlockDecisions:
 		return c.prepared.recent.restore(block)
+	case kind == record.BlockReceivers:
+		return c.prepared.receivers.restore(block)
 	case kind == record.BlockHeuristics:
 		return c.prepared.heuristics.restore(block)
 	case kind == record.BlockStaged:

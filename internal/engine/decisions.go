@@ -51,6 +51,12 @@ func (w *decisionWindow) findAdded(name record.DuplicateKey) record.Decision {
 	return record.Decision{}
 }
 
+// isAmongLatest reports whether a name is in one of the last so many decisions that were added.
+func (w *decisionWindow) isAmongLatest(name record.DuplicateKey, count int) bool {
+	index, found := w.latest[name]
+	return found && len(w.all)-int(index-w.cut) <= count
+}
+
 // expect notes a decision whose record is being appended.
 func (w *decisionWindow) expect(coming record.Decision) { w.coming[coming.Name] = coming }
 

@@ -30,6 +30,8 @@ type preparedLog struct {
 	recent decisionWindow
 	// heuristics has the operators' decisions, which heavy traffic must not push out.
 	heuristics decisionWindow
+	// receivers has the clients that acknowledge in branches: see receivers.go.
+	receivers decisionWindow
 
 	buffer record.Decide
 }
@@ -108,12 +110,12 @@ func (l *preparedLog) discardOthers() {
 
 // frozenPrepared is what a checkpoint holds of a preparedLog.
 type frozenPrepared struct {
-	inDoubt            []*record.Prepare
-	recent, heuristics []record.Decision
+	inDoubt                       []*record.Prepare
+	recent, heuristics, receivers []record.Decision
 }
 
 func (l *preparedLog) freeze() frozenPrepared {
-	return frozenPrepared{values(&l.inDoubt), l.recent.all, l.heuristics.all}
+	return frozenPrepared{values(&l.inDoubt), l.recent.all, l.heuristics.all, l.receivers.all}
 }
 
 func (f *frozenPrepared) write(w *record.CheckpointWriter) {
@@ -122,4 +124,5 @@ func (f *frozenPrepared) write(w *record.CheckpointWriter) {
 	}
 	w.Decisions(record.BlockDecisions, f.recent)
 	w.Decisions(record.BlockHeuristics, f.heuristics)
+	w.Decisions(record.BlockReceivers, f.receivers)
 }

@@ -139,7 +139,10 @@ func New(options Options) *Engine {
 		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
 		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,
 	}
-	preparedLog := &preparedLog{ids: ids, memory: memory, committer: committer, recent: newDecisionWindow(memory), heuristics: newDecisionWindow(memory)}
+	preparedLog := &preparedLog{
+		ids: ids, memory: memory, committer: committer,
+		recent: newDecisionWindow(memory), heuristics: newDecisionWindow(memory), receivers: newDecisionWindow(memory),
+	}
 	e.inDoubt = &preparedSet{memory: memory, meter: meter}
 	e.branches = &branches{
 		ids: ids, journal: journal, notifier: notifier, occupier: occupier, transactions: transactions, log: preparedLog,

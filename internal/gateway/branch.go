@@ -71,7 +71,22 @@ func (t *Transaction) Leave(then func(refusal *broker.Error)) {
 		}
 		then(answer.Err)
 	})
-	t.afterWork(func() { c.commands.tell(core.LeaveBranch{ID: t.id, Token: token}) })
+	request := core.LeaveBranch{ID: t.id, Token: token, Receiver: t.receiver}
+	t.afterWork(func() { c.commands.tell(request) })
+}
+
+// NoteAcks comes before Leave, if the peer has acknowledged in the branch and would not repeat that in a
+// replay. The first such Leave of a connection's Instance waits for a sync.
+func (t *Transaction) NoteAcks() { t.receiver = t.client.receiverName() }
+
+// FailIfAcksNoted is Fail for a replayed branch. It does nothing unless NoteAcks has been called for
+// the connection's Instance, by this client or an earlier one, in this run or another.
+func (t *Transaction) FailIfAcksNoted(cause *broker.Error) {
+	t.client.commands.tell(core.FailIfReceiver{FailTransaction: core.FailTransaction{ID: t.id, Cause: cause}, Receiver: t.client.receiverName()})
+}
+
+func (c *Client) receiverName() string {
+	return c.login.instance.user + "\x00" + c.login.instance.name
 }
 
 // afterWork runs a step once the transaction's messages have arrived whole, and are with the core.

@@ -19,6 +19,8 @@ type Transaction struct {
 	// ended is set in the handle on a branch, whose steps wait for its unfinished messages.
 	ended func(BranchEnd)
 	steps []func()
+	// receiver is set by NoteAcks.
+	receiver string
 }
 
 // Begin opens a transaction. Its rollback concerns the consumers that have the same session.

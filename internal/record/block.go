@@ -33,6 +33,7 @@ const (
 	BlockPrepared   BlockKind = 21 // as Prepare
 	BlockDecisions  BlockKind = 22 // decisions, oldest first
 	BlockHeuristics BlockKind = 23 // the same, of those that an operator made
+	BlockReceivers  BlockKind = 24 // the same, with the name of each Receiver
 )
 
 const (

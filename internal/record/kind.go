@@ -27,13 +27,14 @@ const (
 
 	// The rest need format 2.
 
-	KindMerge   Kind = 20
-	KindPrepare Kind = 21
-	KindDecide  Kind = 22
-	KindForget  Kind = 23
+	KindMerge    Kind = 20
+	KindPrepare  Kind = 21
+	KindDecide   Kind = 22
+	KindForget   Kind = 23
+	KindReceiver Kind = 24
 
 	// LastKind is the highest in use.
-	LastKind = KindForget
+	LastKind = KindReceiver
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

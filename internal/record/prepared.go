@@ -108,12 +108,19 @@ func (r *Forget) Decode(data []byte) error {
 	return d.err
 }
 
+// Receiver says that a client acknowledges messages in named transactions: its name's digest, as a text.
+type Receiver struct{ Name DuplicateKey }
+
+func (r *Receiver) Append(buffer []byte) []byte { return begin(buffer, KindReceiver).bytes(r.Name[:]) }
+
+func (r *Receiver) Decode(data []byte) error { return (*Forget)(r).Decode(data) }
+
 // Prepared writes a transaction that is in doubt. Its sends are written with Staged.
 func (w *CheckpointWriter) Prepared(prepared *Prepare) {
 	w.write(w.begin(BlockPrepared).prepare(prepared))
 }
 
-// Decisions writes one list of decisions, oldest first, as blocks of the kind BlockDecisions or BlockHeuristics.
+// Decisions writes one list of decisions, oldest first, as blocks of a kind that has them.
 func (w *CheckpointWriter) Decisions(kind BlockKind, decisions []Decision) {
 	const decisionsInABlock = 2048
 	for chunk := range slices.Chunk(decisions, decisionsInABlock) {
@@ -125,7 +132,7 @@ func (w *CheckpointWriter) Decisions(kind BlockKind, decisions []Decision) {
 	}
 }
 
-// EachDecision visits the decisions of a BlockDecisions or a BlockHeuristics.
+// EachDecision visits the decisions of a block that Decisions wrote.
 func EachDecision(block []byte, visit func(Decision)) error {
 	d := fieldsOf(block)
 	for d.more() {

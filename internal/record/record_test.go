@@ -33,6 +33,7 @@ func decode(data []byte) (layout, error) {
 		record.KindPause: new(record.Pause), record.KindAdvert: new(record.Advert), record.KindForward: new(record.Forward),
 		record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
 		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
+		record.KindReceiver: new(record.Receiver),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -133,6 +134,7 @@ var samples = []struct {
 		"16 10" + idHex("01") + " 02 03  04  05 00 00 00 00 00", 0,
 	},
 	{&record.Forget{Name: record.DuplicateKey{1}}, "17 10" + idHex("01"), 0},
+	{&record.Receiver{Name: record.DuplicateKey{1}}, "18 10" + idHex("01"), 0},
 }
 
 func TestEachRecordHasItsBytesAndReadsBack(t *testing.T) {

@@ -68,6 +68,9 @@ func (n *node) lists(b *branch) bool {
 // endBranch is discharge for a branch.
 func (c *client) endBranch(commit bool) {
 	b, e := c.branch, c.node.engine
+	if len(b.taken) > 0 {
+		c.noteReceiver()
+	}
 	switch {
 	case !commit:
 		e.RollBackBranch(c.caller(false, b.expect("a rollback", 0)), b.name)
@@ -83,6 +86,15 @@ func (c *client) endBranch(commit bool) {
 		}), b.name, true)
 	default:
 		c.prepareBranch(b)
+	}
+}
+
+// noteReceiver does what a client's leaving of a branch does, for one of a few names.
+func (c *client) noteReceiver() {
+	name := "receiver" + strconv.Itoa(c.random.IntN(8))
+	allowed := c.node.store.Allows(store.Format2) == nil
+	if c.node.engine.NoteReceiver(name) && allowed && !slices.Contains(c.receivers, name) {
+		c.receivers = append(c.receivers, name)
 	}
 }
 
@@ -245,6 +257,11 @@ func (w *world) judgeGroupBehind(m, earlier *message) {
 
 // judgeBranches follows the start of a run, whose list shows the fate of each command that was not answered.
 func (w *world) judgeBranches() {
+	for _, name := range w.receivers {
+		if !w.latest.engine.MayHaveReceived(name) {
+			w.violate("%s was noted as a receiver, and is forgotten", name)
+		}
+	}
 	for _, b := range w.branches {
 		switch listed := w.latest.lists(b); {
 		case listed && (b.decided == yes || b.prepared == no):

@@ -29,6 +29,8 @@ type model struct {
 	// branches has those that a prepare has accepted.
 	branches   []*branch
 	lastBranch int
+	// receivers has the names whose notes are stored.
+	receivers []string
 
 	history
 	subscriptions []*subscription

@@ -35,6 +35,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a start drops prepared sends":                               {"engine/preparedlog.go", "l.inDoubt.Get(transaction); !prepared {", "l.inDoubt.Get(transaction); !prepared || true {"},
 		"a start frees prepared messages":                            {"engine/prepared.go", "source != nil && source.queue.WithholdWaiting(position)", "position == 0"},
 		"no checkpoint of a prepare":                                 {"engine/preparedlog.go", "w.Prepared(each)", "_ = each"},
+		"no checkpoint of receivers":                                 {"engine/preparedlog.go", "w.Decisions(record.BlockReceivers, f.receivers)", ""},
 		"no checkpoint of decisions":                                 {"engine/preparedlog.go", "w.Decisions(record.BlockDecisions, f.recent)", ""},
 		"a prepare is not synced":                                    {"engine/prepared.go", "planned.Append(p.journal.begin()), true)", "planned.Append(p.journal.begin()), transaction.durable)"},
 		"a commit removes nothing":                                   {"engine/prepared.go", "commit.Removals = ended.Removals", ""},

@@ -45,6 +45,7 @@ func newConn(protocol *Protocol, client *gateway.Client) *conn {
 	c.consumers.conn = c
 	c.advisories.conn = c
 	c.transactions.conn = c
+	c.transactions.watch.conn = c
 	return c
 }
 

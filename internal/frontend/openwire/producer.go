@@ -76,6 +76,8 @@ func (p *producer) describe(message *openwire.Message, piece *gateway.Piece) {
 		return
 	}
 	within.sentFrom = p.session
+	within.hasWork = true
+	c.transactions.watch.heard = true
 	piece.Transaction = within.inGateway
 }
 

@@ -27,6 +27,8 @@ type transaction struct {
 	replayed bool
 	// hasAcks says that the client has acknowledged on this socket, after a check of its own for that case.
 	hasAcks bool
+	// hasWork says that the client has sent in it, or has ended its part, on this socket.
+	hasWork bool
 	// sentFrom is the session of its last send, or nil.
 	sentFrom *session
 }
@@ -43,11 +45,13 @@ type transactions struct {
 	byID map[openwire.TransactionID]*transaction
 	// branches counts those of XA.
 	branches int
+	watch    replayWatch
 }
 
 func (all *transactions) take(info *openwire.TransactionInfo) {
 	c, header := all.conn, info.Header
 	c.failover.mayOweMessages = true
+	all.watch.heard = true
 	if info.Transaction.IsXA() || info.Operation == openwire.Recover {
 		all.takeXA(info)
 		return

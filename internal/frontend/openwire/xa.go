@@ -38,7 +38,7 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	c, header, id := all.conn, info.Header, info.Transaction
 	xid := broker.Xid{Format: id.Format, Global: id.Global, Branch: id.Branch}
 	if info.Operation == openwire.Begin {
-		c.answerXA(header, all.join(id, xid))
+		all.beginXA(header, id, xid)
 		return
 	}
 	answer := func(refusal *broker.Error) { c.answerXA(header, refusal) }
@@ -48,10 +48,8 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	case openwire.Prepare:
 		c.client.Prepare(xid, func(readOnly bool, failure *broker.Error) { c.answerPrepare(header, readOnly, failure) })
 	case openwire.CommitOnePhase, openwire.CommitTwoPhase:
-		c.failover.endReplay()
 		c.client.CommitBranch(xid, info.Operation == openwire.CommitOnePhase, answer)
 	case openwire.Rollback:
-		c.failover.endReplay()
 		c.client.RollBackBranch(xid, answer)
 	case openwire.Forget:
 		c.client.ForgetBranch(xid, answer)
@@ -62,12 +60,22 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	}
 }
 
+func (all *transactions) beginXA(header openwire.Header, id openwire.TransactionID, xid broker.Xid) {
+	refusal := all.join(id, xid)
+	if refusal == nil && all.conn.failover.replaying {
+		all.watch.postpone(all.byID[id], header)
+	} else {
+		all.conn.answerXA(header, refusal)
+	}
+}
+
 // join also serves to resume, and to join from another connection: the client sends no flags.
 func (all *transactions) join(id openwire.TransactionID, xid broker.Xid) *broker.Error {
 	return all.add(id, func(added *transaction) (*gateway.Transaction, *broker.Error) {
 		joined, refusal := all.conn.client.Join(xid, noSession, func(how gateway.BranchEnd) {
 			delete(all.byID, id)
 			all.branches--
+			all.watch.release(added)
 			added.release(how == gateway.RolledBack)
 		})
 		if refusal == nil {
@@ -77,15 +85,23 @@ func (all *transactions) join(id openwire.TransactionID, xid broker.Xid) *broker
 	})
 }
 
-// leave fails a replayed branch even if it seems only to have sent, since its consumer may have closed.
+// leave fails a replayed branch that may have lost acknowledgements. Their consumer is replayed too, unless it
+// has closed after an end that was answered, by which time the broker has noted them.
 func (all *transactions) leave(id openwire.TransactionID, then func(*broker.Error)) {
 	left := all.byID[id]
 	if left == nil {
 		then(errUnknownTransaction)
 		return
 	}
-	if left.replayed && !left.hasAcks {
+	left.hasWork = true
+	switch {
+	case left.hasAcks && all.conn.failover.enabled:
+		left.inGateway.NoteAcks()
+	case left.hasAcks || !left.replayed:
+	case len(all.conn.consumers.byID) > 0:
 		left.inGateway.Fail(errAcksLost)
+	default:
+		left.inGateway.FailIfAcksNoted(errAcksLost)
 	}
 	left.inGateway.Leave(then)
 }
