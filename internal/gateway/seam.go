@@ -86,7 +86,7 @@ func (p Peer) Login() auth.Peer {
 // IsWebSocket reports whether the peer may be a browser.
 func (p Peer) IsWebSocket() bool { return p.Scheme == "ws" || p.Scheme == "wss" }
 
-// Transport names the way in, as the scheme of a URL: amqp, amqps, stomp, stomps, ws or wss.
+// Transport names the way in, as the scheme of a URL: ws, wss, or the protocol's name, with an s for TLS.
 func (p Peer) Transport() string {
 	return strings.Replace(p.Scheme, "amqp", p.Protocol, 1)
 }

@@ -120,6 +120,7 @@ func (k *consumer) close(lastDelivered int64, isOwn bool) {
 		k.afterFrame = func() {
 			k.close(lastDelivered, isOwn)
 			resume()
+			all.conn.leaveIfDone()
 		}
 		return
 	}

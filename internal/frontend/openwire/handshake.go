@@ -97,7 +97,7 @@ func (c *conn) refuseLogin(header openwire.Header, cause *broker.Error) {
 }
 
 // disconnect is answered by Close, once all is stored and the client id is free. It first waits for the answers
-// to all sends, so that none is lost to a full destination.
+// to all sends, so that none is lost to a full destination, and for the end of a large message that is going out.
 func (c *conn) disconnect(header openwire.Header, lastDelivered int64) {
 	c.closing = &header
 	for id := range c.sessions.byID {
@@ -107,7 +107,7 @@ func (c *conn) disconnect(header openwire.Header, lastDelivered int64) {
 }
 
 func (c *conn) leaveIfDone() {
-	if c.closing != nil && c.producers.unanswered == 0 && !c.client.Leaving() {
+	if c.closing != nil && c.producers.unanswered == 0 && !c.output.IsOpen() && !c.client.Leaving() {
 		c.client.Linger(true)
 		c.client.Leave(nil)
 	}

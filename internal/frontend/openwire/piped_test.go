@@ -38,11 +38,13 @@ type pipedBroker struct {
 }
 
 // withPipes runs a test, and then checks that no charge has outlived its client.
-func withPipes(t *testing.T, test func(*pipedBroker)) {
+func withPipes(t *testing.T, test func(*pipedBroker)) { withPipesOf(t, 16<<20, test) }
+
+func withPipesOf(t *testing.T, memory int64, test func(*pipedBroker)) {
 	synctest.Test(t, func(t *testing.T) {
 		logger, directory := slog.New(slog.DiscardHandler), t.TempDir()
 		running, err := core.Open(core.Options{
-			Directory: directory, Logger: logger, Memory: 16 << 20, MaxTransactionMessages: 10,
+			Directory: directory, Logger: logger, Memory: memory, MaxTransactionMessages: 10,
 			Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
 		})
 		if err != nil {
@@ -50,7 +52,7 @@ func withPipes(t *testing.T, test func(*pipedBroker)) {
 		}
 		defer running.Close()
 		through := gateway.New(gateway.Options{Core: running, MaxMessageSize: messageLimit, UploadTimeout: uploadTimeout})
-		protocol := &openwirefront.Protocol{MaxSessions: 10, MaxLinks: 10}
+		protocol := &openwirefront.Protocol{MaxSessions: 100_000, MaxLinks: 100_000}
 		b := &pipedBroker{t: t, directory: directory, memory: running.Memory(), sockets: listener.New(through, listener.Protocols{protocol}, logger)}
 		defer b.expectNothingHeld()
 		defer b.sockets.Close()
