@@ -5,8 +5,8 @@ const (
 	sessionSize  = 192
 	producerSize = 320
 	consumerSize = 448
-	// dispatchSize is a message in a ledger, and its place in a transaction.
-	dispatchSize = 96
+	// dispatchSize is a message in a ledger.
+	dispatchSize = 48
 	// noteSize is an entry in a connection's small tables of names and positions.
 	noteSize = 160
 )
