@@ -37,7 +37,9 @@ func (p program) receive(t *testing.T, broker *Broker, address string, count int
 }
 
 func peers(t *testing.T) map[string]peer {
-	return map[string]peer{"jms": java(t), "go-amqp": goPeer{}, "proton": python("peer.py"), "rhea": node("peer.js")}
+	return map[string]peer{
+		"jms": java(t), "activemq": javaMain(t, "Peer", "activemq"), "go-amqp": goPeer{}, "proton": python("peer.py"), "rhea": node("peer.js"),
+	}
 }
 
 func line(subject, kind string, body []byte, properties ...string) string {

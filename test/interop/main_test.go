@@ -32,11 +32,14 @@ func TestMain(m *testing.M) {
 // program is the start of a command line.
 type program []string
 
-func java(t *testing.T) program {
+func java(t *testing.T) program { return javaMain(t, "Peer", "qpid") }
+
+// javaMain runs a class with one of the clients that Clients.java names.
+func javaMain(t *testing.T, class, client string) program {
 	libraries, err := os.ReadFile("java/target/classpath")
 	Check(t, err)
 	path := filepath.Join("java", "target", "classes") + string(os.PathListSeparator) + string(libraries)
-	return program{"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", path, "io.github.towlinemq.interop.Peer"}
+	return program{"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dclient=" + client, "-cp", path, "io.github.towlinemq.interop." + class}
 }
 
 func python(script string) program {

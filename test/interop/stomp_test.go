@@ -85,10 +85,10 @@ func expectStomp(t *testing.T, got, want stompMessage) {
 
 var anyType = regexp.MustCompile(`:(boolean|byte|short|integer|long|float|double):`)
 
-func TestStompClientsAndAMQPClientsReadWhatEachSent(t *testing.T) {
+func TestStompClientsAndOtherClientsReadWhatEachSent(t *testing.T) {
 	eachStompClient(t, func(t *testing.T, broker *Broker, client stompClient) {
-		others := map[string]peer{"go-amqp": goPeer{}, "jms": java(t)}
-		for _, name := range []string{"go-amqp", "jms"} {
+		others := map[string]peer{"go-amqp": goPeer{}, "jms": java(t), "activemq": javaMain(t, "Peer", "activemq-compressing")}
+		for _, name := range []string{"go-amqp", "jms", "activemq"} {
 			other := others[name]
 			t.Log("exchanging with", name)
 			lines := samples(name)
@@ -113,11 +113,15 @@ func TestStompClientsAndAMQPClientsReadWhatEachSent(t *testing.T) {
 	})
 }
 
-func TestStompClientsAnswerQpidJMS(t *testing.T) {
+func TestStompClientsAnswerQpidJMS(t *testing.T) { answerWithStomp(t, "qpid") }
+
+func TestStompClientsAnswerActiveMQsClient(t *testing.T) { answerWithStomp(t, "activemq") }
+
+func answerWithStomp(t *testing.T, requester string) {
 	eachStompClient(t, func(t *testing.T, broker *Broker, client stompClient) {
 		var sides sync.WaitGroup
 		defer sides.Wait()
-		sides.Go(func() { t.Run("requester", func(t *testing.T) { requestWithJMS(t, broker) }) })
+		sides.Go(func() { t.Run("requester", func(t *testing.T) { requestWithJMS(t, broker, requester) }) })
 
 		requests := client.exchange(t, broker, nil, "/queue/requests", 4)
 		expectRequests(t, requests)
@@ -138,10 +142,8 @@ func TestStompClientsAnswerQpidJMS(t *testing.T) {
 	})
 }
 
-func requestWithJMS(t *testing.T, broker *Broker) {
-	requester := java(t)
-	requester[len(requester)-1] = "io.github.towlinemq.interop.Requester"
-	Equal(t, "what Qpid JMS saw", requester.run(t, nil, broker.Address, "2"), []string{
+func requestWithJMS(t *testing.T, broker *Broker, client string) {
+	Equal(t, "what the requester saw", javaMain(t, "Requester", client).run(t, nil, broker.Address, "2"), []string{
 		"text paid, correlated, persistent, type invoice, priority 9, expiration 4102444800000, group shop, count 2, reply to a temporary queue",
 		"bytes [0, -1], uncorrelated, non-persistent, type null, priority 4, expiration 0, group null, count 3, reply to a topic",
 	})

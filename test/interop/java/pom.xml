@@ -11,12 +11,17 @@
   </parent>
 
   <artifactId>towline-interop-peer</artifactId>
-  <description>The Qpid JMS program that the interop suite drives; ../install builds it</description>
+  <description>The JMS programs that the interop suite drives; ../install builds it</description>
 
   <dependencies>
     <dependency>
       <groupId>org.apache.qpid</groupId>
       <artifactId>qpid-jms-client</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-client</artifactId>
+      <version>6.3.3</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

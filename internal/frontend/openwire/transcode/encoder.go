@@ -162,7 +162,8 @@ func (e *encoder) beginKey(inner *compound, data []byte) (used int, err error) {
 }
 
 func (e *encoder) beginValue(token openwire.Token) error {
-	switch count := int64(int32(token.Bits)); token.Tag {
+	count := int64(int32(token.Bits))
+	switch token.Tag {
 	case openwire.TagString, openwire.TagBigString, openwire.TagBytes:
 		e.beginRun(token.Tag != openwire.TagBytes, int64(token.Bits))
 	case openwire.TagMap, openwire.TagList:

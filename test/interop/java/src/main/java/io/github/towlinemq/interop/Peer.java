@@ -18,16 +18,15 @@ import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.Locale;
-import org.apache.qpid.jms.JmsConnectionFactory;
 
-/** Sends and receives with Qpid JMS. The suite's exchange_test.go describes the commands and lines. */
+/** Sends and receives with one of {@link Clients}. The suite's exchange_test.go describes the commands and lines. */
 public final class Peer {
     private Peer() {
     }
 
     /** Runs one command. */
     public static void main(String[] arguments) throws IOException, JMSException {
-        try (JMSContext context = new JmsConnectionFactory("amqp://" + arguments[1]).createContext()) {
+        try (JMSContext context = Clients.factory(System.getProperty("client"), arguments[1]).createContext()) {
             switch (arguments[0]) {
                 case "send" -> send(context, arguments[2]);
                 case "receive" -> receive(context, arguments[2], Integer.parseInt(arguments[3]));

@@ -15,7 +15,6 @@ import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import java.util.Arrays;
 import java.util.List;
-import org.apache.qpid.jms.JmsConnectionFactory;
 
 /**
  * Sends a request of each body type to the queue "requests", prints each reply, and thanks its sender. The suite's
@@ -30,7 +29,7 @@ public final class Requester {
 
     /** Takes the broker's HOST:PORT, and the number of replies. */
     public static void main(String[] arguments) throws JMSException {
-        try (JMSContext context = new JmsConnectionFactory("amqp://" + arguments[0]).createContext()) {
+        try (JMSContext context = Clients.factory(System.getProperty("client"), arguments[0]).createContext()) {
             TemporaryQueue replies = context.createTemporaryQueue();
             JMSProducer producer = context.createProducer()
                     .setJMSReplyTo(replies)
