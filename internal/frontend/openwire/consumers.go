@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/frontend/openwire/transcode"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -127,7 +126,7 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 		Session: uint64(info.Consumer.Session), Address: address, Subscription: durable(info.SubscriptionName),
 		Selector: info.Selector, NoLocal: info.NoLocal && isTopic, Browse: info.Browser,
 		Exclusive: info.Exclusive && !isTopic && !info.Browser, Priority: int32(info.Priority), Replays: true, Sourced: true,
-		Convert: transcode.Converter(all.conn.terms.maxFrameSize),
+		Convert: all.conn.outgoing.outbound.Client.Convert,
 	}, refusal
 }
 

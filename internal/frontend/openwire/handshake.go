@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/frontend/openwire/transcode"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -14,8 +15,6 @@ type terms struct {
 	agreed bool
 	// jakarta says that the client's exceptions are those of jakarta.jms, and not of javax.jms.
 	jakarta bool
-	// maxFrameSize is the longest frame that the client takes.
-	maxFrameSize int64
 }
 
 // negotiate turns off all that a missing option turns off: the tight encoding, the cache and stack traces. It states
@@ -32,10 +31,8 @@ func (c *conn) negotiate(offer *openwire.WireFormatInfo) {
 		openwire.OptionInactivity: c.keepAlive.duration.Milliseconds(), openwire.OptionInactivityDelay: int64(0),
 	}})
 	version, _ := offer.Options[openwire.OptionProviderVersion].(string)
-	c.terms = terms{agreed: true, jakarta: strings.HasPrefix(version, "6."), maxFrameSize: openwire.MaxFrameSize}
-	if limit := offer.Long(openwire.OptionMaxFrameSize); limit > 0 {
-		c.terms.maxFrameSize = min(limit, openwire.MaxFrameSize)
-	}
+	c.terms = terms{agreed: true, jakarta: strings.HasPrefix(version, "6.")}
+	c.outgoing.outbound.Client = transcode.ClientOf(offer)
 	if offer.Version < openwire.MinVersion {
 		c.fail(broker.Refuse(broker.NotImplemented,
 			"the client speaks OpenWire %d, and the broker %d to %d: use activemq-client 5.9 or later", offer.Version, openwire.MinVersion, openwire.MaxVersion))

@@ -30,9 +30,7 @@ func (k *consumer) Send(d *gateway.Delivery) gateway.Verdict {
 		c.advisories.introduce(kindOf(replyTo), c.storedName(replyTo))
 	}
 	made := k.labelOf(d)
-	dispatch := transcode.Dispatch{
-		Consumer: k.id, Destination: made.destination, RedeliveryCounter: made.redeliveries, ID: made.id, MaxFrameSize: c.terms.maxFrameSize,
-	}
+	dispatch := transcode.Dispatch{Consumer: k.id, Destination: made.destination, RedeliveryCounter: made.redeliveries, ID: made.id}
 	if err := k.write(d, &dispatch); err != nil {
 		return k.refuseDelivery(d, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/towline-mq/towline/internal/amqp"
-	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -35,8 +34,8 @@ type content struct {
 	// dataType is the type of a body of data, and nullType that of a message without a body.
 	dataType, nullType openwire.Type
 
-	// limit is a size from which the content is of no use, and need not be measured further.
-	limit int64
+	// client has a limit, past which the content is of no use and is not measured further.
+	client Client
 
 	kind openwire.Type
 	form form
@@ -62,17 +61,8 @@ type content struct {
 const contentMemory = 3 * message.MaxPiece
 
 // newContent is given the part of the body that the envelope's view has.
-func newContent(sections message.Sections, e *message.Envelope, start []byte, limit int64) *content {
-	return &content{sections: sections, dataType: typeOfData(e), nullType: typeOfNull(e, start), limit: limit}
-}
-
-// Converter returns the gateway.ConsumerOptions.Convert for a client whose frames may have a size, or any if that is 0.
-func Converter(maxFrameSize int64) func(*message.View, message.Sections) gateway.Conversion {
-	return func(view *message.View, body message.Sections) gateway.Conversion {
-		var envelope message.Envelope
-		view.ReadEnvelope(&envelope)
-		return newContent(body, &envelope, view.Body(), frameLimit(maxFrameSize))
-	}
+func newContent(sections message.Sections, e *message.Envelope, start []byte, client Client) *content {
+	return &content{sections: sections, dataType: typeOfData(e), nullType: typeOfNull(e, start), client: client}
 }
 
 // Size is 0 for a null content.
@@ -121,7 +111,7 @@ func (c *content) Measure(work int64) (done bool, err error) {
 		c.size += int64(len(c.room))
 		work -= int64(len(c.room)) + 8 // a step that gives little still takes time
 		switch {
-		case err == io.EOF || err == nil && c.size > c.limit: //nolint:errorlint // A wrapped one is a fault.
+		case err == io.EOF || err == nil && c.size > c.client.frameLimit(): //nolint:errorlint // A wrapped one is a fault.
 			err = c.endMeasuring()
 		case errors.Is(err, errNoForm):
 			err = c.fallBack()
@@ -145,7 +135,7 @@ func (c *content) decide() error {
 		return c.Close()
 	case kind == message.JSONBody:
 		return c.try(valuesForm)
-	case c.stored <= c.limit && (kind == message.TextBody || c.dataType == openwire.TypeTextMessage):
+	case c.stored <= c.client.frameLimit() && (kind == message.TextBody || c.dataType == openwire.TypeTextMessage):
 		return c.try(textForm)
 	default:
 		return c.try(bytesForm)
@@ -208,7 +198,7 @@ func (c *content) openPass() error {
 		return err
 	}
 	if c.form == valuesForm {
-		c.values = &values{walker: c.sections.Walk(), isBody: true, noting: !c.measured, lengths: c.lengths}
+		c.values = &values{walker: c.sections.Walk(), client: c.client, isBody: true, noting: !c.measured, lengths: c.lengths}
 		c.source, c.pass = c.values.walker, c.values
 		return nil
 	}

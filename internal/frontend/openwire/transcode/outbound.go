@@ -27,14 +27,13 @@ type Dispatch struct {
 	// ID is what the client acknowledges. It is also the JMSMessageID of a message that has none of its own,
 	// without its BrokerSequence.
 	ID openwire.MessageID
-	// MaxFrameSize is the most that the client takes, or 0.
-	MaxFrameSize int64
 }
 
 // Outbound turns stored messages into frames, one at a time: Open, any questions, and then Append. It allocates
 // nothing for most texts and bytes, once its buffers have grown.
 type Outbound struct {
-	Names Names
+	Names  Names
+	Client Client
 
 	view     message.View
 	envelope message.Envelope
@@ -111,7 +110,7 @@ func (o *Outbound) Append(dst []byte, d *Dispatch) ([]byte, error) {
 	return append(frame, o.end...), nil
 }
 
-// AppendStart is Append for a delivery whose body is streamed through a conversion from Converter. It appends the
+// AppendStart is Append for a delivery whose body is streamed through a conversion from Client.Convert. It appends the
 // frame up to that content, and returns what must follow the content, in memory of its own.
 func (o *Outbound) AppendStart(dst []byte, d *Dispatch, body gateway.Conversion) (start, end []byte, err error) {
 	measured, _ := body.(*content)
@@ -156,7 +155,7 @@ func (o *Outbound) appendText(dst []byte, d *Dispatch, text []byte) (frame []byt
 }
 
 func (o *Outbound) appendConverted(dst []byte, d *Dispatch) ([]byte, error) {
-	c := newContent(message.Sections{Memory: o.body}, &o.envelope, o.body, frameLimit(d.MaxFrameSize))
+	c := newContent(message.Sections{Memory: o.body}, &o.envelope, o.body, o.Client)
 	defer c.Close()
 	if _, err := c.Measure(math.MaxInt64); err != nil {
 		return nil, err
@@ -182,20 +181,11 @@ func (o *Outbound) appendStart(dst []byte, d *Dispatch, kind openwire.Type, cont
 	o.end = openwire.AppendDispatchEnd(o.end[:0], &dispatch)
 	frame := openwire.AppendDispatchStart(dst, &dispatch, int32(contentSize))
 	size := int64(len(frame)-len(dst)+len(o.end)) + max(contentSize, 0)
-	if size-openwire.PrefixSize > frameLimit(d.MaxFrameSize) {
+	if size-openwire.PrefixSize > o.Client.frameLimit() {
 		return dst, ErrUnfit
 	}
 	openwire.SetFrameSize(frame[len(dst):], size)
 	return frame, nil
-}
-
-// frameLimit returns the most that a frame's length may say.
-func frameLimit(maxFrameSize int64) int64 {
-	const longestArray = openwire.MaxFrameSize - 8 // that a JVM is sure to allocate
-	if maxFrameSize > 0 {
-		return min(maxFrameSize, longestArray)
-	}
-	return longestArray
 }
 
 // describe fills in all but the content, and reports whether every header fits.
@@ -254,7 +244,7 @@ func (o *Outbound) describeProperties(m *openwire.Message) bool {
 		if !fits {
 			return false
 		}
-		out = appendPropertyValue(openwire.AppendKey(out, name), value)
+		out = o.Client.appendPropertyValue(o.Client.appendKey(out, name), value)
 		count++
 	}
 	if len(contentType) > 0 && string(contentType) != bytesContentType && string(contentType) != objectContentType {

@@ -114,22 +114,37 @@ func TestPropertiesThatAreFieldsBecomeFields(t *testing.T) {
 }
 
 func TestWhatAClientCannotTakeIsAnError(t *testing.T) {
-	small := dispatch
-	small.MaxFrameSize = 1000
+	small := Client{maxFrameSize: 1000}
 	for _, each := range []struct {
 		wire []byte
-		to   *Dispatch
+		to   Client
 		want error
 	}{
-		{stored(t, message.Head{}, make([]byte, 1000)), &small, ErrUnfit},
-		{stored(t, message.Head{}, make([]any, 1000)), &small, ErrUnfit},
-		{stored(t, message.Head{Subject: strings.Repeat("\x00", 40_000)}, ""), &dispatch, ErrUnfit},
-		{stored(t, message.Head{}, amqp.Encoded("\xC1\x03\x02\x40\x01")), &dispatch, message.ErrMalformed},
+		{stored(t, message.Head{}, make([]byte, 1000)), small, ErrUnfit},
+		{stored(t, message.Head{}, make([]any, 1000)), small, ErrUnfit},
+		{stored(t, message.Head{Subject: strings.Repeat("\x00", 40_000)}, ""), Client{}, ErrUnfit},
+		{stored(t, message.Head{}, amqp.Encoded("\xC1\x03\x02\x40\x01")), Client{}, message.ErrMalformed},
 	} {
-		out := Outbound{Names: sameNames{}}
+		out := Outbound{Names: sameNames{}, Client: each.to}
 		_ = out.Open(nil, each.wire)
-		if frame, err := out.Append([]byte("before"), each.to); string(frame) != "before" || !errors.Is(err, each.want) {
+		if frame, err := out.Append([]byte("before"), &dispatch); string(frame) != "before" || !errors.Is(err, each.want) {
 			t.Errorf("%.40x gives %.40q, %v", each.wire, frame, err)
+		}
+	}
+}
+
+func TestKeysAreWrittenAsEachVersionReadsThem(t *testing.T) {
+	const standard, modified = "\x00\x04😀", "\x00\x06\xED\xA0\xBD\xED\xB8\x80"
+	entries := map[string]any{"😀": true}
+	wire := stored(t, message.Head{Properties: []message.Property{{Name: "😀", Value: entries}}}, entries)
+	for version, key := range map[string]string{
+		"": modified, "5.15.16": modified, "5.19.7": modified, "6.1.8": modified, "6.2.6": modified,
+		"5.19.8": standard, "6.2.7": standard, "6.3.0-SNAPSHOT": standard,
+	} {
+		out := Outbound{Names: sameNames{}, Client: ClientOf(&openwire.WireFormatInfo{Options: map[string]any{openwire.OptionProviderVersion: version}})}
+		_ = out.Open(nil, wire)
+		if frame, err := out.Append(nil, &dispatch); bytes.Count(frame, []byte(key)) != 3 {
+			t.Errorf("for %q the frame is %q, %v", version, frame, err)
 		}
 	}
 }
@@ -147,7 +162,7 @@ func (b blob) Skip(count int64) error {
 // download makes a message's frame as the gateway has it made for a large one.
 func download(view *message.View, wire []byte, work int64) ([]byte, error) {
 	open := func() (message.BlobReader, error) { return blob{iotest.HalfReader(bytes.NewReader(view.Body()))}, nil }
-	body := Converter(0)(view, message.Sections{Blob: message.Blob{Size: int64(len(view.Body())), Open: open}})
+	body := Client{}.Convert(view, message.Sections{Blob: message.Blob{Size: int64(len(view.Body())), Open: open}})
 	defer body.Close()
 	for done := false; !done; {
 		var err error

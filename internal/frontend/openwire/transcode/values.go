@@ -17,10 +17,11 @@ var errNoForm = errors.New("the value has no such form")
 
 // values turns a walk into primitive values, a few KiB at a time.
 //
-// A client reads keys, and a stream's strings, in modified UTF-8, and their lengths come first. So a first
+// A client reads a stream's strings, and may read keys, in modified UTF-8, and their lengths come first. So a first
 // walk notes the lengths of those that are longer than a piece, and a second can write them.
 type values struct {
 	walker *message.Walker
+	client Client
 	// isBody says that the outermost map or list is a body. isStream says that it is a list.
 	isBody, isStream bool
 
@@ -45,8 +46,11 @@ func (v *values) next(out []byte) ([]byte, error) {
 		return out, io.EOF
 	case v.isBody && step.Depth == 0:
 		return v.beginBody(out, step)
-	case step.IsKey && !isText:
+	case step.IsKey && (!isText || step.Size > openwire.MaxString):
 		return out, errNoForm
+	case step.IsKey && v.client.standardKeys:
+		v.copying, v.modifies = true, false
+		return binary.BigEndian.AppendUint16(out, uint16(step.Size)), nil
 	case step.IsKey, isText && v.isStream:
 		return v.beginModified(out, step)
 	case step.Kind == amqp.KindChar && v.isStream && step.Int64() > math.MaxUint16:
@@ -171,7 +175,7 @@ func appendScalar(out []byte, item amqp.Item) []byte {
 }
 
 // appendPropertyValue appends an encoded value of any kind. A compound that no primitive map holds becomes JSON.
-func appendPropertyValue(out, encoded []byte) []byte {
+func (c Client) appendPropertyValue(out, encoded []byte) []byte {
 	cursor := amqp.NewCursor(encoded)
 	switch item := cursor.Next(); {
 	case item.Kind < amqp.KindBinary:
@@ -181,10 +185,10 @@ func appendPropertyValue(out, encoded []byte) []byte {
 	case item.Kind < amqp.KindList:
 		return append(openwire.AppendStringToken(out, len(item.Data)), item.Data...)
 	}
-	first := values{walker: message.WalkValue(encoded), noting: true}
+	first := values{walker: message.WalkValue(encoded), client: c, noting: true}
 	extended, err := first.appendAll(out)
 	if err == nil && len(first.lengths) > 0 {
-		second := values{walker: message.WalkValue(encoded), lengths: first.lengths}
+		second := values{walker: message.WalkValue(encoded), client: c, lengths: first.lengths}
 		extended, err = second.appendAll(out)
 	}
 	if err == nil {
