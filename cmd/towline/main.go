@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // cron schedules follow TZ, also where the system has no zones
 
 	"github.com/towline-mq/towline/internal/cli"
 )

@@ -98,7 +98,7 @@ func showTopic(c *call) (api.Topic, error) {
 // listQueues chooses the page in a first, cheap pass, and describes only that.
 func listQueues(c *call) (api.Page[api.Queue], error) {
 	asked, pagingErr := c.paging(maxPage)
-	kind, kindErr := c.choice("kind", "queue", "subscription", "relay", "outbox")
+	kind, kindErr := c.choice("kind", "queue", "subscription", "relay", "outbox", "timetable")
 	order, orderErr := c.choice("sort", "name", "depth")
 	dead, deadErr := c.choice("dead_letters", "true", "false")
 	if err := cmp.Or(pagingErr, kindErr, orderErr, deadErr); err != nil {

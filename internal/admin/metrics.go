@@ -130,10 +130,13 @@ func (c *collector) collectBroker() {
 	c.counter("deleted_messages_total", "Messages that went with their queue or subscription.", totals.DeletedMessages)
 	c.counter("routed_repeats_total", "Messages that came from other brokers a second time, and were dropped.", totals.RoutedRepeats)
 	c.counter("dropped_replies_total", "Messages for temporary destinations that had gone.", totals.DroppedReplies)
+	c.counter("scheduled_copies_total", "Messages that schedules have sent.", totals.ScheduledCopies)
+	c.counter("late_firings_total", "Times that a schedule fired only after its next time had passed too.", totals.LateFirings)
 	c.counter("without_topic_total", "Messages for topics that do not exist here, which no subscription or route took.", totals.WithoutTopic)
 }
 
 func (c *collector) collectTraffic(traffic *core.Traffic) {
+	c.gauge("schedules", "Messages that repeat or follow a cron expression.", int64(traffic.Timetables.In()-traffic.Timetables.Out()))
 	messages := traffic.Messages()
 	c.collectRemoved("removed_total", "Messages that have left any queue, by reason.", &messages)
 	const name, help = "route_removed_total", "Messages that have left the target's backlogs, by reason."

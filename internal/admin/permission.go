@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 )
 
 // everything is the pattern that stands for the whole broker.
@@ -44,6 +45,9 @@ func (c *call) need(action auth.Action, name string) error {
 func subjectOf(name string) string {
 	if isBacklog(name) {
 		return everything
+	}
+	if _, scheduled, isTimetable := broker.ScheduledAt(name); isTimetable {
+		name = scheduled
 	}
 	topic, _, _ := strings.Cut(name, "::")
 	return topic

@@ -62,6 +62,9 @@ func routes() []route {
 		{"DELETE " + topic, manage, accept(deleteDestination(broker.Topic)), nil},
 		{"POST " + topic + "/messages", named(auth.Send), accept(sendTo(broker.Topic)), nil},
 
+		{"GET /api/v1/schedules", anyUser, answer(listSchedules).as(browsing), paged()},
+		{"DELETE /api/v1/schedules/{id}", anyUser, answer(deleteSchedule).as(surveying), nil},
+
 		{"GET /api/v1/consumers", anyUser, answer(listConsumers).as(listing), paged()},
 		{"GET /api/v1/connections", wholeBroker, answer(listConnections).as(listing), paged()},
 		{"DELETE /api/v1/connections/{id}", wholeBroker, answer(closeConnection), nil},

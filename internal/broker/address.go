@@ -21,10 +21,12 @@ const (
 	// Relay and Outbox hold messages for other brokers.
 	Relay
 	Outbox
+	// Timetable holds scheduled messages. It needs format 2.
+	Timetable
 )
 
 func (k Kind) String() string {
-	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox"}[k]
+	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox", "timetable"}[k]
 }
 
 // Prefixed returns the address of a destination of this kind, such as "queue://orders".

@@ -36,7 +36,7 @@ const (
 func operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newStatusCommand(), newWhyCommand(), newQueueCommand(), newTopicCommand(), newMessageCommand(),
-		newGroupCommand(), newConsumerCommand(), newConnectionCommand(), newTransactionCommand(), newRouteCommand(), newClusterCommand(),
+		newGroupCommand(), newScheduleCommand(), newConsumerCommand(), newConnectionCommand(), newTransactionCommand(), newRouteCommand(), newClusterCommand(),
 	}
 }
 

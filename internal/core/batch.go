@@ -69,11 +69,11 @@ type Send struct {
 	Route []byte
 
 	// What the message's head says. Times are epoch milliseconds, or 0.
-	Size                          int64
-	Durable, ClosesGroup          bool
-	Priority                      uint8
-	Expires, Due                  int64
-	Group, Ordering, DuplicateKey []byte
+	Size                            int64
+	Durable, ClosesGroup, Scheduled bool
+	Priority                        uint8
+	Expires, Due                    int64
+	Group, Ordering, DuplicateKey   []byte
 }
 
 // Settlement is the end of a delivery.

@@ -92,7 +92,7 @@ func (c *client) send(from ID, send *Send) {
 	c.engine.Send(sender.at, &engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
 		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply, Sequence: send.Sequence,
-		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due,
+		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due, Scheduled: send.Scheduled,
 		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
 	})
 }

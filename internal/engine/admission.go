@@ -91,12 +91,20 @@ func memoryOf(backlogs []*backlog) (total int64) {
 	return total
 }
 
+// checkSize refuses a send that no amount of consuming would make room for.
+func checkSize(b *backlog, send *submission) *broker.Error {
+	if limits := b.rules(); limits.Exceeded(1, send.Size) {
+		return broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, b, limits.MaxBytes)
+	}
+	return nil
+}
+
 // checkLimits applies a policy's max_messages, max_bytes and on_full.
 func (a *admission) checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
-	limits := b.rules()
-	if limits.Exceeded(1, send.Size) {
-		return false, broker.Refuse(broker.TooLarge, "the message has %d bytes, and the %s holds %d in all (max_bytes)", send.Size, b, limits.MaxBytes)
+	if err := checkSize(b, send); err != nil {
+		return false, err
 	}
+	limits := b.rules()
 	after := b.depth().plus(b.coming).plus(amount{1, send.Size})
 	if send.Transaction != nil {
 		// What the transaction has consumed goes at the same commit.

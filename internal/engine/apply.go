@@ -54,6 +54,7 @@ type applier struct {
 	marks       record.Marks
 	commit      record.Commit
 	forward     record.Forward
+	fire        record.Fire
 }
 
 func (a *applier) apply(stored *store.Record) error {
@@ -80,6 +81,8 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.applyTransfer(data, live)
 	case record.KindForward:
 		return a.applyForward(data, live)
+	case record.KindFire:
+		return a.applyFire(data, stored.Body, live)
 	case record.KindSeen:
 		return a.applySeen(data, live)
 	case record.KindMerge:
@@ -193,6 +196,14 @@ func (a *applier) applyForward(data []byte, live bool) error {
 		return err
 	}
 	a.placer.forward(&a.forward, live)
+	return nil
+}
+
+func (a *applier) applyFire(data, wire []byte, live bool) error {
+	if err := a.fire.Decode(data); err != nil {
+		return err
+	}
+	a.placer.fire(&a.fire, wire, live)
 	return nil
 }
 

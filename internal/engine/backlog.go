@@ -13,7 +13,7 @@ import (
 // backlog is a destination that stores messages.
 type backlog struct {
 	destination
-	// role is a *plainQueue, a *subscription, a *transitQueue or a *Lane. It is nil in a placeholder.
+	// role is a *plainQueue, a *subscription, a *transitQueue, a *timetable or a *Lane. It is nil in a placeholder.
 	role any
 
 	queue    *queue.Queue

@@ -64,6 +64,8 @@ type Traffic struct {
 	Queues Counters
 	// Relays is the transit queues'.
 	Relays Counters
+	// Timetables counts scheduled messages, and not their copies.
+	Timetables Counters
 	// Lanes is by the name of their target.
 	Lanes map[string]*Counters
 }
@@ -75,6 +77,8 @@ func (t *Traffic) sumFor(of *destination) *Counters {
 		return &t.Topics
 	case broker.Relay:
 		return &t.Relays
+	case broker.Timetable:
+		return &t.Timetables
 	case broker.Outbox:
 		return t.lanesTo(of.Target)
 	default:
@@ -97,6 +101,7 @@ func (t *Traffic) lanesTo(target string) *Counters {
 func (t *Traffic) Messages() Counters {
 	sum := t.Relays
 	sum.Add(&t.Queues)
+	sum.Add(&t.Timetables)
 	for _, each := range t.Lanes {
 		sum.Add(each)
 	}
@@ -109,7 +114,7 @@ func (t *Traffic) Messages() Counters {
 // Traffic takes time in proportion to the number of targets.
 func (e *Engine) Traffic() Traffic {
 	sums := &e.counters.sums
-	traffic := Traffic{Topics: sums.Topics, Queues: sums.Queues, Relays: sums.Relays}
+	traffic := Traffic{Topics: sums.Topics, Queues: sums.Queues, Relays: sums.Relays, Timetables: sums.Timetables}
 	traffic.Topics.Add(&e.counters.absentTopics)
 	for _, each := range e.Routing.Targets {
 		traffic.lanesTo(each.Name)
@@ -132,6 +137,8 @@ func (d *destination) storedMessages() int64 {
 type brokerCounters struct {
 	// since is when the run started, in epoch milliseconds.
 	since int64
+	// See Totals.
+	scheduledCopies, lateFirings uint64
 	// absentTopics is shared by the topics that do not exist here and still get messages.
 	absentTopics Counters
 	// deleted counts the messages that went with their queue or subscription.

@@ -13,12 +13,13 @@ import (
 
 // destination is what everything with a name and an id has in common. It is
 // embedded in a topic, which stores nothing, or in a backlog, which has one of
-// four roles:
+// five roles:
 //
 //	destination ─┬─ topic
 //	             └─ backlog ─┬─ plainQueue     clients send to it and consume from it
 //	                         ├─ subscription   takes a topic's messages
 //	                         ├─ transitQueue   has messages whose route is still to be planned
+//	                         ├─ timetable      has the scheduled messages for one address
 //	                         └─ Lane           has messages for one other broker
 //
 // A destination has its name from the moment that its creation is appended until
@@ -74,7 +75,7 @@ func (d *destination) home() message.Home {
 	return message.Home{Name: d.address(), Topic: d.Kind == broker.Topic || d.Kind == broker.Subscription}
 }
 
-// isOutbound reports whether a destination is a transit queue or a lane.
+// isOutbound reports whether a destination has messages for another: it is a transit queue, a lane or a timetable.
 func (d *destination) isOutbound() bool { return d.Carries != broker.AnyKind }
 
 // carried returns the address of the messages in a transit queue or a lane.

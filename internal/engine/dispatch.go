@@ -1,14 +1,17 @@
 package engine
 
+import "github.com/towline-mq/towline/internal/broker"
+
 // dispatcher gives each backlog that has work its slice of a Step.
 type dispatcher struct {
-	clock     *clock
-	memory    *memoryBudget
-	scheduler *scheduler
-	hosts     *hosts
-	consumers *consumers
-	selectors *selectorKeeper
-	reaper    *reaper
+	clock      *clock
+	memory     *memoryBudget
+	scheduler  *scheduler
+	hosts      *hosts
+	consumers  *consumers
+	selectors  *selectorKeeper
+	reaper     *reaper
+	timekeeper *timekeeper
 
 	lanes     laneKeeper
 	forwarder forwarder
@@ -34,7 +37,11 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 	if lane != nil {
 		b.queue.Ceiling = lane.ceiling()
 	}
-	if b.queue.Dispatch(d.clock.now, slice) || d.passOn(b, slice) {
+	now := d.clock.now
+	if b.Kind == broker.Timetable {
+		now = 0 // its messages stay delayed, which keeps them in the order of their times
+	}
+	if b.queue.Dispatch(now, slice) || d.passOn(b, slice) {
 		b.listIn(&d.scheduler.unfinished)
 	}
 	if lane != nil {
@@ -66,6 +73,9 @@ func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
 }
 
 func (d *dispatcher) nextTimer(b *backlog) int64 {
+	if b.Kind == broker.Timetable {
+		return d.timekeeper.review(b.asTimetable())
+	}
 	next := b.queue.NextTimer()
 	if transit := b.asTransit(); transit != nil && transit.waitsUntil > d.clock.now {
 		return min(next, transit.waitsUntil)

@@ -27,6 +27,8 @@ type Status struct {
 	BlockedSends int
 	// Memory is about the bytes that it holds, apart from bodies and from what is its clients'.
 	Memory int64
+	// Hindrance is why a timetable's due messages are not being sent, or empty.
+	Hindrance string
 }
 
 func (d *destination) status() Status {
@@ -40,6 +42,9 @@ func (d *destination) status() Status {
 	}
 	if subscription := b.asSubscription(); subscription != nil {
 		status.Filter = subscription.filter.String()
+	}
+	if schedules := b.asTimetable(); schedules != nil {
+		status.Hindrance = schedules.hindrance
 	}
 	return status
 }
@@ -105,6 +110,8 @@ type Totals struct {
 	// Prepared counts the transactions in doubt. The oldest is so since PreparedSince, in epoch milliseconds.
 	Prepared      int
 	PreparedSince int64
+	// ScheduledCopies were sent by schedules. LateFirings came only after their schedule's next time.
+	ScheduledCopies, LateFirings uint64
 	// Refusal is why sends are refused now, or nil.
 	Refusal error
 }
@@ -116,6 +123,7 @@ func (e *Engine) Totals() Totals {
 		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
 		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
 		Prepared: e.inDoubt.all.Len(), PreparedSince: e.inDoubt.oldestSince(),
+		ScheduledCopies: e.counters.scheduledCopies, LateFirings: e.counters.lateFirings,
 	}
 	for _, each := range e.routes.byName {
 		totals.SkippedCopies += each.skipped

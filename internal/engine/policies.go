@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/towline-mq/towline/internal/policy"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/policy"
+)
 
 // Configure replaces the settings that can change while the broker runs. A destination takes its
 // new policy when it is next used, or else in one of the Steps that follow: see Reloading.
@@ -86,6 +89,10 @@ func (p *policies) renew(stale *destination) {
 func (p *policies) lookUp(of *destination) policy.Policy {
 	// A policy is copied and compared, and each rule matches a pattern.
 	p.meter.spend(4 + p.settings.PolicyRules/2)
+	if of.Kind == broker.Timetable {
+		// The address's policy applies to the copies.
+		return policy.Policy{}
+	}
 	rules := p.settings.Policy(of.address())
 	if plain := of.asBacklog().asPlain(); plain != nil {
 		rules = withOptions(rules, plain.options)

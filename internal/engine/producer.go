@@ -63,6 +63,7 @@ type Send struct {
 	Priority     uint8
 	Expires      int64 // epoch milliseconds, or 0
 	Due          int64
+	Scheduled    bool // as in message.Timing
 	Group        []byte
 	ClosesGroup  bool
 	Ordering     []byte

@@ -121,6 +121,10 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 			return nil
 		}
 	}
+	if send.Scheduled && !send.isInbound() {
+		p.schedule(send, to, &claim)
+		return nil
+	}
 	backlogs := p.matcher.match(to, send)
 	full, err := p.admission.check(send, backlogs)
 	switch {

@@ -90,7 +90,7 @@ func (r *registrar) logAndRegister(defined record.Definition, agreed terms, dura
 // restore registers a destination that an earlier run or another member created.
 func (r *registrar) restore(defined *record.Definition) (*destination, error) {
 	misnamed := defined.Kind == broker.Subscription && !strings.HasPrefix(defined.Name, defined.Topic+broker.GroupSeparator)
-	if defined.Kind == broker.AnyKind || defined.Kind > broker.Outbox || defined.Carries > broker.Topic || misnamed {
+	if defined.Kind == broker.AnyKind || defined.Kind > broker.Timetable || defined.Carries > broker.Topic || misnamed {
 		return nil, fmt.Errorf("the destination %q is of an unknown kind", defined.Name)
 	}
 	stored, err := storedTerms(defined)
@@ -159,6 +159,9 @@ func (r *registrar) assignRole(b *backlog, agreed terms) {
 	case broker.Relay:
 		b.role = &transitQueue{backlog: b, lanes: map[*route]*backlog{}}
 		// The reaper must see a carrier that no message ever enters, since the send was refused.
+		b.wake()
+	case broker.Timetable:
+		b.role = newTimetable(b)
 		b.wake()
 	case broker.Outbox:
 		added := &Lane{Address: b.carried(), backlog: b, route: r.routeOf(b)}

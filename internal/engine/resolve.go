@@ -218,6 +218,8 @@ func checkDeclared(kind broker.Kind, name string) *broker.Error {
 		return broker.Refuse(broker.Invalid, "the %s name %q has %q, which names a consumer group", kind, abridged(name), broker.GroupSeparator)
 	case strings.HasPrefix(name, broker.TemporaryPrefix) || strings.HasPrefix(name, routePrefix):
 		return broker.Refuse(broker.Invalid, "names that start with %q or %q are the broker's own", broker.TemporaryPrefix, routePrefix)
+	case name == broker.TimetableTopic && kind == broker.Topic:
+		return broker.Refuse(broker.Invalid, "the topic name %q is the broker's own", name)
 	default:
 		return broker.CheckName(kind.String()+" name", name)
 	}

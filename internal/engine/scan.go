@@ -8,9 +8,11 @@ import (
 	"github.com/towline-mq/towline/internal/store"
 )
 
-// Scan is a slice of selectors' pass over a queue. It reads bodies, so it runs
-// beside the engine.
+// Scan is work that reads bodies, and so runs beside the engine: a slice of selectors' pass over a
+// queue, or else the making of scheduled messages' copies.
 type Scan struct {
+	firings *firings
+
 	source *backlog
 	home   message.Home
 	work   *queue.Scan
@@ -30,10 +32,14 @@ type damage struct {
 }
 
 // NeedsScan reports whether NextScan may have work.
-func (e *Engine) NeedsScan() bool { return len(e.scheduler.scannable) > 0 }
+func (e *Engine) NeedsScan() bool { return len(e.scheduler.scannable) > 0 || e.timekeeper.hasWork() }
 
 // NextScan returns work to Run and give to FinishScan, or nil. Queues take turns.
 func (e *Engine) NextScan() *Scan {
+	e.scheduler.firedLast = e.timekeeper.hasWork() && (!e.scheduler.firedLast || len(e.scheduler.scannable) == 0)
+	if e.scheduler.firedLast {
+		return &Scan{firings: e.timekeeper.next()}
+	}
 	source := e.scheduler.nextToScan()
 	if source == nil {
 		return nil
@@ -49,6 +55,10 @@ func (e *Engine) NextScan() *Scan {
 // Run reads the messages and evaluates the selectors. It does I/O, and touches
 // nothing of the engine.
 func (s *Scan) Run() {
+	if s.firings != nil {
+		s.firings.prepare()
+		return
+	}
 	view := message.View{Home: s.home}
 	changed := message.Overlay{View: &view}
 	stopped := false
@@ -85,7 +95,12 @@ func (s *Scan) Run() {
 }
 
 // Work returns the units of work that Run has spent on selectors. They are on no meter, since they hold no lock.
-func (s *Scan) Work() int { return s.work.Work() }
+func (s *Scan) Work() int {
+	if s.firings != nil {
+		return 0
+	}
+	return s.work.Work()
+}
 
 // NoteChanges says, in changes that are empty, how a delivery differs from its stored bytes. For its
 // remaining time to live, the caller adds Expires and Now.
@@ -110,6 +125,10 @@ func NoteChanges(changes *message.Changes, delivery *queue.Delivery) {
 // FinishScan takes in the results. A damaged message matches nothing, and is set
 // aside when a consumer without a selector gets to it. Any other read is tried again.
 func (e *Engine) FinishScan(scan *Scan) {
+	if scan.firings != nil {
+		e.timekeeper.finish(scan.firings, e.TurnSize/2)
+		return
+	}
 	for _, each := range scan.damaged {
 		e.Logger.Error("a selector could not read a message", "queue", scan.source.Name, "message", each.position, "error", each.err)
 	}

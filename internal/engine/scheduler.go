@@ -17,6 +17,8 @@ type scheduler struct {
 	wakeStalled walk[*backlog]
 	// scannable have a selector that is still to pass over their messages.
 	scannable []*backlog
+	// firedLast says that the last Scan was the timekeeper's, which takes turns with those.
+	firedLast bool
 }
 
 // schedule is one backlog's place in the scheduler.

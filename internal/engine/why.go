@@ -30,7 +30,7 @@ type Explanation struct {
 // come first. It returns the position to give to Why, or with more set the next from.
 func (e *Engine) SeekWaiting(name string, from uint64) (position uint64, more bool) {
 	found, missing := e.catalog.namedBacklog(name)
-	if missing != nil || found.asLane() != nil {
+	if missing != nil || found.asLane() != nil || found.asTimetable() != nil {
 		return 0, false
 	}
 	return found.queue.SeekWaiting(from, surveySlice)
@@ -42,6 +42,9 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) 
 	found, err := e.catalog.namedBacklog(name)
 	if transit := e.catalog.transitFor(broker.Queue, name); found == nil && transit != nil {
 		found, err = e.outboundBacklog(transit), nil
+	}
+	if explanation, scheduled := e.whyScheduled(name, found, position); scheduled {
+		return explanation, nil
 	}
 	if err != nil {
 		return Explanation{}, err

@@ -44,6 +44,7 @@ type Engine struct {
 	inDoubt      *preparedSet
 	dispatcher   *dispatcher
 	mover        *mover
+	timekeeper   *timekeeper
 
 	// Other brokers.
 	routes     *routeTable
@@ -156,8 +157,10 @@ func New(options Options) *Engine {
 	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
 	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
 	e.trimmer = &trimmer{store: bodies, meter: meter, journal: journal, catalog: catalog, series: series, share: shares.series}
+	e.timekeeper = &timekeeper{logger: logger, clock: clock, meter: meter, counters: counters, journal: journal, routes: routes, publisher: publisher}
 	dispatcher := &dispatcher{
-		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
+		timekeeper: e.timekeeper,
+		clock:      clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
 		lanes: laneKeeper{clock: clock, meter: meter, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
 		forwarder: forwarder{
 			clock: clock, ids: ids, journal: journal, scheduler: scheduler, catalog: catalog, routes: routes,

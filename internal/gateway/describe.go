@@ -44,10 +44,10 @@ func (in *intake) describe(send *core.Send, anonymous bool) (fault *broker.Error
 func readHead(view *message.View, send *core.Send, now int64) error {
 	send.Durable = view.Durable()
 	send.Priority = view.Priority()
-	send.Expires = view.Expiry(now)
+	timing, dueError := view.Timing(now)
+	send.Due, send.Expires, send.Scheduled = timing.Due, timing.Expires, timing.Scheduled
 	send.ClosesGroup = view.ClosesGroup()
-	var dueError, groupError, orderingError, keyError error
-	send.Due, dueError = view.DueTime(now)
+	var groupError, orderingError, keyError error
 	send.Group, groupError = view.GroupID()
 	send.Ordering, orderingError = view.OrderingGroup()
 	send.DuplicateKey, keyError = view.DuplicateKey()

@@ -82,36 +82,46 @@ func (v *View) Class() Class {
 	return NoClass
 }
 
-// DueTime returns the time before which a message that arrives now must not be delivered, or 0 if it is
-// due. The first that is set decides: x-opt-delivery-time, x-opt-delivery-delay, AMQ_SCHEDULED_DELAY.
-// One that is not a number is an error, since ignoring it would deliver the message early.
-func (v *View) DueTime(now int64) (int64, error) {
-	for _, source := range [...]field{deliveryTimeAnnotation, deliveryDelayAnnotation, scheduledDelayProperty} {
-		item := v.item(source)
-		if item.Kind == amqp.KindNull {
-			continue
+// delaySource returns the first of the fields that can delay a message and is set, or noField.
+func (v *View) delaySource() field {
+	for _, source := range [...]field{deliveryTimeAnnotation, deliveryDelayAnnotation, scheduledDelayProperty, scheduledDeliveryProperty} {
+		if v.has(source) && v.item(source).Kind != amqp.KindNull {
+			return source
 		}
-		due, ok := wholeNumber(item)
-		if !ok {
-			return 0, fmt.Errorf("%s must be a number of milliseconds, and this %v is not", fieldNames[source], item.Kind)
-		}
-		due = min(max(due, 0), MaxTime)
-		if source != deliveryTimeAnnotation {
-			due = min(min(now, MaxTime)+due, MaxTime)
-		}
-		if due > now {
-			return due, nil
-		}
-		break
 	}
-	return 0, nil
+	return noField
 }
 
-// GroupID returns the message group: group-id, or else the application property JMSXGroupID.
+// DueTime returns the time before which a message that arrives now must not be delivered, or 0 if it is
+// due. A delay that is not a number is an error, since ignoring it would deliver the message early.
+func (v *View) DueTime(now int64) (int64, error) {
+	source := v.delaySource()
+	if source == noField {
+		return 0, nil
+	}
+	item := v.item(source)
+	due, ok := wholeNumber(item)
+	if !ok {
+		return 0, fmt.Errorf("%s must be a number of milliseconds, and this %v is not", fieldNames[source], item.Kind)
+	}
+	due = min(max(due, 0), MaxTime)
+	if source == deliveryDelayAnnotation || source == scheduledDelayProperty {
+		due = min(min(now, MaxTime)+due, MaxTime)
+	}
+	if due <= now {
+		return 0, nil
+	}
+	return due, nil
+}
+
+// GroupID returns the message group: group-id, or else the application property JMSXGroupID or _AMQ_GROUP_ID.
 // It is empty if there is none.
 func (v *View) GroupID() ([]byte, error) {
 	if id, err := v.groupName(groupIDField); len(id) > 0 || err != nil {
 		return id, err
+	}
+	if v.has(coreGroupIDProperty) && !v.has(groupIDProperty) {
+		return v.groupName(coreGroupIDProperty)
 	}
 	return v.groupName(groupIDProperty)
 }

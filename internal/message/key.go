@@ -47,20 +47,31 @@ func (c *Changes) keyChange(v *View) keyChange {
 	if !v.has(duplicateKeyProperty) || (c.ToBroker && !c.dead()) {
 		return keepKey
 	}
-	key := v.item(duplicateKeyProperty)
-	prefix, _ := splitGeneratedKey(key)
-	switch {
-	case prefix != "" && !isSpentKey(key):
-		return spendKey
-	case prefix == "" && c.dead():
-		return renameKey
-	default:
+	change := v.keyChangeOnLeaving()
+	if change == renameKey && !c.dead() {
 		return keepKey
+	}
+	return change
+}
+
+// keyChangeOnLeaving is for a message that the broker itself sends elsewhere, as it does a dead letter.
+func (v *View) keyChangeOnLeaving() keyChange {
+	if !v.has(duplicateKeyProperty) {
+		return keepKey
+	}
+	key := v.item(duplicateKeyProperty)
+	switch prefix, _ := splitGeneratedKey(key); {
+	case prefix == "":
+		return renameKey
+	case isSpentKey(key):
+		return keepKey
+	default:
+		return spendKey
 	}
 }
 
-// mayHaveKey is false only for encoded properties without a duplicate key.
-func mayHaveKey(properties []byte) bool { return bytes.Contains(properties, []byte(duplicateKeyName)) }
+// mayHaveKeyOrSchedule is false only for encoded properties without a duplicate key or a scheduling property.
+func mayHaveKeyOrSchedule(properties []byte) bool { return bytes.Contains(properties, []byte("AMQ_")) }
 
 // spentKey returns the delivered form of a generated key. It is valid until the next call.
 func (v *View) spentKey() []byte {

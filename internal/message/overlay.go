@@ -12,6 +12,13 @@ func stringOrNull(text string) filter.Value {
 	return filter.String(text)
 }
 
+func timeOrNull(time int64) filter.Value {
+	if time == 0 {
+		return filter.Value{}
+	}
+	return filter.Integer(time)
+}
+
 // Overlay is a filter.Source for a message as AppendHead would deliver it, without rewriting it.
 // With it a selector on a dead-letter queue sees TOWLINE_DEAD_REASON and the like.
 // Keep one and reuse it: a pointer to a new one escapes to the heap.
@@ -38,6 +45,10 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 		return filter.Value{}
 	case name.Text == originKeyName && changes.keyChange(o.View) == renameKey:
 		return selectorValue(o.View.item(duplicateKeyProperty))
+	case name.Text == jobIDName && changes.endsSchedule(o.View):
+		return stringOrNull(o.View.JobID())
+	case isScheduling(name.Text) && changes.endsSchedule(o.View):
+		return filter.Value{}
 	case changes.dead():
 		switch name.Text {
 		case originAddressName, filter.AnnotationPrefix + originAddressAnnotationName:
@@ -56,10 +67,12 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return stringOrNull(changes.DeadLetter.RejectCondition)
 		case rejectDescriptionName:
 			return stringOrNull(changes.DeadLetter.RejectDescription)
-		case failureCauseSelector:
-			if cause := changes.DeadLetter.RejectDescription; cause != "" {
-				return filter.String(cause)
-			}
+		case failureCauseName, failureCauseSelector:
+			return filter.String(changes.DeadLetter.failureCause())
+		case originalExpiryName:
+			return timeOrNull(o.View.integer(expiryField))
+		case actualExpiryName:
+			return timeOrNull(changes.DeadLetter.actualExpiry())
 		}
 	}
 	return o.View.Lookup(name)

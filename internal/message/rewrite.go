@@ -2,6 +2,7 @@ package message
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 
 	"github.com/towline-mq/towline/internal/amqp"
@@ -44,6 +45,11 @@ const (
 	rejectConditionName   = "TOWLINE_REJECT_CONDITION"
 	rejectDescriptionName = "TOWLINE_REJECT_DESCRIPTION"
 
+	// What ActiveMQ and Artemis give a letter, and their applications read.
+	failureCauseName   = "dlqDeliveryFailureCause"
+	originalExpiryName = "originalExpiration"
+	actualExpiryName   = "_AMQ_ACTUAL_EXPIRY"
+
 	originAddressAnnotationName = "x-opt-ORIG-ADDRESS"
 	originQueueAnnotationName   = "x-opt-ORIG-QUEUE"
 )
@@ -84,7 +90,7 @@ func Untouched(wire []byte, changes *Changes) bool {
 		return cursor.Err() == nil && next != deliveryAnnotationsSection.descriptor()
 	}
 	properties := cursor.Raw()
-	return cursor.Err() == nil && !bytes.Contains(properties, []byte(firstForConsumerName)) && (changes.ToBroker || !mayHaveKey(properties))
+	return cursor.Err() == nil && !bytes.Contains(properties, []byte(firstForConsumerName)) && (changes.ToBroker || !mayHaveKeyOrSchedule(properties))
 }
 
 func claimsFirstAcquirer(header amqp.Cursor) bool {
@@ -99,7 +105,7 @@ func claimsFirstAcquirer(header amqp.Cursor) bool {
 //
 // Whatever the changes, two things are dropped that were meant for an earlier receiver: the delivery
 // annotations, and a JMSXGroupFirstForConsumer that the message arrived with. A generated duplicate key
-// is spent, unless the receiver is a broker.
+// is spent, and scheduledJobId replaces the scheduling properties, unless the receiver is a broker.
 func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byte) {
 	dead := changes.dead()
 	changed := [headSections]bool{
@@ -107,7 +113,7 @@ func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byt
 		deliveryAnnotationsSection: v.sections[deliveryAnnotationsSection].end != 0,
 		annotationsSection:         dead || len(changes.Annotations) > 0,
 		propertiesSection:          v.has(expiryField) && (changes.clearsExpiry() || changes.absoluteExpiry(v) != v.integer(expiryField)),
-		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty) || changes.keyChange(v) != keepKey,
+		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty) || changes.keyChange(v) != keepKey || changes.endsSchedule(v),
 	}
 	if changed == [headSections]bool{} {
 		return destination, v.wire
@@ -186,14 +192,18 @@ func (v *View) appendProperties(head []byte, expiry int64) []byte {
 func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte {
 	head, start := amqp.BeginMap(head)
 	count, keyChange := 0, changes.keyChange(v)
+	endsSchedule := changes.endsSchedule(v)
 	for name, pair := range pairsOf(v.elements(applicationSection)) {
-		if !changes.replaces(name, keyChange) {
+		if !changes.replaces(name, keyChange) && (!endsSchedule || !isScheduling(string(name))) {
 			head = append(head, pair...)
 			count++
 		}
 	}
+	if endsSchedule {
+		head, count = appendJobID(head, count, v.JobID())
+	}
 	if changes.dead() {
-		head, count = changes.DeadLetter.appendProperties(head, count)
+		head, count = changes.DeadLetter.appendProperties(head, count, v.integer(expiryField))
 	}
 	if keyChange != keepKey {
 		head = v.appendChangedKey(head, keyChange)
@@ -215,15 +225,29 @@ func (c *Changes) replaces(name []byte, key keyChange) bool {
 		return key != keepKey
 	case originKeyName:
 		return key == renameKey
-	case originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName, rejectConditionName, rejectDescriptionName:
+	case originAddressName, originQueueName, deadReasonName, deadTimeName, routeErrorName, routePathName, rejectConditionName, rejectDescriptionName,
+		failureCauseName, originalExpiryName, actualExpiryName:
 		return c.dead()
 	default:
 		return false
 	}
 }
 
-// appendProperties appends the letter's pairs, and adds them to count.
-func (l *DeadLetter) appendProperties(head []byte, count int) ([]byte, int) {
+// failureCause is the most telling of the letter's texts.
+func (l *DeadLetter) failureCause() string {
+	return cmp.Or(l.RejectDescription, l.RejectCondition, l.RouteError, l.Reason)
+}
+
+// actualExpiry is 0 unless the message has expired.
+func (l *DeadLetter) actualExpiry() int64 {
+	if l.Reason == "expired" {
+		return l.Time
+	}
+	return 0
+}
+
+// appendProperties appends the letter's pairs, and adds them to count. expiry is the message's as it was sent, or 0.
+func (l *DeadLetter) appendProperties(head []byte, count int, expiry int64) ([]byte, int) {
 	head = amqp.AppendString(amqp.AppendString(head, originAddressName), l.Address)
 	head = amqp.AppendString(amqp.AppendString(head, originQueueName), l.Queue)
 	head = amqp.AppendString(amqp.AppendString(head, deadReasonName), l.Reason)
@@ -231,10 +255,19 @@ func (l *DeadLetter) appendProperties(head []byte, count int) ([]byte, int) {
 	count += 4
 	for _, optional := range [...]struct{ name, text string }{
 		{routeErrorName, l.RouteError}, {routePathName, l.RoutePath},
-		{rejectConditionName, l.RejectCondition}, {rejectDescriptionName, l.RejectDescription},
+		{rejectConditionName, l.RejectCondition}, {rejectDescriptionName, l.RejectDescription}, {failureCauseName, l.failureCause()},
 	} {
 		if optional.text != "" {
 			head = amqp.AppendString(amqp.AppendString(head, optional.name), optional.text)
+			count++
+		}
+	}
+	for _, optional := range [...]struct {
+		name string
+		time int64
+	}{{originalExpiryName, expiry}, {actualExpiryName, l.actualExpiry()}} {
+		if optional.time != 0 {
+			head = amqp.AppendLong(amqp.AppendString(head, optional.name), optional.time)
 			count++
 		}
 	}

@@ -48,6 +48,10 @@ const (
 	orderingGroupProperty
 	duplicateKeyProperty
 	scheduledDelayProperty
+	scheduledDeliveryProperty
+	// scheduleProperty is the first of those that only a Schedule, or its management, has.
+	scheduleProperty
+	coreGroupIDProperty
 
 	fieldCount
 	noField field = -1
@@ -59,6 +63,7 @@ var fieldNames = [fieldCount]string{
 	"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
 	destinationKindName, messageTypeName, deliveryTimeName, deliveryDelayName,
 	groupIDName, groupSequenceName, firstForConsumerName, orderingGroupName, duplicateKeyName, scheduledDelayName,
+	scheduledDeliveryName, scheduledPeriodName, coreGroupIDName,
 }
 
 // Names of annotations and of application properties.
@@ -75,6 +80,11 @@ const (
 	orderingGroupName    = "JBM_ORDERING_GROUP_ID"
 	duplicateKeyName     = "_AMQ_DUPL_ID"
 	scheduledDelayName   = "AMQ_SCHEDULED_DELAY"
+
+	// Artemis's own names for a delivery time, a group and its sequence.
+	coreGroupIDName       = "_AMQ_GROUP_ID"
+	coreGroupSequenceName = "_AMQ_GROUP_SEQUENCE"
+	scheduledDeliveryName = "_AMQ_SCHED_DELIVERY"
 )
 
 // View reads one message in place. Reset checks the head and notes where things are, in one pass;
@@ -257,7 +267,9 @@ func fieldNamed(current section, key []byte) field {
 		switch string(key) {
 		case groupIDName:
 			return groupIDProperty
-		case groupSequenceName:
+		case coreGroupIDName:
+			return coreGroupIDProperty
+		case groupSequenceName, coreGroupSequenceName:
 			return groupSequenceProperty
 		case firstForConsumerName:
 			return firstForConsumerProperty
@@ -267,6 +279,10 @@ func fieldNamed(current section, key []byte) field {
 			return duplicateKeyProperty
 		case scheduledDelayName:
 			return scheduledDelayProperty
+		case scheduledDeliveryName:
+			return scheduledDeliveryProperty
+		case scheduledPeriodName, scheduledRepeatName, scheduledCronName, schedulerActionName:
+			return scheduleProperty
 		}
 	}
 	return noField

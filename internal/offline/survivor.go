@@ -211,6 +211,10 @@ func queuesEntered(data []byte) (queues []uint64, err error) {
 		var staged record.Stage
 		err = staged.Decode(data)
 		entries = staged.Publication.Entries
+	case record.KindFire:
+		var fire record.Fire
+		err = fire.Decode(data)
+		entries = fire.Copy.Entries
 	case record.KindMove:
 		var move record.Move
 		err = move.Decode(data)

@@ -1,6 +1,9 @@
 package queue
 
-import "math"
+import (
+	"iter"
+	"math"
+)
 
 // Never is the time of a timer that is not set.
 const Never = math.MaxInt64
@@ -25,6 +28,22 @@ func (q *Queue) NextTimer() int64 {
 		next = min(next, q.scansResumeAt)
 	}
 	return next
+}
+
+// Delayed yields the delayed messages that are due by a time, earliest first. The loop must not change the queue.
+func (q *Queue) Delayed(by int64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for time, due := range q.delays.byTime.All() {
+			if time > timeKey(by) {
+				return
+			}
+			for position := range due.all {
+				if !yield(position) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (q *Queue) runTimers(now int64) (more bool) {

@@ -23,6 +23,7 @@ const (
 	GroupHeld           Cause = "group-held"
 	RetryDelay          Cause = "retry-delay"
 	Scheduled           Cause = "scheduled"
+	ScheduleHindered    Cause = "schedule-hindered"
 	OpenTransaction     Cause = "open-transaction"
 	PreparedTransaction Cause = "prepared-transaction"
 	InFlight            Cause = "in-flight"

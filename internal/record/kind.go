@@ -32,9 +32,10 @@ const (
 	KindDecide   Kind = 22
 	KindForget   Kind = 23
 	KindReceiver Kind = 24
+	KindFire     Kind = 26 // may have a body
 
 	// LastKind is the highest in use.
-	LastKind = KindReceiver
+	LastKind = KindFire
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

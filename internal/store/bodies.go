@@ -48,6 +48,20 @@ func (s *Store) Alias(from, to uint64) {
 	}
 }
 
+// ShareBlob makes one body's blob the rest of another body too, which has none. It reports whether
+// there is such a blob. The lock must be held.
+func (s *Store) ShareBlob(from, to uint64) bool {
+	blob, found := s.blobOf.Get(from)
+	place := s.bodies.Ref(to)
+	if !found || place == nil {
+		return false
+	}
+	place.bits |= blobBit
+	blob.bodies++
+	s.blobOf.Put(to, blob)
+	return true
+}
+
 func (s *Store) blobAt(id uint64, place location) (blob *file) {
 	if place.bits&blobBit != 0 {
 		blob, _ = s.blobOf.Get(id)

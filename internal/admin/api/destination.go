@@ -7,7 +7,7 @@ type Destination struct {
 	// Differs from the id of any namesake, earlier or later.
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// One of queue, subscription and topic; or relay and outbox, which hold messages for other brokers.
+	// One of queue, subscription and topic; or relay and outbox, which hold messages for other brokers; or timetable, which holds schedules.
 	Kind string `json:"kind"`
 	// False for what ends with its connection.
 	Durable bool `json:"durable"`
@@ -146,7 +146,7 @@ type Explanation struct {
 	Message string `json:"message,omitempty"`
 	// One of none, no-consumer, no-credit, session-window-closed, consumer-not-reading, outgoing-memory,
 	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, exclusive-handover, predecessor-waiting,
-	// predecessor-in-flight, group-held, retry-delay, scheduled, open-transaction, prepared-transaction, in-flight, paused,
+	// predecessor-in-flight, group-held, retry-delay, scheduled, schedule-hindered, open-transaction, prepared-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
 	// route-down, remote-queue-full and forwarding.
 	Cause   string `json:"cause"`

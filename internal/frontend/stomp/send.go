@@ -126,13 +126,11 @@ func applyHeader(head *message.Head, header stomp.Header) (refusal *broker.Error
 	case groupSequenceHeader:
 		number, refusal = parseNumber(header, math.MinInt32, math.MaxInt32)
 		head.GroupSequence = int32(number)
-	// These become annotations and not properties, so that a forwarded message is not delayed again.
 	case "AMQ_SCHEDULED_DELAY":
-		head.DeliveryDelay, refusal = parseMillis(header)
+		number, refusal = parseMillis(header)
+		head.Properties = append(head.Properties, message.Property{Name: header.Name, Value: number})
 	case "AMQ_SCHEDULED_TIME":
 		head.DeliveryTime, refusal = parseMillis(header)
-	case "AMQ_SCHEDULED_PERIOD", "AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_CRON":
-		refusal = broker.Refuse(broker.Invalid, "%s is not supported: send each repetition with its own AMQ_SCHEDULED_DELAY", header.Name)
 	default:
 		head.Properties = append(head.Properties, message.Property{Name: header.Name, Value: header.Value})
 	}

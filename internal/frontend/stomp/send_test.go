@@ -30,11 +30,11 @@ func TestSendWithNoOptionsIsPersistentText(t *testing.T) {
 
 func TestEveryHeaderOfASend(t *testing.T) {
 	want := message.Head{
-		Priority: 0, Class: message.TextMessage, ID: "ID:1", Created: 50, Expires: 9000, DeliveryDelay: 20, DeliveryTime: 70,
+		Priority: 0, Class: message.TextMessage, ID: "ID:1", Created: 50, Expires: 9000, DeliveryTime: 70,
 		To: "t", ToKind: message.Topic, ReplyTo: "$temp.1", ReplyToKind: message.TemporaryQueue,
 		CorrelationID: uint64(7), Subject: "order", ContentType: "text/plain", GroupID: "g", GroupSequence: -1,
 		Properties: []message.Property{
-			{Name: "JBM_ORDERING_GROUP_ID", Value: "o"}, {Name: "_AMQ_DUPL_ID", Value: "k"}, {Name: "amount", Value: "20"}, {Name: "empty", Value: ""},
+			{Name: "AMQ_SCHEDULED_DELAY", Value: int64(20)}, {Name: "JBM_ORDERING_GROUP_ID", Value: "o"}, {Name: "_AMQ_DUPL_ID", Value: "k"}, {Name: "amount", Value: "20"}, {Name: "empty", Value: ""},
 		},
 	}
 	got := sentHead(t, envelope{to: topicNamed("t"), replyTo: queueNamed("$temp.1"), id: "ID:1", now: 50},
@@ -89,7 +89,7 @@ func TestJMSSeesTheKindAndBareNameOfADestination(t *testing.T) {
 func TestRefusedSendNamesItsHeader(t *testing.T) {
 	for _, line := range []string{
 		"persistent:yes", "priority:10", "priority:-1", "priority:high", "expires:soon", "expires:-5", "JMSXGroupSeq:2147483648",
-		"AMQ_SCHEDULED_DELAY:5s", "AMQ_SCHEDULED_TIME:", "AMQ_SCHEDULED_PERIOD:1", "AMQ_SCHEDULED_REPEAT:1", "AMQ_SCHEDULED_CRON:* * * * *",
+		"AMQ_SCHEDULED_DELAY:5s", "AMQ_SCHEDULED_TIME:",
 		"amq-msg-type:map", "content-type:é",
 	} {
 		name, _, _ := strings.Cut(line, ":")

@@ -11,6 +11,7 @@ import { filterTester } from "./pages/filter-tester.js";
 import { overview } from "./pages/overview.js";
 import { queue } from "./pages/queue.js";
 import { routes } from "./pages/routes.js";
+import { schedules } from "./pages/schedules.js";
 import { topic } from "./pages/topic.js";
 import { transactions } from "./pages/transactions.js";
 import { focusPage, frame, sectionOf } from "./ui/frame.js";
@@ -29,6 +30,7 @@ const screens = new Map([
   ["topics/", topic],
   ["dead-letters", deadLetters],
   ["dead-letters/", deadLetters],
+  ["schedules", schedules],
   ["filter", filterTester],
   ["connections", connections],
   ["transactions", transactions],

@@ -57,6 +57,12 @@
 
 /**
  * @typedef {{
+ *   id: string, kind: string, destination: string, cron?: string, period_ms: number, repeat: number, fired: number, next: string, hindrance?: string,
+ * }} Schedule
+ */
+
+/**
+ * @typedef {{
  *   message?: string, cause: string, summary: string, remedy: string,
  *   blocker?: string, consumer?: Consumer, group?: string, transaction?: string, since?: string, until?: string,
  * }} Explanation

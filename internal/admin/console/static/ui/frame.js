@@ -11,6 +11,7 @@ import { button, named } from "./parts.js";
 const sections = [
   { path: [], title: "Overview", icon: "overview" },
   { path: ["dead-letters"], title: "Dead letters", icon: "letter" },
+  { path: ["schedules"], title: "Schedules", icon: "clock" },
   { path: ["filter"], title: "Filter tester", icon: "filter" },
   { path: ["connections"], title: "Connections", icon: "plug", wholeBroker: true },
   { path: ["transactions"], title: "Transactions", icon: "clock", wholeBroker: true },

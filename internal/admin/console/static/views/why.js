@@ -58,6 +58,9 @@ function actions(shown, { cause, message = "", blocker = "", group = "", transac
     case "route-down":
     case "remote-queue-full":
       return user.manages_broker && linkButton("See the routes", href(["routes"]));
+    case "scheduled":
+    case "schedule-hindered":
+      return (blocker || shown.kind === "timetable") && linkButton("See the schedules", href(["schedules"]));
     default:
       return [
         blocker && linkButton("See the blocker", href(["queues", queue], { message: blocker })),
