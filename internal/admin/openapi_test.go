@@ -174,6 +174,7 @@ func TestOnlyListedRoutesSkipTheFirstCheckOfPermission(t *testing.T) {
 	// These show only what the user may see, or nothing of the broker.
 	open := []string{
 		"GET /api/v1/openapi.json", "GET /api/v1/user", "GET /api/v1/queues", "GET /api/v1/topics", "GET /api/v1/consumers", "POST /api/v1/filter/test",
+		"GET /api/v1/schedules", "DELETE /api/v1/schedules/{id}",
 	}
 	for _, each := range routes() {
 		refusal, _ := each.allow(&call{name: "orders"}).(*failure) //nolint:errorlint // It is never wrapped.

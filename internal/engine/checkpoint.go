@@ -56,7 +56,7 @@ type frozenState struct {
 func (c *checkpointer) freeze() *frozenState {
 	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: c.staged.freeze()}
 	state.store = c.store
-	state.audits = c.audits.freeze()
+	state.audits = c.audits.stored.freeze()
 	state.prepared = c.prepared.freeze()
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)

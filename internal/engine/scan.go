@@ -126,7 +126,7 @@ func NoteChanges(changes *message.Changes, delivery *queue.Delivery) {
 // aside when a consumer without a selector gets to it. Any other read is tried again.
 func (e *Engine) FinishScan(scan *Scan) {
 	if scan.firings != nil {
-		e.timekeeper.finish(scan.firings, e.TurnSize/2)
+		e.timekeeper.finish(scan.firings, e.TurnSize)
 		return
 	}
 	for _, each := range scan.damaged {

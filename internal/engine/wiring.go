@@ -113,7 +113,7 @@ func New(options Options) *Engine {
 	bypass := &bypass{store: bodies, journal: journal, catalog: catalog, placer: placer}
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
 	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, notifier: notifier, responder: responder}
-	audits := &audits{memory: memory}
+	audits := newAudits(memory)
 	publisher := &publisher{
 		audits:   audits,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,

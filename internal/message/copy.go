@@ -25,7 +25,7 @@ func (v *View) AppendCopy(wire []byte, made *Copy) []byte {
 	wire, start, count := v.beginPropertiesWithout(wire, func(name string) bool {
 		return isScheduling(name) || (name == duplicateKeyName && key != keepKey) || (name == originKeyName && key == renameKey)
 	})
-	wire, count = appendJobID(wire, count, made.JobID)
+	wire, count = appendJobID(wire, count, []byte(made.JobID))
 	if key != keepKey {
 		wire = v.appendChangedKey(wire, key)
 		count++

@@ -194,13 +194,13 @@ func (v *View) appendApplicationProperties(head []byte, changes *Changes) []byte
 	count, keyChange := 0, changes.keyChange(v)
 	endsSchedule := changes.endsSchedule(v)
 	for name, pair := range pairsOf(v.elements(applicationSection)) {
-		if !changes.replaces(name, keyChange) && (!endsSchedule || !isScheduling(string(name))) {
+		if !changes.replaces(name, keyChange) && (!endsSchedule || !isScheduling(name)) {
 			head = append(head, pair...)
 			count++
 		}
 	}
 	if endsSchedule {
-		head, count = appendJobID(head, count, v.JobID())
+		head, count = appendJobID(head, count, v.jobID())
 	}
 	if changes.dead() {
 		head, count = changes.DeadLetter.appendProperties(head, count, v.integer(expiryField))

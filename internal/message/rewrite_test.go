@@ -75,7 +75,13 @@ func applyChanges(message *client.Message, changes Changes) {
 		maps.Copy(message.ApplicationProperties, properties{
 			"_AMQ_ORIG_ADDRESS": letter.Address, "_AMQ_ORIG_QUEUE": letter.Queue,
 			"TOWLINE_DEAD_REASON": letter.Reason, "TOWLINE_DEAD_TIME": letter.Time, "TOWLINE_REJECT_CONDITION": letter.RejectCondition,
+			"dlqDeliveryFailureCause": letter.RejectCondition,
 		})
+		delete(message.ApplicationProperties, "originalExpiration")
+		delete(message.ApplicationProperties, "_AMQ_ACTUAL_EXPIRY")
+		if expiry := message.Properties.AbsoluteExpiryTime; expiry != nil {
+			message.ApplicationProperties["originalExpiration"] = expiry.UnixMilli()
+		}
 	}
 	if changes.ClearExpiry {
 		message.Header.TTL, message.Properties.AbsoluteExpiryTime = 0, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"unicode/utf8"
 
 	"github.com/robfig/cron/v3"
 
@@ -165,7 +166,15 @@ func (s *Schedule) Next(due, now, fired int64) (next int64, late bool) {
 
 // JobID returns the scheduledJobId of a scheduled message's deliveries, which is its JMSMessageID. It is
 // empty if the message has none.
-func (v *View) JobID() string { return string(appendID(nil, v.item(messageIDField), messageIDField)) }
+func (v *View) JobID() string { return string(v.jobID()) }
+
+// jobID is valid until the next Reset.
+func (v *View) jobID() []byte {
+	if len(v.messageID) == 0 {
+		v.messageID = appendID(v.messageID, v.item(messageIDField), messageIDField)
+	}
+	return v.messageID
+}
 
 // endsSchedule reports whether a delivery leaves out the scheduling properties, so that a consumer who
 // sends the message on does not schedule it again.
@@ -174,8 +183,8 @@ func (c *Changes) endsSchedule(v *View) bool {
 }
 
 // isScheduling includes the job's id, which is replaced whenever the others are removed.
-func isScheduling(name string) bool {
-	switch name {
+func isScheduling[T string | []byte](name T) bool {
+	switch string(name) {
 	case scheduledDelayName, scheduledPeriodName, scheduledRepeatName, scheduledCronName, jobIDName:
 		return true
 	default:
@@ -183,9 +192,9 @@ func isScheduling(name string) bool {
 	}
 }
 
-// appendJobID appends the pair, unless the id is empty, and adds it to count.
-func appendJobID(head []byte, count int, id string) ([]byte, int) {
-	if id == "" {
+// appendJobID appends the pair, unless the id is empty or no text, and adds it to count.
+func appendJobID(head []byte, count int, id []byte) ([]byte, int) {
+	if len(id) == 0 || !utf8.Valid(id) {
 		return head, count
 	}
 	return amqp.AppendString(amqp.AppendString(head, jobIDName), id), count + 1

@@ -164,7 +164,7 @@ func TestHeadLengthKnowsEarly(t *testing.T) {
 // useAll does all that the broker does with a message.
 func useAll(view *View, selector *filter.Filter, buffer []byte) error {
 	_, _, _, _, _, _ = view.Durable(), view.Priority(), view.To(), view.DestinationKind(), view.Expiry(1), view.ClosesGroup()
-	_, dueErr := view.DueTime(1)
+	_, dueErr := view.Timing(1)
 	_, groupErr := view.GroupID()
 	_, orderingErr := view.OrderingGroup()
 	_, keyErr := view.DuplicateKey()

@@ -34,6 +34,7 @@ func decode(data []byte) (layout, error) {
 		record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
 		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
 		record.KindReceiver: new(record.Receiver),
+		record.KindFire:     new(record.Fire),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -124,6 +125,15 @@ var samples = []struct {
 		&seen{record.Publication{RoutedKind: broker.Queue, RoutedName: []byte("q"), Hop: record.Hop{Trail: trail, Number: 1}}},
 		"13 00 00 00 00 00 00 00  01 0171 01 00 00 " + trailHex, 0,
 	},
+	{&record.Fire{Timetable: 1, Position: 2, Fired: 3}, "1a 01 02 00 03 00", 0},
+	{
+		&record.Fire{Timetable: 1, Position: 2, Next: 4, Fired: 3, Sends: true, SharesBlob: true, Copy: record.Publication{Message: plain, Entries: []record.Entry{{Queue: 1}}}},
+		"1a 01 02 04 03 01 01  04 09 02 03 01 00 01 02 00", 0,
+	},
+	{
+		&record.Publication{Message: plain, Audit: record.Audit{Sequence: 7, Producer: broker.ProducerID{1}, Forgotten: []broker.ProducerID{{2}}}},
+		"06 04 09 02 03 01 00 00 00  01 07 " + idHex("01") + " 01 " + idHex("02"), 35,
+	},
 	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},
 	{
 		&record.Prepare{Transaction: 5, Name: "n", Owner: "o", Time: 6, Sends: 7, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}},
@@ -149,8 +159,11 @@ func TestEachRecordHasItsBytesAndReadsBack(t *testing.T) {
 			t.Errorf("%+v reads back as %+v, %v", each.record, read, err)
 		}
 	}
-	if len(kinds) != int(record.LastKind) {
-		t.Errorf("there are samples of %d kinds, and %d kinds", len(kinds), record.LastKind)
+	for kind := range record.LastKind + 1 {
+		known, _ := decode([]byte{byte(kind)})
+		if !kinds[kind] && (known != nil || kind == record.LastKind) {
+			t.Errorf("there is no sample of the kind %d", kind)
+		}
 	}
 }
 

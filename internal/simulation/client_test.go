@@ -121,6 +121,8 @@ func (c *client) hear(event *engine.Event, heard bool) {
 	case ignoredLink:
 	case *plainLink:
 		link.refused = event.Kind == engine.Refused
+	case *schedule:
+		link.hear(event)
 	case *strayLink:
 		link.hear(c, event)
 	case *browser:
@@ -225,7 +227,7 @@ func (c *client) resend(m *message) {
 	c.trace("%s takes %v", c.node.name, m)
 	m.sends++
 	m.stored = max(m.stored, maybe)
-	c.node.engine.Send(c.producer, c.prepare(c.node, m))
+	c.sendAudited(m, c.prepare(c.node, m))
 }
 
 // repeat sends a message with a duplicate key again, whatever became of it.

@@ -27,6 +27,11 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a follower answers before its write": {"replica/write.go", "!isVote && (r.unwritten", "!isVote && r.isLeader() && (r.unwritten"},
 		"a lease that never ends":             {"replica/replica.go", "Leading && now.Before(r.leaseEnd)", "Leading && !now.IsZero()"},
 
+		"no record of a sequence":      {"engine/audit.go", "a.taken.apply(logged)", ""},
+		"no checkpoint of sequences":   {"engine/checkpoint.go", "w.Audits(s.audits)", ""},
+		"a time fires twice":           {"engine/timekeeper.go", " || !k.journal.isApplied(t.firedAt)", ""},
+		"a firing is lost in a replay": {"engine/timekeeper.go", "case !fire.Sends:", "case !fire.Sends || (!live && fire.Next == 0):"},
+
 		"a send passes a sliced commit":      {"engine/place.go", "if to.arrivals.arePending() {", "if false {"},
 		"a follower does not catch up":       {"engine/arrivals.go", "for in.awaits(position) {", "for false && in.awaits(position) {"},
 		"a checkpoint of half a commit":      {"engine/apply.go", "return !e.Applying()", "return true"},

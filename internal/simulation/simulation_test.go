@@ -61,6 +61,7 @@ func simulate(t *testing.T, seed uint64) (w *world, fault string) {
 		w.audit()
 	}
 	w.finish()
+	w.runSchedules()
 	return w, ""
 }
 
@@ -82,7 +83,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 	}
 	t.Log(counts)
 	for _, what := range []string{
-		"confirmed", "refused", "commit", "repeated send", "forwarded", "move", "purge", "new leader", "handover", "snapshot to catch up", "rebuild",
+		"confirmed", "refused", "commit", "repeated send", "repeated sequence", "scheduled copy", "forwarded", "move", "purge", "new leader", "handover", "snapshot to catch up", "rebuild",
 		"power loss", "power loss in recovery", "failed sync", "full disk", "flipped bit",
 		"upgraded member", "member that went back", "format 2 in force", "vote ahead of the journal",
 		"replaced", "replayed",

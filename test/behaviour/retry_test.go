@@ -2,6 +2,7 @@ package behaviour
 
 import (
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -53,5 +54,23 @@ func TestFailedMessageWaitsOutTheRetryDelay(t *testing.T) {
 		failing.fail()
 		reader.expect("m").again()
 		NotBefore(t, began, shortWait)
+	})
+}
+
+func TestLetterHasActiveMQsPropertiesUntilItIsRetried(t *testing.T) {
+	run(t, Policy("work", "max_deliveries = 1"), func(t *testing.T, s scene) {
+		s.send(work, s.message("poison", expiresAt(time.Now().Add(time.Hour))))
+		reader := s.subscribe(work)
+		failed := reader.expect("poison")
+		failed.fail()
+		letters := s.subscribe(queue("DLQ"), selecting("dlqDeliveryFailureCause LIKE '_%'"))
+		letter := letters.expect("poison")
+		Equal(t, "whether it has a cause", letter.properties["dlqDeliveryFailureCause"] != nil, true)
+		Equal(t, "the original expiry", letter.text("originalExpiration"), strconv.FormatInt(failed.expires.UnixMilli(), 10))
+		letters.close()
+
+		_, err := s.Run("message", "retry", "DLQ", "--all", "--yes")
+		Check(t, err)
+		Equal(t, "the cause after a retry", reader.expect("poison").properties["dlqDeliveryFailureCause"], nil)
 	})
 }
