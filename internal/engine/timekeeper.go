@@ -182,6 +182,7 @@ func (k *timekeeper) send(from *timetable, each *firing, send *submission, to *d
 		return
 	}
 	k.publisher.describe(&fire.Copy, send, backlogs)
+	k.publisher.admission.lastValues.stamp(&fire.Copy, send, backlogs)
 	if send.Scheduled {
 		// A time to live may count from the arrival.
 		fire.Copy.Message.Arrived = each.arrived

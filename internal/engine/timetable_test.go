@@ -287,3 +287,16 @@ func TestNoClientReachesATimetable(t *testing.T) {
 		t.Error("a producer has attached")
 	}
 }
+
+func TestCopiesReplaceOneAnotherInALastValueQueue(t *testing.T) {
+	rules := policy.Default()
+	rules.LastValueKey = "number"
+	r := newRig(t, 1, rules)
+	r.schedule("q", 1, terms{"PERIOD": 10, "REPEAT": 3})
+	r.schedule("q", 1, terms{"PERIOD": 15})
+	r.arrivalsWithin(1000)
+	if got := r.Totals().ScheduledCopies; got != 5 {
+		t.Fatalf("%d copies were sent", got)
+	}
+	r.expectNumbers("q", 1)
+}
