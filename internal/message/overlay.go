@@ -2,9 +2,6 @@ package message
 
 import "github.com/towline-mq/towline/internal/filter"
 
-// failureCauseSelector is the name by which ActiveMQ's applications know why a letter was rejected.
-const failureCauseSelector = "dlqDeliveryFailureCause"
-
 func stringOrNull(text string) filter.Value {
 	if text == "" {
 		return filter.Value{}
@@ -67,7 +64,7 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return stringOrNull(changes.DeadLetter.RejectCondition)
 		case rejectDescriptionName:
 			return stringOrNull(changes.DeadLetter.RejectDescription)
-		case failureCauseName, failureCauseSelector:
+		case failureCauseName:
 			return filter.String(changes.DeadLetter.failureCause())
 		case originalExpiryName:
 			return timeOrNull(o.View.integer(expiryField))
