@@ -32,13 +32,6 @@ func (r *rig) sendInSequence(producer *engine.Producer, address string, sequence
 	}
 }
 
-func (r *rig) expectNumbers(address string, want ...int) {
-	r.Helper()
-	if got := r.drain(address); !slices.Equal(got, want) {
-		r.Fatalf("%s has %v, want %v", address, got, want)
-	}
-}
-
 func confirmedTokens(events []engine.Event) (tokens []int) {
 	for _, event := range events {
 		for offset := 0; event.Kind == engine.Confirmed && offset < event.Count; offset++ {
@@ -59,7 +52,7 @@ func TestARepeatedSequenceIsStoredOnceAcrossCrashesAndCheckpoints(t *testing.T) 
 	r := newRig(t, 1, policy.Default())
 	r.sendInSequence(r.identified("p"), "q", 1, 2, 5)
 	r.settle()
-	r.expectNumbers("q", 1, 2, 5)
+	r.expectDrained("q", 1, 2, 5)
 	for round, interrupt := range []func(){func() {}, r.crash, r.restart, r.crash} {
 		interrupt()
 		fresh := 10 + round
@@ -70,10 +63,10 @@ func TestARepeatedSequenceIsStoredOnceAcrossCrashesAndCheckpoints(t *testing.T) 
 		if got := r.Traffic().Queues.Duplicates; got != 3 {
 			t.Fatalf("counted %d duplicates", got)
 		}
-		r.expectNumbers("q", fresh)
+		r.expectDrained("q", fresh)
 	}
 	r.sendInSequence(r.identified("another"), "q", 1)
-	r.expectNumbers("q", 1)
+	r.expectDrained("q", 1)
 }
 
 func TestARepeatIsConfirmedOnlyOnceItsOriginalIsStored(t *testing.T) {
@@ -86,7 +79,7 @@ func TestARepeatIsConfirmedOnlyOnceItsOriginalIsStored(t *testing.T) {
 	}
 	r.crash()
 	r.sendInSequence(r.identified("p"), "q", 1)
-	r.expectNumbers("q", 1)
+	r.expectDrained("q", 1)
 }
 
 func TestASequenceThatWasNotStoredIsTakenBelowALaterOne(t *testing.T) {
@@ -100,7 +93,7 @@ func TestASequenceThatWasNotStoredIsTakenBelowALaterOne(t *testing.T) {
 			r.sendInSequence(producer, "other", 3)
 			r.settle()
 			r.crash()
-			r.expectNumbers("full", 1)
+			r.expectDrained("full", 1)
 
 			producer = r.identified("p")
 			r.sendInSequence(producer, "full", 2)
@@ -109,8 +102,8 @@ func TestASequenceThatWasNotStoredIsTakenBelowALaterOne(t *testing.T) {
 			if got := confirmedTokens(r.settle()); !slices.Equal(got, []int{2, 3}) {
 				t.Fatalf("confirmed %v", got)
 			}
-			r.expectNumbers("full", 2)
-			r.expectNumbers("other", 3)
+			r.expectDrained("full", 2)
+			r.expectDrained("other", 3)
 		})
 	}
 }
@@ -121,7 +114,7 @@ func TestASendThatIsBlockedOnTwoConnectionsIsStoredOnce(t *testing.T) {
 	r := newRig(t, 1, rules)
 	r.sendInSequence(r.identified("p"), "q", 1, 2)
 	r.sendInSequence(r.identified("p"), "q", 2, 3)
-	r.expectNumbers("q", 1, 2, 3)
+	r.expectDrained("q", 1, 2, 3)
 }
 
 func TestProducersThatAreForgottenPushNoOtherOut(t *testing.T) {
@@ -139,7 +132,7 @@ func TestProducersThatAreForgottenPushNoOtherOut(t *testing.T) {
 		t.Fatalf("the table takes %d bytes after a replay", used)
 	}
 	r.sendInSequence(r.identified("lost"), "kept", 1)
-	r.expectNumbers("kept", 1)
+	r.expectDrained("kept", 1)
 }
 
 func TestTheOldestProducersGoWhenTheTableIsFull(t *testing.T) {
@@ -155,8 +148,8 @@ func TestTheOldestProducersGoWhenTheTableIsFull(t *testing.T) {
 	}
 	r.sendInSequence(r.identified("999"), "newest", 1)
 	r.sendInSequence(r.identified("0"), "oldest", 1)
-	r.expectNumbers("newest")
-	r.expectNumbers("oldest", 1)
+	r.expectDrained("newest")
+	r.expectDrained("oldest", 1)
 }
 
 func TestAProducerWithGapsKeepsItsLatestSequences(t *testing.T) {
@@ -170,7 +163,7 @@ func TestAProducerWithGapsKeepsItsLatestSequences(t *testing.T) {
 		t.Fatalf("one producer takes %d bytes", used)
 	}
 	r.sendInSequence(r.identified("p"), "q", 4001, 5998, 5999)
-	r.expectNumbers("q", 5998)
+	r.expectDrained("q", 5998)
 }
 
 func TestAuditedProducersAreCharged(t *testing.T) {

@@ -171,9 +171,9 @@ func TestAScheduleWaitsForAFullQueueAndSaysSo(t *testing.T) {
 		if err != nil || why.Cause != queue.ScheduleHindered || !strings.Contains(why.Summary, "full") {
 			t.Fatalf("the schedule is explained as %+v, %v", why, err)
 		}
-		r.expectNumbers("q", 1, 1)
+		r.expectDrained("q", 1, 1)
 		r.arrivalsWithin(5000)
-		r.expectNumbers("q", 1, 1)
+		r.expectDrained("q", 1, 1)
 		if r.schedules() != 0 {
 			t.Fatal("the schedule has not ended")
 		}
@@ -188,11 +188,11 @@ func TestACopyThatIsTooLargeHoldsUpNoOtherSchedule(t *testing.T) {
 	r.schedule("topic://t", 1, terms{"PERIOD": 10, "PADDING": strings.Repeat("x", 1000)})
 	r.schedule("topic://t", 2, terms{"PERIOD": 20})
 	r.arrivalsWithin(1000)
-	r.expectNumbers("t::g", 2)
+	r.expectDrained("t::g", 2)
 	r.rules.MaxBytes = 0
 	r.Configure(r.settings())
 	r.arrivalsWithin(2 * minute)
-	r.expectNumbers("t::g", 1)
+	r.expectDrained("t::g", 1)
 }
 
 func TestSchedulesWithNoPeriodFireOnceForEachFlush(t *testing.T) {
@@ -218,7 +218,7 @@ func TestManySchedulesFireInTheOrderOfTheirTimes(t *testing.T) {
 	}
 	r.settle()
 	r.advance(1000)
-	r.expectNumbers("q", want...)
+	r.expectDrained("q", want...)
 }
 
 func TestAScheduleThatIsDeletedWhileItIsReadSendsNothing(t *testing.T) {
@@ -237,7 +237,7 @@ func TestAScheduleThatIsDeletedWhileItIsReadSendsNothing(t *testing.T) {
 	r.FinishScan(scan)
 	r.settle()
 	r.arrivalsWithin(3 * minute)
-	r.expectNumbers("q")
+	r.expectDrained("q")
 	if slices.Contains(r.AllQueueNames(), name) || r.store.Usage().Bodies != 0 {
 		t.Fatalf("%v and %d bodies are left", r.AllQueueNames(), r.store.Usage().Bodies)
 	}
@@ -271,7 +271,7 @@ func TestARepeatedSequenceMakesOneSchedule(t *testing.T) {
 	}
 	r.settle()
 	r.arrivalsWithin(1000)
-	r.expectNumbers("q", 1, 1)
+	r.expectDrained("q", 1, 1)
 }
 
 func TestNoClientReachesATimetable(t *testing.T) {
@@ -298,5 +298,24 @@ func TestCopiesReplaceOneAnotherInALastValueQueue(t *testing.T) {
 	if got := r.Totals().ScheduledCopies; got != 5 {
 		t.Fatalf("%d copies were sent", got)
 	}
-	r.expectNumbers("q", 1)
+	r.expectDrained("q", 1)
+}
+
+func TestAPreparedScheduleStartsAtItsCommit(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	m := r.manager("ann")
+	send := r.scheduled(1, terms{"PERIOD": 10, "REPEAT": 2})
+	send.Transaction = m.join("x")
+	r.Send(r.producer(m.caller.Client, "q"), send)
+	m.command("prepare", "x", 0)
+	for _, interrupt := range []func(){r.crash, r.restart} {
+		interrupt()
+		r.settle()
+		// This is long enough for an empty timetable to be deleted.
+		r.arrivalsWithin(5 * minute)
+	}
+	r.expectDrained("q")
+	r.decide("x", true)
+	r.arrivalsWithin(1000)
+	r.expectDrained("q", 1, 1, 1)
 }
