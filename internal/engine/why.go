@@ -130,9 +130,10 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 	}
 	until := time.UnixMilli(x.Until).UTC().Format(time.RFC3339)
 	if x.Consumer != nil && x.Consumer.HasQueue {
-		if summary, remedy = describeExclusiveWait(x.Cause, consumer); summary != "" {
-			return summary, remedy
-		}
+		summary, remedy = describeExclusiveWait(x.Cause, consumer)
+	}
+	if summary != "" {
+		return summary, remedy
 	}
 	switch x.Cause {
 	case queue.NoConsumer:

@@ -22,7 +22,8 @@ func (c *Conn) attachConsumer(link *amqp.Link, attach *amqp.Attach) (refusal *br
 		Name: attach.Name, Session: sessionOf(link).id, Subscription: subscriptionOf(attach),
 		Presettled: attach.SenderSettleMode == amqp.SendSettled, Resume: answer.Source == nil,
 	}
-	if options.Priority, refusal = priorityOf(attach); refusal != nil {
+	options.Priority, refusal = priorityOf(attach)
+	if refusal != nil {
 		return refusal
 	}
 	if source := answer.Source; source != nil {
