@@ -8,6 +8,7 @@ import (
 )
 
 // What an Operator reports of a prepared transaction.
+
 type (
 	InDoubt      = engine.InDoubt
 	QueueInDoubt = engine.QueueInDoubt

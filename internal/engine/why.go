@@ -88,7 +88,8 @@ func (e *Engine) namePrepared(x *Explanation, in *backlog) {
 	if x.Cause != queue.PreparedTransaction && (x.Cause != queue.OpenTransaction || x.Message != 0) {
 		return
 	}
-	switch holder := e.inDoubt.holderOf(in, cmp.Or(x.Blocker, x.Message)); {
+	holder := e.inDoubt.holderOf(in, cmp.Or(x.Blocker, x.Message))
+	switch {
 	case holder != nil:
 		x.Cause, x.Transaction, x.Since = queue.PreparedTransaction, holder.Name, max(x.Since, holder.Time)
 	case x.Cause == queue.PreparedTransaction:

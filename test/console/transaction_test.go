@@ -3,6 +3,7 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/towline-mq/towline/test/harness"
@@ -11,7 +12,7 @@ import (
 func TestTransactionsInDoubtAreFoundFromTheirQueueAndDecided(t *testing.T) {
 	t.Parallel()
 	broker := Start(t, "")
-	first, second := broker.LeaveInDoubt("first", "orders", "invoices").String(), broker.LeaveInDoubt("second", "returns", "refunds").String()
+	first, second := broker.LeaveInDoubt(strings.Repeat("long", 16), "orders", "invoices").String(), broker.LeaveInDoubt("second", "returns", "refunds").String()
 	w := open(t, broker, "", "#/queues/orders")
 	w.sees(why, "Prepared transaction", first)
 	w.click("See the transaction")

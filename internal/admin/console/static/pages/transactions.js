@@ -2,7 +2,7 @@
 
 import { command, get, pageSize } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { abridged, count, plural } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
 import { ask } from "../ui/dialog.js";
 import { pager } from "../ui/pager.js";
 import { button, empty, figure, muted, named, pageHeader, queueLink, searchBox, since } from "../ui/parts.js";
@@ -23,16 +23,15 @@ export async function transactions({ query: { search, after } }) {
       page.items.length === 0
         ? empty("Nothing is in doubt", search ? "None matches. Clear the search to see them all." : "A transaction is here from its prepare until its commit or rollback.")
         : table("Transactions", page.items, (each) => each.id, [
-          { title: "Id", class: "code", cell: (each) => h("span", { title: each.id }, abridged(each.id, 40)) },
+          { title: "Id", class: "code", cell: (each) => named(each.id) },
           { title: "User", class: "minor", cell: (each) => named(each.user) },
           { title: "Queues", cell: queuesOf },
           { title: "Sends", class: "number", cell: (each) => figure(each.sends) },
           { title: "Consumed", class: "number", cell: (each) => figure(each.consumed) },
           { title: "In doubt for", class: "number", cell: (each) => since(each.prepared) },
-          { title: "Actions", class: "actions", cell: (each) => [
+          { title: "Actions", class: "actions", cell: (each) => h("div.buttons", null,
             button("Commit", () => commit(each), { about: each.id }),
-            button("Roll back", () => rollBack(each), { class: "danger", about: each.id }),
-          ] },
+            button("Roll back", () => rollBack(each), { class: "danger", about: each.id })) },
         ]),
       pager(page, "transaction")),
   ];
