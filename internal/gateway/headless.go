@@ -105,7 +105,7 @@ func (in *intake) addCopy(work fileWork) {
 		return
 	}
 	last := len(in.fileWork) - 1
-	if last < 0 || work.rewrites || in.fileWork[last].rewrites || in.fileWork[last].upload != work.upload {
+	if last < 0 || work.rewrites || !in.fileWork[last].canGrow(work.upload) {
 		in.fileWork = append(in.fileWork, work)
 		last++
 	}
@@ -113,4 +113,9 @@ func (in *intake) addCopy(work fileWork) {
 	joined.buffer = appendPooled(joined.buffer, work.data)
 	joined.data = joined.buffer
 	in.client.commands.batch().size += len(work.data)
+}
+
+// canGrow reports whether more of an upload may follow in the work's buffer. One that has a head too cannot take it.
+func (w *fileWork) canGrow(of *upload) bool {
+	return w.upload == of && !w.rewrites && len(w.data) == len(w.buffer)
 }
