@@ -72,7 +72,9 @@ func TestProcessedMessageWhoseAckWasLostIsNoDeadLetter(t *testing.T) {
 	again := consumer.Expect("m")[0]
 	Equal(t, "whether the client knows it", sameToClient(before, again), true)
 	next.Do(poison(consumer, suppressed, again))
-	Equal(t, "the removals", broker.Queue("work").Removed["acknowledged"], 1)
+	next.Producer(work).Send("later")
+	next.Do(consumer.Ack(openwire.AckStandard, consumer.Expect("later")...))
+	Equal(t, "the removals", broker.Queue("work").Removed["acknowledged"], 2)
 }
 
 func TestMessageThatTheClientDiscardsUnseenComesAgainUnderANewID(t *testing.T) {
@@ -91,6 +93,12 @@ func TestMessageThatTheClientDiscardsUnseenComesAgainUnderANewID(t *testing.T) {
 			discarded := consumer.Expect("m")[0]
 			next.Post(poison(consumer, cause, discarded))
 			again := consumer.Next()
+			if cause != suppressed {
+				// A client that has not had it on the earlier socket now takes it for a duplicate.
+				Equal(t, "the count", again.RedeliveryCounter, 0)
+				next.Post(poison(consumer, suppressed, again.Message))
+				again = consumer.Next()
+			}
 			Equal(t, "whether the client knows it", sameToClient(discarded, again.Message), false)
 			Equal(t, "JMSMessageID", again.Message.TextView, discarded.TextView)
 			Equal(t, "whether it is marked", again.RedeliveryCounter > 0, cause == suppressed)

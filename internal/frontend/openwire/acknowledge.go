@@ -109,8 +109,11 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		}
 		within.hasAcks = true
 	}
+	if ack.AckType == openwire.AckStandard && ack.Transaction.IsZero() {
+		k.acceptSuppressed()
+	}
 	// A client that takes messages out of their order can name a range with some that it has not seen.
-	exact := known && countOpen(dispatches) <= int(max(ack.Count, 1))
+	exact := known && countOpen(dispatches) <= countOf(ack)
 	if within != nil && !exact {
 		within.inGateway.Fail(broker.Refuse(broker.OutOfOrder, "it acknowledged a range with more messages than the client had received"))
 	}
@@ -127,6 +130,15 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 	if known && !exact {
 		k.ledger.markReadTo(dispatches[len(dispatches)-1].number)
 	}
+}
+
+// countOf returns how many messages an acknowledgement is for. A probe at either end is none.
+func countOf(ack *openwire.MessageAck) int {
+	count := int(ack.Count)
+	if isNotice(ack.First) || isNotice(ack.Last) {
+		count--
+	}
+	return max(count, 1)
 }
 
 func countOpen(dispatches []dispatch) (count int) {
@@ -156,6 +168,9 @@ func (k *consumer) settle(each *dispatch, ack *openwire.MessageAck, within *tran
 		return
 	case ack.AckType == openwire.AckExpired:
 		settlement.Outcome = gateway.Expire
+	case ack.AckType == openwire.AckPoison && k.mayHaveProcessed(each, ack.PoisonCause.Text):
+		k.ledger.suppress(each)
+		return
 	case ack.AckType == openwire.AckPoison:
 		settlement = k.judgePoison(each, ack.PoisonCause.Text)
 	}
@@ -163,18 +178,37 @@ func (k *consumer) settle(each *dispatch, ack *openwire.MessageAck, within *tran
 	k.ledger.finish(each)
 }
 
+// mayHaveProcessed reports whether the client has hidden a message because the application had it on an earlier socket.
+// Such a message stays in flight, since only in the automatic modes does that mean that its acknowledgement was lost.
+// An ordering group cannot wait until the mode shows, so its message comes again.
+func (k *consumer) mayHaveProcessed(each *dispatch, cause string) bool {
+	return isSuppression(cause) && each.redelivered && !each.ordered && k.all.conn.failover.lostOnlyAcks()
+}
+
+// acceptSuppressed follows an acknowledgement that shows the session not to acknowledge each message by hand.
+func (k *consumer) acceptSuppressed() {
+	for index := 0; k.ledger.suppressed > 0; index++ {
+		if each := &k.ledger.all[index]; each.suppressed {
+			k.inGateway.Settle(each.position, &gateway.Settlement{Outcome: gateway.Accept})
+			k.ledger.finish(each)
+		}
+	}
+}
+
+func isSuppression(cause string) bool {
+	return strings.HasPrefix(cause, "Suppressing duplicate delivery")
+}
+
 // judgePoison tells a message that has failed from one that the client has discarded on arrival, through no fault of its own.
 func (k *consumer) judgePoison(each *dispatch, cause string) gateway.Settlement {
 	all := k.all
 	changes := all.resends[each.position]
 	switch {
-	case strings.HasPrefix(cause, "Suppressing duplicate delivery"):
-		if each.redelivered && all.conn.failover.lostOnlyAcks() {
-			return gateway.Settlement{Outcome: gateway.Accept}
-		}
+	case isSuppression(cause):
 		changes.salt = each.number
 	case each.blameless && !each.replayed && isCheckOnArrival(cause):
-		changes = resend{salt: each.number, asNew: true}
+		// The id stays, since after a failover the client commits nothing until it has seen that one again.
+		changes.asNew = true
 	default:
 		return gateway.Settlement{Outcome: gateway.Reject, Condition: poisonCondition, Description: cause}
 	}

@@ -156,6 +156,7 @@ func (all *consumers) control(control *openwire.ConsumerControl) {
 	all.conn.failover.endReplay()
 	if k := all.find(control.Consumer); k != nil {
 		k.prefetch = int(max(control.Prefetch, 0))
+		k.watchLateAcks()
 		k.flowSoon()
 	}
 	all.conn.answer(control.Header, nil)

@@ -23,6 +23,8 @@ type dispatch struct {
 	redelivered, blameless bool
 	// ordered says that an ordering group waits for it.
 	ordered bool
+	// suppressed says that the client has hidden it, as one that the application had before a failover.
+	suppressed bool
 }
 
 // ledger has a consumer's dispatches in their order. The window follows from the state of each, and never
@@ -32,6 +34,8 @@ type ledger struct {
 	all []dispatch
 	// unfinished counts the others, and unread those of them that fill the window.
 	unfinished, unread int
+	// suppressed counts the dispatches that are so marked, none of which is finished.
+	suppressed int
 	// readTo is a number up to which all are read.
 	readTo int64
 }
@@ -95,8 +99,20 @@ func (l *ledger) markReadTo(last int64) {
 	}
 }
 
+func (l *ledger) suppress(each *dispatch) {
+	l.markRead(each)
+	if !each.suppressed {
+		each.suppressed = true
+		l.suppressed++
+	}
+}
+
 func (l *ledger) finish(each *dispatch) {
 	l.markRead(each)
+	if each.suppressed {
+		each.suppressed = false
+		l.suppressed--
+	}
 	each.finished = true
 	each.in = nil
 	l.unfinished--

@@ -44,6 +44,8 @@ func (all *consumers) newNoticeID() openwire.MessageID {
 	return all.newID(uint64(all.lastNumber), noticeSession)
 }
 
+func isNotice(id openwire.MessageID) bool { return id.Producer.Session == noticeSession }
+
 func positionOf(id openwire.MessageID) uint64 {
 	return uint64(id.Producer.Value)<<sequenceBits | uint64(id.Sequence-1)
 }
