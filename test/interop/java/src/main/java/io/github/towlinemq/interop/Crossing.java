@@ -65,7 +65,7 @@ public final class Crossing {
         return describeHead(message) + " " + Samples.describeBody(message);
     }
 
-    private static String describeHead(Message message) throws JMSException {
+    static String describeHead(Message message) throws JMSException {
         List<Object> headers = new ArrayList<>(Arrays.asList(
                 message.getJMSMessageID(), message.getJMSCorrelationID(), message.getJMSType(),
                 describe(message.getJMSDestination()), describe(message.getJMSReplyTo()),
