@@ -25,7 +25,8 @@ func (p *Producer) BeginBody(first *Piece) {
 	m.wire = bytes.Clone(first.Data)
 	m.upload = new(upload)
 	noRoom := p.reserve(len(m.wire)+uploadWeight, true)
-	if fault := cmp.Or(first.Fault, p.failure, noRoom); fault != nil {
+	// Without a head, only the address is checked. That keeps a user who may not send from filling the disk.
+	if fault := cmp.Or(first.Fault, p.failure, noRoom, p.checkHead(nil)); fault != nil {
 		p.RefuseBody(fault)
 	}
 }

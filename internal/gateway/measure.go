@@ -65,6 +65,10 @@ func (d *Delivery) sections(inMemory []byte) message.Sections {
 		return message.Sections{Blob: message.Blob{Size: size, Open: open}}
 	}
 	open := func() (message.BlobReader, error) {
+		// The body may be unpinned by now, and gone. Reading it pins it again, for the loader to unpin.
+		if _, err := d.body.Bytes(); err != nil {
+			return nil, err
+		}
 		file, err := d.body.OpenBlob()
 		d.stream.blob = file
 		return file, err

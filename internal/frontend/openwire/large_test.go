@@ -281,3 +281,16 @@ func TestABurstOfSmallFramesThatInflateComesThroughInOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeMessageForNowhereTakesNoDisk(t *testing.T) {
+	withPipes(t, func(b *pipedBroker) {
+		c := b.connect(0)
+		m := c.message(openwire.TypeBytesMessage, make([]byte, 1<<20))
+		m.Destination.Name = "no\x00name"
+		frame := c.frameOf(m)
+		c.write(frame[:len(frame)/2])
+		b.expectBlobs(0)
+		c.write(frame[len(frame)/2:])
+		c.expectRefusal("control")
+	})
+}

@@ -143,10 +143,8 @@ func (in *Inbound) readEnvelope(e *message.Envelope, m *openwire.Message) {
 	e.Durable = m.Persistent
 	e.Priority = uint8(min(max(m.Priority, 0), message.MaxPriority))
 	e.Created = m.Timestamp
+	// A time to live would count from the arrival, and so move JMSExpiration after a long upload or a failover.
 	e.Expires = max(m.Expiration, 0)
-	if m.Timestamp > 0 && m.Expiration > m.Timestamp {
-		e.TTL = m.Expiration - m.Timestamp // so that a sender's slow clock drops nothing
-	}
 	e.Class = classes[m.Kind]
 	e.To, e.ToKind = in.address(m.Destination)
 	e.ReplyTo, e.ReplyToKind = in.address(m.ReplyTo)

@@ -31,7 +31,7 @@ func TestHeadersAreStoredAsQpidJMSSendsThem(t *testing.T) {
 	var got message.Head
 	viewOf(t, store(t, m)).ReadHead(&got)
 	want := message.Head{
-		Durable: true, Priority: 7, TTL: 2000, Class: message.BytesMessage, ToKind: message.Queue, ReplyToKind: message.TemporaryTopic,
+		Durable: true, Priority: 7, Class: message.BytesMessage, ToKind: message.Queue, ReplyToKind: message.TemporaryTopic,
 		ID: "ID:host-1-2-1:1:2:3:4", CorrelationID: uint64(12), UserID: "ann", To: "orders", ReplyTo: "replies", Subject: "a\x00",
 		ContentType: bytesContentType, Expires: 3000, Created: 1000, GroupID: "shop", GroupSequence: -1,
 		Properties: []message.Property{{Name: "c", Value: amqp.Char('x')}, {Name: "list", Value: []any{int16(1)}}, {Name: "none"}},

@@ -60,6 +60,8 @@ public final class Crossing {
             message.setJMSReplyTo("text".equals(type) ? session.createTopic("größe") : session.createQueue("replies"));
             message.setStringProperty("JMSXGroupID", "customer 🙂");
             message.setIntProperty("JMSXGroupSeq", size);
+            // Otherwise Qpid JMS adds a time to live, which the broker counts from the end of a slow upload.
+            message.setLongProperty("JMS_AMQP_TTL", 0);
             producer.send(message, DeliveryMode.PERSISTENT, PRIORITY, Duration.ofHours(1).toMillis());
         }
         return describeHead(message) + " " + Samples.describeBody(message);
