@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/auth"
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
@@ -80,6 +81,8 @@ func routingOf(read *config.Config) engine.Routing {
 
 // warn logs what is allowed but probably not meant.
 func (s *settings) warn(logger *slog.Logger) {
+	warnOfNames(logger, broker.Queue, s.Queues)
+	warnOfNames(logger, broker.Topic, s.Topics)
 	for _, warning := range s.Warnings {
 		logger.Warn(warning)
 	}
@@ -104,6 +107,17 @@ func (s *settings) warn(logger *slog.Logger) {
 	if s.tls != nil {
 		if leaf := s.tls.Certificates[0].Leaf; leaf != nil && time.Until(leaf.NotAfter) < 0 {
 			logger.Warn("the certificate has expired, so clients will refuse it", "file", s.TLS.CertFile, "expired", leaf.NotAfter)
+		}
+	}
+}
+
+// warnOfNames points out the declared destinations whose names mean something else in a client's address.
+func warnOfNames(logger *slog.Logger, kind broker.Kind, names []string) {
+	for _, name := range names {
+		read, refusal := broker.ParseAddress(name, kind)
+		if refusal != nil || read != (broker.Address{Kind: kind, Name: name}) {
+			logger.Warn("clients read a declared name as a composite, as having options, or as reserved: move its messages to another",
+				"kind", kind.String(), "name", name)
 		}
 	}
 }

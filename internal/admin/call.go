@@ -136,6 +136,11 @@ func (c *call) perform(to route, w http.ResponseWriter) (result any, err error) 
 	} else if to.handler.needs == needsBroker {
 		return nil, c.server.unavailable()
 	}
+	if c.attachment != nil && c.findWidened() {
+		if err := to.allow(c); err != nil {
+			return nil, err
+		}
+	}
 	return to.handler.run(c, w)
 }
 

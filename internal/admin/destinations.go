@@ -177,14 +177,6 @@ func (c *call) compile(text string) (*filter.Filter, error) {
 	return filter.Compile(text, c.dialectAt(c.name))
 }
 
-// declare refuses a name that a client would read as another address.
-func (c *call) declare(kind broker.Kind) error {
-	if address, refusal := broker.ParseAddress(c.name, kind); refusal == nil && address.Group == "" && address.Name != c.name {
-		return invalid("give the name without its prefix, as %q", address.Name)
-	}
-	return c.operator.Declare(c.ctx, kind, c.name)
-}
-
 func createTopic(c *call) (api.Topic, error) {
 	if err := c.declare(broker.Topic); err != nil {
 		return api.Topic{}, err

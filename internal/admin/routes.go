@@ -37,7 +37,7 @@ func routes() []route {
 
 		{"GET /api/v1/queues", anyUser, answer(listQueues).as(listing), paged("kind", "topic", "dead_letters", "sort")},
 		{"GET " + queue, visible, answer(showQueue).as(listing), nil},
-		{"PUT " + queue, named(auth.Create), accept(createQueue), nil},
+		{"PUT " + queue, mayCreateQueue, accept(createQueue), nil},
 		{"DELETE " + queue, manage, accept(deleteDestination(broker.Queue)), nil},
 		{"GET " + queue + "/history", visible, answer(showQueueHistory), nil},
 		{"POST " + queue + "/pause", manage, accept(pauseQueue(true)), nil},
@@ -49,7 +49,7 @@ func routes() []route {
 		{"POST " + queue + "/groups/{group}/retry", manage, accept(resumeGroup(false)), nil},
 		{"POST " + queue + "/groups/{group}/skip", manage, accept(resumeGroup(true)), nil},
 		{"GET " + queue + "/messages", browse, answer(browseMessages).as(browsing), []string{"after", "limit", "filter"}},
-		{"POST " + queue + "/messages", named(auth.Send), accept(sendTo(broker.Queue)), nil},
+		{"POST " + queue + "/messages", maySend(broker.Queue), accept(sendTo(broker.Queue)), nil},
 		{"GET " + queue + "/messages/{id}", browse, answer(showMessage).as(browsing), nil},
 		{"GET " + queue + "/messages/{id}/body", browse, stream(downloadBody), nil},
 		{"POST " + queue + "/purge", manage, accept(purgeMessages).as(surveying), nil},
@@ -60,7 +60,7 @@ func routes() []route {
 		{"GET " + topic, visible, answer(showTopic).as(listing), nil},
 		{"PUT " + topic, named(auth.Create), answer(createTopic), nil},
 		{"DELETE " + topic, manage, accept(deleteDestination(broker.Topic)), nil},
-		{"POST " + topic + "/messages", named(auth.Send), accept(sendTo(broker.Topic)), nil},
+		{"POST " + topic + "/messages", maySend(broker.Topic), accept(sendTo(broker.Topic)), nil},
 
 		{"GET /api/v1/schedules", anyUser, answer(listSchedules).as(browsing), paged()},
 		{"DELETE /api/v1/schedules/{id}", anyUser, answer(deleteSchedule).as(surveying), nil},

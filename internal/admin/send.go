@@ -18,8 +18,7 @@ const roomTimeout = 2 * time.Second
 
 func sendTo(kind broker.Kind) func(*call, *api.Send) (api.Sent, error) {
 	return func(c *call, given *api.Send) (api.Sent, error) {
-		// With its prefix, the name cannot turn out to be another kind of address.
-		address, refusal := broker.ParseAddress(kind.Prefixed(c.name), kind)
+		address, refusal := c.addressToSendTo(kind)
 		if refusal != nil {
 			return api.Sent{}, refusal
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
@@ -68,8 +69,19 @@ func (u *User) Name() string {
 
 // May reports whether the user may do action at name: a queue, a topic, a subscription (topic::name),
 // which has its topic's rights, or a pattern, which must lie wholly inside one grant. So "#" asks about
-// the whole broker.
+// the whole broker. An action that reaches the messages of a virtual topic's queue is needed at that topic too.
 func (u *User) May(action Action, name string) bool {
+	if !u.isGranted(action, name) {
+		return false
+	}
+	if action != Consume && action != Browse && action != Manage {
+		return true
+	}
+	topic := broker.VirtualTopicOf(name)
+	return topic == "" || u.isGranted(action, topic)
+}
+
+func (u *User) isGranted(action Action, name string) bool {
 	if u == nil {
 		return false
 	}

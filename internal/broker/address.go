@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -39,50 +38,22 @@ const TemporaryPrefix = "$temp."
 // GroupSeparator stands between a topic and its consumer group.
 const GroupSeparator = "::"
 
-// Address names a queue, a topic, or a topic's consumer group.
+// Address names a queue, a topic, a topic's consumer group, or several of those.
 type Address struct {
-	Kind  Kind
-	Name  string
+	Kind Kind
+	// Composite says that Name is a list, which Parts reads. Kind is then that of the parts with no prefix.
+	Composite bool
+	Name      string
+	// Group has the kind Topic, except in NAME::NAME with no kind, which may also mean the queue.
 	Group string
+	// Consumer is nil unless the address asks something of a consumer. It is never changed.
+	Consumer *ConsumerOptions
 	// Wants is nil unless the address asks something of its queue. It is never changed.
 	Wants *QueueOptions
 }
 
 // GroupName returns the name of the subscription that is the address's consumer group.
 func (a Address) GroupName() string { return a.Name + GroupSeparator + a.Group }
-
-// ParseAddress reads an address as a client gives it. hint is the kind that the
-// terminus or the message names, which a prefix or "::" overrides.
-func ParseAddress(text string, hint Kind) (Address, *Error) {
-	address := Address{Kind: hint, Name: text}
-	prefixed := AnyKind
-	for _, prefix := range [...]struct {
-		text string
-		kind Kind
-	}{{"queue://", Queue}, {"topic://", Topic}, {"/queue/", Queue}, {"/queues/", Queue}, {"/topic/", Topic}} {
-		if name, found := strings.CutPrefix(text, prefix.text); found {
-			// RabbitMQ's clients percent-encode the name in this form.
-			if decoded, err := url.PathUnescape(name); err == nil && prefix.text == "/queues/" {
-				name = decoded
-			}
-			address.Kind, address.Name, prefixed = prefix.kind, name, prefix.kind
-			break
-		}
-	}
-	if name, group, found := strings.Cut(address.Name, GroupSeparator); found {
-		if prefixed == Queue {
-			return address, Refuse(Invalid, "the address %q names a queue, and only topics have consumer groups", text)
-		}
-		if strings.Contains(group, "|") {
-			return address, Refuse(Invalid, "the consumer group name %q has a bar", group)
-		}
-		if err := CheckName("consumer group name", group); err != nil {
-			return address, err
-		}
-		address = Address{Kind: Topic, Name: name, Group: group}
-	}
-	return address, CheckName("destination name", address.Name)
-}
 
 // CheckName refuses a name that cannot be stored or shown. what is the kind of name, for the refusal.
 func CheckName(what, name string) *Error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
@@ -57,7 +58,11 @@ func rootKeys(config *Config) []key {
 
 func destinations(kind string, names *[]string) key {
 	var name string
-	keys := []key{setting("name", &name, destinationName)}
+	read := destinationName
+	if kind == "queue" {
+		read = queueName
+	}
+	keys := []key{setting("name", &name, read)}
 	return key{name: kind, keys: keys, list: true, read: func(list *node) error {
 		seen := map[string]bool{}
 		return eachTable(list, func(entry *node) error {
@@ -115,6 +120,7 @@ func (d *ruleDraft) keys() []key {
 	return []key{
 		setting("match", &d.match, pattern),
 		change(d, "auto_create", boolean, func(s *settings) *bool { s.AutoCreateIsSet = true; return &s.AutoCreate }),
+		change(d, "default_kind", defaultsToTopic, func(s *settings) *bool { return &s.TopicByDefault }),
 		change(d, "max_deliveries", count, func(s *settings) *int { return &s.MaxDeliveries }),
 		change(d, "max_releases", count, func(s *settings) *int { return &s.MaxReleases }),
 		change(d, "retry_delay", delay, func(s *settings) *time.Duration { return &s.RetryDelay }),
@@ -158,6 +164,11 @@ func dialect(value any) (string, error) {
 	return oneOf(value, "jms", "sql92", "tag", "convert_string_expressions")
 }
 
+func defaultsToTopic(value any) (bool, error) {
+	word, err := oneOf(value, "queue", "topic")
+	return word == "topic", err
+}
+
 func replacesFilter(value any) (bool, error) {
 	word, err := oneOf(value, "refuse", "replace")
 	return word == "replace", err
@@ -194,6 +205,14 @@ func destinationName(value any) (string, error) {
 		return "", fmt.Errorf(`%q is reserved: names that start with "$temp." or "$route" are the broker's own`, name)
 	}
 	return name, err
+}
+
+// queueName also reads the name of a virtual topic's queue, which may have wildcards.
+func queueName(value any) (string, error) {
+	if name, err := bareName(value); err == nil && broker.VirtualTopicOf(name) != "" {
+		return name, nil
+	}
+	return destinationName(value)
 }
 
 func optionalName(value any) (string, error) {

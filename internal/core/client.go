@@ -147,6 +147,7 @@ func (c *client) translate(from *engine.Event, to *posts) {
 	case *consumer:
 		event.Link = link.id
 		event.Delivery = from.Delivery
+		event.Source = from.Source
 		event.Body = from.Body
 		event.Last = from.Last
 		if link.lane != nil && from.Kind == engine.Delivered {
@@ -193,9 +194,10 @@ type ReplaceUser struct{ User *auth.User }
 func (r ReplaceUser) run(c *client) Answer {
 	c.user = r.User
 	for _, each := range c.consumers {
-		if refusal := c.user.Check(each.permit); refusal != nil {
+		if refusal := each.checkPermits(); refusal != nil {
 			c.engine.Interrupt(each.at, refusal)
 		}
+		c.engine.ReviewWildcards(each.at)
 	}
 	return Answer{}
 }

@@ -14,6 +14,8 @@ type consumer struct {
 	outflow *Outflow
 	// permit is what it needs for as long as it lives.
 	permit auth.Permit
+	// partPermits takes its place for a composite or a queue pattern.
+	partPermits []auth.Permit
 	// temporary is the destination that was made for it, and ends with it.
 	temporary string
 	name      subscriberName

@@ -249,7 +249,15 @@ func (c *Core) Stash(parts [][]byte) (*store.Stash, error) { return c.store.Stas
 
 // DialectOf returns the dialect of selectors without a prefix at an address.
 func (c *Core) DialectOf(address broker.Address) string {
-	return c.settings.Load().Policy(address.Name).FilterDialect
+	return c.settings.Load().Policy(address.FirstName()).FilterDialect
+}
+
+// DefaultKind returns the default_kind of an address's policy. It takes no lock.
+func (c *Core) DefaultKind(address broker.Address) broker.Kind {
+	if c.settings.Load().Policy(address.FirstName()).TopicByDefault {
+		return broker.Topic
+	}
+	return broker.Queue
 }
 
 // Usage describes the store.

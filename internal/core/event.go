@@ -48,7 +48,9 @@ type Event struct {
 	Count    int
 	Err      *broker.Error
 	Delivery queue.Delivery
-	Body     store.Body
+	// Source is set, and never changes, for a delivery to a consumer of a composite or a queue pattern.
+	Source *broker.Address
+	Body   store.Body
 	// Route is the route header of a lane's delivery. It lasts as long as the event.
 	Route  []byte
 	Blob   *store.Blob

@@ -37,6 +37,8 @@ type OpenConsumer struct {
 	Resume          bool
 	Selector        *filter.Filter
 	NoLocal, Browse bool
+	// Prefetch bounds the deliveries that have no outcome, unless it is 0.
+	Prefetch int
 	// Exclusive and Priority rank the consumer among its queue's.
 	Exclusive bool
 	Priority  int32
@@ -59,9 +61,13 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	opened := &consumer{client: c, id: r.ID, outflow: r.Outflow, name: subscriberName{c.at.ID, r.Name}}
 	wish := r.Subscription
 	options := engine.ConsumerOptions{
-		Link: opened, Session: r.Session, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
+		Link: opened, Session: r.Session, Prefetch: r.Prefetch, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
 		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash, Exclusive: r.Exclusive, Priority: r.Priority, Replays: r.Replays,
 		Subscription: engine.SubscriptionOptions{Name: wish.Name, Durable: wish.Durable, Shared: wish.Shared, Global: wish.Global, AsIs: wish.AsIs},
+	}
+	if !r.Resume && !r.Temporary && !r.Address.Composite {
+		r.Address = c.sourceAt(r.Address, options.Subscription)
+		options.Address = r.Address
 	}
 	if refusal := opened.authorize(&r, &options); refusal != nil {
 		return Answer{Err: refusal}
@@ -74,6 +80,7 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 		answer = CreateTemporary{Kind: r.Address.Kind}.run(c)
 		opened.temporary = answer.Name
 		options.Address.Name = answer.Name
+	case options.Parts != nil:
 	case wish.Durable && !wish.Shared && r.Address.Group == "" && c.engine.SourceKind(r.Address) == broker.Topic:
 		claims = true
 		answer.Err = opened.displace(options)
@@ -111,6 +118,8 @@ func (k *consumer) authorize(request *OpenConsumer, options *engine.ConsumerOpti
 	case request.Resume:
 	case request.Temporary:
 		k.permit = auth.CreateTemporary
+	case readsMany(address):
+		return k.authorizeParts(options)
 	case strings.HasPrefix(address.Name, broker.TemporaryPrefix):
 		// The engine lets only its creator in.
 	case c.engine.Browses(options):

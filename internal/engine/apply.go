@@ -69,6 +69,8 @@ func (a *applier) apply(stored *store.Record) error {
 	switch kind := record.KindOf(data); kind {
 	case record.KindPublish:
 		return a.applyPublish(data, stored.Body, live)
+	case record.KindFork:
+		return a.applyFork(stored)
 	case record.KindRemove:
 		return a.applyRemoval(data, live)
 	case record.KindMark, record.KindUnmark:

@@ -23,6 +23,8 @@ type backlog struct {
 	hops ordered.Table[record.Hop]
 	// consumers leaves out browsers.
 	consumers int
+	// parts has those of its consumers and browsers that share their credit in a bundle.
+	parts []*part
 	// waiting is nil unless sends wait for room in it.
 	waiting *waitingRoom
 

@@ -77,7 +77,11 @@ type blockedLine struct {
 }
 
 func blockedMemory(send *submission) int64 {
-	return blockedSendBytes + int64(len(send.Wire)+len(send.Group)+len(send.Ordering)+len(send.DuplicateKey)+len(send.To.Name))
+	size := blockedSendBytes + int64(len(send.Wire)+len(send.Group)+len(send.Ordering)+len(send.DuplicateKey)+len(send.To.Name))
+	if send.To.Composite {
+		size += compositeBytes
+	}
+	return size
 }
 
 // mustQueueUp reports whether a send must wait its turn behind blocked ones.

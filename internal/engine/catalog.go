@@ -18,7 +18,9 @@ type catalog struct {
 	// jmsSubscriptions is by subscriptionKey.
 	jmsSubscriptions map[string]*subscription
 	subscribers      subscriberIndex
-	placeholders     placeholders
+	// taps has the queues of virtual topics.
+	taps         subscriberIndex
+	placeholders placeholders
 	// unclaimed has the queues whose standing is not Claimed, by id.
 	unclaimed ordered.Table[*plainQueue]
 	// carriers counts the transit queues and lanes in byID.
@@ -40,6 +42,7 @@ func newCatalog(memory *memoryBudget, meter *meter) *catalog {
 		topics:           map[string]*topic{},
 		jmsSubscriptions: map[string]*subscription{},
 		subscribers:      subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
+		taps:             subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
 		placeholders:     placeholders{},
 	}
 }

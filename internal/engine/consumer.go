@@ -11,6 +11,12 @@ type ConsumerOptions struct {
 	Link    any
 	Session uint64 // tells the client's sessions apart
 	Address broker.Address
+	// Parts, unless it is nil, has the destinations and the queue patterns that it reads in place of Address.
+	// Browse then holds for all. MayRead says which queues a pattern may choose, and must not call the engine.
+	Parts   []broker.Address
+	MayRead func(queue string) bool
+	// Prefetch bounds the deliveries that have no outcome, whatever the credit, unless it is 0.
+	Prefetch int
 	// Selector is compiled by the caller, with its policy's dialect, since
 	// a long one takes time.
 	Selector *filter.Filter
@@ -47,6 +53,10 @@ type Consumer struct {
 	// its deliveries, since only its link knows which it will still write.
 	parting bool
 
+	// bundle is set in a bundle's front, and part in each of its other consumers.
+	bundle *bundle
+	part   *part
+
 	// held has the events that wait for a record, and those behind them.
 	held    []heldEvent
 	outflow outflow
@@ -81,7 +91,12 @@ func consumerOf(at *queue.Consumer) *Consumer {
 }
 
 // Kind returns Queue or Subscription.
-func (c *Consumer) Kind() broker.Kind { return c.source.Kind }
+func (c *Consumer) Kind() broker.Kind {
+	if c.bundle != nil && c.bundle.subscribes {
+		return broker.Subscription
+	}
+	return c.source.Kind
+}
 
 // Browses reports whether the consumer's deliveries need no settling because
 // it takes nothing.
@@ -105,7 +120,9 @@ func (e *Engine) CloseConsumer(consumer *Consumer, unsubscribe bool) *broker.Err
 // Reached comes before CloseConsumer or Disconnect, and says that the unsettled
 // deliveries up to a Number may have reached the application. An orderly end
 // then marks them redelivered, and any end removes them if they are pre-settled.
-func (e *Engine) Reached(consumer *Consumer, number uint64) { consumer.at.Reached(number) }
+func (e *Engine) Reached(consumer *Consumer, number uint64) {
+	consumer.eachAt(func(at *queue.Consumer) { at.Reached(number) })
+}
 
 // Interrupt closes a consumer at the gateway's wish, and posts Evicted. Its
 // unsettled messages are marked redelivered.
@@ -142,12 +159,18 @@ func (c *Consumer) flow(grant queue.Grant, token uint64, notifier *notifier) {
 	if c.outflow.halted {
 		grant.Window = 0
 	}
+	if c.bundle != nil {
+		c.bundle.allow(grant, token)
+		return
+	}
 	c.source.queue.Allow(c.at, grant)
 	c.source.wake()
 }
 
 // Touch says that a delivery's bytes are moving, which the hold limit counts as progress.
-func (e *Engine) Touch(consumer *Consumer) { consumer.at.Touch(e.clock.now) }
+func (e *Engine) Touch(consumer *Consumer) {
+	consumer.eachAt(func(at *queue.Consumer) { at.Touch(e.clock.now) })
+}
 
 // Settlement is what a client says of a delivery.
 type Settlement struct {
@@ -170,9 +193,12 @@ type Settlement struct {
 // Annotations that cannot be kept fail the transaction, or else close the
 // consumer once the outcome is applied without them.
 func (e *Engine) Settle(consumer *Consumer, position uint64, settlement Settlement) {
-	if settlement.Transaction != nil {
+	switch {
+	case consumer.bundle != nil:
+		consumer.bundle.settle(e, position, settlement)
+	case settlement.Transaction != nil:
 		e.transactions.enlist(consumer, position, settlement)
-	} else if consumer.maySettle() {
+	case consumer.maySettle():
 		e.consumers.settle(consumer, position, settlement)
 	}
 }

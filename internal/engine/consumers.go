@@ -23,7 +23,8 @@ type consumers struct {
 	jobs         *jobs
 	turnSize     int
 	// delete removes a subscription that ends with its last consumer.
-	delete func(*destination)
+	delete  func(*destination)
+	bundles *bundles
 
 	// recalls has the unfinished ones, oldest first.
 	recalls    ordered.Table[*steps]
@@ -35,6 +36,7 @@ func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOpt
 	consumer.charge.perDelivery = max(options.DeliveryMemory, deliveryBytes)
 	wanted := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
 	wanted.Exclusive, wanted.Priority, wanted.Replays = options.Exclusive, options.Priority, options.Replays
+	wanted.Prefetch = options.Prefetch
 	// A subscriber's selector has chosen already, as the messages came in.
 	if source.Kind == broker.Queue || options.Browse {
 		wanted.Selector, wanted.Browse = options.Selector, options.Browse
@@ -66,6 +68,9 @@ func (c *consumers) settle(consumer *Consumer, position uint64, settlement Settl
 
 // close ends a consumer at its client's wish.
 func (c *consumers) close(consumer *Consumer) {
+	if consumer.bundle != nil {
+		defer c.bundles.endParts(consumer.bundle, c.close)
+	}
 	switch {
 	case consumer.parting:
 		consumer.endParting()
@@ -84,6 +89,9 @@ func (c *consumers) stop(consumer *Consumer) {
 	consumer.source.queue.Allow(consumer.at, queue.Grant{})
 	if !consumer.Browses() {
 		consumer.source.consumers--
+	}
+	if consumer.bundle != nil || consumer.part != nil {
+		c.bundles.stopped(consumer)
 	}
 }
 
@@ -116,6 +124,27 @@ func (c *consumers) interrupt(consumer *Consumer, cause *broker.Error) {
 
 // evict closes a consumer at the broker's wish, and tells its client why.
 func (c *consumers) evict(consumer *Consumer, how Departure, cause *broker.Error) {
+	if consumer.part != nil {
+		c.bundles.lose(consumer.part, how, cause)
+		return
+	}
+	c.expel(consumer, how, cause)
+	c.finishEviction(consumer, cause)
+}
+
+// finishEviction ends the parts of a consumer that has been expelled, if it has any, and tells its client.
+func (c *consumers) finishEviction(consumer *Consumer, cause *broker.Error) {
+	if consumer.bundle != nil {
+		c.bundles.endParts(consumer.bundle, func(each *Consumer) { c.expel(each, Interrupted, cause) })
+	}
+	c.notifier.emitInOrder(consumer, Evicted, false).Err = cause
+}
+
+// expel is evict without the telling.
+func (c *consumers) expel(consumer *Consumer, how Departure, cause *broker.Error) {
+	if consumer.closed {
+		return
+	}
 	if consumer.at.Presettled && consumer.at.Unsettled() > 0 {
 		consumer.parting = true
 		consumer.client.parting.Put(consumer.id, consumer)
@@ -127,7 +156,6 @@ func (c *consumers) evict(consumer *Consumer, how Departure, cause *broker.Error
 		taken = c.failTransactions(consumer, cause)
 	}
 	c.recallFrom(consumer, how, taken)
-	c.notifier.emitInOrder(consumer, Evicted, false).Err = cause
 }
 
 // evictAll closes a backlog's consumers and browsers, through no fault of theirs.

@@ -47,6 +47,9 @@ func (d *Description) ownNode() *topology.Node {
 		case d.forwards:
 			own.Subscribed = append(own.Subscribed, each.name)
 		}
+		if topic := broker.VirtualTopicOf(each.name); topic != "" && d.forwards && !each.subscribed && !each.unclaimed {
+			own.Subscribed = append(own.Subscribed, topic)
+		}
 		if each.unclaimed {
 			own.Unclaimed = append(own.Unclaimed, each.name)
 		}

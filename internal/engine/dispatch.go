@@ -41,7 +41,7 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 	if b.Kind == broker.Timetable {
 		now = 0 // its messages stay delayed, which keeps them in the order of their times
 	}
-	if b.queue.Dispatch(now, slice) || d.passOn(b, slice) {
+	if b.dispatch(now, slice) || d.passOn(b, slice) {
 		b.listIn(&d.scheduler.unfinished)
 	}
 	if lane != nil {

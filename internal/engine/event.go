@@ -48,9 +48,11 @@ type Event struct {
 	Count    int
 	Err      *broker.Error
 	Delivery queue.Delivery
-	Body     store.Body
-	Blob     *store.Blob
-	hop      record.Hop
+	// Source is the queue, the topic or the pattern of a delivery to a consumer with Parts. It never changes.
+	Source *broker.Address
+	Body   store.Body
+	Blob   *store.Blob
+	hop    record.Hop
 }
 
 // AppendRouteHeader appends what travels with a delivery from a Lane. The next

@@ -109,8 +109,13 @@ func (h *host) Deliver(to *queue.Consumer, delivery queue.Delivery) {
 	if !needsRecord && len(consumerOf(to).client.events) == 0 {
 		h.meter.spend(wakeWork)
 	}
-	event := h.notifier.emitInOrder(consumerOf(to), Delivered, needsRecord)
-	event.Delivery = delivery
+	var event *Event
+	if part := consumerOf(to).part; part != nil {
+		event = part.emit(&delivery, needsRecord)
+	} else {
+		event = h.notifier.emitInOrder(consumerOf(to), Delivered, needsRecord)
+		event.Delivery = delivery
+	}
 	event.Body = h.store.Locate(delivery.Position)
 	event.Last = h.notifier.outgoing.charge(consumerOf(to))
 	if h.isLane() {
@@ -160,6 +165,10 @@ func (h *host) Obstacle(of *queue.Consumer) queue.Obstacle { return consumerOf(o
 // Drained follows the consumer's last delivery.
 func (h *host) Drained(to *queue.Consumer) {
 	consumer := consumerOf(to)
+	if consumer.part != nil {
+		consumer.part.ranDry = true
+		return
+	}
 	h.notifier.emitInOrder(consumer, Drained, false).Token = consumer.drainToken
 }
 

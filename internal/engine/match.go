@@ -13,9 +13,13 @@ import (
 type matcher struct {
 	meter       *meter
 	subscribers *subscriberIndex
+	taps        *subscriberIndex
 	routes      *routeTable
 	planner     *planner
 	registrar   *registrar
+
+	// orderedTap says that the last match has a virtual topic's queue whose policy has another ordering_group than the topic's.
+	orderedTap bool
 
 	view   message.View
 	buffer []*backlog
@@ -23,15 +27,35 @@ type matcher struct {
 
 // match returns a list that is valid until the next call.
 func (m *matcher) match(to *destination, send *submission) []*backlog {
+	m.orderedTap = false
 	if topic := to.asTopic(); topic != nil {
 		m.buffer = m.appendSubscriptions(m.buffer[:0], topic, send.producer.client, send.Wire)
+		if len(m.taps.byTopic) > 0 {
+			m.buffer = m.appendTaps(m.buffer, topic)
+		}
 		if transit := m.transitOf(topic, send.hop.Trail); transit != nil {
 			m.buffer = append(m.buffer, transit.backlog)
 		}
 	} else {
 		m.buffer = append(m.buffer[:0], to.asBacklog())
+		if to.Kind == broker.Subscription && !m.passesFilter(to.asBacklog().asSubscription(), send.Wire) {
+			m.buffer = m.buffer[:0]
+		}
 	}
 	return m.buffer
+}
+
+// passesFilter is for a message that is sent to one consumer group.
+func (m *matcher) passesFilter(group *subscription, wire []byte) bool {
+	if group.filter == nil || m.view.Reset(wire) != nil {
+		return true
+	}
+	result, work := group.filter.Weigh(&m.view, filter.Unlimited)
+	m.meter.spend(work)
+	if result == filter.Failed {
+		group.counters.addFilterFailures(1)
+	}
+	return result == filter.Match
 }
 
 func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Client, wire []byte) []*backlog {
@@ -57,7 +81,7 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 func (m *matcher) matchedByWildcard(to *destination, backlogs []*backlog) bool {
 	return !m.subscribers.patterns.isEmpty() && slices.ContainsFunc(backlogs, func(each *backlog) bool {
 		subscribed := each.asSubscription()
-		return subscribed != nil && subscribed.Topic != to.Name
+		return subscribed != nil && subscribed.Topic != to.address()
 	})
 }
 

@@ -34,7 +34,7 @@ type Status struct {
 func (d *destination) status() Status {
 	status := Status{
 		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
-		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len(), Memory: d.memory(),
+		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len() + d.asBacklog().blockedComposites(), Memory: d.memory(),
 	}
 	b := d.asBacklog()
 	if b != nil {

@@ -10,6 +10,7 @@ import (
 func (e *Engine) Configure(settings Settings) {
 	forwarded := len(e.Routing.Targets) > 0
 	e.Settings = settings
+	e.catalog.version++
 	e.policies.reload(forwarded || len(settings.Routing.Targets) > 0)
 	e.routes.configure()
 	e.returns.configure()

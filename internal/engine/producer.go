@@ -78,6 +78,8 @@ type submission struct {
 	serial uint64
 	// address is the name that a client sent it to.
 	address string
+	// orderedByPolicy says that the message names no ordering group itself.
+	orderedByPolicy bool
 	// hop is set on a message from another broker.
 	hop record.Hop
 }

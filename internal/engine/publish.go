@@ -97,6 +97,7 @@ func (p *publisher) stampOrdering(to *destination, send *submission) {
 	if len(send.Ordering) > 0 {
 		return
 	}
+	send.orderedByPolicy = true
 	if to == nil {
 		send.Ordering = []byte(p.settings.Policy(send.address).OrderingGroup)
 	} else if to.rules().OrderingGroup != "" {
@@ -112,10 +113,13 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 		p.responder.confirmRepeat(send, to)
 		return nil
 	}
+	if to.Kind == broker.AnyKind {
+		return p.offerParts(send, to)
+	}
 	var claim record.KeyClaim
-	if len(send.DuplicateKey) > 0 && to.rules().DuplicateWindow > 0 {
-		claim = record.KeyClaim{Owner: to.ID, Window: p.memory.keyWindow(to.rules().DuplicateWindow), Key: keyOf(send.DuplicateKey)}
-		if to.keys.has(claim.Key) {
+	if len(send.DuplicateKey) > 0 {
+		claim = p.claimAt(to, send)
+		if claim.Owner != 0 && to.keys.has(claim.Key) {
 			to.counters.addDuplicate()
 			p.responder.confirmUnstored(send)
 			return nil
@@ -126,6 +130,11 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 		return nil
 	}
 	backlogs := p.matcher.match(to, send)
+	if p.matcher.orderedTap {
+		var forked fork
+		forked.add(send, to, backlogs, claim)
+		return p.offerFork(send, to, &forked)
+	}
 	full, err := p.admission.check(send, backlogs)
 	switch {
 	case full != nil:
@@ -149,13 +158,8 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	p.describe(published, send, backlogs)
 	p.admission.lastValues.stamp(published, send, backlogs)
 	published.Claim = *claim
-	if send.isInbound() {
-		p.noteInbound(published, send, backlogs)
-	}
 	published.Audit.Sequence = 0
-	if send.Sequence != 0 && send.Transaction == nil {
-		p.audits.take(send.producer.identity, send.Sequence, published.Message.Durable, &published.Audit)
-	}
+	p.noteOrigin(published, send, backlogs, published.Message.Durable)
 	to.counters.addPublished()
 
 	wire := p.storedBytes(send, to, backlogs)
@@ -164,19 +168,14 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 		p.notifier.confirmNow(send.producer, send.Token)
 		return
 	}
-	data := p.journal.begin()
-	if transaction := send.Transaction; transaction != nil {
-		p.stage.Transaction = transaction.id
-		p.stage.Index = transaction.noteSend(to, backlogs, published, p.memory)
-		data = p.stage.Append(data)
-	} else {
-		if claim.Owner != 0 {
-			to.keys.claim(claim.Key)
-		}
-		data = published.Append(data)
-	}
+	data := p.encode(p.journal.begin(), send, to, backlogs)
 	p.journal.appendWithBody(data, published.Message.Position, wire, send.Blob, published.Message.Durable)
 	p.journal.incur(len(backlogs) - 1)
+	p.confirm(send)
+}
+
+// confirm follows the appending of a send's record.
+func (p *publisher) confirm(send *submission) {
 	if send.Transaction != nil && send.Transaction.branch != nil {
 		// A crash loses a branch that is not prepared, so a sync for this would only stand in the way of the prepare's.
 		p.notifier.confirmNow(send.producer, send.Token)
@@ -185,13 +184,45 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	p.notifier.confirmSend(send.producer, send.Token)
 }
 
+// noteOrigin adds the number by which a send that comes again is recognised, if it has one.
+func (p *publisher) noteOrigin(published *record.Publication, send *submission, backlogs []*backlog, durable bool) {
+	if send.isInbound() {
+		p.noteInbound(published, send, backlogs)
+	}
+	if send.Sequence != 0 && send.Transaction == nil {
+		p.audits.take(send.producer.identity, send.Sequence, durable, &published.Audit)
+	}
+}
+
+// encode appends the record of the publication that has been described, and takes its duplicate key.
+func (p *publisher) encode(data []byte, send *submission, to *destination, backlogs []*backlog) []byte {
+	published := &p.stage.Publication
+	if transaction := send.Transaction; transaction != nil {
+		p.stage.Transaction = transaction.id
+		p.stage.Index = transaction.noteSend(to, backlogs, published, p.memory)
+		return p.stage.Append(data)
+	}
+	if published.Claim.Owner != 0 {
+		to.keys.claim(published.Claim.Key)
+	}
+	return published.Append(data)
+}
+
 // storedBytes returns a message's bytes for the journal. One that enters a wildcard subscription must
 // name its topic, since some protocols tell each subscriber that.
 func (p *publisher) storedBytes(send *submission, to *destination, backlogs []*backlog) []byte {
-	if !p.matcher.matchedByWildcard(to, backlogs) || p.view.Reset(send.Wire) != nil || string(p.view.Topic()) == to.Name {
+	if !p.matcher.matchedByWildcard(to, backlogs) {
 		return send.Wire
 	}
-	p.withTopic = p.view.AppendWithTopic(p.withTopic[:0], to.Name)
+	return p.withTopics(send, to.Name)
+}
+
+// withTopics returns a message's bytes, which name these topics unless there are none.
+func (p *publisher) withTopics(send *submission, topics string) []byte {
+	if topics == "" || p.view.Reset(send.Wire) != nil || string(p.view.Topic()) == topics {
+		return send.Wire
+	}
+	p.withTopic = p.view.AppendWithTopic(p.withTopic[:0], topics)
 	return p.withTopic
 }
 

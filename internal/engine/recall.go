@@ -171,9 +171,7 @@ func (r *recall) takeBackHeld(consumer *Consumer, end uint64) (more bool) {
 	for ; len(part.held) > 0 && work.total < end; part.held = part.held[1:] {
 		work.spend(3)
 		if event := &part.held[0].event; event.Kind == Delivered {
-			event.Body.Release()
-			consumer.refundDelivery()
-			r.settle(consumer, event.Delivery.Position, Settlement{Outcome: queue.Unseen})
+			consumer.takeBackUnsent(event, event.Delivery.Position, r.consumers)
 		}
 	}
 	return len(part.held) > 0

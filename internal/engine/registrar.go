@@ -21,6 +21,7 @@ type registrar struct {
 	routes    *routeTable
 	returns   *returnPaths
 	standings *standings
+	wildcards *wildcards
 
 	newBacklog func() *backlog
 }
@@ -173,6 +174,7 @@ func (r *registrar) assignRole(b *backlog, agreed terms) {
 		b.role = added
 		if b.durable {
 			r.standings.set(added, b.Traits.Standing)
+			r.wildcards.noteQueue(b.ID)
 		}
 		r.setOptions(added, b.Traits.Options)
 	}
@@ -220,6 +222,7 @@ func (r *registrar) unregister(removed *destination) {
 			from.transit = nil
 		}
 	case *plainQueue:
+		r.catalog.untap(role)
 		if b.durable {
 			r.catalog.unclaimed.Delete(b.ID)
 			r.routes.ownNodeChanged()

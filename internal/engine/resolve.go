@@ -46,12 +46,14 @@ func (r *resolver) declare(kind broker.Kind, name string) *broker.Error {
 // forProducer is forSending, with the answer cached in the producer. A
 // temporary destination of another broker gives the transit queue that leads there.
 func (r *resolver) forProducer(producer *Producer, address broker.Address) (*destination, *broker.Error) {
-	if address.Group != "" {
-		return nil, broker.Refuse(broker.NotAllowed, "messages are sent to the topic %q, not to its consumer group %q", address.Name, address.Group)
-	}
 	last := &producer.last
 	if last.to != nil && last.version == r.catalog.version && last.address == address {
 		return last.to, nil
+	}
+	if address.Composite {
+		found, err := r.forComposite(producer.client, address)
+		*last = resolution{address: address, to: found, version: r.catalog.version}
+		return found, err
 	}
 	if r.staysWithTopic(producer) {
 		last.version = r.catalog.version
@@ -91,6 +93,10 @@ func (r *resolver) staysWithTopic(producer *Producer) bool {
 // the client, which may be nil, allow. For a destination on other brokers it
 // returns a transit queue or an absent topic.
 func (r *resolver) forSending(client *Client, address broker.Address) (*destination, *broker.Error) {
+	address = r.qualify(address)
+	if address.Group != "" {
+		return r.groupForSending(client, address)
+	}
 	standing := record.Unclaimed
 	if address.Kind == broker.AnyKind {
 		standing = record.Guessed
@@ -212,8 +218,8 @@ func checkAbsent(kind broker.Kind, name string) *broker.Error {
 // checkDeclared returns why a queue or a topic cannot have a name.
 func checkDeclared(kind broker.Kind, name string) *broker.Error {
 	switch {
-	case policy.IsPattern(name):
-		return broker.Refuse(broker.Invalid, "the %s name %q has a wildcard, which only a topic's consumers may use", kind, abridged(name))
+	case policy.IsPattern(name) && (kind != broker.Queue || broker.VirtualTopicOf(name) == ""):
+		return broker.Refuse(broker.Invalid, "the %s name %q has a wildcard, which only consumers may use", kind, abridged(name))
 	case strings.Contains(name, broker.GroupSeparator):
 		return broker.Refuse(broker.Invalid, "the %s name %q has %q, which names a consumer group", kind, abridged(name), broker.GroupSeparator)
 	case strings.HasPrefix(name, broker.TemporaryPrefix) || strings.HasPrefix(name, routePrefix):

@@ -25,6 +25,8 @@ type scheduler struct {
 type schedule struct {
 	scheduler                  *scheduler
 	listed, stalled, scannable bool
+	// unchanged says that it is listed only because a bundle has credit for it.
+	unchanged bool
 	// idle says that the reaper has it.
 	idle bool
 
@@ -34,7 +36,16 @@ type schedule struct {
 // wake has a backlog dispatched soon.
 func (b *backlog) wake() { b.listIn(&b.schedule.scheduler.woken) }
 
+// wakeUnchanged is wake for a backlog in which nothing has happened.
+func (b *backlog) wakeUnchanged() {
+	if !b.schedule.listed {
+		b.wake()
+		b.schedule.unchanged = true
+	}
+}
+
 func (b *backlog) listIn(list *backlogRota) {
+	b.schedule.unchanged = false
 	if !b.schedule.listed {
 		b.schedule.listed = true
 		list.push(b)

@@ -10,6 +10,9 @@ import (
 // OpenConsumer attaches a consumer, with no credit. A Barrier after it says
 // when the destination or subscription that it made is stored.
 func (e *Engine) OpenConsumer(client *Client, options ConsumerOptions) (*Consumer, *broker.Error) {
+	if options.Parts != nil {
+		return e.consumers.bundles.open(client, &options)
+	}
 	options.Browse = e.Browses(&options)
 	source, err := e.sources.forConsumer(client, &options)
 	if err != nil {
@@ -119,6 +122,9 @@ func (s *sources) find(client *Client, address broker.Address) (plan sourcePlan,
 		return plan, nil
 	}
 	if err := checkAbsent(plan.kind, address.Name); err != nil {
+		return plan, err
+	}
+	if err := s.resolver.checkLetterName(address.Name); err != nil && plan.kind == broker.Queue {
 		return plan, err
 	}
 	if !s.resolver.createsOnUse(plan.kind, address.Name, false) {

@@ -20,6 +20,8 @@ type plainQueue struct {
 	// yielding is what standings.yields found at the version yieldingAt of the routes.
 	yielding   bool
 	yieldingAt uint64
+	// tap is set while it takes the messages of a virtual topic.
+	tap *subscription
 }
 
 // isGuessed reports whether a backlog is a queue that gives way to a topic of the same name.
@@ -53,6 +55,7 @@ func (s *standings) logTraits(plain *plainQueue) {
 
 func (s *standings) set(changed *plainQueue, next record.Standing) {
 	changed.standing = next
+	s.catalog.tap(changed)
 	if next == record.Claimed {
 		s.catalog.unclaimed.Delete(changed.ID)
 	} else {

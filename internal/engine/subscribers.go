@@ -41,10 +41,12 @@ func (x *subscriberIndex) count(topic string) int {
 	return 0
 }
 
-func (x *subscriberIndex) add(added *subscription) {
-	set := x.byTopic[added.Topic]
+func (x *subscriberIndex) add(added *subscription) { x.addAt(added.Topic, added) }
+
+func (x *subscriberIndex) addAt(topic string, added *subscription) {
+	set := x.byTopic[topic]
 	if set == nil {
-		set = &subscriberSet{topic: added.Topic}
+		set = &subscriberSet{topic: topic}
 		x.byTopic[set.topic] = set
 	}
 	before := set.index.Memory() + x.patterns.memory
@@ -58,8 +60,10 @@ func (x *subscriberIndex) add(added *subscription) {
 	x.memory.addFilters(set.index.Memory() + x.patterns.memory - before + added.filterMemory())
 }
 
-func (x *subscriberIndex) remove(removed *subscription) {
-	set := x.byTopic[removed.Topic]
+func (x *subscriberIndex) remove(removed *subscription) { x.removeAt(removed.Topic, removed) }
+
+func (x *subscriberIndex) removeAt(topic string, removed *subscription) {
+	set := x.byTopic[topic]
 	before := set.index.Memory() + x.patterns.memory
 	x.meter.spend(set.index.Remove(removed))
 	if removed.filter != nil {

@@ -71,6 +71,9 @@ func (p *publisher) timetableOf(send *submission, to *destination) (*timetable, 
 	if err := p.journal.store.Allows(store.Format2); err != nil {
 		return nil, broker.Refuse(broker.NotAllowed, "a repeated or cron schedule cannot be stored yet: %v", err)
 	}
+	if to.Kind == broker.Subscription {
+		return nil, broker.Refuse(broker.NotAllowed, "a repeated or cron schedule cannot send to the consumer group %q alone: send to its topic, or use a queue", to.Name)
+	}
 	kind := broker.Queue
 	if to.Kind == broker.Topic {
 		kind = broker.Topic

@@ -101,7 +101,8 @@ func New(options Options) *Engine {
 	standings := &standings{settings: settings, journal: journal, catalog: catalog, routes: routes}
 	planner := &planner{memory: memory, meter: meter, catalog: catalog, routes: routes, returns: returns, standings: standings, share: shares.plans}
 
-	registrar := &registrar{policies: policies, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
+	wildcards := &wildcards{meter: meter, jobs: jobs, catalog: catalog}
+	registrar := &registrar{wildcards: wildcards, policies: policies, ids: ids, memory: memory, counters: counters, journal: journal, catalog: catalog, routes: routes, returns: returns, standings: standings}
 	resolver := &resolver{settings: settings, memory: memory, counters: counters, catalog: catalog, routes: routes, returns: returns, standings: standings, registrar: registrar}
 	mover := &mover{settings: settings, logger: logger, clock: clock, ids: ids, journal: journal, catalog: catalog, routes: routes, registrar: registrar}
 	spares := new(spares)
@@ -117,7 +118,7 @@ func New(options Options) *Engine {
 	publisher := &publisher{
 		audits:   audits,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
-		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, routes: routes, planner: planner, registrar: registrar},
+		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, taps: &catalog.taps, routes: routes, planner: planner, registrar: registrar},
 		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{
@@ -155,6 +156,10 @@ func New(options Options) *Engine {
 	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter, inDoubt: e.inDoubt}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
 	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
+	bundles := &bundles{
+		ids: ids, meter: meter, notifier: notifier, standings: standings, registrar: registrar, sources: sources, consumers: consumers,
+		selectors: selectors, wildcards: wildcards,
+	}
 	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
 	e.trimmer = &trimmer{store: bodies, meter: meter, journal: journal, catalog: catalog, series: series, share: shares.series}
 	e.timekeeper = &timekeeper{logger: logger, clock: clock, meter: meter, counters: counters, journal: journal, routes: routes, publisher: publisher}
@@ -181,6 +186,8 @@ func New(options Options) *Engine {
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll
 	consumers.delete = deleter.delete
+	consumers.bundles = bundles
+	wildcards.join = bundles.addChosen
 	blocked.offer = publisher.offer
 	blocked.commit = e.branches.goOn
 

@@ -23,7 +23,7 @@ type Consumer struct {
 	convert  func(*message.View, message.Sections) Conversion // or nil
 	// source is the queue, the topic or the pattern that it was opened at.
 	source broker.Address
-	// sourced has each delivery name its source. With readsTopics, only the message's head can tell that.
+	// sourced has each delivery name its source. readsTopics says that it is a pattern of topics.
 	sourced, readsTopics bool
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool

@@ -38,9 +38,11 @@ type Delivery struct {
 
 	about queue.Delivery
 	to    *Consumer
-	next  *Delivery
-	body  store.Body
-	err   error
+	// part is the source of a delivery to a consumer that has several.
+	part *broker.Address
+	next *Delivery
+	body store.Body
+	err  error
 	// started says that the receiver has taken a streamed delivery.
 	started bool
 	// last says that the core makes no further delivery until it hears that this one is finished with.
@@ -109,6 +111,7 @@ func newDelivery(to *Consumer, event *core.Event) *Delivery {
 	d.Size = event.Delivery.Size
 	d.about = event.Delivery
 	d.to = to
+	d.part = event.Source
 	d.body = event.Body
 	d.last = event.Last
 	if to.forwards {

@@ -32,7 +32,7 @@ func (in *intake) describe(send *core.Send, anonymous bool) (fault *broker.Error
 	}
 	var badAddress *broker.Error
 	if send.To.Name != "" {
-		badAddress = in.client.check(auth.Permit{Action: auth.Send, Name: send.To.Name})
+		badAddress = in.client.check(auth.SendTo(send.To))
 	} else if len(view.To()) > 0 {
 		send.To, badAddress = in.addressIn(view)
 	}
@@ -73,7 +73,7 @@ func (in *intake) addressIn(view *message.View) (broker.Address, *broker.Error) 
 		if refusal != nil {
 			return broker.Address{}, refusal
 		}
-		address = checkedAddress{parsed, in.client.check(auth.Permit{Action: auth.Send, Name: parsed.Name})}
+		address = checkedAddress{parsed, in.client.check(auth.SendTo(parsed))}
 		size := addressSize + len(text)
 		if in.addresses == nil || len(in.addresses) >= maxAddresses || !in.client.HasRoom(size) {
 			in.forgetAddresses()

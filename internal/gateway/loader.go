@@ -122,11 +122,9 @@ func (l *loader) open(d *Delivery) error {
 		changes.Expires = d.about.Expires
 		changes.Now = time.Now().UnixMilli()
 	}
-	if d.to.sourced {
-		d.Source = d.to.source
-	}
+	needsTopic := d.to.sourced && d.nameSource()
 	converts := d.stream != nil && d.to.convert != nil
-	if d.to.form == storedForm && !converts && !d.to.readsTopics && message.Untouched(wire, &changes) {
+	if d.to.form == storedForm && !converts && !needsTopic && message.Untouched(wire, &changes) {
 		d.Rest = wire
 		return l.openBlob(d)
 	}
@@ -139,8 +137,8 @@ func (l *loader) open(d *Delivery) error {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	l.scratch, d.Rest = l.view.AppendHead(l.scratch, changes)
-	if d.to.readsTopics {
-		d.Source = d.to.sourceOf(&l.view)
+	if needsTopic {
+		d.nameTopic(&l.view)
 	}
 	if d.to.form == storedForm && !converts {
 		d.Head = l.scratch
@@ -197,7 +195,6 @@ func (l *loader) openContent(d *Delivery) error {
 		return err
 	}
 	d.Kind = content.Kind
-	d.Source = d.to.sourceOf(&l.view)
 	if blob.Size > 0 {
 		d.Streamed = true
 		d.stream.source = content

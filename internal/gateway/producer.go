@@ -72,7 +72,7 @@ type Producer struct {
 // stored, with the name of a temporary one. The producer must be closed even if that brings a refusal.
 func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened func(temporary string, refusal *broker.Error)) (*Producer, *broker.Error) {
 	// An anonymous producer needs no permit, and each of its messages is checked.
-	permit := auth.Permit{Action: auth.Send, Name: options.Address.Name}
+	permit := auth.SendTo(options.Address)
 	if options.Temporary {
 		permit = auth.CreateTemporary
 	}

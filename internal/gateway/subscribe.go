@@ -5,7 +5,6 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
-	"github.com/towline-mq/towline/internal/policy"
 )
 
 // Subscription says which subscription of a topic a consumer wants.
@@ -73,6 +72,10 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	if !c.HasRoom(options.size()) {
 		return nil, errNoRoomForLinks
 	}
+	prefetch, refusal := options.takeFromAddress()
+	if refusal != nil {
+		return nil, refusal
+	}
 	selector, charged, refusal := c.compiler.compile(options.Selector, c.dialectOf(&options))
 	if refusal != nil {
 		return nil, refusal
@@ -83,9 +86,8 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	k := c.addConsumer(receiver, options.size())
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
-	k.sourced = options.Sourced
+	k.sourced = options.Sourced || options.Content
 	k.convert = options.Convert
-	k.readsTopics = options.Sourced && policy.IsPattern(options.Address.Name)
 	if options.Content {
 		k.form = contentForm
 	}
@@ -93,28 +95,18 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
 		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
-		Exclusive: options.Exclusive, Priority: options.Priority, Replays: options.Replays,
+		Prefetch: prefetch, Exclusive: options.Exclusive, Priority: options.Priority, Replays: options.Replays,
 	}
 	presettled := request.Presettled
 	c.commands.ask(request, func(answer *core.Answer) {
 		c.compiler.release(charged)
 		k.opened = true
+		k.settleSource(answer)
 		k.browses = answer.Browses
 		k.final = presettled || answer.Browses
 		opened(Opened{Refusal: answer.Err, Temporary: answer.Name, Subscribes: answer.Subscribes, Resumed: answer.Subscription})
 	})
 	return k, nil
-}
-
-// sourceOf returns the queue or topic of one of the consumer's messages. One that an earlier release
-// stored may not name its topic.
-func (k *Consumer) sourceOf(view *message.View) broker.Address {
-	if k.source.Kind == broker.Topic && policy.IsPattern(k.source.Name) {
-		if topic := string(view.Topic()); topic != "" && policy.Match(k.source.Name, topic) {
-			return broker.Address{Kind: broker.Topic, Name: topic}
-		}
-	}
-	return k.source
 }
 
 // dialectOf returns the dialect of a consumer's selector, which is that of its destination's policy.

@@ -6,6 +6,9 @@ import "github.com/towline-mq/towline/internal/amqp"
 // property "to" cannot always serve, as for a reply. No receiver sees it, since AppendHead drops that section.
 const topicName = "x-opt-towline-topic"
 
+// TopicSeparator stands between the topics of a message that was sent to several. No name has it.
+const TopicSeparator = "\n"
+
 // Topic returns what AppendWithTopic set, or else the address that the message names.
 func (v *View) Topic() []byte {
 	for pairs := v.elements(deliveryAnnotationsSection); pairs.More(); {

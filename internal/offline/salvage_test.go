@@ -46,6 +46,22 @@ func TestDamagedBodyCostsOnlyItsMessage(t *testing.T) {
 	}
 }
 
+func TestDamagedBodyOfACompositeIsLostInEachPart(t *testing.T) {
+	for name, end := range map[string]func(*testBroker) *simdisk.Disk{"replayed": (*testBroker).crash, "checkpointed": (*testBroker).stop} {
+		t.Run(name, func(t *testing.T) {
+			b := fresh(t)
+			b.send("queue://a,b", "1", "2", "3")
+			stored := end(b)
+			path, offset := find(t, stored, "<<2>>")
+			stored.FlipBit(path, 8*offset)
+
+			report, queues := salvage(t, stored)
+			equal(t, "the queues", queues, "map[a:[1 3] b:[1 3]]")
+			equal(t, "the lost messages", len(report.Lost), 2)
+		})
+	}
+}
+
 func TestRecordsAfterAnUnreadableRangeAreKept(t *testing.T) {
 	b := fresh(t)
 	b.send("work", "1", "2", "3", "4", "5", "6", "7", "8", "9")

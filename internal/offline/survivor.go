@@ -130,17 +130,38 @@ func (s *survivor) Apply(each store.Record) error {
 	if each.BodyID != 0 {
 		s.noteID(each.BodyID)
 	}
-	if err := s.follow(each.Data); err != nil {
-		return err
-	}
-	entered, err := queuesEntered(each.Data)
-	if err != nil {
-		return err
-	}
-	if err := s.provideQueues(entered); err != nil {
+	if err := s.prepareFor(each.Data); err != nil {
 		return err
 	}
 	return s.Engine.Apply(each)
+}
+
+// prepareFor comes before a record is applied.
+func (s *survivor) prepareFor(data []byte) error {
+	if record.KindOf(data) == record.KindFork {
+		return s.prepareForShares(data)
+	}
+	if err := s.follow(data); err != nil {
+		return err
+	}
+	entered, err := queuesEntered(data)
+	if err != nil {
+		return err
+	}
+	return s.provideQueues(entered)
+}
+
+func (s *survivor) prepareForShares(data []byte) error {
+	var fork record.Fork
+	if err := fork.Decode(data); err != nil {
+		return err
+	}
+	for _, each := range fork.Shares {
+		if err := s.prepareFor(each.Record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // follow keeps track of the names and the transactions.

@@ -51,6 +51,14 @@ func Match(pattern, name string) bool {
 	return true
 }
 
+// Widen returns a pattern as a consumer means it, to whom a final > also stands for no word.
+func Widen(pattern string) string {
+	if stem, found := strings.CutSuffix(pattern, ".>"); found {
+		return stem + ".#"
+	}
+	return pattern
+}
+
 // wordAt returns the word that starts at offset, and the offset of the next
 // one, which is past len(text) after the last word.
 func wordAt(text string, offset int) (word string, next int) {

@@ -20,6 +20,7 @@ type Policy struct {
 	AutoCreate bool // auto_create
 	// A broker with routing targets creates a queue only if a rule sets auto_create.
 	AutoCreateIsSet bool
+	TopicByDefault  bool // default_kind: "queue" or "topic"
 
 	MaxDeliveries   int           // max_deliveries; 0 is unlimited
 	MaxReleases     int           // max_releases; 0 is unlimited

@@ -12,6 +12,8 @@ import (
 type ConsumerOptions struct {
 	Handle     any // for the host
 	Connection *Connection
+	// Prefetch bounds its Undecided messages, unless it is 0.
+	Prefetch   int
 	Selector   *filter.Filter
 	Browse     bool  // sees messages and takes none
 	Presettled bool  // the host accepts each message as it writes it
@@ -70,6 +72,8 @@ type Consumer struct {
 	stopped bool
 
 	flights ordered.Table[flight]
+	// enlisted counts the flights that transactions have.
+	enlisted int
 	// quota is how many more flights the host has allowed. While overQuota it waits for Readmit.
 	quota     int
 	overQuota bool
@@ -208,7 +212,7 @@ func (c *Consumer) Holds(position uint64) bool {
 }
 
 func (c *Consumer) hasRoom() bool {
-	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted && !c.overQuota
+	return c.delivered < c.grant.Messages && c.cost < c.grant.Window && !c.evicted && !c.overQuota && !c.isAtPrefetch()
 }
 
 // relist brings a consumer's place in its view's rotation up to date.

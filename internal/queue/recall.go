@@ -105,6 +105,7 @@ func (q *Queue) Forget(consumer *Consumer) {
 		consumer.Connection.doubtful -= consumer.doubtful
 	}
 	consumer.flights, consumer.doubtful = ordered.Table[flight]{}, 0
+	consumer.enlisted = 0
 	q.noteChange(consumer)
 	q.endIsolation(consumer)
 }

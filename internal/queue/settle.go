@@ -143,6 +143,7 @@ func (q *Queue) Enlist(consumer *Consumer, position, transaction uint64, accept 
 		q.advance(extra.ordering)
 	}
 	consumer.flights.Put(position, current)
+	q.countEnlisted(consumer, 1)
 	return true
 }
 
@@ -157,6 +158,9 @@ func (q *Queue) Commit(consumer *Consumer, position uint64, now int64) (durable 
 func (q *Queue) Unenlist(consumer *Consumer, position uint64, rolledBack bool) {
 	if current := consumer.flights.Ref(position); current != nil {
 		q.leaveWindow(position, *current)
+		if current.has(flightEnlisted) {
+			q.countEnlisted(consumer, -1)
+		}
 		current.flags &^= flightEnlisted | flightInWindow | flightRolledBack
 		current.flags |= flagIf(rolledBack, flightRolledBack)
 	}
@@ -178,6 +182,10 @@ func (q *Queue) ground(consumer *Consumer, position uint64, now int64) {
 		q.groundInOrdering(position, current)
 	}
 	consumer.count(current, -1)
+	if current.has(flightEnlisted) {
+		consumer.enlisted--
+	}
+	q.reviewPrefetch(consumer)
 	q.noteChange(consumer)
 	consumer.progressAt = now
 	if consumer.flights.Len() == 0 {

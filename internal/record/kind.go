@@ -33,9 +33,10 @@ const (
 	KindForget   Kind = 23
 	KindReceiver Kind = 24
 	KindFire     Kind = 26 // may have a body
+	KindFork     Kind = 33 // has a body
 
 	// LastKind is the highest in use.
-	LastKind = KindFire
+	LastKind = KindFork
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

@@ -31,7 +31,7 @@ func decode(data []byte) (layout, error) {
 		record.KindRemove: new(record.Removal), record.KindMark: new(record.Marks), record.KindUnmark: new(record.Marks),
 		record.KindAttempts: new(record.Attempts), record.KindMove: new(record.Move), record.KindTransfer: new(record.Transfer),
 		record.KindPause: new(record.Pause), record.KindAdvert: new(record.Advert), record.KindForward: new(record.Forward),
-		record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
+		record.KindFork: new(record.Fork), record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
 		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
 		record.KindReceiver: new(record.Receiver),
 		record.KindFire:     new(record.Fire),
@@ -134,6 +134,7 @@ var samples = []struct {
 		&record.Publication{Message: plain, Audit: record.Audit{Sequence: 7, Producer: broker.ProducerID{1}, Forgotten: []broker.ProducerID{{2}}}},
 		"06 04 09 02 03 01 00 00 00  01 07 " + idHex("01") + " 01 " + idHex("02"), 35,
 	},
+	{&record.Fork{Shares: []record.Share{{Position: 9, Record: []byte{6, 1}}, {Position: 10, Record: []byte{7}}}}, "21 02  09 02 0601  0a 01 07", 0},
 	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},
 	{
 		&record.Prepare{Transaction: 5, Name: "n", Owner: "o", Time: 6, Sends: 7, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}},

@@ -33,7 +33,7 @@ func (s *inlets) attach(link *amqp.Link, attach *amqp.Attach) *broker.Error {
 	if attach.Target == nil {
 		return broker.Refuse(broker.Invalid, "a route's link must name a queue or a topic")
 	}
-	address, refusal := broker.ParseAddress(attach.Target.Address, broker.AnyKind)
+	address, refusal := broker.ParseLiteral(attach.Target.Address)
 	if refusal != nil {
 		return refusal
 	}

@@ -146,7 +146,7 @@ func (n *node) attachInVain() {
 		{ConsumerOptions: engine.ConsumerOptions{Address: broker.Address{Name: missing}}},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup}},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentTopic}, sends: true},
-		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup}, mayCreate: true, sends: true},
+		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup}, sends: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentGroup, NoLocal: true}, mayCreate: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: absentTopic, Subscription: engine.SubscriptionOptions{Durable: true}}, mayCreate: true},
 		{ConsumerOptions: engine.ConsumerOptions{Address: broker.Address{Name: "$temp.gone"}}, mayCreate: true},

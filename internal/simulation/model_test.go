@@ -36,6 +36,7 @@ type model struct {
 	subscriptions []*subscription
 	namesakes     belief[nameState]
 	values        belief[lastValues]
+	forked        belief[digest]
 	// tallies has that of each node's latest run.
 	tallies map[*node]*tally
 	// ended is set once all is accounted for, and the queues are deleted behind the model's back.
@@ -189,6 +190,7 @@ func (w *world) judgeRecovery() {
 	w.namesakes.doubt(&w.history)
 	w.judgeBranches()
 	w.values.doubt(&w.history)
+	w.forked.doubt(&w.history)
 	if !w.ended {
 		w.judgeLoggedState()
 	}

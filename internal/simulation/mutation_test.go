@@ -18,7 +18,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no sync of the journal":              {"store/journal.go", "s.sync(w.segment.handle)", "error(nil)"},
 		"no sync of a large body":             {"store/blob.go", "b.target.handle.Sync()", "error(nil)"},
 		"a group released early":              {"queue/group.go", "ordering.active++", "defer q.advance(ordering)"},
-		"no check of duplicate keys":          {"engine/publish.go", "if to.keys.has(claim.Key)", "if false"},
+		"no check of duplicate keys":          {"engine/publish.go", "&& to.keys.has(claim.Key)", "&& false"},
 		"no check of routed repeats":          {"engine/inbound.go", "case lane.series.has(send.hop.Number)", "case false"},
 		"a merge loses its numbers":           {"engine/series.go", "found.merged.addAll(found.stored.spans)", ""},
 		"no checkpoint of merged numbers":     {"engine/series.go", "f.merged[origin].write(w, origin)", "_ = origin"},
@@ -98,6 +98,9 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"an older value wins":          {"queue/lastvalue.go", "return position > than", "return position < than"},
 		"no checkpoint of last values": {"queue/snapshot.go", "message.LastValue, _ = s.lastValues.Get(position)", ""},
 		"a queue forgets its options":  {"engine/registrar.go", "r.setOptions(role, traits.Options)", ""},
+
+		"a part has no body":                   {"engine/fork.go", "a.placer.store.Alias(logged.Shares[0].Position, each.Position)", "_ = each"},
+		"a virtual topic's queue gets nothing": {"engine/standing.go", "s.catalog.tap(changed)", ""},
 
 		"lanes hide their counts": {"engine/counters.go", "return t.lanesTo(of.Target)", "return new(Counters)"},
 		"an expiry is counted as a delivery": {

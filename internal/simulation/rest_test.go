@@ -110,6 +110,7 @@ func (w *world) audit() {
 	w.judgeClaim()
 	w.judgeLoggedState()
 	w.latest.judgeLastValues(true)
+	w.latest.judgeComposite()
 	w.latest.judgeStrays()
 	if present := w.clientsOf(w.latest); len(present) > 0 && w.latest.ready() {
 		present[0].judgeBrowsing()
@@ -226,7 +227,7 @@ func (w *world) judgeDisks() {
 				each.replica.Log().ExpireStaged()
 			}
 		}
-		for _, name := range []string{deadLetters, aside, errorQueue, lastValueQueue, contested, contestedGroup, w.subscriptions[0].name, w.subscriptions[1].name} {
+		for _, name := range []string{deadLetters, aside, errorQueue, lastValueQueue, directPart, virtualPart, contested, contestedGroup, w.subscriptions[0].name, w.subscriptions[1].name} {
 			_ = w.latest.engine.Delete(broker.Queue, name)
 		}
 		w.rest()

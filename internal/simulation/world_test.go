@@ -275,6 +275,8 @@ func (w *world) visit() {
 		pick(w.random, present...).barrier()
 	case roll < 11:
 		pick(w.random, present...).sendLastValue()
+	case roll < 12:
+		pick(w.random, present...).sendComposite()
 	case roll < 16:
 		pick(w.random, present...).useSubscriptions()
 	default:

@@ -29,7 +29,7 @@ func TestWildcardSubscriptions(t *testing.T) {
 	wanted := map[string][]string{
 		"prices.*":          {"prices.eu"},
 		"prices.#":          topics[:4],
-		"prices.>":          topics[1:4],
+		"prices.>":          topics[:4],
 		"*.eu":              {"prices.eu", "rates.eu", "pricesx.eu"},
 		"#.gold":            {"prices.eu.gold", "prices.us.gold"},
 		"#":                 topics,

@@ -86,7 +86,9 @@ func TestPullIsAnsweredOnceAndLeavesNoCredit(t *testing.T) {
 	broker := start(t, "")
 	peer := broker.OpenWire()
 	producer, consumer := peer.Producer(work), peer.Consumer(work, 0)
-	pull := func(timeout int64) { peer.Post(&openwire.MessagePull{Consumer: consumer.Info.Consumer, Timeout: timeout}) }
+	pull := func(timeout int64) {
+		peer.Post(&openwire.MessagePull{Consumer: consumer.Info.Consumer, Timeout: timeout})
+	}
 	for _, timeout := range []int64{-1, 20} {
 		pull(timeout)
 		Equal(t, "the message", consumer.Next().Message, nil)

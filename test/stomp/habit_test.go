@@ -20,14 +20,13 @@ func TestWhatWouldSilentlyMeanSomethingElseIsRefused(t *testing.T) {
 	broker := start(t, "")
 	long := strings.Repeat("x", 1025)
 	for cause, frame := range map[string]Frame{
-		"starts with a space":        send("m", "destination: /queue/work"),
-		"has options":                subscribe("destination:/queue/work?consumer.prefetchSize=1"),
-		"/topic/VirtualTopic.t::app": subscribe("destination:/queue/Consumer.app.VirtualTopic.t"),
-		"transformation":             send("{}", "transformation:jms-map-json"),
-		"anycast":                    subscribe("destination:address::queue", "subscription-type:ANYCAST"),
-		"header receipt has 1025":    send("m", "receipt:"+long),
-		"header id has 1025":         subscribe("id:" + long),
-		"header transaction has":     transaction("BEGIN", long),
+		"starts with a space":     send("m", "destination: /queue/work"),
+		"unknown option":          subscribe("destination:/queue/work?consumer.prefetch=1"),
+		"transformation":          send("{}", "transformation:jms-map-json"),
+		"anycast":                 subscribe("destination:address::queue", "subscription-type:ANYCAST"),
+		"header receipt has 1025": send("m", "receipt:"+long),
+		"header id has 1025":      subscribe("id:" + long),
+		"header transaction has":  transaction("BEGIN", long),
 	} {
 		peer := broker.Stomp()
 		peer.Post(frame)

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/stomp"
 )
 
@@ -21,14 +20,19 @@ const (
 
 // destination is what a destination or reply-to header names.
 type destination struct {
-	// Address has the kind Queue or Topic.
+	// Address has the kind Queue or Topic, except in NAME::NAME.
 	broker.Address
 	// isAlias says that the name is an alias, for which the connection must find or make the real one.
 	isAlias bool
 }
 
-// destinationOf returns the destination of a SEND, SUBSCRIBE or UNSUBSCRIBE.
-func destinationOf(frame *stomp.Frame) (destination, *broker.Error) {
+// kindFinder gives a kind to a name that has none.
+type kindFinder interface {
+	DefaultKind(broker.Address) broker.Kind
+}
+
+// destinationOf returns the destination of a SEND or a SUBSCRIBE.
+func destinationOf(frame *stomp.Frame, policies kindFinder) (destination, *broker.Error) {
 	text, found := frame.Headers.Lookup(destinationHeader)
 	if !found {
 		return destination{}, broker.Refuse(broker.Invalid, "%v needs a destination header", frame.Command)
@@ -39,7 +43,11 @@ func destinationOf(frame *stomp.Frame) (destination, *broker.Error) {
 	}
 	switch routing := frame.Headers.Get(routingHeader); {
 	case routing == "":
-		return parseDestination(text, broker.Queue)
+		named, refusal := parseDestination(text, broker.AnyKind)
+		if refusal == nil && named.Kind == broker.AnyKind && named.Group == "" {
+			named.Kind = policies.DefaultKind(named.Address)
+		}
+		return named, refusal
 	case strings.EqualFold(routing, "ANYCAST"):
 		return parseAnycast(text)
 	case strings.EqualFold(routing, "MULTICAST"):
@@ -49,14 +57,14 @@ func destinationOf(frame *stomp.Frame) (destination, *broker.Error) {
 	}
 }
 
-// parseAnycast reads Artemis's address::queue as a queue, where it would otherwise be a topic's consumer group.
+// parseAnycast refuses Artemis's address::queue where that would be a topic's consumer group.
 func parseAnycast(text string) (destination, *broker.Error) {
-	address, queue, qualified := strings.Cut(text, broker.GroupSeparator)
-	if qualified && address != queue {
-		return destination{}, broker.Refuse(broker.Invalid,
+	named, refusal := parseDestination(text, broker.Queue)
+	if refusal == nil && named.Group != "" {
+		refusal = broker.Refuse(broker.Invalid,
 			"%.100q is anycast, and an address has no queue but the one of its own name: use one name for senders and subscribers", text)
 	}
-	return parseDestination(address, broker.Queue)
+	return named, refusal
 }
 
 // replyToOf returns the reply-to of a SEND, which has no name if there is none.
@@ -74,8 +82,8 @@ func replyToOf(frame *stomp.Frame) (destination, *broker.Error) {
 
 // parseDestination reads a destination. bare is the kind of a name without a prefix.
 func parseDestination(text string, bare broker.Kind) (destination, *broker.Error) {
-	if refusal := checkSpelling(text); refusal != nil {
-		return destination{}, refusal
+	if strings.HasPrefix(text, " ") {
+		return destination{}, broker.Refuse(broker.Invalid, "the destination %.100q starts with a space: write none after the colon", text)
 	}
 	// The broker may keep the name, which must not keep its frame's whole head.
 	text = strings.Clone(text)
@@ -93,31 +101,7 @@ func parseDestination(text string, bare broker.Kind) (destination, *broker.Error
 		}
 	}
 	address, refusal := broker.ParseAddress(text, bare)
-	if refusal == nil && address.Kind == broker.Queue && policy.IsPattern(address.Name) {
-		refusal = broker.Refuse(broker.Invalid,
-			"the queue name %.100q has a wildcard, which only a topic's subscribers may use: name each queue, or use a topic", address.Name)
-	}
 	return destination{Address: address}, refusal
-}
-
-// checkSpelling refuses what means more than a name to ActiveMQ, and what is surely not the name that was meant.
-func checkSpelling(text string) *broker.Error {
-	_, query, _ := strings.Cut(text, "?")
-	consumer, isConsumer := strings.CutPrefix(strings.TrimPrefix(text, queuePrefix), "Consumer.")
-	group, topic, _ := strings.Cut(consumer, ".")
-	switch {
-	case strings.Contains(text, ","):
-		return broker.Refuse(broker.Invalid,
-			"the destination %.100q has a comma, and composite destinations are not supported: use one frame for each part, or a topic", text)
-	case strings.HasPrefix(text, " "):
-		return broker.Refuse(broker.Invalid, "the destination %.100q starts with a space: write none after the colon", text)
-	case strings.Contains(query, "="):
-		return broker.Refuse(broker.Invalid, "the destination %.100q has options, which are not supported: use headers such as activemq.prefetchSize", text)
-	case isConsumer && strings.HasPrefix(topic, "VirtualTopic."):
-		return broker.Refuse(broker.Invalid, "virtual topics are not supported: use the consumer group %.200q", topicPrefix+topic+broker.GroupSeparator+group)
-	default:
-		return nil
-	}
 }
 
 // checkTemporary keeps a remote prefix from reaching, or creating, an ordinary destination.
@@ -138,6 +122,12 @@ func (d destination) String() string {
 	switch {
 	case d.isAlias:
 		queue, topic = queueAliasPrefix, topicAliasPrefix
+	case d.Composite:
+		var parts []string
+		for _, part := range d.Parts() {
+			parts = append(parts, destination{Address: part}.String())
+		}
+		return strings.Join(parts, ",")
 	case d.Group != "":
 		return topicPrefix + d.GroupName()
 	case broker.IsTemporary(d.Name):

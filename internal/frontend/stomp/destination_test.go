@@ -21,6 +21,10 @@ func frameOf(command stomp.Command, lines ...string) *stomp.Frame {
 func queueNamed(name string) broker.Address { return broker.Address{Kind: broker.Queue, Name: name} }
 func topicNamed(name string) broker.Address { return broker.Address{Kind: broker.Topic, Name: name} }
 
+type queuesByDefault struct{}
+
+func (queuesByDefault) DefaultKind(broker.Address) broker.Kind { return broker.Queue }
+
 func requireRefusal(t *testing.T, refusal *broker.Error, code broker.Code, text string) {
 	t.Helper()
 	if refusal == nil || refusal.Code != code || !strings.Contains(refusal.Text, text) {
@@ -41,6 +45,7 @@ func TestDestinationsAreReadAndWritten(t *testing.T) {
 		{"/queue/a*b", destination{Address: queueNamed("a*b")}, "/queue/a*b"},
 		{"/topic/a.*.>", destination{Address: topicNamed("a.*.>")}, "/topic/a.*.>"},
 		{"topic://a.#", destination{Address: topicNamed("a.#")}, "/topic/a.#"},
+		{"/queue/a,/topic/b", destination{Address: broker.Address{Kind: broker.Queue, Composite: true, Name: "a,topic://b"}}, "/queue/a,/topic/b"},
 		{"t::g", destination{Address: group}, "/topic/t::g"},
 		{"/topic/t::g", destination{Address: group}, "/topic/t::g"},
 		{"/temp-queue/x", destination{queueNamed("x"), true}, "/temp-queue/x"},
@@ -48,7 +53,7 @@ func TestDestinationsAreReadAndWritten(t *testing.T) {
 		{"/remote-temp-queue/$temp.1", destination{Address: queueNamed("$temp.1")}, "/remote-temp-queue/$temp.1"},
 		{"/remote-temp-topic/$temp.1", destination{Address: topicNamed("$temp.1")}, "/remote-temp-topic/$temp.1"},
 	} {
-		got, refusal := destinationOf(frameOf(stomp.Send, "destination:"+c.text))
+		got, refusal := destinationOf(frameOf(stomp.Send, "destination:"+c.text), queuesByDefault{})
 		if refusal != nil || got != c.want || got.String() != c.written {
 			t.Errorf("%s: got %#v, written %s, %v", c.text, got, got, refusal)
 		}
@@ -66,26 +71,26 @@ func TestRoutingTypeDecidesOnlyABareName(t *testing.T) {
 		{frameOf(stomp.Subscribe, "destination:n.*", "subscription-type:MULTICAST"), topicNamed("n.*")},
 		{frameOf(stomp.Subscribe, "destination:n", "destination-type:MULTICAST"), queueNamed("n")},
 	} {
-		if got, refusal := destinationOf(c.frame); refusal != nil || got.Address != c.want {
+		if got, refusal := destinationOf(c.frame, queuesByDefault{}); refusal != nil || got.Address != c.want {
 			t.Errorf("%v: got %v, %v", c.frame, got, refusal)
 		}
 	}
-	_, refusal := destinationOf(frameOf(stomp.Send, "destination:n", "destination-type:FANOUT"))
+	_, refusal := destinationOf(frameOf(stomp.Send, "destination:n", "destination-type:FANOUT"), queuesByDefault{})
 	requireRefusal(t, refusal, broker.Invalid, "destination-type must be ANYCAST or MULTICAST")
 }
 
 func TestRefusedDestinations(t *testing.T) {
 	for text, want := range map[string]string{
-		"/queue/a,/topic/b": "one frame for each part", "/queue/a.*": "name each queue", "a.>": "wildcard",
-		"": "empty", "/topic/": "empty", "/temp-queue/": "empty", "/queue/a\nb": "control character",
+		"/queue/a?colour=red": "unknown option",
+		"":                    "empty", "/topic/": "empty", "/temp-queue/": "empty", "/queue/a\nb": "control character",
 		"/queue/t::g": "only topics", "/temp-topic/t::g": "consumer group",
 	} {
-		_, refusal := destinationOf(frameOf(stomp.Subscribe, "destination:"+text))
+		_, refusal := destinationOf(frameOf(stomp.Subscribe, "destination:"+text), queuesByDefault{})
 		requireRefusal(t, refusal, broker.Invalid, want)
 	}
-	_, refusal := destinationOf(frameOf(stomp.Send, "destination:/remote-temp-queue/orders"))
+	_, refusal := destinationOf(frameOf(stomp.Send, "destination:/remote-temp-queue/orders"), queuesByDefault{})
 	requireRefusal(t, refusal, broker.NotFound, "not the name of a temporary queue")
-	_, refusal = destinationOf(frameOf(stomp.Send))
+	_, refusal = destinationOf(frameOf(stomp.Send), queuesByDefault{})
 	requireRefusal(t, refusal, broker.Invalid, "SEND needs a destination")
 }
 
@@ -97,8 +102,8 @@ func TestReplyToOfASend(t *testing.T) {
 			t.Errorf("%s: got %#v, %v", header, got, refusal)
 		}
 	}
-	_, refusal := replyToOf(frameOf(stomp.Send, "reply-to:a,b"))
-	requireRefusal(t, refusal, broker.Invalid, "reply-to: the destination")
+	_, refusal := replyToOf(frameOf(stomp.Send, "reply-to:a?b"))
+	requireRefusal(t, refusal, broker.Invalid, "reply-to: the address")
 }
 
 func TestSubscribeOptionsThatTheBrokerLacks(t *testing.T) {

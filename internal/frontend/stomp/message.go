@@ -80,7 +80,7 @@ func formatReplyTo(head *message.Head, known aliases) string {
 		kind = broker.Topic
 	}
 	address, refusal := broker.ParseAddress(head.ReplyTo, kind)
-	if refusal != nil {
+	if refusal != nil || address.Wants != nil {
 		return head.ReplyTo
 	}
 	return known.format(address)

@@ -50,7 +50,7 @@ func (s *sender) take(step stomp.Step) *broker.Error {
 
 func (s *sender) begin(frame *stomp.Frame) *broker.Error {
 	c := s.conn
-	to, refusal := destinationOf(frame)
+	to, refusal := destinationOf(frame, c.client)
 	if refusal != nil {
 		return refusal
 	}

@@ -44,7 +44,7 @@ func (all *subscriptions) subscribe(frame *stomp.Frame) *broker.Error {
 	case len(all.byID) >= c.protocol.MaxSubscriptions:
 		return broker.Refuse(broker.LimitExceeded, "the connection has its limit of %d subscriptions (limits.max_links)", c.protocol.MaxSubscriptions)
 	}
-	from, refusal := destinationOf(frame)
+	from, refusal := destinationOf(frame, c.client)
 	if refusal != nil {
 		return refusal
 	}
