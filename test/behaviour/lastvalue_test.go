@@ -29,3 +29,26 @@ func TestValueThatReturnsGivesWayToANewerOne(t *testing.T) {
 		s.subscribe(work).consume("a2")
 	})
 }
+
+func TestQueueKeepsTheOptionsOfTheAddressThatMadeIt(t *testing.T) {
+	run(t, "", func(_ *testing.T, s scene) {
+		a := property("_AMQ_LVQ_NAME", "A")
+		s.send(queue("work?last-value=true&exclusive=true"), s.messages(Labels("a", 3), a)...)
+		s.AwaitRemoved("work", "replaced", 2)
+		s.Restart()
+		s.send(work, s.message("a4", a))
+		first := s.subscribe(work)
+		s.subscribe(work)
+		s.send(work, s.messages(Labels("m", 2))...)
+		first.consume("a4", "m1", "m2")
+	})
+}
+
+func TestAddressCannotMakeALastValueQueueOfABacklog(t *testing.T) {
+	run(t, "", func(t *testing.T, s scene) {
+		a := property("symbol", "A")
+		s.send(work, s.messages(Labels("a", 2), a)...)
+		Fails(t, s.connect().trySend(queue("work?last-value-key=symbol"), s.message("a3", a)), "has messages", "last_value_key")
+		s.subscribe(work).consume("a1", "a2")
+	})
+}

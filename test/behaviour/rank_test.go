@@ -19,3 +19,34 @@ func TestHigherConsumerIsServedWhileItHasCredit(t *testing.T) {
 		Mentions(t, listed, "(priority 10)", "(priority -3)")
 	})
 }
+
+func TestExclusiveConsumerHasTheQueueUntilItLeaves(t *testing.T) {
+	run(t, "", func(t *testing.T, s scene) {
+		alone := queue("work?consumer.exclusive=true")
+		plain, first, second := s.subscribe(work), s.subscribe(alone), s.subscribe(alone)
+		s.send(work, s.messages(Labels("m", 3))...)
+		first.hold("m1", "m2", "m3")
+		listed, err := s.Run("consumer", "list", "work")
+		Check(t, err)
+		Mentions(t, listed, "(standby)", "(exclusive)", "(exclusive, standby)")
+
+		first.drop()
+		s.send(work, s.message("m4"))
+		second.consume("m1", "m2", "m3", "m4")
+		second.close()
+		s.send(work, s.message("m5"))
+		plain.consume("m5")
+	})
+}
+
+func TestHigherExclusiveConsumerWaitsForTheHoldersMessages(t *testing.T) {
+	run(t, "", func(_ *testing.T, s scene) {
+		s.send(work, s.message("m1"))
+		held := s.subscribe(queue("work?consumer.exclusive=true")).expect("m1")
+		higher := s.subscribe(queue("work?consumer.exclusive=true&consumer.priority=10"))
+		s.send(work, s.message("m2"))
+		s.awaitCause("exclusive-handover")
+		held.acknowledge()
+		higher.consume("m2")
+	})
+}
