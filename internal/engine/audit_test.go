@@ -185,3 +185,14 @@ func TestAuditedProducersAreCharged(t *testing.T) {
 		}
 	})
 }
+
+func TestARepeatedSequenceIsStoredOnceAtEachPartOfAComposite(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	for range 2 {
+		r.sendInSequence(r.identified("p"), "a,b", 1)
+		r.settle()
+		r.crash()
+	}
+	r.expectDrained("a", 1)
+	r.expectDrained("b", 1)
+}

@@ -120,7 +120,7 @@ func (k *timekeeper) fire(from *timetable, each *firing) (hindrance string) {
 	if each.err != nil {
 		return each.err.Error()
 	}
-	send := &submission{Send: each.send, producer: &from.sender, address: from.Topic}
+	send := &submission{Send: each.send, producer: &from.sender, address: from.sender.address.Name}
 	to, backlogs, refusal := k.admit(from, send)
 	switch {
 	case requesterGone(from.carried(), refusal):
@@ -152,7 +152,7 @@ func (k *timekeeper) admit(from *timetable, send *submission) (to *destination, 
 		send.keepOnlyTime(k.clock.now)
 		to, backlogs = from.base(), []*backlog{from.backlog}
 	} else {
-		to, refusal = p.resolver.forProducer(&from.sender, from.carried())
+		to, refusal = p.resolver.forProducer(&from.sender, from.sender.address)
 		if refusal == nil && to.carriesReplies() {
 			refusal = addressReply(send, &p.view, k.clock.now)
 		}
@@ -181,17 +181,49 @@ func (k *timekeeper) send(from *timetable, each *firing, send *submission, to *d
 		k.appendWithoutCopy(from)
 		return
 	}
-	k.publisher.describe(&fire.Copy, send, backlogs)
-	k.publisher.admission.lastValues.stamp(&fire.Copy, send, backlogs)
-	if send.Scheduled {
-		// A time to live may count from the arrival.
-		fire.Copy.Message.Arrived = each.arrived
-	}
 	to.counters.addPublished()
-	wire := k.publisher.storedBytes(send, to, backlogs)
-	k.journal.appendWithBody(fire.Append(k.journal.begin()), fire.Copy.Message.Position, wire, nil, true)
+	var data []byte
+	var position uint64
+	if !send.Scheduled && k.publisher.matcher.orderedTap {
+		data, position = k.encodeFork(each, send, to, backlogs)
+	} else {
+		data = k.encode(k.journal.begin(), each, send, backlogs)
+		position = fire.Copy.Message.Position
+	}
+	k.journal.appendWithBody(data, position, k.publisher.storedBytes(send, to, backlogs), nil, true)
 	k.journal.incur(len(backlogs) + countWork)
 	from.firedAt = k.journal.await()
+}
+
+// encode appends the firing's record, with a copy for these backlogs.
+func (k *timekeeper) encode(data []byte, each *firing, send *submission, backlogs []*backlog) []byte {
+	copied := &k.record.Copy
+	k.publisher.describe(copied, send, backlogs)
+	k.publisher.admission.lastValues.stamp(copied, send, backlogs)
+	if send.Scheduled {
+		// A time to live may count from the arrival.
+		copied.Message.Arrived = each.arrived
+	}
+	return k.record.Append(data)
+}
+
+// encodeFork is for a copy whose backlogs differ in their ordering groups. Each share is a firing, and
+// only the last moves the schedule on, since the others need its blob. The position is that of the body.
+func (k *timekeeper) encodeFork(each *firing, send *submission, to *destination, backlogs []*backlog) (data []byte, position uint64) {
+	var forked fork
+	var logged record.Fork
+	forked.add(send, to, backlogs, record.KeyClaim{})
+	one := *send
+	for index, share := range forked.shares {
+		one.Ordering = []byte(share.ordering)
+		k.record.Next = each.due
+		if index == len(forked.shares)-1 {
+			k.record.Next = each.next
+		}
+		fired := k.encode(nil, each, &one, share.backlogs)
+		logged.Shares = append(logged.Shares, record.Share{Position: k.record.Copy.Message.Position, Record: fired})
+	}
+	return logged.Append(k.journal.begin()), logged.Shares[0].Position
 }
 
 func (k *timekeeper) appendWithoutCopy(from *timetable) {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -29,7 +31,9 @@ type timetable struct {
 }
 
 func newTimetable(b *backlog) *timetable {
-	return &timetable{backlog: b, sender: Producer{client: new(Client), address: b.carried()}}
+	address := b.carried()
+	address.Name, address.Group, _ = strings.Cut(address.Name, broker.GroupSeparator)
+	return &timetable{backlog: b, sender: Producer{client: new(Client), address: address}}
 }
 
 func (b *backlog) asTimetable() *timetable { return roleOf[timetable](b) }
@@ -71,23 +75,23 @@ func (p *publisher) timetableOf(send *submission, to *destination) (*timetable, 
 	if err := p.journal.store.Allows(store.Format2); err != nil {
 		return nil, broker.Refuse(broker.NotAllowed, "a repeated or cron schedule cannot be stored yet: %v", err)
 	}
-	if to.Kind == broker.Subscription {
-		return nil, broker.Refuse(broker.NotAllowed, "a repeated or cron schedule cannot send to the consumer group %q alone: send to its topic, or use a queue", to.Name)
+	if target := to.asBacklog(); target != nil {
+		if err := checkSize(target, send); err != nil {
+			return nil, err
+		}
 	}
-	kind := broker.Queue
-	if to.Kind == broker.Topic {
-		kind = broker.Topic
-	} else if err := checkSize(to.asBacklog(), send); err != nil {
-		return nil, err
+	kind, name := broker.Queue, send.address
+	if to.Kind == broker.Topic || to.Kind == broker.Subscription {
+		kind, name = broker.Topic, to.Name
 	}
 	registrar := p.resolver.registrar
-	if found := registrar.catalog.timetableFor(kind, send.address); found != nil {
+	if found := registrar.catalog.timetableFor(kind, name); found != nil {
 		return found, nil
 	}
 	if err := p.memory.roomForShallow(); err != nil {
 		return nil, err
 	}
-	defined := record.Definition{Kind: broker.Timetable, Name: broker.TimetableName(kind, send.address), Topic: send.address, Carries: kind}
+	defined := record.Definition{Kind: broker.Timetable, Name: broker.TimetableName(kind, name), Topic: name, Carries: kind}
 	return registrar.create(defined, true).asBacklog().asTimetable(), nil
 }
 
@@ -134,7 +138,7 @@ func (e *Engine) whyScheduled(name string, found *backlog, position uint64) (x E
 	}
 	feeding := e.catalog.timetableFor(broker.Queue, name)
 	if found.asSubscription() != nil {
-		feeding = e.catalog.timetableFor(broker.Topic, found.Topic)
+		feeding = cmp.Or(e.catalog.timetableFor(broker.Topic, name), e.catalog.timetableFor(broker.Topic, found.Topic))
 	}
 	if feeding == nil || feeding.queue.NextTimer() == queue.Never {
 		return x, false

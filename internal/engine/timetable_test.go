@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/store/simdisk"
 )
 
 const (
@@ -318,4 +320,57 @@ func TestAPreparedScheduleStartsAtItsCommit(t *testing.T) {
 	r.decide("x", true)
 	r.arrivalsWithin(1000)
 	r.expectDrained("q", 1, 1, 1)
+}
+
+func TestAScheduleForOneConsumerGroupSendsOnlyToThat(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.allow(r.DeclareGroup(r.address("t::one"), nil))
+	r.allow(r.DeclareGroup(r.address("t::other"), nil))
+	r.schedule("t::one", 1, terms{"PERIOD": 10, "REPEAT": 1})
+	r.crash()
+	r.settle()
+	if why, _ := r.Why("t::one", 0); why.Cause != queue.Scheduled {
+		t.Fatalf("the group is explained as %+v", why)
+	}
+	r.arrivalsWithin(1000)
+	r.expectDrained("t::one", 1, 1)
+	r.expectDrained("t::other")
+}
+
+func TestCopiesTakeTheOrderingGroupsOfAVirtualTopicsQueues(t *testing.T) {
+	const ordered, plain = "Consumer.a.VirtualTopic.t", "Consumer.b.VirtualTopic.t"
+	groups := map[string]string{ordered: "all", plain: ""}
+	r := &rig{TB: t, disk: simdisk.New(1), now: startTime}
+	r.adjustEngine = func(options *engine.Options) {
+		options.Policy = func(name string) policy.Policy {
+			rules := policy.Default()
+			rules.OrderingGroup = groups[name]
+			return rules
+		}
+	}
+	r.boot()
+	r.allow(r.Declare(broker.Queue, ordered))
+	r.allow(r.Declare(broker.Queue, plain))
+	send := r.scheduled(1, terms{"PERIOD": 10, "REPEAT": 1})
+	blob, err := r.store.CreateBlob()
+	r.must(err)
+	_, err = blob.Write([]byte("body"))
+	r.must(errors.Join(err, blob.Finish()))
+	send.Blob = blob
+	r.Send(r.producer(r.connect("sender"), "topic://VirtualTopic.t"), send)
+	r.settle()
+	r.arrivalsWithin(1000)
+	r.crash()
+	for name, group := range groups {
+		page, err := r.Inspect(name, 0, 10)
+		if err != nil || len(page) != 2 || r.depthOf(broker.TimetableName(broker.Topic, "VirtualTopic.t")) != 0 {
+			t.Fatalf("%s has %d copies, %v", name, len(page), err)
+		}
+		for _, each := range page {
+			if string(each.Ordering) != group || each.Body.BlobSize() != 4 {
+				t.Errorf("a copy in %s has the ordering group %q and a blob of %d bytes", name, each.Ordering, each.Body.BlobSize())
+			}
+			each.Body.Release()
+		}
+	}
 }

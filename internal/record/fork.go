@@ -7,7 +7,7 @@ import "errors"
 // the others are further ids of the same bytes.
 type Fork struct{ Shares []Share }
 
-// Share is a KindPublish or a KindStage record, whose message has the Position.
+// Share is a KindPublish, a KindStage or a KindFire record, whose message has the Position.
 type Share struct {
 	Position uint64
 	Record   []byte
@@ -29,7 +29,7 @@ func (r *Fork) Decode(data []byte) error {
 	r.Shares = r.Shares[:0]
 	for count := d.number(); count > 0 && d.err == nil; count-- {
 		share := Share{Position: d.number(), Record: d.bytes()}
-		if kind := KindOf(share.Record); kind != KindPublish && kind != KindStage {
+		if kind := KindOf(share.Record); kind != KindPublish && kind != KindStage && kind != KindFire {
 			d.fail(errShare)
 		}
 		r.Shares = append(r.Shares, share)
