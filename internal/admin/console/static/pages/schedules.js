@@ -23,7 +23,7 @@ export async function schedules({ query: { search, after } }) {
           { title: "Next", cell: (each) => (each.hindrance ? `Waits: ${each.hindrance}` : new Date(each.next).toLocaleString()) },
           { title: "Fired", class: "number minor", cell: (each) => String(each.fired) },
           { title: "Id", class: "code minor", cell: (each) => each.id },
-          { title: "Actions", class: "actions", cell: (each) => button("Delete", () => remove(each), { class: "danger", about: `schedule ${each.id}` }) },
+          { title: "Actions", class: "actions", cell: (each) => button("Delete", () => remove(each), { class: "danger", about: `the schedule for ${each.destination}` }) },
         ]),
       pager(page, "schedule")),
   ];
