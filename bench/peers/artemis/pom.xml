@@ -9,7 +9,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.artemis</groupId>
-      <artifactId>artemis-jakarta-server</artifactId>
+      <artifactId>artemis-server</artifactId>
       <version>2.57.0</version>
     </dependency>
     <dependency>
@@ -19,7 +19,7 @@
     </dependency>
     <dependency>
       <groupId>org.apache.artemis</groupId>
-      <artifactId>artemis-jakarta-openwire-protocol</artifactId>
+      <artifactId>artemis-openwire-protocol</artifactId>
       <version>2.57.0</version>
     </dependency>
     <dependency>
