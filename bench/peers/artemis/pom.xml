@@ -22,6 +22,12 @@
       <artifactId>artemis-openwire-protocol</artifactId>
       <version>2.57.0</version>
     </dependency>
+    <!-- The module's codec. -->
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-client</artifactId>
+      <version>5.19.9</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
