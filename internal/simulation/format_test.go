@@ -22,6 +22,8 @@ type releases struct {
 	untouched map[*node]bool
 	// inForce is set once any member has allowed records of format 2.
 	inForce bool
+	// Leaders must allow them from this term on. A follower may apply the decision before the leader that made it.
+	bindingTerm uint64
 }
 
 func newReleases(seed uint64, hub []*node) releases {
@@ -88,7 +90,7 @@ func (n *node) asRelease(message replica.Message) replica.Message {
 
 // judgeFormat follows each step of a member.
 func (n *node) judgeFormat() {
-	allowed := n.store.Allows(store.Format2) == nil
+	allowed, term := n.store.Allows(store.Format2) == nil, n.replica.Ballot().Term
 	switch {
 	case !n.reads(n.store.Format()):
 		n.violate("%s runs the older release, and has been given format 2", n.name)
@@ -96,11 +98,15 @@ func (n *node) judgeFormat() {
 		n.violate("%s has format 2, which %d members have never said that they read", n.name, len(n.releases.untouched))
 	case allowed && !n.flipped && !hasFormat(n.disk, 2):
 		n.violate("%s allows format 2, which its directory does not have", n.name)
-	case !allowed && n.releases.inForce && n.replica.Leased(n.time()):
+	case !allowed && n.releases.inForce && term >= n.releases.bindingTerm && n.replica.Leased(n.time()):
 		n.violate("%s leads without format 2, which was in force", n.name)
 	case allowed && !n.releases.inForce:
 		n.count("format 2 in force")
 		n.releases.inForce = true
+		n.releases.bindingTerm = term + 1
+	}
+	if allowed && n.replica.Leased(n.time()) {
+		n.releases.bindingTerm = min(n.releases.bindingTerm, term)
 	}
 }
 
