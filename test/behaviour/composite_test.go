@@ -111,7 +111,8 @@ func TestEachPartOfACompositeRepeatsAScheduledMessage(t *testing.T) {
 		s.send(queue("a,topic://c"), twice)
 		subscriber.consume("m", "m")
 		s.subscribe(queue("a")).consume("m", "m")
-		Fails(t, s.connect().trySend(topic("c::group"), twice), "send to its topic")
+		s.send(topic("alone::group"), twice)
+		s.subscribe(topic("alone::group")).consume("m", "m")
 	})
 }
 
