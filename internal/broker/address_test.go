@@ -31,6 +31,7 @@ var readings = []struct {
 	{"a", broker.AnyKind, "destination a"},
 	{"a,b,topic://c", broker.Queue, "queue a; queue b; topic c"},
 	{" a , ,b,a,", broker.Topic, "topic a; topic b"},
+	{"why?", broker.Queue, "queue why?"},
 	{"a,", broker.Queue, "queue a"},
 	{"topic://a,b", broker.AnyKind, "topic a; topic b"},
 	{"topic://a,b", broker.Queue, "topic a; queue b"},

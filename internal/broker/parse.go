@@ -28,6 +28,9 @@ func ParseAddress(text string, hint Kind) (Address, *Error) {
 		return Address{}, Refuse(Invalid, "the address has %d bytes, and the limit is %d", len(text), MaxAddressLength)
 	}
 	names, query, _ := strings.Cut(text, "?")
+	if query == "" {
+		names = text // a question mark that nothing follows is part of the name
+	}
 	asked, err := parseOptions(query)
 	if err != nil {
 		return Address{}, err

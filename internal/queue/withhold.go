@@ -46,6 +46,7 @@ func (q *Queue) Reinstate(consumer *Consumer, position uint64, receipt Receipt, 
 	current.flags = current.flags&^(flightEnlisted|flightInWindow) | flightRolledBack
 	consumer.flights.Put(position, current)
 	consumer.count(current, 1)
+	q.reviewPrefetch(consumer)
 	q.noteChange(consumer)
 	consumer.progressAt = now
 	if q.policy.HoldLimit > 0 {

@@ -89,7 +89,7 @@ func TestListsArePagedAndSearchedAmongTenThousandQueues(t *testing.T) {
 
 func TestDestinationsAreCreatedChangedAndDeleted(t *testing.T) {
 	d := start(t, "")
-	for _, name := range []string{"a/b c?#d%", "..", "é"} {
+	for _, name := range []string{"a/b c#d%?", "..", "é"} {
 		Mentions(t, d.run("queue", "create", name), "exists")
 		Equal(t, "the name", parse(t, d.run("queue", "show", name, "--json")).text("name"), name)
 		d.run("queue", "delete", name, "--yes")

@@ -35,7 +35,7 @@ func faults() map[string]fault {
 		"SEND to an empty name":    refused(send("m", "destination:/queue/"), "name"),
 		"SEND to a queue pattern":  refused(send("m", "destination:/queue/a.*"), "wildcard"),
 		"SEND to a topic pattern":  refused(send("m", "destination:/topic/a.>"), "wildcard"),
-		"SEND to a consumer group": refused(send("m", "destination:/topic/t::g"), "group"),
+		"SEND to a queue's group":  refused(send("m", "destination:/queue/t::g"), "group"),
 		"SEND to a lost temporary": refused(send("m", "destination:/remote-temp-queue/$temp.gone"), "$temp.gone"),
 		"SEND to a full queue":     refused(send("m", "destination:full"), "max_messages"),
 

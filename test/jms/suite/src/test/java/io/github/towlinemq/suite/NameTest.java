@@ -42,7 +42,8 @@ class NameTest extends BrokerTest {
         MessageConsumer subscriber = consumer(topic());
         Queue both = with("," + queue("b").getQueueName());
         Session session = session(SESSION_TRANSACTED);
-        sender(session, null).sendTo(new JmsQueue(both.getQueueName() + ",topic://" + topic().getTopicName()), draft("a"));
+        Queue all = new JmsQueue(both.getQueueName() + ",topic://" + topic().getTopicName());
+        sender(session, null).sendTo(all, draft("a"));
         expectNothing(subscriber);
         session.commit();
         expectOnly(subscriber, "a");

@@ -249,7 +249,7 @@ class SubscriptionTest extends BrokerTest {
         "*.gold, eu.gold us.gold",
         "eu.#, eu eu.gold eu.gold.spot",
         "#.spot, eu.gold.spot",
-        "eu.>, eu.gold eu.gold.spot",
+        "eu.>, eu eu.gold eu.gold.spot",
         ">, eu eu.gold eu.gold.spot us.gold",
     })
     void aWildcardSubscribesToTopicsThatDoNotExistYet(String pattern, String matches) throws Exception {
