@@ -327,6 +327,9 @@ linters:
           deny:
             - pkg: github.com/towline-mq/towline/internal
               desc: these suites see only what a user sees
+          # Go has no other OpenWire client. The codec is checked against the real client's frames.
+          allow:
+            - github.com/towline-mq/towline/internal/openwire
 
   exclusions:
     presets: [std-error-handling]

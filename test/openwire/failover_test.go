@@ -130,6 +130,7 @@ func TestReplayedTransactionCommitsOnlyIfItCannotHaveLostAcks(t *testing.T) {
 			if consumes {
 				next.Consumer(work, 1)
 			}
+			next.Do(step(begin(next), openwire.Rollback))
 			id := begin(next)
 			next.Post(sendIn(id, producer.Stamp(WireText("result"))))
 			err := next.TryDo(step(id, openwire.CommitOnePhase))

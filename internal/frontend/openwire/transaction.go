@@ -59,9 +59,12 @@ func (all *transactions) take(info *openwire.TransactionInfo) {
 	switch info.Operation {
 	case openwire.Begin:
 		c.answer(header, all.begin(info.Transaction))
-	case openwire.CommitOnePhase, openwire.Rollback:
+	case openwire.CommitOnePhase:
 		c.failover.endReplay()
-		all.end(header, info.Transaction, info.Operation == openwire.CommitOnePhase)
+		all.end(header, info.Transaction, true)
+	case openwire.Rollback:
+		// Unlike a commit, this is replayed, and other transactions may follow it.
+		all.end(header, info.Transaction, false)
 	default:
 		c.answer(header, broker.Refuse(broker.OutOfOrder, "a local transaction can only begin, commit in one phase and roll back"))
 	}
