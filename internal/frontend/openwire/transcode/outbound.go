@@ -248,8 +248,7 @@ func (o *Outbound) describeProperties(m *openwire.Message) bool {
 		count++
 	}
 	if len(contentType) > 0 && string(contentType) != bytesContentType && string(contentType) != objectContentType {
-		out = openwire.AppendStringToken(openwire.AppendKey(out, contentTypeProperty), len(contentType))
-		out = append(out, contentType...)
+		out = appendString(openwire.AppendKey(out, contentTypeProperty), contentType)
 		count++
 	}
 	binary.BigEndian.PutUint32(out, count)

@@ -44,6 +44,7 @@ func TestABodyWithoutAClassGetsTheNearestType(t *testing.T) {
 		{"", amqp.Array{Kind: amqp.KindInt, Items: []any{int32(1)}}, shown{openwire.TypeStreamMessage, streamContent(int32(1))}},
 		{"", []any{[]any{"😀"}}, text(`[["😀"]]`)},
 		{"", amqp.Map{{Key: int32(1), Value: true}}, text(`{"1":true}`)},
+		{"", amqp.Encoded("\xC1\x07\x02\xA1\x01k\xA1\x01\xFF"), text(`{"k":"\ufffd"}`)},
 		{"", 1.5, text("1.5")},
 	} {
 		m := deliver(t, nil, stored(t, message.Head{ContentType: each.contentType}, each.body))
@@ -71,6 +72,7 @@ func TestAPropertyGetsTheNearestTypeThatHoldsIt(t *testing.T) {
 		{amqp.UUID{15: 1}, "00000000-0000-0000-0000-000000000001"}, {amqp.Char('😀'), "😀"}, {amqp.Char('é'), openwire.Char('é')},
 		{amqp.Decimal32{0x32, 0x80, 0, 5}, "5"}, {[]byte{1}, []byte{1}}, {amqp.Described{Descriptor: uint64(1), Value: "v"}, "v"},
 		{map[string]any{"k": []any{uint8(1)}}, map[string]any{"k": []any{int16(1)}}}, {amqp.Map{{Key: true, Value: nil}}, `{"true":null}`},
+		{amqp.Encoded("\xA1\x02a\xFF"), "a\uFFFD"},
 	} {
 		m := deliver(t, nil, stored(t, message.Head{Properties: []message.Property{{Name: "p", Value: each[0]}}}, ""))
 		if got, err := openwire.DecodeMap(m.Properties); !reflect.DeepEqual(got["p"], each[1]) {

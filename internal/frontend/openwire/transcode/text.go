@@ -57,8 +57,14 @@ func isTextual(contentType []byte) bool {
 
 // readable returns a header or a name as a client can read it. A flaw would end its connection.
 func readable(stored []byte) (text openwire.Text, fits bool) {
-	if !utf8.Valid(stored) {
-		stored = bytes.ToValidUTF8(stored, []byte("\uFFFD"))
+	text = mended(stored)
+	return text, 2*len(text) <= openwire.MaxString || openwire.ModifiedSize(text) <= openwire.MaxString
+}
+
+// mended returns a text with U+FFFD in place of what is not UTF-8.
+func mended(stored []byte) []byte {
+	if utf8.Valid(stored) {
+		return stored
 	}
-	return stored, 2*len(stored) <= openwire.MaxString || openwire.ModifiedSize(stored) <= openwire.MaxString
+	return bytes.ToValidUTF8(stored, []byte("\uFFFD"))
 }

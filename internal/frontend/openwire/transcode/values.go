@@ -29,7 +29,7 @@ type values struct {
 	lengths []uint32
 
 	// copying is set inside a binary or a string, and modifies if that is written in the modified form.
-	copying, modifies, isKey bool
+	copying, modifies, isText, isKey bool
 }
 
 // next appends a piece, and returns io.EOF at the end.
@@ -39,6 +39,7 @@ func (v *values) next(out []byte) ([]byte, error) {
 	}
 	step, ok := v.walker.Next()
 	isText := step.Kind == amqp.KindString || step.Kind == amqp.KindSymbol
+	v.isText = isText
 	switch {
 	case !ok && v.walker.Err() != nil:
 		return out, v.walker.Err()
@@ -81,7 +82,7 @@ func (v *values) beginBody(out []byte, step message.Step) ([]byte, error) {
 
 func (v *values) beginCompound(out []byte, step message.Step) ([]byte, error) {
 	switch {
-	case v.isStream, step.Depth > openwire.MaxDepth:
+	case v.isStream, step.Depth > openwire.MaxDepth, step.Depth == openwire.MaxDepth && !v.isBody:
 		return out, errNoForm
 	case step.Kind == amqp.KindMap:
 		return openwire.AppendToken(out, openwire.TagMap, uint64(step.Size/2)), nil
@@ -122,13 +123,16 @@ func appendShortModified(out, text []byte, isKey bool) ([]byte, error) {
 func (v *values) continueData(out []byte) ([]byte, error) {
 	piece := v.walker.Piece()
 	v.copying = len(piece) > 0
+	if v.noting && v.isText && !utf8.Valid(piece) {
+		return out, errNoForm
+	}
 	if !v.modifies {
 		return append(out, piece...), nil
 	}
 	if v.noting {
 		length := &v.lengths[len(v.lengths)-1]
 		*length += uint32(openwire.ModifiedSize(piece))
-		if !utf8.Valid(piece) || v.isKey && *length > openwire.MaxString {
+		if v.isKey && *length > openwire.MaxString {
 			return out, errNoForm
 		}
 	}
@@ -183,7 +187,7 @@ func (c Client) appendPropertyValue(out, encoded []byte) []byte {
 	case item.Kind == amqp.KindBinary:
 		return append(openwire.AppendToken(out, openwire.TagBytes, uint64(len(item.Data))), item.Data...)
 	case item.Kind < amqp.KindList:
-		return append(openwire.AppendStringToken(out, len(item.Data)), item.Data...)
+		return appendString(out, item.Data)
 	}
 	first := values{walker: message.WalkValue(encoded), client: c, noting: true}
 	extended, err := first.appendAll(out)
@@ -198,7 +202,13 @@ func (c Client) appendPropertyValue(out, encoded []byte) []byte {
 	if !ok {
 		return openwire.AppendValue(out, encoded)
 	}
-	return openwire.AppendValue(out, text)
+	return appendString(out, []byte(text))
+}
+
+// appendString appends a property's text. A client that forwards the message would send a flaw back, and be refused.
+func appendString(out, stored []byte) []byte {
+	text := mended(stored)
+	return append(openwire.AppendStringToken(out, len(text)), text...)
 }
 
 func (v *values) appendAll(out []byte) (_ []byte, err error) {
