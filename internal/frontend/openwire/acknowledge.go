@@ -83,6 +83,9 @@ func (k *consumer) awaitsOtherBranch(ack *openwire.MessageAck) bool {
 
 func (k *consumer) acknowledge(ack *openwire.MessageAck) {
 	k.noteHabit(ack)
+	if ack.AckType == openwire.AckPoison && isSuppression(ack.PoisonCause.Text) {
+		k.repeatPull(ack.Last.BrokerSequence)
+	}
 	unfinished := k.ledger.unfinished
 	if ack.AckType == openwire.AckDelivered {
 		k.ledger.markReadTo(k.numberOf(ack.Last))
@@ -103,7 +106,7 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		if within == nil {
 			return
 		}
-		if !known {
+		if !known || k.endsInSpentCopy(ack) {
 			within.inGateway.Fail(errStaleAck)
 			return
 		}
@@ -130,6 +133,12 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 	if known && !exact {
 		k.ledger.markReadTo(dispatches[len(dispatches)-1].number)
 	}
+}
+
+// endsInSpentCopy reports whether an acknowledgement's last message is finished already. The client then had two
+// copies: one that it kept to replay, and one that came again after a failover or an operator's rollback.
+func (k *consumer) endsInSpentCopy(ack *openwire.MessageAck) bool {
+	return !isNotice(ack.Last) && k.ledger.numbered(k.numberOf(ack.Last)) == nil
 }
 
 // countOf returns how many messages an acknowledgement is for. A probe at either end is none.

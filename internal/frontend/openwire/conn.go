@@ -128,7 +128,10 @@ func (c *conn) act(command openwire.Command) {
 
 // remove takes an unknown id for one that is closed already, as it may be after a failover.
 func (c *conn) remove(info *openwire.RemoveInfo) {
-	c.failover.endReplay()
+	// A replay removes the producers that had closed inside a transaction, and then goes on with the next one.
+	if _, isProducer := info.Object.(openwire.ProducerID); !isProducer {
+		c.failover.endReplay()
+	}
 	header := info.Header
 	switch id := info.Object.(type) {
 	case openwire.ConnectionID:

@@ -16,13 +16,15 @@ type pull struct {
 	// isDue says that its time is up, so it takes only what is there now.
 	isDue bool
 	timer *time.Timer // or nil
+	// timeout is the last request's, which outlasts its answer.
+	timeout int64
 }
 
 func (p *pull) end() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	*p = pull{}
+	*p = pull{timeout: p.timeout}
 }
 
 func (all *consumers) pull(request *openwire.MessagePull) {
@@ -35,13 +37,26 @@ func (all *consumers) pull(request *openwire.MessagePull) {
 		k.dispatchNothing()
 		return
 	}
+	k.startPull(request.Timeout)
+}
+
+func (k *consumer) startPull(timeout int64) {
 	k.pull.end()
-	k.pull = pull{waits: true, isDue: request.Timeout < 0}
-	if request.Timeout > 0 {
-		k.expirePullIn(time.Duration(min(request.Timeout, maxPullTimeout.Milliseconds())) * time.Millisecond)
+	k.pull = pull{waits: true, isDue: timeout < 0, timeout: timeout}
+	if timeout > 0 {
+		k.expirePullIn(time.Duration(min(timeout, maxPullTimeout.Milliseconds())) * time.Millisecond)
 	}
 	if k.active {
 		k.flowSoon()
+	}
+}
+
+// repeatPull follows a dispatch that the client has hidden as a duplicate. If that answered its last pull, the
+// client goes on waiting and sends no other.
+func (k *consumer) repeatPull(hidden int64) {
+	isLast := k.ledger.numbered(hidden) != nil && k.ledger.from(hidden) == len(k.ledger.all)-1
+	if k.prefetch == 0 && !k.pull.waits && isLast {
+		k.startPull(k.pull.timeout)
 	}
 }
 
