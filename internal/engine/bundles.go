@@ -231,13 +231,11 @@ func (s *bundles) endParts(of *bundle, end func(*Consumer)) {
 	}))
 }
 
-// settle is Engine.Settle for a front.
+// settle is Engine.Settle for a front. A message of a queue that has been deleted fails no transaction, as
+// with any other consumer: a client that replays would fail with it again and again.
 func (b *bundle) settle(e *Engine, tagged uint64, settlement Settlement) {
 	from, position := b.untag(tagged, e.ids.last)
-	if from == nil {
-		if settlement.Transaction != nil {
-			settlement.Transaction.Fail(broker.Refuse(broker.OutOfOrder, "it settled a message of a queue that the consumer no longer reads"))
-		}
+	if from == nil || from.isYoungerThan(position) {
 		return
 	}
 	e.Settle(from.consumer, position, settlement)
@@ -245,6 +243,11 @@ func (b *bundle) settle(e *Engine, tagged uint64, settlement Settlement) {
 		from.recount()
 		b.shareOut()
 	}
+}
+
+// isYoungerThan reports whether a message was in an earlier queue of the same name, and so of the same tag.
+func (p *part) isYoungerThan(position uint64) bool {
+	return position < p.consumer.source.ID && !p.consumer.at.Holds(position)
 }
 
 // eachAt visits a consumer's place at each of its queues.

@@ -137,3 +137,26 @@ func TestEvictedConsumerIsClosedAndItsTransactionFails(t *testing.T) {
 	throws(t, peer.TryDo(step(id, openwire.CommitOnePhase)), "javax.jms.TransactionRolledBackException")
 	Equal(t, "the depth", broker.Queue("work").Depth, 1)
 }
+
+func TestWildcardConsumerCommitsMessagesOfADeletedQueue(t *testing.T) {
+	for name, remade := range map[string]bool{"gone": false, "made again": true} {
+		t.Run(name, func(t *testing.T) {
+			broker := start(t, "")
+			peer := broker.OpenWire()
+			peer.Producer(WireQueue("jobs.a")).Send("doomed")
+			consumer := peer.Consumer(WireQueue("jobs.*"), 10)
+			got := consumer.Expect("doomed")
+			_, err := broker.Run("queue", "delete", "jobs.a", "--yes")
+			Check(t, err)
+			other := "jobs.b"
+			if remade {
+				other = "jobs.a"
+			}
+			peer.Producer(WireQueue(other)).Send("sound")
+			id := begin(peer)
+			peer.Post(ackIn(id, consumer.Ack(openwire.AckStandard, append(got, consumer.Expect("sound")...)...)))
+			peer.Do(step(id, openwire.CommitOnePhase))
+			Equal(t, "the depth", broker.Queue(other).Depth, 0)
+		})
+	}
+}
