@@ -32,7 +32,7 @@ func (c consumer) consumeInAnyOrder(want ...string) {
 }
 
 func TestCompositeSendReachesEachPart(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		s.subscribe(topic("c::group")).close()
 		everything := s.subscribe(topic("#"))
 		s.send(queue("a, b,topic://c,topic://d"), s.message("m"), s.message("brief", nonPersistent), s.message("n"))
@@ -83,7 +83,7 @@ func TestEachPartHasItsOwnKeysAndOrderingGroup(t *testing.T) {
 }
 
 func TestCompositeInATransaction(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		worker := s.connect()
 		worker.begin()
 		worker.send(both, s.message("dropped"))
@@ -105,7 +105,7 @@ func TestCompositeInATransaction(t *testing.T) {
 }
 
 func TestEachPartOfACompositeRepeatsAScheduledMessage(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		twice := s.message("m", property("AMQ_SCHEDULED_PERIOD", "1"), property("AMQ_SCHEDULED_REPEAT", "1"))
 		subscriber := s.subscribe(topic("c"))
 		s.send(queue("a,topic://c"), twice)
@@ -161,7 +161,7 @@ func TestQueuesShareOneCreditAndTakeTurns(t *testing.T) {
 }
 
 func TestWildcardFollowsQueuesAsTheyComeAndGo(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		reader := s.subscribe(queue("p.*"), selecting("colour IS NULL"))
 		s.send(queue("p.a"), s.message("red", property("colour", "red")), s.message("first"))
 		reader.expect("first")
@@ -188,7 +188,7 @@ func TestDeletingAPartEndsItsCompositeConsumer(t *testing.T) {
 }
 
 func TestWildcardConsumerKeepsTheRulesOfGroups(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		s.send(queue("p.a"), s.message("a1", orderedIn("g")), s.message("a2", orderedIn("g")))
 		reader := s.subscribe(queue("p.*"))
 		head := reader.expect("a1")

@@ -37,7 +37,7 @@ func TestFinalWildcardWidensNoGrant(t *testing.T) {
 }
 
 func TestFullNames(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		s.send(queue("a"), s.message("short"))
 		s.send(queue("a::a"), s.message("full"))
 		s.subscribe(queue("a::a")).consume("short", "full")
@@ -68,7 +68,7 @@ func TestOptionsOfAnAddressApplyToItsConsumer(t *testing.T) {
 }
 
 func TestPrefetchOptionLetsATransactionTakeMore(t *testing.T) {
-	run(t, "", func(t *testing.T, s scene) {
+	run(t, "", func(_ *testing.T, s scene) {
 		for _, name := range []string{"work", "work,other"} {
 			s.send(work, s.messages(Labels("m", 3))...)
 			reader := s.subscribe(queue(name + "?consumer.prefetchSize=1"))
