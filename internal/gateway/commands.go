@@ -63,9 +63,10 @@ func (b *batch) hold(wire []byte) []byte {
 		b.buffers = append(b.buffers, b.room)
 		b.size += cap(b.room)
 	}
-	held := append(b.room, wire...)
-	b.room = held[len(held):]
-	return held[:len(held):len(held)]
+	held := b.room[:len(wire):len(wire)]
+	copy(held, wire)
+	b.room = b.room[len(wire):len(wire)]
+	return held
 }
 
 // batch returns the batch that is being filled.

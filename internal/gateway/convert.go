@@ -66,7 +66,7 @@ type convertedFiles struct {
 
 func (f *convertedFiles) Read(room []byte) (int, error) {
 	count, err := f.source.Read(room)
-	if err != io.EOF { //nolint:errorlint // A wrapped one is a fault.
+	if err != io.EOF {
 		f.err = cmp.Or(f.err, err)
 	}
 	return count, err

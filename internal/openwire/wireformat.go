@@ -14,7 +14,7 @@ const (
 	OptionSizePrefixDisabled = "SizePrefixDisabled"
 	OptionTCPNoDelay         = "TcpNoDelayEnabled"
 	OptionInactivity         = "MaxInactivityDuration"
-	OptionInactivityDelay    = "MaxInactivityDurationInitalDelay" //nolint:misspell // as on the wire
+	OptionInactivityDelay    = "MaxInactivityDurationInitalDelay" // so spelled on the wire
 	OptionMaxFrameSize       = "MaxFrameSize"
 	OptionProviderName       = "ProviderName"
 	OptionProviderVersion    = "ProviderVersion"

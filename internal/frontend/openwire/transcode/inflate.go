@@ -79,7 +79,7 @@ func (e *encoder) copyFrom(plain io.Reader, room []byte, end int64, flush func()
 	var total int64
 	for kept, last := 0, false; !last; {
 		count, err := plain.Read(room[kept:])
-		last = err == io.EOF
+		last = err == io.EOF //nolint:errorlint // A wrapped one is a fault.
 		if err != nil && !last {
 			return err
 		}

@@ -227,7 +227,8 @@ func (o *Outbound) describe(m *openwire.Message, d *Dispatch) bool {
 
 // describeProperties leaves out those that a client reads from fields, and reports whether every name fits.
 func (o *Outbound) describeProperties(m *openwire.Message) bool {
-	out, count := append(o.properties[:0], 0, 0, 0, 0), uint32(0)
+	var count uint32
+	out := binary.BigEndian.AppendUint32(o.properties[:0], count)
 	contentType := o.envelope.ContentType
 	for pairs := o.view.Properties(); pairs.More(); {
 		name, fits := readable(pairs.Bytes())

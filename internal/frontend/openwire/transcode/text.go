@@ -24,7 +24,7 @@ func (t *text) next(out []byte) ([]byte, error) {
 	count, err := t.body.Read(t.room[t.kept:])
 	piece := t.room[:t.kept+count]
 	whole := len(piece)
-	if err != io.EOF { //nolint:errorlint // A wrapped one is a fault.
+	if err != io.EOF {
 		whole = message.WholeCharacters(piece)
 	}
 	if !utf8.Valid(piece[:whole]) {
