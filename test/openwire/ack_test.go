@@ -39,6 +39,33 @@ func TestRangeThatHoldsUnseenMessagesFinishesOnlyItsEnds(t *testing.T) {
 	peer.Consumer(work, 10).Expect("m2")
 }
 
+func TestRangeOfAClientThatSortsByPriorityFinishesNothingUnseen(t *testing.T) {
+	broker := start(t, "")
+	peer := broker.OpenWire()
+	producer, consumer := peer.Producer(work), peer.Consumer(work, 10)
+	var got []*openwire.Message
+	for index, priority := range []int8{4, 9, 1, 4} {
+		sent := producer.Stamp(WireText(Labels("m", 4)[index]))
+		sent.Priority = priority
+		peer.Do(sent)
+		got = append(got, consumer.Next().Message)
+	}
+	peer.Do(consumer.Ack(openwire.AckStandard, got[1], got[0], got[3]))
+	Check(t, consumer.TryClose(noneSeen))
+	peer.Consumer(work, 10).Expect("m1", "m3")
+}
+
+func TestRangeWhoseCountAFailedListenerLeftShortIsFinished(t *testing.T) {
+	broker := start(t, "")
+	peer := broker.OpenWire()
+	peer.Producer(work).Send("m1", "m2", "m3")
+	consumer := peer.Consumer(work, 10)
+	ack := consumer.Ack(openwire.AckStandard, consumer.Expect("m1", "m2", "m3")...)
+	ack.Count--
+	peer.Do(ack)
+	Equal(t, "the depth", broker.Queue("work").Depth, 0)
+}
+
 func TestCloseCountsOnlyWhatTheApplicationHasHad(t *testing.T) {
 	broker := start(t, "")
 	peer := broker.OpenWire()

@@ -59,24 +59,6 @@ func TestSendThatComesAgainAfterAKillIsStoredOnce(t *testing.T) {
 	next.Consumer(work, 10).Expect("m1", "m2")
 }
 
-func TestProcessedMessageWhoseAckWasLostIsNoDeadLetter(t *testing.T) {
-	broker := start(t, "")
-	old := connectWithFailover(t, broker)
-	old.Producer(work).Send("m")
-	consumer := old.Consumer(work, 1)
-	before := consumer.Expect("m")[0]
-	broker.Restart()
-
-	next := old.Successor(broker.Address)
-	consumer = restore(t, next, consumer)
-	again := consumer.Expect("m")[0]
-	Equal(t, "whether the client knows it", sameToClient(before, again), true)
-	next.Do(poison(consumer, suppressed, again))
-	next.Producer(work).Send("later")
-	next.Do(consumer.Ack(openwire.AckStandard, consumer.Expect("later")...))
-	Equal(t, "the removals", broker.Queue("work").Removed["acknowledged"], 2)
-}
-
 func TestMessageThatTheClientDiscardsUnseenComesAgainUnderANewID(t *testing.T) {
 	for name, cause := range map[string]string{"as a duplicate": suppressed, "for its count": "Dispatch[1] to ID:x exceeds redelivery policy limit:0"} {
 		t.Run(name, func(t *testing.T) {
@@ -84,13 +66,13 @@ func TestMessageThatTheClientDiscardsUnseenComesAgainUnderANewID(t *testing.T) {
 			old := connectWithFailover(t, broker)
 			old.Producer(work).Send("m")
 			consumer := old.Consumer(work, 1)
-			consumer.Expect("m")
+			before := consumer.Expect("m")[0]
 			broker.Restart()
 
 			next := old.Successor(broker.Address)
 			consumer = restore(t, next, consumer)
-			begin(next)
 			discarded := consumer.Expect("m")[0]
+			Equal(t, "whether the client knows it at first", sameToClient(before, discarded), true)
 			next.Post(poison(consumer, cause, discarded))
 			again := consumer.Next()
 			if cause != suppressed {

@@ -51,7 +51,7 @@ func TestPullWhoseMessageTheClientHidesIsAnsweredAgain(t *testing.T) {
 	consumer = restore(t, next, consumer)
 	next.Post(&openwire.MessagePull{Consumer: consumer.Info.Consumer})
 	next.Post(poison(consumer, suppressed, consumer.Expect("m1")...))
-	consumer.Expect("m2")
+	consumer.Expect("m1")
 }
 
 func TestOnlyOneOfAClientsTwoCopiesCommits(t *testing.T) {

@@ -112,11 +112,7 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		}
 		within.hasAcks = true
 	}
-	if ack.AckType == openwire.AckStandard && ack.Transaction.IsZero() {
-		k.acceptSuppressed()
-	}
-	// A client that takes messages out of their order can name a range with some that it has not seen.
-	exact := known && countOpen(dispatches) <= countOf(ack)
+	exact := known && k.isExact(ack, dispatches)
 	if within != nil && !exact {
 		within.inGateway.Fail(broker.Refuse(broker.OutOfOrder, "it acknowledged a range with more messages than the client had received"))
 	}
@@ -132,6 +128,22 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 	}
 	if known && !exact {
 		k.ledger.markReadTo(dispatches[len(dispatches)-1].number)
+	}
+}
+
+// isExact reports whether the application has had all of an acknowledgement's range. That is in doubt only if the
+// client may have taken messages out of their order: by priority, or on an earlier socket. Otherwise the count
+// is no guide, since a listener's failure can leave it short.
+func (k *consumer) isExact(ack *openwire.MessageAck, dispatches []dispatch) bool {
+	count, fits := countOf(ack), countOpen(dispatches) <= countOf(ack)
+	switch {
+	case len(dispatches) <= 1:
+		return true
+	case k.ledger.mayBeReordered:
+		passesOlder := count > 1 && ack.Transaction.IsZero() && countOpen(k.ledger.between(0, dispatches[0].number-1)) > 0
+		return fits && !passesOlder
+	default:
+		return fits || (ack.First.BrokerSequence >= k.all.firstNumber && ack.First.BrokerSequence < ack.Last.BrokerSequence)
 	}
 }
 
@@ -177,31 +189,11 @@ func (k *consumer) settle(each *dispatch, ack *openwire.MessageAck, within *tran
 		return
 	case ack.AckType == openwire.AckExpired:
 		settlement.Outcome = gateway.Expire
-	case ack.AckType == openwire.AckPoison && k.mayHaveProcessed(each, ack.PoisonCause.Text):
-		k.ledger.suppress(each)
-		return
 	case ack.AckType == openwire.AckPoison:
 		settlement = k.judgePoison(each, ack.PoisonCause.Text)
 	}
 	k.inGateway.Settle(each.position, &settlement)
 	k.ledger.finish(each)
-}
-
-// mayHaveProcessed reports whether the client has hidden a message because the application had it on an earlier socket.
-// Such a message stays in flight, since only in the automatic modes does that mean that its acknowledgement was lost.
-// An ordering group cannot wait until the mode shows, so its message comes again.
-func (k *consumer) mayHaveProcessed(each *dispatch, cause string) bool {
-	return isSuppression(cause) && each.redelivered && !each.ordered && k.all.conn.failover.lostOnlyAcks()
-}
-
-// acceptSuppressed follows an acknowledgement that shows the session not to acknowledge each message by hand.
-func (k *consumer) acceptSuppressed() {
-	for index := 0; k.ledger.suppressed > 0; index++ {
-		if each := &k.ledger.all[index]; each.suppressed {
-			k.inGateway.Settle(each.position, &gateway.Settlement{Outcome: gateway.Accept})
-			k.ledger.finish(each)
-		}
-	}
 }
 
 func isSuppression(cause string) bool {
@@ -214,6 +206,7 @@ func (k *consumer) judgePoison(each *dispatch, cause string) gateway.Settlement 
 	changes := all.resends[each.position]
 	switch {
 	case isSuppression(cause):
+		// The application may have processed it, or its listener may have failed while the socket was lost.
 		changes.salt = each.number
 	case each.blameless && !each.replayed && isCheckOnArrival(cause):
 		// The id stays, since after a failover the client commits nothing until it has seen that one again.

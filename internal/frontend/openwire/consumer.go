@@ -100,7 +100,6 @@ func (k *consumer) Evicted(cause *broker.Error) {
 	if !k.closed {
 		k.active = false
 		k.pull.end()
-		k.all.noteReturn(k)
 		k.all.dismiss(k.id, k.destination, cause)
 	}
 }
@@ -126,7 +125,6 @@ func (k *consumer) close(lastDelivered int64, isOwn bool) {
 	}
 	k.inGateway.Stop()
 	if !k.browses {
-		all.noteReturn(k)
 		k.countSeen(lastDelivered, isOwn && !k.lateAcks.isProbe(lastDelivered))
 	}
 	all.dispatches -= k.ledger.unfinished
@@ -140,7 +138,7 @@ func (k *consumer) countSeen(lastDelivered int64, isOwn bool) {
 	var mayHaveSeen uint64
 	for _, each := range k.ledger.all {
 		switch {
-		case each.finished || each.in != nil || each.replayed || each.suppressed:
+		case each.finished || each.in != nil || each.replayed:
 		case each.read || (isOwn && each.number <= lastDelivered):
 			k.inGateway.Settle(each.position, &gateway.Settlement{Outcome: gateway.Fail})
 		case each.number <= lastDelivered || lastDelivered == unknownDelivery:

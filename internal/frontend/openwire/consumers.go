@@ -144,13 +144,6 @@ func (all *consumers) dismiss(id openwire.ConsumerID, named openwire.Destination
 	c.report(c.exceptionOf(cause))
 }
 
-// noteReturn comes before a consumer's messages return to their queue.
-func (all *consumers) noteReturn(k *consumer) {
-	if k.ledger.unfinished > 0 {
-		all.conn.failover.mayOweMessages = true
-	}
-}
-
 // control takes the real prefetch of a consumer that a failover has restored with none.
 func (all *consumers) control(control *openwire.ConsumerControl) {
 	all.conn.failover.endReplay()

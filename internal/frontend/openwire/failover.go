@@ -9,9 +9,6 @@ type failover struct {
 	reconnected bool
 	// replaying lasts from a reconnect until a command that can be no part of a replayed transaction.
 	replaying bool
-	// mayOweMessages says that a message which this client has had may have returned to its queue unprocessed,
-	// other than with the lost socket: it uses transactions, or a consumer has ended with messages.
-	mayOweMessages bool
 }
 
 func (f *failover) endReplay() { f.replaying = false }
@@ -20,6 +17,3 @@ func (f *failover) endReplay() { f.replaying = false }
 func (f *failover) hides(cause *broker.Error) bool {
 	return f.enabled && (cause.Code == broker.Forced || cause.Code == broker.Stolen)
 }
-
-// lostOnlyAcks reports whether a message that the client takes for a duplicate must be one that it has processed.
-func (f *failover) lostOnlyAcks() bool { return f.reconnected && !f.mayOweMessages }

@@ -19,12 +19,10 @@ type dispatch struct {
 	// replayed says that the client has failed with it, and tries again. countedAtRollback says that the
 	// last such failure is counted, though the client has not reported it.
 	replayed, countedAtRollback bool
-	// redelivered says that an application may have had it before, and blameless that no attempt has failed.
-	redelivered, blameless bool
+	// blameless says that it is marked redelivered, though no attempt has failed.
+	blameless bool
 	// ordered says that an ordering group waits for it.
 	ordered bool
-	// suppressed says that the client has hidden it, as one that the application had before a failover.
-	suppressed bool
 }
 
 // ledger has a consumer's dispatches in their order. The window follows from the state of each, and never
@@ -34,13 +32,16 @@ type ledger struct {
 	all []dispatch
 	// unfinished counts the others, and unread those of them that fill the window.
 	unfinished, unread int
-	// suppressed counts the dispatches that are so marked, none of which is finished.
-	suppressed int
 	// readTo is a number up to which all are read.
 	readTo int64
+	// mayBeReordered says that a dispatch has had a higher priority than the one before, since the ledger was last empty.
+	mayBeReordered bool
+	lastPriority   uint8
 }
 
-func (l *ledger) add(added dispatch) {
+func (l *ledger) add(added dispatch, priority uint8) {
+	l.mayBeReordered = l.unfinished > 0 && (l.mayBeReordered || priority > l.lastPriority)
+	l.lastPriority = priority
 	l.all = append(l.all, added)
 	l.unfinished++
 	l.unread++
@@ -99,20 +100,8 @@ func (l *ledger) markReadTo(last int64) {
 	}
 }
 
-func (l *ledger) suppress(each *dispatch) {
-	l.markRead(each)
-	if !each.suppressed {
-		each.suppressed = true
-		l.suppressed++
-	}
-}
-
 func (l *ledger) finish(each *dispatch) {
 	l.markRead(each)
-	if each.suppressed {
-		each.suppressed = false
-		l.suppressed--
-	}
 	each.finished = true
 	each.in = nil
 	l.unfinished--

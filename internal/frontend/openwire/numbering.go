@@ -17,7 +17,7 @@ const (
 
 // numbering makes the ids of dispatches. JMSMessageID travels beside them, as the id's text view.
 //
-// An id follows from the message's position. So a client that fails over recognises what it has processed, and a
+// An id follows from the message's position. So a transaction that fails over recognises its messages, and a
 // dead letter that is retried is new to it. The broker's sequence in the id is the dispatch's number.
 type numbering struct {
 	// Numbers start from the time of day, so those of an earlier socket are lower.
@@ -73,13 +73,13 @@ func (k *consumer) labelOf(d *gateway.Delivery) label {
 }
 
 // noteDispatch follows the start of a delivery's frame. ordered says that it is in an ordering group.
-func (k *consumer) noteDispatch(d *gateway.Delivery, sent *label, ordered bool) {
+func (k *consumer) noteDispatch(d *gateway.Delivery, sent *label, ordered bool, priority uint8) {
 	k.sent++
 	k.all.dispatches++
 	k.ledger.add(dispatch{
 		number: sent.id.BrokerSequence, position: d.Position, delivery: d.Number(),
-		redelivered: d.Redelivered(), blameless: sent.redeliveries > 0 && d.Failures() == 0, ordered: ordered,
-	})
+		blameless: sent.redeliveries > 0 && d.Failures() == 0, ordered: ordered,
+	}, priority)
 	k.pull.end()
 	if ordered {
 		k.watchLateAcks()

@@ -34,7 +34,7 @@ func (k *consumer) Send(d *gateway.Delivery) gateway.Verdict {
 	if err := k.write(d, &dispatch); err != nil {
 		return k.refuseDelivery(d, err)
 	}
-	k.noteDispatch(d, &made, out.Ordered())
+	k.noteDispatch(d, &made, out.Ordered(), out.Priority())
 	if !d.Streamed {
 		d.Release(0)
 	}

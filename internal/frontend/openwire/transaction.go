@@ -50,7 +50,6 @@ type transactions struct {
 
 func (all *transactions) take(info *openwire.TransactionInfo) {
 	c, header := all.conn, info.Header
-	c.failover.mayOweMessages = true
 	all.watch.heard = true
 	if info.Transaction.IsXA() || info.Operation == openwire.Recover {
 		all.takeXA(info)

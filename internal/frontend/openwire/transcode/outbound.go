@@ -77,6 +77,9 @@ func (o *Outbound) ReplyTo() openwire.Destination { return o.replyTo }
 // DeliveryCount returns the earlier attempts that the open message's header counts.
 func (o *Outbound) DeliveryCount() uint32 { return o.view.DeliveryCount() }
 
+// Priority returns the open message's.
+func (o *Outbound) Priority() uint8 { return o.view.Priority() }
+
 // Ordered reports whether the open message is in an ordering group.
 func (o *Outbound) Ordered() bool {
 	group, _ := o.view.OrderingGroup()
