@@ -11,7 +11,7 @@
   </parent>
 
   <artifactId>towline-jms-suite</artifactId>
-  <description>Tests the towline binary through Qpid JMS and the Java library</description>
+  <description>Tests the towline binary through Qpid JMS, the Java library and ActiveMQ's client</description>
 
   <properties>
     <!-- It brings Spring JMS along. -->
@@ -29,6 +29,12 @@
       <groupId>io.github.towline-mq</groupId>
       <artifactId>towline-harness</artifactId>
       <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-client</artifactId>
+      <version>6.3.3</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -64,6 +70,23 @@
 
   <build>
     <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>activemq</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <reportNameSuffix>activemq</reportNameSuffix>
+              <systemPropertyVariables>
+                <towline.client>ACTIVEMQ</towline.client>
+              </systemPropertyVariables>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>

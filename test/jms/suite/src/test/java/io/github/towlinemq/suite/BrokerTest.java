@@ -1,8 +1,11 @@
 package io.github.towlinemq.suite;
 
 import static io.github.towlinemq.suite.Checks.browse;
+import static io.github.towlinemq.suite.Client.ACTIVEMQ;
+import static io.github.towlinemq.suite.Client.QPID;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.github.towlinemq.harness.Broker;
 import jakarta.jms.Connection;
@@ -23,11 +26,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentLinkedDeque;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.qpid.jms.JmsConnectionFactory;
-import org.apache.qpid.jms.JmsQueue;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.extension.AfterTestExecutionCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
@@ -36,10 +35,11 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 
 /**
  * The base of the suite: a broker, destinations that no other test uses, and connections that are closed afterwards.
- * Tests share one broker unless they ask for their own.
+ * Tests share one broker unless they ask for their own. Maven runs the suite once for each {@link Client}.
  */
 @ExtendWith(BrokerTest.Fixture.class)
 abstract class BrokerTest {
+    static final Client CLIENT = Client.current();
     static final String NO_PREFETCH = "jms.prefetchPolicy.all=0";
     static final String PREFETCH_ONE = "jms.prefetchPolicy.all=1";
     static final String BROKER_CHECKS_SELECTORS = "jms.validateSelector=false";
@@ -93,7 +93,7 @@ abstract class BrokerTest {
 
     /** Returns this test's queue under the policy that towline.toml has for the prefix. */
     final Queue queue(String prefix) {
-        return new JmsQueue(unique(prefix));
+        return CLIENT.queue(unique(prefix));
     }
 
     final Topic topic() {
@@ -101,13 +101,14 @@ abstract class BrokerTest {
     }
 
     final Topic topic(String prefix) {
-        return new JmsTopic(unique(prefix));
+        return CLIENT.topic(unique(prefix));
     }
 
     final Wire wire() throws IOException {
         return closing(new Wire(broker));
     }
 
+    /** Returns a URL for Qpid JMS, as does {@link #failoverUrl}. */
     final String url(String... options) {
         return withOptions(broker.amqpUrl() + "?amqp.drainTimeout=" + Checks.PATIENCE_MILLIS + "&", options);
     }
@@ -117,11 +118,15 @@ abstract class BrokerTest {
     }
 
     final Connection connect(String... options) throws JMSException {
-        return connect(new JmsConnectionFactory(url(options)));
+        return connect(CLIENT.factory(broker.amqpPort(), false, options));
     }
 
     final Connection connect(Wire wire, String... options) throws JMSException {
-        return connect(new JmsConnectionFactory(withOptions(wire.url() + "?", options)));
+        return connect(CLIENT.factory(wire.port(), false, options));
+    }
+
+    final Connection connectWithFailover(Wire wire, String... options) throws JMSException {
+        return connect(CLIENT.factory(wire.port(), true, options));
     }
 
     final Connection connect(ConnectionFactory factory) throws JMSException {
@@ -137,17 +142,33 @@ abstract class BrokerTest {
     /** Returns a session on a new connection with the options, or on the test's usual one if there are none. */
     final Session session(int mode, String... options) throws JMSException {
         if (options.length > 0) {
-            return connect(options).createSession(mode);
+            return connect(options).createSession(CLIENT.sessionMode(mode));
         }
-        if (defaultConnection == null) {
-            defaultConnection = connect();
-        }
-        return defaultConnection.createSession(mode);
+        return usualConnection().createSession(CLIENT.sessionMode(mode));
+    }
+
+    /** Returns an auto-acknowledging session of Qpid JMS, whichever client the run has. */
+    final Session qpidSession() throws JMSException {
+        return connect(new JmsConnectionFactory(url())).createSession(AUTO_ACKNOWLEDGE);
     }
 
     /** Returns once the broker has read all that was sent on the usual connection, a new consumer's credit too. */
     final void roundTrip() throws JMSException {
-        session(AUTO_ACKNOWLEDGE).close();
+        CLIENT.roundTrip(usualConnection());
+    }
+
+    /**
+     * Rolls back so that the broker's retry policy applies, and returns the consumer for the next attempt.
+     * ActiveMQ's client tries again by itself for as long as its consumer is open.
+     */
+    final MessageConsumer rollBackToBroker(Session session, MessageConsumer consumer, Destination source)
+            throws JMSException {
+        session.rollback();
+        if (CLIENT == QPID) {
+            return consumer;
+        }
+        consumer.close();
+        return session.createConsumer(source);
     }
 
     /** Returns an auto-acknowledging consumer in a session of its own. */
@@ -160,12 +181,14 @@ abstract class BrokerTest {
     }
 
     final MessageConsumer selecting(Destination destination, String selector) throws JMSException {
+        assumeFalse(CLIENT == ACTIVEMQ && selector.matches("(tag|sql92|jms):.*|.* CONTAINS .*"),
+                "ActiveMQ's client refuses this dialect before the broker sees it");
         return session(AUTO_ACKNOWLEDGE, BROKER_CHECKS_SELECTORS).createConsumer(destination, selector);
     }
 
     /** Returns a consumer of this test's messages in a queue that tests share. */
     final MessageConsumer ownMessagesIn(String queue) throws JMSException {
-        return session(AUTO_ACKNOWLEDGE).createConsumer(new JmsQueue(queue), "test = '" + test + "'");
+        return session(AUTO_ACKNOWLEDGE).createConsumer(CLIENT.queue(queue), "test = '" + test + "'");
     }
 
     final MessageConsumer deadLetters() throws JMSException {
@@ -210,13 +233,20 @@ abstract class BrokerTest {
             try {
                 resource.close();
             } catch (JMSException | JMSRuntimeException lost) {
-                // Tests cut connections on purpose, and Qpid JMS can report that again on close.
+                // Tests cut connections on purpose, and a client can report that again on close.
             }
         }
     }
 
+    private Connection usualConnection() throws JMSException {
+        if (defaultConnection == null) {
+            defaultConnection = connect();
+        }
+        return defaultConnection;
+    }
+
     private static String withOptions(String start, String... options) {
-        return start + TIMEOUTS + Stream.of(options).map(option -> "&" + option).collect(Collectors.joining());
+        return start + TIMEOUTS + Client.joined(Stream.of(options));
     }
 
     private static String policies() throws IOException {

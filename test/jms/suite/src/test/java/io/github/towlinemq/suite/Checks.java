@@ -57,16 +57,20 @@ final class Checks {
         return last;
     }
 
-    /** Qpid JMS drains the link before it returns null, so this is the broker's word that it has nothing to send. */
+    /** Returns the next message, or null as the broker's word that it has nothing to send. */
+    static Message poll(MessageConsumer consumer) throws JMSException {
+        return Client.of(consumer).poll(consumer);
+    }
+
     static void expectNothing(MessageConsumer consumer) throws JMSException {
-        Message message = consumer.receiveNoWait();
+        Message message = poll(consumer);
         assertNull(message == null ? null : String.valueOf(label(message)), "an unexpected message arrived");
     }
 
     /** Returns the labels of all that the broker has for the consumer now. */
     static List<String> drain(MessageConsumer consumer) throws JMSException {
         List<String> labels = new ArrayList<>();
-        for (Message message = consumer.receiveNoWait(); message != null; message = consumer.receiveNoWait()) {
+        for (Message message = poll(consumer); message != null; message = poll(consumer)) {
             labels.add(label(intact(message)));
         }
         return labels;
@@ -94,6 +98,11 @@ final class Checks {
     static void settle(Message message, int outcome) throws JMSException {
         message.setIntProperty(JmsMessageSupport.JMS_AMQP_ACK_TYPE, outcome);
         message.acknowledge();
+    }
+
+    /** Receives the labelled message in a client-acknowledging session, and gives it up as a dead letter. */
+    static void reject(MessageConsumer consumer, String label) throws JMSException {
+        Client.of(consumer).reject(consumer, expect(consumer, label));
     }
 
     /** Returns the labels prefix1 to prefixN. */

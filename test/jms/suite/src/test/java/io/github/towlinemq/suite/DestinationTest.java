@@ -22,7 +22,6 @@ import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
-import org.apache.qpid.jms.JmsQueue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -42,7 +41,7 @@ class DestinationTest extends BrokerTest {
     @ParameterizedTest
     @ValueSource(strings = {"queue://", "/queue/", "/queues/"})
     void aPrefixNamesTheSameQueue(String prefix) throws Exception {
-        send(new JmsQueue(prefix + queue().getQueueName()), "a");
+        send(CLIENT.queue(prefix + queue().getQueueName()), "a");
         expect(consumer(queue()), "a");
     }
 
@@ -50,7 +49,7 @@ class DestinationTest extends BrokerTest {
     @ValueSource(strings = {"topic://", "/topic/"})
     void aPrefixBeatsTheKindOfTheDestinationObject(String prefix) throws Exception {
         MessageConsumer subscriber = consumer(topic());
-        send(new JmsQueue(prefix + topic().getTopicName()), "a");
+        send(CLIENT.queue(prefix + topic().getTopicName()), "a");
         expect(subscriber, "a");
     }
 
@@ -72,7 +71,7 @@ class DestinationTest extends BrokerTest {
         Sender anonymous = sender(session, null);
         assertThrows(InvalidDestinationException.class, () -> anonymous.sendTo(unknown, draft("refused")));
 
-        anonymous.sendTo(new JmsQueue("manual.declared"), draft("stored"));
+        anonymous.sendTo(CLIENT.queue("manual.declared"), draft("stored"));
         expectOnly(ownMessagesIn("manual.declared"), "stored");
     }
 
@@ -112,8 +111,12 @@ class DestinationTest extends BrokerTest {
     @Test
     void onlyItsOwnerConsumesFromATemporaryQueue() throws Exception {
         TemporaryQueue temporary = connect().createSession(AUTO_ACKNOWLEDGE).createTemporaryQueue();
-        // Going by name gets past the client's own check.
-        assertRefused(() -> consumer(new JmsQueue(temporary.getQueueName())));
+        // Going by name gets past the client's own check. Qpid JMS shows the broker's name for it.
+        Message request = sender(queue()).prepare(draft("request"));
+        request.setJMSReplyTo(temporary);
+        sender(queue()).producer().send(request);
+        Queue named = (Queue) receive(qpidSession().createConsumer(queue())).getJMSReplyTo();
+        assertRefused(() -> consumer(CLIENT.queue(named.getQueueName())));
     }
 
     @Test
@@ -121,7 +124,9 @@ class DestinationTest extends BrokerTest {
         TemporaryQueue temporary = connect().createSession(AUTO_ACKNOWLEDGE).createTemporaryQueue();
         Destination replyTo = passOn(temporary);
         temporary.delete();
-        assertThrows(InvalidDestinationException.class, () -> sender(replyTo));
+        // ActiveMQ's client gets its producer, so that a responder fails no sooner than it does there.
+        assertThrows(InvalidDestinationException.class,
+                CLIENT == QPID ? () -> sender(replyTo) : () -> send(replyTo, "late"));
         Sender anonymous = sender(session(AUTO_ACKNOWLEDGE), null);
         assertThrows(InvalidDestinationException.class, () -> anonymous.sendTo(replyTo, draft("late")));
     }

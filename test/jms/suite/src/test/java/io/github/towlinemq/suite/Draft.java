@@ -99,7 +99,7 @@ final class Draft {
         producer.setDeliveryMode(deliveryMode);
         producer.setPriority(priority);
         producer.setTimeToLive(timeToLiveMillis);
-        producer.setDeliveryDelay(delayMillis);
+        Client.of(producer).delay(producer, message, delayMillis);
         return message;
     }
 }

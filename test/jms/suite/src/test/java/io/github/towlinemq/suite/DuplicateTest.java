@@ -6,8 +6,6 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
-import static io.github.towlinemq.suite.Checks.receive;
-import static io.github.towlinemq.suite.Checks.settle;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -19,7 +17,6 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import java.util.List;
-import org.apache.qpid.jms.message.JmsMessageSupport;
 import org.junit.jupiter.api.Test;
 
 /** Duplicate keys. */
@@ -85,7 +82,7 @@ class DuplicateTest extends BrokerTest {
     void deadLettersWithOneKeyAreAllKept() throws Exception {
         for (String origin : List.of("one", "two")) {
             send(queue(origin), keyed(origin, "key"));
-            settle(receive(consumer(queue(origin), CLIENT_ACKNOWLEDGE)), JmsMessageSupport.REJECTED);
+            Checks.reject(consumer(queue(origin), CLIENT_ACKNOWLEDGE), origin);
         }
         expectOnly(deadLetters(), "one", "two");
     }

@@ -6,6 +6,7 @@ import static io.github.towlinemq.suite.Checks.drain;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -23,7 +24,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -103,6 +103,7 @@ class FilterTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "selectors that the client does not check")
     void tagConsumersOfAQueueGetTheirOwnAndTheRestRemain() throws Exception {
         MessageConsumer first = selecting(queue(), "tag:A");
         MessageConsumer second = selecting(queue(), "tag:B");
@@ -170,6 +171,7 @@ class FilterTest extends BrokerTest {
     @ValueSource(strings = {
         "sql92:größe CONTAINS 'dd'", "sql92:größe STARTSWITH 'mi'", "sql92:größe NOT ENDSWITH 'st'", "größe = 'middle'",
     })
+    @Only(with = QPID, needs = "selectors that the client does not check")
     void whatQpidJmsCannotParseWorksWithItsCheckOff(String filter) throws Exception {
         send(queue(), draft("other").with("größe", "largest"), draft("match").with("größe", "middle"));
         assertThrows(InvalidSelectorException.class, () -> session(AUTO_ACKNOWLEDGE).createConsumer(queue(), filter));
@@ -181,17 +183,17 @@ class FilterTest extends BrokerTest {
     void ofTenMessagesTheFiveGrayOnesReachTheConsumerGroup(String policy, String prefix) throws Exception {
         String name = unique(policy) + "::canary";
         String filter = prefix + "gray is not null and gray = 'dev1'";
-        selecting(new JmsTopic(name), filter).close();
+        selecting(CLIENT.topic(name), filter).close();
         for (int index = 0; index < 10; index++) {
             send(topic(policy), index % 2 == 0 ? draft("m" + index).with("gray", "dev1") : draft("m" + index));
         }
         assertEquals(5, operator().depth(name));
-        expectOnly(selecting(new JmsTopic(name), filter), "m0", "m2", "m4", "m6", "m8");
+        expectOnly(selecting(CLIENT.topic(name), filter), "m0", "m2", "m4", "m6", "m8");
     }
 
     @Test
     void anActiveGroupRefusesAConsumerWithAnotherFilter() throws Exception {
-        Topic group = new JmsTopic(unique("topic") + "::billing");
+        Topic group = CLIENT.topic(unique("topic") + "::billing");
         MessageConsumer member = selecting(group, "tag:A");
         send(topic(), tagged("A1"), tagged("B1"));
         assertRefused(() -> selecting(group, "tag:B"), "filter");
@@ -201,6 +203,7 @@ class FilterTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void anActiveSharedSubscriptionRefusesAConsumerWithAnotherSelector() throws Exception {
         MessageConsumer member = session(AUTO_ACKNOWLEDGE).createSharedConsumer(topic(), unique("name"), "TAGS = 'A'");
         Session other = connect().createSession(AUTO_ACKNOWLEDGE);
@@ -212,7 +215,7 @@ class FilterTest extends BrokerTest {
     @Test
     void failedEvaluationsAreCountedOnTheirSubscription() throws Exception {
         String name = unique("topic") + "::billing";
-        MessageConsumer member = selecting(new JmsTopic(name), "sql92:qty > 10");
+        MessageConsumer member = selecting(CLIENT.topic(name), "sql92:qty > 10");
         send(topic(), draft("word").with("qty", "many"), draft("fraction").with("qty", "20.5"), draft("missing"),
                 draft("match").with("qty", "20"));
         expectOnly(member, "match");
@@ -228,6 +231,7 @@ class FilterTest extends BrokerTest {
             TagA || TagB; tag:
             sql92:qty > 'abc'; string
             """)
+    @Only(with = QPID, needs = "selectors that the client does not check")
     void aBadFilterFailsTheAttachWithItsColumnAndAHint(String filter, String hint) throws Exception {
         assertRefused(() -> selecting(queue(), filter), "invalid filter", "column", hint, "amqp:invalid-field");
         assertRefused(() -> selecting(topic(), filter), "invalid filter");

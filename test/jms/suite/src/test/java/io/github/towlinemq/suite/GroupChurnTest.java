@@ -3,7 +3,6 @@ package io.github.towlinemq.suite;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Draft.grouped;
 import static io.github.towlinemq.suite.Draft.ordered;
-import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -60,7 +59,7 @@ class GroupChurnTest extends BrokerTest {
     }
 
     private void work(Worker worker, boolean ordering) throws JMSException {
-        Message message = worker.consumer().receiveNoWait();
+        Message message = Checks.poll(worker.consumer());
         if (message != null) {
             String group = Draft.groupOf(label(message));
             for (Worker other : workers) {
@@ -72,7 +71,7 @@ class GroupChurnTest extends BrokerTest {
         if (!worker.held().isEmpty() && random.nextInt(4) == 0) {
             worker.held().get(0).acknowledge();
             // The answer to a request proves that the acknowledgements will not be lost with the connection.
-            worker.connection().createSession(AUTO_ACKNOWLEDGE).close();
+            CLIENT.roundTrip(worker.connection());
             for (Message done : worker.held()) {
                 finished.put(Draft.groupOf(label(done)), number(label(done)));
                 finishedCount++;

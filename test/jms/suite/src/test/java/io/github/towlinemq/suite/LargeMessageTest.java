@@ -5,6 +5,7 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
 import static io.github.towlinemq.suite.Checks.receive;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -14,6 +15,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.github.towlinemq.harness.Binary;
+import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
@@ -33,7 +35,8 @@ class LargeMessageTest extends BrokerTest {
     void aMessageFarLargerThanTheBrokersMemoryLimitArrivesWhole() throws Exception {
         useOwnBroker("memory = \"64MiB\"");
         // This one transfer may take longer than the suite's usual patience.
-        Session session = connect(new JmsConnectionFactory(broker().amqpUrl())).createSession(AUTO_ACKNOWLEDGE);
+        Connection connection = CLIENT == QPID ? connect(new JmsConnectionFactory(broker().amqpUrl())) : connect();
+        Session session = connection.createSession(AUTO_ACKNOWLEDGE);
         sender(session, queue()).send(draft("huge").size(200 * MIB), draft("small"));
         expectOnly(session.createConsumer(queue()), "huge", "small");
     }
@@ -90,6 +93,7 @@ class LargeMessageTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "messages in several frames")
     void smallMessagesPassALargeOneOnTheSameSession() throws Exception {
         int large = 64 * MIB;
         send(queue("large"), draft("large").size(large));

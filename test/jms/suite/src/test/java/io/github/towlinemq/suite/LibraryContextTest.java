@@ -2,6 +2,7 @@ package io.github.towlinemq.suite;
 
 import static io.github.towlinemq.suite.Checks.assertMentions;
 import static io.github.towlinemq.suite.Checks.receive;
+import static io.github.towlinemq.suite.Client.QPID;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
@@ -32,6 +33,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
 /** The Java library through JMSContext and JMSProducer. */
+@Only(with = QPID, needs = "Towline's library, which wraps Qpid JMS")
 class LibraryContextTest extends BrokerTest {
     @Test
     void everyFormOfSendIsStampedAlsoInAChain() throws Exception {

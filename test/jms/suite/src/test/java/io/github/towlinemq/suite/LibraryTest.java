@@ -8,6 +8,7 @@ import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.receive;
 import static io.github.towlinemq.suite.Checks.settle;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
@@ -53,6 +54,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
 /** The Java library's connections, sessions and message producers. */
+@Only(with = QPID, needs = "Towline's library, which wraps Qpid JMS")
 class LibraryTest extends BrokerTest {
     @Test
     void aProducerGoesFromGeneratedToNamedGroupAndBackToNormal() throws Exception {

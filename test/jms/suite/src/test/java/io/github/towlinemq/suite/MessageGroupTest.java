@@ -26,7 +26,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -42,7 +41,7 @@ class MessageGroupTest extends BrokerTest {
 
     @Test
     void groupsAreBoundInTurnInASubscription() throws Exception {
-        assertGroupsAreBoundInTurn(topic(), new JmsTopic(unique("topic") + "::billing"));
+        assertGroupsAreBoundInTurn(topic(), CLIENT.topic(unique("topic") + "::billing"));
     }
 
     @Test

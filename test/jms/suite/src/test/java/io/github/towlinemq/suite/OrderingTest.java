@@ -9,6 +9,7 @@ import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
 import static io.github.towlinemq.suite.Checks.settle;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
@@ -113,6 +114,7 @@ class OrderingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "AMQP's outcomes")
     void aReleasedMessageReturnsAtOnceAndAFailedOneHoldsItsGroupThroughTheDelay() throws Exception {
         send(queue("retry1h"), ordered("A1"), ordered("A2"));
         MessageConsumer consumer = consumer(queue("retry1h"), CLIENT_ACKNOWLEDGE);
@@ -162,11 +164,11 @@ class OrderingTest extends BrokerTest {
         MessageConsumer consumer = session.createConsumer(queue);
         expect(consumer, "A1");
         send(queue, ordered("B1"), ordered("B2"), ordered("B3"));
-        session.rollback();
+        consumer = rollBackToBroker(session, consumer, queue);
         commitEach(session, consumer, "B1", "B2", "B3");
         assertEquals(2, deliveryCount(expect(consumer, "A1")));
         long failedAt = System.currentTimeMillis();
-        session.rollback();
+        rollBackToBroker(session, consumer, queue);
         send(queue("marker"), "stored after the rollback");
         crashAndRestart();
 
@@ -269,6 +271,7 @@ class OrderingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "AMQP's pre-settled transfers")
     void aPresettledConsumerIsDetachedRatherThanGivenAnOrderedMessageButABrowserSeesAll() throws Exception {
         MessageConsumer presettled = consumer(queue(), AUTO_ACKNOWLEDGE, "jms.presettlePolicy.presettleConsumers=true");
         send(queue(), ordered("A1"), ordered("A2"));
@@ -286,7 +289,7 @@ class OrderingTest extends BrokerTest {
             commitEach(session, consumer, "A1");
             for (int attempt = 0; attempt < 3; attempt++) {
                 expect(consumer, "A2");
-                session.rollback();
+                consumer = rollBackToBroker(session, consumer, queue);
             }
         }
     }

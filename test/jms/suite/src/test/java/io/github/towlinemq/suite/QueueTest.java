@@ -10,6 +10,7 @@ import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.numbered;
 import static io.github.towlinemq.suite.Checks.receive;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -147,6 +148,7 @@ class QueueTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "AMQP's pre-settled transfers")
     void presettledSendsAndDeliveriesWork() throws Exception {
         Session session = session(CLIENT_ACKNOWLEDGE, "jms.presettlePolicy.presettleAll=true");
         sender(session, queue()).send("a", "b");
@@ -200,6 +202,7 @@ class QueueTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "SASL")
     void aClientMaySkipSasl() throws Exception {
         send(queue(), "a");
         expect(consumer(queue(), AUTO_ACKNOWLEDGE, "amqp.saslLayer=false"), "a");

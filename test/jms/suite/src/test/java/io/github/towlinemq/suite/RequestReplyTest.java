@@ -19,7 +19,6 @@ import jakarta.jms.Session;
 import org.apache.camel.CamelContext;
 import org.apache.camel.component.jms.JmsComponent;
 import org.apache.camel.impl.DefaultCamelContext;
-import org.apache.qpid.jms.JmsConnectionFactory;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -81,14 +80,14 @@ class RequestReplyTest extends BrokerTest {
         Broker host = closing(new Broker("[[queue]]\nname = 'service'\n"));
         Broker site = forwardingTo(forwardingTo(host));
         DefaultMessageListenerContainer listener = new DefaultMessageListenerContainer();
-        listener.setConnectionFactory(new JmsConnectionFactory(host.amqpUrl()));
+        listener.setConnectionFactory(CLIENT.factory(host.amqpPort(), false));
         listener.setDestinationName("service");
         listener.setSessionTransacted(true);
         listener.setMessageListener(new MessageListenerAdapter(new Service()));
         listener.afterPropertiesSet();
         listener.start();
         closing(listener::destroy);
-        return new JmsConnectionFactory(site.amqpUrl());
+        return CLIENT.factory(site.amqpPort(), false);
     }
 
     private Broker forwardingTo(Broker target) throws Exception {

@@ -7,6 +7,7 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -25,8 +26,6 @@ import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import java.util.ArrayList;
 import java.util.List;
-import org.apache.qpid.jms.JmsConnectionFactory;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -39,7 +38,7 @@ class RestartTest extends BrokerTest {
 
     @EverySize
     void confirmedMessagesAndSubscriptionsSurviveAKill() throws Exception {
-        Topic group = new JmsTopic(unique("topic") + "::billing");
+        Topic group = CLIENT.topic(unique("topic") + "::billing");
         consumer(group).close();
         durable().close();
         send(queue(), draft("a"), draft("b"), draft("urgent").priority(9));
@@ -71,7 +70,7 @@ class RestartTest extends BrokerTest {
 
     @EverySize
     void aTransactionIsWholeOrAbsentAfterAKill() throws Exception {
-        Topic group = new JmsTopic(unique("topic") + "::billing");
+        Topic group = CLIENT.topic(unique("topic") + "::billing");
         consumer(group).close();
         send(queue("in"), "first", "second");
         Session session = session(SESSION_TRANSACTED, "jms.forceSyncSend=true");
@@ -112,8 +111,9 @@ class RestartTest extends BrokerTest {
         send(queue, "poison");
         for (int attempt = 1; attempt <= 3; attempt++) {
             Session session = session(SESSION_TRANSACTED, NO_PREFETCH);
-            assertTrue(deliveryCount(expect(session.createConsumer(queue), "poison")) >= attempt);
-            session.rollback();
+            MessageConsumer consumer = session.createConsumer(queue);
+            assertTrue(deliveryCount(expect(consumer, "poison")) >= attempt);
+            rollBackToBroker(session, consumer, queue);
             awaitStored();
             crashAndRestart();
         }
@@ -139,6 +139,7 @@ class RestartTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void anUnsubscribeAndTheEndOfTemporaryThingsSurviveAKill() throws Exception {
         durable().close();
         Session session = session(AUTO_ACKNOWLEDGE);
@@ -155,7 +156,7 @@ class RestartTest extends BrokerTest {
 
     @Test
     void aCleanStopKeepsAcknowledgementsAndAFailoverClientCarriesOn() throws Exception {
-        Connection connection = connect(new JmsConnectionFactory(failoverUrl(wire(), NO_PREFETCH)));
+        Connection connection = connectWithFailover(wire(), NO_PREFETCH);
         Session session = connection.createSession(AUTO_ACKNOWLEDGE);
         Sender sender = sender(session, queue());
         MessageConsumer consumer = session.createConsumer(queue());
@@ -170,7 +171,9 @@ class RestartTest extends BrokerTest {
     }
 
     private MessageConsumer durable() throws JMSException {
-        return session(AUTO_ACKNOWLEDGE).createSharedDurableConsumer(topic(), "name", "colour = 'red'");
+        String selector = "colour = 'red'";
+        return CLIENT == QPID ? session(AUTO_ACKNOWLEDGE).createSharedDurableConsumer(topic(), "name", selector)
+                : connectAs("client").createSession().createDurableConsumer(topic(), "name", selector, false);
     }
 
     /** There is one journal, so a confirmed send proves that everything before it is stored too. */

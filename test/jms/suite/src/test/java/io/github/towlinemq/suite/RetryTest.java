@@ -8,6 +8,7 @@ import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.numbered;
 import static io.github.towlinemq.suite.Checks.settle;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -17,6 +18,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import jakarta.jms.Connection;
+import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
@@ -26,8 +28,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.apache.qpid.jms.JmsQueue;
-import org.apache.qpid.jms.JmsTopic;
 import org.apache.qpid.jms.message.JmsMessageSupport;
 import org.junit.jupiter.api.Test;
 
@@ -44,7 +44,7 @@ class RetryTest extends BrokerTest {
             Message message = expect(consumer, "poison");
             assertEquals(attempt, deliveryCount(message));
             assertEquals(attempt > 1, message.getJMSRedelivered());
-            session.rollback();
+            consumer = rollBackToBroker(session, consumer, queue);
         }
         assertEquals(1, deliveryCount(expectOnly(consumer, "good")));
 
@@ -61,10 +61,10 @@ class RetryTest extends BrokerTest {
     @EverySize
     void aSubscriptionDeadLettersOnlyItsOwnCopy() throws Exception {
         String subscription = unique("thrice") + "::billing";
-        MessageConsumer failing = consumer(new JmsTopic(subscription), CLIENT_ACKNOWLEDGE);
+        MessageConsumer failing = consumer(CLIENT.topic(subscription), CLIENT_ACKNOWLEDGE);
         MessageConsumer healthy = consumer(topic("thrice"), AUTO_ACKNOWLEDGE, NO_PREFETCH);
         send(topic("thrice"), "a");
-        settle(expect(failing, "a"), JmsMessageSupport.REJECTED);
+        Checks.reject(failing, "a");
 
         Message dead = expectOnly(deadLetters(), "a");
         assertEquals(unique("thrice"), dead.getStringProperty("_AMQ_ORIG_ADDRESS"));
@@ -77,12 +77,14 @@ class RetryTest extends BrokerTest {
     @Test
     void aPolicyNamesTheDeadLetterQueueAndASelectorFindsALetterByItsOrigin() throws Exception {
         send(queue("owndlq"), "a");
-        settle(expect(consumer(queue("owndlq"), CLIENT_ACKNOWLEDGE), "a"), JmsMessageSupport.MODIFIED_FAILED);
-        expect(selecting(new JmsQueue("dead.elsewhere"), "_AMQ_ORIG_QUEUE = '" + unique("owndlq") + "'"), "a");
+        MessageConsumer consumer = consumer(queue("owndlq"), CLIENT_ACKNOWLEDGE);
+        failAttempt(consumer, expect(consumer, "a"), queue("owndlq"));
+        expect(selecting(CLIENT.queue("dead.elsewhere"), "_AMQ_ORIG_QUEUE = '" + unique("owndlq") + "'"), "a");
         expectNothing(deadLetters());
     }
 
     @EverySize
+    @Only(with = QPID, needs = "AMQP's outcomes")
     void deathRollbackAndAFailedOutcomeCountAndAReleaseDoesNot() throws Exception {
         Queue queue = queue("thrice");
         send(queue, "a");
@@ -107,6 +109,7 @@ class RetryTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "AMQP's outcomes")
     void aMessageUndeliverableHereGoesToAnotherConsumer() throws Exception {
         send(queue(), "a", "b");
         MessageConsumer refusing = consumer(queue(), CLIENT_ACKNOWLEDGE, NO_PREFETCH);
@@ -132,8 +135,7 @@ class RetryTest extends BrokerTest {
         Session session = session(SESSION_TRANSACTED);
         MessageConsumer consumer = session.createConsumer(queue("retry1h"));
         expect(consumer, "failed");
-        session.rollback();
-        expectOnly(consumer, "prefetched");
+        expectOnly(rollBackToBroker(session, consumer, queue("retry1h")), "prefetched");
     }
 
     @Test
@@ -245,7 +247,8 @@ class RetryTest extends BrokerTest {
         });
         send(queue("releases"), "poison");
         expectOnly(deadLetters(), "poison");
-        assertEquals(3 + 2, attempts.get(), "max_releases and then max_deliveries");
+        // Qpid JMS releases, so max_releases and then max_deliveries apply. ActiveMQ's client redelivers six times.
+        assertEquals(CLIENT == QPID ? 3 + 2 : 1 + 6, attempts.get());
     }
 
     @Test
@@ -259,7 +262,7 @@ class RetryTest extends BrokerTest {
         for (String poison : poisons) {
             for (int attempt = 1; attempt <= 2; attempt++) {
                 assertEquals(attempt, deliveryCount(expect(consumer, poison)));
-                session.rollback();
+                consumer = rollBackToBroker(session, consumer, queue);
             }
         }
         assertEquals(1, deliveryCount(expect(consumer, "innocent")));
@@ -272,7 +275,7 @@ class RetryTest extends BrokerTest {
         MessageConsumer consumer = session.createConsumer(queue);
         AtomicBoolean poisoned = new AtomicBoolean();
         await("the consumer dies or finishes", () -> {
-            for (Message message = consumer.receiveNoWait(); message != null; message = consumer.receiveNoWait()) {
+            for (Message message = Checks.poll(consumer); message != null; message = Checks.poll(consumer)) {
                 if (label(message).equals("m500")) {
                     poisoned.set(true);
                     return true;
@@ -286,13 +289,23 @@ class RetryTest extends BrokerTest {
         return poisoned.get();
     }
 
+    /** Fails a client-acknowledging consumer's message, and returns the consumer for the next attempt. */
+    private MessageConsumer failAttempt(MessageConsumer consumer, Message message, Queue queue) throws JMSException {
+        if (CLIENT == QPID) {
+            settle(message, JmsMessageSupport.MODIFIED_FAILED);
+            return consumer;
+        }
+        consumer.close();
+        return consumer(queue, CLIENT_ACKNOWLEDGE);
+    }
+
     private void assertRetriesWait(Queue queue, long... delaysMillis) throws Exception {
         send(queue, "a");
         MessageConsumer consumer = consumer(queue, CLIENT_ACKNOWLEDGE);
         Message message = expect(consumer, "a");
         for (long delay : delaysMillis) {
             long failedAt = System.currentTimeMillis();
-            settle(message, JmsMessageSupport.MODIFIED_FAILED);
+            consumer = failAttempt(consumer, message, queue);
             message = expect(consumer, "a");
             long waited = System.currentTimeMillis() - failedAt;
             assertTrue(waited >= delay, "retried after " + waited + " ms instead of " + delay);

@@ -5,6 +5,7 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.settle;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -13,7 +14,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
-import org.apache.qpid.jms.JmsTopic;
 import org.apache.qpid.jms.message.JmsMessage;
 import org.apache.qpid.jms.message.JmsMessageSupport;
 import org.apache.qpid.jms.provider.amqp.message.AmqpJmsMessageFacade;
@@ -51,6 +51,7 @@ class SchedulingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "AMQP's time to live, apart from the expiration")
     void aClientDoesNotDropAMessageByTheExpirationOfASlowClock() throws Exception {
         long start = System.currentTimeMillis();
         // The property sets the ttl alone, so the expiration has passed by the delivery.
@@ -68,7 +69,7 @@ class SchedulingTest extends BrokerTest {
     @Test
     void aMessageExpiresInAnIdleSubscription() throws Exception {
         String subscription = unique("expiring") + "::idle";
-        consumer(new JmsTopic(subscription)).close();
+        consumer(CLIENT.topic(subscription)).close();
         send(topic("expiring"), draft("brief").timeToLive(100));
         assertEquals(subscription, expect(ownMessagesIn("expired"), "brief").getStringProperty("_AMQ_ORIG_QUEUE"));
     }
@@ -85,7 +86,12 @@ class SchedulingTest extends BrokerTest {
         expectOnly(expired, "later");
 
         finished.acknowledge();
-        settle(returned, JmsMessageSupport.RELEASED);
+        if (CLIENT == QPID) {
+            settle(returned, JmsMessageSupport.RELEASED);
+        } else {
+            consumer.close();
+            consumer = consumer(queue, AUTO_ACKNOWLEDGE, NO_LOCAL_EXPIRY);
+        }
         expectOnly(expired, "returned");
         expectNothing(consumer);
     }
@@ -121,6 +127,7 @@ class SchedulingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "annotations")
     void theDelayAnnotationDelaysAMessage() throws Exception {
         MessageConsumer consumer = consumer(queue());
         JmsMessage message = (JmsMessage) sender(queue()).prepare(draft("delayed"));

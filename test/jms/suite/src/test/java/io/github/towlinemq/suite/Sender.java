@@ -33,7 +33,7 @@ record Sender(Session session, MessageProducer producer, String test, int bodySi
     /** Sends without waiting for the broker's answer. */
     Completion sendAsync(Draft draft) throws JMSException {
         Completion completion = new Completion();
-        producer.send(prepare(draft), completion);
+        Client.of(producer).sendAsync(producer, prepare(draft), completion);
         return completion;
     }
 

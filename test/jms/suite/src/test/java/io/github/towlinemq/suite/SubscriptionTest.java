@@ -7,6 +7,7 @@ import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.numbered;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -22,8 +23,6 @@ import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import java.util.List;
 import java.util.stream.Stream;
-import org.apache.qpid.jms.JmsQueue;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -94,9 +93,9 @@ class SubscriptionTest extends BrokerTest {
         String group = topic().getTopicName() + "::g";
         operator().run("queue", "create", group, "--filter", "test IS NOT NULL");
         send(topic(), "a", "b", "c");
-        assertEquals(List.of("a", "b", "c"), contents(new JmsQueue(group)));
+        assertEquals(List.of("a", "b", "c"), contents(CLIENT.queue(group)));
         assertEquals("jms:test IS NOT NULL", operator().filter(group));
-        expectOnly(consumer(new JmsQueue(group)), "a", "b", "c");
+        expectOnly(consumer(CLIENT.queue(group)), "a", "b", "c");
     }
 
     @Test
@@ -111,6 +110,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void aSharedSubscriptionSplitsItsMessagesAndEndsWithItsLastConsumer() throws Exception {
         MessageConsumer first = session(AUTO_ACKNOWLEDGE, NO_PREFETCH).createSharedConsumer(topic(), unique("name"));
         MessageConsumer second = session(AUTO_ACKNOWLEDGE, NO_PREFETCH).createSharedConsumer(topic(), unique("name"));
@@ -124,6 +124,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @EverySize
+    @Only(with = QPID, needs = "shared subscriptions")
     void aSharedDurableSubscriptionOutlivesItsConsumers() throws Exception {
         MessageConsumer first = sharedDurable();
         MessageConsumer second = sharedDurable();
@@ -137,6 +138,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void aSharedDurableSubscriptionCanBeRemovedOnlyWhenIdle() throws Exception {
         MessageConsumer active = sharedDurable();
         send(topic(), "a", "b");
@@ -149,6 +151,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void aClientIdScopesASharedSubscription() throws Exception {
         Connection client = connectAs("client");
         MessageConsumer first = client.createSession(AUTO_ACKNOWLEDGE).createSharedDurableConsumer(topic(), "name");
@@ -161,6 +164,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void durableAndNonDurableSharedSubscriptionsWithOneNameAreSeparate() throws Exception {
         MessageConsumer durable = sharedDurable();
         MessageConsumer passing = session(AUTO_ACKNOWLEDGE).createSharedConsumer(topic(), unique("name"));
@@ -170,6 +174,7 @@ class SubscriptionTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "shared subscriptions")
     void sharedAndUnsharedDurableSubscriptionsCannotHaveOneName() throws Exception {
         Connection connection = connectAs("client");
         durable(connection, null).close();
@@ -235,7 +240,7 @@ class SubscriptionTest extends BrokerTest {
         String name = topic().getTopicName() + "::billing";
         consumer(group("billing")).close();
         send(topic(), "a", "b");
-        MessageConsumer member = consumer(new JmsQueue(name));
+        MessageConsumer member = consumer(CLIENT.queue(name));
         expect(member, "a");
         member.close();
         operator().delete(name);
@@ -254,10 +259,10 @@ class SubscriptionTest extends BrokerTest {
     })
     void aWildcardSubscribesToTopicsThatDoNotExistYet(String pattern, String matches) throws Exception {
         String root = topic().getTopicName() + ".";
-        MessageConsumer subscriber = consumer(new JmsTopic(root + pattern));
+        MessageConsumer subscriber = consumer(CLIENT.topic(root + pattern));
         Sender anonymous = sender(session(AUTO_ACKNOWLEDGE), null);
         for (String name : List.of("eu", "eu.gold", "eu.gold.spot", "us.gold")) {
-            anonymous.sendTo(new JmsTopic(root + name), draft(name));
+            anonymous.sendTo(CLIENT.topic(root + name), draft(name));
         }
         assertEquals(List.of(matches.split(" ")), drain(subscriber));
     }
@@ -282,6 +287,6 @@ class SubscriptionTest extends BrokerTest {
     }
 
     private Topic group(String name) throws JMSException {
-        return new JmsTopic("topic://" + topic().getTopicName() + "::" + name);
+        return CLIENT.topic("topic://" + topic().getTopicName() + "::" + name);
     }
 }

@@ -29,15 +29,19 @@ final class Wire implements AutoCloseable {
         background(this::accept);
     }
 
+    int port() {
+        return listener.getLocalPort();
+    }
+
     String url() {
-        return "amqp://127.0.0.1:" + listener.getLocalPort();
+        return "amqp://127.0.0.1:" + port();
     }
 
     long bytesToClients() {
         return bytesToClients.get();
     }
 
-    /** Drops the present connections with no AMQP goodbye, as the death of a process does. New ones work. */
+    /** Drops the present connections with no goodbye, as the death of a process does. New ones work. */
     void cut() {
         List<Socket> present = List.copyOf(sockets);
         cutAtBytes = Long.MAX_VALUE;
