@@ -21,6 +21,7 @@ import java.util.stream.Stream;
 /** One {@code towline serve} process on loopback, with ports of its own and a temporary data directory. */
 public final class Broker implements AutoCloseable {
     private static final Pattern READY = Pattern.compile("msg=ready .*amqp=\\S+:(\\d+) .*http=\\S+:(\\d+)");
+    private static final Pattern TLS = Pattern.compile("msg=ready .*amqps=\\S+:(\\d+)");
     private static final long TIMEOUT_SECONDS = 30;
     private static final int LOG_LINES_SHOWN = 40;
 
@@ -91,6 +92,12 @@ public final class Broker implements AutoCloseable {
     /** Returns the AMQP port, or 0 while the broker is down. */
     public int amqpPort() {
         return amqpPort;
+    }
+
+    /** Returns the TLS port of a broker whose configuration has one. */
+    public int tlsPort() {
+        return log.stream().map(TLS::matcher).filter(Matcher::find).map(found -> Integer.parseInt(found.group(1)))
+                .reduce((earlier, later) -> later).orElseThrow();
     }
 
     public String amqpUrl() {

@@ -238,6 +238,7 @@ class FilterTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "selectors of over 64 KiB")
     void aListOfTenThousandValuesWorksAndEndlessNestingIsRefused() throws Exception {
         send(queue(), "v0", "v9999");
         String values = Stream.of(numbered("v", 10_000)).collect(Collectors.joining("','", "('", "')"));

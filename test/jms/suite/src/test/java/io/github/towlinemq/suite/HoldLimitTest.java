@@ -5,17 +5,21 @@ import static io.github.towlinemq.suite.Checks.await;
 import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.numbered;
+import static io.github.towlinemq.suite.Client.ACTIVEMQ;
+import static io.github.towlinemq.suite.Client.QPID;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import jakarta.jms.TransactionRolledBackException;
+import java.util.concurrent.BlockingQueue;
 import org.junit.jupiter.api.Test;
 
 /** Consumers that hang with their connection alive. The limit is two seconds. */
@@ -37,13 +41,17 @@ class HoldLimitTest extends BrokerTest {
         send(queue(), "kept");
         send(queue("holdlimit"), "taken away");
         Message kept = expect(consumer(queue(), CLIENT_ACKNOWLEDGE), "kept");
-        MessageConsumer hung = consumer(queue("holdlimit"), CLIENT_ACKNOWLEDGE);
+        Connection connection = connect();
+        BlockingQueue<JMSException> failures = ActiveMqTest.failuresOf(connection);
+        MessageConsumer hung = connection.createSession(CLIENT_ACKNOWLEDGE).createConsumer(queue("holdlimit"));
         expect(hung, "taken away");
         MessageConsumer standby = consumer(queue());
 
         expect(consumer(queue("holdlimit")), "taken away");
+        // ActiveMQ's client has the reason only in its listener.
+        Throwable reason = CLIENT == ACTIVEMQ ? ActiveMqTest.next(failures) : null;
         JMSException closed = assertThrows(JMSException.class, () -> hung.receive(Checks.PATIENCE_MILLIS));
-        assertMentions(closed.getCause(), "hold_limit");
+        assertMentions(CLIENT == QPID ? closed.getCause() : reason, "hold_limit");
         expectNothing(standby);
         kept.acknowledge();
         await("the kept message is finished", () -> operator().depth(unique("plain")) == 0);

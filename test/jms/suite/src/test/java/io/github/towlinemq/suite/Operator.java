@@ -43,6 +43,11 @@ record Operator(Broker broker) {
         return number("status", "dropped_replies");
     }
 
+    /** Returns how many transactions are prepared. */
+    int inDoubt() throws Exception {
+        return get("transactions").getAsJsonArray("items").size();
+    }
+
     /** Returns a subscription's filter, with its dialect. */
     String filter(String subscription) throws Exception {
         return get("queues/" + escape(subscription)).get("filter").getAsString();

@@ -136,7 +136,9 @@ class OrderingTest extends BrokerTest {
     void aWindowLetsOneTransactionTakeSeveralAndARollbackReturnsThemInOrder() throws Exception {
         Queue queue = queue("window");
         sender(queue).pipeline(numbered("A", 5), Draft::ordered);
-        Session session = session(SESSION_TRANSACTED);
+        // By default ActiveMQ's client reports nothing before the transaction's end.
+        Session session = CLIENT == QPID ? session(SESSION_TRANSACTED)
+                : session(SESSION_TRANSACTED, "jms.transactedIndividualAck=true");
         MessageConsumer consumer = session.createConsumer(queue);
         expect(consumer, "A1");
         MessageConsumer other = consumer(queue, AUTO_ACKNOWLEDGE, NO_PREFETCH);

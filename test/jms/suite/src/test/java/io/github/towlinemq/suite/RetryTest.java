@@ -171,14 +171,17 @@ class RetryTest extends BrokerTest {
             }
         }
         // Each round closed a session and a connection, which do not say what their application has seen.
+        // ActiveMQ's client does say.
+        int count = CLIENT == QPID ? 9 : 1;
         MessageConsumer consumer = consumer(queue);
-        assertEquals(9, deliveryCount(expect(consumer, "a")));
-        assertEquals(9, deliveryCount(expect(consumer, "b")));
+        assertEquals(count, deliveryCount(expect(consumer, "a")));
+        assertEquals(count, deliveryCount(expect(consumer, "b")));
     }
 
     @EverySize
     void aMessageThatASessionClosesOnUnacknowledgedIsMarkedRedelivered() throws Exception {
-        Queue queue = queue("releases");
+        // ActiveMQ's client says that the application has had it, which makes each round a failure.
+        Queue queue = queue(CLIENT == QPID ? "releases" : "plain");
         send(queue, "seen", "prefetched");
         for (int round = 1; round <= 4; round++) {
             try (Session session = session(INDIVIDUAL_ACKNOWLEDGE)) {

@@ -20,8 +20,10 @@ final class Wire implements AutoCloseable {
     private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
     private final AtomicLong bytesToBroker = new AtomicLong();
     private final AtomicLong bytesToClients = new AtomicLong();
+    private final AtomicLong bytesLost = new AtomicLong();
     private volatile long cutAtBytes = Long.MAX_VALUE;
     private volatile boolean losingReplies;
+    private volatile boolean losingRequests;
     private volatile long pauseMillis;
 
     Wire(Broker broker) throws IOException {
@@ -47,6 +49,8 @@ final class Wire implements AutoCloseable {
         cutAtBytes = Long.MAX_VALUE;
         present.forEach(this::discard);
         losingReplies = false;
+        losingRequests = false;
+        bytesLost.set(0);
     }
 
     /** Cuts once this many more bytes have crossed, in either direction. */
@@ -57,6 +61,16 @@ final class Wire implements AutoCloseable {
     /** Throws away what the broker sends, until the next cut. */
     void loseReplies() {
         losingReplies = true;
+    }
+
+    /** Throws away what the clients send, until the next cut. */
+    void loseRequests() {
+        losingRequests = true;
+    }
+
+    /** Returns how much has been thrown away since the last cut. */
+    long bytesLost() {
+        return bytesLost.get();
     }
 
     /** Pauses after each 64 KiB at most, which limits each direction to 64 KiB for each pause. */
@@ -99,7 +113,8 @@ final class Wire implements AutoCloseable {
             to.setTcpNoDelay(true);
             InputStream input = from.getInputStream();
             for (int length = input.read(buffer); length >= 0; length = input.read(buffer)) {
-                if (losingReplies && crossed == bytesToClients) {
+                if (crossed == bytesToClients ? losingReplies : losingRequests) {
+                    bytesLost.addAndGet(length);
                     continue;
                 }
                 crossed.addAndGet(length);
