@@ -8,9 +8,11 @@ import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.numbered;
 import static io.github.towlinemq.suite.Draft.draft;
+import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -25,6 +27,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -174,7 +177,7 @@ class FailoverTest extends ActiveMqTest {
         MessageConsumer consumer = session.createConsumer(queue());
         Checks.reject(consumer, "a");
         awaitDepth(queue(), 0);
-        operator().run("message", "move", "DLQ", unique("plain"), "--all", "--yes");
+        operator().run("message", "move", "DLQ", "--to", unique("plain"), "--all", "--yes");
         expectOnly(consumer, "a");
     }
 
@@ -193,12 +196,48 @@ class FailoverTest extends ActiveMqTest {
         expectNothing(deadLetters());
     }
 
-    @ParameterizedTest
-    @ValueSource(ints = {CLIENT_ACKNOWLEDGE, INDIVIDUAL_ACKNOWLEDGE})
-    void anUnacknowledgedMessageComesAgainAfterAKill(int mode) throws Throwable {
+    @Test
+    void anIndividualConsumerStillOwesItsAcknowledgementsAfterAKill() throws Throwable {
+        send(queue(), "finished late", "never finished", "prefetched");
+        Connection connection = connectWithFailover(wire);
+        Session session = connection.createSession(CLIENT.sessionMode(INDIVIDUAL_ACKNOWLEDGE));
+        MessageConsumer consumer = session.createConsumer(queue());
+        Message held = expect(consumer, "finished late");
+        expect(consumer, "never finished");
+        interrupt(connection, this::crashAndRestart);
+        await("the client has them again", () -> contents(queue()).isEmpty());
+        expect(consumer, "prefetched").acknowledge();
+        held.acknowledge();
+        session.close();
+        expectOnly(consumer(queue()), "never finished");
+    }
+
+    @Test
+    void aListenerThatThrowsDuringAFailoverLosesNoMessageOfAnOrderingGroup() throws Throwable {
+        Connection connection = connectWithFailover(wire);
+        BlockingQueue<Message> heard = new LinkedBlockingQueue<>();
+        CompletableFuture<Void> reconnected = new CompletableFuture<>();
+        AtomicBoolean failed = new AtomicBoolean();
+        connection.createSession().createConsumer(queue()).setMessageListener(message -> {
+            heard.add(message);
+            if (!failed.getAndSet(true)) {
+                reconnected.join();
+                throw new IllegalArgumentException("not this time");
+            }
+        });
+        send(queue(), ordered("A1"), ordered("A2"));
+        assertEquals("A1", label(next(heard)));
+        wire.cut();
+        reconnected.complete(null);
+        assertEquals("A1", label(next(heard)));
+        await("the group goes on", () -> label(next(heard)).equals("A2"));
+    }
+
+    @Test
+    void anUnacknowledgedMessageComesAgainAfterAKill() throws Throwable {
         send(queue(), "a", "b");
         Connection connection = connectWithFailover(wire);
-        MessageConsumer consumer = connection.createSession(CLIENT.sessionMode(mode)).createConsumer(queue());
+        MessageConsumer consumer = connection.createSession(CLIENT_ACKNOWLEDGE).createConsumer(queue());
         expect(consumer, "a");
         interrupt(connection, this::crashAndRestart);
         await("the client has them again", () -> contents(queue()).isEmpty());
@@ -240,11 +279,13 @@ class FailoverTest extends ActiveMqTest {
         });
         for (int kill = 0; kill < 4; kill++) {
             int before = moved.get();
-            await("the mover goes on", () -> moved.get() > before + 10 || operator().depth(unique("in")) == 0);
+            await("the mover goes on",
+                    () -> moved.get() > before + 10 || moving.isDone() || operator().depth(unique("in")) == 0);
             crashAndRestart();
         }
         await("all have moved", () -> moving.isDone() || operator().depth(unique("in")) == 0);
-        assertEquals(Set.of(labels), Set.copyOf(contents(queue("out"))), () -> "the mover is " + moving);
+        assertFalse(moving.isDone(), moving::toString);
+        assertEquals(Set.of(labels), Set.copyOf(contents(queue("out"))));
         assertEquals(labels.length, operator().depth(unique("out")));
         expectNothing(deadLetters());
     }

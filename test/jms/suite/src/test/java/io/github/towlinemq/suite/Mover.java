@@ -52,7 +52,7 @@ import org.apache.activemq.command.ActiveMQQueue;
  *   <li>"recover" runs Narayana's recovery once, and is answered with "recovered".
  * </ul>
  */
-final class Mover {
+final class Mover implements XAResourceRecoveryHelper {
     static final String SOURCE = "in";
     static final String TARGET = "out";
     /** The places where it can pause, in order. The decision is in the log at the start of the first commit. */
@@ -120,6 +120,7 @@ final class Mover {
     }
 
     private void serve() throws Exception {
+        XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(this);
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             connect();
             pause = line;
@@ -164,24 +165,21 @@ final class Mover {
         }
     }
 
-    private String recover() {
-        XAResourceRecoveryHelper brokers = new XAResourceRecoveryHelper() {
-            @Override
-            public boolean initialise(String settings) {
-                return true;
-            }
-
-            @Override
-            public XAResource[] getXAResources() {
-                return new XAResource[] {source.session().getXAResource(), target.session().getXAResource()};
-            }
-        };
-        List<RecoveryModule> modules = RecoveryManager.manager().getModules();
-        XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(brokers);
+    private static String recover() {
+        List<RecoveryModule> modules = List.copyOf(RecoveryManager.manager().getModules());
         modules.forEach(RecoveryModule::periodicWorkFirstPass);
         modules.forEach(RecoveryModule::periodicWorkSecondPass);
-        XARecoveryModule.getRegisteredXARecoveryModule().removeXAResourceRecoveryHelper(brokers);
         return "recovered";
+    }
+
+    @Override
+    public boolean initialise(String settings) {
+        return true;
+    }
+
+    @Override
+    public XAResource[] getXAResources() {
+        return new XAResource[] {source.session().getXAResource(), target.session().getXAResource()};
     }
 
     /** Returns a resource that reaches a step before and after each of the manager's calls. */

@@ -87,7 +87,7 @@ class OpenWireConnectionTest extends ActiveMqTest {
         assertThrows(InvalidDestinationException.class, () -> session.createConsumer(queue("manual")));
         assertThrows(InvalidDestinationException.class, () -> session.unsubscribe("unknown"));
         assertMentions(assertThrows(InvalidSelectorException.class,
-                () -> session.createConsumer(queue(), "XPATH '/a'")), "filter");
+                () -> session.createConsumer(queue(), "REGEX('(?=x)', a)")), "filter");
         assertThrows(ResourceAllocationException.class, () -> sender(session, queue("reject")).send("a", "b", "c"));
         assertThrows(InvalidClientIDException.class, () -> connectAs("client"));
 
@@ -103,7 +103,7 @@ class OpenWireConnectionTest extends ActiveMqTest {
         Connection connection = connect();
         BlockingQueue<JMSException> failures = failuresOf(connection);
         MessageConsumer consumer = connection.createSession().createConsumer(queue());
-        operator().run("queue", "delete", unique("plain"), "--force", "--yes");
+        operator().run("queue", "delete", unique("plain"), "--yes");
         assertMentions(assertInstanceOf(InvalidDestinationException.class, next(failures)), "deleted");
         assertThrows(jakarta.jms.IllegalStateException.class, consumer::receiveNoWait);
     }
