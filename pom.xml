@@ -21,6 +21,8 @@
     <module>test/jms/harness</module>
     <module>examples/spring-boot</module>
     <module>test/jms/suite</module>
+    <module>test/jms/legacy</module>
+    <module>test/jms/starter</module>
   </modules>
 
   <properties>

@@ -26,18 +26,16 @@ import jakarta.transaction.HeuristicMixedException;
 import jakarta.transaction.HeuristicRollbackException;
 import jakarta.transaction.RollbackException;
 import jakarta.transaction.TransactionManager;
-import java.io.BufferedReader;
-import java.io.IOException;
-import java.io.InputStreamReader;
 import java.io.PrintStream;
-import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Proxy;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Scanner;
 import java.util.stream.Stream;
+import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
+import javax.transaction.xa.Xid;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.ActiveMQQueue;
@@ -59,7 +57,7 @@ final class Mover implements XAResourceRecoveryHelper {
     static final List<String> STEPS = List.of("after receive", "after send", "after end 1", "after end 2",
             "after prepare 1", "after prepare 2", "before commit 1", "after commit 1", "after commit 2");
 
-    private final BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    private final Scanner input = new Scanner(System.in, StandardCharsets.UTF_8);
     private final PrintStream output = new PrintStream(System.out, true, StandardCharsets.UTF_8);
     private final List<ActiveMQXAConnectionFactory> factories;
     private final Map<String, Integer> calls = new HashMap<>();
@@ -69,16 +67,19 @@ final class Mover implements XAResourceRecoveryHelper {
     private String pause;
 
     /** A connection to one of the brokers. */
-    private record Link(XAConnection connection, XASession session) {
+    private record Link(XAConnection connection, XASession session, AtomicBoolean spoilt) {
         static Link open(ActiveMQXAConnectionFactory factory) throws JMSException {
             XAConnection connection = factory.createXAConnection();
             connection.start();
-            return new Link(connection, connection.createXASession());
+            return new Link(connection, connection.createXASession(), new AtomicBoolean());
         }
 
         /** Reports whether the broker still answers. A failover connection waits until it does. */
         boolean works() {
             try {
+                if (spoilt.get()) {
+                    connection.close();
+                }
                 ActiveMq.roundTrip((ActiveMQConnection) connection);
                 return true;
             } catch (JMSException lost) {
@@ -121,10 +122,10 @@ final class Mover implements XAResourceRecoveryHelper {
 
     private void serve() throws Exception {
         XARecoveryModule.getRegisteredXARecoveryModule().addXAResourceRecoveryHelper(this);
-        for (String line = input.readLine(); line != null; line = input.readLine()) {
+        while (input.hasNextLine()) {
+            pause = input.nextLine();
             connect();
-            pause = line;
-            output.println(line.equals("recover") ? recover() : move());
+            output.println(pause.equals("recover") ? recover() : move());
         }
     }
 
@@ -144,8 +145,8 @@ final class Mover implements XAResourceRecoveryHelper {
         calls.clear();
         manager.begin();
         try {
-            manager.getTransaction().enlistResource(watched(source.session().getXAResource()));
-            manager.getTransaction().enlistResource(watched(target.session().getXAResource()));
+            manager.getTransaction().enlistResource(new Watched(source));
+            manager.getTransaction().enlistResource(new Watched(target));
             Message message = receive(consumer);
             reach("after receive");
             try (MessageProducer producer = target.session().createProducer(new ActiveMQQueue(TARGET))) {
@@ -182,29 +183,88 @@ final class Mover implements XAResourceRecoveryHelper {
         return new XAResource[] {source.session().getXAResource(), target.session().getXAResource()};
     }
 
-    /** Returns a resource that reaches a step before and after each of the manager's calls. */
-    private XAResource watched(XAResource resource) {
-        return (XAResource) Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {XAResource.class},
-                (proxy, method, arguments) -> {
-                    if (method.getName().equals("equals")) {
-                        return proxy == arguments[0];
-                    }
-                    String call = method.getName() + " " + calls.merge(method.getName(), 1, Integer::sum);
-                    reach("before " + call);
-                    try {
-                        Object result = method.invoke(resource, arguments);
-                        reach("after " + call);
-                        return result;
-                    } catch (InvocationTargetException failure) {
-                        throw failure.getCause();
-                    }
-                });
+    /** Returns a step's name, such as "end 2" for the second resource's end. */
+    private String count(String call) {
+        return call + " " + calls.merge(call, 1, Integer::sum);
     }
 
-    private void reach(String step) throws IOException {
+    private void reach(String step) {
         if (step.equals(pause)) {
             output.println("paused");
-            input.readLine();
+            input.nextLine();
+        }
+    }
+
+    /** A session's resource, which reaches the steps that lie within the manager's commit. */
+    private final class Watched implements XAResource {
+        private final Link link;
+        private final XAResource resource;
+
+        Watched(Link link) {
+            this.link = link;
+            resource = link.session().getXAResource();
+        }
+
+        @Override
+        public void start(Xid xid, int flags) throws XAException {
+            resource.start(xid, flags);
+        }
+
+        @Override
+        public void end(Xid xid, int flags) throws XAException {
+            try {
+                resource.end(xid, flags);
+            } catch (XAException failure) {
+                // Narayana sends no rollback after this, so the client would keep the message until it closes.
+                link.spoilt().set(true);
+                throw failure;
+            }
+            reach("after " + count("end"));
+        }
+
+        @Override
+        public int prepare(Xid xid) throws XAException {
+            int vote = resource.prepare(xid);
+            reach("after " + count("prepare"));
+            return vote;
+        }
+
+        @Override
+        public void commit(Xid xid, boolean onePhase) throws XAException {
+            String step = count("commit");
+            reach("before " + step);
+            resource.commit(xid, onePhase);
+            reach("after " + step);
+        }
+
+        @Override
+        public void rollback(Xid xid) throws XAException {
+            resource.rollback(xid);
+        }
+
+        @Override
+        public void forget(Xid xid) throws XAException {
+            resource.forget(xid);
+        }
+
+        @Override
+        public Xid[] recover(int flags) throws XAException {
+            return resource.recover(flags);
+        }
+
+        @Override
+        public boolean isSameRM(XAResource other) throws XAException {
+            return other instanceof Watched watched && resource.isSameRM(watched.resource);
+        }
+
+        @Override
+        public int getTransactionTimeout() throws XAException {
+            return resource.getTransactionTimeout();
+        }
+
+        @Override
+        public boolean setTransactionTimeout(int seconds) throws XAException {
+            return resource.setTransactionTimeout(seconds);
         }
     }
 }

@@ -37,6 +37,7 @@ class NarayanaTest extends ActiveMqTest {
     /** The process that is killed. */
     enum Victim { MOVER, SOURCE, TARGET }
 
+    @Timeout(value = 10, unit = TimeUnit.MINUTES)
     @ParameterizedTest
     @CsvSource({"MOVER, false", "MOVER, true", "SOURCE, false", "SOURCE, true", "TARGET, false", "TARGET, true"})
     void everyMessageEndsInExactlyOnePlace(Victim victim, boolean failover) throws Exception {
