@@ -1,6 +1,7 @@
 package io.github.towlinemq.interop;
 
 import jakarta.jms.Connection;
+import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
@@ -12,9 +13,11 @@ import java.io.OutputStream;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQSession;
 import org.apache.qpid.jms.JmsConnectionFactory;
 
-/** Works through a failover URL. The cluster suite's qpid_test.go and history_test.go describe the lines. */
+/** Works through a failover URL. The cluster suite's jms_test.go and history_test.go describe the lines. */
 public final class Failover {
     private static final int GROUPS = 5;
     private static final long PACE_MILLIS = 2;
@@ -30,7 +33,8 @@ public final class Failover {
 
     /** Works until standard input ends, and fails if a failover lets anything but a rollback through. */
     public static void main(String[] arguments) throws IOException, JMSException {
-        JmsConnectionFactory factory = new JmsConnectionFactory(arguments[0]);
+        ConnectionFactory factory = arguments[0].contains("amqp://") ? new JmsConnectionFactory(arguments[0])
+                : new ActiveMQConnectionFactory(arguments[0]);
         for (Work work : List.<Work>of(Failover::move, Failover::transact)) {
             start(factory, Session.SESSION_TRANSACTED, work);
         }
@@ -42,7 +46,7 @@ public final class Failover {
         System.exit(0);
     }
 
-    private static void start(JmsConnectionFactory factory, int mode, Work work) throws JMSException {
+    private static void start(ConnectionFactory factory, int mode, Work work) throws JMSException {
         Connection connection = factory.createConnection();
         connection.start();
         Session session = connection.createSession(mode);
@@ -70,7 +74,10 @@ public final class Failover {
             String label = group + "/" + number;
             Message message = message(session, label);
             message.setStringProperty(groupProperty, group);
-            message.setStringProperty("_AMQ_DUPL_ID", label);
+            if (!(session instanceof ActiveMQSession)) {
+                // The broker knows the resends of ActiveMQ's client without a key.
+                message.setStringProperty("_AMQ_DUPL_ID", label);
+            }
             OUTPUT.println("unknown " + label);
             producer.send(message);
             OUTPUT.println("confirmed " + label);
@@ -111,7 +118,7 @@ public final class Failover {
         }
     }
 
-    /** Qpid JMS also reports a rollback for a commit whose answer was lost. */
+    /** Each client also reports a rollback for a commit whose answer was lost. */
     private static boolean commits(Session session) throws JMSException {
         try {
             session.commit();

@@ -14,16 +14,15 @@ import (
 	. "github.com/towline-mq/towline/test/harness"
 )
 
-// qpidClients runs the Java program Failover until its input ends. It prints a line for each event:
+// jmsClients runs the Java program Failover until its input ends. It prints a line for each event:
 // an outcome and the labels of a send, or "saw", a label and whether it was redelivered.
-func qpidClients(t *testing.T, c *Cluster, h *history) (stop func()) {
+func jmsClients(t *testing.T, url string, h *history) (stop func()) {
 	const java = "../interop/java/target/"
 	if output, err := exec.Command("../interop/install").CombinedOutput(); err != nil {
 		t.Fatalf("installing the clients: %v\n%s", err, output)
 	}
-	// The URL has one member, so it is by the advertised list that the client outlives that one.
 	command := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", java+"classes:"+string(must(os.ReadFile(java+"classpath"))(t)),
-		"io.github.towlinemq.interop.Failover", "failover:(amqp://"+c.Leader().Address+")?failover.useReconnectBackOff=false&failover.reconnectDelay=50")
+		"io.github.towlinemq.interop.Failover", url)
 	var problems bytes.Buffer
 	input, output := must(command.StdinPipe())(t), must(command.StdoutPipe())(t)
 	command.Stderr = &problems
@@ -48,7 +47,20 @@ func qpidClients(t *testing.T, c *Cluster, h *history) (stop func()) {
 	})
 }
 
-// Each fault here leaves a member at the address that the client last heard for it.
+// Each of these leaves a member at the address that the client last heard for it.
+func faultsForJMS() []string {
+	return []string{"kill the leader", "stop the leader", "transfer", "isolate the leader", "cut one way"}
+}
+
 func TestQpidJMSHistoryUnderFaults(t *testing.T) {
-	endure(t, qpidClients, 3, []string{"kill the leader", "stop the leader", "transfer", "isolate the leader", "cut one way"})
+	// The URL has one member, so it is by the advertised list that the client outlives that one.
+	endure(t, func(t *testing.T, c *Cluster, h *history) (stop func()) {
+		return jmsClients(t, "failover:(amqp://"+c.Leader().Address+")?failover.useReconnectBackOff=false&failover.reconnectDelay=50", h)
+	}, 3, faultsForJMS())
+}
+
+func TestActiveMQJMSHistoryUnderFaults(t *testing.T) {
+	endure(t, func(t *testing.T, c *Cluster, h *history) (stop func()) {
+		return jmsClients(t, "failover:(tcp://"+strings.Join(c.Addresses(), ",tcp://")+")?maxReconnectDelay=200", h)
+	}, 3, faultsForJMS())
 }
