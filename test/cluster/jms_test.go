@@ -5,11 +5,14 @@ package cluster
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	. "github.com/towline-mq/towline/test/harness"
 )
@@ -61,6 +64,28 @@ func TestQpidJMSHistoryUnderFaults(t *testing.T) {
 
 func TestActiveMQJMSHistoryUnderFaults(t *testing.T) {
 	endure(t, func(t *testing.T, c *Cluster, h *history) (stop func()) {
-		return jmsClients(t, "failover:(tcp://"+strings.Join(c.Addresses(), ",tcp://")+")?maxReconnectDelay=200", h)
+		return jmsClients(t, "failover:("+openWireURLs(c)+")?maxReconnectDelay=200&updateURIsURL=file:"+listMembers(t, c), h)
 	}, 3, faultsForJMS())
+}
+
+func openWireURLs(c *Cluster) string { return "tcp://" + strings.Join(c.Addresses(), ",tcp://") }
+
+// listMembers keeps the members' URLs in a file that ActiveMQ's client reads at each reconnect. Here a member
+// has a new port at each start, and the broker sends this client no list.
+func listMembers(t *testing.T, c *Cluster) (path string) {
+	path = filepath.Join(t.TempDir(), "members")
+	write := func() {
+		if err := errors.Join(os.WriteFile(path+".new", []byte(openWireURLs(c)), 0o600), os.Rename(path+".new", path)); err != nil {
+			t.Error(err)
+		}
+	}
+	write()
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		for ticks := time.Tick(50 * time.Millisecond); t.Context().Err() == nil; <-ticks {
+			write()
+		}
+	})
+	t.Cleanup(writing.Wait)
+	return path
 }

@@ -266,7 +266,10 @@ class LegacyClientTest {
     private static final class Warnings extends Handler {
         @Override
         public void publish(LogRecord line) {
-            WARNINGS.add(line.getMessage());
+            // On Java 17, 5.15 says this of every TLS socket before it connects.
+            if (!line.getMessage().startsWith("Could not set property host")) {
+                WARNINGS.add(line.getMessage());
+            }
         }
 
         @Override

@@ -15,6 +15,7 @@ import jakarta.jms.ConnectionFactory;
 import jakarta.jms.DeliveryMode;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
+import jakarta.jms.MessageProducer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.TextMessage;
@@ -40,15 +41,12 @@ class StarterTest {
     @EnableAutoConfiguration
     static class Application {
         private final AtomicInteger attempts = new AtomicInteger();
-        private final JmsTemplate template;
-
-        Application(JmsTemplate template) {
-            this.template = template;
-        }
 
         @JmsListener(destination = "orders")
-        void invoice(String order) {
-            template.convertAndSend("invoices", "invoice for " + order);
+        void invoice(String order, Session session) throws JMSException {
+            try (MessageProducer invoices = session.createProducer(session.createQueue("invoices"))) {
+                invoices.send(session.createTextMessage("invoice for " + order));
+            }
             if (order.equals("kraken")) {
                 attempts.incrementAndGet();
                 throw new IllegalArgumentException("none in stock");
