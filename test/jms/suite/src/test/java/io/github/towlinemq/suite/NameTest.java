@@ -6,6 +6,8 @@ import static io.github.towlinemq.suite.Checks.drain;
 import static io.github.towlinemq.suite.Checks.expect;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
+import static io.github.towlinemq.suite.Client.ACTIVEMQ;
+import static io.github.towlinemq.suite.Client.QPID;
 import static io.github.towlinemq.suite.Draft.draft;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -17,24 +19,22 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import java.util.List;
-import org.apache.qpid.jms.JmsQueue;
-import org.apache.qpid.jms.JmsTopic;
 import org.junit.jupiter.api.Test;
 
 /** The names that mean more than one destination to ActiveMQ and Artemis. */
 class NameTest extends BrokerTest {
     private Queue with(String suffix) throws Exception {
-        return new JmsQueue(queue().getQueueName() + suffix);
+        return CLIENT.queue(queue().getQueueName() + suffix);
     }
 
     @EverySize
     void eachQueueOfAVirtualTopicGetsACopy() throws Exception {
         String topic = "VirtualTopic." + unique("orders");
-        consumer(new JmsQueue("Consumer.A." + topic)).close();
-        MessageConsumer present = consumer(new JmsQueue("Consumer.B." + topic));
-        send(new JmsTopic(topic), "a");
+        consumer(CLIENT.queue("Consumer.A." + topic)).close();
+        MessageConsumer present = consumer(CLIENT.queue("Consumer.B." + topic));
+        send(CLIENT.topic(topic), "a");
         expectOnly(present, "a");
-        expectOnly(consumer(new JmsQueue("Consumer.A." + topic)), "a");
+        expectOnly(consumer(CLIENT.queue("Consumer.A." + topic)), "a");
     }
 
     @EverySize
@@ -42,7 +42,7 @@ class NameTest extends BrokerTest {
         MessageConsumer subscriber = consumer(topic());
         Queue both = with("," + queue("b").getQueueName());
         Session session = session(SESSION_TRANSACTED);
-        Queue all = new JmsQueue(both.getQueueName() + ",topic://" + topic().getTopicName());
+        Queue all = CLIENT.queue(both.getQueueName() + ",topic://" + topic().getTopicName());
         sender(session, null).sendTo(all, draft("a"));
         expectNothing(subscriber);
         session.commit();
@@ -90,6 +90,13 @@ class NameTest extends BrokerTest {
     void thePrefetchOptionBoundsWhatIsUnacknowledged() throws Exception {
         send(queue(), "a", "b", "c");
         MessageConsumer bounded = consumer(with("?consumer.prefetchSize=1"), CLIENT_ACKNOWLEDGE);
+        if (CLIENT == ACTIVEMQ) {
+            // Its own client counts only what the application has not received.
+            ActiveMq.awaitPrefetched(bounded, 1);
+            assertEquals(List.of("b", "c"), contents(queue()));
+            expectOnly(bounded, "a", "b", "c");
+            return;
+        }
         Message held = expectOnly(bounded, "a");
         assertEquals(List.of("b", "c"), contents(queue()));
         held.acknowledge();
@@ -107,7 +114,7 @@ class NameTest extends BrokerTest {
 
     @Test
     void aFinalWildcardAlsoMatchesNoWord() throws Exception {
-        MessageConsumer subscriber = consumer(new JmsTopic(topic().getTopicName() + ".>"));
+        MessageConsumer subscriber = consumer(CLIENT.topic(topic().getTopicName() + ".>"));
         send(topic(), "a");
         expectOnly(subscriber, "a");
     }
@@ -118,9 +125,9 @@ class NameTest extends BrokerTest {
         send(queue(), "a");
         expectOnly(byFullName, "a");
 
-        Queue group = new JmsQueue(topic().getTopicName() + "::g");
+        Queue group = CLIENT.queue(topic().getTopicName() + "::g");
         MessageConsumer member = consumer(group);
-        MessageConsumer other = consumer(new JmsQueue(topic().getTopicName() + "::other"));
+        MessageConsumer other = consumer(CLIENT.queue(topic().getTopicName() + "::other"));
         send(group, "b");
         expectOnly(member, "b");
         expectNothing(other);
@@ -128,7 +135,8 @@ class NameTest extends BrokerTest {
 
     @Test
     void whatIsNotServedIsRefusedWithTheRemedy() throws Exception {
-        assertRefused(() -> consumer(new JmsTopic("ActiveMQ.Advisory.Consumer.Queue.q")), "HTTP API");
-        assertRefused(() -> consumer(with("?consumer.exclusiv=true")), "unknown option");
+        assertRefused(() -> consumer(CLIENT.topic("ActiveMQ.Advisory.Consumer.Queue.q")), "HTTP API");
+        // ActiveMQ's client refuses this itself.
+        assertRefused(() -> consumer(with("?consumer.exclusiv=true")), CLIENT == QPID ? "unknown option" : "unknown");
     }
 }
