@@ -257,6 +257,18 @@ class AcknowledgementTest extends ActiveMqTest {
     }
 
     @Test
+    void anOrderingWindowGivesThisClientOneMessageAtATime() throws Exception {
+        send(queue("window"), ordered("A1"), ordered("A2"));
+        Session session = session(SESSION_TRANSACTED, "jms.transactedIndividualAck=true");
+        MessageConsumer consumer = session.createConsumer(queue("window"));
+        expectOnly(consumer, "A1");
+        session.rollback();
+        expectOnly(consumer, "A1");
+        session.commit();
+        expectOnly(consumer, "A2");
+    }
+
+    @Test
     void aMessageGroupStaysWithItsOwnerAndInOrderThroughRollbacks() throws Exception {
         Session session = session(SESSION_TRANSACTED, PREFETCH_ONE);
         MessageConsumer owner = session.createConsumer(queue());

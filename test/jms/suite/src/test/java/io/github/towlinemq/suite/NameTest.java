@@ -104,6 +104,7 @@ class NameTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "a client that sends a name's options to the broker")
     void onlyTheLastValueWaits() throws Exception {
         for (String label : List.of("a", "b", "c")) {
             send(with("?last-value=true"), draft(label).with("_AMQ_LVQ_NAME", "price"));

@@ -133,12 +133,11 @@ class OrderingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "a client that leaves redelivery to the broker")
     void aWindowLetsOneTransactionTakeSeveralAndARollbackReturnsThemInOrder() throws Exception {
         Queue queue = queue("window");
         sender(queue).pipeline(numbered("A", 5), Draft::ordered);
-        // By default ActiveMQ's client reports nothing before the transaction's end.
-        Session session = CLIENT == QPID ? session(SESSION_TRANSACTED)
-                : session(SESSION_TRANSACTED, "jms.transactedIndividualAck=true");
+        Session session = session(SESSION_TRANSACTED);
         MessageConsumer consumer = session.createConsumer(queue);
         expect(consumer, "A1");
         MessageConsumer other = consumer(queue, AUTO_ACKNOWLEDGE, NO_PREFETCH);

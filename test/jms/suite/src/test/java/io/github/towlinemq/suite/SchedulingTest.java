@@ -140,6 +140,7 @@ class SchedulingTest extends BrokerTest {
     }
 
     @Test
+    @Only(with = QPID, needs = "a delivery delay, since AMQ_SCHEDULED_DELAY puts the expiry off too")
     void aMessageCanExpireBeforeItIsDue() throws Exception {
         send(queue("expiring"), draft("never due").delay(HOUR_MILLIS).timeToLive(100));
         expect(ownMessagesIn("expired"), "never due");
