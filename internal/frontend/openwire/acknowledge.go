@@ -83,7 +83,7 @@ func (k *consumer) awaitsOtherBranch(ack *openwire.MessageAck) bool {
 
 func (k *consumer) acknowledge(ack *openwire.MessageAck) {
 	k.noteHabit(ack)
-	if ack.AckType == openwire.AckPoison && isSuppression(ack.PoisonCause.Text) {
+	if k.reportsHidden(ack) {
 		k.repeatPull(ack.Last.BrokerSequence)
 	}
 	unfinished := k.ledger.unfinished
@@ -95,6 +95,15 @@ func (k *consumer) acknowledge(ack *openwire.MessageAck) {
 	k.all.dispatches -= unfinished - k.ledger.unfinished
 	k.ledger.tidy()
 	k.flowSoon()
+}
+
+// reportsHidden reports whether the client has kept a duplicate from its application. One that a transaction
+// had before a failover is reported as delivered, and only such a report has no first id.
+func (k *consumer) reportsHidden(ack *openwire.MessageAck) bool {
+	if ack.AckType == openwire.AckDelivered {
+		return ack.First.Sequence == 0 && k.all.conn.failover.reconnected
+	}
+	return ack.AckType == openwire.AckPoison && isSuppression(ack.PoisonCause.Text)
 }
 
 func (k *consumer) settleCovered(ack *openwire.MessageAck) {

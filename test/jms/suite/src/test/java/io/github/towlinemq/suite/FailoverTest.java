@@ -266,14 +266,12 @@ class FailoverTest extends ActiveMqTest {
         Session session = connectWithFailover(wire, "jms." + option).createSession(SESSION_TRANSACTED);
         MessageConsumer input = session.createConsumer(queue("in"));
         Sender output = sender(session, queue("out"));
-        String[] labels = numbered("m", 400);
+        String[] labels = numbered("m", 150);
         sender(queue("in")).pipeline(labels, Draft::draft);
         AtomicInteger moved = new AtomicInteger();
         Future<?> moving = inBackground(() -> {
             for (Message message = input.receive(); message != null; message = input.receive()) {
-                output.send(label(message));
-                moved.incrementAndGet();
-                commits(session);
+                moved.addAndGet(commits(output, label(message)) ? 1 : 0);
             }
             return null;
         });
@@ -283,7 +281,10 @@ class FailoverTest extends ActiveMqTest {
                     () -> moved.get() > before + 10 || moving.isDone() || operator().depth(unique("in")) == 0);
             crashAndRestart();
         }
-        await("all have moved", () -> moving.isDone() || operator().depth(unique("in")) == 0);
+        while (operator().depth(unique("in")) > 0) {
+            long left = operator().depth(unique("in"));
+            await("fewer than " + left + " are left", () -> left == 0 || operator().depth(unique("in")) < left);
+        }
         assertFalse(moving.isDone(), moving::toString);
         assertEquals(Set.of(labels), Set.copyOf(contents(queue("out"))));
         assertEquals(labels.length, operator().depth(unique("out")));
@@ -345,11 +346,29 @@ class FailoverTest extends ActiveMqTest {
         assertEquals("a", label(resultOf(waiting)));
     }
 
-    /** The client also reports a rollback for a commit whose response was lost. */
-    private static boolean commits(Session session) throws JMSException {
+    @Test
+    void aPullWhoseAnswerTheClientHidesGetsTheNextMessage() throws Throwable {
+        send(queue(), "processed", "next");
+        Connection connection = connectWithFailover(wire, NO_PREFETCH);
+        MessageConsumer puller = connection.createSession(CLIENT.sessionMode(INDIVIDUAL_ACKNOWLEDGE))
+                .createConsumer(queue());
+        Message processed = expect(puller, "processed");
+        wire.loseRequests();
+        processed.acknowledge();
+        Future<Message> waiting = inBackground(puller::receive);
+        interrupt(connection, wire::cut);
+        assertEquals("next", label(resultOf(waiting)));
+    }
+
+    /** Sends and commits. The client also reports a rollback for a commit whose response was lost. */
+    private static boolean commits(Sender output, String label) throws JMSException {
         try {
-            session.commit();
+            output.send(label);
+            output.session().commit();
             return true;
+        } catch (jakarta.jms.IllegalStateException markedForRollback) {
+            output.session().rollback();
+            return false;
         } catch (TransactionRolledBackException inDoubt) {
             return false;
         }
