@@ -7,6 +7,7 @@ import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Checks.label;
 import static io.github.towlinemq.suite.Checks.numbered;
+import static io.github.towlinemq.suite.Checks.receive;
 import static io.github.towlinemq.suite.Draft.draft;
 import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
@@ -23,8 +24,10 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TransactionRolledBackException;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -182,7 +185,7 @@ class FailoverTest extends ActiveMqTest {
     }
 
     @Test
-    void aProcessedMessageWhoseAcknowledgementIsLostIsNeitherRepeatedNorDeadLettered() throws Throwable {
+    void aMessageWhoseAcknowledgementIsLostComesAgainMarkedAndIsNoDeadLetter() throws Throwable {
         Connection connection = connectWithFailover(wire);
         MessageConsumer consumer = connection.createSession().createConsumer(queue());
         send(queue(), "processed", "prefetched");
@@ -191,25 +194,26 @@ class FailoverTest extends ActiveMqTest {
         expect(consumer, "processed");
         await("the acknowledgement is lost", () -> wire.bytesLost() > 0);
         interrupt(connection, wire::cut);
-        expectOnly(consumer, "prefetched");
+        Map<String, Boolean> redelivered = new HashMap<>();
+        for (Message each : List.of(receive(consumer), receive(consumer))) {
+            redelivered.put(label(each), each.getJMSRedelivered());
+        }
+        assertEquals(Map.of("processed", true, "prefetched", true), redelivered);
         awaitDepth(queue(), 0);
         expectNothing(deadLetters());
     }
 
     @Test
     void anIndividualConsumerStillOwesItsAcknowledgementsAfterAKill() throws Throwable {
-        send(queue(), "finished late", "never finished", "prefetched");
+        send(queue(), "unfinished");
         Connection connection = connectWithFailover(wire);
         Session session = connection.createSession(CLIENT.sessionMode(INDIVIDUAL_ACKNOWLEDGE));
         MessageConsumer consumer = session.createConsumer(queue());
-        Message held = expect(consumer, "finished late");
-        expect(consumer, "never finished");
+        expect(consumer, "unfinished");
         interrupt(connection, this::crashAndRestart);
-        await("the client has them again", () -> contents(queue()).isEmpty());
-        expect(consumer, "prefetched").acknowledge();
-        held.acknowledge();
+        assertTrue(expectOnly(consumer, "unfinished").getJMSRedelivered());
         session.close();
-        expectOnly(consumer(queue()), "never finished");
+        expectOnly(consumer(queue()), "unfinished");
     }
 
     @Test
@@ -347,8 +351,8 @@ class FailoverTest extends ActiveMqTest {
     }
 
     @Test
-    void aPullWhoseAnswerTheClientHidesGetsTheNextMessage() throws Throwable {
-        send(queue(), "processed", "next");
+    void aPullWhoseAnswerTheClientHidesIsAnsweredAgain() throws Throwable {
+        send(queue(), "processed");
         Connection connection = connectWithFailover(wire, NO_PREFETCH);
         MessageConsumer puller = connection.createSession(CLIENT.sessionMode(INDIVIDUAL_ACKNOWLEDGE))
                 .createConsumer(queue());
@@ -357,7 +361,7 @@ class FailoverTest extends ActiveMqTest {
         processed.acknowledge();
         Future<Message> waiting = inBackground(puller::receive);
         interrupt(connection, wire::cut);
-        assertEquals("next", label(resultOf(waiting)));
+        assertEquals("processed", label(resultOf(waiting)));
     }
 
     /** Sends and commits. The client also reports a rollback for a commit whose response was lost. */
