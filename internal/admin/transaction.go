@@ -16,11 +16,12 @@ func listTransactions(c *call) (api.Page[api.Transaction], error) {
 	}
 	chosen := newPager[core.InDoubt](asked, byRank)
 	findsQueue := func(each core.QueueInDoubt) bool { return asked.finds(each.Name) }
-	err = c.operator.EachInDoubt(c.ctx, func(each *core.InDoubt) {
+	all, err := c.operator.ListInDoubt(c.ctx)
+	for _, each := range all {
 		if asked.finds(each.Name, each.User) || slices.ContainsFunc(each.Queues, findsQueue) {
-			chosen.add(key{rank: uint64(each.Since), name: each.Name}, *each)
+			chosen.add(key{rank: uint64(each.Since), name: each.Name}, each)
 		}
-	})
+	}
 	return describePage(chosen, describeTransaction), err
 }
 

@@ -14,19 +14,15 @@ type (
 	QueueInDoubt = engine.QueueInDoubt
 )
 
-// EachInDoubt visits the prepared transactions, oldest first, without the lock.
-func (o Operator) EachInDoubt(ctx context.Context, visit func(*InDoubt)) error {
-	var slice []InDoubt
+// ListInDoubt describes the prepared transactions, oldest first.
+func (o Operator) ListInDoubt(ctx context.Context) (all []InDoubt, err error) {
 	var cursor uint64
 	hold := func(e *engine.Engine) (bool, *broker.Error) {
-		slice, cursor = e.AppendInDoubt(slice[:0], cursor)
+		all, cursor = e.AppendInDoubt(all, cursor)
 		return cursor != 0, nil
 	}
-	return o.inSlices(ctx, sliced{hold: hold, after: func() {
-		for index := range slice {
-			visit(&slice[index])
-		}
-	}})
+	err = o.inSlices(ctx, sliced{hold: hold})
+	return all, err
 }
 
 // InDoubt describes one prepared transaction.

@@ -19,8 +19,9 @@ func TestMarkupStaysText(t *testing.T) {
 	broker := Start(t, "")
 	peer := Connect(t, broker.Address, &amqp.ConnOptions{ContainerID: markup})
 	hostile := func() *amqp.Message { return text(markup, Property(markup, markup), Ordering(markup)) }
-	peer.Sender(markup).Send(hostile(), hostile())
-	receiver := peer.Receiver(markup)
+	address := "/queues/" + url.PathEscape(markup) // whose question mark starts no options
+	peer.Sender(address).Send(hostile(), hostile())
+	receiver := peer.Receiver(address)
 	receiver.Next().Reject()
 	receiver.Next()
 	broker.AwaitDepth("DLQ", 1)

@@ -107,7 +107,7 @@ func TestEachRouteChecksItsPermission(t *testing.T) {
 	root.do("POST queues/mine.a/messages")
 
 	// Every documented route but these refuses a user who has rights elsewhere only.
-	open := "/healthz /readyz openapi.json user queues topics consumers filter/test"
+	open := "/healthz /readyz openapi.json user queues topics consumers schedules filter/test"
 	paths, _ := root.do("GET openapi.json")["paths"].(map[string]any)
 	for path, item := range paths {
 		methods, _ := item.(map[string]any)
@@ -119,12 +119,25 @@ func TestEachRouteChecksItsPermission(t *testing.T) {
 				continue
 			}
 			d.refused(401, request, "")
+			if path == "schedules/1" {
+				continue // an id alone does not say whose it is: see below
+			}
 			keeper.refused(403, request, "", "keeper", "needs")
 			if method != "get" {
 				reader.refused(403, strings.Replace(request, "theirs", "mine.a", 1), "", "reader", "needs")
 			}
 		}
 	}
+
+	for _, name := range []string{"mine.a", "theirs"} {
+		root.fetch(http.StatusOK, "POST queues/"+name+"/messages", `{"properties":[{"name":"AMQ_SCHEDULED_PERIOD","value":"3600000"}]}`)
+	}
+	schedules := root.all("GET schedules?limit=9", "id")
+	Equal(t, "the visible schedules", keeper.all("GET schedules?limit=9", "id"), schedules[:1])
+	reader.refused(403, "DELETE schedules/"+schedules[0], "", "reader", "needs")
+	keeper.refused(404, "DELETE schedules/"+schedules[1], "", "no schedule")
+	keeper.do("DELETE schedules/" + schedules[0])
+	root.do("DELETE schedules/" + schedules[1])
 
 	for _, each := range []desk{reader, keeper} {
 		Equal(t, "the visible queues", each.do("GET queues").text("total", "items.0.name", "items.1.name", "items.2.name"), "3 mine.a mine.b mine.t::s")
