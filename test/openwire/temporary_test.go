@@ -54,6 +54,18 @@ func TestTemporariesOfEveryProtocolAreAnnounced(t *testing.T) {
 	Equal(t, "the one that has gone", expectAdvisory(t, advisories, openwire.RemoveDestination), earlier)
 }
 
+func TestAdvisoriesGoOnAfterAFailoverThatRestoresNoPrefetch(t *testing.T) {
+	broker := start(t, "")
+	old := connectWithFailover(t, broker)
+	advisories := watch(t, old)
+	advisories.Info.Prefetch = 0
+	next := old.Successor(broker.Address)
+	advisories = restore(t, next, advisories)
+	next.Do(&openwire.ConsumerControl{Consumer: advisories.Info.Consumer, Prefetch: 1000})
+	made := newTemporary(broker.OpenWire(), openwire.TypeTemporaryQueue)
+	Equal(t, "the advisory", expectAdvisory(t, advisories, openwire.AddDestination), made)
+}
+
 func TestTemporariesAreNotAnnouncedToAUserWhoMayNotReply(t *testing.T) {
 	broker := start(t, Role("admin", "send = '#'", "create = '#'")+Role("reader", "consume = 'work'", "create = 'work'")+User(t, "admin")+User(t, "reader"))
 	logIn := func(name string) *OpenWirePeer {

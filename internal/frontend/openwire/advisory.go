@@ -52,10 +52,12 @@ func (all *advisories) subscribe(info *openwire.ConsumerInfo) bool {
 			return false
 		}
 	}
-	if info.Destination.Kind != openwire.TypeTopic || info.Prefetch <= 0 || info.Selector != "" || info.SubscriptionName != "" {
+	c := all.conn
+	// A failover may restore a consumer with no prefetch, which it then raises.
+	pulls := info.Prefetch <= 0 && info.Consumer.Session != connectionSession && !c.failover.replaying
+	if info.Destination.Kind != openwire.TypeTopic || pulls || info.Selector != "" || info.SubscriptionName != "" {
 		return false
 	}
-	c := all.conn
 	all.unsubscribe(added.id)
 	if len(all.advisors) >= maxAdvisors {
 		c.answer(info.Header, broker.Refuse(broker.LimitExceeded, "the connection has its limit of %d consumers of advisories", maxAdvisors))
