@@ -44,7 +44,7 @@ func describeBody(body any) string {
 func TestHeadersAndPropertiesCrossUnchanged(t *testing.T) {
 	runPairs(t, func(t *testing.T, from, to scene) {
 		full := message{
-			label: prose, body: []byte("{}"), persistent: true, priority: 7, correlationID: "order:7",
+			label: prose, body: "{}", persistent: true, priority: 7, correlationID: "order:7",
 			expires:    time.UnixMilli(time.Now().Add(time.Hour).UnixMilli()),
 			properties: map[string]any{"plain": "value", "empty": "", "number": "007", "prose": prose, "größe:\n": " padded "},
 		}

@@ -43,13 +43,9 @@ func (p *Protocol) Accept(client *gateway.Client) gateway.Conn { return newConn(
 // Refuse says nothing. A client that fails over takes any answer for a success, and would not back off or go elsewhere.
 func (*Protocol) Refuse(context.Context, gateway.Peer, string) listener.Refusal { return silence{} }
 
-// Follow adds no farewell: an error would reach the application, from which a failover hides a closed socket.
-func (*Protocol) Follow() listener.Follower { return silence{} }
+func (*Protocol) Follow() listener.Follower { return new(follower) }
 
 type silence struct{}
 
 func (silence) Input(data []byte) int                 { return len(data) }
 func (silence) Output() (vectors [][]byte, done bool) { return nil, true }
-func (silence) Overhear([]byte)                       {}
-func (silence) Follow(data []byte, _ bool) int        { return len(data) }
-func (silence) Farewell(string) []byte                { return nil }
