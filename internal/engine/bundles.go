@@ -45,9 +45,10 @@ func (s *bundles) open(client *Client, options *ConsumerOptions) (*Consumer, *br
 	empty.Definition = record.Definition{Kind: broker.Queue, Name: options.Address.Name}
 	front := s.consumers.attach(client, empty, &ConsumerOptions{Link: options.Link, Session: options.Session, Browse: options.Browse})
 	opened := &bundle{front: front, meter: s.meter, notifier: s.notifier, options: *options, reads: map[*backlog]*part{}}
+	opened.options.frontID = front.id
 	front.bundle = opened
 	client.Account.Add(budget.Links, bundleMemory(options))
-	for _, address := range options.Parts {
+	for _, address := range parts {
 		if address.ReadsManyQueues() {
 			opened.addPattern(address.Name)
 		} else if err := s.addNamed(opened, address); err != nil {

@@ -37,6 +37,9 @@ type ConsumerOptions struct {
 	DeliveryMemory int64
 	// Subscription is ignored on a queue, and with a consumer group.
 	Subscription SubscriptionOptions
+
+	// frontID is set for a bundle's part, which is as old as its link however late it joins a queue.
+	frontID uint64
 }
 
 // Consumer is a link that receives.

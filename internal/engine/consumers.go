@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -37,6 +38,7 @@ func (c *consumers) attach(client *Client, source *backlog, options *ConsumerOpt
 	wanted := queue.ConsumerOptions{Handle: consumer, Connection: &client.connection, Presettled: options.Presettled}
 	wanted.Exclusive, wanted.Priority, wanted.Replays = options.Exclusive, options.Priority, options.Replays
 	wanted.Prefetch = options.Prefetch
+	wanted.Since = cmp.Or(options.frontID, consumer.id)
 	// A subscriber's selector has chosen already, as the messages came in.
 	if source.Kind == broker.Queue || options.Browse {
 		wanted.Selector, wanted.Browse = options.Selector, options.Browse

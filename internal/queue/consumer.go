@@ -19,6 +19,8 @@ type ConsumerOptions struct {
 	Presettled bool  // the host accepts each message as it writes it
 	Exclusive  bool  // takes the queue from those that are not
 	Priority   int32 // the higher are served first, while they have credit
+	// Since orders equal claims to the queue, the least first. Among equals in that too, the first to attach has it.
+	Since uint64
 	// Replays says that no single message can be taken back from it. So it has only one of an ordering group at a time.
 	Replays bool
 }

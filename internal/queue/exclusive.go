@@ -25,6 +25,8 @@ func (c *claimants) Less(i, j int) bool {
 		return a.Exclusive
 	case a.Priority != b.Priority:
 		return a.Priority > b.Priority
+	case a.Since != b.Since:
+		return a.Since < b.Since
 	default:
 		return a.serial < b.serial
 	}

@@ -50,3 +50,18 @@ func TestHigherExclusiveConsumerWaitsForTheHoldersMessages(t *testing.T) {
 		higher.consume("m2")
 	})
 }
+
+func TestWildcardConsumerKeepsItsAgeAtAQueueThatIsMadeLater(t *testing.T) {
+	run(t, "", func(_ *testing.T, s scene) {
+		older := s.subscribe(queue("p.*?consumer.exclusive=true"))
+		younger := s.subscribe(queue("p.a?consumer.exclusive=true"))
+		// A wildcard joins queues in the order of their making, so it has the first once it reads the second.
+		s.send(queue("p.b"), s.message("joined"))
+		older.consume("joined")
+		s.send(queue("p.a"), s.message("m"))
+		older.consume("m")
+		older.close()
+		s.send(queue("p.a"), s.message("n"))
+		younger.consume("n")
+	})
+}
