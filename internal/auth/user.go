@@ -88,7 +88,7 @@ func (u *User) isGranted(action Action, name string) bool {
 	name, _, _ = strings.Cut(name, "::")
 	inside := policy.Match
 	if policy.IsPattern(name) {
-		inside = covers
+		inside = policy.Covers
 	}
 	return slices.ContainsFunc(u.grants[action], func(grant string) bool { return grant == "#" || inside(grant, name) })
 }
@@ -99,38 +99,6 @@ func (u *User) MaySomewhere(action Action) bool { return u != nil && len(u.grant
 // Keeps reports whether the user may do action wherever earlier could.
 func (u *User) Keeps(action Action, earlier *User) bool {
 	return !slices.ContainsFunc(earlier.grants[action], func(grant string) bool { return !u.May(action, grant) })
-}
-
-// covers reports whether grant matches every name that pattern does. It compares word by word, so it may
-// say no to a contrived pair such as "*.#" and "#.a", but never says yes wrongly.
-func covers(grant, pattern string) bool {
-	outer, inner := wordsOf(grant), wordsOf(pattern)
-	inOuter, afterHash, absorbed := 0, -1, 0
-	for inInner := 0; inInner < len(inner); {
-		switch {
-		case inOuter < len(outer) && outer[inOuter] == "#":
-			inOuter++
-			afterHash, absorbed = inOuter, inInner
-		case inOuter < len(outer) && inner[inInner] != "#" && (outer[inOuter] == "*" || outer[inOuter] == inner[inInner]):
-			inOuter++
-			inInner++
-		case afterHash < 0:
-			return false
-		default:
-			absorbed++
-			inOuter, inInner = afterHash, absorbed
-		}
-	}
-	return !slices.ContainsFunc(outer[inOuter:], func(word string) bool { return word != "#" })
-}
-
-// wordsOf splits a pattern, and spells out a final > as * and #.
-func wordsOf(pattern string) []string {
-	words := strings.Split(pattern, ".")
-	if last := len(words) - 1; words[last] == ">" {
-		return append(words[:last], "*", "#")
-	}
-	return words
 }
 
 type userKey struct{}

@@ -41,6 +41,10 @@ func (s *bundles) open(client *Client, options *ConsumerOptions) (*Consumer, *br
 	if err := s.check(client, options); err != nil {
 		return nil, err
 	}
+	parts, err := s.distinctParts(options.Parts)
+	if err != nil {
+		return nil, err
+	}
 	empty := s.registrar.newBacklog()
 	empty.Definition = record.Definition{Kind: broker.Queue, Name: options.Address.Name}
 	front := s.consumers.attach(client, empty, &ConsumerOptions{Link: options.Link, Session: options.Session, Browse: options.Browse})

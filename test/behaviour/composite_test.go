@@ -256,3 +256,18 @@ func TestWildcardReadsOnlyWhatItsUserMay(t *testing.T) {
 		s.connectAs(ann).subscribe(queue("p.*")).consume("a2")
 	})
 }
+
+func TestTopicThatSeveralPartsMatchIsReadOnce(t *testing.T) {
+	run(t, "", func(t *testing.T, s scene) {
+		for _, name := range []string{"t.a,t.*", "t.>,t.a,t.#", "t.*,*.a,#", "t.a,u.*,v.>"} {
+			reader := s.subscribe(topic(name))
+			s.send(topic("t.a"), s.message("m"))
+			reader.consume("m")
+			s.send(topic("t.a"), s.message("n"))
+			reader.consume("n")
+			reader.close()
+		}
+		_, err := s.connect().trySubscribe(topic("t.*,*.a"))
+		Fails(t, err, "would come twice", "covers both")
+	})
+}
