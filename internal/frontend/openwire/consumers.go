@@ -2,6 +2,7 @@ package openwirefront
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
@@ -120,11 +121,15 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 			`maximumPendingMessageLimit is not supported: give the topic a policy with max_messages and on_full = "drop-oldest"`)
 	}
 	address, refusal := all.conn.addressOf(info.Destination)
+	if info.NoLocal && slices.ContainsFunc(address.Parts(), func(part broker.Address) bool { return part.Kind == broker.Queue }) {
+		return gateway.ConsumerOptions{}, broker.Refuse(broker.NotImplemented,
+			"noLocal is not supported on a queue: have each sender name itself in a property, and leave that out with a selector")
+	}
 	return gateway.ConsumerOptions{
 		// A name of its own keeps it from taking a durable subscription from another consumer.
 		Name:    fmt.Sprintf("%d:%d", info.Consumer.Session, info.Consumer.Value),
 		Session: uint64(info.Consumer.Session), Address: address, Subscription: durable(info.SubscriptionName),
-		Selector: info.Selector, NoLocal: info.NoLocal && isTopic, Browse: info.Browser,
+		Selector: info.Selector, NoLocal: info.NoLocal, Browse: info.Browser,
 		Exclusive: info.Exclusive && !isTopic && !info.Browser, Priority: int32(info.Priority), Replays: true, Sourced: true,
 		Convert: all.conn.outgoing.outbound.Client.Convert,
 	}, refusal
