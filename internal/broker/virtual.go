@@ -6,7 +6,8 @@ import (
 	"github.com/towline-mq/towline/internal/policy"
 )
 
-const virtualTopicPrefix = "VirtualTopic."
+// VirtualTopicPrefix starts the name of a virtual topic.
+const VirtualTopicPrefix = "VirtualTopic."
 
 // VirtualTopicOf returns the topic or the pattern whose messages a queue named Consumer.A.VirtualTopic.T gets
 // copies of, or "" for any other name. With a wildcard for A, the name is a pattern of such queues.
@@ -16,10 +17,10 @@ func VirtualTopicOf(queue string) string {
 		return ""
 	}
 	application, topic, _ := strings.Cut(rest, ".")
-	if application == "*" || application == "#" || !strings.HasPrefix(topic, virtualTopicPrefix) {
+	if application == "*" || application == "#" || !strings.HasPrefix(topic, VirtualTopicPrefix) {
 		return ""
 	}
-	if topic == virtualTopicPrefix+">" {
+	if topic == VirtualTopicPrefix+">" {
 		return topic
 	}
 	return policy.Widen(topic)

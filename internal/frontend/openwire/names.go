@@ -1,6 +1,7 @@
 package openwirefront
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -15,6 +16,10 @@ type names struct {
 	last        openwire.Destination
 	lastAddress string
 	lastKind    message.DestinationKind
+	// origin is the same for Origin, with originAddress and originHint.
+	origin        openwire.Destination
+	originAddress string
+	originHint    broker.Kind
 }
 
 func (n *names) Address(named openwire.Destination) (address string, kind message.DestinationKind) {
@@ -51,4 +56,34 @@ func (n *names) read(text string, kind message.DestinationKind) openwire.Destina
 		return n.conn.destinationOf(hint, text)
 	}
 	return n.conn.destinationOf(address.Kind, address.Name)
+}
+
+func (n *names) Origin(address []byte, kind message.DestinationKind, at openwire.Destination) openwire.Destination {
+	hint := broker.Queue
+	switch {
+	case kind == message.Topic, kind == message.TemporaryTopic:
+		hint = broker.Topic
+	case kind == message.Unspecified && (at.IsTopic() || bytes.HasPrefix(address, []byte(broker.VirtualTopicPrefix))):
+		hint = broker.Topic
+	}
+	if string(address) != n.originAddress || hint != n.originHint {
+		n.originAddress = string(address)
+		n.originHint = hint
+		n.origin = n.readOrigin(n.originAddress, hint)
+	}
+	if n.origin == at {
+		return openwire.Destination{}
+	}
+	return n.origin
+}
+
+// readOrigin returns zero for text that is no address, and for a name that the client would read as something
+// else. A sender may put anything there, and a name that the client cannot parse ends its connection.
+func (n *names) readOrigin(text string, hint broker.Kind) openwire.Destination {
+	address, refusal := broker.ParseAddress(text, hint)
+	name := address.Name
+	if refusal != nil || strings.TrimSpace(name) != name || strings.Contains(name, "?") || strings.Contains(name, ",") != address.Composite {
+		return openwire.Destination{}
+	}
+	return n.conn.destinationOf(address.Kind, name)
 }

@@ -196,6 +196,7 @@ func (o *Outbound) describe(m *openwire.Message, d *Dispatch) bool {
 	e := &o.envelope
 	m.Producer = d.ID.Producer
 	m.Destination = d.Destination
+	m.OriginalDestination = o.origin(d.Destination)
 	m.ID = d.ID
 	m.GroupSequence = e.GroupSequence
 	m.Persistent = e.Durable
@@ -226,6 +227,16 @@ func (o *Outbound) describe(m *openwire.Message, d *Dispatch) bool {
 		m.UserID = header(e.UserID)
 	}
 	return allFit
+}
+
+// origin returns where the open message was sent, or zero if that is where it is read.
+func (o *Outbound) origin(at openwire.Destination) openwire.Destination {
+	e := &o.envelope
+	sameKind := e.ToKind == message.Unspecified || (e.ToKind == message.Topic) == at.IsTopic()
+	if (sameKind && string(e.To) == at.Name) || len(e.To) == 0 || at.IsTemporary() {
+		return openwire.Destination{}
+	}
+	return o.Names.Origin(e.To, e.ToKind, at)
 }
 
 // describeProperties leaves out those that a client reads from fields, and reports whether every name fits.

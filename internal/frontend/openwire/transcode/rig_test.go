@@ -23,6 +23,10 @@ func (sameNames) Address(d openwire.Destination) (string, message.DestinationKin
 	return d.Name, message.Queue + message.DestinationKind(d.Kind-openwire.TypeQueue)
 }
 
+func (sameNames) Origin([]byte, message.DestinationKind, openwire.Destination) openwire.Destination {
+	return openwire.Destination{}
+}
+
 func (sameNames) Destination(address []byte, kind message.DestinationKind) openwire.Destination {
 	return openwire.Destination{Kind: openwire.TypeQueue + openwire.Type(max(kind, message.Queue)-message.Queue), Name: string(address)}
 }

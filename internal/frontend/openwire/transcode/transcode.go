@@ -18,6 +18,9 @@ type Names interface {
 	// Destination returns what a client is shown of a stored address, which it must not keep. The kind may
 	// be Unspecified, and the result zero.
 	Destination(address []byte, kind message.DestinationKind) openwire.Destination
+	// Origin is Destination for the address that a message was sent to, which is now read at another. It is
+	// zero if both mean the same.
+	Origin(address []byte, kind message.DestinationKind, at openwire.Destination) openwire.Destination
 }
 
 const (
