@@ -276,6 +276,7 @@ linters:
           deny: *upward
           allow:
             - github.com/towline-mq/towline/internal/auth
+            - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/policy
         client:

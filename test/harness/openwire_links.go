@@ -6,11 +6,12 @@ import (
 	"github.com/towline-mq/towline/internal/openwire"
 )
 
-// WireQueue and WireTopic name destinations as an OpenWire client does.
+// WireQueue names a queue as an OpenWire client does.
 func WireQueue(name string) openwire.Destination {
 	return openwire.Destination{Kind: openwire.TypeQueue, Name: name}
 }
 
+// WireTopic does so for a topic.
 func WireTopic(name string) openwire.Destination {
 	return openwire.Destination{Kind: openwire.TypeTopic, Name: name}
 }

@@ -74,14 +74,16 @@ func (o *Output) End() {
 // Close lets nothing more be added.
 func (o *Output) Close() { o.closed = true }
 
-// Take, Memory and Release serve the methods Output, OutputMemory and Release of a gateway.Conn.
+// Take is the Output of a gateway.Conn.
 func (o *Output) Take() [][]byte {
 	o.filling, o.writing = o.writing, o.filling
 	return o.writing.bytes.Vectors()
 }
 
+// Memory is its OutputMemory.
 func (o *Output) Memory() int { return o.writing.bytes.Memory() }
 
+// Release follows each Take.
 func (o *Output) Release() {
 	r := &o.writing
 	for _, each := range r.pieces {
