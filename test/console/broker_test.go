@@ -158,7 +158,7 @@ func TestAUserSeesOnlyWhatTheirRolesAllow(t *testing.T) {
 	w := open(t, broker, "ada:correct-horse-battery@", "")
 	w.lists(rowNames, "orders")
 	w.sees(".user", "ada")
-	w.lists(".sidebar nav a", "Overview", "Dead letters", "Filter tester")
+	w.lists(".sidebar nav a", "Overview", "Dead letters", "Schedules", "Filter tester")
 	w.click("orders")
 	w.expectComplaint("status of 403")
 	w.click("Pause")
