@@ -10,7 +10,7 @@ import (
 
 const (
 	// DeliveryMemory is about what a delivery takes while it waits to be written, without its body.
-	DeliveryMemory = 352
+	DeliveryMemory = 384
 	// maxAdvance bounds the deliveries that are charged at once.
 	maxAdvance = 64
 )
