@@ -225,7 +225,14 @@ final class Mover implements XAResourceRecoveryHelper {
 
         @Override
         public int prepare(Xid xid) throws XAException {
-            int vote = resource.prepare(xid);
+            int vote;
+            try {
+                vote = resource.prepare(xid);
+            } catch (XAException failure) {
+                // With this code the client refuses by itself after a failover, and nobody tells the broker.
+                link.spoilt().compareAndSet(false, failure.errorCode == XAException.XA_RBINTEGRITY);
+                throw failure;
+            }
             reach("after " + count("prepare"));
             return vote;
         }
