@@ -35,7 +35,9 @@ import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -344,7 +346,14 @@ class FailoverTest extends ActiveMqTest {
     void aPullThatWaitsOutlivesAKill() throws Throwable {
         Connection connection = connectWithFailover(wire, NO_PREFETCH);
         MessageConsumer puller = connection.createSession().createConsumer(queue());
-        Future<Message> waiting = inBackground(puller::receive);
+        AtomicReference<Thread> receiver = new AtomicReference<>();
+        Future<Message> waiting = inBackground(() -> {
+            receiver.set(Thread.currentThread());
+            return puller.receive();
+        });
+        // The client drops a pull that it is asked for while it has no socket.
+        await("the pull is sent", () -> receiver.get() != null && Stream.of(receiver.get().getStackTrace())
+                .anyMatch(frame -> frame.getMethodName().equals("dequeue")));
         interrupt(connection, this::crashAndRestart);
         send(queue(), "a");
         assertEquals("a", label(resultOf(waiting)));
