@@ -115,7 +115,7 @@ func (b *backlog) awaitsTransfer() bool { return !b.host.journal.isApplied(b.tra
 
 // isEmpty reports whether a backlog has no message, and none is on its way in.
 func (b *backlog) isEmpty() bool {
-	return b.depth().messages == 0 && b.coming.messages == 0 && b.blocked.Len() == 0 && !b.awaitsTransfer()
+	return b.depth().messages == 0 && b.coming.messages == 0 && b.waitingSends() == 0 && !b.awaitsTransfer()
 }
 
 // isUnused reports whether a backlog's deletion would lose nothing. Browsers do not

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"container/list"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
@@ -10,7 +11,7 @@ import (
 
 const (
 	// About the memory, in bytes, of a blocked send without its message, and of a line without its sends.
-	blockedSendBytes = 512
+	blockedSendBytes = 640
 	blockedLineBytes = 1024
 	// blockedSendWork is the units of work that it takes to keep a send, to offer it again or to refuse it.
 	blockedSendWork = 8
@@ -21,10 +22,13 @@ const (
 // The sends that must keep their order form a line, of which only the first is ever offered. A line
 // that is stopped waits in the waitingRoom of the backlog that stopped it, and costs nothing until
 // that backlog may have gained room. Each send is also listed by everything whose end refuses it.
+//
+// A send that would pass its own producer's earlier one to another address follows that one instead: see precedence.
 type blockedSends struct {
 	memory    *memoryBudget
 	meter     *meter
 	jobs      *jobs
+	catalog   *catalog
 	notifier  *notifier
 	responder *responder
 	// offer stores or answers a send, or else returns the backlog that has no room for it.
@@ -45,8 +49,13 @@ type blockedSends struct {
 type blockedSend struct {
 	submission
 	to     *destination
-	line   *blockedLine
 	ticket uint64
+	// It is either in a line, or one of a leader's followers.
+	line      *blockedLine
+	leader    *blockedSend
+	followers blockedList
+	// places are in its producer's precedence, one for each part.
+	places []*list.Element
 }
 
 // blockedList is by ticket, and so oldest first.
@@ -56,6 +65,13 @@ type blockedList struct{ ordered.Table[*blockedSend] }
 func (l *blockedList) first() *blockedSend {
 	_, first, _ := l.Seek(0)
 	return first
+}
+
+func (l *blockedList) remove(send *blockedSend) {
+	l.Delete(send.ticket)
+	if l.Len() == 0 {
+		*l = blockedList{}
+	}
 }
 
 // lineKey has an address, since the destination there may be replaced while sends wait. A transaction
@@ -76,10 +92,13 @@ type blockedLine struct {
 	seat  seat
 }
 
-func blockedMemory(send *submission) int64 {
+func blockedMemory(send *submission, to *destination) int64 {
 	size := blockedSendBytes + int64(len(send.Wire)+len(send.Group)+len(send.Ordering)+len(send.DuplicateKey)+len(send.To.Name))
 	if send.To.Composite {
-		size += compositeBytes
+		size += compositeBytes + int64(len(send.partFences))*fenceKeyBytes
+	}
+	if send.producer.isAnonymous() {
+		size += int64(len(to.parts())) * blockedPartBytes
 	}
 	return size
 }
@@ -89,7 +108,7 @@ func (b *blockedSends) mustQueueUp(send *submission, to *destination) bool {
 	if to.blocked.Len() > 0 && send.Transaction == nil {
 		return true
 	}
-	return send.producer.client.blocked.Len() > 0 && b.lines[lineKeyOf(send, to)] != nil
+	return send.producer.client.blocked.Len() > 0 && (b.lines[lineKeyOf(send, to)] != nil || b.leaderOf(send, to, nil) != nil)
 }
 
 // add keeps a copy of a send, or refuses it if its client has no memory for that. full is the
@@ -97,7 +116,7 @@ func (b *blockedSends) mustQueueUp(send *submission, to *destination) bool {
 func (b *blockedSends) add(send *submission, to *destination, full *backlog) {
 	b.meter.spend(blockedSendWork)
 	account := send.producer.client.Account
-	if account.Room(budget.Blocked) < blockedMemory(send) {
+	if account.Room(budget.Blocked) < blockedMemory(send, to) {
 		b.responder.refuse(send, to, broker.Refuse(broker.LimitExceeded,
 			"the %s is full, and this connection's sends that wait for room take their share of the memory (limits.memory)", to))
 		return
@@ -105,15 +124,19 @@ func (b *blockedSends) add(send *submission, to *destination, full *backlog) {
 	if b.answerIfEnded(send, to) {
 		return
 	}
-	account.Add(budget.Blocked, blockedMemory(send))
-	kept := &blockedSend{submission: *send, to: to, line: b.lineFor(lineKeyOf(send, to)), ticket: b.nextTicket()}
+	account.Add(budget.Blocked, blockedMemory(send, to))
+	kept := &blockedSend{submission: *send, to: to, ticket: b.nextTicket()}
 	kept.Wire = bytes.Clone(send.Wire)
 	kept.Group = bytes.Clone(send.Group)
 	kept.Ordering = bytes.Clone(send.Ordering)
 	kept.DuplicateKey = bytes.Clone(send.DuplicateKey)
 	kept.Route = nil
-	for list := range kept.lists {
-		list.Put(kept.ticket, kept)
+	b.enterLine(kept)
+	for owned := range kept.ownersLists {
+		owned.Put(kept.ticket, kept)
+	}
+	if send.producer.isAnonymous() {
+		send.producer.precedence.add(kept)
 	}
 	if send.Transaction != nil {
 		send.Transaction.waits.owner = b
@@ -122,6 +145,9 @@ func (b *blockedSends) add(send *submission, to *destination, full *backlog) {
 	case kept.line.sends.Len() > 1:
 	case full != nil:
 		b.stop(kept.line, full)
+	case send.Transaction != nil:
+		// It may hold the room for which the others wait.
+		b.release(kept.line)
 	default:
 		b.seatBehind(kept.line, to.blocked.first().line)
 	}
@@ -146,30 +172,51 @@ func (b *blockedSends) lineFor(key lineKey) *blockedLine {
 	return found
 }
 
-// lists yields all that have the send.
-func (s *blockedSend) lists(yield func(*blockedList) bool) {
-	more := yield(&s.line.sends) && yield(&s.to.blocked) && yield(&s.producer.blocked) && yield(&s.producer.client.blocked)
-	if more && s.Transaction != nil {
-		yield(&s.Transaction.blocked)
-	}
+func (b *blockedSends) enterLine(send *blockedSend) {
+	send.line = b.lineFor(lineKeyOf(&send.submission, send.to))
+	send.line.sends.Put(send.ticket, send)
+	send.to.blocked.Put(send.ticket, send)
 }
 
-// finish forgets a send that has been stored or answered. If it was its line's first, the next is due.
-func (b *blockedSends) finish(send *blockedSend) {
+// leavePlace takes a send from its leader or its line. If it was the line's first, the next is due.
+func (b *blockedSends) leavePlace(send *blockedSend) {
+	if send.leader != nil {
+		send.leader.followers.remove(send)
+		send.to.following.remove(send)
+		send.leader = nil
+		return
+	}
 	line := send.line
 	wasFirst := line.sends.first() == send
-	for list := range send.lists {
-		list.Delete(send.ticket)
-		if list.Len() == 0 {
-			*list = blockedList{}
-		}
-	}
-	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(&send.submission))
+	line.sends.remove(send)
+	send.to.blocked.remove(send)
+	send.line = nil
 	if line.sends.Len() == 0 {
 		b.dropLine(line)
 	} else if wasFirst {
 		b.release(line)
 	}
+}
+
+// ownersLists yields those that have the send wherever it waits.
+func (s *blockedSend) ownersLists(yield func(*blockedList) bool) {
+	more := yield(&s.producer.blocked) && yield(&s.producer.client.blocked)
+	if more && s.Transaction != nil {
+		yield(&s.Transaction.blocked)
+	}
+}
+
+// finish forgets a send that has been stored or answered.
+func (b *blockedSends) finish(send *blockedSend) {
+	b.leavePlace(send)
+	for owned := range send.ownersLists {
+		owned.remove(send)
+	}
+	if send.producer.isAnonymous() {
+		send.producer.precedence.remove(send)
+	}
+	b.releaseFollowers(send)
+	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(&send.submission, send.to))
 	if transaction := send.Transaction; transaction != nil && transaction.blocked.Len() == 0 && transaction.committing {
 		b.commit(transaction)
 	}
@@ -207,6 +254,10 @@ func (b *blockedSends) offerFirst(line *blockedLine) {
 	b.meter.spend(blockedSendWork)
 	send := line.sends.first()
 	if !b.answerIfEnded(&send.submission, send.to) {
+		if leader := b.leaderOf(&send.submission, send.to, send.places); leader != nil {
+			b.follow(send, leader)
+			return
+		}
 		if full := b.offer(&send.submission, send.to); full != nil {
 			b.stop(line, full)
 			return

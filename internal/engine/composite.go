@@ -20,6 +20,8 @@ const compositeBytes = 1 << 10
 type composite struct {
 	destination
 	whole broker.Address
+	// named has the parts as they were when it was made, each once.
+	named []namedPart
 }
 
 // forComposite makes the parts of an address that are missing, unless one is refused.
@@ -40,11 +42,30 @@ func (r *resolver) forComposite(client *Client, address broker.Address) (*destin
 	made.outer = made
 	made.Name = address.Name
 	made.counters.sum = &r.counters.absentTopics
-	// A refused send fences a part's ordering group under this name.
 	for _, each := range parts {
 		made.policy.OrderingGroup = cmp.Or(made.policy.OrderingGroup, each.rules().OrderingGroup)
+		if named := partOf(each); !slices.Contains(made.named, named) {
+			made.named = append(made.named, named)
+		}
 	}
 	return &made.destination, nil
+}
+
+// notePartFences follows stampOrdering for a composite, whose destination may be nil.
+func (p *publisher) notePartFences(send *submission, to *destination, address broker.Address) {
+	if to != nil && len(send.Ordering) == 0 {
+		return
+	}
+	named := string(send.Ordering)
+	for _, part := range address.Parts() {
+		group := named
+		if send.orderedByPolicy {
+			group = p.settings.Policy(part.Name).OrderingGroup
+		}
+		if group != "" {
+			send.partFences = append(send.partFences, fenceKey{strings.Clone(part.Name), group})
+		}
+	}
 }
 
 // checkPart returns why forSending would refuse an address, and makes nothing.

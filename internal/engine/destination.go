@@ -43,8 +43,9 @@ type destination struct {
 
 	keys     duplicateWindow
 	arrivals arrivals
-	blocked  blockedList
-	counters localCounters
+	// blocked has the sends to it that are in lines, and following those that wait for a leader.
+	blocked, following blockedList
+	counters           localCounters
 }
 
 // asTopic returns nil for any other destination.
@@ -63,6 +64,8 @@ func (d *destination) asBacklog() *backlog {
 }
 
 func (d *destination) String() string { return fmt.Sprintf("%s %q", d.Kind, d.Name) }
+
+func (d *destination) waitingSends() int { return d.blocked.Len() + d.following.Len() }
 
 // address returns the name that producers send to.
 func (d *destination) address() string { return cmp.Or(d.Topic, d.Name) }

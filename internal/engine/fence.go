@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
@@ -14,6 +15,8 @@ const (
 	maxFences = 1024
 	// fenceBytes is about the memory of a fence without its texts.
 	fenceBytes = 192
+	// fenceKeyBytes is about the memory of a key with a short name.
+	fenceKeyBytes = 64
 )
 
 // fences keeps a refused send from leaving a hole in its ordering group. The
@@ -47,7 +50,16 @@ func (c *Client) chargeFences(change int64) {
 	c.Account.Add(budget.Blocked, change)
 }
 
-func fenceKeyOf(send *submission) fenceKey { return fenceKey{send.address, string(send.Ordering)} }
+func (s *submission) isOrdered() bool { return len(s.Ordering) > 0 || s.partFences != nil }
+
+// fenceKeys yields the ordering groups in which a send takes a place.
+func (s *submission) fenceKeys(yield func(fenceKey) bool) {
+	if s.partFences != nil {
+		slices.Values(s.partFences)(yield)
+	} else if len(s.Ordering) > 0 {
+		yield(fenceKey{s.address, string(s.Ordering)})
+	}
+}
 
 func fingerprintOf(send *submission, view *message.View) (fingerprint uint64, known bool) {
 	var body uint64
@@ -63,24 +75,29 @@ func fingerprintOf(send *submission, view *message.View) (fingerprint uint64, kn
 }
 
 func (f *fences) raise(send *submission, cause *broker.Error, view *message.View) {
-	if len(send.Ordering) == 0 {
+	if !send.isOrdered() {
 		return
 	}
-	key := fenceKeyOf(send)
-	if earlier, found := f.groups[key]; found && earlier.serial < send.serial {
+	raised := fence{serial: send.serial, cause: cause}
+	raised.fingerprint, raised.recognisable = fingerprintOf(send, view)
+	for key := range send.fenceKeys {
+		f.raiseAt(key, raised, send.producer)
+	}
+}
+
+func (f *fences) raiseAt(key fenceKey, raised fence, of *Producer) {
+	if earlier, found := f.groups[key]; found && earlier.serial < raised.serial {
 		return
 	}
-	client := send.producer.client
+	client, cause := of.client, raised.cause
 	f.remove(key, client)
-	if refusal := f.checkRoom(send.producer, fenceMemory(key, cause), cause); refusal != nil {
+	if refusal := f.checkRoom(of, fenceMemory(key, cause), cause); refusal != nil {
 		f.all = cmp.Or(f.all, refusal)
 		return
 	}
 	if f.groups == nil {
 		f.groups = map[fenceKey]fence{}
 	}
-	raised := fence{serial: send.serial, cause: cause}
-	raised.fingerprint, raised.recognisable = fingerprintOf(send, view)
 	f.groups[key] = raised
 	f.charge(client, fenceMemory(key, cause))
 }
@@ -130,10 +147,19 @@ func (f *fences) release(client *Client) {
 }
 
 func (f *fences) check(send *submission, view *message.View) *broker.Error {
-	if len(f.groups) == 0 && f.all == nil || len(send.Ordering) == 0 {
+	if len(f.groups) == 0 && f.all == nil {
 		return nil
 	}
-	raised, found := f.groups[fenceKeyOf(send)]
+	for key := range send.fenceKeys {
+		if refusal := f.checkAt(key, send, view); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+func (f *fences) checkAt(key fenceKey, send *submission, view *message.View) *broker.Error {
+	raised, found := f.groups[key]
 	if !found || raised.serial > send.serial {
 		return f.all
 	}
@@ -144,15 +170,17 @@ func (f *fences) check(send *submission, view *message.View) *broker.Error {
 	if raised.recognisable {
 		remedy = "send that one again, or " + remedy
 	}
-	return broker.Refuse(broker.OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", send.Ordering, raised.cause, remedy)
+	return broker.Refuse(broker.OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", key.group, raised.cause, remedy)
 }
 
 // lift is called with each send that is accepted.
 func (f *fences) lift(send *submission) {
-	if len(f.groups) == 0 || len(send.Ordering) == 0 || send.Transaction != nil {
+	if len(f.groups) == 0 || send.Transaction != nil {
 		return
 	}
-	if key := fenceKeyOf(send); f.groups[key].serial < send.serial {
-		f.remove(key, send.producer.client)
+	for key := range send.fenceKeys {
+		if f.groups[key].serial < send.serial {
+			f.remove(key, send.producer.client)
+		}
 	}
 }

@@ -23,7 +23,7 @@ type Status struct {
 	Queue queue.Status
 	// Stored is its messages, with those whose removal is being logged. It is Counters.In less Counters.Out.
 	Stored int64
-	// BlockedSends wait for room in it.
+	// BlockedSends wait for room in it, or behind their producer's earlier sends that do so elsewhere.
 	BlockedSends int
 	// Memory is about the bytes that it holds, apart from bodies and from what is its clients'.
 	Memory int64
@@ -34,7 +34,7 @@ type Status struct {
 func (d *destination) status() Status {
 	status := Status{
 		ID: d.ID, Kind: d.Kind, Name: d.Name, Topic: d.Topic,
-		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.blocked.Len() + d.asBacklog().blockedComposites(), Memory: d.memory(),
+		Durable: d.durable, Counters: d.counters.own, Rates: d.counters.rates, Stored: d.storedMessages(), BlockedSends: d.waitingSends() + d.asBacklog().blockedComposites(), Memory: d.memory(),
 	}
 	b := d.asBacklog()
 	if b != nil {

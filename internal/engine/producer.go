@@ -16,7 +16,9 @@ type Producer struct {
 	sent    uint64
 	fences  fences
 	blocked blockedList
-	closed  bool
+	// precedence has the same sends as blocked, if the producer is anonymous.
+	precedence precedence
+	closed     bool
 	// identity is set if its sends may be audited.
 	identity broker.ProducerID
 	// inbound is set if the producer is another broker's lane.
@@ -80,6 +82,8 @@ type submission struct {
 	address string
 	// orderedByPolicy says that the message names no ordering group itself.
 	orderedByPolicy bool
+	// partFences has the ordering group at each part of a composite.
+	partFences []fenceKey
 	// hop is set on a message from another broker.
 	hop record.Hop
 }

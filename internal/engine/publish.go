@@ -61,6 +61,9 @@ func (p *publisher) send(send *submission) {
 		fault = addressReply(send, &p.view, p.clock.now)
 	}
 	p.stampOrdering(to, send)
+	if address.Composite {
+		p.notePartFences(send, to, address)
+	}
 	switch {
 	case (send.Transaction != nil || send.DropsLateReply) && requesterGone(address, fault):
 		p.responder.dropReply(send)

@@ -113,7 +113,7 @@ func New(options Options) *Engine {
 	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
 	bypass := &bypass{store: bodies, journal: journal, catalog: catalog, placer: placer}
 	responder := &responder{counters: counters, journal: journal, notifier: notifier}
-	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, notifier: notifier, responder: responder}
+	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, catalog: catalog, notifier: notifier, responder: responder}
 	audits := newAudits(memory)
 	publisher := &publisher{
 		audits:   audits,
