@@ -66,6 +66,9 @@ var headers = map[string]Header{
 	"AMQGroupID":    JMSXGroupID,
 	"AMQDurable":    AMQDurable,
 	"AMQAddress":    AMQAddress,
+
+	"_AMQ_GROUP_ID":       JMSXGroupID,
+	"_AMQ_GROUP_SEQUENCE": JMSXGroupSeq,
 }
 
 // NewName resolves an identifier to a header or an application property.
@@ -89,7 +92,8 @@ var lackedNames = map[string]string{
 	"__AMQ_CID":                 "use no-local, or have the sender set a property with its name",
 	"_AMQ_VALIDATED_USER":       "use JMSXUserID, which the sender sets",
 	"_AMQ_ORIG_MESSAGE_ID":      "use JMSMessageID, which a dead letter keeps",
-	"_AMQ_ACTUAL_EXPIRY":        "use TOWLINE_DEAD_TIME",
+	"m.x-opt-ORIG-MESSAGE-ID":   "use JMSMessageID, which a dead letter keeps",
+	"m.x-opt-ingress-time":      "use JMSTimestamp, which is the time of the send",
 	"_AMQ_ROUTING_TYPE":         "use JMSDestination LIKE 'topic://%' or 'queue://%'",
 	"_AMQ_ORIG_ROUTING_TYPE":    "use JMSDestination LIKE 'topic://%' or 'queue://%'",
 }

@@ -50,8 +50,8 @@ func TestWhatThePeersHaveAndTheBrokerLacksIsRefusedWithARemedy(t *testing.T) {
 		"REGEX('(?=a)', p)": "look-around", "REGEX('[a-z&&b]', p)": "inside a class", "REGEX('a{1000}', p)": "512 steps", "REGEX(a, p)": "a string",
 	}
 	for name, remedy := range lackedNames {
-		texts[name+" IS NULL"] = remedy
-		stored, err := Load("jms:" + name + " = 1")
+		texts[`"`+name+`" IS NULL`] = remedy
+		stored, err := Load(`jms:"` + name + `" = 1`)
 		if err != nil || stored.Evaluate(Properties{name: Integer(1)}) != Match {
 			t.Errorf("a stored filter on %s gives %v", name, err)
 		}

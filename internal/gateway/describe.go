@@ -83,7 +83,7 @@ func (in *intake) addressIn(view *message.View) (broker.Address, *broker.Error) 
 		in.addresses[text] = address
 	}
 	if address.Kind == broker.AnyKind {
-		switch view.DestinationKind() {
+		switch view.AskedKind() {
 		case message.Queue, message.TemporaryQueue:
 			address.Kind = broker.Queue
 		case message.Topic, message.TemporaryTopic:

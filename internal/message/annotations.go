@@ -99,18 +99,16 @@ func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
 			added[string(key)] = true
 		}
 	}
-	isOrigin := func(key []byte) bool {
-		return changes.dead() && (string(key) == originAddressAnnotationName || string(key) == originQueueAnnotationName)
-	}
+	isReplaced := func(key []byte) bool { return changes.dead() && isLetterAnnotation(key) }
 	count := 0
 	for key, pair := range pairsOf(v.elements(annotationsSection)) {
-		if !isOrigin(key) && !added[string(key)] {
+		if !isReplaced(key) && !added[string(key)] {
 			head = append(head, pair...)
 			count++
 		}
 	}
 	for key, pair := range pairsOf(mapCursor(changes.Annotations)) {
-		if !isOrigin(key) {
+		if !isReplaced(key) {
 			head = append(head, pair...)
 			count++
 		}
@@ -120,5 +118,18 @@ func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
 		head = amqp.AppendString(amqp.AppendSymbol(head, originQueueAnnotationName), changes.DeadLetter.Queue)
 		count += 2
 	}
+	if expired := changes.DeadLetter.actualExpiry(); expired != 0 {
+		head = amqp.AppendLong(amqp.AppendSymbol(head, actualExpiryAnnotationName), expired)
+		count++
+	}
 	return amqp.EndMap(head, start, count)
+}
+
+func isLetterAnnotation(key []byte) bool {
+	switch string(key) {
+	case originAddressAnnotationName, originQueueAnnotationName, actualExpiryAnnotationName:
+		return true
+	default:
+		return false
+	}
 }

@@ -16,13 +16,13 @@ type Copy struct {
 }
 
 // AppendCopy appends the whole of the view's bytes as a message of its own. That has no scheduling
-// properties, and no duplicate key in force, by which the next broker would drop all copies but one.
+// properties or annotations, and no duplicate key in force, by which the next broker would drop all copies but one.
 func (v *View) AppendCopy(wire []byte, made *Copy) []byte {
-	wire = append(wire, v.wire[:v.endBefore(propertiesSection)]...)
+	wire = v.appendThroughAnnotations(wire, isSchedulingAnnotation)
 	wire = v.appendCopyProperties(amqp.AppendDescriptor(wire, propertiesSection.descriptor()), made)
 
 	key := v.keyChangeOnLeaving()
-	wire, start, count := v.beginPropertiesWithout(wire, func(name string) bool {
+	wire, start, count := v.beginMapWithout(wire, applicationSection, func(name string) bool {
 		return isScheduling(name) || (name == duplicateKeyName && key != keepKey) || (name == originKeyName && key == renameKey)
 	})
 	wire, count = appendJobID(wire, count, []byte(made.JobID))
@@ -35,8 +35,9 @@ func (v *View) AppendCopy(wire []byte, made *Copy) []byte {
 
 // AppendRound appends the whole of the view's bytes, without the cron expression.
 func (v *View) AppendRound(wire []byte) []byte {
-	wire = append(wire, v.wire[:v.endBefore(applicationSection)]...)
-	wire, start, count := v.beginPropertiesWithout(wire, func(name string) bool { return name == scheduledCronName })
+	wire = v.appendThroughAnnotations(wire, func(name string) bool { return name == deliveryCronName })
+	wire = append(wire, v.wire[v.endBefore(propertiesSection):v.endBefore(applicationSection)]...)
+	wire, start, count := v.beginMapWithout(wire, applicationSection, func(name string) bool { return name == scheduledCronName })
 	return append(amqp.EndMap(wire, start, count), v.wire[v.body:]...)
 }
 
@@ -48,10 +49,19 @@ func (v *View) endBefore(later section) (end uint32) {
 	return end
 }
 
-// beginPropertiesWithout appends the application properties, and leaves their map open.
-func (v *View) beginPropertiesWithout(wire []byte, leftOut func(name string) bool) (longer []byte, start, count int) {
-	wire, start = amqp.BeginMap(amqp.AppendDescriptor(wire, applicationSection.descriptor()))
-	for name, pair := range pairsOf(v.elements(applicationSection)) {
+// appendThroughAnnotations appends the sections before the properties. Only scheduling annotations can be left out.
+func (v *View) appendThroughAnnotations(wire []byte, leftOut func(name string) bool) []byte {
+	if !v.has(scheduleAnnotation) && !v.has(deliveryDelayAnnotation) {
+		return append(wire, v.wire[:v.endBefore(propertiesSection)]...)
+	}
+	wire = append(wire, v.wire[:v.endBefore(annotationsSection)]...)
+	return amqp.EndMap(v.beginMapWithout(wire, annotationsSection, leftOut))
+}
+
+// beginMapWithout appends a section that is a map, and leaves it open.
+func (v *View) beginMapWithout(wire []byte, copied section, leftOut func(name string) bool) (longer []byte, start, count int) {
+	wire, start = amqp.BeginMap(amqp.AppendDescriptor(wire, copied.descriptor()))
+	for name, pair := range pairsOf(v.elements(copied)) {
 		if !leftOut(string(name)) {
 			wire = append(wire, pair...)
 			count++

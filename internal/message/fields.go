@@ -53,6 +53,22 @@ func (v *View) DestinationKind() DestinationKind {
 	return destinationKindOf(v.item(destinationKindAnnotation))
 }
 
+// AskedKind returns DestinationKind, or else the kind that Artemis's routing type stands for.
+func (v *View) AskedKind() DestinationKind {
+	const multicast, anycast = 0, 1
+	if kind := v.DestinationKind(); kind != Unspecified {
+		return kind
+	}
+	switch code, ok := wholeNumber(v.annotation(routingTypeName)); {
+	case ok && code == multicast:
+		return Topic
+	case ok && code == anycast:
+		return Queue
+	default:
+		return Unspecified
+	}
+}
+
 func destinationKindOf(annotation amqp.Item) DestinationKind {
 	if code, ok := wholeNumber(annotation); ok && code >= 0 && code < int64(TemporaryTopic) {
 		return Queue + DestinationKind(code)
@@ -120,10 +136,15 @@ func (v *View) GroupID() ([]byte, error) {
 	if id, err := v.groupName(groupIDField); len(id) > 0 || err != nil {
 		return id, err
 	}
+	return v.groupName(v.groupProperty())
+}
+
+// groupProperty returns the application property that names the group where group-id does not.
+func (v *View) groupProperty() field {
 	if v.has(coreGroupIDProperty) && !v.has(groupIDProperty) {
-		return v.groupName(coreGroupIDProperty)
+		return coreGroupIDProperty
 	}
-	return v.groupName(groupIDProperty)
+	return groupIDProperty
 }
 
 // OrderingGroup returns JBM_ORDERING_GROUP_ID. It is empty if there is none.

@@ -49,10 +49,10 @@ func (v *View) Lookup(name *filter.Name) filter.Value {
 		if id := v.item(groupIDField); len(id.Data) > 0 {
 			return selectorValue(id)
 		}
-		return selectorValue(v.item(groupIDProperty))
+		return selectorValue(v.item(v.groupProperty()))
 	case filter.JMSXGroupSeq:
 		// Qpid JMS leaves a zero off the wire, so a message in a group always has a sequence.
-		if sequence, found := v.groupSequence(); found || v.has(groupIDField) || v.has(groupIDProperty) {
+		if sequence, found := v.groupSequence(); found || v.has(groupIDField) || v.has(v.groupProperty()) {
 			return filter.Integer(sequence)
 		}
 		return filter.Value{}

@@ -68,7 +68,7 @@ func (o *Overlay) Lookup(name *filter.Name) filter.Value {
 			return filter.String(changes.DeadLetter.failureCause())
 		case originalExpiryName:
 			return timeOrNull(o.View.integer(expiryField))
-		case actualExpiryName:
+		case actualExpiryName, filter.AnnotationPrefix + actualExpiryAnnotationName:
 			return timeOrNull(changes.DeadLetter.actualExpiry())
 		}
 	}

@@ -41,12 +41,12 @@ func (v *View) ReadHead(head *Head) {
 	}
 }
 
-// readAnnotations reads the annotations that Reset does not note.
+// readAnnotations reads the annotations that have no field of their own.
 func (v *View) readAnnotations(head *Head) {
 	for pairs := v.elements(annotationsSection); pairs.More(); {
 		key := pairs.Next()
-		switch {
-		case !isText(key), fieldNamed(annotationsSection, key.Data) != noField:
+		switch known := fieldNamed(annotationsSection, key.Data); {
+		case !isText(key), known != noField && known != scheduleAnnotation:
 			pairs.Skip()
 		case string(key.Data) == replyKindName:
 			head.ReplyToKind = destinationKindOf(pairs.Next())

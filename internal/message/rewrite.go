@@ -52,6 +52,7 @@ const (
 
 	originAddressAnnotationName = "x-opt-ORIG-ADDRESS"
 	originQueueAnnotationName   = "x-opt-ORIG-QUEUE"
+	actualExpiryAnnotationName  = "x-opt-ACTUAL-EXPIRY"
 )
 
 func (c *Changes) dead() bool         { return c.DeadLetter.Reason != "" }

@@ -21,6 +21,13 @@ const (
 	jobIDName = "scheduledJobId"
 )
 
+// The annotations that ActiveMQ takes for those properties, beside deliveryDelayName.
+const (
+	deliveryPeriodName = "x-opt-delivery-period"
+	deliveryRepeatName = "x-opt-delivery-repeat"
+	deliveryCronName   = "x-opt-delivery-cron"
+)
+
 // Forever is the Repeat of a schedule that does not end.
 const Forever = -1
 
@@ -41,11 +48,28 @@ type Schedule struct {
 	ticks *cron.SpecSchedule
 }
 
+// term is one value of a schedule, with the name that its sender gave it.
+type term struct {
+	amqp.Item
+	name string
+}
+
+// term prefers the property to the annotation, as ActiveMQ does.
+func (v *View) term(property, annotation string) term {
+	item := v.property(property)
+	if item.Kind == amqp.KindNull && v.has(scheduleAnnotation) {
+		if annotated := v.annotation(annotation); annotated.Kind != amqp.KindNull {
+			return term{annotated, annotation}
+		}
+	}
+	return term{item, property}
+}
+
 // Timing returns that of a message that arrives now.
 func (v *View) Timing(now int64) (timing Timing, err error) {
 	timing.Expires = v.Expiry(now)
 	timing.Due, err = v.DueTime(now)
-	if err != nil || (timing.Due == 0 && !v.has(scheduleProperty)) {
+	if err != nil || (timing.Due == 0 && !v.has(scheduleProperty) && !v.has(scheduleAnnotation)) {
 		return timing, err
 	}
 	if v.property(schedulerActionName).Kind != amqp.KindNull {
@@ -55,16 +79,12 @@ func (v *View) Timing(now int64) (timing Timing, err error) {
 	if err != nil {
 		return timing, err
 	}
-	start := max(now, timing.Due)
-	if v.delaySource() == scheduledDelayProperty {
-		start = now
-	}
 	if v.recurs(&schedule) {
-		due, err := schedule.first(start)
+		due, err := v.firstTime(&schedule, now, timing.Due)
 		return Timing{Due: due, Scheduled: true}, err
 	}
 	// ActiveMQ starts the time to live when its delay ends, so its senders may give one that is shorter than the delay.
-	if start < timing.Expires && timing.Expires <= timing.Due {
+	if v.delaySource() == scheduledDelayProperty && now < timing.Expires && timing.Expires <= timing.Due {
 		timing.Expires = min(timing.Expires+schedule.Delay, MaxTime)
 	}
 	return timing, nil
@@ -72,68 +92,82 @@ func (v *View) Timing(now int64) (timing Timing, err error) {
 
 // recurs is false for a repeat with no time of any sort, which ActiveMQ ignores.
 func (v *View) recurs(s *Schedule) bool {
-	timed := v.item(scheduledDelayProperty).Kind != amqp.KindNull || v.property(scheduledPeriodName).Kind != amqp.KindNull
-	return s.Cron != "" || s.Period > 0 || (s.Repeat != 0 && timed)
+	if s.Cron != "" || s.Period > 0 {
+		return true
+	}
+	return s.Repeat != 0 && (v.delaySource() != noField || v.term(scheduledPeriodName, deliveryPeriodName).Kind != amqp.KindNull)
 }
 
-// Schedule reads the scheduling properties, and refuses those that cannot be kept to.
+// Schedule reads the scheduling properties and annotations, and refuses those that cannot be kept to.
 func (v *View) Schedule() (s Schedule, err error) {
 	// A delay that is no number is refused by DueTime, unless an annotation overrules it.
-	delay, _ := wholeNumber(v.item(scheduledDelayProperty))
+	delay, given := wholeNumber(v.item(scheduledDelayProperty))
+	if !given {
+		delay, _ = wholeNumber(v.item(deliveryDelayAnnotation))
+	}
 	s.Delay = min(max(delay, 0), MaxTime)
+	period := v.term(scheduledPeriodName, deliveryPeriodName)
+	repeat := v.term(scheduledRepeatName, deliveryRepeatName)
+	expression := v.term(scheduledCronName, deliveryCronName)
 	var periodError, repeatError error
-	s.Period, periodError = v.scheduleNumber(scheduledPeriodName, 0, MaxTime, "a number of milliseconds")
-	s.Repeat, repeatError = v.scheduleNumber(scheduledRepeatName, Forever, math.MaxInt32, "a count, or -1 for no end")
-	expression := v.property(scheduledCronName)
+	s.Period, periodError = period.number(0, MaxTime, "a number of milliseconds")
+	s.Repeat, repeatError = repeat.number(Forever, math.MaxInt32, "a count, or -1 for no end")
 	switch {
 	case periodError != nil || repeatError != nil:
 		return s, cmp.Or(periodError, repeatError)
-	case isText(expression):
+	case isText(expression.Item):
 		s.Cron = string(expression.Data)
 	case expression.Kind != amqp.KindNull:
-		return s, fmt.Errorf("%s must be a string, and has the type %v", scheduledCronName, expression.Kind)
+		return s, fmt.Errorf("%s must be a string, and has the type %v", expression.name, expression.Kind)
 	}
 	switch {
 	case s.Repeat == Forever && s.Cron != "":
-		return s, fmt.Errorf("%s cannot be -1 with %s, which would start another endless series at each of its times: leave one out", scheduledRepeatName, scheduledCronName)
+		return s, fmt.Errorf("%s cannot be -1 with %s, which would start another endless series at each of its times: leave one out", repeat.name, expression.name)
 	case s.Repeat == Forever && s.Period == 0 && v.recurs(&s):
-		return s, fmt.Errorf("%s can be -1 only with an %s of 1 or more", scheduledRepeatName, scheduledPeriodName)
+		return s, fmt.Errorf("%s can be -1 only with an %s of 1 or more", repeat.name, period.name)
 	case s.Cron == "":
 		return s, nil
 	}
 	s.ticks, err = parseCron(s.Cron)
 	if err != nil {
-		return s, fmt.Errorf(`%s must be minute, hour, day of month, month and day of week, as in "0 3 * * 1-5": %.200w`, scheduledCronName, err)
+		return s, fmt.Errorf(`%s must be minute, hour, day of month, month and day of week, as in "0 3 * * 1-5": %.200w`, expression.name, err)
 	}
 	return s, nil
 }
 
-// scheduleNumber returns 0 for a property that is absent.
-func (v *View) scheduleNumber(name string, least, most int64, wanted string) (int64, error) {
-	item := v.property(name)
-	if item.Kind == amqp.KindNull {
+// number returns 0 for a term that is absent.
+func (t term) number(least, most int64, wanted string) (int64, error) {
+	if t.Kind == amqp.KindNull {
 		return 0, nil
 	}
-	number, ok := wholeNumber(item)
+	number, ok := wholeNumber(t.Item)
 	switch {
 	case !ok:
-		return 0, fmt.Errorf("%s must be %s, and this %v is not", name, wanted, item.Kind)
+		return 0, fmt.Errorf("%s must be %s, and this %v is not", t.name, wanted, t.Kind)
 	case number < least || number > most:
-		return 0, fmt.Errorf("%s must be %s, and %d is not from %d to %d", name, wanted, number, least, most)
+		return 0, fmt.Errorf("%s must be %s, and %d is not from %d to %d", t.name, wanted, number, least, most)
 	default:
 		return number, nil
 	}
 }
 
-func (s *Schedule) first(start int64) (int64, error) {
-	if s.ticks == nil {
+// firstTime returns that of a schedule. due is the message's DueTime.
+func (v *View) firstTime(s *Schedule, now, due int64) (int64, error) {
+	start := max(now, due)
+	if source := v.delaySource(); source == scheduledDelayProperty || source == deliveryDelayAnnotation {
+		start = now // that delay is the schedule's own
+	}
+	switch {
+	case s.ticks == nil && s.Delay == 0 && start > now:
+		return start, nil // a delivery time stands for the delay, as in ActiveMQ
+	case s.ticks == nil:
 		return s.RoundStart(start), nil
 	}
-	due := nextTick(s.ticks, start)
-	if due == 0 {
-		return 0, fmt.Errorf("%s is %q, which names no time in the next five years", scheduledCronName, s.Cron)
+	first := nextTick(s.ticks, start)
+	if first == 0 {
+		return 0, fmt.Errorf("%s is %q, which names no time in the next five years", v.term(scheduledCronName, deliveryCronName).name, s.Cron)
 	}
-	return due, nil
+	return first, nil
 }
 
 // HasRounds reports whether each time of the Cron starts a round of repeats, and sends no copy itself.
@@ -190,6 +224,10 @@ func isScheduling[T string | []byte](name T) bool {
 	default:
 		return false
 	}
+}
+
+func isSchedulingAnnotation(name string) bool {
+	return name == deliveryDelayName || name == deliveryPeriodName || name == deliveryRepeatName || name == deliveryCronName
 }
 
 // appendJobID appends the pair, unless the id is empty or no text, and adds it to count.

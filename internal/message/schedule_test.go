@@ -111,6 +111,49 @@ func TestACopyIsAMessageOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestAnnotationsScheduleAsPropertiesDo(t *testing.T) {
+	const now = 1000
+	for name, each := range map[string]struct {
+		annotations amqp.Annotations
+		properties  map[string]any
+		due         int64
+	}{
+		"a period":                     {amqp.Annotations{deliveryPeriodName: int64(30), deliveryRepeatName: int32(2)}, nil, 1030},
+		"a delay and a period":         {amqp.Annotations{deliveryDelayName: int64(5), deliveryPeriodName: int64(30)}, nil, 1005},
+		"a delay and a repeat":         {amqp.Annotations{deliveryDelayName: int64(5), deliveryRepeatName: int32(2)}, nil, 1005},
+		"a delivery time and a period": {amqp.Annotations{deliveryTimeName: int64(1007)}, map[string]any{scheduledPeriodName: int64(30)}, 1007},
+		"a period of each sort":        {amqp.Annotations{deliveryPeriodName: int64(30)}, map[string]any{scheduledPeriodName: int64(40)}, 1040},
+		"cron":                         {amqp.Annotations{deliveryCronName: "* * * * *"}, nil, 60_000},
+	} {
+		each.annotations["own"] = "x"
+		view := viewOfProperties(t, &amqp.Message{Annotations: each.annotations, ApplicationProperties: each.properties, Value: "body"})
+		if got, err := view.Timing(now); err != nil || got != (Timing{Due: each.due, Scheduled: true}) {
+			t.Errorf("%s gives %+v, %v", name, got, err)
+		}
+		copied := view.AppendCopy(nil, &Copy{JobID: "job", Now: each.due})
+		if again, err := viewOf(t, copied).Timing(each.due); err != nil || again != (Timing{}) || decode(t, copied).Annotations["own"] != "x" {
+			t.Errorf("the copy of %s has the timing %+v, %v, and the annotations %v", name, again, err, decode(t, copied).Annotations)
+		}
+	}
+	for name, value := range map[string]any{deliveryPeriodName: "1s", deliveryRepeatName: int32(-2), deliveryCronName: "0 0 30 2 *"} {
+		if _, err := viewOfProperties(t, &amqp.Message{Annotations: amqp.Annotations{name: value}}).Timing(now); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s = %v gives %v", name, value, err)
+		}
+	}
+}
+
+func TestARoundKeepsAllButItsCronAnnotation(t *testing.T) {
+	view := viewOfProperties(t, &amqp.Message{
+		Annotations: amqp.Annotations{deliveryCronName: "* * * * *", deliveryDelayName: int64(5), deliveryPeriodName: int64(30), deliveryRepeatName: int32(2)},
+		Properties:  &amqp.MessageProperties{MessageID: "ID:1"},
+		Value:       "body",
+	})
+	round := viewOf(t, view.AppendRound(nil))
+	if got, err := round.Schedule(); err != nil || got != (Schedule{Delay: 5, Period: 30, Repeat: 2}) || round.JobID() != "ID:1" {
+		t.Errorf("the round of %q is %+v, %v", round.JobID(), got, err)
+	}
+}
+
 func FuzzSchedule(f *testing.F) {
 	f.Add("0 3 1 6 *", "10", int64(1000), int64(3))
 	f.Add("1-5,7/2 */3 ? JAN sun", "", int64(0), int64(0))
@@ -144,6 +187,34 @@ func TestArtemisNamesAGroupToo(t *testing.T) {
 	view := viewOfProperties(t, &amqp.Message{ApplicationProperties: map[string]any{coreGroupIDName: "g", coreGroupSequenceName: int32(-1)}})
 	if group, err := view.GroupID(); err != nil || string(group) != "g" || !view.ClosesGroup() {
 		t.Errorf("the group is %q, %v; closed: %v", group, err, view.ClosesGroup())
+	}
+	const underEveryName = "JMSXGroupID = 'g' AND AMQGroupID = 'g' AND _AMQ_GROUP_ID = 'g' AND JMSXGroupSeq = -1 AND _AMQ_GROUP_SEQUENCE = -1"
+	requireMatch(t, view, underEveryName)
+	requireMatch(t, viewOfProperties(t, &amqp.Message{ApplicationProperties: map[string]any{groupIDName: "g", groupSequenceName: int32(-1)}}), underEveryName)
+}
+
+func TestARoutingTypeGivesTheKindUnlessJMSDoes(t *testing.T) {
+	for want, annotations := range map[DestinationKind]amqp.Annotations{
+		Topic:          {routingTypeName: int8(0)},
+		Queue:          {routingTypeName: int8(1)},
+		Unspecified:    {routingTypeName: int8(2)},
+		TemporaryQueue: {routingTypeName: int8(0), destinationKindName: int8(2)},
+	} {
+		if got := viewOfProperties(t, &amqp.Message{Annotations: annotations}).AskedKind(); got != want {
+			t.Errorf("%v asks for the kind %d", annotations, got)
+		}
+	}
+}
+
+func TestAnExpiredLetterSaysWhenAsArtemisDoes(t *testing.T) {
+	view := viewOfProperties(t, &amqp.Message{Annotations: amqp.Annotations{actualExpiryAnnotationName: int64(1)}, Value: "body"})
+	for selector, letter := range map[string]DeadLetter{
+		`_AMQ_ACTUAL_EXPIRY = 7 AND "m.x-opt-ACTUAL-EXPIRY" = 7`:         {Reason: "expired", Time: 7},
+		`_AMQ_ACTUAL_EXPIRY IS NULL AND "m.x-opt-ACTUAL-EXPIRY" IS NULL`: {Reason: "rejected", Time: 7},
+	} {
+		changes := Changes{DeadLetter: letter}
+		requireMatch(t, &Overlay{View: view, Changes: changes}, selector)
+		requireMatch(t, viewOf(t, deliver(view, changes)), selector)
 	}
 }
 

@@ -41,6 +41,8 @@ const (
 	messageTypeAnnotation
 	deliveryTimeAnnotation
 	deliveryDelayAnnotation
+	// scheduleAnnotation is the first of those that only a Schedule has.
+	scheduleAnnotation
 
 	groupIDProperty
 	groupSequenceProperty
@@ -61,7 +63,7 @@ var fieldNames = [fieldCount]string{
 	"durable", "priority", "ttl", "first-acquirer", "delivery-count",
 	"message-id", "user-id", "to", "subject", "reply-to", "correlation-id", "content-type", "content-encoding",
 	"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
-	destinationKindName, messageTypeName, deliveryTimeName, deliveryDelayName,
+	destinationKindName, messageTypeName, deliveryTimeName, deliveryDelayName, deliveryPeriodName,
 	groupIDName, groupSequenceName, firstForConsumerName, orderingGroupName, duplicateKeyName, scheduledDelayName,
 	scheduledDeliveryName, scheduledPeriodName, coreGroupIDName,
 }
@@ -73,6 +75,7 @@ const (
 	messageTypeName     = "x-opt-jms-msg-type"
 	deliveryTimeName    = "x-opt-delivery-time"
 	deliveryDelayName   = "x-opt-delivery-delay"
+	routingTypeName     = "x-opt-routing-type"
 
 	groupIDName          = "JMSXGroupID"
 	groupSequenceName    = "JMSXGroupSeq"
@@ -261,6 +264,8 @@ func fieldNamed(current section, key []byte) field {
 			return deliveryTimeAnnotation
 		case deliveryDelayName:
 			return deliveryDelayAnnotation
+		case deliveryPeriodName, deliveryRepeatName, deliveryCronName:
+			return scheduleAnnotation
 		}
 	}
 	if current == applicationSection {

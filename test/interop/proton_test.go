@@ -56,6 +56,21 @@ func TestProtonDurableSubscriptionWithASymbolicSelector(t *testing.T) {
 	})
 }
 
+func TestProtonSubscribesToABareAddressThatIsATopicByDefault(t *testing.T) {
+	python("scenes.py").play(t, "bare_subscriptions", Policy("#", "default_kind = 'topic'"), func(t *testing.T, broker *Broker, seen []string) {
+		const live, missed = "got live after 0 deliveries", "got missed after 0 deliveries"
+		Equal(t, "what Proton saw", seen, []string{live, live, missed, missed})
+		Equal(t, "whether a queue was made", broker.HasQueue("news"), false)
+	})
+}
+
+func TestProtonChoosesATopicAndARepeatByAnnotations(t *testing.T) {
+	python("scenes.py").play(t, "annotations", "", func(t *testing.T, broker *Broker, seen []string) {
+		Equal(t, "what Proton saw", seen, []string{"got tick after 0 deliveries", "got tick after 0 deliveries"})
+		Equal(t, "the depth of the queue of that name", broker.Queue("ticks").Depth, 0)
+	})
+}
+
 func TestProtonSendsADeadLetterBack(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{"generated key": {"--ordered"}, "chosen key": {"--duplicate-key", "order-7"}} {

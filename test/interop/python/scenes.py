@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from proton import Delivery, Event, Message, Sender
 from proton.handlers import TransactionHandler
-from proton.reactor import Container, DurableSubscription, Selector, Transaction
+from proton.reactor import Container, Copy, DurableSubscription, Selector, Transaction
 from proton.utils import BlockingConnection, BlockingReceiver
 
 
@@ -171,6 +171,45 @@ def subscription(stage: Stage) -> None:
     publisher.close()
 
 
+def bare_subscriptions(stage: Stage) -> None:
+    """Artemis's subscribers have durable sources with no prefix and no capability, and the mode copy or none."""
+    modes: dict[str, list[Copy]] = {"copying": [Copy()], "plain": []}
+
+    def subscribe(client_id: str) -> tuple[BlockingConnection, BlockingReceiver]:
+        connection = stage.connect(client_id)
+        options = [DurableSubscription(), *modes[client_id]]
+        return connection, connection.create_receiver("news", name="digest", options=options)
+
+    readers = [subscribe(each) for each in modes]
+    publisher = stage.connect()
+    sender = publisher.create_sender("news")
+    sender.send(stage.message("live"))
+    for connection, receiver in readers:
+        stage.consume(receiver)
+        connection.close()
+
+    sender.send(stage.message("missed"))
+    for connection, receiver in map(subscribe, modes):
+        stage.consume(receiver)
+        connection.close()
+    publisher.close()
+
+
+def annotations(stage: Stage) -> None:
+    """Sends through the anonymous relay, with Artemis's annotation for a topic and ActiveMQ's for a repeat."""
+    connection = stage.connect()
+    receiver = connection.create_receiver("topic://ticks")
+    # The bare name now means this queue.
+    connection.create_receiver("queue://ticks")
+    message = stage.message("tick")
+    message.address = "ticks"
+    message.annotations = {"x-opt-routing-type": 0, "x-opt-delivery-period": 1, "x-opt-delivery-repeat": 1}
+    connection.create_sender(None, name="relay").send(message)
+    stage.consume(receiver)
+    stage.consume(receiver)
+    connection.close()
+
+
 def select(stage: Stage) -> None:
     subjects = [f"{index:036}" for index in range(10_000)]
     connection = stage.connect()
@@ -197,7 +236,17 @@ def resend(stage: Stage) -> None:
 
 
 def main(scene: str, broker: str, size: str) -> None:
-    known = (transaction, detached_transaction, refused_transaction, abort, subscription, select, resend)
+    known = (
+        transaction,
+        detached_transaction,
+        refused_transaction,
+        abort,
+        subscription,
+        bare_subscriptions,
+        annotations,
+        select,
+        resend,
+    )
     scenes = {each.__name__: each for each in known}
     scenes[scene](Stage(broker, bytes(index % 251 for index in range(int(size)))))
 

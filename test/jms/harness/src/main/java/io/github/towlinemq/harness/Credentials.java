@@ -8,6 +8,8 @@ import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
 import java.util.Base64;
+import javax.net.ssl.KeyManager;
+import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 
@@ -44,6 +46,18 @@ public final class Credentials {
     public String listener() {
         return "[listen]\namqps = '127.0.0.1:0'\n[tls]\ncert_file = '" + certificateFile + "'\nkey_file = '" + keyFile
                 + "'\n";
+    }
+
+    /** Returns the key that follows {@link #listener} to accept a client's certificate, whose name is "broker". */
+    public String asClientAuthority() {
+        return "client_ca_file = '" + certificateFile + "'\n";
+    }
+
+    /** Returns what a client needs to present the certificate as its own. */
+    public KeyManager[] identity() throws GeneralSecurityException {
+        KeyManagerFactory factory = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+        factory.init(store, PASSWORD.toCharArray());
+        return factory.getKeyManagers();
     }
 
     /** Returns what a client needs to accept the certificate. */

@@ -22,6 +22,7 @@ import jakarta.jms.InvalidSelectorException;
 import jakarta.jms.JMSException;
 import jakarta.jms.JMSSecurityException;
 import jakarta.jms.MessageConsumer;
+import jakarta.jms.Queue;
 import jakarta.jms.ResourceAllocationException;
 import jakarta.jms.Session;
 import java.nio.file.Path;
@@ -76,6 +77,47 @@ class OpenWireConnectionTest extends ActiveMqTest {
                 sender(session, queue("open")).send(draft("small"), draft("large").size(1 << 20));
                 expect(session.createConsumer(queue("open")), "small", "large");
             }
+        }
+    }
+
+    @Test
+    void aClientCertificateStandsInForThePassword(@TempDir Path brokerFiles, @TempDir Path deviceFiles)
+            throws Exception {
+        Credentials server = new Credentials(brokerFiles);
+        Credentials device = new Credentials(deviceFiles);
+        Broker locked = closing(new Broker(server.listener() + device.asClientAuthority()
+                + Credentials.user("ann", "send = 'open.#'", "consume = 'open.#'", "create = 'open.#'")
+                + "[[user]]\nname = 'device'\ncertificate_name = 'broker'\nroles = 'ann'\n"));
+        String tls = "ssl://127.0.0.1:" + locked.tlsPort();
+        for (String url : List.of(tls, "failover:(" + tls + ")")) {
+            ActiveMQSslConnectionFactory bare = new ActiveMQSslConnectionFactory(url);
+            bare.setKeyAndTrustManagers(null, server.trust(), null);
+            assertThrows(JMSSecurityException.class, () -> closing(bare.createConnection()).start());
+
+            ActiveMQSslConnectionFactory factory = new ActiveMQSslConnectionFactory(url);
+            factory.setKeyAndTrustManagers(device.identity(), server.trust(), null);
+            assertThrows(JMSSecurityException.class, () -> closing(factory.createConnection("ann", "wrong")).start());
+            try (Connection connection = factory.createConnection()) {
+                connection.start();
+                Session session = connection.createSession();
+                assertMentions(assertThrows(JMSSecurityException.class, () -> session.createProducer(queue())),
+                        "device");
+                sender(session, queue("open")).send("a");
+                expect(session.createConsumer(queue("open")), "a");
+            }
+        }
+    }
+
+    @Test
+    void optionsOfTheWireFormatAndTheConnectionChangeNoResult() throws Exception {
+        for (String option : List.of("wireFormat.version=10", "wireFormat.sizePrefixDisabled=true",
+                "wireFormat.tightEncodingEnabled=false", "wireFormat.cacheEnabled=false",
+                "jms.watchTopicAdvisories=false", "jms.sendAcksAsync=false", "jms.dispatchAsync=false",
+                "jms.disableTimeStampsByDefault=true", "jms.checkForDuplicates=false", "jms.exclusiveConsumer=true")) {
+            Session session = session(AUTO_ACKNOWLEDGE, option);
+            Queue replies = session.createTemporaryQueue();
+            sender(session, replies).send(option);
+            expect(session.createConsumer(replies), option);
         }
     }
 
