@@ -88,6 +88,7 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		"a,ActiveMQ.Advisory.Queue": "HTTP API", "topic://ActiveMQ.Statistics.Broker": "/metrics", "ActiveMQ.Agent": "towline command",
 		"ActiveMQ.Scheduler.Management": "HTTP API", "activemq.management": "HTTP API", "activemq.notifications::g": "HTTP API",
 		"jms.queue.activemq.management": "HTTP API", "VirtualTopic.Mirror.q": "composite", "temp-queue://x": "dynamic", "/temp-topic/x": "dynamic",
+		"Consumer.A.VirtualTopic.Mirror.q": "composite", "q?enabled=false": "send permission",
 	} {
 		if _, refusal := broker.ParseAddress(text, broker.AnyKind); refusal == nil || !strings.Contains(refusal.Text, want) {
 			t.Errorf("%.60q: got %v, want %q", text, refusal, want)

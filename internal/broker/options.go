@@ -18,6 +18,15 @@ type ConsumerOptions struct {
 	Prefetch int
 }
 
+// CheckNoLocal refuses no-local unless every part is a topic. ActiveMQ applies it to a queue too, which this broker cannot.
+func (a Address) CheckNoLocal() *Error {
+	if !slices.ContainsFunc(a.Parts(), func(part Address) bool { return part.Kind != Topic }) {
+		return nil
+	}
+	return Refuse(NotImplemented,
+		"noLocal needs an address that names a topic: on a queue, have each sender name itself in a property, and leave that out with a selector")
+}
+
 // options is all that follows the question mark of an address.
 type options struct {
 	kind      Kind
@@ -53,7 +62,7 @@ var knownOptions = map[string]option{
 	"non-destructive":                only("false", "use a browser to read messages and leave them"),
 	"purge-on-no-consumers":          only("false", "use a topic, whose subscription ends with its consumer"),
 	"durable":                        only("true", "use a temporary queue, or send the messages as non-persistent"),
-	"enabled":                        only("true", "use towline queue pause"),
+	"enabled":                        only("true", "withhold the send permission to stop what enters, or use towline queue pause to stop what leaves"),
 	"ring-size":                      only("-1", `set max_messages and on_full = "drop-oldest" in the queue's policy`),
 	"filter-string":                  only("", "give the consumer a selector, or use a consumer group with a filter"),
 	"group-buckets":                  only("-1", "set group_buckets in the queue's policy"),

@@ -1,6 +1,9 @@
 package broker
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // reservedNames have a service of ActiveMQ's or Artemis's behind them, which this broker lacks. As ordinary
 // destinations they would leave an application waiting. A name that ends with a dot stands for all below it.
@@ -21,15 +24,16 @@ var reservedNames = [...]struct{ name, remedy string }{
 
 const temporaryRemedy = "the broker names temporary destinations here: ask for a dynamic one, and use a message's reply address as it came"
 
-// reservedInitials has the first letter of each reserved name, so that most names take one step.
-const reservedInitials = "AajVt/"
+// reservedInitials has the first letter of each reserved name and of a virtual topic's queue, so that most names take one step.
+const reservedInitials = "AajVt/C"
 
 func checkReserved(name string) *Error {
 	if name == "" || strings.IndexByte(reservedInitials, name[0]) < 0 {
 		return nil
 	}
+	source := cmp.Or(VirtualTopicOf(name), name)
 	for _, each := range &reservedNames {
-		rest, found := strings.CutPrefix(name, each.name)
+		rest, found := strings.CutPrefix(source, each.name)
 		isOpen := strings.HasSuffix(each.name, ".") || strings.HasSuffix(each.name, "/")
 		if found && (isOpen || rest == "" || strings.HasPrefix(rest, GroupSeparator)) {
 			return Refuse(Invalid, "%.200q is not served, since %s", name, each.remedy)
@@ -48,4 +52,13 @@ func LetterKey(queue string) string {
 	default:
 		return ""
 	}
+}
+
+// CheckInnerWildcard refuses a consumer's name with words after a >. ActiveMQ ignores those words, and here the > would be plain text.
+func CheckInnerWildcard(name string) *Error {
+	before, _, found := strings.Cut("."+name, ".>.")
+	if !found {
+		return nil
+	}
+	return Refuse(Invalid, "%.200q has words after its >, which is a wildcard only at the end: write %.200q, or use # in its place", name, (before + ".>")[1:])
 }

@@ -112,7 +112,7 @@ func (s *sources) find(client *Client, address broker.Address) (plan sourcePlan,
 	plan.kind = address.Kind
 	plan.pattern = plan.kind == broker.Topic && isTopicPattern(address.Name)
 	if plan.pattern {
-		return plan, nil
+		return plan, broker.CheckInnerWildcard(address.Name)
 	}
 	plan.found = s.catalog.existing(address)
 	if plan.found != nil && plan.found.owner != nil && plan.found.owner != client {
@@ -122,6 +122,9 @@ func (s *sources) find(client *Client, address broker.Address) (plan sourcePlan,
 		return plan, nil
 	}
 	if err := checkAbsent(plan.kind, address.Name); err != nil {
+		return plan, err
+	}
+	if err := broker.CheckInnerWildcard(address.Name); err != nil {
 		return plan, err
 	}
 	if err := s.resolver.checkLetterName(address.Name); err != nil && plan.kind == broker.Queue {

@@ -26,6 +26,11 @@ func (o *ConsumerOptions) takeFromAddress() (prefetch int, refusal *broker.Error
 		}
 		o.Selector = asked.Selector
 	}
+	if asked.NoLocal {
+		if refusal := o.Address.CheckNoLocal(); refusal != nil {
+			return 0, refusal
+		}
+	}
 	if asked.Priority != 0 {
 		o.Priority = asked.Priority
 	}

@@ -89,6 +89,11 @@ func TestNamesThatAreNotServedAreRefused(t *testing.T) {
 			queue("q?colour=red"):                       "unknown option",
 			queue("q?non-destructive=true"):             "browser",
 			queue("ActiveMQ.DLQ"):                       `dead_letter_queue = "ActiveMQ.DLQ"`,
+			queue("q?consumer.noLocal=true"):            "selector",
+			queue("Consumer.A.VirtualTopic.Mirror.q"):   "composite",
+			topic("PRICE.>.IBM"):                        `write "PRICE.>"`,
+			topic("PRICE.*.>.IBM"):                      `write "PRICE.*.>"`,
+			queue(">.IBM"):                              `write ">"`,
 			queue("ExpiryQueue"):                        "expiry_queue",
 		} {
 			_, err := s.connect().trySubscribe(from)

@@ -67,6 +67,8 @@ func faults() map[string]fault {
 		"exclusive in other words":    refused(subscribe("activemq.exclusive:yes"), "activemq.exclusive", "true or false"),
 		"consumer priority in words":  refused(subscribe("activemq.priority:high"), "activemq.priority", "whole number"),
 		"retroactive":                 refused(subscribe("destination:/topic/t", "activemq.retroactive:true"), "activemq.retroactive"),
+		"pending limit":               refused(subscribe("destination:/topic/t", "activemq.maximumPendingMessageLimit:9"), "drop-oldest"),
+		"no-local on a queue":         refused(subscribe("no-local:true"), "noLocal", "selector"),
 		"durable without a client id": refused(subscribe("destination:/topic/t", "activemq.subscriptionName:d"), "client-id"),
 		"unknown subscription":        refused(NewFrame("UNSUBSCRIBE", "id:stranger"), "stranger"),
 

@@ -16,6 +16,18 @@ func TestVersion10IgnoresSpacesAroundValues(t *testing.T) {
 	subscriber(broker).ExpectText("m", "colour:red")
 }
 
+func TestConnectedAnswersARequestID(t *testing.T) {
+	peer := DialStomp(t, start(t, "").Address)
+	peer.Write("CONNECT\nrequest-id:7\n\n\x00")
+	peer.Expect("CONNECTED", "response-id:7")
+}
+
+func TestVirtualTopicsQueueNamesTheTopic(t *testing.T) {
+	peer := subscriber(start(t, ""), "destination:/queue/Consumer.A.VirtualTopic.T")
+	peer.Do(send("m", "destination:/topic/VirtualTopic.T"))
+	peer.ExpectText("m", "destination:/queue/Consumer.A.VirtualTopic.T", "original-destination:/topic/VirtualTopic.T")
+}
+
 func TestWhatWouldSilentlyMeanSomethingElseIsRefused(t *testing.T) {
 	broker := start(t, "")
 	long := strings.Repeat("x", 1025)

@@ -17,7 +17,7 @@ func TestVersion10NeedsNoSubscriptionID(t *testing.T) {
 
 func TestHeadersThatAskForTheDefaultAreTaken(t *testing.T) {
 	peer := subscriber(start(t, ""), "activemq.exclusive:false", "activemq.priority:0", "activemq.retroactive:false", "browser:false",
-		"selector:", "content-length:0")
+		"selector:", "content-length:0", "activemq.noLocal:false", "activemq.maximumPendingMessageLimit:0")
 	peer.Do(send("m"))
 	peer.ExpectText("m")
 }
@@ -29,6 +29,15 @@ func TestSelectorReadsNumericStringsAsNumbers(t *testing.T) {
 		peer.Do(send("nine", "destination:/topic/numbers", "n:9", "TAGS:nine"), send(selector, "destination:/topic/numbers", "n:10", "TAGS:ten"))
 		peer.ExpectText(selector)
 	}
+}
+
+func TestActiveMQsPrefixGoesBeforeSelectorAndBrowserToo(t *testing.T) {
+	broker := start(t, "")
+	broker.Stomp().Do(send("blue", "colour:blue"), send("red", "colour:red"))
+	browser := subscriber(broker, "activemq.browser:true", "activemq.selector:colour = 'red'")
+	browser.ExpectText("red")
+	browser.Expect("MESSAGE", "browser:end")
+	Equal(t, "the depth", broker.Queue("work").Depth, 2)
 }
 
 func TestNoLocalLeavesOutTheConnectionsOwnMessages(t *testing.T) {
@@ -43,7 +52,7 @@ func TestNoLocalLeavesOutTheConnectionsOwnMessages(t *testing.T) {
 
 func TestDurableSubscriptionEndsOnlyAtAnUnsubscribeThatNamesIt(t *testing.T) {
 	t.Parallel()
-	for _, header := range []string{"activemq.subscriptionName", "durable-subscription-name"} {
+	for _, header := range []string{"activemq.subscriptionName", "durable-subscription-name", "durable-subscriber-name"} {
 		t.Run(header, func(t *testing.T) {
 			const news = "destination:/topic/news"
 			broker, named := start(t, ""), header+":digest"

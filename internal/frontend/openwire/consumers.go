@@ -2,7 +2,6 @@ package openwirefront
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
@@ -121,9 +120,8 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 			`maximumPendingMessageLimit is not supported: give the topic a policy with max_messages and on_full = "drop-oldest"`)
 	}
 	address, refusal := all.conn.addressOf(info.Destination)
-	if info.NoLocal && slices.ContainsFunc(address.Parts(), func(part broker.Address) bool { return part.Kind == broker.Queue }) {
-		return gateway.ConsumerOptions{}, broker.Refuse(broker.NotImplemented,
-			"noLocal is not supported on a queue: have each sender name itself in a property, and leave that out with a selector")
+	if refusal == nil && info.NoLocal {
+		refusal = address.CheckNoLocal()
 	}
 	return gateway.ConsumerOptions{
 		// A name of its own keeps it from taking a durable subscription from another consumer.

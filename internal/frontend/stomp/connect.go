@@ -40,14 +40,18 @@ func (c *conn) connect(frame *stomp.Frame) *broker.Error {
 	c.beats = beats
 	c.clientID = strings.Clone(frame.Headers.Get(clientIDHeader))
 	session := strconv.FormatUint(c.client.ID(), 10)
+	connected := stomp.Headers{
+		{Name: versionHeader, Value: version.String()}, {Name: "session", Value: session}, {Name: "server", Value: "Towline"},
+		{Name: heartBeatHeader, Value: beats.String()},
+	}
+	if request := frame.Headers.Get("request-id"); request != "" {
+		connected = append(connected, stomp.Header{Name: "response-id", Value: strings.Clone(request)})
+	}
 	resume := c.hold()
 	c.client.Connect(gateway.ConnectOptions{Name: cmp.Or(c.clientID, "stomp-"+session), Sole: true}, func() {
 		c.parser.Version = version
 		c.output.version = version
-		c.output.control(stomp.Connected, stomp.Headers{
-			{Name: versionHeader, Value: version.String()}, {Name: "session", Value: session}, {Name: "server", Value: "Towline"},
-			{Name: heartBeatHeader, Value: beats.String()},
-		})
+		c.output.control(stomp.Connected, connected)
 		c.sender.open(session)
 		resume()
 	})

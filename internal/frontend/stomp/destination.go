@@ -1,6 +1,7 @@
 package stompfront
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -69,7 +70,7 @@ func parseAnycast(text string) (destination, *broker.Error) {
 
 // replyToOf returns the reply-to of a SEND, which has no name if there is none.
 func replyToOf(frame *stomp.Frame) (destination, *broker.Error) {
-	text := frame.Headers.Get(replyToHeader)
+	text := cmp.Or(frame.Headers.Get(replyToHeader), frame.Headers.Get(jmsReplyToHeader))
 	if text == "" {
 		return destination{}, nil
 	}

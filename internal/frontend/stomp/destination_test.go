@@ -107,12 +107,12 @@ func TestReplyToOfASend(t *testing.T) {
 }
 
 func TestSubscribeOptionsThatTheBrokerLacks(t *testing.T) {
-	for name, value := range map[string]string{"activemq.retroactive": "TRUE"} {
-		refusal := checkSubscribeOptions(stomp.Headers{{Name: name, Value: value}})
+	for name, value := range map[string]string{"activemq.retroactive": "TRUE", pendingLimitHeader: "9"} {
+		_, refusal := optionsOf(stomp.Headers{{Name: name, Value: value}}, topicNamed("t"))
 		requireRefusal(t, refusal, broker.Invalid, name+" is not supported: ")
 	}
-	defaults := frameOf(stomp.Subscribe, "activemq.exclusive:false", "activemq.retroactive:false", "activemq.priority:0")
-	if refusal := checkSubscribeOptions(defaults.Headers); refusal != nil {
+	defaults := frameOf(stomp.Subscribe, "activemq.exclusive:false", "activemq.retroactive:false", "activemq.priority:0", pendingLimitHeader+":9")
+	if _, refusal := optionsOf(defaults.Headers, queueNamed("q")); refusal != nil {
 		t.Error(refusal)
 	}
 }

@@ -2,8 +2,10 @@ package stompfront
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/message"
@@ -59,6 +61,13 @@ func appendMessageHeaders(headers stomp.Headers, head *message.Head, d *delivery
 	if head.GroupSequence != 0 {
 		add(groupSequenceHeader, strconv.Itoa(int(head.GroupSequence)))
 	}
+	// A frame that was sent on has these two as properties, which ActiveMQ also prefers.
+	if origin := formatOrigin(head, d); origin != "" && !hasProperty(head, originHeader) {
+		add(originHeader, origin)
+	}
+	if head.UserID != "" && utf8.ValidString(head.UserID) && !hasProperty(head, userHeader) {
+		add(userHeader, head.UserID)
+	}
 	headers = appendBodyHeaders(headers, head, d)
 	return appendProperties(headers, head)
 }
@@ -84,6 +93,30 @@ func formatReplyTo(head *message.Head, known aliases) string {
 		return head.ReplyTo
 	}
 	return known.format(address)
+}
+
+// formatOrigin returns where a message was sent, or "" if that is where it is read, or is no address.
+func formatOrigin(head *message.Head, d *delivery) string {
+	kind := broker.Queue
+	switch {
+	case head.ToKind == message.Topic, head.ToKind == message.TemporaryTopic:
+		kind = broker.Topic
+	case head.ToKind != message.Unspecified:
+	case d.from.Kind == broker.Topic, head.To != d.from.Name && strings.HasPrefix(head.To, broker.VirtualTopicPrefix):
+		kind = broker.Topic
+	}
+	if head.To == "" || (head.To == d.from.Name && kind == d.from.Kind) || broker.IsTemporary(d.from.Name) {
+		return ""
+	}
+	sent, refusal := broker.ParseAddress(head.To, kind)
+	if refusal != nil || (sent.Name == d.from.Name && sent.Kind == d.from.Kind) {
+		return ""
+	}
+	return d.aliases.format(sent)
+}
+
+func hasProperty(head *message.Head, name string) bool {
+	return slices.ContainsFunc(head.Properties, func(each message.Property) bool { return each.Name == name })
 }
 
 // appendBodyHeaders gives a text a content-length only if it may need one, because clients take that for the mark of bytes.

@@ -84,6 +84,28 @@ func TestReplyToOfAMessage(t *testing.T) {
 	requireExtraLines(t, message.Head{}, own, "destination:/temp-queue/x")
 }
 
+func TestMessageSaysWhereItWasSentIfThatIsElsewhere(t *testing.T) {
+	for _, each := range []struct {
+		head message.Head
+		want []string
+	}{
+		{message.Head{To: "q"}, nil},
+		{message.Head{To: "queue://q", ToKind: message.Topic}, nil},
+		{message.Head{To: "q?no=option"}, nil},
+		{message.Head{To: "q", ToKind: message.Topic}, []string{"original-destination:/topic/q"}},
+		{message.Head{To: "work", ToKind: message.Queue}, []string{"original-destination:/queue/work"}},
+		{message.Head{To: "VirtualTopic.T"}, []string{"original-destination:/topic/VirtualTopic.T"}},
+		{message.Head{To: "work", Properties: []message.Property{{Name: "original-destination", Value: "own"}}}, []string{"original-destination:own"}},
+	} {
+		requireExtraLines(t, each.head, delivery{from: queueNamed("q")}, append([]string{"destination:/queue/q"}, each.want...)...)
+	}
+}
+
+func TestMessageHasItsSendersUserID(t *testing.T) {
+	requireExtraLines(t, message.Head{UserID: "ann"}, delivery{}, "JMSXUserID:ann")
+	requireExtraLines(t, message.Head{UserID: "\xff"}, delivery{})
+}
+
 func TestHeadersOfEachKindOfBody(t *testing.T) {
 	typed := message.Head{ContentType: "a/b"}
 	requireExtraLines(t, typed, delivery{body: message.NoBody}, "content-type:a/b")

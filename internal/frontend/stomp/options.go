@@ -3,6 +3,7 @@ package stompfront
 import (
 	"cmp"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -11,10 +12,11 @@ import (
 )
 
 const (
-	idHeader        = "id"
-	prefetchHeader  = "activemq.prefetchSize"
-	windowHeader    = "consumer-window-size"
-	defaultPrefetch = 1000
+	idHeader           = "id"
+	prefetchHeader     = "activemq.prefetchSize"
+	windowHeader       = "consumer-window-size"
+	pendingLimitHeader = "activemq.maximumPendingMessageLimit"
+	defaultPrefetch    = 1000
 )
 
 // ackMode is how a subscription's messages are acknowledged.
@@ -38,7 +40,7 @@ type options struct {
 	priority         int64
 }
 
-func optionsOf(headers stomp.Headers) (asked options, refusal *broker.Error) {
+func optionsOf(headers stomp.Headers, from broker.Address) (asked options, refusal *broker.Error) {
 	asked = options{prefetch: defaultPrefetch, window: math.MaxInt64, durableName: durableNameOf(headers)}
 	for _, header := range headers {
 		if refusal = asked.apply(header); refusal != nil {
@@ -52,14 +54,14 @@ func optionsOf(headers stomp.Headers) (asked options, refusal *broker.Error) {
 	if asked.browse && asked.durableName != "" {
 		return asked, broker.Refuse(broker.Invalid, "a browser cannot be a durable subscription: leave one of the two headers out")
 	}
-	return asked, checkSubscribeOptions(headers)
+	return asked, asked.checkSupported(headers, from)
 }
 
 func (t *options) apply(header stomp.Header) (refusal *broker.Error) {
 	switch header.Name {
 	case ackHeader:
 		t.mode, refusal = parseAckMode(header.Value)
-	case browserHeader:
+	case browserHeader, "activemq.browser":
 		t.browse, refusal = parseBool(header)
 	case "activemq.noLocal", "no-local":
 		t.noLocal, refusal = parseBool(header)
@@ -92,8 +94,13 @@ func parseAckMode(text string) (ackMode, *broker.Error) {
 	}
 }
 
+// durableNameOf has Artemis's order of precedence.
 func durableNameOf(headers stomp.Headers) string {
-	return strings.Clone(cmp.Or(headers.Get("activemq.subscriptionName"), headers.Get("durable-subscription-name")))
+	return strings.Clone(cmp.Or(headers.Get("durable-subscription-name"), headers.Get("durable-subscriber-name"), headers.Get("activemq.subscriptionName")))
+}
+
+func selectorOf(headers stomp.Headers) string {
+	return cmp.Or(headers.Get("activemq.selector"), headers.Get("selector"))
 }
 
 // durableSubscription returns the one of this name, which JMS knows by the same name and client id.
@@ -108,11 +115,19 @@ func (c *conn) durableSubscription(name string) (gateway.Subscription, *broker.E
 	}
 }
 
-// checkSubscribeOptions refuses the options of ActiveMQ's that the broker lacks, since ignoring one
+// checkSupported refuses the options of ActiveMQ's that the broker lacks, since ignoring one
 // would change who gets which message.
-func checkSubscribeOptions(headers stomp.Headers) *broker.Error {
+func (t *options) checkSupported(headers stomp.Headers, from broker.Address) *broker.Error {
 	if strings.EqualFold(headers.Get("activemq.retroactive"), "true") {
 		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
+	}
+	// ActiveMQ applies this limit only to a topic's subscription that is not durable.
+	limit, _ := strconv.Atoi(headers.Get(pendingLimitHeader))
+	if limit > 0 && from.Kind == broker.Topic && t.durableName == "" {
+		return broker.Refuse(broker.Invalid, `%s is not supported: give the topic a policy with max_messages and on_full = "drop-oldest"`, pendingLimitHeader)
+	}
+	if t.noLocal {
+		return from.CheckNoLocal()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package stompfront
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -25,12 +26,15 @@ const (
 	redeliveredHeader  = "redelivered"
 	timestampHeader    = "timestamp"
 	browserHeader      = "browser"
+	originHeader       = "original-destination"
+	userHeader         = "JMSXUserID"
 
 	persistentHeader    = "persistent"
 	priorityHeader      = "priority"
 	expiresHeader       = "expires"
 	correlationIDHeader = "correlation-id"
 	replyToHeader       = "reply-to"
+	jmsReplyToHeader    = "JMSReplyTo"
 	typeHeader          = "type"
 	groupIDHeader       = "JMSXGroupID"
 	groupSequenceHeader = "JMSXGroupSeq"
@@ -101,23 +105,29 @@ func jmsDestination(address broker.Address) (name string, kind message.Destinati
 	}
 }
 
+// applyHeader also takes the names that JMS gives the headers, as ActiveMQ does.
 func applyHeader(head *message.Head, header stomp.Header) (refusal *broker.Error) {
 	var number int64
 	switch header.Name {
-	case destinationHeader, destinationTypeHeader, replyToHeader, receiptHeader, transactionHeader, contentLengthHeader, bodyKindHeader:
+	case destinationHeader, destinationTypeHeader, replyToHeader, jmsReplyToHeader, receiptHeader, transactionHeader, contentLengthHeader, bodyKindHeader:
 		// These are read elsewhere.
-	case messageIDHeader, ownIDHeader, subscriptionHeader, ackHeader, redeliveredHeader, timestampHeader:
+	case messageIDHeader, ownIDHeader, subscriptionHeader, ackHeader, redeliveredHeader:
 		// A client that forwards a MESSAGE sends these back.
 	case persistentHeader:
 		head.Durable, refusal = parseBool(header)
-	case priorityHeader:
+	case "JMSDeliveryMode":
+		head.Durable, refusal = parseDeliveryMode(header)
+	case timestampHeader, "JMSTimestamp":
+		number, refusal = parseMillis(header)
+		head.Created = cmp.Or(number, head.Created)
+	case priorityHeader, "JMSPriority":
 		number, refusal = parseNumber(header, 0, message.MaxPriority)
 		head.Priority = uint8(number)
-	case expiresHeader:
+	case expiresHeader, "JMSExpiration":
 		head.Expires, refusal = parseMillis(header)
-	case correlationIDHeader:
+	case correlationIDHeader, "JMSCorrelationID":
 		head.CorrelationID = message.ParseID(header.Value)
-	case typeHeader:
+	case typeHeader, "JMSType":
 		head.Subject = header.Value
 	case contentTypeHeader:
 		head.ContentType, refusal = parseASCII(header)
@@ -143,6 +153,17 @@ func parseBool(header stomp.Header) (bool, *broker.Error) {
 		return false, refuseValue(header.Name, header.Value, "true or false")
 	}
 	return value, nil
+}
+
+func parseDeliveryMode(header stomp.Header) (persistent bool, refusal *broker.Error) {
+	switch strings.ToUpper(header.Value) {
+	case "PERSISTENT", "2":
+		return true, nil
+	case "NON_PERSISTENT", "1":
+		return false, nil
+	default:
+		return false, refuseValue(header.Name, header.Value, "PERSISTENT or NON_PERSISTENT")
+	}
 }
 
 func parseNumber(header stomp.Header, least, most int64) (int64, *broker.Error) {

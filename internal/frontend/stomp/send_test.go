@@ -22,7 +22,7 @@ func TestSendWithNoOptionsIsPersistentText(t *testing.T) {
 	want := message.Head{Durable: true, Priority: 4, Class: message.TextMessage, ID: "ID:1", Created: 50, To: "q", ToKind: message.Queue}
 	got := sentHead(t, envelope{to: queueNamed("q"), id: "ID:1", now: 50},
 		"destination:q", "destination-type:ANYCAST", "receipt:1", "transaction:t", "amq-msg-type:text", "content-length:0", "expires:0",
-		"message-id:m", "amqp-message-id:m", "subscription:s", "ack:a", "redelivered:true", "timestamp:9")
+		"message-id:m", "amqp-message-id:m", "subscription:s", "ack:a", "redelivered:true", "timestamp:0")
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
@@ -43,6 +43,19 @@ func TestEveryHeaderOfASend(t *testing.T) {
 		"JBM_ORDERING_GROUP_ID:o", "_AMQ_DUPL_ID:k", "amount:20", "empty:")
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHeadersHaveTheirJMSNamesToo(t *testing.T) {
+	added := envelope{now: 50}
+	want := sentHead(t, added, "persistent:false", "priority:7", "expires:9000", "timestamp:9", "correlation-id:c", "type:order")
+	got := sentHead(t, added,
+		"JMSDeliveryMode:NON_PERSISTENT", "JMSPriority:7", "JMSExpiration:9000", "JMSTimestamp:9", "JMSCorrelationID:c", "JMSType:order", "JMSReplyTo:r")
+	if !reflect.DeepEqual(got, want) || got.Created != 9 {
+		t.Errorf("got %+v", got)
+	}
+	if replyTo, refusal := replyToOf(frameOf(stomp.Send, "JMSReplyTo:topic://r")); refusal != nil || replyTo.Address != topicNamed("r") {
+		t.Errorf("the reply goes to %v, %v", replyTo, refusal)
 	}
 }
 
@@ -90,7 +103,7 @@ func TestRefusedSendNamesItsHeader(t *testing.T) {
 	for _, line := range []string{
 		"persistent:yes", "priority:10", "priority:-1", "priority:high", "expires:soon", "expires:-5", "JMSXGroupSeq:2147483648",
 		"AMQ_SCHEDULED_DELAY:5s", "AMQ_SCHEDULED_TIME:",
-		"amq-msg-type:map", "content-type:é",
+		"timestamp:noon", "JMSDeliveryMode:0", "JMSPriority:10", "amq-msg-type:map", "content-type:é",
 	} {
 		name, _, _ := strings.Cut(line, ":")
 		_, refusal := translateSend(new(message.Head), frameOf(stomp.Send, line), envelope{})

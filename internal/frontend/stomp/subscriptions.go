@@ -58,7 +58,7 @@ func (all *subscriptions) subscribe(frame *stomp.Frame) *broker.Error {
 
 func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Address) *broker.Error {
 	c := all.conn
-	asked, refusal := optionsOf(frame.Headers)
+	asked, refusal := optionsOf(frame.Headers, address)
 	if refusal != nil {
 		return refusal
 	}
@@ -71,7 +71,7 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 		return refusal
 	}
 	consumer := gateway.ConsumerOptions{
-		Name: asked.durableName, Address: address, Subscription: durable, Selector: frame.Headers.Get("selector"), NumericStrings: true,
+		Name: asked.durableName, Address: address, Subscription: durable, Selector: selectorOf(frame.Headers), NumericStrings: true,
 		NoLocal: asked.noLocal, Browse: asked.browse, Automatic: s.isFinal(), Content: true, Exclusive: asked.exclusive, Priority: int32(asked.priority),
 	}
 	number := c.receipts.next
