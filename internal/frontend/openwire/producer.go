@@ -65,7 +65,8 @@ func (p *producer) describe(message *openwire.Message, piece *gateway.Piece) {
 	piece.DropsLateReply = !message.ResponseRequired
 	if message.Transaction.IsZero() {
 		c.failover.endReplay()
-		if c.failover.enabled && message.ResponseRequired && message.ID.Producer == p.id {
+		// With trackMessages a client also repeats the sends that wanted no response.
+		if c.failover.enabled && message.ID.Producer == p.id {
 			piece.Sequence = uint64(max(message.ID.Sequence, 0))
 		}
 		return

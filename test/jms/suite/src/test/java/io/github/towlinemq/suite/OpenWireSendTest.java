@@ -44,6 +44,20 @@ class OpenWireSendTest extends ActiveMqTest {
         expectOnly(consumer(queue()), labels);
     }
 
+    @EverySize
+    void sendsThatAFailoverTracksAndRepeatsAreStoredOnce() throws Throwable {
+        Wire wire = wire();
+        Connection connection = connectWithFailover(wire, "trackMessages=true", "maxCacheSize=100000000",
+                "jms.useAsyncSend=true");
+        Sender sender = sender(connection.createSession(), queue());
+        sender.send(draft("persistent"), draft("not persistent").nonPersistent());
+        awaitDepth(queue(), 2);
+        interrupt(connection, wire::cut);
+        sender.send("after");
+        awaitDepth(queue(), 3);
+        expectOnly(consumer(queue()), "persistent", "not persistent", "after");
+    }
+
     @Test
     void aRefusedAsynchronousSendReachesTheListenerAndFreesItsWindow() throws Exception {
         Connection connection = connect("jms.useAsyncSend=true", "jms.producerWindowSize=1");
