@@ -33,8 +33,8 @@ type lastValues struct {
 
 const (
 	lastValuesBytes = 512
-	// newestBytes is a key's share of the map, and lastValueBytes a message's of the table.
-	newestBytes    = 44
+	// newestBytes is a key's share of the map just after that has doubled, and lastValueBytes a message's of the table.
+	newestBytes    = 60
 	lastValueBytes = 38
 	// The map is made afresh once it has this many keys or fewer, if it has had many times as many.
 	rebuiltKeys = 1024
