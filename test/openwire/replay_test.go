@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/towline-mq/towline/internal/openwire"
@@ -54,21 +55,73 @@ func TestPullWhoseMessageTheClientHidesIsAnsweredAgain(t *testing.T) {
 	consumer.Expect("m1")
 }
 
-func TestOnlyOneOfAClientsTwoCopiesCommits(t *testing.T) {
+// twoCopies returns a restored consumer, the messages that it had before the failover, and the same from after it.
+func twoCopies(t *testing.T, broker *Broker) (next *OpenWirePeer, consumer WireConsumer, kept, again []*openwire.Message) {
+	t.Helper()
+	old := connectWithFailover(t, broker)
+	old.Producer(work).Send("m1", "m2")
+	consumer = old.Consumer(work, 10)
+	kept = consumer.Expect("m1", "m2")
+	next = old.Successor(broker.Address)
+	consumer = restore(t, next, consumer)
+	return next, consumer, kept, consumer.Expect("m1", "m2")
+}
+
+func commitAck(peer *OpenWirePeer, ack *openwire.MessageAck) error {
+	id := begin(peer)
+	peer.Post(ackIn(id, ack))
+	return peer.TryDo(step(id, openwire.CommitOnePhase))
+}
+
+func TestSecondCopyInATransactionEndsTheSocketAndCommitsNothing(t *testing.T) {
+	for name, batchOf := range map[string]func(kept, again []*openwire.Message) []*openwire.Message{
+		"alone":            func(_, again []*openwire.Message) []*openwire.Message { return again[:1] },
+		"before a new one": func(_, again []*openwire.Message) []*openwire.Message { return again },
+		"beside its twin": func(kept, again []*openwire.Message) []*openwire.Message {
+			return []*openwire.Message{kept[1], again[1]}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			broker := start(t, "")
+			next, consumer, kept, again := twoCopies(t, broker)
+			Check(t, commitAck(next, consumer.Ack(openwire.AckStandard, kept[0])))
+			id := begin(next)
+			next.Post(ackIn(id, consumer.Ack(openwire.AckStandard, batchOf(kept, again)...)))
+			_, err := TryNext[*openwire.Response](next)
+			Equal(t, "whether the socket ends with no error for the application", errors.Is(err, ErrHungUp), true)
+			restore(t, next.Successor(broker.Address), consumer).Expect("m2")
+		})
+	}
+}
+
+func TestSecondCopyInABranchRollsItBack(t *testing.T) {
+	next, consumer, kept, again := twoCopies(t, start(t, ""))
+	Check(t, commitAck(next, consumer.Ack(openwire.AckStandard, kept[0])))
+	branch := next.Branch("batch").Do(openwire.Begin)
+	next.Post(ackIn(branch.ID, consumer.Ack(openwire.AckStandard, again...)))
+	throwsXA(t, branch.Do(openwire.End).Try(openwire.Prepare), xaRolledBack)
+}
+
+func TestIndividualAckThatMayBeForAHiddenMessageCommitsOnlyAfterARollback(t *testing.T) {
+	broker := start(t, "")
+	next, consumer, _, again := twoCopies(t, broker)
+	throws(t, commitAck(next, consumer.Ack(openwire.AckIndividual, again[0])), "javax.jms.TransactionRolledBackException", "without showing it")
+	for _, each := range again {
+		Check(t, commitAck(next, consumer.Ack(openwire.AckIndividual, each)))
+	}
+	broker.AwaitDepth(work.Name, 0)
+}
+
+func TestMessagesComeUnderNewIDsToAClientThatHadAnOpenTransaction(t *testing.T) {
 	broker := start(t, "")
 	old := connectWithFailover(t, broker)
 	old.Producer(work).Send("m")
 	consumer := old.Consumer(work, 1)
-	kept := consumer.Expect("m")[0]
+	before := consumer.Expect("m")[0]
 
 	next := old.Successor(broker.Address)
-	consumer = restore(t, next, consumer)
-	again := consumer.Expect("m")[0]
-	commit := func(processed *openwire.Message) error {
-		id := begin(next)
-		next.Post(ackIn(id, consumer.Ack(openwire.AckStandard, processed)))
-		return next.TryDo(step(id, openwire.CommitOnePhase))
-	}
-	Check(t, commit(kept))
-	throws(t, commit(again), "javax.jms.TransactionRolledBackException", "had returned")
+	begin(next)
+	again := restore(t, next, consumer).Expect("m")[0]
+	Equal(t, "whether the client knows it", sameToClient(before, again), false)
+	Equal(t, "JMSMessageID", again.TextView, before.TextView)
 }

@@ -11,8 +11,6 @@ import (
 // poisonCondition is the rejection of a message that the client has given up on.
 const poisonCondition = "activemq:poison"
 
-var errStaleAck = broker.Refuse(broker.OutOfOrder, "it acknowledged messages that had returned to their queue, as they do when a connection is lost")
-
 // acknowledge ignores what a consumer does not have, as after a failover, unless a transaction relies on it.
 func (all *consumers) acknowledge(ack *openwire.MessageAck) {
 	c, k := all.conn, all.find(ack.Consumer)
@@ -115,9 +113,13 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		if within == nil {
 			return
 		}
-		if !known || k.endsInSpentCopy(ack) {
-			within.inGateway.Fail(errStaleAck)
+		k.noteCopies(ack)
+		if !known || k.hasCopy(ack, dispatches) {
+			k.refuseCopy(within)
 			return
+		}
+		if k.isDoubtful(ack, dispatches) {
+			within.inGateway.Fail(errDoubtfulAck)
 		}
 		within.hasAcks = true
 	}
@@ -156,12 +158,6 @@ func (k *consumer) isExact(ack *openwire.MessageAck, dispatches []dispatch) bool
 	}
 }
 
-// endsInSpentCopy reports whether an acknowledgement's last message is finished already. The client then had two
-// copies: one that it kept to replay, and one that came again after a failover or an operator's rollback.
-func (k *consumer) endsInSpentCopy(ack *openwire.MessageAck) bool {
-	return !isNotice(ack.Last) && k.ledger.numbered(k.numberOf(ack.Last)) == nil
-}
-
 // countOf returns how many messages an acknowledgement is for. A probe at either end is none.
 func countOf(ack *openwire.MessageAck) int {
 	count := int(ack.Count)
@@ -174,6 +170,15 @@ func countOf(ack *openwire.MessageAck) int {
 func countOpen(dispatches []dispatch) (count int) {
 	for index := range dispatches {
 		if each := &dispatches[index]; !each.finished && each.in == nil {
+			count++
+		}
+	}
+	return count
+}
+
+func countUnfinished(dispatches []dispatch) (count int) {
+	for index := range dispatches {
+		if !dispatches[index].finished {
 			count++
 		}
 	}

@@ -22,11 +22,12 @@ type consumer struct {
 
 	// active is set from its response until it ends, or its browsing does.
 	active, closed bool
-	prefetch       int
-	sent           uint64
-	ledger         ledger
-	pull           pull
-	lateAcks       lateAcks
+	recovery
+	prefetch int
+	sent     uint64
+	ledger   ledger
+	pull     pull
+	lateAcks lateAcks
 	// flows counts the changes of its credit, and flowDue says that the gateway has yet to hear of one.
 	flows   uint32
 	flowDue bool
@@ -41,7 +42,7 @@ func (k *consumer) size() int { return consumerSize + len(k.destination.Name) }
 // Credit implements gateway.Receiver, as do the exported methods below.
 func (k *consumer) Credit() uint32 {
 	switch {
-	case !k.active:
+	case !k.active || k.resting:
 		return 0
 	case k.prefetch > 0:
 		return uint32(max(k.prefetch-k.ledger.unread, 0))

@@ -64,6 +64,9 @@ func (all *consumers) open(info *openwire.ConsumerInfo) {
 	k.inGateway, refusal = c.client.OpenConsumer(options, k, func(opened gateway.Opened) {
 		if opened.Refusal == nil {
 			c.answer(header, nil)
+			if replayed {
+				k.rest()
+			}
 			k.start(opened.Subscribes)
 			return
 		}

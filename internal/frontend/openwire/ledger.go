@@ -21,6 +21,8 @@ type dispatch struct {
 	replayed, countedAtRollback bool
 	// blameless says that it is marked redelivered, though no attempt has failed.
 	blameless bool
+	// mayBeKnown says that the client may have had it under the same id.
+	mayBeKnown bool
 	// ordered says that an ordering group waits for it.
 	ordered bool
 }

@@ -1,6 +1,8 @@
 package openwirefront
 
 import (
+	"cmp"
+
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/openwire"
 )
@@ -17,11 +19,14 @@ const (
 
 // numbering makes the ids of dispatches. JMSMessageID travels beside them, as the id's text view.
 //
-// An id follows from the message's position. So a transaction that fails over recognises its messages, and a
+// An id follows from the message's position. So a client that fails over recognises what it had prefetched, and a
 // dead letter that is retried is new to it. The broker's sequence in the id is the dispatch's number.
 type numbering struct {
 	// Numbers start from the time of day, so those of an earlier socket are lower.
 	firstNumber, lastNumber int64
+	// salt is that of the ids of messages that are no resends.
+	salt          int64
+	hasDispatched bool
 	// resends has the messages that the client discarded unseen, by position.
 	resends map[uint64]resend
 }
@@ -33,6 +38,9 @@ type resend struct {
 	// asNew hides that the message may have been delivered before.
 	asNew bool
 }
+
+// renewIDs makes the ids of this socket's dispatches differ from those of any other.
+func (all *consumers) renewIDs() { all.salt = all.firstNumber }
 
 func (all *consumers) newID(position uint64, session int64) openwire.MessageID {
 	all.lastNumber++
@@ -62,7 +70,7 @@ type label struct {
 func (k *consumer) labelOf(d *gateway.Delivery) label {
 	all := k.all
 	changes := all.resends[d.Position]
-	made := label{id: all.newID(d.Position, changes.salt), destination: k.destination, redeliveries: int32(d.Failures())}
+	made := label{id: all.newID(d.Position, cmp.Or(changes.salt, all.salt)), destination: k.destination, redeliveries: int32(d.Failures())}
 	if made.redeliveries == 0 && d.Redelivered() && !changes.asNew {
 		made.redeliveries = 1
 	}
@@ -76,9 +84,10 @@ func (k *consumer) labelOf(d *gateway.Delivery) label {
 func (k *consumer) noteDispatch(d *gateway.Delivery, sent *label, ordered bool, priority uint8) {
 	k.sent++
 	k.all.dispatches++
+	k.all.hasDispatched = true
 	k.ledger.add(dispatch{
 		number: sent.id.BrokerSequence, position: d.Position, delivery: d.Number(),
-		blameless: sent.redeliveries > 0 && d.Failures() == 0, ordered: ordered,
+		blameless: sent.redeliveries > 0 && d.Failures() == 0, mayBeKnown: d.Redelivered() && sent.id.Producer.Session == 0, ordered: ordered,
 	}, priority)
 	k.pull.end()
 	if ordered {

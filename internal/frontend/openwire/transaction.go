@@ -57,6 +57,9 @@ func (all *transactions) take(info *openwire.TransactionInfo) {
 	}
 	switch info.Operation {
 	case openwire.Begin:
+		if c.failover.replaying {
+			c.consumers.noteReplayedBegin()
+		}
 		c.answer(header, all.begin(info.Transaction))
 	case openwire.CommitOnePhase:
 		c.failover.endReplay()
@@ -126,6 +129,7 @@ func (all *transactions) end(header openwire.Header, id openwire.TransactionID, 
 func (t *transaction) release(replays bool) {
 	for _, each := range t.enlisted {
 		k := each.consumer
+		k.hasEndedTransaction = true
 		found := k.ledger.numbered(each.number)
 		switch {
 		case found == nil:

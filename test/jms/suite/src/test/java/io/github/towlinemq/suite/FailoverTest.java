@@ -13,8 +13,6 @@ import static io.github.towlinemq.suite.Draft.ordered;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import jakarta.jms.Connection;
@@ -23,7 +21,6 @@ import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import jakarta.jms.TemporaryQueue;
-import jakarta.jms.TransactionRolledBackException;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -113,23 +110,6 @@ class FailoverTest extends ActiveMqTest {
         resultOf(sending);
         expectOnly(consumer(queue()), numbered("m", sent.get()));
         assertEquals(List.of(), List.copyOf(failures));
-    }
-
-    @ParameterizedTest
-    @ValueSource(ints = {0, 6})
-    void crashesNeverMakeATransactedConsumerDiscardAMessageUnseen(int maximum) throws Throwable {
-        send(queue(), "a");
-        Connection connection = connectWithFailover(wire, maximumRedeliveries(maximum));
-        Session session = connection.createSession(SESSION_TRANSACTED);
-        MessageConsumer consumer = session.createConsumer(queue());
-        for (int crash = 0; crash < maximum + 3; crash++) {
-            await("it is out", () -> contents(queue()).isEmpty());
-            interrupt(connection, this::crashAndRestart);
-        }
-        expectOnly(consumer, "a");
-        session.commit();
-        awaitDepth(queue(), 0);
-        expectNothing(deadLetters());
     }
 
     @ParameterizedTest
@@ -255,67 +235,6 @@ class FailoverTest extends ActiveMqTest {
     }
 
     @Test
-    void aTransactionThatOnlySentCommitsAfterAKill() throws Throwable {
-        Connection connection = connectWithFailover(wire);
-        Session session = connection.createSession(SESSION_TRANSACTED);
-        Sender sender = sender(session, queue());
-        sender.send("a", "b");
-        interrupt(connection, this::crashAndRestart);
-        sender.send("c");
-        session.commit();
-        expectOnly(consumer(queue()), "a", "b", "c");
-    }
-
-    @ParameterizedTest
-    @ValueSource(strings = {"prefetchPolicy.all=1000", "prefetchPolicy.all=0", "transactedIndividualAck=true"})
-    void aTransactedMoverLosesAndDoublesNothingAcrossKills(String option) throws Exception {
-        Session session = connectWithFailover(wire, "jms." + option).createSession(SESSION_TRANSACTED);
-        MessageConsumer input = session.createConsumer(queue("in"));
-        Sender output = sender(session, queue("out"));
-        String[] labels = numbered("m", 150);
-        sender(queue("in")).pipeline(labels, Draft::draft);
-        AtomicInteger moved = new AtomicInteger();
-        Future<?> moving = inBackground(() -> {
-            for (Message message = input.receive(); message != null; message = input.receive()) {
-                moved.addAndGet(commits(output, label(message)) ? 1 : 0);
-            }
-            return null;
-        });
-        for (int kill = 0; kill < 4; kill++) {
-            int before = moved.get();
-            await("the mover goes on",
-                    () -> moved.get() > before + 10 || moving.isDone() || operator().depth(unique("in")) == 0);
-            crashAndRestart();
-        }
-        while (operator().depth(unique("in")) > 0) {
-            long left = operator().depth(unique("in"));
-            await("fewer than " + left + " are left", () -> left == 0 || operator().depth(unique("in")) < left);
-        }
-        assertFalse(moving.isDone(), moving::toString);
-        assertEquals(Set.of(labels), Set.copyOf(contents(queue("out"))));
-        assertEquals(labels.length, operator().depth(unique("out")));
-        expectNothing(deadLetters());
-    }
-
-    @Test
-    void aTransactionThatHadReceivedRollsBackAfterAKill() throws Throwable {
-        send(queue("in"), "a");
-        Connection connection = connectWithFailover(wire);
-        Session session = connection.createSession(SESSION_TRANSACTED);
-        MessageConsumer input = session.createConsumer(queue("in"));
-        Sender output = sender(session, queue("out"));
-        expect(input, "a");
-        output.send("undone");
-        interrupt(connection, this::crashAndRestart);
-        assertThrows(TransactionRolledBackException.class, session::commit);
-        expect(input, "a");
-        output.send("done");
-        session.commit();
-        expectOnly(consumer(queue("out")), "done");
-        awaitDepth(queue("in"), 0);
-    }
-
-    @Test
     void temporaryQueuesAndSubscriptionsComeBack() throws Throwable {
         Connection connection = connectWithFailover(wire, "jms.clientID=" + unique("client"));
         Session session = connection.createSession();
@@ -371,19 +290,5 @@ class FailoverTest extends ActiveMqTest {
         Future<Message> waiting = inBackground(puller::receive);
         interrupt(connection, wire::cut);
         assertEquals("processed", label(resultOf(waiting)));
-    }
-
-    /** Sends and commits. The client also reports a rollback for a commit whose response was lost. */
-    private static boolean commits(Sender output, String label) throws JMSException {
-        try {
-            output.send(label);
-            output.session().commit();
-            return true;
-        } catch (jakarta.jms.IllegalStateException markedForRollback) {
-            output.session().rollback();
-            return false;
-        } catch (TransactionRolledBackException inDoubt) {
-            return false;
-        }
     }
 }

@@ -9,6 +9,7 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -25,6 +26,7 @@ final class Wire implements AutoCloseable {
     private volatile boolean losingReplies;
     private volatile boolean losingRequests;
     private volatile long pauseMillis;
+    private volatile CompletableFuture<Void> requestsMayPass = CompletableFuture.completedFuture(null);
 
     Wire(Broker broker) throws IOException {
         this.broker = broker;
@@ -37,6 +39,10 @@ final class Wire implements AutoCloseable {
 
     String url() {
         return "amqp://127.0.0.1:" + port();
+    }
+
+    long bytesToBroker() {
+        return bytesToBroker.get();
     }
 
     long bytesToClients() {
@@ -68,6 +74,12 @@ final class Wire implements AutoCloseable {
         losingRequests = true;
     }
 
+    /** Keeps what the clients send from the broker, until the result is completed. It counts as having crossed. */
+    CompletableFuture<Void> holdRequests() {
+        requestsMayPass = new CompletableFuture<>();
+        return requestsMayPass;
+    }
+
     /** Returns how much has been thrown away since the last cut. */
     long bytesLost() {
         return bytesLost.get();
@@ -81,6 +93,7 @@ final class Wire implements AutoCloseable {
     @Override
     public void close() throws IOException {
         listener.close();
+        requestsMayPass.complete(null);
         cut();
     }
 
@@ -118,6 +131,9 @@ final class Wire implements AutoCloseable {
                     continue;
                 }
                 crossed.addAndGet(length);
+                if (crossed == bytesToBroker) {
+                    requestsMayPass.join();
+                }
                 to.getOutputStream().write(buffer, 0, length);
                 if (bytesToBroker.get() + bytesToClients.get() >= cutAtBytes) {
                     cut();
