@@ -117,7 +117,11 @@ func (r StepBranch) run(c *client) Answer {
 	return Answer{}
 }
 
-// ListPrepared answers with the Names of the prepared branches that the client may end.
-type ListPrepared struct{}
+// ListBranches answers with the Names of the branches that wait for the client as their manager: the prepared
+// ones, and then those that an operator has decided.
+type ListBranches struct{}
 
-func (ListPrepared) run(c *client) Answer { return Answer{Names: c.engine.PreparedNames(c.caller(0))} }
+func (ListBranches) run(c *client) Answer {
+	caller := c.caller(0)
+	return Answer{Names: append(c.engine.PreparedNames(caller), c.engine.DecidedNames(caller)...)}
+}

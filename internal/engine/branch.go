@@ -120,7 +120,7 @@ func (e *Engine) RollBackBranch(caller Caller, name string) {
 	e.branches.serve(&caller, name, (*branches).rollBack)
 }
 
-// ForgetBranch drops the memory of an operator's decision.
+// ForgetBranch drops the memory of an operator's decision, as does a commit or a rollback that agrees with it.
 func (e *Engine) ForgetBranch(caller Caller, name string) {
 	e.branches.serve(&caller, name, (*branches).forget)
 }
@@ -131,6 +131,20 @@ func (e *Engine) PreparedNames(caller Caller) (names []string) {
 	e.meter.spend(set.all.Len() / namesPerUnit)
 	for _, each := range set.all.All() {
 		if caller.Manages || caller.User == each.Owner {
+			names = append(names, each.Name)
+		}
+	}
+	return names
+}
+
+// DecidedNames returns a caller's branches that an operator has decided, and that are not forgotten or begun again.
+func (e *Engine) DecidedNames(caller Caller) (names []string) {
+	all := e.branches.log.heuristics.current()
+	e.meter.spend(len(all) / namesPerUnit)
+	for _, each := range all {
+		live := e.branches.byName[each.Name]
+		begunAgain := live != nil && live.outcome == record.NoOutcome
+		if !begunAgain && caller.sees(each.Decision) != record.NoOutcome {
 			names = append(names, each.Name)
 		}
 	}

@@ -440,7 +440,6 @@ func TestAnOperatorsDecisionIsRememberedUntilItIsForgotten(t *testing.T) {
 	r.restartFromCheckpoint()
 	m := r.manager("u")
 	m.command("roll back", "x", broker.HeuristicCommit)
-	m.command("commit", "x", 0)
 	r.manager("v").command("forget", "x", broker.UnknownTransaction)
 	m.command("forget", "x", 0)
 	r.crash()

@@ -78,7 +78,7 @@ func (s *branches) outcomeForJoin(caller *Caller, name string) record.Outcome {
 		return record.NoOutcome
 	}
 	key := keyOf([]byte(name))
-	switch lost := caller.outcomeIn(&s.lost, key); {
+	switch lost := caller.sees(s.lost.find(key)); {
 	case lost == lostSends && caller.Reconnected:
 		s.lost.add(record.Decision{Name: key}, maxLost)
 		return record.NoOutcome
@@ -93,22 +93,21 @@ func (s *branches) outcomeForJoin(caller *Caller, name string) record.Outcome {
 
 // outcomeOf returns what a caller is told of a branch that is not in the table.
 func (s *branches) outcomeOf(caller *Caller, key record.DuplicateKey) record.Outcome {
-	lost, heuristic := caller.outcomeIn(&s.lost, key), caller.outcomeIn(&s.log.heuristics, key)
+	lost, heuristic := caller.sees(s.lost.find(key)), caller.sees(s.log.heuristics.find(key))
 	switch {
 	case lost == lostWork || lost == lostSends:
 		return record.RolledBack
 	case heuristic != record.NoOutcome || !caller.Reconnected:
 		return heuristic
 	}
-	if recent := caller.outcomeIn(&s.log.recent, key); recent != record.NoOutcome {
+	if recent := caller.sees(s.log.recent.find(key)); recent != record.NoOutcome {
 		return recent
 	}
 	return lost
 }
 
-// outcomeIn hides other users' outcomes.
-func (c *Caller) outcomeIn(window *decisionWindow, key record.DuplicateKey) record.Outcome {
-	found := window.find(key)
+// sees returns a decision's outcome, and hides other users'.
+func (c *Caller) sees(found record.Decision) record.Outcome {
 	if found.Outcome == record.NoOutcome || (!c.Manages && found.Owner != ownerDigest(c.User)) {
 		return record.NoOutcome
 	}

@@ -198,7 +198,7 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 		return c.prepared.recent.restore(block)
 	case kind == record.BlockReceivers:
 		return c.prepared.receivers.restore(block)
-	case kind == record.BlockHeuristics:
+	case kind == record.BlockHeuristic:
 		return c.prepared.heuristics.restore(block)
 	case kind == record.BlockStaged:
 		body, err := c.staged.add(block)

@@ -41,10 +41,6 @@ func (w *decisionWindow) find(name record.DuplicateKey) record.Decision {
 	if found, isComing := w.coming[name]; isComing {
 		return found
 	}
-	return w.findAdded(name)
-}
-
-func (w *decisionWindow) findAdded(name record.DuplicateKey) record.Decision {
 	if index, found := w.latest[name]; found {
 		return w.all[index-w.cut]
 	}

@@ -225,6 +225,7 @@ func (p *preparer) commit(ended *prepared, outcome record.Outcome, confirmation 
 
 func (p *preparer) logDecision(ended *prepared, outcome record.Outcome, commit *record.Commit) {
 	decision := decisionOf(ended.Name, ended.Owner, outcome)
+	p.log.heuristics.expect(decision, ended.Name)
 	p.decide = record.Decide{Decision: decision, Window: p.log.expect(decision), Commit: *commit}
 	p.journal.append(p.decide.Append(p.journal.begin()), true)
 	p.decide = record.Decide{}

@@ -8,12 +8,8 @@ import (
 	"github.com/towline-mq/towline/internal/record"
 )
 
-const (
-	// The decisions that are remembered take a sixteenth of the capacity, up to so many.
-	maxDecisions = 1 << 20
-	// maxHeuristics is how many of an operator's decisions wait to be forgotten. Replays depend on it, so it is a part of the format.
-	maxHeuristics = 4096
-)
+// The decisions that are remembered take a sixteenth of the capacity, up to so many.
+const maxDecisions = 1 << 20
 
 // preparedLog is the logged state of two-phase transactions: those in doubt, and how the latest have ended.
 //
@@ -29,7 +25,7 @@ type preparedLog struct {
 	// recent is for clients that repeat a transaction whose answer they have lost.
 	recent decisionWindow
 	// heuristics has the operators' decisions, which heavy traffic must not push out.
-	heuristics decisionWindow
+	heuristics heuristicList
 	// receivers has the clients that acknowledge in branches: see receivers.go.
 	receivers decisionWindow
 
@@ -61,7 +57,10 @@ func (l *preparedLog) applyDecide(data []byte, live bool) error {
 	if err := decide.Decode(data); err != nil {
 		return err
 	}
+	// Only a salvaged log has a decision without its prepare, and so without a name.
+	var name string
 	if prepared, found := l.inDoubt.Delete(decide.Commit.Transaction); found {
+		name = prepared.Name
 		l.memory.Add(budget.Staged, -prepareMemory(prepared))
 	}
 	decision := decide.Decision
@@ -73,10 +72,10 @@ func (l *preparedLog) applyDecide(data []byte, live bool) error {
 
 	l.recent.add(decision, decide.Window)
 	if decision.Outcome.IsHeuristic() {
-		l.heuristics.add(decision, maxHeuristics)
-	} else if l.heuristics.findAdded(decision.Name).Outcome != record.NoOutcome {
-		// The name has been used again.
-		l.heuristics.add(record.Decision{Name: decision.Name}, maxHeuristics)
+		l.heuristics.add(&record.Heuristic{Decision: decision, Name: name})
+	} else {
+		// The name may have been used again.
+		l.heuristics.remove(decision.Name)
 	}
 	return nil
 }
@@ -86,16 +85,15 @@ func (l *preparedLog) applyForget(data []byte) error {
 	if err := forget.Decode(data); err != nil {
 		return err
 	}
-	l.heuristics.add(record.Decision{Name: forget.Name}, maxHeuristics)
+	l.heuristics.remove(forget.Decision.Name)
+	// A client that has lost the answer repeats the whole branch, however long ago that was decided.
+	l.recent.add(forget.Decision, forget.Window)
 	return nil
 }
 
 // expect notes a decision whose record is being appended, and returns that record's window.
 func (l *preparedLog) expect(decision record.Decision) (window int) {
 	l.recent.expect(decision)
-	if decision.Outcome.IsHeuristic() {
-		l.heuristics.expect(decision)
-	}
 	return int(min(l.memory.Capacity/16/decisionBytes, maxDecisions))
 }
 
@@ -110,12 +108,13 @@ func (l *preparedLog) discardOthers() {
 
 // frozenPrepared is what a checkpoint holds of a preparedLog.
 type frozenPrepared struct {
-	inDoubt                       []*record.Prepare
-	recent, heuristics, receivers []record.Decision
+	inDoubt           []*record.Prepare
+	heuristics        []*record.Heuristic
+	recent, receivers []record.Decision
 }
 
 func (l *preparedLog) freeze() frozenPrepared {
-	return frozenPrepared{values(&l.inDoubt), l.recent.all, l.heuristics.all, l.receivers.all}
+	return frozenPrepared{values(&l.inDoubt), values(&l.heuristics.all), l.recent.all, l.receivers.all}
 }
 
 func (f *frozenPrepared) write(w *record.CheckpointWriter) {
@@ -123,6 +122,8 @@ func (f *frozenPrepared) write(w *record.CheckpointWriter) {
 		w.Prepared(each)
 	}
 	w.Decisions(record.BlockDecisions, f.recent)
-	w.Decisions(record.BlockHeuristics, f.heuristics)
+	for _, each := range f.heuristics {
+		w.Heuristic(each)
+	}
 	w.Decisions(record.BlockReceivers, f.receivers)
 }

@@ -61,12 +61,21 @@ func (s *branches) forget(caller *Caller, found *branch) *broker.Error {
 	if !found.outcome.IsHeuristic() {
 		return broker.Refuse(broker.OutOfOrder, "no operator has decided the transaction %s, so there is nothing to forget; commit it or roll it back", found.name)
 	}
-	forget := record.Forget{Name: keyOf([]byte(found.name))}
-	s.log.heuristics.expect(record.Decision{Name: forget.Name})
-	s.journal.append(forget.Append(s.journal.begin()), true)
+	s.unlist(found)
 	s.close(found, endOf(found.outcome))
 	s.answer(caller, Verdict{})
 	return nil
+}
+
+// unlist ends the wait of an operator's decision for its manager, unless that has ended.
+func (s *branches) unlist(over *branch) {
+	decision := s.log.heuristics.find(keyOf([]byte(over.name)))
+	if decision.Outcome == record.NoOutcome {
+		return
+	}
+	s.log.heuristics.expectRemoval(decision.Name)
+	forget := record.Forget{Decision: decision, Window: s.log.expect(decision)}
+	s.journal.append(forget.Append(s.journal.begin()), true)
 }
 
 func endOf(outcome record.Outcome) BranchEnd {
@@ -86,6 +95,10 @@ func (s *branches) report(caller *Caller, over *branch, commits bool) *broker.Er
 	s.close(over, endOf(over.outcome))
 	switch outcome := over.outcome; {
 	case outcome.Commits() == commits:
+		// A manager that gets no error calls no forget, and would find the branch again in each recovery.
+		if outcome.IsHeuristic() {
+			s.unlist(over)
+		}
 		s.answer(caller, Verdict{})
 		return nil
 	case outcome == record.HeuristicCommit:

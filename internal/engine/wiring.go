@@ -143,7 +143,7 @@ func New(options Options) *Engine {
 	}
 	preparedLog := &preparedLog{
 		ids: ids, memory: memory, committer: committer,
-		recent: newDecisionWindow(memory), heuristics: newDecisionWindow(memory), receivers: newDecisionWindow(memory),
+		recent: newDecisionWindow(memory), heuristics: newHeuristicList(memory), receivers: newDecisionWindow(memory),
 	}
 	e.inDoubt = &preparedSet{memory: memory, meter: meter}
 	e.branches = &branches{

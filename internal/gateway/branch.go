@@ -136,7 +136,8 @@ func (c *Client) RollBackBranch(xid broker.Xid, then func(*broker.Error)) {
 	c.stepBranch(xid, core.RollBack, func(answer *core.Answer) { then(answer.Err) })
 }
 
-// ForgetBranch drops the memory of an operator's decision. It is refused for any other branch.
+// ForgetBranch drops the memory of an operator's decision, as does a commit or a rollback that agrees with it.
+// It is refused for any other branch.
 func (c *Client) ForgetBranch(xid broker.Xid, then func(*broker.Error)) {
 	c.stepBranch(xid, core.Forget, func(answer *core.Answer) { then(answer.Err) })
 }
@@ -150,9 +151,9 @@ func (c *Client) stepBranch(xid broker.Xid, step core.BranchStep, then func(*cor
 	c.intake.afterUploads(func() { c.commands.tell(request) })
 }
 
-// Recover calls then with the prepared branches that the client may end, oldest first.
+// Recover calls then with the prepared branches that the client may end, and then those that an operator has decided.
 func (c *Client) Recover(then func([]broker.Xid)) {
-	c.commands.ask(core.ListPrepared{}, func(answer *core.Answer) {
+	c.commands.ask(core.ListBranches{}, func(answer *core.Answer) {
 		found := make([]broker.Xid, 0, len(answer.Names))
 		for _, name := range answer.Names {
 			if xid, refusal := broker.ParseXid(name); refusal == nil {

@@ -30,10 +30,10 @@ const (
 
 	// These need format 2.
 
-	BlockPrepared   BlockKind = 21 // as Prepare
-	BlockDecisions  BlockKind = 22 // decisions, oldest first
-	BlockHeuristics BlockKind = 23 // the same, of those that an operator made
-	BlockReceivers  BlockKind = 24 // the same, with the name of each Receiver
+	BlockPrepared  BlockKind = 21 // as Prepare
+	BlockDecisions BlockKind = 22 // decisions, oldest first
+	BlockHeuristic BlockKind = 23 // Heuristic
+	BlockReceivers BlockKind = 24 // as BlockDecisions, with the name of each Receiver
 )
 
 const (

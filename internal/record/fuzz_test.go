@@ -48,6 +48,7 @@ func FuzzDecode(f *testing.F) {
 		_, _ = record.DecodePaths(data)
 		_ = new(record.Counter).Decode(data)
 		_ = new(record.Series).Decode(data)
+		_ = new(record.Heuristic).Decode(data)
 		_ = record.EachKey(data, func(record.DuplicateKey) {})
 		_ = record.EachDecision(data, func(record.Decision) {})
 		_ = record.EachMessage(data, func(*queue.Message) {})

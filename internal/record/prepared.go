@@ -96,15 +96,32 @@ func (r *Decide) Decode(data []byte) error {
 	return d.err
 }
 
-// Forget drops a heuristic outcome: the name's digest, as a text.
-type Forget struct{ Name DuplicateKey }
+// Heuristic is a BlockHeuristic: an operator's decision, and the transaction's name in full.
+type Heuristic struct {
+	Decision Decision
+	Name     string
+}
 
-func (r *Forget) Append(buffer []byte) []byte { return begin(buffer, KindForget).bytes(r.Name[:]) }
+func (r *Heuristic) Decode(data []byte) error {
+	d := fieldsOf(data)
+	*r = Heuristic{Decision: d.decision(), Name: d.text()}
+	return d.err
+}
+
+// Forget says that a manager is done with an operator's decision, which is then remembered only as the
+// latest of the usual ones: decision, window.
+type Forget struct {
+	Decision Decision
+	Window   int
+}
+
+func (r *Forget) Append(buffer []byte) []byte {
+	return begin(buffer, KindForget).decision(&r.Decision).number(uint64(r.Window))
+}
 
 func (r *Forget) Decode(data []byte) error {
 	d := fieldsOf(data)
-	*r = Forget{}
-	copy(r.Name[:], d.bytes())
+	*r = Forget{Decision: d.decision(), Window: int(d.number())}
 	return d.err
 }
 
@@ -113,11 +130,21 @@ type Receiver struct{ Name DuplicateKey }
 
 func (r *Receiver) Append(buffer []byte) []byte { return begin(buffer, KindReceiver).bytes(r.Name[:]) }
 
-func (r *Receiver) Decode(data []byte) error { return (*Forget)(r).Decode(data) }
+func (r *Receiver) Decode(data []byte) error {
+	d := fieldsOf(data)
+	*r = Receiver{}
+	copy(r.Name[:], d.bytes())
+	return d.err
+}
 
 // Prepared writes a transaction that is in doubt. Its sends are written with Staged.
 func (w *CheckpointWriter) Prepared(prepared *Prepare) {
 	w.write(w.begin(BlockPrepared).prepare(prepared))
+}
+
+// Heuristic writes one of the operators' decisions, which come oldest first.
+func (w *CheckpointWriter) Heuristic(decided *Heuristic) {
+	w.write(w.begin(BlockHeuristic).decision(&decided.Decision).text(decided.Name))
 }
 
 // Decisions writes one list of decisions, oldest first, as blocks of a kind that has them.

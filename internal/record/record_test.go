@@ -144,7 +144,10 @@ var samples = []struct {
 		&record.Decide{Decision: record.Decision{Name: record.DuplicateKey{1}, Owner: 2, Outcome: record.HeuristicCommit}, Window: 4, Commit: record.Commit{Transaction: 5}},
 		"16 10" + idHex("01") + " 02 03  04  05 00 00 00 00 00", 0,
 	},
-	{&record.Forget{Name: record.DuplicateKey{1}}, "17 10" + idHex("01"), 0},
+	{
+		&record.Forget{Decision: record.Decision{Name: record.DuplicateKey{1}, Owner: 2, Outcome: record.HeuristicCommit}, Window: 4},
+		"17 10" + idHex("01") + " 02 03  04", 0,
+	},
 	{&record.Receiver{Name: record.DuplicateKey{1}}, "18 10" + idHex("01"), 0},
 }
 

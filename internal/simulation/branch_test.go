@@ -23,6 +23,8 @@ type branch struct {
 	// decided is maybe from the command until its answer, or until a later run shows its fate.
 	decided             fact
 	commits, byOperator bool
+	// forgotten is maybe from when a manager lets go of an operator's decision until the answer, or a later run.
+	forgotten fact
 }
 
 // reaction is the link of a command whose answer is judged by a function.
@@ -146,11 +148,14 @@ func (b *branch) returnToWorker(n *node) {
 func (c *client) manage() {
 	inDoubt := slices.DeleteFunc(slices.Clone(c.branches), func(b *branch) bool { return b.prepared != yes || b.decided != no })
 	known := slices.DeleteFunc(slices.Clone(c.branches), func(b *branch) bool { return b.prepared != yes })
+	overruled := slices.DeleteFunc(slices.Clone(known), func(b *branch) bool { return !b.byOperator || b.decided == no || b.forgotten != no })
 	switch roll := c.random.IntN(10); {
+	case roll == 0 && len(overruled) > 0:
+		c.recoverBranch(pick(c.random, overruled...))
 	case roll < 3 && len(known) > 0:
 		c.repeatBranch(pick(c.random, known[max(len(known)-4, 0):]...))
 	case len(inDoubt) > 0:
-		c.decideBranch(pick(c.random, inDoubt...), c.random.IntN(3) > 0, roll == 9)
+		c.decideBranch(pick(c.random, inDoubt...), c.random.IntN(3) > 0, roll >= 8)
 	}
 }
 
@@ -171,6 +176,7 @@ func (c *client) decideBranch(b *branch, commits, byOperator bool) {
 	case byOperator:
 		c.count("operator's decision")
 		c.allow(e.Decide(b.name, commits, c.connection))
+		c.judgeListing(c.node, b)
 		e.Barrier(c.connection, &reaction{func(*engine.Event) { confirmed(engine.Verdict{}) }}, 0)
 	case commits:
 		e.CommitBranch(c.caller(false, confirmed), b.name, false)
@@ -230,7 +236,7 @@ func (c *client) repeatBranch(b *branch) {
 		e.Prepare(c.caller(true, b.expect("a repeated prepare", 0)), b.name)
 	case b.commits:
 		e.Prepare(c.caller(true, b.expect("a repeated prepare", 0)), b.name)
-		e.CommitBranch(c.caller(true, b.expect("a repeated commit", 0)), b.name, false)
+		e.CommitBranch(c.caller(true, b.expectForgetting("a repeated commit")), b.name, false)
 	case b.byOperator:
 		e.CommitBranch(c.caller(true, b.expect("a commit after an operator's rollback", broker.HeuristicRollback)), b.name, false)
 	default:
@@ -279,6 +285,8 @@ func (w *world) judgeBranches() {
 				m.withheldBy = nil
 			}
 		}
+		w.resolveForgetting(b)
+		w.judgeListing(w.latest, b)
 	}
 }
 

@@ -88,6 +88,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"upgraded member", "member that went back", "format 2 in force", "vote ahead of the journal",
 		"replaced", "replayed",
 		"prepare", "commit in one phase", "commit after a prepare", "rollback after a prepare", "message kept after a rollback", "operator's decision",
+		"operator's decision recovered", "operator's decision outlived its run",
 		"prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",
 		"record in slices", "follower's record in slices",
 		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",

@@ -54,7 +54,7 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	case openwire.Forget:
 		c.client.ForgetBranch(xid, answer)
 	case openwire.Recover:
-		c.client.Recover(func(prepared []broker.Xid) { c.answerRecover(header, prepared) })
+		c.client.Recover(func(listed []broker.Xid) { c.answerRecover(header, listed) })
 	default:
 		answer(broker.Refuse(broker.Invalid, "there is no transaction operation %d", info.Operation))
 	}
@@ -130,9 +130,9 @@ func (c *conn) answerPrepare(request openwire.Header, readOnly bool, failure *br
 	}
 }
 
-func (c *conn) answerRecover(request openwire.Header, prepared []broker.Xid) {
+func (c *conn) answerRecover(request openwire.Header, listed []broker.Xid) {
 	response := &openwire.DataArrayResponse{Request: request.CommandID}
-	for _, each := range prepared {
+	for _, each := range listed {
 		id := openwire.TransactionID{Kind: openwire.TypeXATransactionID, Format: each.Format, Global: each.Global, Branch: each.Branch}
 		response.Transactions = append(response.Transactions, id)
 	}

@@ -4,11 +4,13 @@ import static io.github.towlinemq.suite.Checks.PATIENCE_MILLIS;
 import static io.github.towlinemq.suite.Checks.await;
 import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
+import static javax.transaction.xa.XAResource.TMSTARTRSCAN;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 
 import io.github.towlinemq.harness.Broker;
 import jakarta.jms.Session;
+import jakarta.jms.XAConnection;
 import java.io.IOException;
 import java.io.Writer;
 import java.lang.ProcessBuilder.Redirect;
@@ -22,6 +24,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.Stream;
+import javax.transaction.xa.XAResource;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -42,11 +45,7 @@ class NarayanaTest extends ActiveMqTest {
     @ParameterizedTest
     @CsvSource({"MOVER, false", "MOVER, true", "SOURCE, false", "SOURCE, true", "TARGET, false", "TARGET, true"})
     void everyMessageEndsInExactlyOnePlace(Victim victim, boolean failover) throws Exception {
-        useOwnBroker();
-        target = closing(new Broker("[[queue]]\nname = '" + Mover.TARGET + "'\n"));
-        arguments = Stream.of(directory, wire().port(), closing(new Wire(target)).port(), failover)
-                .map(Object::toString).toList();
-        startMover();
+        startAll(failover);
         int moved = 0;
         for (String step : Mover.STEPS) {
             send(CLIENT.queue(Mover.SOURCE), step);
@@ -70,6 +69,38 @@ class NarayanaTest extends ActiveMqTest {
         Session session = connect(CLIENT.factory(target.amqpPort(), false)).createSession();
         expectOnly(session.createConsumer(CLIENT.queue(Mover.TARGET)), Mover.STEPS.toArray(String[]::new));
         expectNothing(deadLetters());
+    }
+
+    /** The manager has logged its commit before "before commit 1", and would roll back after any earlier step. */
+    @ParameterizedTest
+    @CsvSource({"after prepare 2, commit", "after prepare 2, rollback", "before commit 1, commit",
+        "before commit 1, rollback"})
+    void recoveryEndsABranchThatAnOperatorHasDecided(String step, String decision) throws Exception {
+        startAll(false);
+        send(CLIENT.queue(Mover.SOURCE), step);
+        assertEquals("paused", ask(step));
+        mover.destroyForcibly().waitFor();
+        new Operator(target).decideOldest(decision);
+        XAConnection connection = closing(ActiveMq.xaFactory(target.amqpPort(), false).createXAConnection());
+        XAResource resource = connection.createXASession().getXAResource();
+        assertEquals(1, resource.recover(TMSTARTRSCAN).length);
+
+        startMover();
+        await("no branch is left", () -> ask("recover").equals("recovered")
+                && operator().inDoubt() + resource.recover(TMSTARTRSCAN).length == 0);
+        boolean managerCommits = step.equals("before commit 1");
+        assertEquals(managerCommits ? 0 : 1, operator().depth(Mover.SOURCE));
+        assertEquals(decision.equals("commit") ? 1 : 0, new Operator(target).depth(Mover.TARGET));
+        String log = Files.readString(directory.resolve("mover.log"));
+        assertEquals(managerCommits != decision.equals("commit"), log.contains("XA_HEUR"), log);
+    }
+
+    private void startAll(boolean failover) throws Exception {
+        useOwnBroker();
+        target = closing(new Broker("[[queue]]\nname = '" + Mover.TARGET + "'\n"));
+        arguments = Stream.of(directory, wire().port(), closing(new Wire(target)).port(), failover)
+                .map(Object::toString).toList();
+        startMover();
     }
 
     /** Returns the outcome that the mover reports. It goes on while its broker is still down. */

@@ -48,6 +48,12 @@ record Operator(Broker broker) {
         return get("transactions").getAsJsonArray("items").size();
     }
 
+    /** Commits or rolls back the oldest prepared transaction. */
+    void decideOldest(String decision) throws Exception {
+        JsonObject oldest = get("transactions").getAsJsonArray("items").get(0).getAsJsonObject();
+        request("POST", "transactions/" + oldest.get("id").getAsString() + "/" + decision);
+    }
+
     /** Returns a subscription's filter, with its dialect. */
     String filter(String subscription) throws Exception {
         return get("queues/" + escape(subscription)).get("filter").getAsString();

@@ -249,8 +249,27 @@ class XaTest extends ActiveMqTest {
         operator().run("transaction", commits ? "commit" : "rollback", branch.name(), "--yes");
         assertOutcome(commits);
         assertCode(commits ? XAException.XA_HEURCOM : XAException.XA_HEURRB, () -> decide(resource, !commits));
+        assertTrue(party.recover().contains(branch));
         resource.forget(branch);
+        assertFalse(party.recover().contains(branch));
         assertCode(XAException.XAER_NOTA, () -> decide(resource, !commits));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anOperatorsDecisionIsRecoveredAcrossAKillUntilTheManagerAgrees(boolean commits) throws Exception {
+        useOwnBroker();
+        Party party = party();
+        move(party, branch).close();
+        party.resource().prepare(branch);
+        operator().run("transaction", commits ? "commit" : "rollback", branch.name(), "--yes");
+        crashAndRestart();
+        Party recovering = party();
+        assertEquals(List.of(branch), recovering.recover());
+        decide(recovering.resource(), commits);
+        crashAndRestart();
+        assertEquals(List.of(), party().recover());
+        assertOutcome(commits);
     }
 
     @ParameterizedTest
