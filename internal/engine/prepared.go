@@ -262,8 +262,9 @@ func (p *preparer) release(withheld *withheldMessage, replayed bool) {
 	p.jobs.meter.spend(rollBackWork)
 	source.refreshPolicy()
 	source.wake()
-	isKept := replayed && keeper != nil && !keeper.closed
-	if !isKept || !source.queue.Reinstate(keeper.at, withheld.position, withheld.receipt, p.clock.now) {
+	if replayed && keeper != nil && !keeper.closed {
+		source.queue.Reinstate(keeper.at, withheld.position, withheld.receipt, p.clock.now)
+	} else {
 		source.queue.Restore(withheld.position, p.clock.now)
 	}
 }

@@ -18,7 +18,8 @@ type line struct {
 
 	// Message groups.
 	owner     *Consumer // nil if unbound or hashed
-	ownedAt   int       // the index in owner.owned
+	ownedAt   int32     // the index in owner.owned
+	withheld  int32     // how many of its messages prepared transactions have
 	hashedTo  *Consumer // its owner through a bucket, for as long as that has the bucket
 	announced *Consumer // who has been told that the group is new to it
 	firstAt   uint64    // the message that told it
@@ -85,7 +86,7 @@ func (q *Queue) turnOf(position uint64, extra detail) (only *Consumer, behind *l
 	if group := extra.group; group != nil {
 		only = q.ownerOf(group, position)
 		closed := group.closingAt != 0 && group.closingAt < position
-		if q.head(group) != position || closed || (group.active > 0 && group.holder != only) {
+		if q.head(group) != position || closed || group.withheld > 0 || (group.active > 0 && group.holder != only) {
 			return nil, group
 		}
 	}
@@ -202,6 +203,9 @@ func (q *Queue) finish(position uint64, removed entry, extra detail) {
 		}
 	}
 	if group := extra.group; group != nil {
+		if removed.state() == withheld {
+			group.withheld--
+		}
 		if removed.has(flagCloses) {
 			q.unbind(group)
 			group.announced = nil

@@ -10,10 +10,10 @@ func (q *Queue) ownerOf(group *line, head uint64) *Consumer {
 	return q.hashedOwner(group, head)
 }
 
-// bind ties a group to the consumer that takes its head.
+// bind ties a group to the consumer that takes its head. A standby, which only Reinstate gives one, would stall it.
 func (q *Queue) bind(group *line, head uint64, consumer *Consumer) {
 	switch {
-	case group.owner != nil:
+	case group.owner != nil || q.isStandby(consumer):
 	case q.ownerOf(group, head) != nil:
 		group.hashedTo = consumer
 	case q.exact < q.policy.MaxExactGroups && !q.Frugal:
@@ -27,7 +27,7 @@ func (q *Queue) bind(group *line, head uint64, consumer *Consumer) {
 func (q *Queue) own(group *line, consumer *Consumer) {
 	q.exact++
 	q.exactBytes += group.memory()
-	group.owner, group.ownedAt = consumer, len(consumer.owned)
+	group.owner, group.ownedAt = consumer, int32(len(consumer.owned))
 	consumer.owned = append(consumer.owned, group)
 }
 

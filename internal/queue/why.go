@@ -163,6 +163,10 @@ func (q *Queue) explainBlocked(wait *Wait, extra detail) {
 		}
 		return
 	}
+	if group.withheld > 0 {
+		wait.Cause, wait.Blocker = PreparedTransaction, q.firstWithheld(group)
+		return
+	}
 	wait.Cause, wait.Consumer, wait.Blocker = Dispatching, group.holder, 0
 	for position, current := range group.holder.flights.From(group.activeFrom) {
 		q.spend(1)

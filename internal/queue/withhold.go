@@ -4,6 +4,9 @@ package queue
 // with no consumer, and nothing that acts on waiting messages touches them. Each has its place in its
 // lines again, where it holds back all behind it. Remove ends that at a commit, and Reinstate or Restore
 // at a rollback.
+//
+// A message group's earlier messages wait too. One of them could take the group to another consumer, and
+// nothing stops the first from trying its own copy again after a rollback. An ordering group has no earlier ones.
 
 // Receipt is what Reinstate needs of a delivery that was withheld.
 type Receipt struct{ flight flight }
@@ -13,6 +16,7 @@ func (q *Queue) Withhold(consumer *Consumer, position uint64, now int64) Receipt
 	current, _ := consumer.flights.Get(position)
 	q.ground(consumer, position, now)
 	extra := q.detailOf(position, q.setState(position, withheld))
+	extra.group.countWithheld(1)
 	q.retakePlace(extra.group, position)
 	q.retakePlace(extra.ordering, position)
 	q.advance(extra.group)
@@ -26,18 +30,17 @@ func (q *Queue) WithholdWaiting(position uint64) bool {
 		return false
 	}
 	q.withdraw(position)
-	q.setState(position, withheld)
+	extra := q.detailOf(position, q.setState(position, withheld))
+	extra.group.countWithheld(1)
+	q.advance(extra.group)
 	return true
 }
 
-// Reinstate gives a withheld message back to the consumer that had it, as after Unenlist. It reports
-// false, and changes nothing, if one of the message's groups has gone to another consumer since.
-func (q *Queue) Reinstate(consumer *Consumer, position uint64, receipt Receipt, now int64) bool {
+// Reinstate gives a withheld message back to the consumer that had it, as after Unenlist.
+func (q *Queue) Reinstate(consumer *Consumer, position uint64, receipt Receipt, now int64) {
 	each, _ := q.entries.Get(position)
 	extra := q.detailOf(position, each)
-	if extra.group.isWithAnother(consumer) || extra.ordering.isWithAnother(consumer) {
-		return false
-	}
+	extra.group.countWithheld(-1)
 	q.setState(position, inFlight)
 	q.depart(consumer, position, each, extra)
 	q.advance(extra.ordering)
@@ -52,17 +55,31 @@ func (q *Queue) Reinstate(consumer *Consumer, position uint64, receipt Receipt, 
 	if q.policy.HoldLimit > 0 {
 		q.watch(now + q.policy.HoldLimit.Milliseconds())
 	}
-	return true
 }
 
-// isWithAnother is false for a nil line.
-func (l *line) isWithAnother(consumer *Consumer) bool {
-	return l != nil && l.active > 0 && l.holder != consumer
+// countWithheld does nothing for a nil line. Any other must then be advanced.
+func (l *line) countWithheld(change int32) {
+	if l != nil {
+		l.withheld += change
+	}
+}
+
+// firstWithheld takes a message group that has such messages.
+func (q *Queue) firstWithheld(group *line) uint64 {
+	for position := range group.places.all {
+		q.spend(1)
+		if each, _ := q.entries.Get(position); each.state() == withheld {
+			return position
+		}
+	}
+	return 0
 }
 
 // Restore has a withheld message wait again, after one failure.
 func (q *Queue) Restore(position uint64, now int64) {
 	extra, _ := q.details.Get(position)
 	extra.group.unannounce(position)
+	extra.group.countWithheld(-1)
 	q.takeBack(position, Fail, Rejection{}, now)
+	q.advance(extra.group)
 }

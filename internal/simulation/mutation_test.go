@@ -46,11 +46,12 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a commit removes nothing":                                   {"engine/prepared.go", "commit.Removals = ended.Removals", ""},
 		"a replay begins afresh":                                     {"engine/branches.go", "return s.outcomeOf(caller, key)", "return record.NoOutcome"},
 		"a decision counts only once it is applied":                  {"engine/preparedlog.go", "l.recent.expect(decision)", ""},
-		"a group passes a prepared message":                          {"queue/withhold.go", "q.retakePlace(extra.group, position)", "q.retakePlace(extra.group, position); if extra.group != nil { q.removeFrom(&extra.group.places, position) }"},
+		"a group passes a prepared message":                          {"queue/withhold.go", "extra.group.countWithheld(1)\n\tq.retakePlace(extra.group, position)", "q.retakePlace(extra.group, position); if extra.group != nil { q.removeFrom(&extra.group.places, position) }"},
 		"an operator's rollback leaves messages with their consumer": {"engine/prepared.go", "p.release(&each, !outcome.IsHeuristic())", "p.release(&each, true)"},
 		"no checkpoint of an operator's decision":                    {"engine/preparedlog.go", "w.Heuristic(each)", "_ = each"},
 		"an operator's decision loses its name":                      {"engine/preparedlog.go", "name = prepared.Name", ""},
 		"a forget is not applied":                                    {"engine/preparedlog.go", "l.heuristics.remove(forget.Decision.Name)", ""},
+		"a commit leaves its group waiting":                          {"queue/group.go", "group.withheld--", ""},
 		"a prepare in format 1":                                      {"engine/prepared.go", "p.store.Allows(store.Format2); err != nil", "p.store.Allows(store.Format1); err != nil"},
 
 		"a format that waits for nobody":   {"replica/format.go", "len(holders) > 0 || ", ""},
