@@ -38,13 +38,13 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	c, header, id := all.conn, info.Header, info.Transaction
 	xid := broker.Xid{Format: id.Format, Global: id.Global, Branch: id.Branch}
 	if info.Operation == openwire.Begin {
-		all.beginXA(header, id, xid)
+		all.answerUnlessReplaying(header, id, all.join(id, xid))
 		return
 	}
 	answer := func(refusal *broker.Error) { c.answerXA(header, refusal) }
 	switch info.Operation {
 	case openwire.End:
-		all.leave(id, answer)
+		all.leave(id, func(refusal *broker.Error) { all.answerUnlessReplaying(header, id, refusal) })
 	case openwire.Prepare:
 		c.client.Prepare(xid, func(readOnly bool, failure *broker.Error) { c.answerPrepare(header, readOnly, failure) })
 	case openwire.CommitOnePhase, openwire.CommitTwoPhase:
@@ -60,10 +60,11 @@ func (all *transactions) takeXA(info *openwire.TransactionInfo) {
 	}
 }
 
-func (all *transactions) beginXA(header openwire.Header, id openwire.TransactionID, xid broker.Xid) {
-	refusal := all.join(id, xid)
-	if refusal == nil && all.conn.failover.replaying {
-		all.watch.postpone(all.byID[id], header)
+// answerUnlessReplaying takes a begin or an end.
+func (all *transactions) answerUnlessReplaying(header openwire.Header, id openwire.TransactionID, refusal *broker.Error) {
+	found := all.byID[id]
+	if refusal == nil && found != nil && all.conn.failover.replaying {
+		all.watch.postpone(found, header)
 	} else {
 		all.conn.answerXA(header, refusal)
 	}

@@ -12,34 +12,34 @@ const replayPause = time.Second
 // replayWatch tells the branches that a client replays from those that it begins after a reconnect.
 //
 // Their commands are the same, and a replay has commits and rollbacks too. But a client waits for the answer
-// to a new begin, and not to a replayed one. So those answers are put off until the transactions fall silent,
-// and a branch that has had no work by then has lost none.
+// to a new end, perhaps to a new begin too, and never to a replayed one. So those answers are put off until the
+// transactions fall silent. A branch that has had no work by then has lost none.
 type replayWatch struct {
 	conn *conn
-	// unanswered has each branch's last begin. It is nil unless the watch is on.
+	// unanswered has each branch's last begin or end. It is nil unless the watch is on.
 	unanswered map[*transaction]openwire.Header
 	// heard says that a transaction has had a command since the last look.
 	heard bool
 }
 
-func (w *replayWatch) postpone(begun *transaction, begin openwire.Header) {
+func (w *replayWatch) postpone(begun *transaction, step openwire.Header) {
 	if w.unanswered == nil {
 		w.unanswered = map[*transaction]openwire.Header{}
 		w.conn.client.After(replayPause, w.look)
 	}
-	// A begin that had no answer on the last socket comes twice.
-	if earlier, found := w.unanswered[begun]; found && earlier.CommandID != begin.CommandID {
+	// A step that had no answer on the last socket comes twice.
+	if earlier, found := w.unanswered[begun]; found && earlier.CommandID != step.CommandID {
 		w.conn.answer(earlier, nil)
 	}
-	w.unanswered[begun] = begin
+	w.unanswered[begun] = step
 	w.heard = true
 }
 
-// release answers the begin of a branch that has ended, if that is still to be done.
+// release answers the last step of a branch that has ended, if that is still to be done.
 func (w *replayWatch) release(ended *transaction) {
-	if begin, found := w.unanswered[ended]; found {
+	if step, found := w.unanswered[ended]; found {
 		delete(w.unanswered, ended)
-		w.conn.answer(begin, nil)
+		w.conn.answer(step, nil)
 	}
 }
 
@@ -52,9 +52,9 @@ func (w *replayWatch) look() {
 		return
 	}
 	c.failover.endReplay()
-	for begun, begin := range w.unanswered {
+	for begun, step := range w.unanswered {
 		begun.replayed = begun.hasWork
-		c.answer(begin, nil)
+		c.answer(step, nil)
 	}
 	w.unanswered = nil
 }
