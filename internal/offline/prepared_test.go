@@ -82,8 +82,8 @@ func TestAPreparedTransactionWithUnreadableRecordsIsReported(t *testing.T) {
 	}
 }
 
-func TestAPreparedTransactionOutlivesCompactionAndABackup(t *testing.T) {
-	b := withPrepared(t)
+// compactAndRestore leaves the store in "data", and its backup in "restored".
+func compactAndRestore(t *testing.T, b *testBroker) {
 	for range 20 {
 		b.send("other", "a", "b", "c", "d")
 		b.allow(b.engine.Purge("other", b.client))
@@ -97,6 +97,20 @@ func TestAPreparedTransactionOutlivesCompactionAndABackup(t *testing.T) {
 	must(t, b.store.Backup(&backup))
 	_, err := offline.Tools{FS: b.disk}.Restore(&backup, "restored")
 	must(t, err)
+}
+
+func TestAnOperatorsDecisionOutlivesCompactionAndABackup(t *testing.T) {
+	b := withPrepared(t)
+	b.allow(b.engine.Decide("in-doubt-x", false, b.client))
+	compactAndRestore(t, b)
+	for _, directory := range []string{"data", "restored"} {
+		equal(t, "the decisions in "+directory, start(t, b.disk.Crash(0), directory).engine.DecidedNames(engine.Caller{}), "[in-doubt-x]")
+	}
+}
+
+func TestAPreparedTransactionOutlivesCompactionAndABackup(t *testing.T) {
+	b := withPrepared(t)
+	compactAndRestore(t, b)
 	equal(t, "the compacted queue", commitIn(t, b.disk, "data"), "[before 1 2]")
 	equal(t, "the restored queue", commitIn(t, b.disk, "restored"), "[before 1 2]")
 }

@@ -123,6 +123,11 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		}
 		within.hasAcks = true
 	}
+	if ack.AckType == openwire.AckRedelivered || (within != nil && within.id.IsXA()) {
+		if refusal := k.checkCarried(ack, dispatches, within); refusal != nil {
+			within.inGateway.Fail(refusal)
+		}
+	}
 	exact := known && k.isExact(ack, dispatches)
 	if within != nil && !exact {
 		within.inGateway.Fail(broker.Refuse(broker.OutOfOrder, "it acknowledged a range with more messages than the client had received"))

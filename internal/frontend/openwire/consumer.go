@@ -28,6 +28,7 @@ type consumer struct {
 	ledger   ledger
 	pull     pull
 	lateAcks lateAcks
+	carried  carriedCopies
 	// flows counts the changes of its credit, and flowDue says that the gateway has yet to hear of one.
 	flows   uint32
 	flowDue bool

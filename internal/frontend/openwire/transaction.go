@@ -137,6 +137,7 @@ func (t *transaction) release(replays bool) {
 			found.in = nil
 			found.replayed = true
 			found.countedAtRollback = true
+			k.carried.noteRollback()
 			k.inGateway.Replayed(found.position)
 		default:
 			k.ledger.finish(found)

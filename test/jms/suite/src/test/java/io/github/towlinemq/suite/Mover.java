@@ -111,8 +111,8 @@ final class Mover implements XAResourceRecoveryHelper {
         recoveryPropertyManager.getRecoveryEnvironmentBean().setRecoveryListener(false);
         recoveryPropertyManager.getRecoveryEnvironmentBean().setRecoveryModuleClassNames(
                 List.of(AtomicActionRecoveryModule.class.getName(), XARecoveryModule.class.getName()));
-        // By default Narayana keeps a disagreement in its log, and calls forget only at its administrator's word.
-        arjPropertyManager.getCoordinatorEnvironmentBean().setMaintainHeuristics(Boolean.getBoolean("probe"));
+        // By default Narayana keeps an overruled commit in its log, and calls forget only at its administrator's word.
+        arjPropertyManager.getCoordinatorEnvironmentBean().setMaintainHeuristics(false);
         JTAEnvironmentBean jta = jtaPropertyManager.getJTAEnvironmentBean();
         jta.setXaRecoveryNodes(List.of("mover"));
         jta.setXaResourceOrphanFilters(

@@ -3,51 +3,31 @@ package io.github.towlinemq.suite;
 import static io.github.towlinemq.suite.Checks.await;
 import static io.github.towlinemq.suite.Checks.deliveryCount;
 import static io.github.towlinemq.suite.Checks.expect;
-import static io.github.towlinemq.suite.Checks.expectNothing;
 import static io.github.towlinemq.suite.Checks.expectOnly;
 import static io.github.towlinemq.suite.Draft.draft;
-import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static javax.transaction.xa.XAResource.TMJOIN;
 import static javax.transaction.xa.XAResource.TMNOFLAGS;
 import static javax.transaction.xa.XAResource.TMRESUME;
-import static javax.transaction.xa.XAResource.TMSTARTRSCAN;
 import static javax.transaction.xa.XAResource.TMSUCCESS;
 import static javax.transaction.xa.XAResource.TMSUSPEND;
 import static javax.transaction.xa.XAResource.XA_OK;
 import static javax.transaction.xa.XAResource.XA_RDONLY;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import jakarta.jms.JMSException;
-import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
-import jakarta.jms.XAConnection;
-import jakarta.jms.XASession;
 import java.util.List;
 import java.util.concurrent.Future;
-import java.util.stream.Stream;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
-import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** XA, with the test as the transaction manager. Most branches consume from one queue and send to another. */
-class XaTest extends ActiveMqTest {
-    private final Branch branch = Branch.fresh();
-
-    /** A connection with one session, and a consumer and a sender in that. */
-    private record Party(XAConnection connection, XASession session, XAResource resource) {
-        List<Branch> recover() throws XAException {
-            return Stream.of(resource.recover(TMSTARTRSCAN)).map(Branch::of).toList();
-        }
-    }
-
+/** XA's steps, across disconnects, kills and failovers. */
+class XaTest extends BranchTest {
     @EverySize
     void twoPhasesWithholdEverythingUntilTheCommit() throws Exception {
         Party party = party();
@@ -256,23 +236,6 @@ class XaTest extends ActiveMqTest {
     }
 
     @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void anOperatorsDecisionIsRecoveredAcrossAKillUntilTheManagerAgrees(boolean commits) throws Exception {
-        useOwnBroker();
-        Party party = party();
-        move(party, branch).close();
-        party.resource().prepare(branch);
-        operator().run("transaction", commits ? "commit" : "rollback", branch.name(), "--yes");
-        crashAndRestart();
-        Party recovering = party();
-        assertEquals(List.of(branch), recovering.recover());
-        decide(recovering.resource(), commits);
-        crashAndRestart();
-        assertEquals(List.of(), party().recover());
-        assertOutcome(commits);
-    }
-
-    @ParameterizedTest
     @CsvSource({"false, false", "false, true", "true, false", "true, true"})
     void aFailoverReplaysAPreparedBranchWithoutDoublingIt(boolean killed, boolean commits) throws Throwable {
         useOwnBroker();
@@ -328,61 +291,30 @@ class XaTest extends ActiveMqTest {
         assertOutcome(false);
     }
 
-    private Party party() throws JMSException {
-        return party(ActiveMq.xaFactory(broker().amqpPort(), false));
-    }
-
-    private Party party(Wire wire, boolean failover) throws JMSException {
-        return party(ActiveMq.xaFactory(wire.port(), failover));
-    }
-
-    private Party party(ActiveMQXAConnectionFactory factory) throws JMSException {
-        XAConnection connection = closing(factory.createXAConnection());
-        connection.start();
-        XASession session = connection.createXASession();
-        return new Party(connection, session, session.getXAResource());
-    }
-
-    /** Consumes "input" and sends "output" in a branch, up to its end. Returns the consumer. */
-    private MessageConsumer move(Party party, Branch within) throws Exception {
-        send(queue("in"), "input");
-        party.resource().start(within, TMNOFLAGS);
-        MessageConsumer input = party.session().createConsumer(queue("in"));
-        expect(input, "input");
-        sender(party.session(), queue("out")).send("output");
-        party.resource().end(within, TMSUCCESS);
-        return input;
-    }
-
-    private void decide(XAResource resource, boolean commits) throws XAException {
-        if (commits) {
-            resource.commit(branch, false);
-        } else {
-            resource.rollback(branch);
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void afterAFailoverAtMostOneNewBranchIsTakenForAReplay(boolean keepsConsumer) throws Throwable {
+        Wire wire = wire();
+        Party party = party(wire, true);
+        XAResource resource = party.resource();
+        MessageConsumer input = move(party, branch);
+        resource.commit(branch, true);
+        if (!keepsConsumer) {
+            input.close();
         }
-    }
-
-    private void assertWithheld() throws Exception {
-        for (String prefix : List.of("in", "out")) {
-            try (MessageConsumer consumer = consumer(queue(prefix), AUTO_ACKNOWLEDGE, NO_PREFETCH)) {
-                expectNothing(consumer);
+        Sender sender = sender(party.session(), queue());
+        interrupt(party.connection(), wire::cut);
+        for (int count = 0; count < 3; count++) {
+            Branch next = Branch.fresh();
+            resource.start(next, TMNOFLAGS);
+            sender.send("later");
+            resource.end(next, TMSUCCESS);
+            if (count == 0) {
+                resource.rollback(next);
+            } else {
+                resource.commit(next, true);
             }
         }
-        assertEquals(1, operator().depth(unique("in")));
-    }
-
-    private void assertMoved() throws Exception {
-        assertOutcome(true);
-    }
-
-    private void assertOutcome(boolean committed) throws Exception {
-        Message only = expectOnly(consumer(queue(committed ? "out" : "in")), committed ? "output" : "input");
-        assertTrue(committed || only.getJMSRedelivered());
-        assertEquals(0, operator().depth(unique(committed ? "in" : "out")));
-    }
-
-    private static void assertCode(int code, Executable call) {
-        XAException failure = assertThrows(XAException.class, call);
-        assertEquals(code, failure.errorCode, failure::toString);
+        expectOnly(consumer(queue()), "later", "later");
     }
 }
