@@ -15,15 +15,15 @@ const keptRemovals = 4096
 // CreateTemporary makes a queue or topic that lasts as long as the client. It answers with its Name.
 type CreateTemporary struct {
 	Kind broker.Kind
-	// Label is the client's own name for it, from which its name follows, or "".
-	Label string
+	// Label is the client's own name for it, or "". Its name follows from that and the name of the client's User.
+	Label, User string
 }
 
 func (r CreateTemporary) run(c *client) (answer Answer) {
 	if r.Label == "" {
 		answer.Name, answer.Err = c.engine.CreateTemporary(c.at, r.Kind)
 	} else {
-		answer.Name, answer.Err = c.engine.CreateLabelled(c.at, r.Kind, r.Label)
+		answer.Name, answer.Err = c.engine.CreateLabelled(c.at, r.Kind, r.User, r.Label)
 	}
 	return answer
 }

@@ -17,7 +17,7 @@ import (
 // is one word to a pattern. The tag tells other brokers where it is, the slot
 // picks the lane that its replies take, and the secret makes the name unique and
 // impossible to guess. The name up to the slot is that lane's address. Where a
-// protocol has the client choose the name, that label stands in for the secret.
+// protocol has the client choose the name, the user and that label stand in for the secret.
 const (
 	tagLength = 20
 	// A new temporary destination takes the least used slot. So up to this many
@@ -61,9 +61,9 @@ func (e *Engine) CreateTemporary(client *Client, kind broker.Kind) (name string,
 	return e.temporaries.create(client, kind)
 }
 
-// CreateLabelled is CreateTemporary for a name that follows from the client's label. It may be repeated.
-func (e *Engine) CreateLabelled(client *Client, kind broker.Kind, label string) (name string, err *broker.Error) {
-	name = e.Tag().TemporaryName(label)
+// CreateLabelled is CreateTemporary for a name that follows from a user's label. It may be repeated.
+func (e *Engine) CreateLabelled(client *Client, kind broker.Kind, user, label string) (name string, err *broker.Error) {
+	name = e.Tag().LabelsOf(user).TemporaryName(label)
 	found := e.catalog.existing(broker.Address{Name: name})
 	switch {
 	case found == nil:

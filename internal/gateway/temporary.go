@@ -9,16 +9,19 @@ import (
 // Tag returns what stands for this broker, or its cluster, in the names of temporary destinations.
 func (c *Client) Tag() broker.Tag { return c.gateway.tag }
 
+// Labels returns those of the client's user, once it is connected.
+func (c *Client) Labels() broker.Labels { return c.gateway.tag.LabelsOf(c.login.user.Name()) }
+
 // CreateTemporary makes a queue or a topic that lasts as long as the client, and calls then with its name.
-// Anyone may send to it, and only this client may consume from it. With a label, the name is the Tag's
-// TemporaryName for that, and can be used at once.
+// Anyone may send to it, and only this client may consume from it. With a label, the name is the one
+// that Labels gives it, and can be used at once.
 func (c *Client) CreateTemporary(kind broker.Kind, label string, then func(name string, refusal *broker.Error)) {
 	denial := c.check(auth.CreateTemporary)
 	if denial != nil {
 		c.commands.ask(nil, func(*core.Answer) { then("", denial) })
 		return
 	}
-	c.commands.ask(core.CreateTemporary{Kind: kind, Label: label}, func(answer *core.Answer) { then(answer.Name, answer.Err) })
+	c.commands.ask(core.CreateTemporary{Kind: kind, Label: label, User: c.login.user.Name()}, func(answer *core.Answer) { then(answer.Name, answer.Err) })
 }
 
 // DeleteTemporary deletes a temporary destination if it is this client's, and then calls then.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/Azure/go-amqp"
+
 	"github.com/towline-mq/towline/internal/openwire"
 	. "github.com/towline-mq/towline/test/harness"
 )
@@ -108,4 +110,79 @@ func TestReplyToARequesterThatHasGoneIsDroppedAndCommits(t *testing.T) {
 	responder.Post(sendIn(id, replies.Stamp(WireText("reply"))), ackIn(id, consumer.Ack(openwire.AckStandard, got...)))
 	responder.Do(step(id, openwire.CommitOnePhase))
 	Equal(t, "the depth", broker.Queue("work").Depth, 0)
+}
+
+func TestAnotherUserCannotTakeATemporaryWhileItsOwnerReconnects(t *testing.T) {
+	config := "allow_anonymous = true\n" + Role("anonymous", "manage = '#'")
+	for _, name := range []string{"owner", "rival", "server"} {
+		config += Role(name, "send = '#'", "consume = '#'", "create = '#'") + User(t, name)
+	}
+	t.Run("a restart", func(t *testing.T) {
+		broker := start(t, config)
+		replyAfterFailover(t, broker.Address, func() string {
+			broker.Restart()
+			return broker.Address
+		})
+	})
+	t.Run("a change of leader", func(t *testing.T) {
+		t.Parallel()
+		cluster := StartCluster(t, config)
+		leader, followers := cluster.Roles()
+		replyAfterFailover(t, leader.Address, func() string {
+			leader.Kill()
+			cluster.Leader(leader)
+			return followers[0].Address
+		})
+	})
+}
+
+// replyAfterFailover takes a function that ends all connections, and returns the address for new ones.
+func replyAfterFailover(t *testing.T, address string, interrupt func() string) {
+	t.Helper()
+	logIn := func(user string, id openwire.ConnectionID) *OpenWirePeer {
+		peer := DialOpenWire(t, address).Negotiate(nil)
+		peer.ID = id
+		Check(t, peer.TryLogIn(openwire.ConnectionInfo{User: user, Password: Password, ClientID: user + string(id), FaultTolerant: true}))
+		return peer
+	}
+	const ownersID = "ID:owner-1:1"
+	owner := logIn("owner", ownersID)
+	replies := newTemporary(owner, openwire.TypeTemporaryQueue)
+	for _, queue := range []string{"same", "other", "amqp", "stomp"} {
+		request := owner.Producer(WireQueue(queue)).Stamp(WireText("request"))
+		request.ReplyTo = replies
+		owner.Do(request)
+	}
+
+	address = interrupt()
+	rival := logIn("rival", ownersID)
+	rival.Do(&openwire.DestinationInfo{Destination: replies})
+	taken := rival.Consumer(replies, 10)
+	owner = logIn("owner", ownersID)
+	owner.Do(&openwire.DestinationInfo{Destination: replies})
+	answers := owner.Consumer(replies, 10)
+
+	for queue, user := range map[string]string{"same": "owner", "other": "server"} {
+		responder := logIn(user, "ID:responder-1:1")
+		replyTo := responder.Consumer(WireQueue(queue), 1).Expect("request")[0].ReplyTo
+		Equal(t, "whether "+user+" sees the owner's name for it", replyTo == replies, user == "owner")
+		responder.Producer(replyTo).Send(queue)
+		answers.Expect(queue)
+	}
+	overAMQP := Connect(t, address, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain("server", Password)})
+	asked, err := overAMQP.Receiver("amqp").Link.Receive(t.Context(), nil)
+	Check(t, err)
+	overAMQP.Sender(*asked.Properties.ReplyTo).Send(&amqp.Message{Value: "amqp"})
+	answers.Expect("amqp")
+	overStomp := DialStomp(t, address).Connect("login:server", "passcode:"+Password)
+	overStomp.Do(NewFrame("SUBSCRIBE", "id:1", "destination:/queue/stomp"))
+	frame, err := overStomp.TryMessage("1")
+	Check(t, err)
+	reply := NewFrame("SEND", "destination:"+frame.Header("reply-to"))
+	reply.Body = []byte("stomp")
+	overStomp.Do(reply)
+	answers.Expect("stomp")
+
+	rival.Producer(replies).Send("its own")
+	taken.Expect("its own")
 }

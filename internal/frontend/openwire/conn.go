@@ -25,6 +25,7 @@ type conn struct {
 	keepAlive keepAlive
 	// id is empty until the client has given it.
 	id       openwire.ConnectionID
+	labels   broker.Labels
 	failover failover
 	// opening is the ConnectionInfo until it is answered, and closing the connection's RemoveInfo.
 	opening, closing *openwire.Header

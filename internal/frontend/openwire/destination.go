@@ -22,11 +22,11 @@ func (c *conn) addressOf(named openwire.Destination) (broker.Address, *broker.Er
 	return broker.ParseAddress(c.storedName(named), kindOf(named))
 }
 
-// storedName returns the broker's name for a destination. A client knows its own kind of temporary ones by
-// their labels, and all others by their names.
+// storedName returns the broker's name for a destination. A client knows the temporary ones of its user's
+// OpenWire connections by their labels, and all others by their names.
 func (c *conn) storedName(named openwire.Destination) string {
 	if named.IsTemporary() && !broker.IsTemporary(named.Name) {
-		return c.client.Tag().TemporaryName(named.Name)
+		return c.labels.TemporaryName(named.Name)
 	}
 	return named.Name
 }
@@ -36,7 +36,7 @@ func (c *conn) destinationOf(kind broker.Kind, name string) openwire.Destination
 	named := openwire.Destination{Kind: openwire.TypeQueue, Name: name}
 	if broker.IsTemporary(name) {
 		named.Kind = openwire.TypeTemporaryQueue
-		if label, found := c.client.Tag().LabelOf(name); found {
+		if label, found := c.labels.LabelOf(name); found {
 			named.Name = label
 		}
 	}

@@ -71,6 +71,7 @@ func (c *conn) connect(info *openwire.ConnectionInfo) {
 	resume := c.hold()
 	c.client.Connect(options, func() {
 		c.opening = nil
+		c.labels = c.client.Labels()
 		c.client.Linger(false)
 		if c.failover.reconnected {
 			c.client.ExpectReplays()
