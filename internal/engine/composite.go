@@ -145,6 +145,16 @@ func (p *publisher) backlogsAt(part *destination, send *submission) ([]*backlog,
 	return []*backlog{kept.backlog}, nil
 }
 
+// forkBytes is storedBytes for a fork. A composite's message is marked, so that each consumer is shown its own part.
+func (p *publisher) forkBytes(send *submission, to *destination, forked *fork) []byte {
+	topics := p.topicsOf(forked)
+	if to.Kind != broker.AnyKind || p.view.Reset(send.Wire) != nil || len(p.view.To()) == 0 {
+		return p.withTopics(send, topics)
+	}
+	p.withTopic = p.view.AppendAsComposite(p.withTopic[:0], topics)
+	return p.withTopic
+}
+
 // topicsOf names the topics by which a fork enters wildcard subscriptions, or returns "".
 func (p *publisher) topicsOf(forked *fork) string {
 	var topics []string

@@ -102,7 +102,7 @@ func (p *publisher) offerFork(send *submission, to *destination, forked *fork) (
 	if len(forked.shares) == 0 {
 		p.responder.confirmUnstored(send)
 	} else {
-		p.publishFork(send, forked)
+		p.publishFork(send, to, forked)
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (f *fork) count() {
 }
 
 // publishFork is publish for a fork.
-func (p *publisher) publishFork(send *submission, forked *fork) {
+func (p *publisher) publishFork(send *submission, to *destination, forked *fork) {
 	var logged record.Fork
 	durable := false
 	for _, each := range forked.backlogs {
@@ -143,7 +143,7 @@ func (p *publisher) publishFork(send *submission, forked *fork) {
 		share := record.Share{Position: published.Message.Position, Record: p.encode(nil, send, each.keyOwner, each.backlogs)}
 		logged.Shares = append(logged.Shares, share)
 	}
-	wire := p.withTopics(send, p.topicsOf(forked))
+	wire := p.forkBytes(send, to, forked)
 	p.journal.appendWithBody(logged.Append(p.journal.begin()), logged.Shares[0].Position, wire, send.Blob, durable)
 	p.journal.incur(len(forked.backlogs) + len(forked.shares))
 	p.confirm(send)

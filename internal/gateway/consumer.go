@@ -25,6 +25,8 @@ type Consumer struct {
 	source broker.Address
 	// sourced has each delivery name its source. readsTopics says that it is a pattern of topics.
 	sourced, readsTopics bool
+	// virtual says that it is not sourced, and may read a virtual topic's queue.
+	virtual bool
 	// final is set for a browser and a pre-settled consumer, whose deliveries get no outcome from the peer.
 	final, browses bool
 	automatic      bool

@@ -124,7 +124,7 @@ func (l *loader) open(d *Delivery) error {
 	}
 	needsTopic := d.to.sourced && d.nameSource()
 	converts := d.stream != nil && d.to.convert != nil
-	if d.to.form == storedForm && !converts && !needsTopic && message.Untouched(wire, &changes) {
+	if d.to.form == storedForm && !converts && !needsTopic && !d.isFromVirtualQueue() && message.Untouched(wire, &changes) {
 		d.Rest = wire
 		return l.openBlob(d)
 	}
@@ -135,6 +135,9 @@ func (l *loader) open(d *Delivery) error {
 	}
 	if err := l.view.Reset(wire); err != nil {
 		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
+	if !d.to.sourced && !d.to.forwards {
+		d.readdress(&l.view, &changes)
 	}
 	l.scratch, d.Rest = l.view.AppendHead(l.scratch, changes)
 	if needsTopic {

@@ -87,6 +87,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 	k.source = broker.Address{Kind: options.Address.Kind, Name: options.Address.Name}
 	k.automatic = options.Automatic
 	k.sourced = options.Sourced || options.Content
+	k.virtual = !k.sourced && mayReadVirtualQueue(options.Address)
 	k.convert = options.Convert
 	if options.Content {
 		k.form = contentForm

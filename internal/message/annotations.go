@@ -88,8 +88,8 @@ func pairsOf(pairs amqp.Cursor) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// appendAnnotations writes the message's own annotations, then those that consumers added, then a dead
-// letter's. Each of these replaces an earlier one with its key.
+// appendAnnotations writes the message's own annotations, then those that consumers added, then a new
+// address's kind and a dead letter's. Each of these replaces an earlier one with its key.
 func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
 	head, start := amqp.BeginMap(head)
 	var added map[string]bool
@@ -99,7 +99,12 @@ func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
 			added[string(key)] = true
 		}
 	}
-	isReplaced := func(key []byte) bool { return changes.dead() && isLetterAnnotation(key) }
+	isReplaced := func(key []byte) bool {
+		if string(key) == destinationKindName {
+			return changes.To != ""
+		}
+		return changes.dead() && isLetterAnnotation(key)
+	}
 	count := 0
 	for key, pair := range pairsOf(v.elements(annotationsSection)) {
 		if !isReplaced(key) && !added[string(key)] {
@@ -112,6 +117,10 @@ func (v *View) appendAnnotations(head []byte, changes *Changes) []byte {
 			head = append(head, pair...)
 			count++
 		}
+	}
+	if changes.To != "" {
+		head = amqp.AppendByte(amqp.AppendSymbol(head, destinationKindName), int8(changes.ToKind-Queue))
+		count++
 	}
 	if changes.dead() {
 		head = amqp.AppendString(amqp.AppendSymbol(head, originAddressAnnotationName), changes.DeadLetter.Address)

@@ -15,6 +15,9 @@ type Changes struct {
 	FirstForConsumer bool   // sets JMSXGroupFirstForConsumer
 	ToBroker         bool   // keeps a generated duplicate key in force, since the send goes on
 	ClearExpiry      bool   // removes ttl and absolute-expiry-time
+	// To, unless it is empty, replaces the "to" of a message that has one, and ToKind its x-opt-jms-dest.
+	ToKind DestinationKind
+	To     string
 	// Expires, unless it is 0, is when the broker would drop the message. The ttl is what remains of that at Now.
 	Expires, Now int64
 	Annotations  []byte     // from MergeAnnotations; merged into the message's own
@@ -68,7 +71,7 @@ func (c *Changes) deliveryCount(v *View) uint32 {
 }
 
 // Untouched reports, for far less than Reset costs, that AppendHead would change nothing
-// in a message that Reset has passed. It may say no when that is so.
+// in a message that Reset has passed. It may say no when that is so. It takes no changes with a To.
 func Untouched(wire []byte, changes *Changes) bool {
 	if changes.AddDeliveries > 0 || changes.FirstForConsumer || changes.clearsExpiry() || changes.Expires != 0 || len(changes.Annotations) > 0 {
 		return false
@@ -112,8 +115,8 @@ func (v *View) AppendHead(destination []byte, changes Changes) (head, rest []byt
 	changed := [headSections]bool{
 		headerSection:              changes.changeHeader(v),
 		deliveryAnnotationsSection: v.sections[deliveryAnnotationsSection].end != 0,
-		annotationsSection:         dead || len(changes.Annotations) > 0,
-		propertiesSection:          v.has(expiryField) && (changes.clearsExpiry() || changes.absoluteExpiry(v) != v.integer(expiryField)),
+		annotationsSection:         dead || len(changes.Annotations) > 0 || changes.To != "",
+		propertiesSection:          changes.To != "" || v.has(expiryField) && (changes.clearsExpiry() || changes.absoluteExpiry(v) != v.integer(expiryField)),
 		applicationSection:         dead || changes.FirstForConsumer || v.has(firstForConsumerProperty) || changes.keyChange(v) != keepKey || changes.endsSchedule(v),
 	}
 	if changed == [headSections]bool{} {
@@ -141,6 +144,9 @@ func (c *Changes) changeHeader(v *View) bool {
 
 func (v *View) appendSection(head []byte, current section, changes *Changes) []byte {
 	if current == deliveryAnnotationsSection {
+		if changes.ToBroker && v.SentToComposite() {
+			return appendNotes(head, "", true)
+		}
 		return head
 	}
 	head = amqp.AppendDescriptor(head, current.descriptor())
@@ -150,7 +156,7 @@ func (v *View) appendSection(head []byte, current section, changes *Changes) []b
 	case annotationsSection:
 		return v.appendAnnotations(head, changes)
 	case propertiesSection:
-		return v.appendProperties(head, changes.absoluteExpiry(v))
+		return v.appendProperties(head, changes.To, changes.absoluteExpiry(v))
 	default:
 		return v.appendApplicationProperties(head, changes)
 	}
@@ -173,19 +179,23 @@ func (v *View) appendHeader(head []byte, changes *Changes) []byte {
 	return amqp.EndList(amqp.AppendUint(head, changes.deliveryCount(v)), start, int(deliveryCountField-durableField)+1)
 }
 
-// appendProperties copies the properties with another absolute-expiry-time, where 0 is none.
-func (v *View) appendProperties(head []byte, expiry int64) []byte {
+// appendProperties copies the properties with another absolute-expiry-time, where 0 is none, and another address, unless that is empty.
+func (v *View) appendProperties(head []byte, to string, expiry int64) []byte {
 	head, start := amqp.BeginList(head)
 	fields := v.elements(propertiesSection)
 	count := fields.Len()
-	for range expiryField - messageIDField {
-		head = append(head, fields.Raw()...)
-	}
-	fields.Skip()
-	if expiry == 0 {
-		head = amqp.AppendNull(head)
-	} else {
-		head = amqp.AppendTimestamp(head, expiry)
+	for current := messageIDField; current <= expiryField && fields.More(); current++ {
+		value := fields.Raw()
+		switch {
+		case current == toField && to != "":
+			head = amqp.AppendString(head, to)
+		case current != expiryField || !v.has(expiryField):
+			head = append(head, value...)
+		case expiry == 0:
+			head = amqp.AppendNull(head)
+		default:
+			head = amqp.AppendTimestamp(head, expiry)
+		}
 	}
 	return amqp.EndList(append(head, fields.Rest()...), start, count)
 }

@@ -1,7 +1,5 @@
 package message
 
-import "github.com/towline-mq/towline/internal/amqp"
-
 // topicName is the delivery annotation that names the topic of a message in a wildcard subscription. The
 // property "to" cannot always serve, as for a reply. No receiver sees it, since AppendHead drops that section.
 const topicName = "x-opt-towline-topic"
@@ -22,10 +20,11 @@ func (v *View) Topic() []byte {
 
 // AppendWithTopic appends the whole of the view's bytes, with the topic in place of their delivery annotations.
 func (v *View) AppendWithTopic(wire []byte, topic string) []byte {
+	return v.appendWithNotes(wire, topic, v.SentToComposite())
+}
+
+func (v *View) appendWithNotes(wire []byte, topic string, composite bool) []byte {
 	headerEnd := v.sections[headerSection].end
-	wire = append(wire, v.wire[:headerEnd]...)
-	wire, start := amqp.BeginMap(amqp.AppendDescriptor(wire, deliveryAnnotationsSection.descriptor()))
-	wire = amqp.AppendString(amqp.AppendSymbol(wire, topicName), topic)
-	wire = amqp.EndMap(wire, start, 1)
+	wire = appendNotes(append(wire, v.wire[:headerEnd]...), topic, composite)
 	return append(wire, v.wire[max(headerEnd, v.sections[deliveryAnnotationsSection].end):]...)
 }
