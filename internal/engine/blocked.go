@@ -50,10 +50,10 @@ type blockedSend struct {
 	submission
 	to     *destination
 	ticket uint64
-	// It is either in a line, or one of a leader's followers.
-	line      *blockedLine
-	leader    *blockedSend
-	followers blockedList
+	// It is either in a line, or one of a predecessor's successors.
+	line        *blockedLine
+	predecessor *blockedSend
+	successors  blockedList
 	// places are in its producer's precedence, one for each part.
 	places []*list.Element
 }
@@ -108,7 +108,7 @@ func (b *blockedSends) mustQueueUp(send *submission, to *destination) bool {
 	if to.blocked.Len() > 0 && send.Transaction == nil {
 		return true
 	}
-	return send.producer.client.blocked.Len() > 0 && (b.lines[lineKeyOf(send, to)] != nil || b.leaderOf(send, to, nil) != nil)
+	return send.producer.client.blocked.Len() > 0 && (b.lines[lineKeyOf(send, to)] != nil || b.predecessorOf(send, to, nil) != nil)
 }
 
 // add keeps a copy of a send, or refuses it if its client has no memory for that. full is the
@@ -178,12 +178,12 @@ func (b *blockedSends) enterLine(send *blockedSend) {
 	send.to.blocked.Put(send.ticket, send)
 }
 
-// leavePlace takes a send from its leader or its line. If it was the line's first, the next is due.
+// leavePlace takes a send from its predecessor or its line. If it was the line's first, the next is due.
 func (b *blockedSends) leavePlace(send *blockedSend) {
-	if send.leader != nil {
-		send.leader.followers.remove(send)
-		send.to.following.remove(send)
-		send.leader = nil
+	if send.predecessor != nil {
+		send.predecessor.successors.remove(send)
+		send.to.behind.remove(send)
+		send.predecessor = nil
 		return
 	}
 	line := send.line
@@ -215,7 +215,7 @@ func (b *blockedSends) finish(send *blockedSend) {
 	if send.producer.isAnonymous() {
 		send.producer.precedence.remove(send)
 	}
-	b.releaseFollowers(send)
+	b.releaseSuccessors(send)
 	send.producer.client.Account.Add(budget.Blocked, -blockedMemory(&send.submission, send.to))
 	if transaction := send.Transaction; transaction != nil && transaction.blocked.Len() == 0 && transaction.committing {
 		b.commit(transaction)
@@ -254,8 +254,8 @@ func (b *blockedSends) offerFirst(line *blockedLine) {
 	b.meter.spend(blockedSendWork)
 	send := line.sends.first()
 	if !b.answerIfEnded(&send.submission, send.to) {
-		if leader := b.leaderOf(&send.submission, send.to, send.places); leader != nil {
-			b.follow(send, leader)
+		if predecessor := b.predecessorOf(&send.submission, send.to, send.places); predecessor != nil {
+			b.putBehind(send, predecessor)
 			return
 		}
 		if full := b.offer(&send.submission, send.to); full != nil {

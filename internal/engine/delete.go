@@ -36,7 +36,7 @@ func (d *deleter) delete(removed *destination) {
 		d.temporaries.close(removed)
 	}
 	d.blocked.dismiss(&removed.blocked, nil)
-	d.blocked.dismiss(&removed.following, nil)
+	d.blocked.dismiss(&removed.behind, nil)
 	deleted := record.Delete{Destination: removed.ID}
 	d.journal.append(deleted.Append(d.journal.begin()), removed.durable)
 }

@@ -43,9 +43,9 @@ type destination struct {
 
 	keys     duplicateWindow
 	arrivals arrivals
-	// blocked has the sends to it that are in lines, and following those that wait for a leader.
-	blocked, following blockedList
-	counters           localCounters
+	// blocked has the sends to it that are in lines, and behind those that wait for a predecessor.
+	blocked, behind blockedList
+	counters        localCounters
 }
 
 // asTopic returns nil for any other destination.
@@ -65,7 +65,7 @@ func (d *destination) asBacklog() *backlog {
 
 func (d *destination) String() string { return fmt.Sprintf("%s %q", d.Kind, d.Name) }
 
-func (d *destination) waitingSends() int { return d.blocked.Len() + d.following.Len() }
+func (d *destination) waitingSends() int { return d.blocked.Len() + d.behind.Len() }
 
 // address returns the name that producers send to.
 func (d *destination) address() string { return cmp.Or(d.Topic, d.Name) }

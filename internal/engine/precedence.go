@@ -94,11 +94,11 @@ func later(found *blockedSend, place *list.Element) *blockedSend {
 	return found
 }
 
-// leaderOf returns an earlier blocked send of the same producer that may enter one of a send's backlogs, or nil.
+// predecessorOf returns an earlier blocked send of the same producer that may enter one of a send's backlogs, or nil.
 // places is nil for a send that has just come. Filters are not asked, since they may change during the wait.
 //
-// It prefers the latest, so that many followers form a chain and each is woken once.
-func (b *blockedSends) leaderOf(send *submission, to *destination, places []*list.Element) (leader *blockedSend) {
+// It prefers the latest, so that many successors form a chain and each is woken once.
+func (b *blockedSends) predecessorOf(send *submission, to *destination, places []*list.Element) (predecessor *blockedSend) {
 	waiting := send.producer.precedence
 	if len(waiting) == 0 {
 		return nil
@@ -107,19 +107,19 @@ func (b *blockedSends) leaderOf(send *submission, to *destination, places []*lis
 	b.meter.spend(len(parts))
 	for index, each := range parts {
 		if places != nil {
-			leader = later(leader, places[index].Prev())
+			predecessor = later(predecessor, places[index].Prev())
 		} else if sends := waiting[precedenceKey{each, send.Transaction}]; sends != nil {
-			leader = later(leader, sends.Back())
+			predecessor = later(predecessor, sends.Back())
 		}
 	}
-	for index := 0; leader == nil && index < len(parts); index++ {
-		leader = b.leaderByTopic(send, parts[index])
+	for index := 0; predecessor == nil && index < len(parts); index++ {
+		predecessor = b.predecessorByTopic(send, parts[index])
 	}
-	return leader
+	return predecessor
 }
 
-// leaderByTopic is leaderOf for the other parts that meet this one through a topic.
-func (b *blockedSends) leaderByTopic(send *submission, own namedPart) (leader *blockedSend) {
+// predecessorByTopic is predecessorOf for the other parts that meet this one through a topic.
+func (b *blockedSends) predecessorByTopic(send *submission, own namedPart) (predecessor *blockedSend) {
 	if own.kind != broker.Topic && own.feed == "" {
 		return nil
 	}
@@ -132,10 +132,10 @@ func (b *blockedSends) leaderByTopic(send *submission, own namedPart) (leader *b
 		}
 		takesOther := func(pattern namedPart) bool { return pattern.takesFrom(other.namedPart) }
 		if own.takesFrom(other.namedPart) || other.takesFrom(own) || slices.ContainsFunc(patterns, takesOther) {
-			leader = later(leader, sends.Front())
+			predecessor = later(predecessor, sends.Front())
 		}
 	}
-	return leader
+	return predecessor
 }
 
 // patternsOver returns, as feeds, the wildcards under which subscriptions and virtual topics' queues get a topic's messages.
@@ -153,19 +153,19 @@ func (b *blockedSends) patternsOver(topic namedPart) (patterns []namedPart) {
 	return patterns
 }
 
-// follow takes a send out of its line until its leader is finished, so that it holds up no other producer.
-func (b *blockedSends) follow(send, leader *blockedSend) {
+// putBehind takes a send out of its line until its predecessor is finished, so that it holds up no other producer.
+func (b *blockedSends) putBehind(send, predecessor *blockedSend) {
 	b.leavePlace(send)
-	send.leader = leader
-	leader.followers.Put(send.ticket, send)
-	send.to.following.Put(send.ticket, send)
+	send.predecessor = predecessor
+	predecessor.successors.Put(send.ticket, send)
+	send.to.behind.Put(send.ticket, send)
 }
 
-// releaseFollowers puts back in their lines the sends that have waited for one. Each may then find another leader.
-func (b *blockedSends) releaseFollowers(finished *blockedSend) {
-	for finished.followers.Len() > 0 {
+// releaseSuccessors puts back in their lines the sends that have waited for one. Each may then find another predecessor.
+func (b *blockedSends) releaseSuccessors(finished *blockedSend) {
+	for finished.successors.Len() > 0 {
 		b.meter.spend(1)
-		send := finished.followers.first()
+		send := finished.successors.first()
 		b.leavePlace(send)
 		b.enterLine(send)
 		if send.line.sends.first() == send {

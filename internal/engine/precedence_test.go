@@ -163,7 +163,7 @@ func TestDeletingItsQueueRefusesASendThatFollowsAnother(t *testing.T) {
 	}
 }
 
-func TestFollowersCostInProportionAndAreCounted(t *testing.T) {
+func TestSuccessorsCostInProportionAndAreCounted(t *testing.T) {
 	block := func(sender *roamer, count int) {
 		sender.send("a,full", 1)
 		for number := 2; number <= count; number++ {
