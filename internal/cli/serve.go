@@ -58,6 +58,7 @@ Port 0 picks a free port, which the log's "ready" line gives.`,
 			defer signal.Stop(hangUps)
 			options.Logger = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 			headroom.Keep(command.Context())
+			loosenTimers()
 			broker, err := towline.Start(options)
 			if err != nil {
 				return err
