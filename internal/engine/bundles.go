@@ -77,6 +77,7 @@ func (s *bundles) check(client *Client, options *ConsumerOptions) *broker.Error 
 		case address.ReadsManyQueues() && address.Wants != nil:
 			err = broker.Refuse(broker.NotAllowed, "the wildcard %q cannot make queues last-value or exclusive: set that in their policy", address.Name)
 		case address.ReadsManyQueues():
+			err = broker.CheckInnerWildcard(address.Name)
 		case (wish.Durable || wish.Shared) && address.Group == "" && s.sources.kindAt(address) == broker.Topic:
 			err = broker.Refuse(broker.NotAllowed,
 				"a durable or shared subscription has one topic, and %q is a part of a composite: use a wildcard, or a subscription for each", address.Name)

@@ -145,7 +145,9 @@ func TestWildcardSubscriptionsGetWhatTheirPatternsChoose(t *testing.T) {
 		if clients[index] != nil {
 			r.Disconnect(clients[index], engine.Orderly)
 		}
-		patterns[index], clients[index] = name("a", "b", "*", "#", "#", ">"), r.connect(fmt.Sprint("c", round))
+		// Words after a > are refused.
+		patterns[index] = strings.SplitAfter(name("a", "b", "*", "#", "#", ">"), ">")[0]
+		clients[index] = r.connect(fmt.Sprint("c", round))
 		r.grant(r.consumer(clients[index], index, "topic://"+patterns[index], ""), 1000)
 
 		topic := name("a", "a", "b", "c")

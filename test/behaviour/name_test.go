@@ -93,6 +93,7 @@ func TestNamesThatAreNotServedAreRefused(t *testing.T) {
 			queue("Consumer.A.VirtualTopic.Mirror.q"):   "composite",
 			topic("PRICE.>.IBM"):                        `write "PRICE.>"`,
 			topic("PRICE.*.>.IBM"):                      `write "PRICE.*.>"`,
+			queue("PRICE.*.>.IBM"):                      `write "PRICE.*.>"`,
 			queue(">.IBM"):                              `write ">"`,
 			queue("ExpiryQueue"):                        "expiry_queue",
 		} {
