@@ -81,6 +81,17 @@ func TestCloseCountsOnlyWhatTheApplicationHasHad(t *testing.T) {
 	}
 }
 
+func TestMessageThatExpiresOnArrivalCountsAgainstNoEarlierOne(t *testing.T) {
+	broker := start(t, Policy("work", "max_deliveries = 1"))
+	peer := broker.OpenWire()
+	peer.Producer(work).Send("unseen", "expired")
+	consumer := peer.Consumer(work, 10)
+	expired := consumer.Expect("unseen", "expired")[1]
+	peer.Do(consumer.Ack(openwire.AckExpired, expired))
+	Check(t, consumer.TryClose(expired.ID.BrokerSequence))
+	peer.Consumer(work, 10).Expect("unseen")
+}
+
 func TestRollbackLeavesMessagesWithTheirConsumerAndCountsOnce(t *testing.T) {
 	broker := start(t, "")
 	peer := broker.OpenWire()

@@ -208,6 +208,7 @@ func (k *consumer) settle(each *dispatch, ack *openwire.MessageAck, within *tran
 		return
 	case ack.AckType == openwire.AckExpired:
 		settlement.Outcome = gateway.Expire
+		k.lastExpired = each.number
 	case ack.AckType == openwire.AckPoison:
 		settlement = k.judgePoison(each, ack.PoisonCause.Text)
 	}

@@ -29,6 +29,8 @@ type consumer struct {
 	pull     pull
 	lateAcks lateAcks
 	carried  carriedCopies
+	// lastExpired is the number of the last dispatch that the client has found expired.
+	lastExpired int64
 	// flows counts the changes of its credit, and flowDue says that the gateway has yet to hear of one.
 	flows   uint32
 	flowDue bool
@@ -127,7 +129,9 @@ func (k *consumer) close(lastDelivered int64, isOwn bool) {
 	}
 	k.inGateway.Stop()
 	if !k.browses {
-		k.countSeen(lastDelivered, isOwn && !k.lateAcks.isProbe(lastDelivered))
+		// The client names an expired message too, which may have passed others that nobody has seen.
+		wasShown := lastDelivered != k.lastExpired && !k.lateAcks.isProbe(lastDelivered)
+		k.countSeen(lastDelivered, isOwn && wasShown)
 	}
 	all.dispatches -= k.ledger.unfinished
 	k.ledger = ledger{}
