@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/store"
 )
@@ -13,9 +12,9 @@ type admission struct {
 	clock                  *clock
 	memory                 *memoryBudget
 	caps                   *routeCaps
+	fencer                 *fencer
 	maxTransactionMessages int
 
-	view       message.View
 	lastValues lastValueKeys
 }
 
@@ -24,7 +23,7 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 	if send.Transaction != nil {
 		err = send.Transaction.checkSend(a.maxTransactionMessages)
 	} else {
-		err = send.producer.fences.check(send, &a.view)
+		err = a.fencer.check(send)
 	}
 	if err != nil || len(backlogs) == 0 {
 		return nil, err

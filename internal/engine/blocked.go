@@ -95,7 +95,7 @@ type blockedLine struct {
 func blockedMemory(send *submission, to *destination) int64 {
 	size := blockedSendBytes + int64(len(send.Wire)+len(send.Group)+len(send.Ordering)+len(send.DuplicateKey)+len(send.To.Name))
 	if send.To.Composite {
-		size += compositeBytes + int64(len(send.partFences))*fenceKeyBytes
+		size += compositeBytes
 	}
 	if send.producer.isAnonymous() {
 		size += int64(len(to.parts())) * blockedPartBytes

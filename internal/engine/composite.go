@@ -43,29 +43,11 @@ func (r *resolver) forComposite(client *Client, address broker.Address) (*destin
 	made.Name = address.Name
 	made.counters.sum = &r.counters.absentTopics
 	for _, each := range parts {
-		made.policy.OrderingGroup = cmp.Or(made.policy.OrderingGroup, each.rules().OrderingGroup)
 		if named := partOf(each); !slices.Contains(made.named, named) {
 			made.named = append(made.named, named)
 		}
 	}
 	return &made.destination, nil
-}
-
-// notePartFences follows stampOrdering for a composite, whose destination may be nil.
-func (p *publisher) notePartFences(send *submission, to *destination, address broker.Address) {
-	if to != nil && len(send.Ordering) == 0 {
-		return
-	}
-	named := string(send.Ordering)
-	for _, part := range address.Parts() {
-		group := named
-		if send.orderedByPolicy {
-			group = p.settings.Policy(part.Name).OrderingGroup
-		}
-		if group != "" {
-			send.partFences = append(send.partFences, fenceKey{strings.Clone(part.Name), group})
-		}
-	}
 }
 
 // checkPart returns why forSending would refuse an address, and makes nothing.

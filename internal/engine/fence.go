@@ -2,11 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
-	"github.com/towline-mq/towline/internal/message"
 )
 
 const (
@@ -15,8 +13,6 @@ const (
 	maxFences = 1024
 	// fenceBytes is about the memory of a fence without its texts.
 	fenceBytes = 192
-	// fenceKeyBytes is about the memory of a key with a short name.
-	fenceKeyBytes = 64
 )
 
 // fences keeps a refused send from leaving a hole in its ordering group. The
@@ -38,6 +34,8 @@ type fence struct {
 	fingerprint uint64
 	// A message that is malformed, or was refused before all of it had come, cannot be recognised.
 	recognisable bool
+	// kind is that of the key's name, as far as it is known.
+	kind broker.Kind
 }
 
 func fenceMemory(key fenceKey, cause *broker.Error) int64 {
@@ -50,42 +48,7 @@ func (c *Client) chargeFences(change int64) {
 	c.Account.Add(budget.Blocked, change)
 }
 
-func (s *submission) isOrdered() bool { return len(s.Ordering) > 0 || s.partFences != nil }
-
-// fenceKeys yields the ordering groups in which a send takes a place.
-func (s *submission) fenceKeys(yield func(fenceKey) bool) {
-	if s.partFences != nil {
-		slices.Values(s.partFences)(yield)
-	} else if len(s.Ordering) > 0 {
-		yield(fenceKey{s.address, string(s.Ordering)})
-	}
-}
-
-func fingerprintOf(send *submission, view *message.View) (fingerprint uint64, known bool) {
-	var body uint64
-	if send.Blob != nil {
-		body = send.Blob.Digest()
-	} else if send.Size != int64(len(send.Wire)) {
-		return 0, false
-	}
-	if view.Reset(send.Wire) != nil {
-		return 0, false
-	}
-	return view.Fingerprint() ^ body, true
-}
-
-func (f *fences) raise(send *submission, cause *broker.Error, view *message.View) {
-	if !send.isOrdered() {
-		return
-	}
-	raised := fence{serial: send.serial, cause: cause}
-	raised.fingerprint, raised.recognisable = fingerprintOf(send, view)
-	for key := range send.fenceKeys {
-		f.raiseAt(key, raised, send.producer)
-	}
-}
-
-func (f *fences) raiseAt(key fenceKey, raised fence, of *Producer) {
+func (f *fences) raise(key fenceKey, raised fence, of *Producer) {
 	if earlier, found := f.groups[key]; found && earlier.serial < raised.serial {
 		return
 	}
@@ -143,44 +106,5 @@ func (f *fences) release(client *Client) {
 	if len(f.groups) > 0 {
 		f.charge(client, -f.memory)
 		*f = fences{all: errFencedByClose}
-	}
-}
-
-func (f *fences) check(send *submission, view *message.View) *broker.Error {
-	if len(f.groups) == 0 && f.all == nil {
-		return nil
-	}
-	for key := range send.fenceKeys {
-		if refusal := f.checkAt(key, send, view); refusal != nil {
-			return refusal
-		}
-	}
-	return nil
-}
-
-func (f *fences) checkAt(key fenceKey, send *submission, view *message.View) *broker.Error {
-	raised, found := f.groups[key]
-	if !found || raised.serial > send.serial {
-		return f.all
-	}
-	if fingerprint, known := fingerprintOf(send, view); known && raised.recognisable && fingerprint == raised.fingerprint {
-		return nil
-	}
-	remedy := "reopen the producer"
-	if raised.recognisable {
-		remedy = "send that one again, or " + remedy
-	}
-	return broker.Refuse(broker.OutOfOrder, "an earlier message of the ordering group %q was refused (%s): %s", key.group, raised.cause, remedy)
-}
-
-// lift is called with each send that is accepted.
-func (f *fences) lift(send *submission) {
-	if len(f.groups) == 0 || send.Transaction != nil {
-		return
-	}
-	for key := range send.fenceKeys {
-		if f.groups[key].serial < send.serial {
-			f.remove(key, send.producer.client)
-		}
 	}
 }

@@ -97,7 +97,7 @@ func (p *publisher) offerFork(send *submission, to *destination, forked *fork) (
 		p.responder.refuse(send, to, err)
 		return nil
 	}
-	send.producer.fences.lift(send)
+	p.fencer.lift(send)
 	forked.count()
 	if len(forked.shares) == 0 {
 		p.responder.confirmUnstored(send)

@@ -2,45 +2,10 @@ package engine
 
 import (
 	"container/list"
-	"slices"
-
-	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/policy"
 )
 
 // blockedPartBytes is about the memory that a precedence takes for one part of one send.
 const blockedPartBytes = 192
-
-// namedPart is one destination of a send. It has names only, since the destination may be replaced while the send waits.
-type namedPart struct {
-	kind broker.Kind
-	name string
-	// feed is the topic or the pattern whose messages a consumer group or a virtual topic's queue also gets, or "".
-	feed string
-}
-
-func partOf(to *destination) namedPart {
-	made := namedPart{kind: to.Kind, name: to.Name, feed: to.Topic}
-	if to.isOutbound() {
-		made = namedPart{kind: to.Carries, name: to.Topic}
-	}
-	if made.kind == broker.Queue {
-		made.feed = broker.VirtualTopicOf(made.name)
-	}
-	return made
-}
-
-// parts returns those of a composite, or else the destination itself.
-func (d *destination) parts() []namedPart {
-	if whole, isComposite := d.outer.(*composite); isComposite {
-		return whole.named
-	}
-	return []namedPart{partOf(d)}
-}
-
-func (p namedPart) takesFrom(topic namedPart) bool {
-	return p.feed != "" && topic.kind == broker.Topic && policy.Match(p.feed, topic.name)
-}
 
 // precedence has an anonymous producer's blocked sends under each of their parts, oldest first. A line keeps the order
 // only at one address, and several addresses may lead to one backlog: composites, a topic and its consumer groups or
@@ -120,37 +85,21 @@ func (b *blockedSends) predecessorOf(send *submission, to *destination, places [
 
 // predecessorByTopic is predecessorOf for the other parts that meet this one through a topic.
 func (b *blockedSends) predecessorByTopic(send *submission, own namedPart) (predecessor *blockedSend) {
-	if own.kind != broker.Topic && own.feed == "" {
+	if !own.involvesTopic() {
 		return nil
 	}
-	patterns := b.patternsOver(own)
-	b.meter.spend(len(send.producer.precedence) * (1 + len(patterns)))
+	reached := b.catalog.reachOf(own)
+	b.meter.spend(len(send.producer.precedence) * reached.work())
 	for other, sends := range send.producer.precedence {
 		first := later(nil, sends.Front())
 		if other.transaction != send.Transaction || first.serial >= send.serial {
 			continue
 		}
-		takesOther := func(pattern namedPart) bool { return pattern.takesFrom(other.namedPart) }
-		if own.takesFrom(other.namedPart) || other.takesFrom(own) || slices.ContainsFunc(patterns, takesOther) {
+		if reached.meets(other.namedPart) {
 			predecessor = later(predecessor, sends.Front())
 		}
 	}
 	return predecessor
-}
-
-// patternsOver returns, as feeds, the wildcards under which subscriptions and virtual topics' queues get a topic's messages.
-func (b *blockedSends) patternsOver(topic namedPart) (patterns []namedPart) {
-	if topic.kind != broker.Topic || broker.IsTemporary(topic.name) {
-		return nil
-	}
-	for _, index := range [...]*subscriberIndex{&b.catalog.subscribers, &b.catalog.taps} {
-		sets, visited := index.patterns.appendMatches(nil, topic.name)
-		b.meter.spend(visited / 2)
-		for _, each := range sets {
-			patterns = append(patterns, namedPart{feed: each.topic})
-		}
-	}
-	return patterns
 }
 
 // putBehind takes a send out of its line until its predecessor is finished, so that it holds up no other producer.

@@ -82,10 +82,16 @@ type submission struct {
 	address string
 	// orderedByPolicy says that the message names no ordering group itself.
 	orderedByPolicy bool
-	// partFences has the ordering group at each part of a composite.
-	partFences []fenceKey
 	// hop is set on a message from another broker.
 	hop record.Hop
+}
+
+// target returns the address that a client sent it to.
+func (s *submission) target() broker.Address {
+	if s.producer.isAnonymous() {
+		return s.To
+	}
+	return s.producer.address
 }
 
 func (s *submission) isInbound() bool { return s.producer.inbound != nil }

@@ -30,6 +30,7 @@ type publisher struct {
 	blocked   *blockedSends
 	bypass    *bypass
 	audits    *audits
+	fencer    *fencer
 
 	matcher   matcher
 	admission admission
@@ -47,10 +48,7 @@ func (p *publisher) send(send *submission) {
 		p.responder.confirmUnlogged(send)
 		return
 	}
-	address := send.producer.address
-	if address.Name == "" {
-		address = send.To
-	}
+	address := send.target()
 	send.address = address.Name
 	if p.audits.isRepeat(send) {
 		p.responder.confirmRepeat(send, p.resolver.withoutCreating(address))
@@ -61,9 +59,6 @@ func (p *publisher) send(send *submission) {
 		fault = addressReply(send, &p.view, p.clock.now)
 	}
 	p.stampOrdering(to, send)
-	if address.Composite {
-		p.notePartFences(send, to, address)
-	}
 	switch {
 	case (send.Transaction != nil || send.DropsLateReply) && requesterGone(address, fault):
 		p.responder.dropReply(send)
@@ -145,11 +140,11 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 	case err != nil:
 		p.responder.refuse(send, to, err)
 	case len(backlogs) == 0:
-		send.producer.fences.lift(send)
+		p.fencer.lift(send)
 		to.counters.addUnrouted()
 		p.responder.confirmUnrouted(send)
 	default:
-		send.producer.fences.lift(send)
+		p.fencer.lift(send)
 		p.publish(send, to, backlogs, &claim)
 	}
 	return nil

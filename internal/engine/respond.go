@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/record"
 )
 
@@ -11,10 +10,10 @@ type responder struct {
 	counters *brokerCounters
 	journal  *journal
 	notifier *notifier
+	fencer   *fencer
 
-	// Buffers.
+	// A buffer.
 	seen record.Publication
-	view message.View
 }
 
 // refuse also keeps later sends from overtaking this one. The destination is nil if there is none.
@@ -31,7 +30,7 @@ func (r *responder) refuse(send *submission, to *destination, cause *broker.Erro
 	case send.Transaction != nil:
 		send.Transaction.Fail(cause)
 	default:
-		producer.fences.raise(send, cause, &r.view)
+		r.fencer.raise(send, cause)
 	}
 	r.abandonBlob(send)
 	r.notifier.refuse(producer.client, producer.link, send.Token, cause)

@@ -92,11 +92,16 @@ func (x *subscriberIndex) setsOf(t *topic) []*subscriberSet {
 		x.found = append(x.found, exact)
 	}
 	if t.durable && !x.patterns.isEmpty() {
-		var visited int
-		x.found, visited = x.patterns.appendMatches(x.found, t.Name)
-		x.meter.spend(visited / 2)
+		x.found = x.appendPatternSets(x.found, t.Name)
 	}
 	return x.found
+}
+
+// appendPatternSets appends the sets whose patterns match a topic's name.
+func (x *subscriberIndex) appendPatternSets(sets []*subscriberSet, topic string) []*subscriberSet {
+	sets, visited := x.patterns.appendMatches(sets, topic)
+	x.meter.spend(visited / 2)
+	return sets
 }
 
 // backlogsOf returns those of the subscriptions to exactly this name, oldest first.

@@ -57,7 +57,7 @@ func (p *publisher) schedule(send *submission, to *destination, claim *record.Ke
 		p.responder.refuse(send, to, err)
 		return
 	}
-	send.producer.fences.lift(send)
+	p.fencer.lift(send)
 	send.keepOnlyTime(p.clock.now)
 	p.publish(send, to, backlogs, claim)
 }

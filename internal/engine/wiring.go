@@ -112,14 +112,15 @@ func New(options Options) *Engine {
 
 	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
 	bypass := &bypass{store: bodies, journal: journal, catalog: catalog, placer: placer}
-	responder := &responder{counters: counters, journal: journal, notifier: notifier}
+	fencer := &fencer{settings: settings, meter: meter, catalog: catalog, resolver: resolver}
+	responder := &responder{counters: counters, journal: journal, notifier: notifier, fencer: fencer}
 	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, catalog: catalog, notifier: notifier, responder: responder}
 	audits := newAudits(memory)
 	publisher := &publisher{
-		audits:   audits,
+		audits: audits, fencer: fencer,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, taps: &catalog.taps, routes: routes, planner: planner, registrar: registrar},
-		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, maxTransactionMessages: e.MaxTransactionMessages},
+		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, fencer: fencer, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{
 		logger: logger, clock: clock, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,
