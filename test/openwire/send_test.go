@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/towline-mq/towline/internal/openwire"
@@ -49,4 +50,25 @@ func TestRefusedSendThatWantsNoResponseFailsTheCommit(t *testing.T) {
 	peer.Post(sendIn(id, producer.Stamp(WireText("m1"))), sendIn(id, producer.Stamp(WireText("m2"))))
 	throws(t, peer.TryDo(step(id, openwire.CommitOnePhase)), "javax.jms.TransactionRolledBackException", "max_messages")
 	Equal(t, "the depth", broker.Queue("work").Depth, 0)
+}
+
+func TestConnectionThatBlocksItsOwnAcksIsTold(t *testing.T) {
+	const manySends = 4200 // more than the broker reads before it has answered any
+	broker := start(t, "limits.idle_timeout = '1s'\n"+Policy("work", "max_messages = 1"))
+	peer := broker.OpenWire()
+	producer := peer.Producer(work)
+	producer.Send("first")
+	peer.Consumer(work, 1).Expect("first")
+	var sends []openwire.Command
+	for range manySends {
+		sends = append(sends, producer.Stamp(WireText("blocked")))
+	}
+	peer.Post(sends...)
+	// Each blocked send is refused first.
+	told := Next[*openwire.ConnectionError](peer).Exception.Text
+	for strings.Contains(told, "while its destination was full") {
+		told = Next[*openwire.ConnectionError](peer).Exception.Text
+	}
+	Mentions(t, told, "full destination", "jms.producerWindowSize")
+	broker.OpenWire().Consumer(work, 1).Expect("first")
 }

@@ -173,7 +173,7 @@ func TestPeerThatNeverReadsIsDroppedAndLosesNothing(t *testing.T) {
 	p.receiver("q", count)
 	eventually(t, "the peer is dropped", func() bool {
 		_, _ = p.socket.Write([]byte("\x00\x00\x00\x08\x02\x00\x00\x00"))
-		return b.log.contains("read nothing")
+		return b.log.Contains("read nothing")
 	})
 	receiver, redelivered := b.receiver("q", &goamqp.ReceiverOptions{Credit: count}), 0
 	for range count {
@@ -269,7 +269,7 @@ func TestAcceptErrorsAndPanicsAreSurvived(t *testing.T) {
 		p.expectHangUp()
 	}
 	b.take(b.receiver("q", nil), "held", 2)
-	if !b.log.contains("in the reader") || !b.log.contains("in the writer") {
+	if !b.log.Contains("in the reader") || !b.log.Contains("in the writer") {
 		t.Error("the panics are not logged")
 	}
 }

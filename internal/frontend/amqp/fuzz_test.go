@@ -20,6 +20,7 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/pipetest"
 	"github.com/towline-mq/towline/internal/policy"
 )
 
@@ -85,7 +86,7 @@ func FuzzSession(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
-			var log lockedBuffer
+			var log pipetest.Buffer
 			options := core.Options{
 				Directory: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil)), Memory: 16 << 20, Disk: 2 << 20, MaxTransactionMessages: 10,
 				Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
@@ -101,8 +102,8 @@ func FuzzSession(f *testing.F) {
 			sockets.Close()
 			check(running.Close())
 			check(must(core.Open(options)).Close())
-			if log.contains("level=ERROR") || log.contains("panic") {
-				t.Error(log.buffer.String())
+			if log.Contains("level=ERROR") || log.Contains("panic") {
+				t.Error(log.String())
 			}
 		})
 	})

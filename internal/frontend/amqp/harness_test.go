@@ -25,6 +25,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/pipetest"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/transport"
 	"github.com/towline-mq/towline/test/seed"
@@ -55,24 +56,7 @@ type testBroker struct {
 	core      *core.Core
 	address   string // empty if it is in memory
 	directory string
-	log       lockedBuffer
-}
-
-type lockedBuffer struct {
-	mutex  sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(data []byte) (int, error) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.buffer.Write(data)
-}
-
-func (b *lockedBuffer) contains(text string) bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return strings.Contains(b.buffer.String(), text)
+	log       pipetest.Buffer
 }
 
 func start(t testing.TB, with setup) *testBroker {
@@ -97,8 +81,8 @@ func start(t testing.TB, with setup) *testBroker {
 		if err := b.core.Close(); err != nil {
 			t.Error(err)
 		}
-		if with.listen == nil && b.log.contains("panic=") {
-			t.Error(b.log.buffer.String())
+		if with.listen == nil && b.log.Contains("panic=") {
+			t.Error(b.log.String())
 		}
 	})
 	if with.inMemory {

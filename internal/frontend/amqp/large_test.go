@@ -267,7 +267,7 @@ func TestDamagedFileIsSetAside(t *testing.T) {
 			}
 			check(receiver.AcceptMessage(b.context(), b.take(receiver, "next", 0)))
 			b.expectNoBlobs()
-			if !b.log.contains("set a damaged message aside") {
+			if !b.log.Contains("set a damaged message aside") {
 				t.Error("the damage is not logged")
 			}
 		})

@@ -202,7 +202,7 @@ func (c *conn) Tick(now time.Time) {
 }
 
 func (c *conn) TickInterval() time.Duration {
-	return min(c.keepAlive.tickInterval(), c.producers.stallLimit()/4)
+	return min(c.keepAlive.tickInterval(), serial.StallLimit(c.client)/4)
 }
 
 func (c *conn) Touch() { c.keepAlive.heard.Note() }

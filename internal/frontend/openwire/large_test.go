@@ -250,7 +250,7 @@ func TestReceiversThatStopInsideAFrameHoldLittleAndFinish(t *testing.T) {
 					starts = append(starts, c.subscribe().read(nil, openwire.PrefixSize))
 				}
 				synctest.Wait()
-				held, charged := budgettest.Heap()-before, b.memory.Used(budget.Outgoing)
+				held, charged := budgettest.Heap()-before, b.Memory.Used(budget.Outgoing)
 				if held > 2*crowdShare || held > 2*charged {
 					b.t.Errorf("the stopped clients hold %d bytes, and are charged %d", held, charged)
 				}

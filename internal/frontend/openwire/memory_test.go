@@ -24,7 +24,7 @@ func TestSessionsAndLinksAreCountedAsTheHeapGrows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withPipesOf(t, 256<<20, func(b *pipedBroker) {
 				c := b.connect(0)
-				budgettest.Compare(b.t, b.memory, budget.Links, func() {
+				budgettest.Compare(b.t, b.Memory, budget.Links, func() {
 					for id := c.consumer; id.Value < 12_000; id.Value++ {
 						c.do(open(id))
 					}
@@ -43,7 +43,7 @@ func TestDispatchesAreCountedAsTheHeapGrows(t *testing.T) {
 			sent.Persistent = false
 			c.do(sent)
 		}
-		budgettest.Compare(b.t, b.memory, budget.Unsettled, func() {
+		budgettest.Compare(b.t, b.Memory, budget.Unsettled, func() {
 			c.do(&openwire.ConsumerInfo{Consumer: c.consumer, Destination: work, Prefetch: count})
 			for range count {
 				expect[*openwire.MessageDispatch](c)

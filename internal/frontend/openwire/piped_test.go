@@ -5,7 +5,6 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"io"
-	"log/slog"
 	"net"
 	"path/filepath"
 	"strings"
@@ -13,14 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/towline-mq/towline/internal/budget"
-	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 	openwirefront "github.com/towline-mq/towline/internal/frontend/openwire"
 	"github.com/towline-mq/towline/internal/gateway"
-	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/openwire"
-	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/pipetest"
 )
 
 const (
@@ -28,51 +23,26 @@ const (
 	uploadTimeout = time.Minute
 )
 
-// pipedBroker runs on a fake clock, with clients on pipes, so that a test can stop them at any byte.
 type pipedBroker struct {
-	t         *testing.T
-	directory string
-	memory    *budget.Budget
-	sockets   *listener.Listener
-	clients   int
+	*pipetest.Broker
+	t       *testing.T
+	clients int
 }
 
-// withPipes runs a test, and then checks that no charge has outlived its client.
 func withPipes(t *testing.T, test func(*pipedBroker)) { withPipesOf(t, 16<<20, test) }
 
 func withPipesOf(t *testing.T, memory int64, test func(*pipedBroker)) {
-	synctest.Test(t, func(t *testing.T) {
-		logger, directory := slog.New(slog.DiscardHandler), t.TempDir()
-		running, err := core.Open(core.Options{
-			Directory: directory, Logger: logger, Memory: memory, MaxTransactionMessages: 10,
-			Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer running.Close()
-		through := gateway.New(gateway.Options{Core: running, MaxMessageSize: messageLimit, UploadTimeout: uploadTimeout})
-		protocol := &openwirefront.Protocol{MaxSessions: 100_000, MaxLinks: 100_000}
-		b := &pipedBroker{t: t, directory: directory, memory: running.Memory(), sockets: listener.New(through, listener.Protocols{protocol}, logger)}
-		defer b.expectNothingHeld()
-		defer b.sockets.Close()
-		test(b)
-	})
-}
-
-func (b *pipedBroker) expectNothingHeld() {
-	b.t.Helper()
-	for _, kind := range []budget.Kind{budget.Staged, budget.Blocked, budget.Incoming, budget.Outgoing, budget.Unsettled, budget.Links} {
-		if used := b.memory.Used(kind); used != 0 {
-			b.t.Errorf("%d bytes stay charged as %s", used, kind)
-		}
+	options := pipetest.Options{
+		Protocol: &openwirefront.Protocol{MaxSessions: 100_000, MaxLinks: 100_000}, Memory: memory,
+		Gateway: gateway.Options{MaxMessageSize: messageLimit, UploadTimeout: uploadTimeout},
 	}
+	pipetest.Run(t, options, func(t *testing.T, b *pipetest.Broker) { test(&pipedBroker{Broker: b, t: t}) })
 }
 
 func (b *pipedBroker) expectBlobs(count int) {
 	b.t.Helper()
 	synctest.Wait()
-	if names, _ := filepath.Glob(filepath.Join(b.directory, "*.blob")); len(names) != count {
+	if names, _ := filepath.Glob(filepath.Join(b.Directory, "*.blob")); len(names) != count {
 		b.t.Errorf("there are %d files of large messages, and not %d", len(names), count)
 	}
 }
@@ -89,11 +59,9 @@ var work = openwire.Destination{Kind: openwire.TypeQueue, Name: "work"}
 
 // connect returns a client with a producer that has a window. It takes frames of any size if maxFrameSize is 0.
 func (b *pipedBroker) connect(maxFrameSize int64) *pipedClient {
-	near, far := net.Pipe()
-	b.sockets.Admit(far)
 	b.clients++
 	id := openwire.ConnectionID("ID:" + strings.Repeat("i", b.clients))
-	c := &pipedClient{t: b.t, socket: near, producer: openwire.ProducerID{Connection: id, Session: 1, Value: 1}}
+	c := &pipedClient{t: b.t, socket: b.Dial(), producer: openwire.ProducerID{Connection: id, Session: 1, Value: 1}}
 	c.consumer = openwire.ConsumerID(c.producer)
 	c.write(openwire.Append(nil, &openwire.WireFormatInfo{Version: 12, Options: map[string]any{openwire.OptionMaxFrameSize: maxFrameSize}}))
 	expect[*openwire.WireFormatInfo](c)

@@ -1,7 +1,6 @@
 package openwirefront
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -111,28 +110,17 @@ func (all *producers) senderOf(message *openwire.Message) *producer {
 // awaitAnswers reports whether no more may be read until earlier sends are answered.
 func (all *producers) awaitAnswers() bool { return all.unanswered >= gateway.MaxUnanswered }
 
-// stallLimit is how long a connection may go unread before something is done about it.
-func (all *producers) stallLimit() time.Duration {
-	return cmp.Or(all.conn.client.IdleTimeout(), time.Minute)
-}
-
-// checkStall watches a connection that is not read because a full destination blocks its sends. Without a
-// producer window that is the only way to slow it, but then neither its acknowledgements nor its death are seen.
+// checkStall watches a connection whose blocked sends have no producer window to slow them: see serial.StallLimit.
 func (all *producers) checkStall(now time.Time) {
 	c := all.conn
 	if !all.awaitAnswers() {
 		all.progress.Note()
 	}
 	switch {
-	case all.progress.Tick(now) < all.stallLimit():
+	case all.progress.Tick(now) < serial.StallLimit(c.client):
 	case c.consumers.dispatches > 0:
-		c.client.LogFailure(errStalled, false)
-		c.client.Expel(errStalled)
+		serial.ExpelStalled(c.client, "set jms.producerWindowSize")
 	default:
 		c.beat() // writing to a socket that the client has closed fails
 	}
 }
-
-var errStalled = broker.Refuse(broker.LimitExceeded,
-	"a full destination has blocked the connection's sends for limits.idle_timeout, and its acknowledgements cannot be read behind them: "+
-		"consume on another connection, or set jms.producerWindowSize")

@@ -255,7 +255,9 @@ func (c *conn) Tick(now time.Time) {
 	c.checkStall(now)
 }
 
-func (c *conn) TickInterval() time.Duration { return min(c.beats.tickInterval(), c.stallLimit()/4) }
+func (c *conn) TickInterval() time.Duration {
+	return min(c.beats.tickInterval(), serial.StallLimit(c.client)/4)
+}
 
 func (c *conn) Touch() { c.beats.heard.Note() }
 

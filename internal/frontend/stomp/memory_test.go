@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -14,49 +13,19 @@ import (
 
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/budget/budgettest"
-	"github.com/towline-mq/towline/internal/core"
-	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/gateway"
-	"github.com/towline-mq/towline/internal/listener"
-	"github.com/towline-mq/towline/internal/policy"
+	"github.com/towline-mq/towline/internal/pipetest"
 )
 
 // meteredBroker is one whose memory a test looks at.
 type meteredBroker struct {
-	t       *testing.T
-	core    *core.Core
-	memory  *budget.Budget
-	sockets *listener.Listener
+	*pipetest.Broker
+	t *testing.T
 }
 
-// withMemory runs a test on a fake clock, and then checks that no charge has outlived its client.
 func withMemory(t *testing.T, limit int64, test func(*meteredBroker)) {
-	synctest.Test(t, func(t *testing.T) {
-		logger := slog.New(slog.DiscardHandler)
-		running, err := core.Open(core.Options{
-			Directory: t.TempDir(), Logger: logger, Memory: limit, MaxTransactionMessages: 10,
-			Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer running.Close()
-		through := gateway.New(gateway.Options{Core: running, IdleTimeout: time.Minute})
-		sockets := listener.New(through, listener.Protocols{&Protocol{MaxSubscriptions: 10_000}}, logger)
-		b := &meteredBroker{t, running, running.Memory(), sockets}
-		defer b.expectNothingHeld()
-		defer sockets.Close()
-		test(b)
-	})
-}
-
-func (b *meteredBroker) expectNothingHeld() {
-	b.t.Helper()
-	for _, kind := range []budget.Kind{budget.Staged, budget.Blocked, budget.Incoming, budget.Outgoing, budget.Unsettled, budget.Links} {
-		if used := b.memory.Used(kind); used != 0 {
-			b.t.Errorf("%d bytes stay charged as %s", used, kind)
-		}
-	}
+	options := pipetest.Options{Protocol: &Protocol{MaxSubscriptions: 10_000}, Memory: limit, Gateway: gateway.Options{IdleTimeout: time.Minute}}
+	pipetest.Run(t, options, func(t *testing.T, b *pipetest.Broker) { test(&meteredBroker{b, t}) })
 }
 
 type pipedClient struct {
@@ -66,8 +35,7 @@ type pipedClient struct {
 }
 
 func (b *meteredBroker) connect() *pipedClient {
-	near, far := net.Pipe()
-	b.sockets.Admit(far)
+	near := b.Dial()
 	c := &pipedClient{b.t, near, bufio.NewReader(near)}
 	c.write("CONNECT\naccept-version:1.2\n\n\x00")
 	c.expect("CONNECTED")
@@ -146,7 +114,7 @@ func subscribeFrame(index int) string {
 func TestSubscriptionsAreCountedAsTheHeapGrows(t *testing.T) {
 	withMemory(t, 256<<20, func(b *meteredBroker) {
 		c := b.connect()
-		budgettest.Compare(b.t, b.memory, budget.Links, func() {
+		budgettest.Compare(b.t, b.Memory, budget.Links, func() {
 			for index := range 2000 {
 				c.write(subscribeFrame(index))
 				c.expect("RECEIPT")
@@ -174,7 +142,7 @@ func TestMessagesThatAwaitAnAckAreCountedAsTheHeapGrows(t *testing.T) {
 		c := b.connect()
 		c.write(strings.Repeat("SEND\ndestination:/queue/q\n\nx\x00", count-1) + "SEND\ndestination:/queue/q\nreceipt:r\n\nx\x00")
 		c.expect("RECEIPT")
-		budgettest.Compare(b.t, b.memory, budget.Unsettled, func() {
+		budgettest.Compare(b.t, b.Memory, budget.Unsettled, func() {
 			c.write(fmt.Sprintf("SUBSCRIBE\ndestination:/queue/q\nid:s\nack:client\nactivemq.prefetchSize:%d\n\n\x00", count))
 			for range count {
 				c.expect("MESSAGE")

@@ -60,18 +60,18 @@ func TestSubscribersThatDoNotReadStayWithinTheBudgetAndMissNothing(t *testing.T)
 				for range subscribers {
 					stalled = append(stalled, b.subscriber("/topic/news", ""))
 				}
-				healthy, bodies, share := b.subscriber("/topic/news", ""), numberedBodies(count, size), b.memory.Share(budget.Outgoing)
+				healthy, bodies, share := b.subscriber("/topic/news", ""), numberedBodies(count, size), b.Memory.Share(budget.Outgoing)
 				b.connect().publish("/topic/news", bodies)
 				healthy.expectBodies(bodies)
 				synctest.Wait()
-				if used := b.memory.Used(budget.Outgoing); used <= 0 || used > share+subscribers*budget.Allowance {
+				if used := b.Memory.Used(budget.Outgoing); used <= 0 || used > share+subscribers*budget.Allowance {
 					b.t.Errorf("the stalled subscribers hold %d bytes, of a share of %d", used, share)
 				}
 				for _, c := range stalled {
 					c.expectBodies(bodies)
 				}
 				synctest.Wait()
-				if used := b.memory.Used(budget.Outgoing); used != 0 {
+				if used := b.Memory.Used(budget.Outgoing); used != 0 {
 					b.t.Errorf("%d bytes stay charged once all is read", used)
 				}
 			})
@@ -88,7 +88,7 @@ func TestUnreadMessagesAreCountedAsTheHeapGrows(t *testing.T) {
 				for range 30 {
 					browsers = append(browsers, b.connect())
 				}
-				budgettest.Compare(b.t, b.memory, budget.Outgoing, func() {
+				budgettest.Compare(b.t, b.Memory, budget.Outgoing, func() {
 					for _, c := range browsers {
 						c.write("SUBSCRIBE\nid:s\ndestination:/queue/q\nbrowser:true\n\n\x00")
 					}
@@ -116,7 +116,7 @@ func TestAClientThatDoesNotReadLeavesNothingCharged(t *testing.T) {
 					synctest.Wait()
 					leave(c)
 					time.Sleep(2 * time.Minute)
-					b.expectNothingHeld()
+					b.ExpectNothingHeld(b.t)
 				})
 			})
 		}

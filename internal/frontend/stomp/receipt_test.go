@@ -20,7 +20,7 @@ func TestTheReceiptOfANonPersistentSendWaitsForAnEarlierAck(t *testing.T) {
 
 			c.write("ACK\nid:" + id + "\n\n\x00SEND\ndestination:" + destination + "\npersistent:false\nreceipt:r\n\n\x00")
 			c.expect("RECEIPT")
-			status, err := b.core.Operator().Status(broker.Queue, "work")
+			status, err := b.Core.Operator().Status(broker.Queue, "work")
 			if err != nil || status.Stored != 0 {
 				b.t.Errorf("a receipt from %s came before the ACK was stored: %v", destination, err)
 			}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/gateway"
 	"github.com/towline-mq/towline/internal/listener"
+	"github.com/towline-mq/towline/internal/pipetest"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/stomp"
 	"github.com/towline-mq/towline/internal/store"
@@ -32,29 +32,11 @@ func TestMain(m *testing.M) {
 
 const largeMessageSize = 200
 
-type lockedBuffer struct {
-	mutex sync.Mutex
-	data  []byte
-}
-
-func (b *lockedBuffer) Write(data []byte) (int, error) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	b.data = append(b.data, data...)
-	return len(data), nil
-}
-
-func (b *lockedBuffer) String() string {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return string(b.data)
-}
-
 // play gives a whole broker some writes, each once it has come to rest, and returns what it answered. The
 // broker must not panic or log an error, must let go of the connection, and must read back what it stored.
 func play(t *testing.T, writes [][]byte) (answer string) {
 	synctest.Test(t, func(t *testing.T) {
-		var log, output lockedBuffer
+		var log, output pipetest.Buffer
 		options := core.Options{
 			Directory: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil)), Memory: 16 << 20, Disk: 8 << 20, MaxTransactionMessages: 10,
 			Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},
