@@ -77,6 +77,9 @@ func (c *conn) take(command openwire.Command) {
 		c.client.Leave(nil)
 	case *openwire.ConnectionControl, *openwire.Flush:
 		c.answer(header, nil)
+	case *openwire.Response:
+		// After a failover the client sends one in place of each step of a transaction that had no answer.
+		c.answer(header, nil)
 	case *openwire.ConnectionInfo:
 		c.connect(command)
 	case *openwire.BrokerInfo:

@@ -113,8 +113,10 @@ func (k *consumer) noteHabit(ack *openwire.MessageAck) {
 	case isPlain && countOf(ack) > 1:
 		l.habit = late
 		k.remindIn(firstReminder)
-	case isPlain && ack.Last.BrokerSequence <= l.remindedTo:
-		// It may have come unasked, or not.
+	case isPlain && ack.Last.BrokerSequence <= max(l.remindedTo, k.all.firstNumber-1):
+		// It may have come unasked, or not. A reminder on an earlier socket may have caused it too.
+	case ack.AckType == openwire.AckPoison:
+		// The client discards a duplicate at once in every mode.
 	default:
 		l.stop()
 	}
