@@ -1,6 +1,8 @@
 package openwirefront_test
 
 import (
+	"errors"
+	"io"
 	"testing"
 	"time"
 
@@ -9,7 +11,7 @@ import (
 
 func TestAReplayedResponseIsNoError(t *testing.T) {
 	withPipes(t, func(b *pipedBroker) {
-		c := b.connect(0)
+		c := b.reconnect()
 		c.write(openwire.Append(nil, &openwire.Response{}))
 		c.do(&openwire.SessionInfo{Session: c.producer.SessionID()})
 	})
@@ -46,6 +48,52 @@ func TestASubscriberIsStillRemindedAfterWhatAFailoverMakesItAcknowledge(t *testi
 					t.Errorf("got %+v, and not a probe", probe)
 				}
 			})
+		})
+	}
+}
+
+// endWithCopy sends the end of a transaction that has acknowledged a message from an earlier socket.
+func (c *pipedClient) endWithCopy(number int64, end openwire.TransactionOperation) {
+	id := openwire.TransactionID{Kind: openwire.TypeLocalTransactionID, Value: number}
+	kept := openwire.MessageID{Producer: c.producer, Sequence: 1, BrokerSequence: 1}
+	c.do(&openwire.TransactionInfo{Transaction: id, Operation: openwire.Begin})
+	c.do(&openwire.MessageAck{Consumer: c.consumer, AckType: openwire.AckStandard, Transaction: id, First: kept, Last: kept, Count: 1})
+	c.write(c.frameOf(&openwire.TransactionInfo{Transaction: id, Operation: end}))
+}
+
+func TestAStaleCopyCostsTheConnectionOnlyAtALaterCommit(t *testing.T) {
+	withPipes(t, func(b *pipedBroker) {
+		c := b.reconnect().subscribe()
+		c.endWithCopy(1, openwire.CommitOnePhase)
+		c.expectRefusal("had returned to their queue")
+
+		time.Sleep(time.Second)
+		c.endWithCopy(2, openwire.Rollback)
+		expect[*openwire.Response](c)
+
+		c.endWithCopy(3, openwire.CommitOnePhase)
+		if _, err := c.socket.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Errorf("got %v, and not the connection's end", err)
+		}
+	})
+}
+
+func TestOnlyAMessageOfAGroupComesUnderANewIDAfterAFailover(t *testing.T) {
+	for _, group := range []string{"", "a"} {
+		withPipes(t, func(b *pipedBroker) {
+			sender := b.connect(0)
+			sent := sender.message(openwire.TypeBytesMessage, []byte("step"))
+			sent.GroupID = openwire.Text(group)
+			sender.do(sent)
+			var sessions []int64
+			for range 2 {
+				c := b.reconnect().subscribe()
+				sessions = append(sessions, expect[*openwire.MessageDispatch](c).Message.ID.Producer.Session)
+				_ = c.socket.Close()
+			}
+			if isNew := sessions[0] != sessions[1]; isNew != (group != "") {
+				t.Errorf("in the group %q, the ids have the sessions %d", group, sessions)
+			}
 		})
 	}
 }

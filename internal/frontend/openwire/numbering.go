@@ -42,6 +42,16 @@ type resend struct {
 // renewIDs makes the ids of this socket's dispatches differ from those of any other.
 func (all *consumers) renewIDs() { all.salt = all.firstNumber }
 
+// saltOf renews the id of the open message if a failover brings it again in a message group. The client may
+// discard a known id, even one that it has never shown, and the rest of the group would then pass that message.
+func (all *consumers) saltOf(d *gateway.Delivery) int64 {
+	c := all.conn
+	if c.failover.reconnected && d.Redelivered() && c.outgoing.outbound.Grouped() {
+		return all.firstNumber
+	}
+	return all.salt
+}
+
 func (all *consumers) newID(position uint64, session int64) openwire.MessageID {
 	all.lastNumber++
 	producer := openwire.ProducerID{Connection: openwire.ConnectionID(all.conn.client.Tag()), Session: session, Value: int64(position >> sequenceBits)}
@@ -70,7 +80,7 @@ type label struct {
 func (k *consumer) labelOf(d *gateway.Delivery) label {
 	all := k.all
 	changes := all.resends[d.Position]
-	made := label{id: all.newID(d.Position, cmp.Or(changes.salt, all.salt)), destination: k.destination, redeliveries: int32(d.Failures())}
+	made := label{id: all.newID(d.Position, cmp.Or(changes.salt, all.saltOf(d))), destination: k.destination, redeliveries: int32(d.Failures())}
 	if made.redeliveries == 0 && d.Redelivered() && !changes.asNew {
 		made.redeliveries = 1
 	}

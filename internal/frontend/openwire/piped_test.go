@@ -59,6 +59,13 @@ var work = openwire.Destination{Kind: openwire.TypeQueue, Name: "work"}
 
 // connect returns a client with a producer that has a window. It takes frames of any size if maxFrameSize is 0.
 func (b *pipedBroker) connect(maxFrameSize int64) *pipedClient {
+	return b.open(maxFrameSize, false)
+}
+
+// reconnect returns a client that says that it has failed over.
+func (b *pipedBroker) reconnect() *pipedClient { return b.open(0, true) }
+
+func (b *pipedBroker) open(maxFrameSize int64, failsOver bool) *pipedClient {
 	b.clients++
 	id := openwire.ConnectionID("ID:" + strings.Repeat("i", b.clients))
 	c := &pipedClient{t: b.t, socket: b.Dial(), producer: openwire.ProducerID{Connection: id, Session: 1, Value: 1}}
@@ -66,7 +73,7 @@ func (b *pipedBroker) connect(maxFrameSize int64) *pipedClient {
 	c.write(openwire.Append(nil, &openwire.WireFormatInfo{Version: 12, Options: map[string]any{openwire.OptionMaxFrameSize: maxFrameSize}}))
 	expect[*openwire.WireFormatInfo](c)
 	expect[*openwire.BrokerInfo](c)
-	c.do(&openwire.ConnectionInfo{Connection: id})
+	c.do(&openwire.ConnectionInfo{Connection: id, FaultTolerant: failsOver, FailoverReconnect: failsOver})
 	c.do(&openwire.SessionInfo{Session: c.producer.SessionID()})
 	c.do(&openwire.ProducerInfo{Producer: c.producer, WindowSize: 1 << 30})
 	return c

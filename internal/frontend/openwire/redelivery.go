@@ -83,10 +83,17 @@ func (k *consumer) noteCopies(ack *openwire.MessageAck) {
 
 // refuseCopy fails a transaction. The client would then try the copy again until it gives up, and dead-letter the
 // messages beside it. A reconnect makes it discard all that it has instead, though not dependably in a branch.
+// A consumer that still rests has no other messages.
 func (k *consumer) refuseCopy(within *transaction) {
 	within.inGateway.Fail(errStaleAck)
-	if c := k.all.conn; c.failover.enabled && c.failover.reconnected && !within.id.IsXA() {
-		c.client.LogFailure(errStaleCopy, false)
-		c.client.Expel(errStaleCopy)
+	if c := k.all.conn; c.failover.enabled && c.failover.reconnected && !k.resting {
+		within.needsReconnect = true
 	}
+}
+
+// forceReconnect must wait for a commit. A client that loses its socket while it closes the connection hangs for ever.
+// Spring closes it as soon as a failover has failed one transaction, and each rollback in that acknowledges first.
+func (c *conn) forceReconnect() {
+	c.client.LogFailure(errStaleCopy, false)
+	c.client.Expel(errStaleCopy)
 }

@@ -29,6 +29,8 @@ type transaction struct {
 	hasAcks bool
 	// hasWork says that the client has sent in it, or has ended its part, on this socket.
 	hasWork bool
+	// needsReconnect says that it has acknowledged a stale copy, which only a reconnect takes from the client.
+	needsReconnect bool
 	// sentFrom is the session of its last send, or nil.
 	sentFrom *session
 }
@@ -111,6 +113,9 @@ func (all *transactions) end(header openwire.Header, id openwire.TransactionID, 
 		return
 	case ended == nil:
 		c.answer(header, nil)
+		return
+	case commit && ended.needsReconnect:
+		c.forceReconnect()
 		return
 	}
 	delete(all.byID, id)

@@ -86,6 +86,12 @@ func (o *Outbound) Ordered() bool {
 	return len(group) > 0
 }
 
+// Grouped reports whether the open message is in a message group.
+func (o *Outbound) Grouped() bool {
+	group, _ := o.view.GroupID()
+	return len(group) > 0
+}
+
 // Release lets go of the open message, and of the buffers that a long head has grown.
 func (o *Outbound) Release() {
 	if o.view.BodyOffset() > keptScratch {
