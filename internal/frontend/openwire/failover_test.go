@@ -53,9 +53,9 @@ func TestASubscriberIsStillRemindedAfterWhatAFailoverMakesItAcknowledge(t *testi
 }
 
 // endWithCopy sends the end of a transaction that has acknowledged a message from an earlier socket.
-func (c *pipedClient) endWithCopy(number int64, end openwire.TransactionOperation) {
+func (c *pipedClient) endWithCopy(kept openwire.MessageID, number int64, end openwire.TransactionOperation) {
 	id := openwire.TransactionID{Kind: openwire.TypeLocalTransactionID, Value: number}
-	kept := openwire.MessageID{Producer: c.producer, Sequence: 1, BrokerSequence: 1}
+	kept.BrokerSequence = 1
 	c.do(&openwire.TransactionInfo{Transaction: id, Operation: openwire.Begin})
 	c.do(&openwire.MessageAck{Consumer: c.consumer, AckType: openwire.AckStandard, Transaction: id, First: kept, Last: kept, Count: 1})
 	c.write(c.frameOf(&openwire.TransactionInfo{Transaction: id, Operation: end}))
@@ -64,17 +64,16 @@ func (c *pipedClient) endWithCopy(number int64, end openwire.TransactionOperatio
 func TestAStaleCopyCostsTheConnectionOnlyAtALaterCommit(t *testing.T) {
 	withPipes(t, func(b *pipedBroker) {
 		c := b.reconnect().subscribe()
-		c.endWithCopy(1, openwire.CommitOnePhase)
+		kept := openwire.MessageID{Producer: c.producer, Sequence: 1}
+		c.endWithCopy(kept, 1, openwire.CommitOnePhase)
 		c.expectRefusal("had returned to their queue")
 
 		time.Sleep(time.Second)
-		c.endWithCopy(2, openwire.Rollback)
+		c.endWithCopy(kept, 2, openwire.Rollback)
 		expect[*openwire.Response](c)
 
-		c.endWithCopy(3, openwire.CommitOnePhase)
-		if _, err := c.socket.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-			t.Errorf("got %v, and not the connection's end", err)
-		}
+		c.endWithCopy(kept, 3, openwire.CommitOnePhase)
+		c.expectDropped()
 	})
 }
 
@@ -95,5 +94,35 @@ func TestOnlyAMessageOfAGroupComesUnderANewIDAfterAFailover(t *testing.T) {
 				t.Errorf("in the group %q, the ids have the sessions %d", group, sessions)
 			}
 		})
+	}
+}
+
+func TestAStaleCopyCannotBeCommittedAheadOfItsMessageGroup(t *testing.T) {
+	withPipes(t, func(b *pipedBroker) {
+		sender := b.connect(0)
+		for range 2 {
+			sent := sender.message(openwire.TypeBytesMessage, []byte("step"))
+			sent.GroupID = openwire.Text("a")
+			sender.do(sent)
+		}
+		prefetch := func(c *pipedClient) (second openwire.MessageID) {
+			c.do(&openwire.ConsumerInfo{Consumer: c.consumer, Destination: work, Prefetch: 2})
+			expect[*openwire.MessageDispatch](c)
+			return expect[*openwire.MessageDispatch](c).Message.ID
+		}
+		kept := prefetch(sender)
+		_ = sender.socket.Close()
+
+		c := b.reconnect()
+		prefetch(c)
+		c.endWithCopy(kept, 1, openwire.CommitOnePhase)
+		c.expectDropped()
+	})
+}
+
+func (c *pipedClient) expectDropped() {
+	c.t.Helper()
+	if _, err := c.socket.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		c.t.Errorf("got %v, and not the connection's end", err)
 	}
 }

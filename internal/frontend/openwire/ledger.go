@@ -25,6 +25,8 @@ type dispatch struct {
 	mayBeKnown bool
 	// ordered says that an ordering group waits for it.
 	ordered bool
+	// regrouped is that of its label.
+	regrouped bool
 }
 
 // ledger has a consumer's dispatches in their order. The window follows from the state of each, and never

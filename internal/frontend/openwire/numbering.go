@@ -42,16 +42,6 @@ type resend struct {
 // renewIDs makes the ids of this socket's dispatches differ from those of any other.
 func (all *consumers) renewIDs() { all.salt = all.firstNumber }
 
-// saltOf renews the id of the open message if a failover brings it again in a message group. The client may
-// discard a known id, even one that it has never shown, and the rest of the group would then pass that message.
-func (all *consumers) saltOf(d *gateway.Delivery) int64 {
-	c := all.conn
-	if c.failover.reconnected && d.Redelivered() && c.outgoing.outbound.Grouped() {
-		return all.firstNumber
-	}
-	return all.salt
-}
-
 func (all *consumers) newID(position uint64, session int64) openwire.MessageID {
 	all.lastNumber++
 	producer := openwire.ProducerID{Connection: openwire.ConnectionID(all.conn.client.Tag()), Session: session, Value: int64(position >> sequenceBits)}
@@ -75,12 +65,20 @@ type label struct {
 	// redeliveries counts only failures, since the client discards a message unseen by this count. Any number
 	// of crashes and lost connections make it 1.
 	redeliveries int32
+	// regrouped says that a failover has brought the message again, in a message group.
+	regrouped bool
 }
 
 func (k *consumer) labelOf(d *gateway.Delivery) label {
 	all := k.all
 	changes := all.resends[d.Position]
-	made := label{id: all.newID(d.Position, cmp.Or(changes.salt, all.saltOf(d))), destination: k.destination, redeliveries: int32(d.Failures())}
+	made, salt := label{destination: k.destination, redeliveries: int32(d.Failures())}, all.salt
+	made.regrouped = all.conn.failover.reconnected && d.Redelivered() && all.conn.outgoing.outbound.Grouped()
+	if made.regrouped {
+		// The client may discard a known id, even one that it has never shown, and the rest of the group would then pass.
+		salt = all.firstNumber
+	}
+	made.id = all.newID(d.Position, cmp.Or(changes.salt, salt))
 	if made.redeliveries == 0 && d.Redelivered() && !changes.asNew {
 		made.redeliveries = 1
 	}
@@ -96,7 +94,7 @@ func (k *consumer) noteDispatch(d *gateway.Delivery, sent *label, ordered bool, 
 	k.all.dispatches++
 	k.all.hasDispatched = true
 	k.ledger.add(dispatch{
-		number: sent.id.BrokerSequence, position: d.Position, delivery: d.Number(),
+		number: sent.id.BrokerSequence, position: d.Position, delivery: d.Number(), regrouped: sent.regrouped,
 		blameless: sent.redeliveries > 0 && d.Failures() == 0, mayBeKnown: d.Redelivered() && sent.id.Producer.Session == 0, ordered: ordered,
 	}, priority)
 	k.pull.end()

@@ -71,8 +71,18 @@ func (k *consumer) hasCopy(ack *openwire.MessageAck, dispatches []dispatch) bool
 		// A branch's range includes what it, or another that is still open, has acknowledged before.
 		return countOf(ack) > countUnfinished(dispatches)
 	default:
-		return countOf(ack) > countOpen(dispatches)
+		return countOf(ack) > countOpen(dispatches) || k.passesGroup(ack)
 	}
+}
+
+// passesGroup reports whether an acknowledgement names a copy from an earlier socket of a message in a message group.
+// The client shows such a copy before the group's older messages, which have come again.
+func (k *consumer) passesGroup(ack *openwire.MessageAck) bool {
+	isGroupedCopy := func(id openwire.MessageID) bool {
+		found := k.ledger.numbered(k.numberOf(id))
+		return found != nil && found.regrouped && id.BrokerSequence < k.all.firstNumber
+	}
+	return isGroupedCopy(ack.First) || isGroupedCopy(ack.Last)
 }
 
 // noteCopies learns from an acknowledgement that the client has kept messages from an earlier socket.
