@@ -98,8 +98,9 @@ class FailoverTransactionTest extends ActiveMqTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"prefetchPolicy.all=1", "prefetchPolicy.all=20", "transactedIndividualAck=true",
-        "nonBlockingRedelivery=true"})
+    @ValueSource(strings = {"prefetchPolicy.all=1", "prefetchPolicy.all=20",
+        "prefetchPolicy.all=20&jms.transactedIndividualAck=true",
+        "prefetchPolicy.all=20&jms.nonBlockingRedelivery=true"})
     void aMoverOfBatchesThatRollsBackLosesAndDoublesNothingAcrossCuts(String option) throws Exception {
         String[] labels = numbered("m", 600);
         sender(queue("in")).pipeline(labels, Draft::draft);
