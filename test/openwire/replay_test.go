@@ -85,9 +85,7 @@ func TestSecondCopyInATransactionEndsTheSocketAndCommitsNothing(t *testing.T) {
 			broker := start(t, "")
 			next, consumer, kept, again := twoCopies(t, broker)
 			Check(t, commitAck(next, consumer.Ack(openwire.AckStandard, kept[0])))
-			id := begin(next)
-			next.Post(ackIn(id, consumer.Ack(openwire.AckStandard, batchOf(kept, again)...)))
-			_, err := TryNext[*openwire.Response](next)
+			err := commitAck(next, consumer.Ack(openwire.AckStandard, batchOf(kept, again)...))
 			Equal(t, "whether the socket ends with no error for the application", errors.Is(err, ErrHungUp), true)
 			restore(t, next.Successor(broker.Address), consumer).Expect("m2")
 		})
@@ -124,4 +122,19 @@ func TestMessagesComeUnderNewIDsToAClientThatHadAnOpenTransaction(t *testing.T) 
 	again := restore(t, next, consumer).Expect("m")[0]
 	Equal(t, "whether the client knows it", sameToClient(before, again), false)
 	Equal(t, "JMSMessageID", again.TextView, before.TextView)
+}
+
+func TestTwinOfAMessageThatTheClientHasKeptComesUnderANewID(t *testing.T) {
+	broker := start(t, "")
+	old := connectWithFailover(t, broker)
+	old.Producer(work).Send("m")
+	consumer := old.Consumer(work, 0)
+	pull := &openwire.MessagePull{Consumer: consumer.Info.Consumer}
+	old.Post(pull)
+	kept := consumer.Expect("m")[0]
+
+	next := old.Successor(broker.Address)
+	consumer = restore(t, next, consumer)
+	next.Post(consumer.Ack(openwire.AckRedelivered, kept), pull)
+	Equal(t, "whether the client knows it", sameToClient(kept, consumer.Expect("m")[0]), false)
 }

@@ -81,6 +81,7 @@ func (k *consumer) awaitsOtherBranch(ack *openwire.MessageAck) bool {
 
 func (k *consumer) acknowledge(ack *openwire.MessageAck) {
 	k.noteHabit(ack)
+	k.noteCopies(ack)
 	if k.reportsHidden(ack) {
 		k.repeatPull(ack.Last.BrokerSequence)
 	}
@@ -113,7 +114,6 @@ func (k *consumer) settleCovered(ack *openwire.MessageAck) {
 		if within == nil {
 			return
 		}
-		k.noteCopies(ack)
 		if !known || k.hasCopy(ack, dispatches) {
 			k.refuseCopy(within)
 			return

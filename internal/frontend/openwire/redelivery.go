@@ -86,9 +86,13 @@ func (k *consumer) passesGroup(ack *openwire.MessageAck) bool {
 }
 
 // noteCopies learns from an acknowledgement that the client has kept messages from an earlier socket.
+// A reconnect discards only one copy of each id, so their twins must come under other ids.
 func (k *consumer) noteCopies(ack *openwire.MessageAck) {
 	isOld := func(id openwire.MessageID) bool { return id.Sequence != 0 && id.BrokerSequence < k.all.firstNumber }
-	k.keptCopies = k.keptCopies || isOld(ack.First) || isOld(ack.Last)
+	if isOld(ack.First) || isOld(ack.Last) {
+		k.keptCopies = true
+		k.all.renewIDs()
+	}
 }
 
 // refuseCopy fails a transaction. The client would then try the copy again until it gives up, and dead-letter the

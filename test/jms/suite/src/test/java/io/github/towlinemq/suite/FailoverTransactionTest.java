@@ -103,10 +103,11 @@ class FailoverTransactionTest extends ActiveMqTest {
         "prefetchPolicy.all=20&jms.nonBlockingRedelivery=true"})
     void aMoverOfBatchesThatRollsBackLosesAndDoublesNothingAcrossCuts(String option) throws Exception {
         String[] labels = numbered("m", 600);
-        sender(queue("in")).pipeline(labels, Draft::draft);
-        Session session = connectWithFailover(wire, "jms." + option, "jms.redeliveryPolicy.initialRedeliveryDelay=30",
-                "jms.redeliveryPolicy.redeliveryDelay=30", maximumRedeliveries(-1)).createSession(SESSION_TRANSACTED);
-        MessageConsumer input = session.createConsumer(queue("in"));
+        sender(queue("endless")).pipeline(labels, Draft::draft);
+        Connection connection = connectWithFailover(wire, "jms." + option, maximumRedeliveries(-1),
+                "jms.redeliveryPolicy.initialRedeliveryDelay=30", "jms.redeliveryPolicy.redeliveryDelay=30");
+        Session session = connection.createSession(SESSION_TRANSACTED);
+        MessageConsumer input = session.createConsumer(queue("endless"));
         Sender output = sender(session, queue("out"));
         Random random = new Random(option.hashCode());
         for (int cut = 0; cut < 12; cut++) {
@@ -120,12 +121,15 @@ class FailoverTransactionTest extends ActiveMqTest {
             wire.cutAfter(random.nextInt(4000));
         }
         await("all are moved", () -> {
+            // The client overlooks a cut in the middle of its replay until it next writes.
+            CLIENT.roundTrip(connection);
             boolean moved = true;
             while (moved) {
                 moved = moveBatch(input, output, true);
             }
-            return operator().depth(unique("in")) == 0;
+            return operator().depth(unique("endless")) == 0;
         });
+        expectNothing(deadLetters());
         assertEquals(Set.of(labels), Set.copyOf(contents(queue("out"))));
         assertEquals(labels.length, operator().depth(unique("out")));
     }
