@@ -33,7 +33,7 @@ const (
 )
 
 // branchSize is about the memory of a client's part in a branch, here and in the core.
-const branchSize = 3 * transactionSize
+const branchSize = transactionSize + 1024
 
 // ExpectReplays follows Connect on a connection that replaces a lost one, whose peer repeats each branch
 // until its end is answered. From then on Join of a branch that has lately ended begins nothing and drops

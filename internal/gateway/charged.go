@@ -21,7 +21,7 @@ const (
 	// These include their objects in the core and the engine, and leave out their names.
 	producerSize    = 768
 	consumerSize    = 1536
-	transactionSize = 512
+	transactionSize = 640
 
 	// Go's maps do not shrink, so about this part of the most that a client has reserved stays in its tables.
 	remnantDivisor = 8
