@@ -33,7 +33,8 @@ func receiverOf(address string) amqp.Attach {
 }
 
 func TestSessionsLinksAndTransactionsAreCountedAsTheHeapGrows(t *testing.T) {
-	const count = 3000
+	// So many keep the heap's noise of some 300 KB small beside them.
+	const count = 4000
 	for name, add := range map[string]func(p *peer, coordinator uint32, index int){
 		"sessions":     func(p *peer, _ uint32, index int) { p.beginOn(uint16(index + 1)) },
 		"producers":    func(p *peer, _ uint32, _ int) { p.sender("q") },
