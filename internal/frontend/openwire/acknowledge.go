@@ -47,7 +47,7 @@ func consumes(ack *openwire.MessageAck) bool {
 // numberOf returns that of the dispatch which an id names, or 0. An id from an earlier socket stands for the
 // same message's dispatch on this one.
 func (k *consumer) numberOf(id openwire.MessageID) int64 {
-	if id.BrokerSequence >= k.all.firstNumber && id.BrokerSequence <= k.all.lastNumber {
+	if !k.all.isEarlier(id) && id.BrokerSequence <= k.all.lastNumber {
 		return id.BrokerSequence
 	}
 	if id.Sequence == 0 {
@@ -159,7 +159,7 @@ func (k *consumer) isExact(ack *openwire.MessageAck, dispatches []dispatch) bool
 		passesOlder := count > 1 && ack.Transaction.IsZero() && countOpen(k.ledger.between(0, dispatches[0].number-1)) > 0
 		return fits && !passesOlder
 	default:
-		return fits || (ack.First.BrokerSequence >= k.all.firstNumber && ack.First.BrokerSequence < ack.Last.BrokerSequence)
+		return fits || (!k.all.isEarlier(ack.First) && ack.First.BrokerSequence < ack.Last.BrokerSequence)
 	}
 }
 

@@ -113,7 +113,7 @@ func (k *consumer) noteHabit(ack *openwire.MessageAck) {
 	case isPlain && countOf(ack) > 1:
 		l.habit = late
 		k.remindIn(firstReminder)
-	case isPlain && ack.Last.BrokerSequence <= max(l.remindedTo, k.all.firstNumber-1):
+	case isPlain && (ack.Last.BrokerSequence <= l.remindedTo || k.all.isEarlier(ack.Last)):
 		// It may have come unasked, or not. A reminder on an earlier socket may have caused it too.
 	case ack.AckType == openwire.AckPoison:
 		// The client discards a duplicate at once in every mode.

@@ -39,6 +39,9 @@ type resend struct {
 	asNew bool
 }
 
+// isEarlier reports whether an id's number is from before this socket, as that of a missing id is too.
+func (n *numbering) isEarlier(id openwire.MessageID) bool { return id.BrokerSequence < n.firstNumber }
+
 // renewIDs makes the ids of this socket's dispatches differ from those of any other.
 func (all *consumers) renewIDs() { all.salt = all.firstNumber }
 

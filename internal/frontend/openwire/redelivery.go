@@ -80,7 +80,7 @@ func (k *consumer) hasCopy(ack *openwire.MessageAck, dispatches []dispatch) bool
 func (k *consumer) passesGroup(ack *openwire.MessageAck) bool {
 	isGroupedCopy := func(id openwire.MessageID) bool {
 		found := k.ledger.numbered(k.numberOf(id))
-		return found != nil && found.regrouped && id.BrokerSequence < k.all.firstNumber
+		return found != nil && found.regrouped && k.all.isEarlier(id)
 	}
 	return isGroupedCopy(ack.First) || isGroupedCopy(ack.Last)
 }
@@ -88,7 +88,7 @@ func (k *consumer) passesGroup(ack *openwire.MessageAck) bool {
 // noteCopies learns from an acknowledgement that the client has kept messages from an earlier socket.
 // A reconnect discards only one copy of each id, so their twins must come under other ids.
 func (k *consumer) noteCopies(ack *openwire.MessageAck) {
-	isOld := func(id openwire.MessageID) bool { return id.Sequence != 0 && id.BrokerSequence < k.all.firstNumber }
+	isOld := func(id openwire.MessageID) bool { return id.Sequence != 0 && k.all.isEarlier(id) }
 	if isOld(ack.First) || isOld(ack.Last) {
 		k.keptCopies = true
 		k.all.renewIDs()
