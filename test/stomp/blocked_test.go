@@ -62,7 +62,7 @@ func TestClientThatDiesBehindAFullQueueIsNoticed(t *testing.T) {
 		"disconnecting": append(sends("a", "b"), NewFrame("DISCONNECT")),
 		"unread":        sends(Labels("m", manySends)...),
 	} {
-		peer := broker.Stomp("client-id:"+id, "heart-beat:100,0")
+		peer := broker.Stomp("client-id:"+id, "heart-beat:500,0")
 		peer.Post(frames...)
 		peer.ExpectHeartBeat() // by which the broker looks for it
 		peer.Crash()

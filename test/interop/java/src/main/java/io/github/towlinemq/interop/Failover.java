@@ -98,8 +98,14 @@ public final class Failover {
         MessageConsumer consumer = session.createConsumer(session.createQueue("inbox"));
         MessageProducer producer = session.createProducer(session.createQueue("outbox"));
         while (true) {
-            producer.send(message(session, consumer.receive().getJMSType()));
-            commits(session);
+            Message moved = message(session, consumer.receive().getJMSType());
+            try {
+                producer.send(moved);
+                commits(session);
+            } catch (jakarta.jms.IllegalStateException markedForRollback) {
+                // ActiveMQ's client refuses to send in a transaction that had received before a failover.
+                session.rollback();
+            }
         }
     }
 
