@@ -135,8 +135,12 @@ func TestAStoppedClientIsToldIfTheDiskIsFullToo(t *testing.T) {
 	onAFakeClock(t, setup{memory: smallMemory, disk: 8 << 20}, func(_ *testing.T, b *testBroker) {
 		senders := b.senders(20, "q")
 		filler := b.sender("full")
-		for refusal := error(nil); refusal == nil; {
-			refusal = filler.Send(b.context(), durable(make([]byte, 60<<10)), nil)
+		// A refusal starts a compaction, which may win room back. The disk is full when a second refusal follows that.
+		for refusals := 0; refusals < 2; synctest.Wait() {
+			refusals++
+			if filler.Send(b.context(), durable(make([]byte, 60<<10)), nil) == nil {
+				refusals = 0
+			}
 		}
 		stopInside(senders[:1], frames(encode(largeText(90<<10)), 120<<10))
 		synctest.Wait()

@@ -57,15 +57,16 @@ abstract class ActiveMqTest extends BrokerTest {
 
     /** Runs a step that takes a failover connection's socket, and waits until the connection works again. */
     static void interrupt(Connection connection, Executable step) throws Throwable {
-        CountDownLatch lost = new CountDownLatch(1);
+        CountDownLatch reconnected = new CountDownLatch(1);
+        // The client reports no interruption if its reconnecting thread is the first to see that the socket has gone.
         ((ActiveMQConnection) connection).addTransportListener(new DefaultTransportListener() {
             @Override
-            public void transportInterupted() {
-                lost.countDown();
+            public void transportResumed() {
+                reconnected.countDown();
             }
         });
         step.execute();
-        assertTrue(lost.await(PATIENCE_MILLIS, TimeUnit.MILLISECONDS), "the client still has its socket");
+        assertTrue(reconnected.await(PATIENCE_MILLIS, TimeUnit.MILLISECONDS), "the client has not reconnected");
         ACTIVEMQ.roundTrip(connection);
     }
 
