@@ -54,10 +54,14 @@ func TestASubscriberIsStillRemindedAfterWhatAFailoverMakesItAcknowledge(t *testi
 
 // endWithCopy sends the end of a transaction that has acknowledged a message from an earlier socket.
 func (c *pipedClient) endWithCopy(kept openwire.MessageID, number int64, end openwire.TransactionOperation) {
-	id := openwire.TransactionID{Kind: openwire.TypeLocalTransactionID, Value: number}
 	kept.BrokerSequence = 1
+	c.endWithRange(kept, kept, 1, number, end)
+}
+
+func (c *pipedClient) endWithRange(first, last openwire.MessageID, count int32, number int64, end openwire.TransactionOperation) {
+	id := openwire.TransactionID{Kind: openwire.TypeLocalTransactionID, Value: number}
 	c.do(&openwire.TransactionInfo{Transaction: id, Operation: openwire.Begin})
-	c.do(&openwire.MessageAck{Consumer: c.consumer, AckType: openwire.AckStandard, Transaction: id, First: kept, Last: kept, Count: 1})
+	c.do(&openwire.MessageAck{Consumer: c.consumer, AckType: openwire.AckStandard, Transaction: id, First: first, Last: last, Count: count})
 	c.write(c.frameOf(&openwire.TransactionInfo{Transaction: id, Operation: end}))
 }
 
@@ -120,9 +124,52 @@ func TestAStaleCopyCannotBeCommittedAheadOfItsMessageGroup(t *testing.T) {
 	})
 }
 
+func TestARangeWithAStaleCopyIsCommittedOnlyIfItMatchesTheNewDispatches(t *testing.T) {
+	for name, each := range map[string]struct {
+		// The client has had count messages, from its copy of kept to the new dispatch of last.
+		kept, last int
+		count      int32
+		commits    bool
+	}{
+		"in their order":                     {kept: 0, last: 2, count: 3, commits: true},
+		"backwards, with as many in between": {kept: 3, last: 1, count: 3},
+		"backwards, with more in between":    {kept: 5, last: 1, count: 3},
+		"past some that it has not had":      {kept: 0, last: 4, count: 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPipes(t, func(b *pipedBroker) {
+				const total = 6
+				prefetch := func(c *pipedClient) (ids []openwire.MessageID) {
+					c.do(&openwire.ConsumerInfo{Consumer: c.consumer, Destination: work, Prefetch: total})
+					for range total {
+						ids = append(ids, expect[*openwire.MessageDispatch](c).Message.ID)
+					}
+					return ids
+				}
+				sender := b.connect(0)
+				for range total {
+					sender.do(sender.message(openwire.TypeBytesMessage, []byte("step")))
+				}
+				copies := prefetch(sender)
+				_ = sender.socket.Close()
+				time.Sleep(time.Second)
+
+				c := b.reconnect()
+				c.endWithRange(copies[each.kept], prefetch(c)[each.last], each.count, 1, openwire.CommitOnePhase)
+				if each.commits {
+					expect[*openwire.Response](c)
+					return
+				}
+				c.expectDropped()
+				prefetch(b.reconnect())
+			})
+		})
+	}
+}
+
 func (c *pipedClient) expectDropped() {
 	c.t.Helper()
 	if _, err := c.socket.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-		c.t.Errorf("got %v, and not the connection's end", err)
+		c.t.Fatalf("got %v, and not the connection's end", err)
 	}
 }

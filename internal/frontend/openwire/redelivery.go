@@ -67,12 +67,29 @@ func (k *consumer) hasCopy(ack *openwire.MessageAck, dispatches []dispatch) bool
 		return true
 	case !k.keptCopies:
 		return false
+	case k.runsBackwards(ack):
+		return true
 	case ack.Transaction.IsXA():
 		// A branch's range includes what it, or another that is still open, has acknowledged before.
 		return countOf(ack) > countUnfinished(dispatches)
+	case k.endsInCopy(ack):
+		// With too few, the client would repeat the same range after each rollback.
+		return countOf(ack) != countOpen(dispatches) || k.passesGroup(ack)
 	default:
-		return countOf(ack) > countOpen(dispatches) || k.passesGroup(ack)
+		return countOf(ack) > countOpen(dispatches)
 	}
+}
+
+// endsInCopy reports whether either end of an acknowledgement's range is from an earlier socket.
+func (k *consumer) endsInCopy(ack *openwire.MessageAck) bool {
+	isCopy := func(id openwire.MessageID) bool { return id.Sequence != 0 && k.all.isEarlier(id) }
+	return isCopy(ack.First) || isCopy(ack.Last)
+}
+
+// runsBackwards reports whether the client has shown a copy out of this socket's order. The dispatches between
+// the ends of its range are then not the messages that it means, even if there are as many.
+func (k *consumer) runsBackwards(ack *openwire.MessageAck) bool {
+	return k.endsInCopy(ack) && k.numberOf(ack.First) > k.numberOf(ack.Last)
 }
 
 // passesGroup reports whether an acknowledgement names a copy from an earlier socket of a message in a message group.
@@ -88,8 +105,7 @@ func (k *consumer) passesGroup(ack *openwire.MessageAck) bool {
 // noteCopies learns from an acknowledgement that the client has kept messages from an earlier socket.
 // A reconnect discards only one copy of each id, so their twins must come under other ids.
 func (k *consumer) noteCopies(ack *openwire.MessageAck) {
-	isOld := func(id openwire.MessageID) bool { return id.Sequence != 0 && k.all.isEarlier(id) }
-	if isOld(ack.First) || isOld(ack.Last) {
+	if k.endsInCopy(ack) {
 		k.keptCopies = true
 		k.all.renewIDs()
 	}
