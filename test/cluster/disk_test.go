@@ -42,6 +42,20 @@ func page(at *Member, path string) string {
 
 func caughtUp(member MemberStatus) bool { return member.Up && member.Lag == 0 && !member.DiskFull }
 
+// awaitLastingShortage waits until a full member has stopped gaining on its leader. Before that it
+// has room now and then: for a shorter run of entries than it has dropped, or after a compaction.
+func awaitLastingShortage(full *Member) {
+	lag, unchanged := 0, 0
+	full.AwaitSeen(func(seen MemberStatus) bool {
+		unchanged++
+		if !seen.Up || !seen.DiskFull || seen.Lag == 0 || seen.Lag != lag {
+			unchanged = 0
+		}
+		lag = seen.Lag
+		return unchanged == 20
+	})
+}
+
 // sendUntilRefused returns the labels that were confirmed, and the refusal.
 func sendUntilRefused(t *testing.T, at *Member, size Size) (confirmed []string, refusal error) {
 	t.Helper()
@@ -65,7 +79,7 @@ func TestTheMajorityServesOnBesideAFullMember(t *testing.T) {
 			full.Connect().Sender("relayed").Send(Small.Message("through the full member"))
 
 			full.AwaitState(`{"state":"waiting","cause":"this member's disk is full, so it has fallen behind","disk_full":true}`)
-			full.AwaitSeen(func(seen MemberStatus) bool { return seen.Up && seen.DiskFull && seen.Lag > 0 })
+			awaitLastingShortage(full)
 			full.AwaitLog(`falls behind the cluster until it has room" reason="the disk is full: the disk limit of 8MiB is reached"`, 1)
 			leader.AwaitLog(`msg="a member's disk is full" member=c`, 1)
 			Mentions(t, run(t, other, "cluster"), "c follower disk full", "b follower up")
@@ -103,6 +117,7 @@ func TestAFullMemberIsNoPartOfAConfirmingMajority(t *testing.T) {
 			sender := leader.Connect().Sender("work")
 			sender.Send(load.size.Messages(Labels("m", load.count))...)
 			full.AwaitState("fallen behind")
+			awaitLastingShortage(full)
 			other.Kill()
 			leader.AwaitState(`{"state":"refusing","disk_full":true}`)
 			Refused(t, sender.TrySend(load.size.Message("refused")), amqp.ErrCondResourceLimitExceeded, `the disk is full on "c"`, "no majority")

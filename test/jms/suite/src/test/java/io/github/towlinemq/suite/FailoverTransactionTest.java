@@ -10,6 +10,7 @@ import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
@@ -22,6 +23,8 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.command.FlushCommand;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -109,6 +112,7 @@ class FailoverTransactionTest extends ActiveMqTest {
         Session session = connection.createSession(SESSION_TRANSACTED);
         MessageConsumer input = session.createConsumer(queue("endless"));
         Sender output = sender(session, queue("out"));
+        keepWriting(connection);
         Random random = new Random(option.hashCode());
         for (int cut = 0; cut < 12; cut++) {
             // One cut may come while a rollback's messages wait in the client, and one at any point of a batch.
@@ -121,11 +125,9 @@ class FailoverTransactionTest extends ActiveMqTest {
             wire.cutAfter(random.nextInt(4000));
         }
         await("all are moved", () -> {
-            // The client overlooks a cut in the middle of its replay until it next writes.
-            CLIENT.roundTrip(connection);
-            boolean moved = true;
-            while (moved) {
-                moved = moveBatch(input, output, true);
+            int batches = 0;
+            while (moveBatch(input, output, true)) {
+                assertTrue(++batches < labels.length, "the mover makes no headway");
             }
             return operator().depth(unique("endless")) == 0;
         });
@@ -175,6 +177,18 @@ class FailoverTransactionTest extends ActiveMqTest {
         session.commit();
         expectOnly(consumer(queue("out")), "done");
         awaitDepth(queue("in"), 0);
+    }
+
+    /** The client overlooks a cut in the middle of its replay until it next writes, which a waiting call never does. */
+    private static void keepWriting(Connection connection) {
+        ActiveMQConnection writer = (ActiveMQConnection) connection;
+        inBackground(() -> {
+            while (!writer.isClosing() && !writer.isClosed()) {
+                writer.getTransport().oneway(new FlushCommand());
+                Thread.sleep(500);
+            }
+            return null;
+        });
     }
 
     /** Moves up to four messages in a transaction, and reports whether there were any. */
