@@ -1,7 +1,6 @@
 package stomp
 
 import (
-	"bytes"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -30,15 +29,14 @@ func TestAutoModeIsRefusedAnOrderedMessage(t *testing.T) {
 
 func TestAutoModeKeepsAMessageThatWasNotWrittenWhole(t *testing.T) {
 	broker := start(t, "")
-	body := bytes.Repeat([]byte("x"), 32<<20) // more than the sockets hold
-	broker.Stomp().Do(sendBytes(body))
+	sendFiller(t, broker.Stomp())
 	proxy := broker.Proxy()
 	deaf := DialStomp(t, proxy.Address).Connect()
 	proxy.ToClient.StallAfter(1 << 20)
 	deaf.Post(subscribe("ack:auto"))
 	proxy.ToClient.AwaitStall()
 	proxy.Cut()
-	Equal(t, "the body is whole", bytes.Equal(subscriber(broker).Expect("MESSAGE").Body, body), true)
+	expectFiller(t, subscriber(broker))
 }
 
 func TestAckIsCumulativeOnlyInClientModeAndOnlyInItsSubscription(t *testing.T) {
@@ -134,7 +132,7 @@ func TestWhatIsLeftUnacknowledgedReturnsMarkedAndUnfailed(t *testing.T) {
 
 func TestAutoModeKeepsWhatWasNotWrittenWhenTheBrokerIsKilled(t *testing.T) {
 	broker := start(t, "")
-	broker.Stomp().Do(sendBytes(bytes.Repeat([]byte("x"), 32<<20))) // more than the sockets hold
+	sendFiller(t, broker.Stomp())
 	proxy := broker.Proxy()
 	deaf := DialStomp(t, proxy.Address).Connect()
 	proxy.ToClient.StallAfter(1 << 20)

@@ -45,8 +45,7 @@ func TestLeaderThatDiesInsideAMessageLeavesNoFalseOne(t *testing.T) {
 	t.Parallel()
 	cluster := StartCluster(t, "")
 	leader, followers := cluster.Roles()
-	body := bytes.Repeat([]byte("x"), 48<<20) // more than the sockets hold
-	leader.Stomp().Do(sendBytes(body))
+	sendFiller(t, leader.Stomp())
 	socket, err := net.Dial("tcp", followers[0].Address)
 	Check(t, err)
 	Check(t, socket.SetDeadline(time.Now().Add(Patience)))
@@ -61,7 +60,7 @@ func TestLeaderThatDiesInsideAMessageLeavesNoFalseOne(t *testing.T) {
 	}
 	Equal(t, "what came beside the body", string(bytes.TrimLeft(rest, "x")), "")
 	cluster.Leader()
-	Equal(t, "it comes again whole", bytes.Equal(subscriber(followers[0].Broker).Expect("MESSAGE").Body, body), true)
+	expectFiller(t, subscriber(followers[0].Broker))
 }
 
 func TestMemberWithoutALeaderTurnsAClientAwayWithTheReason(t *testing.T) {
