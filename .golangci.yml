@@ -56,7 +56,7 @@ linters:
     #   queue                 topology
     #   store
     #   message, broker
-    #   ordered, policy, amqp, stomp, openwire, filter
+    #   ordered, policy, amqp, stomp, openwire, rocketmq, filter
     #
     # Each rule denies the whole module and allows the layers beneath. Tests are
     # exempt, since they may drive a package through the ones above it.
@@ -72,6 +72,7 @@ linters:
             - "**/internal/amqp/**"
             - "**/internal/filter/**"
             - "**/internal/openwire/**"
+            - "**/internal/rocketmq/**"
             - "**/internal/stomp/**"
             - "!$test"
           deny: &upward
@@ -218,6 +219,7 @@ linters:
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/filter
             - github.com/towline-mq/towline/internal/frontend/openwire/transcode
+            - github.com/towline-mq/towline/internal/frontend/rocketmq/
             - github.com/towline-mq/towline/internal/frontend/serial
             - github.com/towline-mq/towline/internal/gateway
             - github.com/towline-mq/towline/internal/listener
@@ -225,6 +227,7 @@ linters:
             - github.com/towline-mq/towline/internal/openwire
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/pool
+            - github.com/towline-mq/towline/internal/rocketmq
             - github.com/towline-mq/towline/internal/stomp
             - github.com/towline-mq/towline/internal/transport
         admin:

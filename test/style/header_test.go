@@ -35,6 +35,7 @@ var covered = []string{
 	"internal/pool",
 	"internal/queue",
 	"internal/record",
+	"internal/rocketmq",
 	"internal/route",
 	"internal/stomp",
 	"internal/topology",
