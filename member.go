@@ -15,15 +15,15 @@ const spareRelays = 1024
 func (b *Broker) newMember(settings *settings) (*cluster.Member, error) {
 	return cluster.New(cluster.Options{
 		Core: b.coreOptions(settings), Members: settings.Cluster.Members, Secret: settings.Cluster.Secret, ElectionTimeout: settings.Cluster.ElectionTimeout,
-		Fingerprint: settings.Fingerprint(),
-		Listener:    b.ports.cluster, Endpoints: b.endpoints(settings), MaxRelays: settings.Limits.MaxConnections + spareRelays,
+		Fingerprint: settings.Fingerprint(), Advertised: settings.advertised(),
+		Listener: b.ports.cluster, Endpoints: b.endpoints(settings), MaxRelays: settings.Limits.MaxConnections + spareRelays,
 		Lead:      func(leading *core.Core) cluster.Service { return b.startService(leading) },
 		Ready:     func() { b.logPorts("ready") },
 		Protocols: b.protocols,
 	})
 }
 
-// endpoints says where clients reach each listener. One that is open on every
+// endpoints says where clients reach each listener, unless the settings do. One that is open on every
 // address has the member's host, and one on loopback is of use only to a cluster there.
 func (b *Broker) endpoints(settings *settings) map[string]string {
 	own, _, _ := net.SplitHostPort(settings.Cluster.Members[settings.Name])
@@ -33,7 +33,10 @@ func (b *Broker) endpoints(settings *settings) map[string]string {
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host = own
 		}
-		if _, port, _ := net.SplitHostPort(addressOf(*each.listener)); each.key != clusterKey && (transport.IsLoopback(own) || !transport.IsLoopback(host)) {
+		_, port, _ := net.SplitHostPort(addressOf(*each.listener))
+		if advertised := settings.advertised()[each.key]; advertised != "" {
+			endpoints[each.key] = advertised
+		} else if each.key != clusterKey && (transport.IsLoopback(own) || !transport.IsLoopback(host)) {
 			endpoints[each.key] = net.JoinHostPort(host, port)
 		}
 	}

@@ -64,6 +64,8 @@ func keepFixed(next, running *config.Config) (changed []string) {
 	keep(&changed, "listen.http", &listen.HTTP, running.Listen.HTTP)
 	keep(&changed, "listen.amqps", &listen.AMQPS, running.Listen.AMQPS)
 	keep(&changed, "listen.https", &listen.HTTPS, running.Listen.HTTPS)
+	keep(&changed, "listen.advertised_amqp", &listen.AdvertisedAMQP, running.Listen.AdvertisedAMQP)
+	keep(&changed, "listen.advertised_amqps", &listen.AdvertisedAMQPS, running.Listen.AdvertisedAMQPS)
 	keep(&changed, "listen.cluster", &listen.Cluster, running.Listen.Cluster)
 	keep(&changed, "cluster.secret", &next.Cluster.Secret, running.Cluster.Secret)
 	keep(&changed, "cluster.election_timeout", &next.Cluster.ElectionTimeout, running.Cluster.ElectionTimeout)

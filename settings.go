@@ -3,7 +3,9 @@ package towline
 import (
 	"cmp"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/towline-mq/towline/internal/auth"
@@ -11,6 +13,7 @@ import (
 	"github.com/towline-mq/towline/internal/config"
 	"github.com/towline-mq/towline/internal/core"
 	"github.com/towline-mq/towline/internal/engine"
+	"github.com/towline-mq/towline/internal/transport"
 )
 
 // settings is a configuration with all that it names read and checked, so that applying it cannot fail.
@@ -45,6 +48,12 @@ func readConfig(options Options) (read config.Config, err error) {
 	read.Name, read.Data = cmp.Or(options.Name, read.Name), cmp.Or(options.Data, read.Data)
 	read.Listen.AMQP, read.Listen.HTTP = cmp.Or(options.AMQP, read.Listen.AMQP), cmp.Or(options.HTTP, read.Listen.HTTP)
 	read.AllowAnonymous = read.AllowAnonymous || options.AllowAnonymous
+	if options.AdvertisedAMQP != "" {
+		read.Listen.AdvertisedAMQP, err = config.CheckAdvertised(options.AdvertisedAMQP)
+		if err != nil {
+			return read, fmt.Errorf("the advertised AMQP address %w", err)
+		}
+	}
 	return read, nil
 }
 
@@ -67,6 +76,12 @@ func prepare(read config.Config) (*settings, error) {
 		return nil, err
 	}
 	return prepared, nil
+}
+
+func (s *settings) advertised() transport.Advertised {
+	addresses := transport.Advertised{"amqp": s.Listen.AdvertisedAMQP, "amqps": s.Listen.AdvertisedAMQPS}
+	maps.DeleteFunc(addresses, func(_, address string) bool { return address == "" })
+	return addresses
 }
 
 func routingOf(read *config.Config) engine.Routing {
@@ -95,12 +110,18 @@ func (s *settings) warn(logger *slog.Logger) {
 	case s.AllowAnonymous && !hasRole:
 		logger.Warn("allow_anonymous is set and there are no users: anyone who reaches the broker may do everything")
 	}
+	if s.Listen.AdvertisedAMQPS != "" && s.Listen.AMQPS == "" {
+		logger.Warn("listen.advertised_amqps has no effect without listen.amqps")
+	}
+	const shortSecret = 16
 	for _, user := range s.Users {
 		if user.CertificateName != "" && s.TLS.ClientCAFile == "" {
 			logger.Warn("a user's certificate_name has no effect without tls.client_ca_file", "user", user.Name)
 		}
+		if user.SecretKey != "" && len(user.SecretKey) < shortSecret {
+			logger.Warn("a user's secret_key is short, and whoever sees one signed request can try guesses offline: use 16 or more random characters", "user", user.Name)
+		}
 	}
-	const shortSecret = 16
 	if members := len(s.Cluster.Members); members > 0 && len(s.Cluster.Secret) < shortSecret {
 		logger.Warn("cluster.secret is short, and whoever reaches the cluster's port can try guesses offline: use 16 or more random characters")
 	}

@@ -31,6 +31,8 @@ type Options struct {
 	// AMQP and HTTP are each a HOST:PORT, where port 0 picks a free one. The
 	// defaults are 127.0.0.1:5672 and 127.0.0.1:8672.
 	AMQP, HTTP string
+	// AdvertisedAMQP is the HOST:PORT that clients dial to reach AMQP, where a port mapping or a load balancer makes that another.
+	AdvertisedAMQP string
 	// Name is the broker's name; the default is the host's.
 	Name string
 	// AllowAnonymous lets a broker without users listen beyond loopback.

@@ -21,6 +21,8 @@ const rememberFor = 5 * time.Minute
 type Account struct {
 	User     *User
 	Password *PasswordHash // or nil
+	// SecretKey checks signed requests, which a hash cannot. It may be "".
+	SecretKey string
 	// CertificateName is the common name or an alternative name of its client certificates, or "".
 	CertificateName string
 }

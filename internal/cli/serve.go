@@ -24,6 +24,7 @@ func newServeCommand() *cobra.Command {
 		{&options.ConfigFile, "config", "read settings from this TOML `FILE`"},
 		{&options.Data, "data", "keep messages in `DIR` (default towline-data)"},
 		{&options.AMQP, "amqp", "listen for AMQP, OpenWire and STOMP clients on `HOST:PORT` (default 127.0.0.1:5672)"},
+		{&options.AdvertisedAMQP, "advertised-amqp", "tell clients to dial `HOST:PORT`, behind a port mapping (default where each arrives)"},
 		{&options.HTTP, "http", "listen for HTTP on `HOST:PORT` (default 127.0.0.1:8672)"},
 		{&options.Name, "name", "the broker's `NAME` (default the host name)"},
 	}
@@ -34,8 +35,8 @@ func newServeCommand() *cobra.Command {
 SIGHUP reloads users, certificates, policies and routes from the configuration file.
 
 Each flag has a variable: TOWLINE_CONFIG, TOWLINE_DATA, TOWLINE_AMQP, TOWLINE_HTTP,
-TOWLINE_NAME and TOWLINE_ALLOW_ANONYMOUS. A flag beats its variable, which beats
-the configuration file.
+TOWLINE_ADVERTISED_AMQP, TOWLINE_NAME and TOWLINE_ALLOW_ANONYMOUS. A flag beats its
+variable, which beats the configuration file.
 Port 0 picks a free port, which the log's "ready" line gives.`,
 		Example: `  towline serve
   towline serve --data /var/lib/towline --amqp 0.0.0.0:5672 --allow-anonymous
@@ -47,7 +48,8 @@ Port 0 picks a free port, which the log's "ready" line gives.`,
 				if *setting.value == "" && command.Flags().Changed(setting.flag) {
 					return usageError("--%s is empty", setting.flag)
 				}
-				*setting.value = cmp.Or(*setting.value, os.Getenv("TOWLINE_"+strings.ToUpper(setting.flag)))
+				variable := "TOWLINE_" + strings.ToUpper(strings.ReplaceAll(setting.flag, "-", "_"))
+				*setting.value = cmp.Or(*setting.value, os.Getenv(variable))
 			}
 			if err := readAllowAnonymous(command, &options); err != nil {
 				return err

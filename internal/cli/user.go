@@ -26,15 +26,19 @@ const (
 
 func newUserCommand() *cobra.Command {
 	var roles []string
-	var hashOnly bool
+	var hashOnly, secretKey bool
 	command := &cobra.Command{
 		Use:   "user NAME",
 		Short: "Print a user's table for the configuration file, with its password hashed",
 		Long: `Print a [[user]] table to add to the configuration file. It holds a salted hash of
 the password, which is asked for on a terminal and otherwise read from standard input.
-Each role needs a [[role]] table. A running broker takes the change on SIGHUP.`,
+Each role needs a [[role]] table. A running broker takes the change on SIGHUP.
+
+RocketMQ's clients sign their requests, which no hash can check. With --secret-key the
+table holds what is typed, as it is, and the user's name is their access key.`,
 		Example: `  towline user ann --role admin >> towline.toml
   towline user billing --role orders < billing.password >> towline.toml
+  towline user shop --role orders --secret-key < shop.secret >> towline.toml
   towline user --hash-only > ann.hash`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, arguments []string) error {
@@ -45,6 +49,9 @@ Each role needs a [[role]] table. A running broker takes the change on SIGHUP.`,
 				if err := config.CheckUserName(name); err != nil {
 					return usageError("the user's name: %v", err)
 				}
+			}
+			if secretKey {
+				return printSigningUser(command, userTable{Name: arguments[0], Roles: roles})
 			}
 			hash, err := hashNewPassword(command)
 			if err != nil {
@@ -59,13 +66,16 @@ Each role needs a [[role]] table. A running broker takes the change on SIGHUP.`,
 	}
 	command.Flags().StringSliceVar(&roles, "role", nil, "give the user this `ROLE`; repeat it for more")
 	command.Flags().BoolVar(&hashOnly, "hash-only", false, "print only the hash, for password_hash_file")
+	command.Flags().BoolVar(&secretKey, "secret-key", false, "give the user a secret key for RocketMQ's clients, in place of a password")
 	command.MarkFlagsMutuallyExclusive("role", "hash-only")
+	command.MarkFlagsMutuallyExclusive("secret-key", "hash-only")
 	return command
 }
 
 type userTable struct {
 	Name         string   `toml:"name"`
-	PasswordHash string   `toml:"password_hash"`
+	PasswordHash string   `toml:"password_hash,omitempty"`
+	SecretKey    string   `toml:"secret_key,omitempty"`
 	Roles        []string `toml:"roles"`
 }
 
@@ -78,17 +88,37 @@ func printUserTable(out io.Writer, user userTable) error {
 	return err
 }
 
-func hashNewPassword(command *cobra.Command) (string, error) {
-	password, err := readNewPassword(command)
+func printSigningUser(command *cobra.Command, user userTable) (err error) {
+	user.SecretKey, err = askForSecret(command, "secret key")
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(user.SecretKey) != user.SecretKey {
+		return errors.New("the secret key starts or ends with a space, which the configuration does not keep")
+	}
+	return printUserTable(command.OutOrStdout(), user)
+}
+
+// askForSecret reads and checks a password or a secret key, as what says.
+func askForSecret(command *cobra.Command, what string) (string, error) {
+	secret, err := readNewSecret(command, what)
 	switch {
 	case err != nil:
 		return "", err
-	case password == "":
-		return "", errors.New("the password is empty")
-	case len(password) > maxPasswordLength:
-		return "", fmt.Errorf("the password is longer than %d bytes", maxPasswordLength)
-	case strings.ContainsRune(password, utf8.RuneError) || strings.ContainsFunc(password, unicode.IsControl):
-		return "", errors.New("the password must be one line of UTF-8 text, without control characters")
+	case secret == "":
+		return "", fmt.Errorf("the %s is empty", what)
+	case len(secret) > maxPasswordLength:
+		return "", fmt.Errorf("the %s is longer than %d bytes", what, maxPasswordLength)
+	case strings.ContainsRune(secret, utf8.RuneError) || strings.ContainsFunc(secret, unicode.IsControl):
+		return "", fmt.Errorf("the %s must be one line of UTF-8 text, without control characters", what)
+	}
+	return secret, nil
+}
+
+func hashNewPassword(command *cobra.Command) (string, error) {
+	password, err := askForSecret(command, "password")
+	if err != nil {
+		return "", err
 	}
 	for _, note := range notesOn(password) {
 		_, _ = fmt.Fprintln(command.ErrOrStderr(), "towline: note:", note)
@@ -110,7 +140,7 @@ func notesOn(password string) (notes []string) {
 	return notes
 }
 
-func readNewPassword(command *cobra.Command) (string, error) {
+func readNewSecret(command *cobra.Command, what string) (string, error) {
 	terminal, _ := command.InOrStdin().(*os.File)
 	if !isTerminal(command.InOrStdin()) {
 		// Input that this cuts short is too long in any encoding.
@@ -120,13 +150,13 @@ func readNewPassword(command *cobra.Command) (string, error) {
 		}
 		return config.DecodeSecret("standard input", content)
 	}
-	first, err := askUnseen(command.Context(), terminal, command.ErrOrStderr(), "Password: ")
+	first, err := askUnseen(command.Context(), terminal, command.ErrOrStderr(), strings.ToUpper(what[:1])+what[1:]+": ")
 	if err != nil {
 		return "", err
 	}
 	second, err := askUnseen(command.Context(), terminal, command.ErrOrStderr(), "Again: ")
 	if err == nil && first != second {
-		err = errors.New("the two passwords differ")
+		err = fmt.Errorf("the two %ss differ", what)
 	}
 	return first, err
 }

@@ -39,6 +39,8 @@ type Options struct {
 	Listener net.Listener
 	// Endpoints has the HOST:PORT at which clients reach each of this member's listeners, by key.
 	Endpoints map[string]string
+	// Advertised is what the leader is told of where a relayed client has arrived.
+	Advertised transport.Advertised
 	// MaxRelays bounds the clients that wait for a leader or are relayed to it.
 	MaxRelays int
 

@@ -42,11 +42,12 @@ func (m *Member) show(leader replica.Seat, service Service) {
 type client struct {
 	Address     string `json:"address"`
 	Scheme      string `json:"scheme"`
+	Reached     string `json:"reached,omitempty"`
 	Certificate []byte `json:"certificate,omitempty"`
 }
 
-func clientOf(origin transport.Origin) *client {
-	relayed := &client{Address: origin.Address, Scheme: origin.Scheme}
+func (m *Member) clientOf(origin transport.Origin) *client {
+	relayed := &client{Address: origin.Address, Scheme: origin.Scheme, Reached: m.options.Advertised.For(origin)}
 	if origin.Certificate != nil {
 		relayed.Certificate = origin.Certificate.Raw
 	}
@@ -57,7 +58,7 @@ func (c *client) origin(via string) (origin transport.Origin, err error) {
 	if c == nil {
 		return origin, errors.New("the greeting names no client")
 	}
-	if origin = (transport.Origin{Address: c.Address, Scheme: c.Scheme, Via: via}); c.Certificate != nil {
+	if origin = (transport.Origin{Address: c.Address, Scheme: c.Scheme, Reached: c.Reached, Via: via}); c.Certificate != nil {
 		origin.Certificate, err = x509.ParseCertificate(c.Certificate)
 	}
 	return origin, err
@@ -76,7 +77,7 @@ func (m *Member) reach(ctx context.Context, purpose string, origin transport.Ori
 		case now.leader.Name == "":
 			wait = time.Until(giveUp)
 		default:
-			if w, _, err := m.dial(now.life, now.leader, purpose, clientOf(origin)); err == nil {
+			if w, _, err := m.dial(now.life, now.leader, purpose, m.clientOf(origin)); err == nil {
 				return now, w
 			}
 		}

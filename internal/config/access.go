@@ -25,7 +25,7 @@ func (c *Config) Rules() auth.Rules {
 			roles = append(roles, c.Roles[name])
 		}
 		rules.Accounts = append(rules.Accounts, auth.Account{
-			User: auth.NewUser(user.Name, roles...), Password: user.Password, CertificateName: user.CertificateName,
+			User: auth.NewUser(user.Name, roles...), Password: user.Password, SecretKey: user.SecretKey, CertificateName: user.CertificateName,
 		})
 	}
 	// Beside users it takes both the switch and the role, so that a container's variable opens nothing.

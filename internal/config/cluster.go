@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -99,7 +98,7 @@ func CheckMember(name string, place any) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf(`the address of %q must be HOST:PORT, as in "10.0.0.1:7672", not %s`, name, describe(place))
 	}
-	if host, port, _ := net.SplitHostPort(hostPort); host == "" || net.ParseIP(host).IsUnspecified() || strings.Trim(port, "0") == "" {
+	if !canBeDialled(hostPort) {
 		return "", fmt.Errorf("the address of %q must be one that the others can dial, and %s is not; listen.cluster says where to listen", name, hostPort)
 	}
 	return strings.ToLower(hostPort), nil

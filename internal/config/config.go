@@ -38,6 +38,8 @@ type Listen struct {
 	AMQP, HTTP   string
 	AMQPS, HTTPS string // "" is off
 	Cluster      string // "" is this member's address in cluster.members
+	// AdvertisedAMQP and AdvertisedAMQPS are what clients dial, or "" if that is where they arrive.
+	AdvertisedAMQP, AdvertisedAMQPS string
 	// AllowedHosts and AllowedOrigins say which web pages may use the HTTP ports.
 	AllowedHosts, AllowedOrigins []string
 }

@@ -28,6 +28,8 @@ func rootKeys(config *Config) []key {
 			setting("amqps", &config.Listen.AMQPS, address),
 			setting("https", &config.Listen.HTTPS, address),
 			setting("cluster", &config.Listen.Cluster, address),
+			setting("advertised_amqp", &config.Listen.AdvertisedAMQP, CheckAdvertised),
+			setting("advertised_amqps", &config.Listen.AdvertisedAMQPS, CheckAdvertised),
 			setting("allowed_hosts", &config.Listen.AllowedHosts, oneOrMore(hostName)),
 			setting("allowed_origins", &config.Listen.AllowedOrigins, oneOrMore(origin)),
 		),

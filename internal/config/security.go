@@ -19,6 +19,7 @@ type TLS struct {
 type User struct {
 	Name            string
 	Password        *auth.PasswordHash
+	SecretKey       string
 	CertificateName string
 	Roles           []string
 
@@ -53,10 +54,20 @@ func users(all *[]User) key {
 			return parse(value)
 		}
 	}
+	secret := func(parse parser[string]) parser[string] {
+		return func(value any) (string, error) {
+			if user.SecretKey != "" {
+				return "", errors.New("a user has secret_key or secret_key_file, not both")
+			}
+			return parse(value)
+		}
+	}
 	keys := []key{
 		setting("name", &user.Name, userName),
 		setting("password_hash", &user.Password, password(passwordHash)),
 		setting("password_hash_file", &user.Password, password(passwordHashFile)),
+		setting("secret_key", &user.SecretKey, secret(secretText)),
+		setting("secret_key_file", &user.SecretKey, secret(secretKeyFile)),
 		setting("certificate_name", &user.CertificateName, text(1, 1024)),
 		setting("roles", &user.Roles, oneOrMore(text(1, 255))),
 	}
@@ -74,8 +85,8 @@ func users(all *[]User) key {
 				return errorAt(entry.line, "this [[user]] has no name")
 			case names[user.Name]:
 				return errorAt(entry.line, "there is already a user %q", user.Name)
-			case user.Password == nil && user.CertificateName == "":
-				return errorAt(entry.line, "the user %q cannot log in; give it a password_hash, made by 'towline user', or a certificate_name", user.Name)
+			case user.Password == nil && user.SecretKey == "" && user.CertificateName == "":
+				return errorAt(entry.line, "the user %q cannot log in; give it a password_hash, made by 'towline user', a secret_key or a certificate_name", user.Name)
 			case user.CertificateName != "" && certificates[user.CertificateName]:
 				return errorAt(entry.line, "another user has the certificate_name %q", user.CertificateName)
 			}
@@ -125,6 +136,15 @@ func passwordHashFile(value any) (*auth.PasswordHash, error) {
 		return nil, fmt.Errorf("what %s holds %w", path, err)
 	}
 	return hash, nil
+}
+
+// secretKeyFile never quotes the path, which may be the secret in the wrong place.
+func secretKeyFile(value any) (string, error) {
+	secret, _ := secretFile(value)
+	if secret == "" {
+		return "", errors.New("must be the path of a file that can be read, and is not empty; the secret itself is secret_key")
+	}
+	return secret, nil
 }
 
 // ReadSecret returns the text of a file without the final line end. Its error never quotes the text.

@@ -113,6 +113,20 @@ func address(value any) (string, error) {
 	return hostPort, nil
 }
 
+func canBeDialled(hostPort string) bool {
+	host, port, _ := net.SplitHostPort(hostPort)
+	return host != "" && !net.ParseIP(host).IsUnspecified() && strings.Trim(port, "0") != ""
+}
+
+// CheckAdvertised returns an address that clients are to be given, or says what is wrong with it.
+func CheckAdvertised(value any) (string, error) {
+	hostPort, err := address(value)
+	if err == nil && (!canBeDialled(hostPort) || strings.ContainsAny(hostPort, `,;"\`)) {
+		return "", fmt.Errorf(`must be one address that clients can dial, as in "mq.example.com:5672", not %s`, describe(value))
+	}
+	return hostPort, err
+}
+
 // splitUnit cuts text after its leading digits and points.
 func splitUnit(text string) (amount, unit string) {
 	unit = strings.TrimLeft(text, "0123456789.")
