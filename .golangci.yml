@@ -69,6 +69,7 @@ linters:
             - "**/internal/ordered/**"
             - "**/internal/policy/**"
             - "**/internal/pool/**"
+            - "**/internal/retention/**"
             - "**/internal/amqp/**"
             - "**/internal/filter/**"
             - "**/internal/openwire/**"
@@ -128,6 +129,7 @@ linters:
             - github.com/towline-mq/towline/internal/broker
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/retention
             - github.com/towline-mq/towline/internal/topology
         engine:
           list-mode: lax
@@ -142,6 +144,7 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/retention
             - github.com/towline-mq/towline/internal/record
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/topology
@@ -182,6 +185,7 @@ linters:
             - github.com/towline-mq/towline/internal/policy
             - github.com/towline-mq/towline/internal/pool
             - github.com/towline-mq/towline/internal/queue
+            - github.com/towline-mq/towline/internal/retention
             - github.com/towline-mq/towline/internal/store
             - github.com/towline-mq/towline/internal/topology
         # The gateway knows no wire format but the stored one, and only the core knows of the engine.

@@ -22,10 +22,13 @@ const (
 	Outbox
 	// Timetable holds scheduled messages. It needs format 2.
 	Timetable
+	// Log retains a topic's messages, and a PullGroup reads it by offset. Both need format 2.
+	Log
+	PullGroup
 )
 
 func (k Kind) String() string {
-	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox", "timetable"}[k]
+	return [...]string{"destination", "queue", "topic", "subscription", "relay", "outbox", "timetable", "log", "pull-group"}[k]
 }
 
 // Prefixed returns the address of a destination of this kind, such as "queue://orders".

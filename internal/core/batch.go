@@ -72,6 +72,7 @@ type Send struct {
 	Size                            int64
 	Durable, ClosesGroup, Scheduled bool
 	Priority                        uint8
+	Partition                       uint16
 	Expires, Due                    int64
 	Group, Ordering, DuplicateKey   []byte
 }

@@ -64,6 +64,8 @@ type client struct {
 	transactions map[ID]*engine.Transaction
 	lanes        map[broker.Address]*lane
 	routeUp      bool
+	// pulls has those that are not yet answered, by token.
+	pulls map[uint64]*engine.Pull
 	// refusedJoins has why each is in no branch.
 	refusedJoins map[ID]*broker.Error
 	reconnected  bool
@@ -143,6 +145,7 @@ func (c *client) translate(from *engine.Event, to *posts) {
 	event.Count = from.Count
 	event.Err = from.Err
 	event.Blob = from.Blob
+	event.Receipt = from.Receipt
 	switch link := from.Link.(type) {
 	case *consumer:
 		event.Link = link.id
@@ -164,6 +167,8 @@ func (c *client) translate(from *engine.Event, to *posts) {
 	case *Answer:
 		event.Kind = Answered
 		event.Answer = link
+	case *engine.Pull:
+		event.Answer = c.answerPull(link)
 	case *engine.Lane:
 		event.Lane = c.offerLane(link)
 	}

@@ -149,6 +149,7 @@ func load(options Options) (*Core, error) {
 		Memory: c.memory, Vacated: c.vacated.Broadcast, TemporaryChanged: c.temporaries.note, MaxTransactionMessages: options.MaxTransactionMessages,
 	})
 	c.clients = newClients(c.engine)
+	c.store.OnFull(c.makeRoom)
 	if err := c.store.Load(c.engine); err != nil {
 		c.log.stop()
 		_ = c.store.Close()

@@ -55,14 +55,16 @@ type Event struct {
 	Route  []byte
 	Blob   *store.Blob
 	Answer *Answer
-	Lane   *broker.Address
+	// Receipt may come with Confirmed, for a producer that wants Receipts.
+	Receipt *Receipt
+	Lane    *broker.Address
 }
 
 // eventKinds translates the engine's events for producers, consumers and transactions.
 var eventKinds = [...]EventKind{
 	engine.Confirmed: Confirmed, engine.Refused: Refused, engine.Delivered: Delivered, engine.Drained: Drained,
 	engine.Evicted: Evicted, engine.Stored: Stored, engine.Abandoned: Abandoned, engine.Changed: NetworkChanged,
-	engine.Pending: LanePending, engine.Ended: Ended,
+	engine.Pending: LanePending, engine.Ended: Ended, engine.Pulled: Answered,
 }
 
 // NoteChanges says, in changes that are empty, how a delivery differs from the message that is stored.

@@ -21,6 +21,9 @@ type OpenProducer struct {
 	Forwarded bool
 	// Identity has the sends that come with a Sequence stored once, on whatever connections they come.
 	Identity broker.ProducerID
+	// Receipts has the topics that it sends to retain their messages. A send that is stored is then confirmed
+	// with its Receipt. In a transaction that comes with the commit, for the first such send.
+	Receipts bool
 }
 
 func (r OpenProducer) run(c *client) (answer Answer) {
@@ -41,6 +44,9 @@ func (r OpenProducer) run(c *client) (answer Answer) {
 		return Answer{Err: refusal}
 	}
 	at.Identify(r.Identity)
+	if r.Receipts {
+		at.WantReceipts()
+	}
 	c.producers[r.ID] = &producer{at: at, temporary: answer.Name}
 	return answer
 }
@@ -92,7 +98,7 @@ func (c *client) send(from ID, send *Send) {
 	c.engine.Send(sender.at, &engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,
 		Fault: send.Fault, Denied: send.Denied, Route: send.Route, DropsLateReply: send.DropsLateReply, Sequence: send.Sequence,
-		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Expires: send.Expires, Due: send.Due, Scheduled: send.Scheduled,
+		Size: send.Size, Durable: send.Durable, Priority: send.Priority, Partition: send.Partition, Expires: send.Expires, Due: send.Due, Scheduled: send.Scheduled,
 		Group: send.Group, ClosesGroup: send.ClosesGroup, Ordering: send.Ordering, DuplicateKey: send.DuplicateKey,
 	})
 }

@@ -20,4 +20,11 @@ type Answer struct {
 	Subscription StoredSubscription
 	Advert       []byte
 	Description  *Description
+
+	// These are for clients that read by offset.
+	Partitions int
+	Offsets    Offsets
+	Offset     uint64
+	Found      bool
+	Pulled     *PullResult
 }

@@ -13,6 +13,8 @@ type admission struct {
 	memory                 *memoryBudget
 	caps                   *routeCaps
 	fencer                 *fencer
+	logs                   *logs
+	yielder                *yielder
 	maxTransactionMessages int
 
 	lastValues lastValueKeys
@@ -25,10 +27,16 @@ func (a *admission) check(send *submission, backlogs []*backlog) (waitFor *backl
 	} else {
 		err = a.fencer.check(send)
 	}
+	if err == nil && send.producer.receipts {
+		err = a.logs.checkFormat()
+	}
 	if err != nil || len(backlogs) == 0 {
 		return nil, err
 	}
 	if err := a.checkBroker(send, backlogs); err != nil {
+		if a.yielder.mayMakeRoom(a.lack(send, backlogs), send.yieldRounds) && send.canWait() {
+			return a.yielder.room, nil
+		}
 		return nil, err
 	}
 	for _, each := range backlogs {
@@ -68,6 +76,14 @@ func (a *admission) checkBroker(send *submission, backlogs []*backlog) *broker.E
 	return nil
 }
 
+// lack returns what checkBroker has found no room for, as the yielder counts it.
+func (a *admission) lack(send *submission, backlogs []*backlog) amount {
+	if a.hasMemory(backlogs) {
+		return amount{bytes: int64(len(send.Wire)) + 1}
+	}
+	return amount{messages: 1}
+}
+
 const (
 	// comingBytes is about the memory of a message that is not yet in its queue.
 	comingBytes = 128
@@ -100,11 +116,19 @@ func checkSize(b *backlog, send *submission) *broker.Error {
 
 // checkLimits applies a policy's max_messages, max_bytes and on_full.
 func (a *admission) checkLimits(b *backlog, send *submission) (wait bool, err *broker.Error) {
+	present := b.depth()
+	if log := b.asLog(); log != nil {
+		// The limits are those of each group's lag, and a log without groups has none.
+		if !log.isHeld() {
+			return false, nil
+		}
+		present = present.plus(log.needed())
+	}
 	if err := checkSize(b, send); err != nil {
 		return false, err
 	}
 	limits := b.rules()
-	after := b.depth().plus(b.coming).plus(amount{1, send.Size})
+	after := present.plus(b.coming).plus(amount{1, send.Size})
 	if send.Transaction != nil {
 		// What the transaction has consumed goes at the same commit.
 		after = after.minus(send.Transaction.freed[b])

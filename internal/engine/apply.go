@@ -55,6 +55,8 @@ type applier struct {
 	commit      record.Commit
 	forward     record.Forward
 	fire        record.Fire
+	trim        record.Trim
+	cursors     record.Cursors
 }
 
 func (a *applier) apply(stored *store.Record) error {
@@ -85,6 +87,12 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.applyForward(data, live)
 	case record.KindFire:
 		return a.applyFire(data, stored.Body, live)
+	case record.KindTrim:
+		return a.applyTrim(data, live)
+	case record.KindCursors:
+		return a.applyCursors(data, live)
+	case record.KindSetAside:
+		return a.applySetAside(data, live)
 	case record.KindSeen:
 		return a.applySeen(data, live)
 	case record.KindMerge:
@@ -206,6 +214,31 @@ func (a *applier) applyFire(data, wire []byte, live bool) error {
 		return err
 	}
 	a.placer.fire(&a.fire, wire, live)
+	return nil
+}
+
+func (a *applier) applyTrim(data []byte, live bool) error {
+	if err := a.trim.Decode(data); err != nil {
+		return err
+	}
+	a.placer.trim(&a.trim, live)
+	return nil
+}
+
+func (a *applier) applyCursors(data []byte, live bool) error {
+	if err := a.cursors.Decode(data); err != nil {
+		return err
+	}
+	a.placer.applyCursors(&a.cursors, live)
+	return nil
+}
+
+func (a *applier) applySetAside(data []byte, live bool) error {
+	var letter record.SetAside
+	if err := letter.Decode(data); err != nil {
+		return err
+	}
+	a.placer.setAside(&letter.Move, live)
 	return nil
 }
 

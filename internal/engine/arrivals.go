@@ -49,7 +49,11 @@ func (t ticket) giveUp() {
 
 // awaits reports whether a position may be that of a message which is still to be placed.
 func (b *backlog) awaits(position uint64) bool {
-	return b.arrivals.arePending() && position > b.queue.Last()
+	if !b.arrivals.arePending() || position <= b.queue.Last() {
+		return false
+	}
+	log := b.asLog()
+	return log == nil || position > log.last
 }
 
 // arrival is a message on its way into a backlog.

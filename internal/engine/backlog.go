@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/policy"
@@ -13,7 +14,7 @@ import (
 // backlog is a destination that stores messages.
 type backlog struct {
 	destination
-	// role is a *plainQueue, a *subscription, a *transitQueue, a *timetable or a *Lane. It is nil in a placeholder.
+	// role is a *plainQueue, a *subscription, a *topicLog, a *transitQueue, a *timetable or a *Lane. It is nil in a placeholder.
 	role any
 
 	queue    *queue.Queue
@@ -82,6 +83,8 @@ func (b *backlog) applyPolicy() {
 	rules := b.policy
 	if b.isOutbound() {
 		rules = outboundPolicy(rules)
+	} else if b.Kind == broker.Log {
+		rules = policy.Policy{}
 	}
 	b.queue.SetPolicy(rules)
 	b.queue.LastResort = b.Name == rules.DeadLetterQueue
@@ -132,6 +135,9 @@ func (b *backlog) expectsDelivery() bool {
 func (b *backlog) chargeMemory(memory *memoryBudget) {
 	b.chargeFrozen(memory)
 	memory.recharge(budget.Indexes, &b.indexMemory, b.queue.Memory())
+	if b.Kind == broker.Log {
+		b.asLog().chargeIndex(memory)
+	}
 	memory.recharge(budget.Routing, &b.hopMemory, int64(b.hops.Len())*hopBytes)
 	memory.bindings -= b.bindingMemory
 	b.bindingMemory = b.queue.BindingMemory()

@@ -15,6 +15,11 @@ type catalog struct {
 	// Backlogs of all roles share one set of names, and topics have another.
 	backlogs map[string]*backlog
 	topics   map[string]*topic
+	// logs is by topic, and pullGroups by a name that no backlog has. topicsByGroup has those by the two parts of that.
+	logs          map[string]*topicLog
+	logsByID      ordered.Table[*topicLog]
+	pullGroups    map[string]*pullGroup
+	topicsByGroup map[string]map[string]*pullGroup
 	// jmsSubscriptions is by subscriptionKey.
 	jmsSubscriptions map[string]*subscription
 	subscribers      subscriberIndex
@@ -40,6 +45,9 @@ func newCatalog(memory *memoryBudget, meter *meter) *catalog {
 	return &catalog{
 		backlogs:         map[string]*backlog{},
 		topics:           map[string]*topic{},
+		logs:             map[string]*topicLog{},
+		pullGroups:       map[string]*pullGroup{},
+		topicsByGroup:    map[string]map[string]*pullGroup{},
 		jmsSubscriptions: map[string]*subscription{},
 		subscribers:      subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
 		taps:             subscriberIndex{memory: memory, meter: meter, byTopic: map[string]*subscriberSet{}},
@@ -103,11 +111,16 @@ func (c *catalog) meansTopic(name string) bool {
 	switch {
 	case namesake != nil && !namesake.isGuessed():
 		return false
-	case c.subscribers.has(name):
+	case c.isSubscribed(name):
 		return true
 	default:
 		return namesake == nil && c.transitFor(broker.Queue, name) == nil
 	}
+}
+
+// isSubscribed reports whether a topic has subscriptions of its own, or a log.
+func (c *catalog) isSubscribed(topic string) bool {
+	return c.subscribers.has(topic) || c.logs[topic] != nil
 }
 
 // named finds a destination for an operator. The kind Queue stands for any backlog.

@@ -39,6 +39,7 @@ type checkpointer struct {
 	staged    *stagedSends
 	audits    *audits
 	prepared  *preparedLog
+	applier   *applier
 }
 
 // frozenState is what a checkpoint holds.
@@ -113,9 +114,13 @@ func (s *frozenState) writeDestinations(w *record.CheckpointWriter) {
 
 func (f *frozenDestination) write(w *record.CheckpointWriter) {
 	w.Destination(&f.Definition, f.keys)
-	if f.Kind == broker.Topic {
+	if f.cursors != nil {
+		w.Cursors(f.cursors)
+	}
+	if f.Kind == broker.Topic || f.Kind == broker.PullGroup {
 		return
 	}
+	w.Retained(f.retained)
 	w.Messages(f.appliedMessages)
 	w.FinalMarks(f.messages.FinalMarks())
 	if f.hops != nil {
@@ -188,6 +193,10 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 				into.putHop(position, hop, c.memory)
 			}
 		})
+	case kind == record.BlockRetained && into.asLog() != nil:
+		return record.RestoreRetained(block, into.asLog().index, func(position uint64) { c.store.Retain(position, 1) })
+	case kind == record.BlockCursors:
+		return c.applier.applyCursors(block, false)
 	case kind == record.BlockAdvert:
 		return c.routes.restoreAdvert(block)
 	case kind == record.BlockSeries:

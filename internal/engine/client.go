@@ -30,6 +30,7 @@ type Client struct {
 	transactions ordered.Table[*Transaction]
 	branches     ordered.Table[*member]
 	temporaries  ordered.Table[*destination]
+	pulls        ordered.Table[*Pull]
 	events       []Event
 	usualPost    int // about the most events of a recent post
 	gone         bool
@@ -112,6 +113,7 @@ func (e *Engine) Disconnect(client *Client, how Departure) {
 	e.returns.disconnect(client)
 	e.advertiser.unwatch(client)
 	e.branches.leave(client)
+	e.pulls.leave(client)
 	e.blocked.dismiss(&client.blocked, client)
 	client.chargeFences(-client.fenceMemory)
 

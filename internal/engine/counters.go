@@ -4,6 +4,7 @@ import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // Counters is what has happened at a destination since the broker started.
@@ -66,6 +67,8 @@ type Traffic struct {
 	Relays Counters
 	// Timetables counts scheduled messages, and not their copies.
 	Timetables Counters
+	// Logs counts what enters logs, and PullGroups what their readers have passed. Neither is a part of Messages.
+	Logs, PullGroups Counters
 	// Lanes is by the name of their target.
 	Lanes map[string]*Counters
 }
@@ -79,6 +82,10 @@ func (t *Traffic) sumFor(of *destination) *Counters {
 		return &t.Relays
 	case broker.Timetable:
 		return &t.Timetables
+	case broker.Log:
+		return &t.Logs
+	case broker.PullGroup:
+		return &t.PullGroups
 	case broker.Outbox:
 		return t.lanesTo(of.Target)
 	default:
@@ -114,7 +121,7 @@ func (t *Traffic) Messages() Counters {
 // Traffic takes time in proportion to the number of targets.
 func (e *Engine) Traffic() Traffic {
 	sums := &e.counters.sums
-	traffic := Traffic{Topics: sums.Topics, Queues: sums.Queues, Relays: sums.Relays, Timetables: sums.Timetables}
+	traffic := Traffic{Topics: sums.Topics, Queues: sums.Queues, Relays: sums.Relays, Timetables: sums.Timetables, Logs: sums.Logs, PullGroups: sums.PullGroups}
 	traffic.Topics.Add(&e.counters.absentTopics)
 	for _, each := range e.Routing.Targets {
 		traffic.lanesTo(each.Name)
@@ -147,6 +154,8 @@ type brokerCounters struct {
 	repeats uint64
 	// droppedReplies counts the messages for temporary destinations that were gone.
 	droppedReplies uint64
+	// trimmed counts the retained messages that were dropped.
+	trimmed [record.TrimCauses]uint64
 	// sums has the counts of every destination of this run.
 	sums Traffic
 	// active has the ids of the destinations that the next sample must visit.
@@ -167,6 +176,10 @@ func (c *brokerCounters) start(recovered *catalog, now int64) {
 // enrol begins the counts of a destination that has its definition.
 func (c *brokerCounters) enrol(added *destination) {
 	added.counters = localCounters{sum: c.sums.sumFor(added), broker: c, id: added.ID}
+	if added.Kind == broker.Log {
+		// Its topic has the rates.
+		added.counters.broker = nil
+	}
 }
 
 // retire ends the samples of a destination whose deletion is being applied. Its counts stay in the sums.
@@ -177,6 +190,8 @@ func (c *brokerCounters) retire(removed *destination) {
 
 // noteDeleted counts one message that went with a destination.
 func (c *brokerCounters) noteDeleted(removed *destination) {
-	c.deleted++
+	if removed.Kind != broker.Log {
+		c.deleted++
+	}
 	removed.counters.sum.Deleted++
 }

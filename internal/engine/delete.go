@@ -16,21 +16,34 @@ type deleter struct {
 	blocked     *blockedSends
 	consumers   *consumers
 	temporaries *temporaries
+	pulls       *pulls
 }
 
-// delete removes a destination with its messages. A topic takes its subscriptions along.
+// delete removes a destination with its messages. A topic takes its subscriptions and its log along, and a log its groups.
 func (d *deleter) delete(removed *destination) {
 	if removed.deleted {
 		return
 	}
 	d.registrar.unregister(removed)
 	cause := broker.Refuse(broker.Deleted, "the %s was deleted", removed)
-	if b := removed.asBacklog(); b != nil {
-		d.consumers.evictAll(b, cause)
-	} else {
+	switch removed.Kind {
+	case broker.Topic:
 		for _, each := range d.catalog.subscribers.backlogsOf(removed.Name) {
 			d.delete(each.base())
 		}
+		if log := d.catalog.logs[removed.Name]; log != nil {
+			d.delete(log.base())
+		}
+	case broker.Log:
+		log := removed.asBacklog().asLog()
+		for _, each := range values(&log.groups) {
+			d.delete(&each.destination)
+		}
+		d.pulls.reviewLog(log)
+	case broker.PullGroup:
+		d.pulls.reviewGroup(removed.asPullGroup())
+	default:
+		d.consumers.evictAll(removed.asBacklog(), cause)
 	}
 	if removed.owner != nil {
 		d.temporaries.close(removed)
@@ -73,6 +86,9 @@ type dismantling struct {
 }
 
 func (d *dismantling) advance(limit int) (more bool) {
+	if log := d.backlog.asLog(); log != nil && log.dismantle(limit) {
+		return true
+	}
 	more = d.backlog.queue.Dismantle(limit, func(position uint64) {
 		d.applying.meter.spend(1)
 		d.store.Release(position)

@@ -12,12 +12,14 @@ import (
 )
 
 // destination is what everything with a name and an id has in common. It is
-// embedded in a topic, which stores nothing, or in a backlog, which has one of
-// five roles:
+// embedded in a topic or a pull group, which store no messages, or in a backlog,
+// which has one of six roles:
 //
 //	destination ─┬─ topic
+//	             ├─ pullGroup
 //	             └─ backlog ─┬─ plainQueue     clients send to it and consume from it
 //	                         ├─ subscription   takes a topic's messages
+//	                         ├─ topicLog       retains a topic's messages
 //	                         ├─ transitQueue   has messages whose route is still to be planned
 //	                         ├─ timetable      has the scheduled messages for one address
 //	                         └─ Lane           has messages for one other broker
@@ -27,7 +29,7 @@ import (
 type destination struct {
 	// Definition changes only as records are applied.
 	record.Definition
-	// outer is the *topic or the *backlog that this is a part of.
+	// outer is the *topic, the *pullGroup or the *backlog that this is a part of.
 	outer any
 	// policy is as of the reload policyVersion: see rules. An absent topic and a placeholder have no policies.
 	policy        policy.Policy
@@ -54,7 +56,7 @@ func (d *destination) asTopic() *topic {
 	return outer
 }
 
-// asBacklog returns nil for a topic, and for nil.
+// asBacklog returns nil for any other destination, and for nil.
 func (d *destination) asBacklog() *backlog {
 	if d == nil {
 		return nil
@@ -63,7 +65,12 @@ func (d *destination) asBacklog() *backlog {
 	return outer
 }
 
-func (d *destination) String() string { return fmt.Sprintf("%s %q", d.Kind, d.Name) }
+func (d *destination) String() string {
+	if d.Kind == broker.Log {
+		return fmt.Sprintf("slowest group of the topic %q", d.Topic)
+	}
+	return fmt.Sprintf("%s %q", d.Kind, d.Name)
+}
 
 func (d *destination) waitingSends() int { return d.blocked.Len() + d.behind.Len() }
 

@@ -16,6 +16,7 @@ type dispatcher struct {
 	lanes     laneKeeper
 	forwarder forwarder
 	handover  handover
+	logs      *logKeeper
 }
 
 func (d *dispatcher) serveWoken(limit int)      { d.dispatch(&d.scheduler.woken, limit) }
@@ -38,7 +39,7 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 		b.queue.Ceiling = lane.ceiling()
 	}
 	now := d.clock.now
-	if b.Kind == broker.Timetable {
+	if b.Kind == broker.Timetable || b.Kind == broker.Log {
 		now = 0 // its messages stay delayed, which keeps them in the order of their times
 	}
 	if b.dispatch(now, slice) || d.passOn(b, slice) {
@@ -57,7 +58,7 @@ func (d *dispatcher) serve(b *backlog, slice int) {
 	d.scheduler.considerScan(b)
 }
 
-// passOn moves a slice of the messages that are for other brokers, and reports whether more remain.
+// passOn moves a slice of the messages that no consumer takes, and reports whether more remain.
 func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
 	if b.Paused || b.queue.Suspended() {
 		return false
@@ -65,6 +66,8 @@ func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
 	switch role := b.role.(type) {
 	case *transitQueue:
 		return d.forwarder.forward(role, limit)
+	case *topicLog:
+		return d.logs.advance(role, limit)
 	case *plainQueue:
 		return d.handover.advance(role, limit)
 	default:
@@ -75,6 +78,9 @@ func (d *dispatcher) passOn(b *backlog, limit int) (more bool) {
 func (d *dispatcher) nextTimer(b *backlog) int64 {
 	if b.Kind == broker.Timetable {
 		return d.timekeeper.review(b.asTimetable())
+	}
+	if log := b.asLog(); log != nil {
+		return d.logs.nextTimer(log)
 	}
 	next := b.queue.NextTimer()
 	if transit := b.asTransit(); transit != nil && transit.waitsUntil > d.clock.now {

@@ -93,4 +93,6 @@ func (e *Engine) Stop() {
 func (e *Engine) SetTime(now int64) { e.clock.now = now }
 
 // NextTimer returns when Step must be called at the latest, or queue.Never.
-func (e *Engine) NextTimer() int64 { return min(e.scheduler.nextTimer(), e.reaper.nextTimer()) }
+func (e *Engine) NextTimer() int64 {
+	return min(e.scheduler.nextTimer(), e.reaper.nextTimer(), e.yielder.nextTimer())
+}

@@ -36,6 +36,8 @@ const (
 	Pending
 	// Ended says that the branch which Link joined has ended. Count is the BranchEnd.
 	Ended
+	// Pulled answers the *Pull in Link.
+	Pulled
 )
 
 // Event is something that a client must be told.
@@ -52,7 +54,9 @@ type Event struct {
 	Source *broker.Address
 	Body   store.Body
 	Blob   *store.Blob
-	hop    record.Hop
+	// Receipt may come with Confirmed: see Producer.WantReceipts.
+	Receipt *Receipt
+	hop     record.Hop
 }
 
 // AppendRouteHeader appends what travels with a delivery from a Lane. The next

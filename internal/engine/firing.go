@@ -88,6 +88,7 @@ func (f *firings) prepareCopy(each *firing, view *message.View, schedule *messag
 		return err
 	}
 	send.Priority = view.Priority()
+	send.Partition = view.Partition()
 	send.Expires = view.Expiry(f.now)
 	send.ClosesGroup = view.ClosesGroup()
 	// The groups were checked as the message was sent.

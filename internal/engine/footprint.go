@@ -5,6 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // What an empty destination takes, in bytes. The allocator rounds a struct up by an eighth at most.
@@ -13,15 +14,27 @@ const (
 	catalogBytes = 160
 	topicBytes   = catalogBytes + int64(unsafe.Sizeof(topic{}))*9/8
 	backlogBytes = catalogBytes + int64(unsafe.Sizeof(backlog{})+unsafe.Sizeof(queue.Queue{}))*9/8
+
+	logBytes       = catalogBytes + int64(unsafe.Sizeof(topicLog{}))*9/8
+	partitionBytes = int64(unsafe.Sizeof(logPartition{})) * 9 / 8
+	// A pull group may have a map of its own in topicsByGroup.
+	pullGroupBytes = 3*catalogBytes + int64(unsafe.Sizeof(pullGroup{}))*9/8
+	cursorBytes    = int64(unsafe.Sizeof(cursor{})+unsafe.Sizeof(record.Cursor{})) * 9 / 8
 )
 
 // ownMemory returns what a destination takes while it is empty. That never changes.
 func (d *destination) ownMemory() int64 {
 	names := int64(len(d.Name) + len(d.Topic))
-	if d.Kind == broker.Topic {
+	switch d.Kind {
+	case broker.Topic:
 		return topicBytes + names
+	case broker.Log:
+		return backlogBytes + logBytes + names + int64(d.Traits.Partitions)*partitionBytes
+	case broker.PullGroup:
+		return pullGroupBytes + names + int64(len(d.asPullGroup().cursors))*cursorBytes
+	default:
+		return backlogBytes + names
 	}
-	return backlogBytes + names
 }
 
 // memory returns about all that a destination holds, apart from what is its clients'.

@@ -127,6 +127,7 @@ func (p *publisher) publishFork(send *submission, to *destination, forked *fork)
 		durable = durable || (send.Durable && each.durable)
 	}
 	published, one := &p.stage.Publication, *send
+	var receipt *expectedReceipt
 	for index, each := range forked.shares {
 		one.Ordering = []byte(each.ordering)
 		if send.Scheduled && !send.isInbound() {
@@ -142,11 +143,14 @@ func (p *publisher) publishFork(send *submission, to *destination, forked *fork)
 		}
 		share := record.Share{Position: published.Message.Position, Record: p.encode(nil, send, each.keyOwner, each.backlogs)}
 		logged.Shares = append(logged.Shares, share)
+		if receipt == nil {
+			receipt = p.expectReceipt(send, each.backlogs)
+		}
 	}
 	wire := p.forkBytes(send, to, forked)
 	p.journal.appendWithBody(logged.Append(p.journal.begin()), logged.Shares[0].Position, wire, send.Blob, durable)
 	p.journal.incur(len(forked.backlogs) + len(forked.shares))
-	p.confirm(send)
+	p.confirm(send, receipt)
 }
 
 // applyFork gives the body its further ids before any share can release it.

@@ -7,6 +7,7 @@ import (
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/retention"
 )
 
 const (
@@ -38,6 +39,9 @@ type frozenDestination struct {
 	stored bool
 	keys   []record.DuplicateKey
 
+	// cursors is a pull group's, and retained a log's.
+	cursors  *record.Cursors
+	retained retention.Index
 	// The rest is a backlog's. The tables are nil if they are empty.
 	messages queue.Snapshot
 	hops     *ordered.Table[record.Hop]
@@ -62,9 +66,16 @@ func (f *freeze) preserve(changing *destination) {
 func (f *freeze) freezeNow(live *destination) *frozenDestination {
 	f.meter.spend(freezeCost + int(live.storedMessages()/messagesPerUnit))
 	frozen := &frozenDestination{Definition: live.Definition, stored: live.stored, keys: live.keys.applied}
+	if group := live.asPullGroup(); group != nil {
+		frozen.cursors = group.appliedCursors()
+	}
 	b := live.asBacklog()
 	if b == nil {
 		return frozen
+	}
+	if log := b.asLog(); log != nil {
+		f.meter.spend(int(log.indexCharged / retention.EntryMemory / messagesPerUnit))
+		frozen.retained = log.index.Snapshot()
 	}
 	frozen.messages = b.queue.Snapshot()
 	frozen.hops = snapshotUnlessEmpty(&b.hops)

@@ -30,7 +30,7 @@ type inboundLane struct {
 }
 
 // OpenRouteProducer attaches a lane of another broker, for a queue or a topic.
-// Its sends have a Route, and create no destination.
+// Its sends have a Route, and create no destination but a topic that retains them.
 func (e *Engine) OpenRouteProducer(client *Client, link any, address broker.Address) (*Producer, *broker.Error) {
 	if (address.Kind != broker.Queue && address.Kind != broker.Topic) || address.Group != "" {
 		return nil, broker.Refuse(broker.Invalid, "a route's link must name a queue or a topic")
@@ -58,6 +58,7 @@ type routeReceiver struct {
 	resolver  *resolver
 	responder *responder
 	publisher *publisher
+	logs      *logs
 
 	view message.View
 }
@@ -171,18 +172,22 @@ func (r *routeReceiver) destinationOf(send *submission) (*destination, *broker.E
 	case producer.inbound.replies:
 		return r.replyDestination(send)
 	case producer.address.Kind == broker.Topic:
-		return r.topicOf(producer), nil
+		return r.topicOf(send), nil
 	default:
 		return r.queueOf(producer, send.hop.Trail)
 	}
 }
 
-func (r *routeReceiver) topicOf(producer *Producer) *destination {
+func (r *routeReceiver) topicOf(send *submission) *destination {
+	producer := send.producer
 	if found := r.catalog.topics[producer.address.Name]; found != nil {
 		return found.base()
 	}
-	if producer.last.to == nil {
-		producer.last.to = r.resolver.absentTopic(producer.address.Name)
+	if producer.last.to == nil || producer.last.version != r.catalog.version {
+		producer.last = resolution{to: r.resolver.absentTopic(producer.address.Name), version: r.catalog.version}
+	}
+	if r.logs.wantsTopic(producer.last.to, send) {
+		return r.resolver.registrar.createNamed(broker.Topic, producer.address.Name, record.Claimed)
 	}
 	return producer.last.to
 }

@@ -63,7 +63,7 @@ const marksPerUnit = 4
 const maxKeptBuffer = 1 << 20
 
 // begin returns an empty buffer for a record. The journal's next call must be
-// append or appendWithBody, which takes the buffer back.
+// one that appends it, which takes the buffer back.
 func (j *journal) begin() []byte {
 	j.closeList()
 	return j.buffer[:0]
@@ -73,6 +73,11 @@ func (j *journal) begin() []byte {
 func (j *journal) append(data []byte, durable bool) {
 	j.noteAppended(data, j.store.Append(data, durable), durable)
 	j.awaited = j.appended
+}
+
+// appendUnawaited adds a durable record that may be synced a little late.
+func (j *journal) appendUnawaited(data []byte) {
+	j.noteAppended(data, j.store.Append(data, true), true)
 }
 
 // appendWithBody adds a send's record. Its confirmation is what waits for it.

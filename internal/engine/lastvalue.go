@@ -22,8 +22,10 @@ type lastValueKeys struct {
 	buffer []byte
 }
 
-// keepsLastValues is false on the way to another broker, whose own policy decides.
-func (b *backlog) keepsLastValues() bool { return b.rules().LastValueKey != "" && !b.isOutbound() }
+// keepsLastValues is false of a log, and on the way to another broker, whose own policy decides.
+func (b *backlog) keepsLastValues() bool {
+	return b.rules().LastValueKey != "" && !b.isOutbound() && b.Kind != broker.Log
+}
 
 // keyIn returns a send's key in a backlog that keepsLastValues, if it has one.
 func (k *lastValueKeys) keyIn(b *backlog, send *submission) (key queue.LastValueKey, found bool) {

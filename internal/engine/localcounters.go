@@ -41,6 +41,13 @@ func (c *localCounters) addRemoved(reason queue.Reason) {
 	c.activate()
 }
 
+// addPassed counts retained messages that a reader has finished or passed over.
+func (c *localCounters) addPassed(reason queue.Reason, count uint64) {
+	c.own.Removed[reason] += count
+	c.sum.Removed[reason] += count
+	c.activate()
+}
+
 func (c *localCounters) addUnrouted() {
 	c.own.Unrouted++
 	c.sum.Unrouted++

@@ -17,6 +17,7 @@ type matcher struct {
 	routes      *routeTable
 	planner     *planner
 	registrar   *registrar
+	logs        *logs
 
 	// orderedTap says that the last match has a virtual topic's queue whose policy has another ordering_group than the topic's.
 	orderedTap bool
@@ -32,6 +33,11 @@ func (m *matcher) match(to *destination, send *submission) []*backlog {
 		m.buffer = m.appendSubscriptions(m.buffer[:0], topic, send.producer.client, send.Wire)
 		if len(m.taps.byTopic) > 0 {
 			m.buffer = m.appendTaps(m.buffer, topic)
+		}
+		if log := m.logs.forSending(topic, send); log != nil {
+			// An offset must outlive a crash, or it would be used again.
+			send.Durable = true
+			m.buffer = append(m.buffer, log.backlog)
 		}
 		if transit := m.transitOf(topic, send.hop.Trail); transit != nil {
 			m.buffer = append(m.buffer, transit.backlog)
@@ -77,11 +83,14 @@ func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Cli
 	return matched
 }
 
-// matchedByWildcard reports whether one of the backlogs that match has listed subscribes to a pattern.
+// matchedByWildcard reports whether one of the backlogs that match has listed subscribes to a pattern, or is
+// a log, from which such a subscription may take the message later.
 func (m *matcher) matchedByWildcard(to *destination, backlogs []*backlog) bool {
-	return !m.subscribers.patterns.isEmpty() && slices.ContainsFunc(backlogs, func(each *backlog) bool {
-		subscribed := each.asSubscription()
-		return subscribed != nil && subscribed.Topic != to.address()
+	if m.subscribers.patterns.isEmpty() && len(m.logs.catalog.logs) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(backlogs, func(each *backlog) bool {
+		return each.Kind == broker.Log || (each.Kind == broker.Subscription && each.Topic != to.address())
 	})
 }
 

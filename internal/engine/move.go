@@ -30,13 +30,27 @@ type mover struct {
 // deadLetter moves a message to the queue with this name, which is made on demand.
 // The cause needs no Time, Address or Queue.
 func (m *mover) deadLetter(from *backlog, position uint64, name string, cause queue.Origin, durable bool) {
-	to := m.catalog.backlogs[name]
-	if to == nil {
-		to = m.registrar.createNamed(broker.Queue, name, record.Claimed).asBacklog()
-	}
+	to := m.letterQueue(name)
 	cause.Time = m.clock.now
 	move := record.Move{From: from.ID, Position: position, To: to.ID, NewPosition: m.ids.next(), Cause: cause}
 	m.journal.append(move.Append(m.journal.begin()), durable)
+	m.journal.incur(moveWork)
+	to.transferAt = m.journal.appended
+}
+
+func (m *mover) letterQueue(name string) *backlog {
+	if found := m.catalog.backlogs[name]; found != nil {
+		return found
+	}
+	return m.registrar.createNamed(broker.Queue, name, record.Claimed).asBacklog()
+}
+
+// setAside is deadLetter for a retained message that a pull group, or any reader of a log, cannot take.
+func (m *mover) setAside(reader *destination, position uint64, name, description string) {
+	to := m.letterQueue(name)
+	cause := queue.Origin{Reason: queue.Rejected, Time: m.clock.now, Rejection: queue.Rejection{Description: description}}
+	letter := record.SetAside{Move: record.Move{From: reader.ID, Position: position, To: to.ID, NewPosition: m.ids.next(), Cause: cause}}
+	m.journal.append(letter.Append(m.journal.begin()), true)
 	m.journal.incur(moveWork)
 	to.transferAt = m.journal.appended
 }

@@ -19,6 +19,8 @@ type notifier struct {
 	touched []*Client
 	// waiting is in ascending order of sequence.
 	waiting []waiter
+	// unplaced has the answers whose records are applied, and whose receipts wait behind a commit.
+	unplaced []answer
 	// posted is the last record appended before the last post. A flush may have taken it.
 	posted uint64
 }
@@ -33,11 +35,12 @@ type waiter struct {
 
 // answer is a Confirmed or a Stored event.
 type answer struct {
-	client *Client
-	kind   EventKind
-	link   any
-	token  uint64
-	count  int
+	client  *Client
+	kind    EventKind
+	link    any
+	token   uint64
+	count   int
+	receipt *expectedReceipt // or nil
 }
 
 // emit adds an event to a client's next post. The caller fills in the rest at once.
@@ -76,7 +79,7 @@ func (n *notifier) confirmSend(producer *Producer, token uint64) {
 		last := &n.waiting[count-1]
 		// A link means something only to its own client.
 		sameProducer := last.client == producer.client && last.link == producer.link
-		follows := sameProducer && last.consumer == nil && last.kind == Confirmed && last.token+uint64(last.count) == token
+		follows := sameProducer && last.consumer == nil && last.receipt == nil && last.kind == Confirmed && last.token+uint64(last.count) == token
 		// A range that the next flush would end is not stretched into the one after.
 		if follows && last.sequence > n.posted {
 			last.sequence = n.journal.await()
@@ -96,7 +99,7 @@ func (n *notifier) confirmSend(producer *Producer, token uint64) {
 func (n *notifier) confirmNow(producer *Producer, token uint64) {
 	if events := producer.client.events; len(events) > 0 {
 		last := &events[len(events)-1]
-		if last.Kind == Confirmed && last.Link == producer.link && last.Token+uint64(last.Count) == token {
+		if last.Kind == Confirmed && last.Receipt == nil && last.Link == producer.link && last.Token+uint64(last.Count) == token {
 			last.Count++
 			return
 		}
@@ -137,7 +140,7 @@ func (n *notifier) wait() *waiter {
 
 // canRelease reports whether releaseApplied has work.
 func (n *notifier) canRelease() bool {
-	return len(n.waiting) > 0 && n.journal.isApplied(n.waiting[0].sequence)
+	return (len(n.waiting) > 0 && n.journal.isApplied(n.waiting[0].sequence)) || (len(n.unplaced) > 0 && !n.unplaced[0].receipt.isAwaited())
 }
 
 // releaseApplied emits all that waited for records which are now applied.
@@ -145,18 +148,34 @@ func (n *notifier) releaseApplied() {
 	if !n.canRelease() {
 		return
 	}
+	for len(n.unplaced) > 0 && !n.unplaced[0].receipt.isAwaited() {
+		if !n.unplaced[0].client.gone {
+			n.give(&n.unplaced[0])
+		}
+		n.unplaced[0] = answer{}
+		n.unplaced = n.unplaced[1:]
+	}
 	released := 0
 	for ; released < len(n.waiting) && n.journal.isApplied(n.waiting[released].sequence); released++ {
-		due := &n.waiting[released]
-		if due.consumer != nil {
+		switch due := &n.waiting[released]; {
+		case due.consumer != nil:
 			n.resume(due.consumer)
-			continue
+		case due.receipt != nil && due.receipt.isAwaited():
+			n.unplaced = append(n.unplaced, due.answer)
+		default:
+			n.give(&due.answer)
 		}
-		event := n.emit(due.client, due.link, due.kind)
-		event.Token = due.token
-		event.Count = due.count
 	}
 	n.waiting = slices.Delete(n.waiting, 0, released)
+}
+
+func (n *notifier) give(given *answer) {
+	event := n.emit(given.client, given.link, given.kind)
+	event.Token = given.token
+	event.Count = given.count
+	if given.receipt != nil {
+		event.Receipt = given.receipt.complete()
+	}
 }
 
 // resume emits a consumer's held events whose records are applied, and starts a drain that waited.

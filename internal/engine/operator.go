@@ -78,21 +78,25 @@ func (e *Engine) AllQueueNames() []string {
 	return slices.AppendSeq(make([]string, 0, len(e.catalog.backlogs)), maps.Keys(e.catalog.backlogs))
 }
 
-// StoredMessages counts the messages of every backlog, deleted ones included, so that Traffic can be audited.
+// StoredMessages counts the messages of every backlog but the logs, deleted ones included, so that Traffic can be audited.
 func (e *Engine) StoredMessages() (total int64) {
 	for _, each := range e.catalog.byID.All() {
-		total += each.storedMessages()
+		if each.Kind != broker.Log {
+			total += each.storedMessages()
+		}
 	}
 	for _, each := range e.applying.pending.all() {
-		if deleted, is := each.(*dismantling); is {
+		if deleted, is := each.(*dismantling); is && deleted.backlog.Kind != broker.Log {
 			total += deleted.backlog.storedMessages()
 		}
 	}
 	return total
 }
 
-// hidden is true of a transit queue or a lane that is empty.
-func (d *destination) hidden() bool { return d.isOutbound() && d.storedMessages() == 0 }
+// hidden is true of a log, and of a transit queue or a lane that is empty.
+func (d *destination) hidden() bool {
+	return d.Kind == broker.Log || (d.isOutbound() && d.storedMessages() == 0)
+}
 
 // Totals describes the whole broker.
 type Totals struct {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/message"
 	"github.com/towline-mq/towline/internal/ordered"
@@ -125,7 +126,11 @@ func (p *placer) addNow(to *backlog, added *queue.Message, source filter.Source,
 		p.counters.noteDeleted(to.base())
 		return false
 	}
-	to.queue.Add(added, source)
+	if to.Kind == broker.Log {
+		to.asLog().take(added)
+	} else {
+		to.queue.Add(added, source)
+	}
 	if how.returned {
 		to.queue.NoteReturned()
 	}

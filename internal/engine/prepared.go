@@ -93,10 +93,10 @@ func (s *preparedSet) remove(removed *prepared) {
 	}
 }
 
-// checkDeletion refuses to delete a durable destination, or a topic with a durable subscription, that a commit will need.
+// checkDeletion refuses to delete a durable destination, or a topic with a durable subscription or a log, that a commit will need.
 func (s *preparedSet) checkDeletion(doomed *destination) *broker.Error {
 	goesToo := func(b *backlog) bool {
-		belongs := doomed.Kind == broker.Topic && b.Kind == broker.Subscription && b.Topic == doomed.Name
+		belongs := doomed.Kind == broker.Topic && (b.Kind == broker.Subscription || b.Kind == broker.Log) && b.Topic == doomed.Name
 		return b.durable && !b.deleted && (b.base() == doomed || belongs)
 	}
 	for _, each := range s.all.All() {

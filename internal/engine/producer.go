@@ -19,6 +19,8 @@ type Producer struct {
 	// precedence has the same sends as blocked, if the producer is anonymous.
 	precedence precedence
 	closed     bool
+	// receipts is set by WantReceipts.
+	receipts bool
 	// identity is set if its sends may be audited.
 	identity broker.ProducerID
 	// inbound is set if the producer is another broker's lane.
@@ -63,7 +65,8 @@ type Send struct {
 	Size         int64 // of the whole message
 	Durable      bool
 	Priority     uint8
-	Expires      int64 // epoch milliseconds, or 0
+	Partition    uint16 // as in message.View
+	Expires      int64  // epoch milliseconds, or 0
 	Due          int64
 	Scheduled    bool // as in message.Timing
 	Group        []byte
@@ -78,6 +81,8 @@ type submission struct {
 	producer *Producer
 	// serial is its place among the producer's sends.
 	serial uint64
+	// yieldRounds counts those that had begun when it came.
+	yieldRounds uint64
 	// address is the name that a client sent it to.
 	address string
 	// orderedByPolicy says that the message names no ordering group itself.
@@ -95,6 +100,9 @@ func (s *submission) target() broker.Address {
 }
 
 func (s *submission) isInbound() bool { return s.producer.inbound != nil }
+
+// canWait is false of the sends that are tried again instead: other brokers', and schedules' copies, which have no account.
+func (s *submission) canWait() bool { return !s.isInbound() && s.producer.client.Account != nil }
 
 // OpenProducer attaches a producer, which is anonymous if the address has no name.
 func (e *Engine) OpenProducer(client *Client, link any, address broker.Address) (*Producer, *broker.Error) {
@@ -121,7 +129,7 @@ func (e *Engine) CloseProducer(producer *Producer) {
 // destination is full and blocks, it answers neither.
 func (e *Engine) Send(producer *Producer, send *Send) {
 	producer.sent++
-	submitted := submission{producer: producer, serial: producer.sent}
+	submitted := submission{producer: producer, serial: producer.sent, yieldRounds: e.yielder.begun}
 	submitted.Send = *send
 	submitted.Durable = send.Durable || e.Replicated
 	if submitted.isInbound() {

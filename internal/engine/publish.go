@@ -124,8 +124,7 @@ func (p *publisher) offer(send *submission, to *destination) (full *backlog) {
 		}
 	}
 	if send.Scheduled && !send.isInbound() {
-		p.schedule(send, to, &claim)
-		return nil
+		return p.schedule(send, to, &claim)
 	}
 	backlogs := p.matcher.match(to, send)
 	if p.matcher.orderedTap {
@@ -169,11 +168,18 @@ func (p *publisher) publish(send *submission, to *destination, backlogs []*backl
 	data := p.encode(p.journal.begin(), send, to, backlogs)
 	p.journal.appendWithBody(data, published.Message.Position, wire, send.Blob, published.Message.Durable)
 	p.journal.incur(len(backlogs) - 1)
-	p.confirm(send)
+	p.confirm(send, p.expectReceipt(send, backlogs))
 }
 
-// confirm follows the appending of a send's record.
-func (p *publisher) confirm(send *submission) {
+// confirm follows the appending of a send's record. The receipt may be nil.
+func (p *publisher) confirm(send *submission, receipt *expectedReceipt) {
+	if receipt != nil && send.Transaction == nil {
+		p.notifier.answerWhenApplied(answer{client: send.producer.client, kind: Confirmed, link: send.producer.link, token: send.Token, count: 1, receipt: receipt})
+		return
+	}
+	if receipt != nil && send.Transaction.receipt == nil {
+		send.Transaction.receipt = receipt
+	}
 	if send.Transaction != nil && send.Transaction.branch != nil {
 		// A crash loses a branch that is not prepared, so a sync for this would only stand in the way of the prepare's.
 		p.notifier.confirmNow(send.producer, send.Token)
@@ -246,6 +252,9 @@ func (p *publisher) describe(published *record.Publication, send *submission, ba
 	published.Entries = published.Entries[:0]
 	for _, each := range backlogs {
 		described.Durable = described.Durable || (send.Durable && each.durable)
+		if each.Kind == broker.Log {
+			described.Retained, described.Partition = true, send.Partition
+		}
 		each.coming.add(1, send.Size)
 		published.Entries = append(published.Entries, record.Entry{Queue: each.ID, Marked: availableAtOnce && each.expectsDelivery()})
 	}

@@ -75,6 +75,9 @@ func (r *resolver) checkGroup(client *Client, address broker.Address) *broker.Er
 	if err := checkAbsent(broker.Topic, address.Name); err != nil || r.catalog.backlogs[name] != nil {
 		return err
 	}
+	if err := r.catalog.checkNoPullGroup(name); err != nil {
+		return err
+	}
 	if r.hasTargets() || !r.createsOnUse(broker.Topic, address.Name, true) {
 		return broker.Refuse(broker.NotFound, "there is no consumer group %q here: consume from it first, or create it", name)
 	}

@@ -90,8 +90,9 @@ func (r *registrar) logAndRegister(defined record.Definition, agreed terms, dura
 
 // restore registers a destination that an earlier run or another member created.
 func (r *registrar) restore(defined *record.Definition) (*destination, error) {
-	misnamed := defined.Kind == broker.Subscription && !strings.HasPrefix(defined.Name, defined.Topic+broker.GroupSeparator)
-	if defined.Kind == broker.AnyKind || defined.Kind > broker.Timetable || defined.Carries > broker.Topic || misnamed {
+	misnamed := (defined.Kind == broker.Subscription || defined.Kind == broker.PullGroup) && !strings.HasPrefix(defined.Name, defined.Topic+broker.GroupSeparator)
+	unpartitioned := defined.Kind == broker.Log && defined.Traits.Partitions == 0
+	if defined.Kind == broker.AnyKind || defined.Kind > broker.PullGroup || defined.Carries > broker.Topic || misnamed || unpartitioned {
 		return nil, fmt.Errorf("the destination %q is of an unknown kind", defined.Name)
 	}
 	stored, err := storedTerms(defined)
@@ -114,7 +115,6 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 	r.counters.enrol(added)
 	r.policies.enrol(added)
 
-	r.memory.Add(budget.Destinations, added.ownMemory())
 	r.catalog.version++
 	r.catalog.byID.Put(added.ID, added)
 	if added.isOutbound() {
@@ -122,19 +122,31 @@ func (r *registrar) register(defined record.Definition, agreed terms, durable bo
 		r.memory.Add(budget.Routing, carrierMemory(added))
 		r.journal.meter.spend(carrierWork)
 	}
-	if b := added.asBacklog(); b != nil {
-		r.catalog.backlogs[b.Name] = b
-		r.assignRole(b, agreed)
-	} else {
+	switch added.Kind {
+	case broker.Topic:
 		r.catalog.topics[added.Name] = added.asTopic()
+	case broker.Log:
+		r.registerLog(added.asBacklog())
+	case broker.PullGroup:
+		r.registerPullGroup(added.asPullGroup())
+	default:
+		r.catalog.backlogs[added.Name] = added.asBacklog()
+		r.assignRole(added.asBacklog(), agreed)
 	}
+	r.memory.Add(budget.Destinations, added.ownMemory())
 	return added
 }
 
-// allocate returns an empty topic or backlog. A backlog may be a placeholder, with its browsers.
+// allocate returns an empty destination. A backlog may be a placeholder, with its browsers.
 func (r *registrar) allocate(defined *record.Definition) *destination {
-	if defined.Kind == broker.Topic {
+	switch defined.Kind {
+	case broker.Topic:
 		return newTopic().base()
+	case broker.PullGroup:
+		return &newPullGroup().destination
+	case broker.Log:
+		return r.newBacklog().base()
+	default:
 	}
 	made := r.catalog.placeholders.take(defined.Name)
 	if made == nil {
@@ -187,9 +199,15 @@ func (r *registrar) routeOf(lane *backlog) *route {
 	return r.routes.named(lane.Target)
 }
 
-// subscriptionsChanged renews the advert, which has the durable subscriptions of a broker that forwards.
 func (r *registrar) subscriptionsChanged(changed *subscription) {
-	if changed.durable && r.routes.network.Forwards() {
+	if changed.durable {
+		r.advertChanged()
+	}
+}
+
+// advertChanged renews the advert, which has the durable subscriptions and the logs of a broker that forwards.
+func (r *registrar) advertChanged() {
+	if r.routes.network.Forwards() {
 		r.routes.ownNodeChanged()
 	}
 }
@@ -198,6 +216,10 @@ func (r *registrar) subscriptionsChanged(changed *subscription) {
 func (r *registrar) unregister(removed *destination) {
 	removed.deleted = true
 	r.catalog.version++
+	if group := removed.asPullGroup(); group != nil {
+		r.unregisterPullGroup(group)
+		return
+	}
 	b := removed.asBacklog()
 	if b == nil {
 		delete(r.catalog.topics, removed.Name)
@@ -212,6 +234,8 @@ func (r *registrar) unregister(removed *destination) {
 		delete(r.catalog.jmsSubscriptions, b.subscriptionKey())
 		r.catalog.subscribers.remove(role)
 		r.subscriptionsChanged(role)
+	case *topicLog:
+		r.unregisterLog(role)
 	case *Lane:
 		role.route.removeLane(role)
 		if from := r.catalog.transitFor(b.Carries, b.Topic).asTransit(); from != nil {
@@ -271,6 +295,8 @@ func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
 		return nil
 	}
 	switch role := changed.role.(type) {
+	case *topicLog:
+		role.readByOffset = traits.ReadByOffset
 	case *plainQueue:
 		r.standings.set(role, traits.Standing)
 		r.setOptions(role, traits.Options)

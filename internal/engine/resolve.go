@@ -86,7 +86,7 @@ func (r *resolver) staysWithTopic(producer *Producer) bool {
 		return false
 	}
 	existsHere := to.ID != 0 && !to.deleted
-	return to.Kind == broker.Topic && existsHere && r.catalog.subscribers.has(producer.address.Name)
+	return to.Kind == broker.Topic && existsHere && r.catalog.isSubscribed(producer.address.Name)
 }
 
 // forSending returns the queue or topic at an address, made now if its policy and
@@ -160,7 +160,7 @@ func (r *resolver) checkCreation(client *Client, kind broker.Kind, name string) 
 // room returns nil while the limits allow another destination.
 func (r *resolver) room() *broker.Error {
 	limit := r.settings.MaxDestinations
-	if limit > 0 && r.catalog.byID.Len()-r.catalog.carriers >= limit {
+	if limit > 0 && r.catalog.byID.Len()-r.catalog.carriers-len(r.catalog.logs) >= limit {
 		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", limit)
 	}
 	return r.memory.room()

@@ -29,6 +29,7 @@ func (e *Engine) StepWithin(limit int) {
 	}
 	e.journal.closeList()
 	e.chargeBodyTable()
+	e.yielder.advance()
 	e.consumers.unsettled.review()
 	e.notifier.post()
 }

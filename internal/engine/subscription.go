@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
 	"strconv"
 
@@ -105,7 +106,7 @@ func (s *subscriptions) plan(client *Client, options *ConsumerOptions, mayBeDura
 		plan.wanted.NoLocalID = client.ID
 	}
 	if plan.durable {
-		err = checkStorable(options.Selector, s.journal.store)
+		err = cmp.Or(checkStorable(options.Selector, s.journal.store), s.catalog.checkNoPullGroup(plan.wanted.Name))
 	}
 	if err == nil && plan.current != nil {
 		err = plan.reuse(options)

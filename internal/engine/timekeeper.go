@@ -120,7 +120,7 @@ func (k *timekeeper) fire(from *timetable, each *firing) (hindrance string) {
 	if each.err != nil {
 		return each.err.Error()
 	}
-	send := &submission{Send: each.send, producer: &from.sender, address: from.sender.address.Name}
+	send := &submission{Send: each.send, producer: &from.sender, address: from.sender.address.Name, yieldRounds: k.publisher.admission.yielder.begun}
 	to, backlogs, refusal := k.admit(from, send)
 	switch {
 	case requesterGone(from.carried(), refusal):

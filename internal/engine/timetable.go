@@ -43,23 +43,26 @@ func (c *catalog) timetableFor(kind broker.Kind, name string) *timetable {
 	return c.backlogs[broker.TimetableName(kind, name)].asTimetable()
 }
 
-// schedule stores a send in its timetable, or refuses it.
-func (p *publisher) schedule(send *submission, to *destination, claim *record.KeyClaim) {
+// schedule stores a send in its timetable, or refuses it, or else returns what it must wait for.
+func (p *publisher) schedule(send *submission, to *destination, claim *record.KeyClaim) (full *backlog) {
 	send.Durable = true
 	kept, err := p.timetableOf(send, to)
 	if err != nil {
 		p.responder.refuse(send, to, err)
-		return
+		return nil
 	}
 	backlogs := []*backlog{kept.backlog}
-	_, err = p.admission.check(send, backlogs)
-	if err != nil {
+	full, err = p.admission.check(send, backlogs)
+	switch {
+	case full != nil:
+	case err != nil:
 		p.responder.refuse(send, to, err)
-		return
+	default:
+		p.fencer.lift(send)
+		send.keepOnlyTime(p.clock.now)
+		p.publish(send, to, backlogs, claim)
 	}
-	p.fencer.lift(send)
-	send.keepOnlyTime(p.clock.now)
-	p.publish(send, to, backlogs, claim)
+	return full
 }
 
 // keepOnlyTime leaves out of a scheduled message's description what applies to its copies.

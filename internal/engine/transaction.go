@@ -48,6 +48,8 @@ type Transaction struct {
 	waits        transactionWaits
 	committing   bool
 	confirmation answer
+	// receipt is for its first send that wants one, or nil.
+	receipt *expectedReceipt
 }
 
 // tally counts messages by backlog.
@@ -123,7 +125,7 @@ func (t *Transaction) awaitsBlocked() bool {
 func (t *Transaction) failIfDeleted(entered []*backlog) {
 	for _, each := range entered {
 		// A subscriber or a requester may leave at any time, and that is no fault of the sender's.
-		if each.deleted && each.Kind != broker.Subscription && each.owner == nil {
+		if each.deleted && each.Kind != broker.Subscription && each.Kind != broker.Log && each.owner == nil {
 			t.Fail(broker.Refuse(broker.Deleted, "the %s was deleted", each))
 		}
 	}

@@ -153,6 +153,10 @@ func (t *transactions) describeCommit(transaction *Transaction, entered []*backl
 		Transaction: transaction.id, FirstPosition: t.ids.reserve(transaction.sends), Time: t.clock.now, Sends: transaction.sends,
 		Repeats: commit.Repeats[:0], Marked: commit.Marked[:0], Removals: commit.Removals[:0],
 	}
+	if receipt := transaction.receipt; receipt != nil {
+		receipt.Position = commit.FirstPosition + receipt.index
+		transaction.confirmation.receipt = receipt
+	}
 	for _, index := range transaction.claims.findRepeats() {
 		commit.Repeats.Add(index)
 	}

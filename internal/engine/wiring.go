@@ -46,6 +46,13 @@ type Engine struct {
 	mover        *mover
 	timekeeper   *timekeeper
 
+	// Retained messages.
+	logs      *logs
+	cursors   *cursorKeeper
+	pulls     *pulls
+	logKeeper *logKeeper
+	yielder   *yielder
+
 	// Other brokers.
 	routes     *routeTable
 	returns    *returnPaths
@@ -108,6 +115,12 @@ func New(options Options) *Engine {
 	spares := new(spares)
 	unsettled := &unsettledLimit{memory: memory, jobs: jobs, spares: spares}
 	hosts := &hosts{unsettled: unsettled, spares: spares, store: bodies, logger: logger, memory: memory, meter: meter, journal: journal, notifier: notifier, scheduler: scheduler, mover: mover}
+	logs := &logs{settings: settings, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver}
+	cursors := &cursorKeeper{clock: clock, meter: meter, journal: journal}
+	pulls := &pulls{store: bodies, clock: clock, meter: meter, catalog: catalog, notifier: notifier, cursors: cursors}
+	yielder := &yielder{
+		store: bodies, clock: clock, meter: meter, memory: memory, jobs: jobs, journal: journal, catalog: catalog, notifier: notifier, room: hosts.newBacklog(),
+	}
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
 	placer := &placer{store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, series: series, counters: counters, applying: applying}
@@ -119,12 +132,12 @@ func New(options Options) *Engine {
 	publisher := &publisher{
 		audits: audits, fencer: fencer,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
-		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, taps: &catalog.taps, routes: routes, planner: planner, registrar: registrar},
-		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, fencer: fencer, maxTransactionMessages: e.MaxTransactionMessages},
+		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, taps: &catalog.taps, routes: routes, planner: planner, registrar: registrar, logs: logs},
+		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, fencer: fencer, logs: logs, yielder: yielder, maxTransactionMessages: e.MaxTransactionMessages},
 	}
 	receiver := &routeReceiver{
 		logger: logger, clock: clock, counters: counters, catalog: catalog, routes: routes, returns: returns, series: series,
-		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher,
+		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher, logs: logs,
 	}
 
 	staged := &stagedSends{ids: ids, memory: memory, byTransaction: map[uint64]*staging{}}
@@ -153,7 +166,7 @@ func New(options Options) *Engine {
 		byName:   map[string]*branch{}, lost: newDecisionWindow(memory),
 	}
 	temporaries := &temporaries{routes: routes, registrar: registrar, resolver: resolver, changed: e.TemporaryChanged}
-	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries}
+	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries, pulls: pulls}
 	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter, inDoubt: e.inDoubt}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
 	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
@@ -164,9 +177,10 @@ func New(options Options) *Engine {
 	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
 	e.trimmer = &trimmer{store: bodies, meter: meter, journal: journal, catalog: catalog, series: series, share: shares.series}
 	e.timekeeper = &timekeeper{logger: logger, clock: clock, meter: meter, counters: counters, journal: journal, routes: routes, publisher: publisher}
+	e.logKeeper = &logKeeper{clock: clock, ids: ids, meter: meter, journal: journal, pulls: pulls, cursors: cursors, deleter: deleter, yielder: yielder}
 	dispatcher := &dispatcher{
-		timekeeper: e.timekeeper,
-		clock:      clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
+		timekeeper: e.timekeeper, logs: e.logKeeper,
+		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
 		lanes: laneKeeper{clock: clock, meter: meter, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
 		forwarder: forwarder{
 			clock: clock, ids: ids, journal: journal, scheduler: scheduler, catalog: catalog, routes: routes,
@@ -182,7 +196,7 @@ func New(options Options) *Engine {
 		ids:    ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}
-	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog}
+	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, applier: applier}
 
 	registrar.newBacklog = hosts.newBacklog
 	returns.evict = consumers.evictAll
@@ -195,6 +209,7 @@ func New(options Options) *Engine {
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
 	e.meter, e.jobs, e.applying = meter, jobs, applying
 	e.policies = policies
+	e.logs, e.cursors, e.pulls, e.yielder = logs, cursors, pulls, yielder
 	e.selectors = selectors
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler
 	e.catalog, e.registrar, e.resolver, e.subscriptions = catalog, registrar, resolver, subscriptions

@@ -44,6 +44,7 @@ func (in *intake) describe(send *core.Send, anonymous bool) (fault *broker.Error
 func readHead(view *message.View, send *core.Send, now int64) error {
 	send.Durable = view.Durable()
 	send.Priority = view.Priority()
+	send.Partition = view.Partition()
 	timing, dueError := view.Timing(now)
 	send.Due, send.Expires, send.Scheduled = timing.Due, timing.Expires, timing.Scheduled
 	send.ClosesGroup = view.ClosesGroup()

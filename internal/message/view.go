@@ -43,6 +43,7 @@ const (
 	deliveryDelayAnnotation
 	// scheduleAnnotation is the first of those that only a Schedule has.
 	scheduleAnnotation
+	partitionAnnotation
 
 	groupIDProperty
 	groupSequenceProperty
@@ -63,7 +64,7 @@ var fieldNames = [fieldCount]string{
 	"durable", "priority", "ttl", "first-acquirer", "delivery-count",
 	"message-id", "user-id", "to", "subject", "reply-to", "correlation-id", "content-type", "content-encoding",
 	"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
-	destinationKindName, messageTypeName, deliveryTimeName, deliveryDelayName, deliveryPeriodName,
+	destinationKindName, messageTypeName, deliveryTimeName, deliveryDelayName, deliveryPeriodName, PartitionAnnotation,
 	groupIDName, groupSequenceName, firstForConsumerName, orderingGroupName, duplicateKeyName, scheduledDelayName,
 	scheduledDeliveryName, scheduledPeriodName, coreGroupIDName,
 }
@@ -266,6 +267,8 @@ func fieldNamed(current section, key []byte) field {
 			return deliveryDelayAnnotation
 		case deliveryPeriodName, deliveryRepeatName, deliveryCronName:
 			return scheduleAnnotation
+		case PartitionAnnotation:
+			return partitionAnnotation
 		}
 	}
 	if current == applicationSection {

@@ -36,6 +36,13 @@ type Policy struct {
 	MaxBytes    int64    // max_bytes; 0 is unlimited
 	OnFull      Overflow // on_full: "block", "reject" or "drop-oldest"
 
+	Retain time.Duration // retain: see RetainFor
+	// A topic that is read by offset retains unless a rule sets retain.
+	RetainIsSet    bool
+	RetainMessages int64 // retain_messages; 0 is unlimited
+	RetainBytes    int64 // retain_bytes; 0 is unlimited
+	Partitions     int   // partitions, for a log that is made from now on
+
 	LastValueKey string // last_value_key; empty replaces nothing
 
 	FilterDialect string // filter_dialect: "jms", "sql92", "tag" or "convert_string_expressions"
@@ -69,5 +76,6 @@ func Default() Policy {
 		GroupBuckets:    1024,
 		MaxExactGroups:  100_000,
 		OrderingWindow:  1,
+		Partitions:      4,
 	}
 }

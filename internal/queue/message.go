@@ -15,10 +15,14 @@ type Message struct {
 	Durable     bool
 	Marked      bool // may have been delivered more often than Attempts says
 	ClosesGroup bool
-	Group       []byte
-	Ordering    []byte
-	Attempts    Attempts
-	Origin      *Origin // set on dead letters; never changed
+	// Retained is set on the way to a topic's log, which keeps Arrived exactly. Partition is then the
+	// sender's choice plus one, or 0. A queue keeps neither.
+	Retained  bool
+	Partition uint16
+	Group     []byte
+	Ordering  []byte
+	Attempts  Attempts
+	Origin    *Origin // set on dead letters; never changed
 	// LastValue holds for one queue, so Lookup leaves it out: a message that is moved replaces nothing.
 	LastValue LastValue
 }

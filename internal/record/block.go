@@ -34,6 +34,8 @@ const (
 	BlockDecisions BlockKind = 22 // decisions, oldest first
 	BlockHeuristic BlockKind = 23 // Heuristic
 	BlockReceivers BlockKind = 24 // as BlockDecisions, with the name of each Receiver
+	BlockRetained  BlockKind = 25 // see CheckpointWriter.Retained
+	BlockCursors   BlockKind = 26 // as Cursors
 )
 
 const (

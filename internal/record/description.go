@@ -8,7 +8,8 @@ import (
 
 // A description is what a queue knows of a message without its body: flags,
 // position, arrival in seconds, size, and then those of expiry, group, ordering
-// group, attempts, origin and last value that the flags name. A last value needs format 2.
+// group, attempts, origin, last value and retention that the flags name. Retention is the
+// arrival's milliseconds and the chosen partition. The last two need format 2.
 const (
 	priorityBits = 0x0f
 	hasMark      = 1 << 4
@@ -19,7 +20,8 @@ const (
 	hasOrigin    = 1 << 9
 	closesGroup  = 1 << 10
 	hasLastValue = 1 << 11
-	knownBits    = 1<<12 - 1
+	isRetained   = 1 << 12
+	knownBits    = 1<<13 - 1
 )
 
 // predecessor is what a description takes from the one before it in a block. Its
@@ -38,7 +40,7 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	e = e.number(uint64(m.Priority) | bit(m.Marked, hasMark) | bit(m.Expires != 0, hasExpiry) |
 		bit(len(m.Group) > 0, hasGroup) | bit(len(m.Ordering) > 0, hasOrdering) |
 		bit(attempted, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup) |
-		bit(m.LastValue.IsSet(), hasLastValue))
+		bit(m.LastValue.IsSet(), hasLastValue) | bit(m.Retained, isRetained))
 	e = e.number(m.Position - previous.position).signed(m.Arrived/1000 - previous.arrived/1000).signed(m.Size)
 	if m.Expires != 0 {
 		e = e.signed(m.Expires)
@@ -57,6 +59,9 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	}
 	if m.LastValue.IsSet() {
 		e = e.lastValue(&m.LastValue)
+	}
+	if m.Retained {
+		e = e.signed(m.Arrived % 1000).number(uint64(m.Partition))
 	}
 	return e
 }
@@ -91,6 +96,11 @@ func (d *decoder) description(m *queue.Message, previous predecessor) {
 	}
 	if flags&hasLastValue != 0 {
 		m.LastValue = d.lastValue()
+	}
+	if flags&isRetained != 0 {
+		m.Retained = true
+		m.Arrived += d.signed() % 1000
+		m.Partition = uint16(d.number())
 	}
 }
 

@@ -1,6 +1,9 @@
 package record
 
-import "github.com/towline-mq/towline/internal/broker"
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/policy"
+)
 
 // Definition is what is logged of a destination: id, kind, name, topic, selector,
 // shared, no-local id, paused, carries, target, and its traits if it has any.
@@ -26,7 +29,8 @@ type Definition struct {
 }
 
 // Traits says who gave a destination its name and its filter: standing, by
-// operator, requested, request known, and optionally a queue's last-value key and exclusivity.
+// operator, requested, request known, and optionally a queue's last-value key and exclusivity, and
+// after those a log's partitions and whether it is read by offset.
 type Traits struct {
 	Standing Standing
 	// ByOperator says that an operator set the subscription's filter. Requested
@@ -38,6 +42,9 @@ type Traits struct {
 	RequestKnown bool
 	// Options is what addresses have asked of a queue. It needs format 2.
 	Options broker.QueueOptions
+	// Partitions and ReadByOffset are a log's. The second says that clients may know its offsets.
+	Partitions   int
+	ReadByOffset bool
 }
 
 // Standing says how firmly a queue holds its name. A lower value is firmer.
@@ -77,8 +84,11 @@ func (d *decoder) definition() Definition {
 
 func (e encoder) traits(t Traits) encoder {
 	e = e.number(uint64(t.Standing)).flag(t.ByOperator).text(t.Requested).flag(t.RequestKnown)
-	if t.Options != (broker.QueueOptions{}) {
+	if t.Options != (broker.QueueOptions{}) || t.Partitions > 0 {
 		e = e.text(t.Options.LastValueKey).flag(t.Options.Exclusive)
+	}
+	if t.Partitions > 0 {
+		e = e.number(uint64(t.Partitions)).flag(t.ReadByOffset)
 	}
 	return e
 }
@@ -87,6 +97,10 @@ func (d *decoder) traits() Traits {
 	read := Traits{Standing: Standing(d.number()), ByOperator: d.flag(), Requested: d.text(), RequestKnown: d.flag()}
 	if d.more() {
 		read.Options = broker.QueueOptions{LastValueKey: d.text(), Exclusive: d.flag()}
+	}
+	if d.more() {
+		read.Partitions = int(d.below(policy.MaxPartitions+1, "number of partitions"))
+		read.ReadByOffset = read.Partitions > 0 && d.flag()
 	}
 	return read
 }

@@ -33,6 +33,9 @@ const (
 	KindForget   Kind = 23
 	KindReceiver Kind = 24
 	KindFire     Kind = 26 // may have a body
+	KindTrim     Kind = 27
+	KindCursors  Kind = 28
+	KindSetAside Kind = 29
 	KindFork     Kind = 33 // has a body
 
 	// LastKind is the highest in use.

@@ -87,8 +87,10 @@ type Move struct {
 	Cause queue.Origin
 }
 
-func (r *Move) Append(buffer []byte) []byte {
-	return begin(buffer, KindMove).number(r.From).number(r.Position).number(r.To).number(r.NewPosition).cause(&r.Cause)
+func (r *Move) Append(buffer []byte) []byte { return begin(buffer, KindMove).move(r) }
+
+func (e encoder) move(r *Move) encoder {
+	return e.number(r.From).number(r.Position).number(r.To).number(r.NewPosition).cause(&r.Cause)
 }
 
 func (r *Move) Decode(data []byte) error {

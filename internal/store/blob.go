@@ -51,7 +51,7 @@ type Blob struct {
 
 // CreateBlob starts a blob, which must be appended or aborted.
 func (s *Store) CreateBlob() (*Blob, error) {
-	if err := cmp.Or(s.failed(), s.Room(0)); err != nil {
+	if err := cmp.Or(s.failed(), s.awaitRoom(0)); err != nil {
 		return nil, err
 	}
 	number := s.newBlobNumber()
@@ -136,7 +136,7 @@ func (b *Blob) append(data []byte) error {
 	s := b.file.store
 	growth := alignUp(b.target.size+int64(len(data))) - b.file.size
 	if !b.accepted {
-		if err := s.Room(growth); err != nil {
+		if err := s.awaitRoom(growth); err != nil {
 			return err
 		}
 	} else if growth > s.roomForCopy() {

@@ -40,6 +40,9 @@ type upkeep struct {
 // without the lock.
 func (s *Store) NeedsMaintenance() bool { return s.due.Load() }
 
+// MaintenancePasses counts the times that Maintain has found nothing more to do. It is safe with or without the lock.
+func (s *Store) MaintenancePasses() uint64 { return s.passes.Load() }
+
 // Idle says that nothing has been appended for a while. The calls of Maintain
 // that follow, until one has no more to do or a record is appended, prove the
 // journal's tail, reclaim what space they can and give back the cache. It is
@@ -135,6 +138,7 @@ func (s *Store) assess() bool {
 func (s *Store) rest() error {
 	u := &s.upkeep
 	u.pressed = false
+	s.passes.Add(1)
 	if !u.idle {
 		return nil
 	}

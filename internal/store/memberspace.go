@@ -59,7 +59,7 @@ func (s *Store) roomForCopy() int64 {
 
 // Shortage is the ErrFull for bytes that do not fit. It has maintenance free what it can, and needs no lock.
 func (r *Replica) Shortage(bytes int64) error {
-	r.store.press()
+	r.store.Press()
 	if r.store.space.limit == 0 || (r.fitsBelowLimit(bytes) && !r.fitsOnVolume(bytes)) {
 		return errVolumeFull
 	}

@@ -92,13 +92,44 @@ func (s *Store) Room(bytes int64) error {
 	err := s.room(bytes)
 	if err != nil {
 		s.space.refusals.Add(1)
-		s.press()
+		s.Press()
 	}
 	return err
 }
 
-// press has Maintain work harder for space.
-func (s *Store) press() {
+// Shortfall returns how many bytes of bodies should go, so that so many more fit and leave a margin. That is a
+// sixteenth of all the room that the store has or could have. It is safe with or without the lock.
+func (s *Store) Shortfall(wanted int64) int64 {
+	room := min(s.roomBelowLimit(), s.roomOnVolume())
+	margin := max((s.space.used.Load()+room)/16, 2*s.segmentSize)
+	if s.IsFullElsewhere() {
+		return s.space.used.Load()/16 + 2*s.segmentSize
+	}
+	if room-wanted >= margin {
+		return 0
+	}
+	return margin + margin/2 - (room - wanted)
+}
+
+// IsFullElsewhere reports whether no majority of a cluster's members has room.
+func (s *Store) IsFullElsewhere() bool { return s.space.elsewhere.Load() != nil }
+
+// awaitRoom is Room for a file that is written without the lock. It first lets the owner make room.
+func (s *Store) awaitRoom(bytes int64) error {
+	for {
+		err := s.Room(bytes)
+		if err == nil || s.makeRoom == nil || !s.makeRoom(bytes) {
+			return err
+		}
+	}
+}
+
+// OnFull sets what is called when an upload finds no room. That may block, and reports whether to try again.
+// It must be set before the first upload.
+func (s *Store) OnFull(makeRoom func(bytes int64) bool) { s.makeRoom = makeRoom }
+
+// Press has Maintain work harder for space.
+func (s *Store) Press() {
 	if !s.space.refused.Swap(true) {
 		s.due.Store(true)
 	}

@@ -38,7 +38,7 @@ func (t *Stash) Append(parts [][]byte) error {
 		t.sum = crc32.Update(t.sum, castagnoli, part)
 	}
 	growth := alignUp(t.length) - t.size
-	if err := cmp.Or(s.failed(), s.Room(growth)); err != nil {
+	if err := cmp.Or(s.failed(), s.awaitRoom(growth)); err != nil {
 		return err
 	}
 	handle, err := s.directory.Open(t.name, disk.Create)

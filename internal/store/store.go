@@ -119,7 +119,10 @@ type Store struct {
 	failure    atomic.Pointer[error]
 	due        atomic.Bool // Maintain may have work
 	idleAsked  atomic.Bool
-	backups    atomic.Int32
+	passes     atomic.Uint64
+	// makeRoom is set by OnFull.
+	makeRoom func(bytes int64) bool
+	backups  atomic.Int32
 
 	// Guarded by lock.
 	machine Machine

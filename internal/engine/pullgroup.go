@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/ordered"
+	"github.com/towline-mq/towline/internal/record"
+)
+
+// pullGroup is a consumer group that reads a topic's log by offset. It has a cursor for each partition, and no queue.
+type pullGroup struct {
+	destination
+	log *topicLog
+	// cursors change as soon as their record is appended. applied is what a checkpoint holds.
+	cursors []cursor
+	applied []record.Cursor
+	// held has its pulls that wait, oldest first.
+	held ordered.Table[*Pull]
+}
+
+// cursor is a group's place in one partition: it has finished every message below the offset.
+type cursor struct {
+	state  record.CursorState
+	offset uint64
+
+	// The rest is not logged. The last pull came from the client named puller, at pulledAt, and was given the messages below pulledTo.
+	puller   string
+	pulledAt int64
+	pulledTo uint64
+	// movedAt is when the offset last changed.
+	movedAt int64
+	// droppedTo is where drop-oldest has pushed it. Pulls and commits below that go on from there.
+	droppedTo uint64
+	// setAsideTo is past the last message that a pull could not carry, so that a repeated pull makes no second letter.
+	setAsideTo uint64
+}
+
+// cursorsPerUnit is how many cursors are looked at in a unit of work.
+const cursorsPerUnit = 16
+
+func newPullGroup() *pullGroup {
+	made := new(pullGroup)
+	made.outer = made
+	return made
+}
+
+// asPullGroup returns nil for any other destination, and for nil.
+func (d *destination) asPullGroup() *pullGroup {
+	if d == nil {
+		return nil
+	}
+	outer, _ := d.outer.(*pullGroup)
+	return outer
+}
+
+// group returns its name without the topic.
+func (g *pullGroup) group() string { return g.Name[len(g.Topic)+len(broker.GroupSeparator):] }
+
+// holds reports whether the log must keep what the cursor has not passed.
+func (c *cursor) holds() bool { return c.state >= record.CursorCommitted }
+
+// place returns where the group goes on in a partition. Without a cursor it waits for nothing there.
+func (g *pullGroup) place(partition int) uint64 {
+	if g.cursors[partition].state == record.CursorUnset {
+		return g.log.index[partition].Next()
+	}
+	return max(g.cursors[partition].offset, g.log.first(partition))
+}
+
+// lag counts the messages that the group has not finished, whether or not its filter will take them.
+func (g *pullGroup) lag() amount { return g.log.amountFrom(g.place) }
+
+// cursorMoved follows any change that may free messages of the log.
+func (l *topicLog) cursorMoved() {
+	l.floorsKnown = false
+	l.mayHaveRoom()
+	l.wake()
+}
+
+// applyCursors takes a record or a block. The run that appended a record has moved the cursors already.
+func (p *placer) applyCursors(moved *record.Cursors, live bool) {
+	group := p.catalog.withID(moved.Group).asPullGroup()
+	if group == nil || group.log == nil || group.log.dismantled {
+		return
+	}
+	for _, each := range moved.Moved {
+		if each.Partition >= len(group.applied) {
+			continue
+		}
+		group.applied[each.Partition] = each
+		if !live {
+			group.cursors[each.Partition] = cursor{state: each.State, offset: p.offsetAt(group.log, each.Partition, each.Boundary)}
+			group.log.cursorMoved()
+		}
+	}
+}
+
+// appliedCursors returns a copy of those that are set.
+func (g *pullGroup) appliedCursors() *record.Cursors {
+	frozen := &record.Cursors{Group: g.ID}
+	for _, each := range g.applied {
+		if each.State != record.CursorUnset {
+			frozen.Moved = append(frozen.Moved, each)
+		}
+	}
+	return frozen
+}
