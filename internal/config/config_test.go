@@ -36,6 +36,7 @@ func checkSample(t *testing.T, text string) {
 		DuplicateWindow: 6, MaxMessages: 7, MaxBytes: 8_000_000, OnFull: policy.DropOldest, FilterDialect: "sql92",
 		GroupBuckets: 9, MaxExactGroups: 11, GroupRebalance: true, Exclusive: true, LastValueKey: "symbol", OrderingGroup: "all",
 		OrderingWindow: 12, HoldPoison: true, AutoCreateIsSet: true,
+		Retain: 72 * time.Hour, RetainIsSet: true, RetainMessages: 13, RetainBytes: 14 << 30, Partitions: 15,
 	}
 	if settings := got.Policies.For("orders.us"); settings != wantPolicy {
 		t.Errorf("orders.us has %+v\nwant %+v", settings, wantPolicy)

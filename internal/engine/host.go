@@ -31,6 +31,8 @@ type hosts struct {
 	mover     *mover
 	unsettled *unsettledLimit
 	spares    *spares
+	// yielder is told of changes in logs.
+	yielder *yielder
 
 	// evictions are carried out after Dispatch, which must not be re-entered.
 	evictions []eviction

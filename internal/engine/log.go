@@ -75,6 +75,7 @@ func (l *topicLog) take(added *queue.Message) {
 	}
 	l.index[partition].Append(added.Position, added.Arrived, added.Size)
 	l.last = added.Position
+	l.host.yielder.changed = true
 }
 
 // partitionFor reads only logged state, so a replay chooses the same.

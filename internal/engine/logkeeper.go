@@ -20,7 +20,6 @@ type logKeeper struct {
 	pulls   *pulls
 	cursors *cursorKeeper
 	deleter *deleter
-	yielder *yielder
 
 	// Buffers.
 	due     []uint64
@@ -31,7 +30,6 @@ type logKeeper struct {
 // advance does about limit units of work, and reports whether more remain.
 func (k *logKeeper) advance(log *topicLog, limit int) (more bool) {
 	k.meter.spend(len(log.index))
-	k.yielder.changed = true
 	more = k.pulls.serve(log, limit)
 	more = k.releaseDue(log, limit) || more
 	more = k.cursors.dropOverflow(log, limit) || more

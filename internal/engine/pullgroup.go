@@ -72,6 +72,7 @@ func (g *pullGroup) lag() amount { return g.log.amountFrom(g.place) }
 // cursorMoved follows any change that may free messages of the log.
 func (l *topicLog) cursorMoved() {
 	l.floorsKnown = false
+	l.host.yielder.changed = true
 	l.mayHaveRoom()
 	l.wake()
 }

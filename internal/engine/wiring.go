@@ -47,11 +47,10 @@ type Engine struct {
 	timekeeper   *timekeeper
 
 	// Retained messages.
-	logs      *logs
-	cursors   *cursorKeeper
-	pulls     *pulls
-	logKeeper *logKeeper
-	yielder   *yielder
+	logs    *logs
+	cursors *cursorKeeper
+	pulls   *pulls
+	yielder *yielder
 
 	// Other brokers.
 	routes     *routeTable
@@ -71,7 +70,7 @@ type Engine struct {
 // New returns an empty engine. The store's Load fills it, and Start opens it.
 //
 // A part is handed only parts that were made before it. A few calls go the other
-// way, and each of those is a function that is set at the end.
+// way, and each of those is set at the end.
 func New(options Options) *Engine {
 	e := &Engine{Options: options, clientIDs: clientIDs{}}
 	e.TurnSize = cmp.Or(e.TurnSize, TurnSize)
@@ -119,7 +118,8 @@ func New(options Options) *Engine {
 	cursors := &cursorKeeper{clock: clock, meter: meter, journal: journal}
 	pulls := &pulls{store: bodies, clock: clock, meter: meter, catalog: catalog, notifier: notifier, cursors: cursors}
 	yielder := &yielder{
-		store: bodies, clock: clock, meter: meter, memory: memory, jobs: jobs, journal: journal, catalog: catalog, notifier: notifier, room: hosts.newBacklog(),
+		store: bodies, clock: clock, meter: meter, memory: memory, jobs: jobs, journal: journal, catalog: catalog, notifier: notifier,
+		room: hosts.newBacklog(), changed: true,
 	}
 	caps := &routeCaps{settings: settings, routes: routes, planner: planner, registrar: registrar}
 
@@ -177,9 +177,9 @@ func New(options Options) *Engine {
 	e.reaper = &reaper{clock: clock, meter: meter, catalog: catalog, deleter: deleter, limit: int(shares.emptyCarriers / (backlogBytes + carrierBytes))}
 	e.trimmer = &trimmer{store: bodies, meter: meter, journal: journal, catalog: catalog, series: series, share: shares.series}
 	e.timekeeper = &timekeeper{logger: logger, clock: clock, meter: meter, counters: counters, journal: journal, routes: routes, publisher: publisher}
-	e.logKeeper = &logKeeper{clock: clock, ids: ids, meter: meter, journal: journal, pulls: pulls, cursors: cursors, deleter: deleter, yielder: yielder}
+	logKeeper := &logKeeper{clock: clock, ids: ids, meter: meter, journal: journal, pulls: pulls, cursors: cursors, deleter: deleter}
 	dispatcher := &dispatcher{
-		timekeeper: e.timekeeper, logs: e.logKeeper,
+		timekeeper: e.timekeeper, logs: logKeeper,
 		clock: clock, memory: memory, scheduler: scheduler, hosts: hosts, consumers: consumers, selectors: selectors, reaper: e.reaper,
 		lanes: laneKeeper{clock: clock, meter: meter, notifier: notifier, scheduler: scheduler, routes: routes, mover: mover},
 		forwarder: forwarder{
@@ -199,6 +199,7 @@ func New(options Options) *Engine {
 	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, applier: applier}
 
 	registrar.newBacklog = hosts.newBacklog
+	hosts.yielder = yielder
 	returns.evict = consumers.evictAll
 	consumers.delete = deleter.delete
 	consumers.bundles = bundles

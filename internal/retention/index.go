@@ -17,11 +17,11 @@ type Place struct {
 
 // PartitionOf returns the partition of a group's messages. Replays depend on it, so it must never change.
 func (x Index) PartitionOf(group []byte) int {
-	hash := fnv.New32a()
+	hash := fnv.New64a()
 	_, _ = hash.Write(group)
-	// FNV's low bits depend only on the low bits of each byte.
-	sum := hash.Sum32()
-	return int((sum ^ sum>>16) % uint32(len(x)))
+	// FNV hardly mixes the last byte in. A product's high bits depend on all of it.
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return int((hash.Sum64() * goldenRatio >> 32) * uint64(len(x)) >> 32)
 }
 
 // Appended counts all the messages that it has had.
