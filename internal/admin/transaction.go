@@ -18,7 +18,7 @@ func listTransactions(c *call) (api.Page[api.Transaction], error) {
 	findsQueue := func(each core.QueueInDoubt) bool { return asked.finds(each.Name) }
 	all, err := c.operator.ListInDoubt(c.ctx)
 	for _, each := range all {
-		if asked.finds(each.Name, each.User) || slices.ContainsFunc(each.Queues, findsQueue) {
+		if asked.finds(each.Name, each.User, each.Topic) || slices.ContainsFunc(each.Queues, findsQueue) {
 			chosen.add(key{rank: uint64(each.Since), name: each.Name}, each)
 		}
 	}
@@ -30,6 +30,9 @@ func describeTransaction(found *core.InDoubt) api.Transaction {
 		ID: found.Name, User: found.User, Prepared: timeOf(found.Since), Sends: found.Sends, Consumed: found.Consumed,
 		Queues: []api.TransactionQueue{}, QueueCount: found.QueueCount,
 	}
+	if id, other := broker.ParseHalfID(found.Name); other == nil {
+		described.Half = &api.HalfMessage{ProducerGroup: id.Group, Topic: found.Topic, Checks: found.Checks}
+	}
 	for _, each := range found.Queues {
 		described.Queues = append(described.Queues, api.TransactionQueue{Queue: each.Name, Sends: each.Sends, Consumed: each.Consumed})
 	}
@@ -38,7 +41,11 @@ func describeTransaction(found *core.InDoubt) api.Transaction {
 
 // askedTransaction returns the name of the one in the path, whose digits may be of either case.
 func (c *call) askedTransaction() (string, error) {
-	xid, refusal := broker.ParseXid(c.request.PathValue("id"))
+	asked := c.request.PathValue("id")
+	if broker.IsHalf(asked) {
+		return asked, nil
+	}
+	xid, refusal := broker.ParseXid(asked)
 	if refusal != nil {
 		return "", refusal
 	}

@@ -18,7 +18,7 @@ func newTransactionCommand() *cobra.Command {
 		})
 	})
 	asked.addFlags(list.Command, 0, "keep those whose id, user or queue has this `TEXT`")
-	return newFamily("transaction", "List the XA transactions that are in doubt, and decide them", list,
+	return newFamily("transaction", "List the XA transactions and half messages that are in doubt, and decide them", list,
 		newOperator("commit ID", "Commit a prepared transaction in the place of its manager", decideTransaction(committing)).destructive(),
 		newOperator("rollback ID", "Roll back a prepared transaction in the place of its manager", decideTransaction(rollingBack)).destructive(),
 	)
@@ -26,6 +26,9 @@ func newTransactionCommand() *cobra.Command {
 
 // queuesText names the first few.
 func queuesText(shown *api.Transaction) string {
+	if half := shown.Half; half != nil {
+		return fmt.Sprintf("topic %s (a half message, %s)", half.Topic, counted(int64(half.Checks), "check"))
+	}
 	const most = 3
 	var names []string
 	for _, each := range shown.Queues[:min(len(shown.Queues), most)] {

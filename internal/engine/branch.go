@@ -57,6 +57,8 @@ type branch struct {
 	shared bool
 	// finishing is the prepare or the commit that waits for blocked sends, or nil.
 	finishing *finishing
+	// half is for the prepare to log.
+	half Half
 
 	prepared *prepared
 	// While it is withholding, other clients' commands wait in later.
@@ -125,12 +127,13 @@ func (e *Engine) ForgetBranch(caller Caller, name string) {
 	e.branches.serve(&caller, name, (*branches).forget)
 }
 
-// PreparedNames returns the prepared branches that a caller may reach, oldest first.
+// PreparedNames returns the prepared branches that a caller may reach, oldest first. It leaves out half
+// messages, which a transaction manager would roll back as unknown.
 func (e *Engine) PreparedNames(caller Caller) (names []string) {
 	set := e.inDoubt
 	e.meter.spend(set.all.Len() / namesPerUnit)
 	for _, each := range set.all.All() {
-		if caller.Manages || caller.User == each.Owner {
+		if each.checking == nil && (caller.Manages || caller.User == each.Owner) {
 			names = append(names, each.Name)
 		}
 	}

@@ -17,6 +17,9 @@ type InDoubt struct {
 	// Queues has the first maxQueuesShown of the QueueCount that it concerns.
 	Queues     []QueueInDoubt
 	QueueCount int
+	// Topic is set for a half message, and Checks is how often this run has asked its producers.
+	Topic  string
+	Checks int
 }
 
 // QueueInDoubt is what a prepared transaction has for one queue, and from it.
@@ -51,6 +54,9 @@ func (e *Engine) DescribeInDoubt(name string) (InDoubt, *broker.Error) {
 
 func (p *prepared) describe(work *meter) InDoubt {
 	described := InDoubt{Name: p.Name, User: p.Owner, Since: p.Time, Sends: int64(p.Sends), QueueCount: len(p.pins)}
+	if p.checking != nil {
+		described.Topic, described.Checks = p.Half.Topic, p.checking.count
+	}
 	shown := p.pins[:min(len(p.pins), maxQueuesShown)]
 	for _, each := range shown {
 		described.Queues = append(described.Queues, QueueInDoubt{Name: each.Name, Sends: p.transaction.staged[each].messages})
@@ -84,13 +90,23 @@ func (e *Engine) Decide(name string, commit bool, operator *Client) *broker.Erro
 	if found.withholding {
 		return broker.Refuse(broker.OutOfOrder, "the transaction %s is still being prepared; try again", name)
 	}
-	outcome := record.HeuristicRollback
-	if commit {
-		outcome = record.HeuristicCommit
-	}
 	e.Logger.Warn("an operator decided a prepared transaction", "transaction", name, "user", found.owner, "committed", commit)
-	e.branches.decide(found, outcome, answer{client: operator, kind: Confirmed})
+	e.branches.decide(found, found.prepared.operatorsOutcome(commit), answer{client: operator, kind: Confirmed})
 	return nil
+}
+
+// operatorsOutcome is no heuristic one for a half message, since no manager would ever come to forget it.
+func (p *prepared) operatorsOutcome(commit bool) record.Outcome {
+	switch isHalf := p.checking != nil; {
+	case isHalf && commit:
+		return record.Committed
+	case isHalf:
+		return record.RolledBack
+	case commit:
+		return record.HeuristicCommit
+	default:
+		return record.HeuristicRollback
+	}
 }
 
 // oldestSince returns when the oldest was prepared, or 0.

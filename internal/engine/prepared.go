@@ -34,6 +34,8 @@ type prepared struct {
 	// serial is its key in the preparedSet.
 	serial  uint64
 	charged int64
+	// checking is nil unless it is a half message.
+	checking *checking
 }
 
 // withheldMessage is one that a prepared transaction has consumed.
@@ -46,13 +48,18 @@ type withheldMessage struct {
 }
 
 func (p *prepared) memoryWith(consumed, pins int) int64 {
-	return preparedBytes + prepareMemory(&p.Prepare) + int64(consumed)*int64(unsafe.Sizeof(withheldMessage{})) + int64(pins)*pinBytes
+	size := preparedBytes + prepareMemory(&p.Prepare) + int64(consumed)*int64(unsafe.Sizeof(withheldMessage{})) + int64(pins)*pinBytes
+	if broker.IsHalf(p.Name) {
+		size += halfBytes
+	}
+	return size
 }
 
 // preparedSet has this run's transactions in doubt.
 type preparedSet struct {
 	memory *memoryBudget
 	meter  *meter
+	halves *halves
 	// all is oldest first.
 	all        ordered.Table[*prepared]
 	lastSerial uint64
@@ -61,7 +68,7 @@ type preparedSet struct {
 
 // room returns nil if one more may be added. The only one always may, and so a full broker stops no consumer.
 func (s *preparedSet) room(size int64) *broker.Error {
-	const remedy = "let their manager finish them, or see towline transaction list"
+	const remedy = "let their managers or producers finish them, or see towline transaction list"
 	switch count := s.all.Len(); {
 	case count >= MaxPrepared:
 		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d prepared transactions; %s", MaxPrepared, remedy)
@@ -77,6 +84,7 @@ func (s *preparedSet) add(added *prepared, size int64) {
 	added.serial = s.lastSerial
 	added.charged = size
 	s.all.Put(added.serial, added)
+	s.halves.add(added)
 	s.charged += size
 	s.memory.Add(budget.Staged, size)
 	for each, staged := range added.transaction.staged {
@@ -86,6 +94,7 @@ func (s *preparedSet) add(added *prepared, size int64) {
 
 func (s *preparedSet) remove(removed *prepared) {
 	s.all.Delete(removed.serial)
+	s.halves.remove(removed)
 	s.charged -= removed.charged
 	s.memory.Add(budget.Staged, -removed.charged)
 	for each, staged := range removed.transaction.staged {
@@ -110,6 +119,9 @@ func (s *preparedSet) checkDeletion(doomed *destination) *broker.Error {
 }
 
 func (p *prepared) remedy() string {
+	if p.checking != nil {
+		return "start a producer of its group, or run towline transaction commit " + p.Name + ", or rollback"
+	}
 	return "let its manager finish it, or run towline transaction commit " + p.Name + ", or rollback"
 }
 
@@ -125,7 +137,8 @@ type preparer struct {
 }
 
 // plan makes every check, and changes nothing.
-func (p *preparer) plan(transaction *Transaction, name, owner string) (*prepared, *broker.Error) {
+func (p *preparer) plan(open *branch) (*prepared, *broker.Error) {
+	transaction := open.transaction
 	if err := p.store.Allows(store.Format2); err != nil {
 		return nil, broker.Refuse(broker.NotAllowed, "a transaction cannot be prepared yet: %v", err)
 	}
@@ -137,7 +150,8 @@ func (p *preparer) plan(transaction *Transaction, name, owner string) (*prepared
 	addRemovals(&consumed, transaction.taken)
 	planned := &prepared{
 		Prepare: record.Prepare{
-			Transaction: transaction.id, Name: name, Owner: owner, Time: p.clock.now, Sends: transaction.sends, Removals: consumed.Removals,
+			Transaction: transaction.id, Name: open.name, Owner: open.owner, Time: p.clock.now, Sends: transaction.sends, Half: open.half,
+			Removals: consumed.Removals,
 		},
 		transaction: transaction,
 	}

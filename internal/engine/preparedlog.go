@@ -33,7 +33,8 @@ type preparedLog struct {
 }
 
 func prepareMemory(prepared *record.Prepare) int64 {
-	size := int(unsafe.Sizeof(*prepared)) + len(prepared.Name) + len(prepared.Owner) + cap(prepared.Removals)*int(unsafe.Sizeof(record.Removal{}))
+	size := int(unsafe.Sizeof(*prepared)) + len(prepared.Name) + len(prepared.Owner) + len(prepared.Half.Topic)
+	size += cap(prepared.Removals) * int(unsafe.Sizeof(record.Removal{}))
 	for _, each := range prepared.Removals {
 		size += cap(each.Positions) * int(unsafe.Sizeof(record.Span{}))
 	}

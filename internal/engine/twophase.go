@@ -150,7 +150,7 @@ func (s *branches) proceed(open *branch) {
 	var planned *prepared
 	if how.prepares && transaction.failure == nil && open.hasWork() {
 		var refusal *broker.Error
-		planned, refusal = s.preparer.plan(transaction, open.name, open.owner)
+		planned, refusal = s.preparer.plan(open)
 		transaction.Fail(refusal)
 	}
 

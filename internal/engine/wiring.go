@@ -159,7 +159,8 @@ func New(options Options) *Engine {
 		ids: ids, memory: memory, committer: committer,
 		recent: newDecisionWindow(memory), heuristics: newHeuristicList(memory), receivers: newDecisionWindow(memory),
 	}
-	e.inDoubt = &preparedSet{memory: memory, meter: meter}
+	halves := &halves{clock: clock, meter: meter, logger: logger, store: bodies, staged: staged, byGroup: map[producerGroup]*groupHalves{}}
+	e.inDoubt = &preparedSet{memory: memory, meter: meter, halves: halves}
 	e.branches = &branches{
 		ids: ids, journal: journal, notifier: notifier, occupier: occupier, transactions: transactions, log: preparedLog,
 		preparer: &preparer{transactions: transactions, store: bodies, catalog: catalog, log: preparedLog, set: e.inDoubt},

@@ -10,14 +10,22 @@ type Prepare struct {
 	Name, Owner string
 	Time        int64
 	Sends       uint64
+	Half        Half
 	// Removals has the messages that it consumed, which its commit removes.
 	Removals []Removal
+}
+
+// Half is zero unless the transaction is a half message, about which the broker asks its producers.
+type Half struct {
+	Topic string
+	// CheckAfter is how long after the prepare they are first asked, in milliseconds.
+	CheckAfter int64
 }
 
 func (r *Prepare) Append(buffer []byte) []byte { return begin(buffer, KindPrepare).prepare(r) }
 
 func (e encoder) prepare(r *Prepare) encoder {
-	e = e.number(r.Transaction).text(r.Name).text(r.Owner).signed(r.Time).number(r.Sends)
+	e = e.number(r.Transaction).text(r.Name).text(r.Owner).signed(r.Time).number(r.Sends).text(r.Half.Topic).signed(r.Half.CheckAfter)
 	for index := range r.Removals {
 		e = e.removal(&r.Removals[index])
 	}
@@ -28,6 +36,7 @@ func (e encoder) prepare(r *Prepare) encoder {
 func (r *Prepare) Decode(data []byte) error {
 	d := fieldsOf(data)
 	*r = Prepare{Transaction: d.number(), Name: d.text(), Owner: d.text(), Time: d.signed(), Sends: d.number()}
+	r.Half = Half{Topic: d.text(), CheckAfter: d.signed()}
 	for d.more() {
 		var each Removal
 		d.removal(&each)

@@ -137,8 +137,8 @@ var samples = []struct {
 	{&record.Fork{Shares: []record.Share{{Position: 9, Record: []byte{6, 1}}, {Position: 10, Record: []byte{7}}}}, "21 02  09 02 0601  0a 01 07", 0},
 	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},
 	{
-		&record.Prepare{Transaction: 5, Name: "n", Owner: "o", Time: 6, Sends: 7, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}},
-		"15 05 016e 016f 06 07  01 00 01 04 00", 5,
+		&record.Prepare{Transaction: 5, Name: "n", Owner: "o", Time: 6, Sends: 7, Half: record.Half{Topic: "t", CheckAfter: 8}, Removals: []record.Removal{{Queue: 1, Positions: spansOf(2)}}},
+		"15 05 016e 016f 06 07 0174 08  01 00 01 04 00", 5,
 	},
 	{
 		&record.Decide{Decision: record.Decision{Name: record.DuplicateKey{1}, Owner: 2, Outcome: record.HeuristicCommit}, Window: 4, Commit: record.Commit{Transaction: 5}},

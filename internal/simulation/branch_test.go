@@ -17,6 +17,7 @@ type branch struct {
 	// worker has done its work. With kept, the worker's consumer has the consumed messages again after a rollback.
 	worker         *client
 	onePhase, kept bool
+	half           bool
 
 	// prepared is yes once a prepare has been confirmed, or a later run has listed it. Only then is it decided.
 	prepared fact
@@ -34,6 +35,9 @@ type reaction struct{ judge func(*engine.Event) }
 func (c *client) joinBranch() {
 	b := &branch{transaction: c.open, name: "branch" + strconv.Itoa(c.lastBranch), worker: c, onePhase: c.random.IntN(5) == 0}
 	b.kept = !b.onePhase && c.random.IntN(2) == 0
+	if c.lastBranch%4 == 3 {
+		b.makeHalf(c.lastBranch)
+	}
 	c.lastBranch++
 	var err *broker.Error
 	c.transaction, err = c.node.engine.Join(c.caller(false, nil), b.name, 0, ignoredLink{})
@@ -64,6 +68,10 @@ func (b *branch) expect(what string, code broker.Code) func(engine.Verdict) {
 }
 
 func (n *node) lists(b *branch) bool {
+	if b.half {
+		_, missing := n.engine.DescribeInDoubt(b.name)
+		return missing == nil
+	}
 	return slices.Contains(n.engine.PreparedNames(engine.Caller{}), b.name)
 }
 
@@ -103,7 +111,7 @@ func (c *client) noteReceiver() {
 func (c *client) prepareBranch(b *branch) {
 	c.trace("%s prepares %s, with %d sends and %d acknowledgements", c.node.name, b.name, len(b.sent), len(b.taken))
 	var listed bool
-	c.node.engine.Prepare(c.caller(false, func(verdict engine.Verdict) {
+	b.askToPrepare(c.node.engine, c.caller(false, func(verdict engine.Verdict) {
 		if listed != (verdict.Err == nil && !verdict.ReadOnly) {
 			c.violate("the prepare of %s was answered with %+v, and it was listed: %t", b.name, verdict, listed)
 		}
@@ -114,7 +122,7 @@ func (c *client) prepareBranch(b *branch) {
 			c.count("prepare")
 			b.prepared = yes
 		}
-	}), b.name)
+	}))
 	listed = c.node.lists(b)
 	if !listed {
 		b.returnToWorker(c.node)
@@ -152,6 +160,8 @@ func (c *client) manage() {
 	switch roll := c.random.IntN(10); {
 	case roll == 0 && len(overruled) > 0:
 		c.recoverBranch(pick(c.random, overruled...))
+	case roll == 3:
+		c.node.takeChecks()
 	case roll < 3 && len(known) > 0:
 		c.repeatBranch(pick(c.random, known[max(len(known)-4, 0):]...))
 	case len(inDoubt) > 0:
@@ -161,7 +171,7 @@ func (c *client) manage() {
 
 func (c *client) decideBranch(b *branch, commits, byOperator bool) {
 	c.trace("%s decides %s: commits %t, by an operator %t", c.node.name, b.name, commits, byOperator)
-	b.decided, b.commits, b.byOperator = maybe, commits, byOperator
+	b.decided, b.commits, b.byOperator = maybe, commits, byOperator && !b.half
 	for _, m := range b.taken {
 		m.withheldBy = nil
 	}
@@ -288,6 +298,7 @@ func (w *world) judgeBranches() {
 		w.resolveForgetting(b)
 		w.judgeListing(w.latest, b)
 	}
+	w.judgeHalves()
 }
 
 // resumeDoubt undoes a decision that was not stored.

@@ -89,7 +89,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"replaced", "replayed",
 		"prepare", "commit in one phase", "commit after a prepare", "rollback after a prepare", "message kept after a rollback", "operator's decision",
 		"operator's decision recovered", "operator's decision outlived its run",
-		"prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",
+		"check of a half message", "prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",
 		"record in slices", "follower's record in slices",
 		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",
 		"remove", "retry", "delete", "skip", "resume", "stale confirmation", "spared by a late purge",

@@ -4,7 +4,7 @@ import "time"
 
 // Transaction is one that is prepared, and in doubt until its manager or an operator decides it.
 type Transaction struct {
-	// The XA id, as FORMAT:GLOBAL:BRANCH with the last two in hexadecimal.
+	// The XA id, as FORMAT:GLOBAL:BRANCH with the last two in hexadecimal. A half message has half:GROUP:NUMBER.
 	ID string `json:"id"`
 	// The user who began it.
 	User     string    `json:"user"`
@@ -17,6 +17,16 @@ type Transaction struct {
 	Queues []TransactionQueue `json:"queues"`
 	// How many it concerns in all.
 	QueueCount int `json:"queue_count"`
+	// Set for a half message of a RocketMQ producer.
+	Half *HalfMessage `json:"half,omitempty"`
+}
+
+// HalfMessage is a transactional message whose producer has not yet said whether its own transaction has committed.
+type HalfMessage struct {
+	ProducerGroup string `json:"producer_group"`
+	Topic         string `json:"topic"`
+	// How often the group's producers have been asked, since the broker started or became the leader.
+	Checks int `json:"checks"`
 }
 
 // TransactionQueue is what a prepared transaction has for one queue, and from it.

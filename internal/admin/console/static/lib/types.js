@@ -52,6 +52,7 @@
 /**
  * @typedef {{
  *   id: string, user: string, prepared: string, sends: number, consumed: number, queues: {queue: string}[], queue_count: number,
+ *   half?: {topic: string, checks: number},
  * }} Transaction
  */
 

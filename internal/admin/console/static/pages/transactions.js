@@ -17,7 +17,7 @@ export async function transactions({ query: { search, after } }) {
   /** @type {import("../lib/types.js").Page<Transaction>} */
   const page = await get(["transactions"], { search, after, limit: pageSize });
   return () => [
-    pageHeader("Transactions", "XA transactions that are prepared, and wait for their manager's decision. Decide one here only if its manager cannot."),
+    pageHeader("Transactions", "XA transactions and RocketMQ's half messages, which wait for their manager's or producer's decision. Decide one here only if that cannot come."),
     h("section.card", null,
       h("div.toolbar", null, searchBox("Search ids, users and queues", search)),
       page.items.length === 0
@@ -38,7 +38,7 @@ export async function transactions({ query: { search, after } }) {
 }
 
 /** @param {Transaction} transaction */
-const queuesOf = ({ queues, queue_count }) => [
+const queuesOf = ({ queues, queue_count, half }) => half ? [named(half.topic), muted(` (a half message, ${plural(half.checks, "check")})`)] : [
   queues.slice(0, queuesShown).map((each, index) => [index > 0 && ", ", queueLink(each.queue)]),
   queue_count > queuesShown && muted(` and ${count(queue_count - queuesShown)} more`),
 ];
