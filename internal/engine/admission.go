@@ -101,7 +101,7 @@ func (a *admission) hasMemory(backlogs []*backlog) bool {
 // memoryOf returns about what the backlogs take, with what is on its way to them.
 func memoryOf(backlogs []*backlog) (total int64) {
 	for _, each := range backlogs {
-		total += each.indexMemory + (each.coming.messages+1)*comingBytes
+		total += each.indexBytes() + (each.coming.messages+1)*comingBytes
 	}
 	return total
 }

@@ -41,7 +41,15 @@ func (d *destination) ownMemory() int64 {
 func (d *destination) memory() int64 {
 	total := d.ownMemory() + int64(len(d.keys.applied))*keyBytes
 	if b := d.asBacklog(); b != nil {
-		total += b.indexMemory
+		total += b.indexBytes()
 	}
 	return total
+}
+
+// indexBytes returns what the budget has been charged for a backlog's messages.
+func (b *backlog) indexBytes() int64 {
+	if log := b.asLog(); log != nil {
+		return b.indexMemory + log.indexCharged
+	}
+	return b.indexMemory
 }

@@ -12,7 +12,7 @@ var scarcities = map[string]struct {
 	limit func(*rig)
 	size  int
 }{
-	"memory": {func(r *rig) { r.setCapacity(256 << 10) }, 0},
+	"memory": {func(r *rig) { r.Memory.Capacity, r.Memory.Reserve = 256<<10, 64<<10 }, 0},
 	"disk": {func(r *rig) {
 		r.adjustStore = func(options *store.Options) { options.DiskLimit = 2 << 20 }
 		r.crash()
