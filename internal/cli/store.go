@@ -157,6 +157,9 @@ func printStoreReport(target io.Writer, report *offline.Report, asJSON bool, sou
 	} else if !report.Unreadable() && len(report.Lost) == 0 {
 		say("No message is lost.")
 	}
+	if report.Retained > 0 {
+		say("Retained by topics: %s, not counted below.", counted(report.Retained, "sound message"))
+	}
 	if report.Prepared > 0 {
 		say("In doubt: %s, with sends that are not counted below.", counted(report.Prepared, "prepared transaction"))
 	}

@@ -89,7 +89,7 @@ func (l *topicLog) partitionFor(added *queue.Message) int {
 	case added.Partition != 0:
 		return int(uint64(added.Partition-1) % count)
 	default:
-		return int((l.index.Appended() + uint64(l.queue.Status().Delayed)) % count)
+		return int((l.index.Appended() + uint64(l.depth().messages)) % count)
 	}
 }
 

@@ -45,7 +45,7 @@ func (e *Engine) catchUpWithJournal() {
 		e.advertiser.announce()
 	}
 	if e.mayRetry() {
-		e.blocked.retry(e.TurnSize / 4)
+		e.blocked.retry(max(e.TurnSize/4, 1))
 	}
 }
 

@@ -15,6 +15,8 @@ type Report struct {
 	Bytes    int64 `json:"bytes"`
 	// Prepared counts the transactions in doubt, whose sends are not among the Messages.
 	Prepared int `json:"prepared_transactions"`
+	// Retained counts the sound messages that topics retain or delay for that. They are not among the Messages either.
+	Retained int64 `json:"retained_messages"`
 	// Records counts those that were replayed from the journal.
 	Records        int  `json:"records"`
 	TornTail       bool `json:"torn_tail"`
@@ -36,7 +38,7 @@ type Damage struct {
 	Records    uint64 `json:"records,omitempty"`
 }
 
-// LostMessage is a message whose body is damaged.
+// LostMessage is a message whose body is damaged. The Queue of a retained one is topic://NAME.
 type LostMessage struct {
 	Queue         string    `json:"queue"`
 	ID            uint64    `json:"id,string"`

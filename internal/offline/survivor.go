@@ -236,7 +236,7 @@ func queuesEntered(data []byte) (queues []uint64, err error) {
 		var fire record.Fire
 		err = fire.Decode(data)
 		entries = fire.Copy.Entries
-	case record.KindMove:
+	case record.KindMove, record.KindSetAside:
 		var move record.Move
 		err = move.Decode(data)
 		queues = append(queues, move.To)
@@ -320,6 +320,7 @@ func (s *survivor) dropDamaged(damaged map[uint64]store.Damage) error {
 			more = len(page) == pageSize
 		}
 	}
+	s.reviewRetained(damaged)
 	if err := s.reviewPrepared(damaged, kept); err != nil {
 		return err
 	}

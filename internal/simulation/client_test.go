@@ -118,6 +118,8 @@ func (c *client) hear(event *engine.Event, heard bool) {
 		link.hear(c, event)
 	case *requester:
 		link.hear(event)
+	case *engine.Pull:
+		c.pulls[link].hearPull(c, link)
 	case ignoredLink:
 	case *plainLink:
 		link.refused = event.Kind == engine.Refused

@@ -32,6 +32,13 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a time fires twice":           {"engine/timekeeper.go", " || !k.journal.isApplied(t.firedAt)", ""},
 		"a firing is lost in a replay": {"engine/timekeeper.go", "case !fire.Sends:", "case !fire.Sends || (!live && fire.Next == 0):"},
 
+		"no checkpoint of a log":        {"engine/checkpoint.go", "w.Retained(f.retained)", ""},
+		"no checkpoint of cursors":      {"engine/checkpoint.go", "w.Cursors(f.cursors)", "_ = f.cursors"},
+		"a replay moves no cursor":      {"engine/pullgroup.go", "		if !live {", "		if !live && false {"},
+		"a trim passes a cursor":        {"engine/log.go", "index]; each.holds() {", "index]; each.holds() && group.ID%2 == 0 {"},
+		"a receipt passes a commit":     {"engine/notifier.go", "case due.receipt != nil && due.receipt.isAwaited():", "case false:"},
+		"a retained send is not synced": {"engine/match.go", "send.Durable = true", ""},
+
 		"a send passes a sliced commit":      {"engine/place.go", "if to.arrivals.arePending() {", "if false {"},
 		"a follower does not catch up":       {"engine/arrivals.go", "for in.awaits(position) {", "for false && in.awaits(position) {"},
 		"a checkpoint of half a commit":      {"engine/apply.go", "return !e.Applying()", "return true"},

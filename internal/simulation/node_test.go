@@ -109,6 +109,9 @@ func (n *node) load() (loaded *engine.Engine, err error) {
 			if name == deadLetters || name == aside {
 				return policy.Default()
 			}
+			if name == ledgerTopic.Name {
+				return ledgerPolicy(n)
+			}
 			return n.rules
 		}},
 	})

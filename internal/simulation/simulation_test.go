@@ -62,6 +62,7 @@ func simulate(t *testing.T, seed uint64) (w *world, fault string) {
 	}
 	w.finish()
 	w.runSchedules()
+	w.runLedger()
 	return w, ""
 }
 
@@ -86,7 +87,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"confirmed", "refused", "commit", "repeated send", "repeated sequence", "scheduled copy", "forwarded", "move", "purge", "new leader", "handover", "snapshot to catch up", "rebuild",
 		"power loss", "power loss in recovery", "failed sync", "full disk", "flipped bit",
 		"upgraded member", "member that went back", "format 2 in force", "vote ahead of the journal",
-		"replaced", "replayed",
+		"replaced", "replayed", "receipt", "pulled", "pulled after its delay", "commit lost in a crash",
 		"prepare", "commit in one phase", "commit after a prepare", "rollback after a prepare", "message kept after a rollback", "operator's decision",
 		"operator's decision recovered", "operator's decision outlived its run",
 		"check of a half message", "prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",

@@ -56,6 +56,8 @@ type world struct {
 	questions []*question
 	clients   []*client
 	posted    []posting
+	// pulls has the reader of each.
+	pulls map[*engine.Pull]*puller
 }
 
 // violation ends a run, by a panic.
@@ -89,7 +91,7 @@ func newWorld(seed uint64) *world {
 	random := rand.New(rand.NewPCG(seed, 3))
 	w := &world{
 		model:  model{byNumber: map[int]*message{}, subscriptions: newSubscriptions(), temporaryNames: map[string]bool{}, tallies: map[*node]*tally{}},
-		random: random, now: 1e12, counts: map[string]int{}, cut: map[[2]*node]bool{},
+		random: random, now: 1e12, counts: map[string]int{}, cut: map[[2]*node]bool{}, pulls: map[*engine.Pull]*puller{},
 		rules: policy.Default(), departures: pick(random, []engine.Departure{engine.Orderly}, []engine.Departure{engine.Orderly, engine.Lost}),
 		source: broker.Address{Kind: broker.Queue, Name: mainName}, target: broker.Address{Kind: broker.Queue, Name: mainName}, queue: mainName,
 	}
