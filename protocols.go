@@ -5,6 +5,7 @@ import (
 
 	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
 	openwirefront "github.com/towline-mq/towline/internal/frontend/openwire"
+	rocketmqfront "github.com/towline-mq/towline/internal/frontend/rocketmq"
 	stompfront "github.com/towline-mq/towline/internal/frontend/stomp"
 	"github.com/towline-mq/towline/internal/listener"
 	"github.com/towline-mq/towline/internal/route"
@@ -21,6 +22,7 @@ func (b *Broker) newProtocols(settings *settings) listener.Protocols {
 		},
 		&stompfront.Protocol{MaxSubscriptions: limits.MaxLinks},
 		&openwirefront.Protocol{BrokerName: settings.Name, MaxSessions: limits.MaxSessions, MaxLinks: limits.MaxLinks},
+		&rocketmqfront.Protocol{Advertised: settings.advertised(), MaxLinks: limits.MaxLinks},
 	}
 }
 

@@ -12,3 +12,21 @@ const (
 func HasOnePartition(topic string) bool {
 	return strings.HasPrefix(topic, RetryPrefix) || strings.HasPrefix(topic, DeadLetterPrefix)
 }
+
+// GroupOfRetries returns the group whose retries a topic has, or else the empty string.
+func GroupOfRetries(topic string) (group string, found bool) { return groupAfter(RetryPrefix, topic) }
+
+// GroupOfDeadLetters is the same for dead letters.
+func GroupOfDeadLetters(topic string) (group string, found bool) {
+	return groupAfter(DeadLetterPrefix, topic)
+}
+
+func groupAfter(prefix, topic string) (group string, found bool) {
+	if !strings.HasPrefix(topic, prefix) {
+		return "", false
+	}
+	return topic[len(prefix):], true
+}
+
+// RetryOriginProperty names the topic that a retry was first read from.
+const RetryOriginProperty = "RETRY_TOPIC"

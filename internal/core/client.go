@@ -87,8 +87,11 @@ func (all *clients) connect(id ClientID, options *ClientOptions, token uint64) *
 	return added
 }
 
-func (c *client) mayCreate(_ broker.Kind, name string) bool {
-	return c.user == nil || c.user.May(auth.Create, name)
+func (c *client) mayCreate(kind broker.Kind, name string) bool {
+	if c.user == nil || c.user.May(auth.Create, name) {
+		return true
+	}
+	return kind == broker.Topic && c.rights().check(auth.Create, name) == nil
 }
 
 func (c *client) run(batch *Batch, next *command) {

@@ -9,6 +9,7 @@ type producer struct {
 	at *engine.Producer
 	// temporary is the destination that was made for it, and ends with it.
 	temporary string
+	copies    bool
 }
 
 // OpenProducer adds a producer, which is anonymous if its address has no name.
@@ -24,6 +25,8 @@ type OpenProducer struct {
 	// Receipts has the topics that it sends to retain their messages. A send that is stored is then confirmed
 	// with its Receipt. In a transaction that comes with the commit, for the first such send.
 	Receipts bool
+	// Copies says that it sends only to pull groups' retry and dead-letter topics, and has the core check its right to.
+	Copies bool
 }
 
 func (r OpenProducer) run(c *client) (answer Answer) {
@@ -47,7 +50,7 @@ func (r OpenProducer) run(c *client) (answer Answer) {
 	if r.Receipts {
 		at.WantReceipts()
 	}
-	c.producers[r.ID] = &producer{at: at, temporary: answer.Name}
+	c.producers[r.ID] = &producer{at: at, temporary: answer.Name, copies: r.Copies}
 	return answer
 }
 
@@ -60,6 +63,16 @@ func (r StopProducer) run(c *client) Answer {
 		c.engine.CloseProducer(stopped.at)
 		c.deleteTemporary(stopped.temporary)
 		stopped.temporary = ""
+	}
+	return Answer{}
+}
+
+// RefuseBlocked refuses a producer's sends that a full destination blocks, and leaves it open.
+type RefuseBlocked struct{ ID ID }
+
+func (r RefuseBlocked) run(c *client) Answer {
+	if impatient := c.producers[r.ID]; impatient != nil {
+		c.engine.RefuseBlocked(impatient.at)
 	}
 	return Answer{}
 }
@@ -94,6 +107,9 @@ func (c *client) send(from ID, send *Send) {
 	if sender == nil {
 		c.refuseStray(from, send)
 		return
+	}
+	if sender.copies {
+		c.admitCopy(send)
 	}
 	c.engine.Send(sender.at, &engine.Send{
 		Token: send.Token, Transaction: c.transaction(send.Transaction), To: send.To, Wire: send.Wire, Blob: send.Blob,

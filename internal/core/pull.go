@@ -23,6 +23,7 @@ const (
 	AtCursor = engine.AtCursor
 	AtEnd    = engine.AtEnd
 	AtFirst  = engine.AtFirst
+	IfYoung  = engine.IfYoung
 )
 
 // MaxPull bounds the messages in the answer to one pull.
@@ -41,15 +42,7 @@ func (r AtOnce) run(c *client) Answer {
 
 // checkPull returns why the client may not read a topic by offset.
 func (c *client) checkPull(topic string) *broker.Error {
-	return c.user.Check(auth.Permit{Action: auth.Consume, Name: topic})
-}
-
-// DescribeTopic answers with the Partitions that a topic has, or would have if it were used now. It checks no permission.
-type DescribeTopic struct{ Topic string }
-
-func (r DescribeTopic) run(c *client) (answer Answer) {
-	answer.Partitions, answer.Err = c.engine.Partitions(r.Topic)
-	return answer
+	return c.rights().check(auth.Consume, topic)
 }
 
 // CreateLog makes a topic that retains, and answers with its Partitions, which one that exists keeps. With 0 the policy decides.
@@ -89,7 +82,7 @@ type FindCursor struct {
 }
 
 func (r FindCursor) run(c *client) (answer Answer) {
-	answer.Err = c.checkPull(r.Topic)
+	answer.Err = c.rights().checkReader(r.Reader)
 	if answer.Err == nil {
 		answer.Offset, answer.Found, answer.Err = c.engine.Cursor(c.at, r.Reader, r.Start, r.Commits)
 	}
@@ -104,7 +97,7 @@ type CommitOffset struct {
 }
 
 func (r CommitOffset) run(c *client) (answer Answer) {
-	answer.Err = c.checkPull(r.Topic)
+	answer.Err = c.rights().checkReader(r.Reader)
 	if answer.Err == nil {
 		answer.Err = c.engine.CommitOffset(c.at, r.Reader, r.Offset, r.IfUnset)
 	}
@@ -148,23 +141,6 @@ func (r EndPull) run(c *client) Answer {
 		c.engine.EndPull(pull)
 	}
 	return Answer{}
-}
-
-// FindRetained answers as a Pull of one message does, if a topic retains one with this position.
-type FindRetained struct {
-	Topic    string
-	Position uint64
-}
-
-func (r FindRetained) run(c *client) Answer {
-	if refusal := c.checkPull(r.Topic); refusal != nil {
-		return Answer{Err: refusal}
-	}
-	retained, found := c.engine.FindRetained(r.Topic, r.Position)
-	if !found {
-		return Answer{Err: broker.Refuse(broker.NotFound, "the topic %q retains no message %d", r.Topic, r.Position)}
-	}
-	return Answer{Pulled: &PullResult{Messages: []Retained{retained}}}
 }
 
 // PassOver counts a pulled message that its reader is not given, for the Reason Expired, Damaged or Rejected.

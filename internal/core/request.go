@@ -27,4 +27,5 @@ type Answer struct {
 	Offset     uint64
 	Found      bool
 	Pulled     *PullResult
+	Inherited  []bool
 }

@@ -23,10 +23,17 @@ const (
 	// AtEnd is at the first message while the log is young, and else after the last.
 	AtEnd
 	AtFirst
+	// IfYoung is AtFirst while the log is young, and else AtCursor.
+	IfYoung
 )
 
 // A log is young while it has dropped nothing, and has at most so many bytes.
 const youngBytes = 1 << 30
+
+func (l *topicLog) isYoung() bool {
+	retained := l.retained()
+	return uint64(retained.messages) == l.index.Appended() && retained.bytes <= youngBytes
+}
 
 // Offsets describes a partition.
 type Offsets struct {
@@ -52,6 +59,9 @@ func (e *Engine) Offsets(at Reader, time int64) (Offsets, *broker.Error) {
 // partition that has none, as start says. The log keeps what those have not passed if the group commits,
 // and else only from its first commit in each.
 func (e *Engine) Cursor(client *Client, at Reader, start Start, commits bool) (offset uint64, found bool, err *broker.Error) {
+	if log := e.catalog.logs[at.Topic]; start == IfYoung && log != nil && !log.isYoung() {
+		start = AtCursor
+	}
 	group := e.catalog.pullGroupOf(at)
 	if group == nil && start == AtCursor {
 		return 0, false, nil
@@ -64,6 +74,24 @@ func (e *Engine) Cursor(client *Client, at Reader, start Start, commits bool) (o
 		e.cursors.begin(group, start, commits)
 	}
 	return group.place(at.Partition), group.cursors[at.Partition].state != record.CursorUnset, nil
+}
+
+// BeginGroup makes a group that commits, unless it exists. It gets its cursors as in Cursor, and none from AtCursor.
+func (e *Engine) BeginGroup(client *Client, at Reader, start Start) *broker.Error {
+	group, err := e.logs.groupAt(client, at)
+	if err == nil && start != AtCursor {
+		e.cursors.begin(group, start, true)
+	}
+	return err
+}
+
+// HasPullGroup reports whether a reader's group exists.
+func (e *Engine) HasPullGroup(at Reader) bool { return e.catalog.pullGroupOf(at) != nil }
+
+// IsInherited reports whether it existed before this run.
+func (e *Engine) IsInherited(at Reader) bool {
+	group := e.catalog.pullGroupOf(at)
+	return group != nil && !group.fresh
 }
 
 // CommitOffset says that a group has finished a partition's messages below an offset, which may be lower
@@ -130,8 +158,7 @@ func (k *cursorKeeper) begin(group *pullGroup, start Start, commits bool) {
 	if commits {
 		state = record.CursorCommitted
 	}
-	retained := log.retained()
-	young := uint64(retained.messages) == log.index.Appended() && retained.bytes <= youngBytes
+	young := log.isYoung()
 	for index := range group.cursors {
 		switch current := &group.cursors[index]; {
 		case current.state == record.CursorBegun:

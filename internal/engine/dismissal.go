@@ -69,6 +69,9 @@ func (b *blockedSends) answerIfEnded(send *submission, to *destination) (answere
 	switch {
 	case send.producer.closed || send.producer.client.gone:
 		cause = broker.Refuse(broker.LimitExceeded, "the producer closed while its destination was full")
+	case send.serial <= send.producer.givenUpTo && send.producer.givenUpTo > 0:
+		cause = broker.Refuse(broker.LimitExceeded,
+			"the destination is full (max_messages, max_bytes or limits.memory), and no room was made in time: let its consumers catch up")
 	case transaction != nil && transaction.ended:
 		cause = broker.Refuse(broker.RolledBack, "the transaction was rolled back")
 	case transaction != nil && transaction.failure != nil:

@@ -49,6 +49,16 @@ func (e *Engine) TopicsOfGroup(group string) []string {
 	return sortedKeys(topics)
 }
 
+// RetainingTopics returns the topics that have a log, in the order of their logs' making.
+func (e *Engine) RetainingTopics() []string {
+	e.meter.spend(e.catalog.logsByID.Len() / cursorsPerUnit)
+	topics := make([]string, 0, e.catalog.logsByID.Len())
+	for _, each := range e.catalog.logsByID.All() {
+		topics = append(topics, each.Topic)
+	}
+	return topics
+}
+
 func (l *logs) partitionsFor(topic string) int {
 	if broker.HasOnePartition(topic) {
 		return 1
@@ -64,7 +74,8 @@ func (l *logs) checkTopic(name string) *broker.Error {
 	if err := checkDeclared(broker.Topic, name); err != nil {
 		return err
 	}
-	if !l.resolver.createsOnUse(broker.Topic, name, false) {
+	// A group's own topics come with the group, as a dead-letter queue does with its queue.
+	if !broker.HasOnePartition(name) && !l.resolver.createsOnUse(broker.Topic, name, false) {
 		return l.resolver.errAbsent(broker.Topic, name)
 	}
 	return nil
@@ -166,7 +177,9 @@ func (l *logs) groupAt(client *Client, at Reader) (*pullGroup, *broker.Error) {
 		return nil, err
 	}
 	defined := record.Definition{Kind: broker.PullGroup, Name: name, Topic: log.Topic}
-	return l.registrar.create(defined, true).asPullGroup(), nil
+	made := l.registrar.create(defined, true).asPullGroup()
+	made.fresh = true
+	return made, nil
 }
 
 // forPartition is forReading for a reader of one partition.

@@ -19,6 +19,8 @@ type Producer struct {
 	// precedence has the same sends as blocked, if the producer is anonymous.
 	precedence precedence
 	closed     bool
+	// givenUpTo is the serial of its last send that may no longer wait for room.
+	givenUpTo uint64
 	// receipts is set by WantReceipts.
 	receipts bool
 	// identity is set if its sends may be audited.
@@ -122,6 +124,12 @@ func (e *Engine) OpenProducer(client *Client, link any, address broker.Address) 
 func (e *Engine) CloseProducer(producer *Producer) {
 	producer.closed = true
 	producer.fences.release(producer.client)
+	e.blocked.dismiss(&producer.blocked, producer.client)
+}
+
+// RefuseBlocked refuses the producer's sends that wait for room.
+func (e *Engine) RefuseBlocked(producer *Producer) {
+	producer.givenUpTo = producer.sent
 	e.blocked.dismiss(&producer.blocked, producer.client)
 }
 

@@ -15,6 +15,8 @@ type pullGroup struct {
 	applied []record.Cursor
 	// held has its pulls that wait, oldest first.
 	held ordered.Table[*Pull]
+	// fresh says that this run has made it.
+	fresh bool
 }
 
 // cursor is a group's place in one partition: it has finished every message below the offset.

@@ -1,10 +1,11 @@
 package engine
 
-// Receipt says where a confirmed message is retained. One that has no offset yet, since it is delayed, has only its Position.
+// Receipt says where a confirmed message is retained. One that is Delayed has no offset yet, and only its Position.
 type Receipt struct {
 	Position  uint64
 	Partition int
 	Offset    uint64
+	Delayed   bool
 }
 
 // WantReceipts has the topics that a producer sends to retain their messages, and gives each send that
@@ -36,8 +37,7 @@ func (p *publisher) expectReceipt(send *submission, backlogs []*backlog) *expect
 func (r *expectedReceipt) isAwaited() bool { return r.log.awaits(r.Position) }
 
 func (r *expectedReceipt) complete() *Receipt {
-	if place, found := r.log.index.Find(r.Position); found {
-		r.Partition, r.Offset = place.Partition, place.Offset
-	}
+	place, found := r.log.index.Find(r.Position)
+	r.Partition, r.Offset, r.Delayed = place.Partition, place.Offset, !found
 	return &r.Receipt
 }

@@ -43,6 +43,9 @@ type Client struct {
 	outbox   outbox
 	network  network
 	charged  charged
+	// pulls and memberships are nil until the client reads by offset.
+	pulls       *pulls
+	memberships map[*Membership]struct{}
 
 	input  input
 	writer writer

@@ -111,5 +111,5 @@ func (o *Options) errHeaderSize() *broker.Error {
 
 // checkHead refuses a large message for its head, before any of its body is written.
 func (p *Producer) checkHead(head []byte) *broker.Error {
-	return p.client.intake.describe(&core.Send{To: p.assembly.to, Wire: head}, p.anonymous)
+	return p.client.intake.describe(&core.Send{To: p.assembly.to, Wire: head}, p.checksEach)
 }

@@ -53,6 +53,8 @@ type Gateway struct {
 	// seats counts the clients that have logged in, and lobby those that may put that off.
 	seats, lobby atomic.Int64
 	instances    instances
+	roster       roster
+	locks        locks
 	lastID       atomic.Uint64
 	partials     partials
 	// compiling is the memory of the selectors that are on their way to the core.
@@ -83,6 +85,10 @@ func New(options Options) *Gateway {
 	g.longHeads.limit = options.Core.Memory().Limit / longHeadsDivisor
 	g.syncing = make(chan struct{}, maxSyncing)
 	g.converting = make(chan struct{}, maxConverting)
+	g.locks.memory = options.Core.Memory()
+	if options.Member {
+		g.locks.unknownUntil = time.Now().Add(lockTrust)
+	}
 	g.lastID.Store(firstClientID())
 	return g
 }
@@ -156,6 +162,7 @@ func (g *Gateway) Close() {
 	}
 	g.mutex.Unlock()
 	g.running.Wait()
+	g.locks.close()
 }
 
 func (o *Options) errStopping() *broker.Error {

@@ -97,6 +97,8 @@ func (c *Client) depart() {
 	for _, each := range c.outbox.busy {
 		each.depart()
 	}
+	c.pulls.depart()
+	c.leaveGroups()
 	c.conn.Depart(c.life.departure == core.Orderly)
 	c.forgetRetired()
 }

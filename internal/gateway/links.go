@@ -37,6 +37,7 @@ func (c *Client) dispatch(events []core.Event) {
 		if from := c.links.producers[event.Link]; from != nil {
 			from.answer(event)
 		} else if ended := c.links.transactions[event.Link]; ended != nil {
+			ended.receipt = event.Receipt
 			ended.finish(event.Err)
 		}
 	case core.Ended:

@@ -241,13 +241,20 @@ func (d *Delivery) report(logger *slog.Logger) {
 }
 
 func (d *Delivery) setAside(logger *slog.Logger) {
-	directory, err := d.body.SetAside()
-	if err != nil {
-		logger.Error("cannot keep a copy of a damaged message", "message", d.Position, "error", err)
-	} else if directory == "" {
-		// The other members have it whole, so no later message may pass it.
+	if !keepDamaged(logger, &d.body, d.Position, d.err) {
 		d.err = core.ErrStopped
-		return
 	}
-	logger.Error("set a damaged message aside", "message", d.Position, "directory", directory, "error", d.err)
+}
+
+// keepDamaged keeps what is left of a body, and reports whether later messages may pass it. In a cluster they
+// may not, since the other members have it whole.
+func keepDamaged(logger *slog.Logger, body *store.Body, position uint64, damage error) (passable bool) {
+	directory, err := body.SetAside()
+	if err != nil {
+		logger.Error("cannot keep a copy of a damaged message", "message", position, "error", err)
+	} else if directory == "" {
+		return false
+	}
+	logger.Error("set a damaged message aside", "message", position, "directory", directory, "error", damage)
+	return true
 }

@@ -22,6 +22,8 @@ type Answer struct {
 	Refusal *broker.Error
 	// Cut says that the message was refused before its end, and that the rest of it is ignored.
 	Cut bool
+	// Receipt says where a stored message is retained, if its producer wants Receipts and it is.
+	Receipt *Receipt
 }
 
 // cutFlag marks the token of a message that was cut off. A front end's tokens leave it clear.
@@ -42,19 +44,25 @@ type ProducerOptions struct {
 	// Identity is the client's globally unique name for the producer, or empty. A message that comes
 	// again with the same user, Identity and Sequence is confirmed, and is stored once. See Retire.
 	Identity string
+	// Receipts has the topics that it sends to retain their messages.
+	Receipts bool
+	// Copies is for an anonymous producer that sends only to pull groups' retry and dead-letter topics. A group's
+	// members may do that with no grant, so the core checks it.
+	Copies bool
 }
 
 func (o *ProducerOptions) size() int { return producerSize + len(o.Address.Name) + len(o.Identity) }
 
 // Producer takes a client's messages.
 type Producer struct {
-	client    *Client
-	id        core.ID
-	sender    Sender
-	options   ProducerOptions
-	anonymous bool
-	held      *HeldPermit
-	identity  broker.ProducerID
+	client  *Client
+	id      core.ID
+	sender  Sender
+	options ProducerOptions
+	// checksEach says that the gateway checks each message's address, as for most anonymous producers.
+	checksEach bool
+	held       *HeldPermit
+	identity   broker.ProducerID
 	// audited says that a send has had a sequence.
 	audited bool
 	// forwarded is nil unless the messages come from another broker.
@@ -86,14 +94,14 @@ func (c *Client) OpenProducer(options ProducerOptions, sender Sender, opened fun
 	if options.Identity != "" {
 		p.identity = broker.IdentifyProducer(c.login.user.Name(), options.Identity)
 	}
-	request := core.OpenProducer{ID: p.id, Identity: p.identity, Address: options.Address, Temporary: options.Temporary}
+	request := core.OpenProducer{ID: p.id, Identity: p.identity, Address: options.Address, Temporary: options.Temporary, Receipts: options.Receipts, Copies: options.Copies}
 	c.commands.ask(request, func(answer *core.Answer) { opened(answer.Name, answer.Err) })
 	return p, nil
 }
 
 func (c *Client) addProducer(options ProducerOptions, sender Sender, permit auth.Permit) (p *Producer, refusal *broker.Error) {
 	p = &Producer{client: c, id: c.links.newID(), sender: sender, options: options}
-	p.anonymous = options.Address.Name == "" && !options.Temporary
+	p.checksEach = options.Address.Name == "" && !options.Temporary && !options.Copies
 	p.held, refusal = c.Require(permit, p.Interrupt)
 	if refusal != nil {
 		return nil, refusal
@@ -171,7 +179,7 @@ func (p *Producer) Receiving() bool { return p.assembly != nil }
 func (p *Producer) Interrupted() bool { return p.failure != nil }
 
 func (p *Producer) answer(event *core.Event) {
-	answer := Answer{Token: event.Token &^ cutFlag, Count: event.Count, Refusal: event.Err, Cut: event.Token&cutFlag != 0}
+	answer := Answer{Token: event.Token &^ cutFlag, Count: event.Count, Refusal: event.Err, Cut: event.Token&cutFlag != 0, Receipt: event.Receipt}
 	p.forwarded.forget(answer)
 	p.sender.Answered(answer)
 }
@@ -190,6 +198,9 @@ func (p *Producer) Interrupt(cause *broker.Error) {
 		})
 	})
 }
+
+// RefuseBlocked refuses the sends that a full destination blocks, for a protocol whose clients wait only so long.
+func (p *Producer) RefuseBlocked() { p.client.commands.tell(core.RefuseBlocked{ID: p.id}) }
 
 // Close ends the producer behind all that it has received whole, and calls then once that is answered.
 func (p *Producer) Close(then func()) {

@@ -53,7 +53,7 @@ func (p *Producer) sendNow(whole *received) {
 	}
 	send.Wire = whole.wire
 	send.Size = whole.size
-	send.Fault = p.client.intake.describe(send, p.anonymous)
+	send.Fault = p.client.intake.describe(send, p.checksEach)
 	if whole.fault != nil {
 		send.Fault = whole.fault
 	}

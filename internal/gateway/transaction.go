@@ -21,6 +21,7 @@ type Transaction struct {
 	steps []func()
 	// receiver is set by NoteAcks.
 	receiver string
+	receipt  *Receipt
 }
 
 // Begin opens a transaction. Its rollback concerns the consumers that have the same session.
@@ -46,6 +47,9 @@ func (c *Client) addTransaction(size int) (*Transaction, *broker.Error) {
 	c.links.openTransactions++
 	return begun, nil
 }
+
+// Receipt is that of its first send, once it has committed, if the producer wants Receipts. It may be nil.
+func (t *Transaction) Receipt() *Receipt { return t.receipt }
 
 func (t *Transaction) coreID() core.ID {
 	if t == nil {

@@ -26,6 +26,8 @@ type round struct {
 	hasCommands, more bool
 	// awaitsCore says that only the core's last answer is missing, and last that even that has come.
 	awaitsCore, last bool
+	// pulls says only that some are staged.
+	pulls bool
 }
 
 // Run is the writer. It returns once the client has left, and its goodbye is written.
@@ -44,6 +46,8 @@ func (c *Client) writeRounds() {
 		if staged {
 			c.outbox.load()
 			next = c.endRound()
+		} else if next.pulls {
+			next = c.endPulls(c.pulls.load())
 		}
 		c.outbox.spares.giveUp()
 		c.outbox.holdings.charge(next.memory)
@@ -111,7 +115,17 @@ func (c *Client) beginRound() (next round, staged bool) {
 	if len(c.outbox.staged) > 0 {
 		return round{}, true
 	}
+	if c.pulls.stage() {
+		return round{pulls: true}, false
+	}
 	return c.collect(false), false
+}
+
+func (c *Client) endPulls(loaded int) round {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.pulls.send(loaded)
+	return c.collect(true)
 }
 
 func (c *Client) endRound() round {
@@ -133,7 +147,7 @@ func (c *Client) collect(sent bool) round {
 		memory:      c.conn.OutputMemory(),
 		queued:      c.conn.QueuedSize(),
 		hasCommands: c.commands.next != nil,
-		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0),
+		more:        pending || len(c.outbox.writing) > 0 || (progressed && len(c.outbox.busy) > 0) || c.pulls.hasWork(),
 		awaitsCore:  c.life.disconnected,
 		last:        c.life.dismissed && !pending && !c.life.lingers,
 	}
@@ -207,6 +221,8 @@ func (c *Client) release() {
 	for _, each := range c.outbox.busy {
 		each.returnAll()
 	}
+	c.pulls.depart()
+	c.leaveGroups()
 	c.conn.Abort(nil)
 	c.conn.Output()
 	c.conn.Release()

@@ -64,6 +64,24 @@ func OpenBody(view *View, blob Blob) (*Body, error) {
 	return Sections{view.Body(), blob}.Open(view.Class())
 }
 
+// PlainContent returns the content in place, if the view's body is whole and one section of text or bytes.
+// It does what OpenBody would, without allocating.
+func (v *View) PlainContent() (content []byte, kind BodyKind, plain bool) {
+	cursor := amqp.NewCursor(v.Body())
+	descriptor := cursor.Descriptor()
+	item := cursor.Next()
+	switch isData := descriptor == amqp.DescriptorData; {
+	case cursor.Err() != nil || cursor.More() || (!isData && descriptor != amqp.DescriptorValue):
+		return nil, NoBody, false
+	case item.Kind == amqp.KindString, item.Kind == amqp.KindBinary && isData && v.Class() == TextMessage:
+		return item.Data, TextBody, true
+	case item.Kind == amqp.KindBinary:
+		return item.Data, BytesBody, true
+	default:
+		return nil, NoBody, false
+	}
+}
+
 // Open opens the body of a message of the given class.
 func (s Sections) Open(class Class) (*Body, error) {
 	body := &Body{sections: s, in: s.openStream()}

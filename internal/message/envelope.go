@@ -9,6 +9,9 @@ const (
 	FirstForConsumerProperty = firstForConsumerName
 )
 
+// DeliveryTimeAnnotation has the time, in epoch milliseconds, before which a message is not delivered.
+const DeliveryTimeAnnotation = deliveryTimeName
+
 // Envelope is what JMS shows of a head, without its application properties. Unlike a Head it borrows its
 // text, so it is read and written without allocating. Nil text and zero numbers are absent, except for Priority.
 type Envelope struct {
@@ -28,9 +31,18 @@ type Envelope struct {
 }
 
 // Append appends the sections before the application properties. The text must be UTF-8.
-func (e *Envelope) Append(wire []byte) []byte {
+func (e *Envelope) Append(wire []byte) []byte { return e.AppendAnnotated(wire, Pairs{}) }
+
+// Pairs is some of a map: encoded keys and values, in turn.
+type Pairs struct {
+	Encoded []byte
+	Count   int
+}
+
+// AppendAnnotated is Append, with annotations of the caller's own.
+func (e *Envelope) AppendAnnotated(wire []byte, annotations Pairs) []byte {
 	head := Head{Durable: e.Durable, Priority: e.Priority, TTL: e.TTL, Class: e.Class, ToKind: e.ToKind, ReplyToKind: e.ReplyToKind}
-	wire, _ = head.appendAnnotations(head.appendHeader(wire)) // only annotations of the caller's own can fail
+	wire, _ = head.appendAnnotations(head.appendHeader(wire), annotations) // only a Head's Annotations can fail
 	list := beginFields(wire, propertiesSection, messageIDField)
 	list.spelledID(messageIDField, e.ID)
 	if e.UserID != nil {
@@ -119,3 +131,14 @@ func (v *View) spelledID(wanted field, spelling *[]byte) []byte {
 
 // Properties returns a cursor over the application properties' names and values, in turn.
 func (v *View) Properties() amqp.Cursor { return v.elements(applicationSection) }
+
+// Annotations returns a cursor over the message annotations' keys and values, in turn.
+func (v *View) Annotations() amqp.Cursor { return v.elements(annotationsSection) }
+
+// TextProperty returns an application property, or nil unless it is text.
+func (v *View) TextProperty(name string) []byte {
+	if item := v.property(name); isText(item) {
+		return item.Data
+	}
+	return nil
+}

@@ -44,7 +44,7 @@ type Head struct {
 // wire. Text that is not UTF-8 is an error, as is a value for which AMQP has no type.
 func (h *Head) Append(wire []byte) ([]byte, error) {
 	wire = h.appendHeader(wire)
-	wire, err := h.appendAnnotations(wire)
+	wire, err := h.appendAnnotations(wire, Pairs{})
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +70,10 @@ func (h *Head) appendHeader(wire []byte) []byte {
 	return list.end()
 }
 
-func (h *Head) appendAnnotations(before []byte) ([]byte, error) {
+func (h *Head) appendAnnotations(before []byte, more Pairs) ([]byte, error) {
 	wire, start := amqp.BeginMap(amqp.AppendDescriptor(before, annotationsSection.descriptor()))
-	count := len(h.Annotations)
+	wire = append(wire, more.Encoded...)
+	count := len(h.Annotations) + more.Count
 	// Qpid JMS reads these as signed bytes. Each constant is one above its code, so that zero is absent.
 	appendCode := func(name string, constant uint8) {
 		if constant != 0 {

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"encoding/hex"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func ParseID(spelling string) any {
 	}
 	return spelling
 }
+
+// BareID returns the text of a message id, without what its JMS spelling has in front only for want of "ID:".
+func BareID(spelling []byte) []byte { return bytes.TrimPrefix(spelling, []byte(noPrefixMarker)) }
 
 func spellID(id any, which field) string {
 	if text, isString := id.(string); isString {

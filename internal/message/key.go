@@ -88,3 +88,8 @@ func (v *View) appendChangedKey(head []byte, change keyChange) []byte {
 	value := amqp.NewCursor(v.wire[v.fields[duplicateKeyProperty]:])
 	return append(amqp.AppendString(head, originKeyName), value.Raw()...)
 }
+
+// GuardsOrSchedules reports whether a property is a duplicate key or puts a message off, and so is meant for one send only.
+func GuardsOrSchedules(name []byte) bool {
+	return string(name) == duplicateKeyName || string(name) == scheduledDeliveryName || isScheduling(name)
+}

@@ -48,6 +48,13 @@ type ConsumerData struct {
 	Subscriptions []Subscription `json:"subscriptionDataSet"`
 }
 
+// Some values of a consumer's Type and From. Its other type pulls, and its other starts all mean the end.
+const (
+	PushType  = "CONSUME_PASSIVELY"
+	FromFirst = "CONSUME_FROM_FIRST_OFFSET"
+	FromTime  = "CONSUME_FROM_TIMESTAMP"
+)
+
 // Broadcasts reports whether each member reads every queue, and keeps its own offsets. Go spells that in mixed case.
 func (c *ConsumerData) Broadcasts() bool { return strings.EqualFold(c.Model, "BROADCASTING") }
 
@@ -62,8 +69,6 @@ type Subscription struct {
 	Topic      string `json:"topic"`
 	Type       string `json:"expressionType"`
 	Expression string `json:"subString"`
-	// Version is a time, in a unit that differs between clients.
-	Version int64 `json:"subVersion"`
 	// RunsClass says that the filter is Java code for the broker to run.
 	RunsClass bool `json:"classFilterMode"`
 }
@@ -104,7 +109,6 @@ type AssignmentRequestBody struct {
 	Group    string `json:"consumerGroup"`
 	ClientID string `json:"clientId"`
 	Strategy string `json:"strategyName"`
-	Model    string `json:"messageModel"`
 }
 
 // AssignmentsBody answers QueryAssignment.

@@ -5,33 +5,31 @@ type Code int32
 
 // The requests of clients.
 const (
-	Send              Code = 10 // with words for field names
-	Pull              Code = 11
-	QueryOffset       Code = 14
-	CommitOffset      Code = 15
-	CreateTopic       Code = 17
-	SearchOffset      Code = 29
-	MaxOffset         Code = 30
-	MinOffset         Code = 31
-	EarliestStoreTime Code = 32
-	ViewMessage       Code = 33
-	Heartbeat         Code = 34
-	Unregister        Code = 35
-	SendBack          Code = 36
-	ListMembers       Code = 38
-	LockQueues        Code = 41
-	UnlockQueues      Code = 42
-	CheckFilter       Code = 46
-	GetRoute          Code = 105
-	GetCluster        Code = 106
-	ListTopics        Code = 206
-	SendShort         Code = 310 // with letters for field names
-	SendBatch         Code = 320
-	LitePull          Code = 361
-	QueryAssignment   Code = 400
-	Pop               Code = 200050
-	PopAcknowledge    Code = 200051
-	PopPostpone       Code = 200053
+	Send            Code = 10 // with words for field names
+	Pull            Code = 11
+	QueryOffset     Code = 14
+	CommitOffset    Code = 15
+	CreateTopic     Code = 17
+	SearchOffset    Code = 29
+	MaxOffset       Code = 30
+	MinOffset       Code = 31
+	Heartbeat       Code = 34
+	Unregister      Code = 35
+	SendBack        Code = 36
+	ListMembers     Code = 38
+	LockQueues      Code = 41
+	UnlockQueues    Code = 42
+	CheckFilter     Code = 46
+	GetRoute        Code = 105
+	GetCluster      Code = 106
+	ListTopics      Code = 206
+	SendShort       Code = 310 // with letters for field names
+	SendBatch       Code = 320
+	LitePull        Code = 361
+	QueryAssignment Code = 400
+	Pop             Code = 200050
+	PopAcknowledge  Code = 200051
+	PopPostpone     Code = 200053
 )
 
 // MembersChanged is the broker's one-way request that a group's members share its queues out again.
@@ -53,7 +51,5 @@ const (
 	NoOffset       Code = 22
 	BadFilter      Code = 23
 	NoSubscription Code = 24
-	// StaleSubscription says that a pull is ahead of the heartbeat that has its filter.
-	StaleSubscription Code = 25
-	BadParameter      Code = 29
+	BadParameter   Code = 29
 )

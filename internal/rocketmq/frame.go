@@ -148,17 +148,20 @@ func (d *Decoder) Decode(data []byte) (*Frame, error) {
 	if size != len(data) {
 		return nil, malformed("a frame of %d bytes says that it has %d", len(data), size)
 	}
-	end := PrefixSize + headerSize(data)
-	d.frame = Frame{Header: Header{Encoding: Encoding(data[lengthSize])}, Fields: d.frame.Fields[:0], Body: data[end:]}
-	if d.frame.Encoding == JSON {
-		err = d.readJSONHeader(data[PrefixSize:end])
-	} else {
-		err = d.frame.readBinaryHeader(data[PrefixSize:end])
-	}
-	if err != nil {
+	if err := d.readHeader(data); err != nil {
 		return nil, err
 	}
 	return &d.frame, nil
+}
+
+// readHeader takes a frame that FrameSize has passed, as far as the end of its header at least.
+func (d *Decoder) readHeader(data []byte) error {
+	end := PrefixSize + headerSize(data)
+	d.frame = Frame{Header: Header{Encoding: Encoding(data[lengthSize])}, Fields: d.frame.Fields[:0], Body: data[end:]}
+	if d.frame.Encoding == JSON {
+		return d.readJSONHeader(data[PrefixSize:end])
+	}
+	return d.frame.readBinaryHeader(data[PrefixSize:end])
 }
 
 // Trim lets go of the last frame, and of the room that a long header has taken.

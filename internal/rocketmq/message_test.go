@@ -58,7 +58,7 @@ func TestAGoHeartbeatIsRead(t *testing.T) {
 	if err := DecodeBody([]byte(body), &got); err != nil {
 		t.Fatal(err)
 	}
-	want := Subscription{Topic: "t", Expression: "A", Version: 1700000000000000000}
+	want := Subscription{Topic: "t", Expression: "A"}
 	if consumer := got.Consumers[0]; !consumer.Broadcasts() || consumer.Subscriptions[0] != want {
 		t.Errorf("got %+v", got)
 	}

@@ -26,8 +26,7 @@ const (
 	DelayMillisProperty  = "TIMER_DELAY_MS"
 	DeliverAtProperty    = "TIMER_DELIVER_MS"
 
-	RetryTopicProperty = "RETRY_TOPIC"
-	OriginIDProperty   = "ORIGIN_MESSAGE_ID"
+	OriginIDProperty = "ORIGIN_MESSAGE_ID"
 )
 
 // Properties yields each name and value. As in Java, an entry counts only if it has both.
@@ -68,10 +67,13 @@ func HasSeparator(text []byte) bool {
 // delaySeconds has the delay of each level, from 1.
 var delaySeconds = [...]int64{1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200}
 
+// MaxDelayLevel is the last level.
+const MaxDelayLevel = int64(len(delaySeconds))
+
 // DelayMillis returns the delay of a level. A level below the first has none, and one above the last has the last's.
 func DelayMillis(level int64) int64 {
 	if level < 1 {
 		return 0
 	}
-	return 1000 * delaySeconds[min(level, int64(len(delaySeconds)))-1]
+	return 1000 * delaySeconds[min(level, MaxDelayLevel)-1]
 }

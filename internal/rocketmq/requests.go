@@ -144,8 +144,6 @@ type PullRequest struct {
 	SysFlag                    int32
 	CommitOffset, WaitMillis   int64
 	Expression, ExpressionType []byte
-	// Version is that of the subscription which the client has.
-	Version int64
 }
 
 // Read replaces r by a frame's fields.
@@ -177,8 +175,6 @@ func (r *PullRequest) Read(frame *Frame) error {
 			r.Expression = field.Value
 		case "expressionType":
 			r.ExpressionType = field.Value
-		case "subVersion":
-			r.Version = read.int64(field)
 		}
 	}
 	return read.err
