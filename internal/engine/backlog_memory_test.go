@@ -151,6 +151,32 @@ func TestIndexesAreCountedAsTheHeapHasThem(t *testing.T) {
 	}
 }
 
+func TestRetainedMessagesAreCountedAsTheHeapHasThem(t *testing.T) {
+	r := newMeasuredRig(t, 1<<30)
+	r.rules = retaining(4)
+	r.sendMany("topic://warm", 2000, func(*engine.Send) {})
+	budgettest.Compare(t, r.Memory, budget.Indexes, func() { r.sendMany("topic://t", 4*deepBacklog, func(*engine.Send) {}) })
+}
+
+func TestLogsAndPullGroupsAreCountedAsTheHeapHasThem(t *testing.T) {
+	for shape, readerOf := range map[string]func(name string) engine.Reader{
+		"groups of one topic": func(name string) engine.Reader { return engine.Reader{Topic: "t", Group: name} },
+		"topics":              func(name string) engine.Reader { return engine.Reader{Topic: name, Group: "g"} },
+	} {
+		t.Run(shape, func(t *testing.T) {
+			r := newMeasuredRig(t, 1<<30)
+			budgettest.Compare(t, r.Memory, budget.Destinations, func() {
+				for number := range 8000 {
+					r.allow(r.CommitOffset(nil, readerOf(fmt.Sprint("name-", number)), 0, false))
+					if number%500 == 499 {
+						r.settle()
+					}
+				}
+			})
+		})
+	}
+}
+
 func TestUnsettledDeliveriesAreCountedAsTheHeapHasThem(t *testing.T) {
 	r := newMeasuredRig(t, 1<<30)
 	r.sendMany("q", deepBacklog, asItIs)

@@ -78,7 +78,7 @@ func (l *topicLog) take(added *queue.Message) {
 	l.host.yielder.changed = true
 }
 
-// partitionFor reads only logged state, so a replay chooses the same.
+// partitionFor reads only what the earlier arrivals have left, so a replay chooses the same however it is sliced.
 func (l *topicLog) partitionFor(added *queue.Message) int {
 	count := uint64(len(l.index))
 	switch {
@@ -88,8 +88,10 @@ func (l *topicLog) partitionFor(added *queue.Message) int {
 		return l.index.PartitionOf(added.Group)
 	case added.Partition != 0:
 		return int(uint64(added.Partition-1) % count)
+	case added.Attempts.Due != 0:
+		return int(added.Position % count)
 	default:
-		return int((l.index.Appended() + uint64(l.depth().messages)) % count)
+		return int(l.index.Appended() % count)
 	}
 }
 
