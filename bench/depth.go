@@ -36,21 +36,28 @@ func (h *harness) holdBacklog(ctx context.Context, name string, count int64) (w 
 	if w.disk, err = diskUse(b.data()); err != nil {
 		return w, err
 	}
+	if w.restart, w.restartedMemory, err = b.restartRepeatedly(ctx); err != nil {
+		return w, err
+	}
+	w.drain, err = b.measure(ctx, "drain", h.receiving("deep", count))
+	return w, err
+}
+
+// restartRepeatedly kills and restarts a broker once a round, and returns the seconds that took and the peak memory.
+func (b *broker) restartRepeatedly(ctx context.Context) (restart, peak float64, err error) {
 	var restarts []float64
-	for range h.rounds {
+	for range b.harness.rounds {
 		if err := b.crash(ctx); err != nil {
-			return w, err
+			return 0, 0, err
 		}
 		memory, err := b.pid.peakMemory()
 		if err != nil {
-			return w, b.blame(err)
+			return 0, 0, b.blame(err)
 		}
-		restarts, w.restartedMemory = append(restarts, b.startup.Seconds()), max(w.restartedMemory, memory)
+		restarts, peak = append(restarts, b.startup.Seconds()), max(peak, memory)
 	}
 	// Only the first restart meets the journal as the kill left it, so no median may hide it.
-	w.restart = max(restarts[0], median(restarts))
-	w.drain, err = b.measure(ctx, "drain", h.receiving("deep", count))
-	return w, err
+	return max(restarts[0], median(restarts)), peak, nil
 }
 
 func (r *report) backlogRow(name string, w waiting) {

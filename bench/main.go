@@ -41,6 +41,7 @@ func scenarios() []scenario {
 		{"depth/backlog", "Millions of waiting messages", backlog},
 		{"depth/non-persistent", "A non-persistent backlog", nonPersistentBacklog},
 		{"depth/subscriber", "A live subscriber beside an offline one", offlineSubscriber},
+		{"depth/retained", "Ten million retained messages", retainedMessages},
 		{"depth/disk", "Old messages scattered through the journal", scattered},
 		{"groups/rate", "Ten thousand groups", groupRate},
 		{"groups/blocked", "A million messages blocked in one group", blockedGroup},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/retention"
 )
 
 // FuzzDecode gives any bytes to every decoder, and none may panic. What a record,
@@ -49,6 +50,7 @@ func FuzzDecode(f *testing.F) {
 		_ = new(record.Counter).Decode(data)
 		_ = new(record.Series).Decode(data)
 		_ = new(record.Heuristic).Decode(data)
+		_ = record.RestoreRetained(data, make(retention.Index, 2), func(uint64) {})
 		_ = record.EachKey(data, func(record.DuplicateKey) {})
 		_ = record.EachDecision(data, func(record.Decision) {})
 		_ = record.EachMessage(data, func(*queue.Message) {})

@@ -34,7 +34,7 @@ func decode(data []byte) (layout, error) {
 		record.KindFork: new(record.Fork), record.KindSeen: new(seen), record.KindMerge: new(record.Merge),
 		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
 		record.KindReceiver: new(record.Receiver),
-		record.KindFire:     new(record.Fire),
+		record.KindFire:     new(record.Fire), record.KindTrim: new(record.Trim), record.KindCursors: new(record.Cursors), record.KindSetAside: new(record.SetAside),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -124,6 +124,13 @@ var samples = []struct {
 	{
 		&seen{record.Publication{RoutedKind: broker.Queue, RoutedName: []byte("q"), Hop: record.Hop{Trail: trail, Number: 1}}},
 		"13 00 00 00 00 00 00 00  01 0171 01 00 00 " + trailHex, 0,
+	},
+	{&record.Trim{Log: 1, Cause: record.GaveWay, Boundaries: []uint64{0, 9}}, "1b 01 02 02 00 09", 0},
+	{&record.Cursors{Group: 1, Moved: []record.Cursor{{Partition: 2, State: record.CursorReset, Boundary: 9}}}, "1c 01 01 02 03 09", 0},
+	{&record.SetAside{Move: record.Move{From: 1, Position: 2, To: 3, NewPosition: 4, Cause: queue.Origin{Reason: queue.Rejected, Time: 5}}}, "1d 01 02 03 04 03 05 00 00", 0},
+	{
+		&record.Publication{Message: queue.Message{Position: 9, Arrived: 2007, Size: 3, Retained: true, Partition: 5}, Entries: []record.Entry{{Queue: 1}}},
+		"06 8020 09 02 03 07 05  00 00 01 02 00", 0,
 	},
 	{&record.Fire{Timetable: 1, Position: 2, Fired: 3}, "1a 01 02 00 03 00", 0},
 	{

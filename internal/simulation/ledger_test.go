@@ -39,6 +39,8 @@ type ledger struct {
 	// at and placeOf have each place that a receipt or a pull has shown.
 	at      map[place]*message
 	placeOf map[*message]place
+	// confirmedAfter has how many had been sent when each was confirmed.
+	confirmedAfter map[*message]int
 }
 
 // runLedger follows the schedules, in a world that is empty and at rest. Its faults are the same.
@@ -49,7 +51,7 @@ func (w *world) runLedger() {
 		}
 		return
 	}
-	l := &ledger{world: w, at: map[place]*message{}, placeOf: map[*message]place{}}
+	l := &ledger{world: w, at: map[place]*message{}, placeOf: map[*message]place{}, confirmedAfter: map[*message]int{}}
 	for _, group := range []string{"first", "second"} {
 		l.addGroup(group)
 	}
@@ -128,6 +130,7 @@ func (l *ledger) hearAnswer(batch []*message, event *engine.Event) {
 		switch {
 		case event.Kind == engine.Confirmed:
 			m.stored = yes
+			l.confirmedAfter[m] = len(l.sent)
 		case event.Kind == engine.Refused && m.stored == yes:
 			l.violate("%v was refused, and is retained", m)
 		case event.Kind == engine.Refused:
@@ -210,7 +213,7 @@ func (l *ledger) drain() (done bool) {
 	return done
 }
 
-// judgeOrder requires a group's messages from one origin in one partition, and in order unless they were delayed.
+// judgeOrder requires a group's messages in one partition, each behind those that its origin had confirmed and not delayed.
 func (l *ledger) judgeOrder() {
 	for index, m := range l.sent {
 		own, placed := l.placeOf[m]
@@ -219,8 +222,9 @@ func (l *ledger) judgeOrder() {
 			if !placed || !bothPlaced || m.group == "" || m.group != earlier.group {
 				continue
 			}
-			comparable := m.due == 0 && earlier.due == 0 && m.fromEdge == earlier.fromEdge
-			if own.partition != other.partition || (comparable && own.offset < other.offset) {
+			after, confirmed := l.confirmedAfter[earlier]
+			follows := confirmed && after <= index && earlier.due == 0 && m.fromEdge == earlier.fromEdge
+			if own.partition != other.partition || (follows && own.offset < other.offset) {
 				l.violate("%v is at %v, and the earlier %v at %v", m, own, earlier, other)
 			}
 		}
