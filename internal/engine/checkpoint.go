@@ -9,6 +9,7 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/store"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // Snapshot fixes the logged state, and visits no destination to do so. The function that it returns
@@ -39,12 +40,13 @@ type checkpointer struct {
 	staged    *stagedSends
 	audits    *audits
 	prepared  *preparedLog
-	applier   *applier
+	placer    *placer
 }
 
 // frozenState is what a checkpoint holds.
 type frozenState struct {
 	lastID       uint64
+	self         topology.BrokerID
 	store        *store.Store
 	destinations *freeze
 	adverts      []record.Advert
@@ -56,6 +58,7 @@ type frozenState struct {
 
 func (c *checkpointer) freeze() *frozenState {
 	state := &frozenState{lastID: c.ids.last, adverts: c.routes.adverts(), series: c.series.freeze(), staged: c.staged.freeze()}
+	state.self = c.routes.self
 	state.store = c.store
 	state.audits = c.audits.stored.freeze()
 	state.prepared = c.prepared.freeze()
@@ -106,16 +109,16 @@ func (s *frozenState) writeDestinations(w *record.CheckpointWriter) {
 		}
 		for _, each := range slice {
 			if each.stored && !w.Failed() {
-				each.write(w)
+				each.write(w, s.self)
 			}
 		}
 	}
 }
 
-func (f *frozenDestination) write(w *record.CheckpointWriter) {
+func (f *frozenDestination) write(w *record.CheckpointWriter, self topology.BrokerID) {
 	w.Destination(&f.Definition, f.keys)
 	if f.cursors != nil {
-		w.Cursors(f.cursors)
+		w.Cursors(f.cursors, self)
 	}
 	if f.Kind == broker.Topic || f.Kind == broker.PullGroup {
 		return
@@ -196,7 +199,7 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 	case kind == record.BlockRetained && into.asLog() != nil:
 		return record.RestoreRetained(block, into.asLog().index, func(position uint64) { c.store.Retain(position, 1) })
 	case kind == record.BlockCursors:
-		return c.applier.applyCursors(block, false)
+		return c.restoreCursors(block)
 	case kind == record.BlockAdvert:
 		return c.routes.restoreAdvert(block)
 	case kind == record.BlockSeries:
@@ -218,6 +221,23 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 	default:
 		return fmt.Errorf("a block of kind %d is unknown or out of place", kind)
 	}
+}
+
+// restoreCursors sends the consumers back to the cursors of a store that was restored or salvaged, and so
+// has another identity. The offsets that they have reached may mean other messages here.
+func (c *checkpointer) restoreCursors(block []byte) error {
+	var cursors record.Cursors
+	writer, err := cursors.DecodeBlock(block)
+	if err != nil {
+		return err
+	}
+	for index := range cursors.Moved {
+		if each := &cursors.Moved[index]; writer != c.routes.self && each.State == record.CursorCommitted {
+			each.State = record.CursorReset
+		}
+	}
+	c.placer.applyCursors(&cursors, false)
+	return nil
 }
 
 func (c *checkpointer) restoreCounter(block []byte, into *backlog) error {

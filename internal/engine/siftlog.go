@@ -2,14 +2,11 @@ package engine
 
 import (
 	"github.com/towline-mq/towline/internal/queue"
-	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/retention"
 )
 
 // SiftRetained drops the retained and delayed messages that keep declines, and the pull groups whose log is
 // lost. It is for salvage, where no run has started.
-//
-// Offsets may have shifted, so each group's consumers are sent to its cursors, as after a rewind.
 func (e *Engine) SiftRetained(keep func(topic string, each *queue.Message) bool) {
 	for _, name := range sortedKeys(e.catalog.pullGroups) {
 		if group := e.catalog.pullGroups[name]; group.log == nil || group.log.deleted {
@@ -21,13 +18,6 @@ func (e *Engine) SiftRetained(keep func(topic string, each *queue.Message) bool)
 		e.siftDelayed(log, keeps)
 		for index := range log.index {
 			e.siftPartition(&log.index[index], keeps)
-		}
-		for _, group := range log.groups.All() {
-			for index := range group.applied {
-				if cursor := &group.applied[index]; cursor.State == record.CursorCommitted {
-					cursor.State = record.CursorReset
-				}
-			}
 		}
 	}
 }

@@ -197,7 +197,7 @@ func New(options Options) *Engine {
 		ids:    ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}
-	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, applier: applier}
+	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, placer: placer}
 
 	registrar.newBacklog = hosts.newBacklog
 	hosts.yielder = yielder

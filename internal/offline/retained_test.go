@@ -49,6 +49,13 @@ func TestRetainedMessagesAndCursorsOutliveCompactionAndABackup(t *testing.T) {
 	}
 }
 
+func TestARestoreSendsARunningConsumerBackToItsCursor(t *testing.T) {
+	b := withRetained(t)
+	compactAndRestore(t, b)
+	equal(t, "the rest in the same store", pullIn(t, b.disk, "data", group, 3), "[4]")
+	equal(t, "the rest in the restored one", pullIn(t, b.disk, "restored", group, 3), "[3 4]")
+}
+
 func TestADamagedRetainedMessageCostsAGroupNoOther(t *testing.T) {
 	for name, end := range map[string]func(*testBroker) *simdisk.Disk{"replayed": (*testBroker).crash, "checkpointed": (*testBroker).stop} {
 		for damaged, rest := range map[string]string{"1": "[3 4]", "3": "[4]", "4": "[3]"} {

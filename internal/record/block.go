@@ -35,7 +35,7 @@ const (
 	BlockHeuristic BlockKind = 23 // Heuristic
 	BlockReceivers BlockKind = 24 // as BlockDecisions, with the name of each Receiver
 	BlockRetained  BlockKind = 25 // see CheckpointWriter.Retained
-	BlockCursors   BlockKind = 26 // as Cursors
+	BlockCursors   BlockKind = 26 // as Cursors, and a broker
 )
 
 const (

@@ -51,6 +51,7 @@ func FuzzDecode(f *testing.F) {
 		_ = new(record.Series).Decode(data)
 		_ = new(record.Heuristic).Decode(data)
 		_ = record.RestoreRetained(data, make(retention.Index, 2), func(uint64) {})
+		_, _ = new(record.Cursors).DecodeBlock(data)
 		_ = record.EachKey(data, func(record.DuplicateKey) {})
 		_ = record.EachDecision(data, func(record.Decision) {})
 		_ = record.EachMessage(data, func(*queue.Message) {})

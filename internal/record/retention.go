@@ -5,6 +5,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/retention"
+	"github.com/towline-mq/towline/internal/topology"
 )
 
 // Records name a place in a partition by a boundary and not by an offset: the position below which all
@@ -103,9 +104,21 @@ func (e encoder) cursors(r *Cursors) encoder {
 	return e
 }
 
-// Decode reads a BlockCursors too.
 func (r *Cursors) Decode(data []byte) error {
 	d := fieldsOf(data)
+	d.cursors(r)
+	return d.err
+}
+
+// DecodeBlock reads a BlockCursors, and returns the broker that wrote it.
+func (r *Cursors) DecodeBlock(block []byte) (writer topology.BrokerID, err error) {
+	d := fieldsOf(block)
+	d.cursors(r)
+	writer = d.broker()
+	return writer, d.err
+}
+
+func (d *decoder) cursors(r *Cursors) {
 	r.Group = d.number()
 	r.Moved = r.Moved[:0]
 	for count := d.number(); count > 0 && d.err == nil; count-- {
@@ -113,11 +126,12 @@ func (r *Cursors) Decode(data []byte) error {
 			Partition: d.partition(), State: CursorState(d.below(uint64(cursorStates), "state of a cursor")), Boundary: d.number(),
 		})
 	}
-	return d.err
 }
 
-// Cursors writes a pull group's cursors, after its Destination.
-func (w *CheckpointWriter) Cursors(cursors *Cursors) { w.write(w.begin(BlockCursors).cursors(cursors)) }
+// Cursors writes a pull group's cursors and the broker whose offsets they are, after its Destination.
+func (w *CheckpointWriter) Cursors(cursors *Cursors, writer topology.BrokerID) {
+	w.write(w.begin(BlockCursors).cursors(cursors).broker(writer))
+}
 
 // SetAside makes a dead letter of a retained message, which stays in its log. Its fields are those of a
 // Move. From is the pull group that cannot take the message, or else the log.

@@ -150,7 +150,14 @@ func (n *node) judgeEdgeBalance() {
 	n.judgeEntered(n.target.Name, want.Enqueued-t.sentTo(strayQueue.Name).fresh-t.sentTo(strayTopic.Name).fresh)
 	want.Removed[queue.Acknowledged] = t.forwarded
 	want.Removed[queue.Expired] = want.In() - t.forwarded
-	n.atMost(want.Removed[queue.Expired], queue.Expired, func(m *message) bool { return m.fromEdge && n.hasExpired(m) })
+	// A queue that gives way takes its duplicate keys along, so a repeat may enter the relay too. The hub drops that.
+	var twice uint64
+	for _, m := range n.messages {
+		if n.rules.AutoCreateIsSet && m.fromEdge && m.sends > 1 && n.hasExpired(m) {
+			twice++
+		}
+	}
+	n.atMost(max(want.Removed[queue.Expired], twice)-twice, queue.Expired, func(m *message) bool { return m.fromEdge && n.hasExpired(m) })
 
 	// A queue that gives way to the hub's passes its messages to a relay, which they enter anew.
 	handedOver := traffic.Queues.Removed[queue.Forwarded]

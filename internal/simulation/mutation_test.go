@@ -33,7 +33,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a firing is lost in a replay": {"engine/timekeeper.go", "case !fire.Sends:", "case !fire.Sends || (!live && fire.Next == 0):"},
 
 		"no checkpoint of a log":        {"engine/checkpoint.go", "w.Retained(f.retained)", ""},
-		"no checkpoint of cursors":      {"engine/checkpoint.go", "w.Cursors(f.cursors)", "_ = f.cursors"},
+		"no checkpoint of cursors":      {"engine/checkpoint.go", "w.Cursors(f.cursors, self)", "_ = f.cursors"},
 		"a replay moves no cursor":      {"engine/pullgroup.go", "		if !live {", "		if !live && false {"},
 		"a trim passes a cursor":        {"engine/log.go", "index]; each.holds() {", "index]; each.holds() && group.ID%2 == 0 {"},
 		"a receipt passes a commit":     {"engine/notifier.go", "case due.receipt != nil && due.receipt.isAwaited():", "case false:"},
