@@ -127,7 +127,8 @@ func (c *Client) Overdraw(change int) {
 	}
 }
 
-// asksTooMuch reports whether the reader must wait for answers, since more requests have no room.
+// asksTooMuch reports whether the reader must wait for answers, since more requests have no room. Pulls do not
+// count, since they may wait for long, and are refused instead.
 func (c *Client) asksTooMuch() bool {
-	return len(c.commands.asked)*askSize > budget.Allowance && c.account.Room(budget.Links) == 0
+	return (len(c.commands.asked)-c.pulls.heldCount())*askSize > budget.Allowance && c.account.Room(budget.Links) == 0
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	// pullSize is a pull with its objects in the front end, the core and the engine, and locatedSize one message of the core's answer.
-	pullSize    = 768
+	pullSize    = 448
 	locatedSize = 96
 	// maxScan is how many messages a pull passes over before it is answered, so that its client's offset moves.
 	maxScan = 64 << 10
@@ -229,6 +229,13 @@ func (all *pulls) stage() bool {
 		all.staged, all.ready = all.ready, all.staged[:0]
 	}
 	return true
+}
+
+func (all *pulls) heldCount() int {
+	if all == nil {
+		return 0
+	}
+	return len(all.held)
 }
 
 func (all *pulls) hasWork() bool {

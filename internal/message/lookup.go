@@ -11,6 +11,9 @@ import (
 	"github.com/towline-mq/towline/internal/filter"
 )
 
+// uniqueKeyName is the property as which a RocketMQ client sees the message id.
+const uniqueKeyName = "UNIQ_KEY"
+
 // Lookup implements filter.Source. Headers read as Qpid JMS shows them to an application.
 func (v *View) Lookup(name *filter.Name) filter.Value {
 	switch name.Header {
@@ -77,6 +80,9 @@ func (v *View) Lookup(name *filter.Name) filter.Value {
 		}
 		return selectorValue(v.annotation(name.Text[len(filter.AnnotationPrefix):]))
 	case filter.NoHeader:
+		if name.Text == uniqueKeyName && v.property(uniqueKeyName).Kind == amqp.KindNull {
+			return selectorValue(v.item(messageIDField))
+		}
 	}
 	return selectorValue(v.property(name.Text))
 }

@@ -3,6 +3,7 @@
 package pipetest
 
 import (
+	"cmp"
 	"log/slog"
 	"net"
 	"testing"
@@ -20,6 +21,8 @@ import (
 type Options struct {
 	Protocol listener.Protocol
 	Memory   int64
+	// Directory has the data of an earlier Run, unless it is empty.
+	Directory string
 	// Gateway needs no Core.
 	Gateway gateway.Options
 }
@@ -35,7 +38,7 @@ type Broker struct {
 // Run calls a test in a bubble, and then checks that no charge has outlived its client.
 func Run(t *testing.T, options Options, test func(*testing.T, *Broker)) {
 	synctest.Test(t, func(t *testing.T) {
-		logger, directory := slog.New(slog.DiscardHandler), t.TempDir()
+		logger, directory := slog.New(slog.DiscardHandler), cmp.Or(options.Directory, t.TempDir())
 		running, err := core.Open(core.Options{
 			Directory: directory, Logger: logger, Memory: options.Memory, MaxTransactionMessages: 10,
 			Settings: core.Settings{Settings: engine.Settings{Policy: func(string) policy.Policy { return policy.Default() }}},

@@ -59,10 +59,13 @@ func AppendProperty[N, V string | []byte](encoded []byte, name N, value V) []byt
 	return append(append(encoded, value...), valueEnd)
 }
 
-// HasSeparator reports whether a text can be neither a property's name nor its value.
+// HasSeparator reports whether a text has either separator.
 func HasSeparator(text []byte) bool {
 	return bytes.IndexByte(text, nameEnd) >= 0 || bytes.IndexByte(text, valueEnd) >= 0
 }
+
+// EndsValue reports whether a text has the separator that follows a value.
+func EndsValue(text []byte) bool { return bytes.IndexByte(text, valueEnd) >= 0 }
 
 // delaySeconds has the delay of each level, from 1.
 var delaySeconds = [...]int64{1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200}

@@ -172,7 +172,7 @@ func (in *Inbound) annotate(sent *Sent, due int64) {
 	if sent.ReconsumeTimes > 0 {
 		pairs.Encoded = amqp.AppendInt(key(reconsumeTimesAnnotation), sent.ReconsumeTimes)
 	}
-	if len(sent.BornHost) > 0 && !bytes.Equal(sent.BornHost, rocketmq.NoHost) {
+	if len(sent.BornHost) > 0 {
 		pairs.Encoded = amqp.AppendBinary(key(bornHostAnnotation), sent.BornHost)
 	}
 }

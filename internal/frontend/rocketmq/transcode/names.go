@@ -8,7 +8,7 @@ package transcode
 // ClusterName is what clients are told that the broker's cluster is called. A reply's topic is made from it.
 const ClusterName = "DefaultCluster"
 
-// The annotations, each of which is left out where it would be zero.
+// The annotations. A number that is zero is left out.
 const (
 	flagAnnotation           = "x-opt-rocketmq-flag"
 	bornHostAnnotation       = "x-opt-rocketmq-born-host"

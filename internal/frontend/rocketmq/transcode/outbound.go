@@ -17,6 +17,8 @@ type Outbound struct {
 	// properties is the result so far, and text the room for one value.
 	properties, text []byte
 	err              error
+	// native says that a RocketMQ client sent the message.
+	native bool
 }
 
 // Describe fills in what a head says of a message: its flag, birth, count and properties. Those last until
@@ -24,7 +26,7 @@ type Outbound struct {
 // An error says why RocketMQ's form cannot carry the message.
 func (out *Outbound) Describe(m *rocketmq.Message, view *message.View, kind message.BodyKind, expires int64) error {
 	view.ReadEnvelope(&out.envelope)
-	readAnnotations(m, view)
+	out.native = readAnnotations(m, view)
 	m.BornTime = cmp.Or(out.envelope.Created, m.StoreTime)
 	out.properties = out.properties[:0]
 	out.err = nil
@@ -54,8 +56,8 @@ func (out *Outbound) Trim() {
 	}
 }
 
-// readAnnotations takes nothing on trust, since any protocol can set them.
-func readAnnotations(m *rocketmq.Message, view *message.View) {
+// readAnnotations takes nothing on trust, since any protocol can set them. It reports whether there is a born host.
+func readAnnotations(m *rocketmq.Message, view *message.View) (native bool) {
 	m.Flag = 0
 	m.ReconsumeTimes = 0
 	m.BornHost = rocketmq.NoHost
@@ -68,8 +70,10 @@ func readAnnotations(m *rocketmq.Message, view *message.View) {
 			m.ReconsumeTimes = max(int32(value.Int64()), 0)
 		case string(name) == bornHostAnnotation && rocketmq.Host(value.Data).Valid():
 			m.BornHost = value.Data
+			native = true
 		}
 	}
+	return native
 }
 
 func (out *Outbound) addContentType(kind message.BodyKind) {
@@ -87,7 +91,7 @@ func (out *Outbound) addApplicationProperties(view *message.View) {
 		if len(name) == 0 || len(value) == 0 {
 			continue
 		}
-		if rocketmq.HasSeparator(name) || rocketmq.HasSeparator(value) {
+		if rocketmq.HasSeparator(name) || !out.carries(value) {
 			out.refuseSeparator(string(name))
 		}
 		out.properties = rocketmq.AppendProperty(out.properties, name, value)
@@ -149,12 +153,21 @@ func (out *Outbound) addNumber(name string, number int64) {
 }
 
 func (out *Outbound) add(name string, value []byte) {
-	if rocketmq.HasSeparator(value) {
+	if !out.carries(value) {
 		out.refuseSeparator(name)
 	}
 	if len(value) > 0 {
 		out.properties = rocketmq.AppendProperty(out.properties, name, value)
 	}
+}
+
+// carries lets a RocketMQ client's value come back as RocketMQ would give it. The Java client reads one with the
+// byte 1, and the Go client drops it without a word.
+func (out *Outbound) carries(value []byte) bool {
+	if out.native {
+		return !rocketmq.EndsValue(value)
+	}
+	return !rocketmq.HasSeparator(value)
 }
 
 func (out *Outbound) refuseSeparator(name string) {
