@@ -16,25 +16,35 @@ type groupRights struct {
 
 func (c *client) rights() groupRights { return groupRights{c.engine, c.user} }
 
-// checkMember returns why the user may not join a group or add a topic to it, and how many topics
-// the group reads beside its retries.
-func (r groupRights) checkMember(group string) (topics int, refusal *broker.Error) {
+// readsAll reports whether the user may consume from every topic that a group reads beside its retries, and how many those are.
+func (r groupRights) readsAll(group string) (topics int, may bool) {
 	for _, each := range r.engine.TopicsOfGroup(group) {
 		if owner, _ := broker.GroupOfRetries(each); owner == group {
 			continue
 		}
 		if !r.user.May(auth.Consume, each) {
-			return 0, broker.Refuse(broker.Unauthorized,
-				"the group %q also reads a topic that the user %q may not consume from: use another group name", group, r.user.Name())
+			return 0, false
 		}
 		topics++
 	}
-	return topics, nil
+	return topics, true
+}
+
+// checkMember returns why the user may not join a group or add a topic to it.
+func (r groupRights) checkMember(group string) *broker.Error {
+	if r.user.May(auth.Consume, "#") {
+		return nil
+	}
+	if _, may := r.readsAll(group); !may {
+		return broker.Refuse(broker.Unauthorized,
+			"the group %q also reads a topic that the user %q may not consume from: use another group name", group, r.user.Name())
+	}
+	return nil
 }
 
 // isMember reports whether the user may consume from all that a group reads, and that is something.
 func (r groupRights) isMember(group string) bool {
-	topics, _ := r.checkMember(group)
+	topics, _ := r.readsAll(group)
 	return topics > 0
 }
 
@@ -64,41 +74,51 @@ func (r groupRights) checkReader(at Reader) *broker.Error {
 			return refusal
 		}
 	}
-	_, refusal := r.checkMember(at.Group)
-	return refusal
+	return r.checkMember(at.Group)
 }
 
-// JoinGroup answers Found if the client may be a member of a group that reads some topics. If it Commits, the group
-// gets its cursors in each, as Start says. Err may then be why it has not in one of them.
-type JoinGroup struct {
-	Group   string
-	Topics  []string
-	Commits bool
-	Start   Start
+// CheckMember refuses unless the client may be a member of a group that reads some topics.
+type CheckMember struct {
+	Group  string
+	Topics []string
 }
 
-func (r JoinGroup) run(c *client) (answer Answer) {
-	_, answer.Err = c.rights().checkMember(r.Group)
+func (r CheckMember) run(c *client) (answer Answer) {
+	answer.Err = c.rights().checkMember(r.Group)
 	for _, each := range r.Topics {
 		answer.Err = cmp.Or(answer.Err, c.user.Check(auth.Permit{Action: auth.Consume, Name: each}))
-	}
-	answer.Found = answer.Err == nil
-	if answer.Found && r.Commits {
-		for _, each := range r.Topics {
-			answer.Err = cmp.Or(answer.Err, c.engine.BeginGroup(c.at, Reader{Topic: each, Group: r.Group}, r.Start))
-		}
 	}
 	return answer
 }
 
-// CheckReaders refuses unless the client may read each partition as its group. It answers which of the groups are Inherited
-// from an earlier run.
+// BeginGroup makes a group that will commit, and gives it the cursors that it lacks as Start says.
+type BeginGroup struct {
+	Reader
+	Start Start
+}
+
+func (r BeginGroup) run(c *client) (answer Answer) {
+	answer.Err = c.rights().checkReader(r.Reader)
+	if answer.Err == nil {
+		answer.Err = c.engine.BeginGroup(c.at, r.Reader, r.Start)
+	}
+	return answer
+}
+
+// CheckReaders refuses unless the client may read each partition, all as one group. It answers at which of them
+// that is Inherited from an earlier run.
 type CheckReaders []Reader
 
 func (r CheckReaders) run(c *client) (answer Answer) {
+	rights := c.rights()
+	if len(r) > 0 {
+		answer.Err = rights.checkMember(r[0].Group)
+	}
+	checked := map[string]bool{}
 	for _, each := range r {
-		if refusal := c.rights().checkReader(each); refusal != nil {
-			return Answer{Err: refusal}
+		if answer.Err == nil && !checked[each.Topic] {
+			checked[each.Topic] = true
+			answer.Err = rights.check(auth.Consume, each.Topic)
 		}
 		answer.Inherited = append(answer.Inherited, c.engine.IsInherited(each))
 	}

@@ -99,6 +99,10 @@ func (m *matcher) transitOf(t *topic, from *topology.Trail) *transitQueue {
 	if !m.routes.network.Forwards() || !t.durable {
 		return nil
 	}
+	// A retry is for this broker's group. Another's of the same name has been sent the original, and would get it twice.
+	if _, retries := broker.GroupOfRetries(t.Name); retries {
+		return nil
+	}
 	if plan := m.planner.plan(&t.plans, broker.Topic, t.Name, from); len(plan.routes) == 0 {
 		return nil
 	}

@@ -15,7 +15,7 @@ const (
 	lockLife  = time.Minute
 	lockTrust = 30 * time.Second
 	// lockSize is a lock without its names.
-	lockSize = 256
+	lockSize = 176
 )
 
 // locks says which member of a pull group may work on a partition, for groups that must keep its order. A lock
@@ -65,6 +65,7 @@ func (c *Client) Lock(name string, wanted []Reader, then func(locked []Reader, r
 		}
 		var locked []Reader
 		holder, now := lockHolder{c.login.user.Name(), name}, time.Now()
+		c.gateway.locks.sweep(now)
 		for index, each := range wanted {
 			if c.gateway.locks.take(each, holder, c.id, answer.Inherited[index], now) {
 				locked = append(locked, each)
@@ -108,7 +109,6 @@ func (c *Client) Vouch(at Reader) {
 func (all *locks) take(at Reader, holder lockHolder, client uint64, inherited bool, now time.Time) bool {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
-	all.sweep(now)
 	switch lock := all.held[at]; {
 	case lock == nil && inherited && now.Before(all.unknownUntil):
 		return false
@@ -170,6 +170,8 @@ func (all *locks) charge(change int) {
 
 // sweep drops the locks that have run out, now and then.
 func (all *locks) sweep(now time.Time) {
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
 	if now.Sub(all.sweptAt) < lockTrust {
 		return
 	}

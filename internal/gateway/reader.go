@@ -47,6 +47,10 @@ func (c *Client) MustYield() bool {
 	return c.reader.yielded
 }
 
+// Yield is for a front end that has become Congested, whose answers can be far longer than their requests. It
+// returns from Input at once, and is given the rest again when the peer has read.
+func (c *Client) Yield() { c.reader.yielded = true }
+
 // batchResult is what came of giving the front end some input.
 type batchResult struct {
 	used int

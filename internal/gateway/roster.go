@@ -55,23 +55,29 @@ func (c *Client) NewMembership(changed func()) *Membership {
 	return &Membership{client: c, changed: changed}
 }
 
-// Renew joins the group, or confirms the place in it. It needs the right to consume from every topic that the
-// group reads. then may get a refusal of one topic's for which the member has joined all the same: Joined tells.
+// Renew joins the group, or confirms the place in it, and calls then once the group is stored. It needs the right
+// to consume from every topic that the group reads. A topic that cannot be used yet fails only its own pulls.
 func (m *Membership) Renew(options MemberOptions, then func(*broker.Error)) {
 	c := m.client
 	if refusal := c.Reserve(options.size()); refusal != nil {
 		then(refusal)
 		return
 	}
-	request := core.JoinGroup{Group: options.Group, Topics: options.Topics, Commits: options.Commits, Start: options.Start}
-	c.commands.ask(request, func(answer *core.Answer) {
-		if !answer.Found || c.life.leaving || m.changed == nil {
+	c.gateway.locks.sweep(c.reader.now)
+	c.commands.askAtOnce(core.CheckMember{Group: options.Group, Topics: options.Topics}, func(answer *core.Answer) {
+		if answer.Err != nil || c.life.leaving || m.changed == nil {
 			c.Unreserve(options.size())
 			m.withdraw()
-		} else {
-			m.enter(options)
+			then(answer.Err)
+			return
 		}
-		then(answer.Err)
+		if options.Commits {
+			for _, each := range options.Topics {
+				c.commands.tell(core.BeginGroup{Reader: Reader{Topic: each, Group: options.Group}, Start: options.Start})
+			}
+		}
+		m.enter(options)
+		c.commands.ask(nil, func(*core.Answer) { then(nil) })
 	})
 }
 

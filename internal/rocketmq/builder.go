@@ -40,18 +40,16 @@ func Begin(wire []byte, header Header, remark string) Builder {
 }
 
 // Text adds a field.
-func (b *Builder) Text(name, value string) { addField(b, name, value) }
-
-// Bytes adds a field whose value is UTF-8.
-func (b *Builder) Bytes(name string, value []byte) { addField(b, name, value) }
+func (b *Builder) Text(name, value string) { b.Bytes(name, []byte(value)) }
 
 // Number adds a field.
 func (b *Builder) Number(name string, value int64) {
 	var digits [20]byte
-	addField(b, name, strconv.AppendInt(digits[:0], value, 10))
+	b.Bytes(name, strconv.AppendInt(digits[:0], value, 10))
 }
 
-func addField[T string | []byte](b *Builder, name string, value T) {
+// Bytes adds a field whose value is UTF-8.
+func (b *Builder) Bytes(name string, value []byte) {
 	wire := b.wire
 	if b.encoding == Binary {
 		wire = append(binary.BigEndian.AppendUint16(wire, uint16(len(name))), name...)

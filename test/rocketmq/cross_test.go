@@ -60,10 +60,12 @@ func TestAGroupKeepsToOnePartitionWhoeverSends(t *testing.T) {
 	Equal(t, "the group", peer.Expect(numbered(orders, queue).Peek(4), "stomp")[0].Properties["JMSXGroupID"], "g")
 }
 
-func TestARoutedMessageKeepsItsQueueAndItsFields(t *testing.T) {
+func TestARoutedMessageKeepsItsQueueAndItsFieldsAndARetryIsNotRouted(t *testing.T) {
 	hub := start(t, "name = 'hub'\n")
-	edge := Start(t, fmt.Sprintf("name = 'edge'\n[routing]\ntargets = [%q]\ntopics = ['orders']\n", hub.Address))
+	edge := Start(t, fmt.Sprintf("name = 'edge'\n[routing]\ntargets = [%q]\ntopics = ['#']\n", hub.Address))
 	consumer := hub.Rocket("a").Join("billing", "orders", "*")
+	consumer.Start(retries.Peek(0)).Expect(19)
+	consumer.Start(letters.Peek(0)).Expect(19)
 	edge.AwaitLog("a route is up", 1)
 	maker := edge.Rocket("maker")
 	bodies := []string{"small", string(Body("large", 1<<20))}
@@ -72,4 +74,11 @@ func TestARoutedMessageKeepsItsQueueAndItsFields(t *testing.T) {
 	}
 	got := consumer.Expect(numbered(orders, 3).Pull(0), bodies...)[1]
 	Equal(t, "the flag and the key", fmt.Sprint(got.Flag, got.Properties["UNIQ_KEY"]), "5id")
+
+	// Lanes take turns, so a retry that was routed would be there by the time of the later letter.
+	maker.Do(RocketSend(retries.Topic, 0, "stays at the edge"))
+	maker.Do(RocketSend(letters.Topic, 0, "letter"))
+	consumer.Expect(letters.LitePull(0, "*"), "letter")
+	consumer.Start(retries.Peek(0)).Expect(19)
+	maker.Expect(retries.Peek(0), "stays at the edge")
 }

@@ -73,6 +73,10 @@ func (c *conn) Input(data []byte) (used int) {
 		if c.client.MustYield() {
 			break
 		}
+		if c.output.Size() > serial.MaxUnread {
+			c.client.Yield()
+			break
+		}
 	}
 	c.decoder.Trim()
 	c.sender.trim()

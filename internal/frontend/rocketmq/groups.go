@@ -103,13 +103,7 @@ func (all *groups) renew(clientID string, described *rocketmq.ConsumerData, then
 	badSubscription := all.subscribe(g, described.Subscriptions)
 	options := gateway.MemberOptions{Group: g.name, Name: clientID, Commits: g.commits, Start: g.start}
 	options.Topics = slices.DeleteFunc(slices.Sorted(maps.Keys(g.subscriptions)), func(topic string) bool { return topic == broker.RetryPrefix+g.name })
-	g.membership.Renew(options, func(refusal *broker.Error) {
-		// A topic that cannot be used yet fails only its own pulls. The Java client needs this answer to use SQL for any.
-		if g.membership.Joined() {
-			refusal = nil
-		}
-		then(cmp.Or(refusal, badSubscription))
-	})
+	g.membership.Renew(options, func(refusal *broker.Error) { then(cmp.Or(refusal, badSubscription)) })
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package rocketmqfront
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -105,6 +106,25 @@ func TestClientsThatDoNotReadHoldLittleOfLargeMessagesAndStopNoOther(t *testing.
 			harness.Equal(t, "the bodies", peer.Messages(calls[0].Expect(0))[0].Body+peer.Messages(calls[2].Expect(0))[0].Body, body+body)
 		})
 	}
+}
+
+func TestAClientThatAsksForLongAnswersAndReadsNoneIsNotRead(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
+		speaker := &harness.RocketPeer{ID: "a"}
+		b.peer("b").Do(harness.RocketRequest(17, harness.RocketFields{"topic": "orders", "writeQueueNums": 256}, nil))
+		socket := b.Dial()
+		write(t, socket, speaker.Heartbeat(harness.PushConsumer("billing", "orders", "*")))
+		pass(time.Second)
+		asked := map[string]string{"topic": "orders", "consumerGroup": "billing", "clientId": "a", "strategyName": "AVG"}
+		requests := bytes.Repeat(harness.RocketRequest(400, nil, asked).Encode(), 1000)
+		before := budgettest.Heap()
+		go func() { _, _ = socket.Write(requests) }()
+		pass(time.Second)
+		if grown := budgettest.Heap() - before; grown > 4<<20 {
+			t.Errorf("the heap grew by %d bytes", grown)
+		}
+		_ = socket.Close()
+	})
 }
 
 // FuzzSession gives a broker a few requests and then anything. It must go on serving, and hold nothing once the client has gone.

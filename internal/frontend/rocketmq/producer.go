@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// patience is the step in which sends are given up that a full destination blocks. Each waits for one or two,
-	// so its refusal comes within the three seconds for which a client waits.
-	patience = time.Second
+	// With answerPatience, a blocked send's refusal comes within the three seconds for which a client waits. Nobody
+	// waits for a one-way send, but enough of those keep the connection from being read.
+	answerPatience = time.Second
+	oneWayPatience = 30 * time.Second
 	// fenceTime is how long after a refusal the client's sends may still have been made in ignorance of it.
 	fenceTime = 3 * time.Second
 )
@@ -32,8 +33,8 @@ type awaited struct {
 type producer struct {
 	conn    *conn
 	options gateway.ProducerOptions
-	// patient leaves sends blocked for as long as it takes.
-	patient bool
+	// patience is the step in which sends are given up that a full destination blocks. Each waits for one or two.
+	patience time.Duration
 
 	open       *gateway.Producer
 	lastToken  uint64
@@ -52,7 +53,7 @@ func (p *producer) begin(send awaited) (*gateway.Producer, uint64) {
 	}
 	p.lastToken++
 	p.unanswered[p.lastToken] = send
-	if !p.watching && !p.patient {
+	if !p.watching {
 		p.watch()
 	}
 	return p.open, p.lastToken
@@ -81,7 +82,7 @@ func (p *producer) reopen() {
 func (p *producer) watch() {
 	p.watching = true
 	watched := p.lastToken
-	p.conn.client.After(patience, func() {
+	p.conn.client.After(p.patience, func() {
 		p.watching = false
 		for token := range p.unanswered {
 			if token <= watched {

@@ -40,9 +40,9 @@ type sender struct {
 func (s *sender) init(c *conn) {
 	s.conn = c
 	s.bornHost = rocketmq.HostOf(c.client.Peer().Address)
-	s.waited = producer{conn: c, options: gateway.ProducerOptions{Receipts: true}}
-	s.oneWay = producer{conn: c, options: gateway.ProducerOptions{Receipts: true}, patient: true}
-	s.copies = producer{conn: c, options: gateway.ProducerOptions{Receipts: true, Copies: true}}
+	s.waited = producer{conn: c, options: gateway.ProducerOptions{Receipts: true}, patience: answerPatience}
+	s.oneWay = producer{conn: c, options: gateway.ProducerOptions{Receipts: true}, patience: oneWayPatience}
+	s.copies = producer{conn: c, options: gateway.ProducerOptions{Receipts: true, Copies: true}, patience: answerPatience}
 }
 
 func (s *sender) trim() {
@@ -119,31 +119,37 @@ func (s *sender) read(frame *rocketmq.Frame, m *outgoing) (refusal *broker.Error
 	return refusal
 }
 
-// pass gives the gateway a message. Unless it returns a refusal, an answer follows.
+// pass gives the gateway a message. Unless it returns a refusal, an answer follows. A body's fault goes through the
+// gateway too, so that it fences the message's ordering group.
 func (s *sender) pass(m *outgoing, send awaited) *broker.Error {
-	if len(m.body) > rocketmq.MaxBodySize {
-		return transcode.ErrBodySize
-	}
 	if refusal := m.through.prepare(); refusal != nil {
 		return refusal
 	}
 	inMemory := int(min(s.conn.client.LargeMessageSize(), maxExpandedAtOnce))
-	s.wire = pool.Bytes.Grow(s.wire[:0], headRoom+2*len(m.Properties)+min(len(m.body), inMemory))
+	bodyRoom := inMemory
+	if m.codec == rocketmq.Plain {
+		bodyRoom = min(len(m.body), inMemory)
+	}
+	s.wire = pool.Bytes.Grow(s.wire[:0], headRoom+2*len(m.Properties)+bodyRoom)
 	wire, refusal := s.inbound.AppendHead(s.wire, &m.Sent)
+	if refusal != nil {
+		return refusal
+	}
 	whole := len(m.body) <= inMemory
 	switch {
-	case refusal != nil:
+	case len(m.body) > rocketmq.MaxBodySize:
+		refusal = transcode.ErrBodySize
 	case m.codec != rocketmq.Plain:
 		wire, whole, refusal = transcode.AppendExpanded(wire, m.codec, m.body, inMemory)
 	case whole:
 		wire = message.AppendContent(wire, message.BytesBody, m.body)
 	}
-	if refusal != nil {
-		return refusal
-	}
 	through, token := m.through.begin(send)
-	piece := gateway.Piece{Token: token, First: true, Borrowed: true, Data: wire, Transaction: m.transaction, To: broker.Address{Kind: broker.Topic, Name: m.topic}}
-	if whole {
+	piece := gateway.Piece{
+		Token: token, First: true, Borrowed: true, Data: wire, Fault: refusal,
+		Transaction: m.transaction, To: broker.Address{Kind: broker.Topic, Name: m.topic},
+	}
+	if whole || refusal != nil {
 		piece.Last = true
 		through.Receive(&piece)
 	} else {
