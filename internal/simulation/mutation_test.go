@@ -105,8 +105,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a reply comes twice":            {"engine/inbound.go", "&& !cameBack:", "&& !lane.replies:"},
 		"a dropped reply is not counted": {"engine/respond.go", "r.counters.droppedReplies++", ""},
 		"a commit fails without its requester": {
-			"engine/transaction.go", "each.Kind != broker.Subscription && each.owner == nil",
-			"each.Kind != broker.Subscription",
+			"engine/transaction.go", "each.Kind != broker.Log && each.owner == nil",
+			"each.Kind != broker.Log",
 		},
 
 		"an older value wins":          {"queue/lastvalue.go", "return position > than", "return position < than"},
