@@ -145,12 +145,12 @@ type Sample struct {
 // Connection is a client's connection.
 type Connection struct {
 	ID string `json:"id"`
-	// The JMS client id: AMQP's container id, OpenWire's client id, or STOMP's client-id.
+	// The JMS client id: AMQP's container id, OpenWire's client id, STOMP's client-id, or a RocketMQ consumer's client id.
 	ClientID string `json:"client_id"`
 	User     string `json:"user"`
-	// One of amqp, openwire and stomp.
+	// One of amqp, openwire, rocketmq and stomp.
 	Protocol string `json:"protocol"`
-	// One of amqp, amqps, openwire, openwires, stomp, stomps, ws and wss.
+	// One of amqp, amqps, openwire, openwires, rocketmq, rocketmqs, stomp, stomps, ws and wss.
 	Transport string `json:"transport"`
 	Sessions  int    `json:"sessions"`
 	Links     int    `json:"links"`
