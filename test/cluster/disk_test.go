@@ -205,3 +205,22 @@ func TestAMemberWithoutRoomForItsFirstSnapshotWaits(t *testing.T) {
 	leader.Connect().Receiver("work").Consume(labels...)
 	small.AwaitReady()
 }
+
+func TestRetainedMessagesGiveWayOnEveryMember(t *testing.T) {
+	t.Parallel()
+	cluster := NewCluster(t, Policy("history", "retain = '72h'"), "a", "b", "c")
+	for _, member := range cluster.Members {
+		member.Config = smallDisk
+	}
+	cluster.Start()
+	for _, name := range []string{"a", "b"} {
+		cluster.Members[name].Lead()
+		publisher := cluster.Members[name].Connect().Sender("topic://history")
+		for range 50 {
+			publisher.Send(medium.Messages(Labels("m", 8))...)
+		}
+	}
+	for _, member := range cluster.Members {
+		member.AwaitSeen(caughtUp)
+	}
+}
