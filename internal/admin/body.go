@@ -110,29 +110,31 @@ func isText(data []byte) bool {
 	return utf8.Valid(data) && !bytes.ContainsFunc(data, func(each rune) bool { return unicode.IsControl(each) && !unicode.IsSpace(each) })
 }
 
-// downloadBody ignores the sender's content type, so that no browser renders or runs a message.
 func downloadBody(c *call, w http.ResponseWriter) error {
-	return c.withMessage(c.name, c.request.PathValue("id"), func(found *stored) error {
-		body, err := openDownload(found)
-		if err != nil {
-			return err
-		}
-		defer body.Close()
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="message-%d.bin"`, found.Position))
-		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-		if c.request.Method == http.MethodHead {
-			return nil
-		}
-		paced, stop := c.pace(w)
-		defer stop()
-		if _, err := io.Copy(paced, body); err != nil {
-			c.server.logger.Warn("a download was cut off", "queue", c.name, "message", found.Position, "error", err)
-			// Only a broken connection tells the client that it has not got everything.
-			panic(http.ErrAbortHandler)
-		}
+	return c.withMessage(c.name, c.request.PathValue("id"), func(found *stored) error { return c.download(w, found) })
+}
+
+// download ignores the sender's content type, so that no browser renders or runs a message.
+func (c *call) download(w http.ResponseWriter, found *stored) error {
+	body, err := openDownload(found)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="message-%d.bin"`, found.Position))
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	if c.request.Method == http.MethodHead {
 		return nil
-	})
+	}
+	paced, stop := c.pace(w)
+	defer stop()
+	if _, err := io.Copy(paced, body); err != nil {
+		c.server.logger.Warn("a download was cut off", "queue", c.name, "message", found.Position, "error", err)
+		// Only a broken connection tells the client that it has not got everything.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
 }
 
 // pacedWriter fails a write that a client does not take in time, or that the broker's end interrupts.

@@ -27,6 +27,14 @@ const (
 )
 
 func browseMessages(c *call) (api.Page[api.Message], error) {
+	return c.browse(func() (walk, error) {
+		status, err := c.operator.Status(broker.Queue, c.name)
+		return walk{queue: c.name, through: status.Queue.Last}, err
+	})
+}
+
+// browse returns a page of a walk, which it asks for once the parameters are known to be good.
+func (c *call) browse(begin func() (walk, error)) (api.Page[api.Message], error) {
 	page := api.Page[api.Message]{Items: []api.Message{}}
 	asked, err := c.paging(defaultMessagePage)
 	if err != nil {
@@ -40,12 +48,13 @@ func browseMessages(c *call) (api.Page[api.Message], error) {
 	if err != nil {
 		return page, err
 	}
-	status, err := c.operator.Status(broker.Queue, c.name)
+	pass, err := begin()
 	if err != nil {
 		return page, err
 	}
 	deadline, heads, previous := time.Now().Add(maxSearchTime), 0, uint64(0)
-	err = c.walk(walk{queue: c.name, from: after + 1, through: status.Queue.Last, each: func(each *stored) error {
+	pass.from = after + 1
+	pass.each = func(each *stored) error {
 		if len(page.Items) == asked.limit || heads > maxPageHeads || (previous != 0 && time.Now().After(deadline)) {
 			page.Next = idText(previous)
 			return errEnough
@@ -56,7 +65,8 @@ func browseMessages(c *call) (api.Page[api.Message], error) {
 			heads += each.view.BodyOffset()
 		}
 		return nil
-	}})
+	}
+	err = c.walk(pass)
 	return page, err
 }
 
@@ -73,6 +83,9 @@ func describeMessage(each *stored, previewSize int) api.Message {
 		ID: idText(each.Position), State: each.State, Size: each.Size, Arrived: timeOf(each.Arrived), Expires: timeOf(each.Expires),
 		Priority: int(each.Priority), Persistent: each.Durable, Deliveries: each.Attempts.Deliveries, Failures: each.Attempts.Failures,
 		Properties: []api.Property{}, Body: api.Body{Kind: noBody},
+	}
+	if each.Place != nil {
+		described.Place = &api.Place{Partition: each.Place.Partition, Offset: each.Place.Offset}
 	}
 	if each.State == "delayed" {
 		described.Due = timeOf(each.Attempts.Due)
@@ -103,6 +116,10 @@ func describeHead(described *api.Message, each *stored) {
 		ordering = each.Ordering
 	}
 	described.Priority = int(each.view.Priority())
+	if each.Place != nil {
+		// A log keeps only a message's place.
+		described.Expires = timeOf(each.view.Expiry(each.Arrived))
+	}
 	described.Headers = api.Headers{
 		MessageID: header("JMSMessageID"), CorrelationID: header("JMSCorrelationID"), ReplyTo: header("JMSReplyTo"), Subject: header("JMSType"),
 		Group: string(group), OrderingGroup: string(ordering),

@@ -24,11 +24,14 @@ func addDepth(sum *api.Depth, state *queue.Status) {
 	sum.InFlight += state.InFlight
 }
 
-func oldestSeconds(state *queue.Status) int64 {
-	if state.Oldest == 0 {
+func oldestSeconds(state *queue.Status) int64 { return secondsSince(state.Oldest) }
+
+// secondsSince takes epoch milliseconds, where 0 is none.
+func secondsSince(milliseconds int64) int64 {
+	if milliseconds == 0 {
 		return 0
 	}
-	return max(time.Now().Unix()-state.Oldest/1000, 0)
+	return max(time.Now().Unix()-milliseconds/1000, 0)
 }
 
 func describeDestination(status *core.Status) api.Destination {
@@ -38,10 +41,11 @@ func describeDestination(status *core.Status) api.Destination {
 	}
 }
 
-func describeTopic(status *core.Status) api.Topic {
+// describeTopic takes nil partitions for a list.
+func describeTopic(status *core.Status, partitions []core.PartitionStatus) api.Topic {
 	return api.Topic{
 		Destination: describeDestination(status), Published: status.Counters.Published, Unrouted: status.Counters.Unrouted,
-		InRate: describeRates(status.Rates).InRate,
+		InRate: describeRates(status.Rates).InRate, Retention: describeRetention(&status.Retention, partitions),
 	}
 }
 
@@ -54,11 +58,13 @@ func describeQueue(summary *core.Summary) api.Queue {
 		Recovered: counters.Recovered, Enqueued: counters.Enqueued, Removed: describeRemoved(counters), FilterFailures: counters.FilterFailures,
 	}
 	addDepth(&described.Depth, state)
-	if summary.Kind == broker.Subscription {
+	if isGroup(summary.Kind) {
 		described.Topic = summary.Topic
 	}
 	return described
 }
+
+func isGroup(kind broker.Kind) bool { return kind == broker.Subscription || kind == broker.PullGroup }
 
 func describeRemoved(counters *core.Counters) map[string]uint64 {
 	removed := make(map[string]uint64, queue.ReasonCount)
@@ -72,6 +78,7 @@ func describeContents(contents *core.Contents) api.Contents {
 	return api.Contents{
 		Messages: contents.Messages, InFlight: contents.InFlight, Staged: contents.Staged,
 		Consumers: contents.Consumers, Subscriptions: contents.Subscriptions, Plan: encodeContents(contents),
+		Retained: contents.Retained, Delayed: contents.Delayed, PullGroups: contents.PullGroups,
 	}
 }
 
@@ -81,6 +88,7 @@ func showQueue(c *call) (api.Queue, error) {
 		return api.Queue{}, err
 	}
 	described := describeQueue(&detail.Summary)
+	described.Cursors = describeCursors(detail.Partitions)
 	described.Contents = describeContents(&detail.Contents)
 	return described, nil
 }
@@ -90,7 +98,7 @@ func showTopic(c *call) (api.Topic, error) {
 	if err != nil {
 		return api.Topic{}, err
 	}
-	described := describeTopic(&detail.Status)
+	described := describeTopic(&detail.Status, detail.Partitions)
 	described.Contents = describeContents(&detail.Contents)
 	return described, nil
 }
@@ -98,7 +106,7 @@ func showTopic(c *call) (api.Topic, error) {
 // listQueues chooses the page in a first, cheap pass, and describes only that.
 func listQueues(c *call) (api.Page[api.Queue], error) {
 	asked, pagingErr := c.paging(maxPage)
-	kind, kindErr := c.choice("kind", "queue", "subscription", "relay", "outbox", "timetable")
+	kind, kindErr := c.choice("kind", "queue", "subscription", "pull-group", "relay", "outbox", "timetable")
 	order, orderErr := c.choice("sort", "name", "depth")
 	dead, deadErr := c.choice("dead_letters", "true", "false")
 	if err := cmp.Or(pagingErr, kindErr, orderErr, deadErr); err != nil {
@@ -110,7 +118,7 @@ func listQueues(c *call) (api.Page[api.Queue], error) {
 	}
 	chosen := newPager[string](asked, format)
 	unwanted := func(status core.Status) bool {
-		otherTopic := topic != "" && (status.Kind != broker.Subscription || status.Topic != topic)
+		otherTopic := topic != "" && (!isGroup(status.Kind) || status.Topic != topic)
 		return (kind != "" && status.Kind.String() != kind) || otherTopic || !c.lists(status.Name, asked)
 	}
 	err := eachSlice(c.ctx, c.operator, broker.Queue, func(slice []core.Status) {
@@ -162,7 +170,7 @@ func listTopics(c *call) (api.Page[api.Topic], error) {
 	names := namesOf(chosen)
 	page := api.Page[api.Topic]{Items: make([]api.Topic, 0, len(names.Items)), Next: names.Next, Total: names.Total}
 	for _, status := range c.operator.AppendStatuses(nil, broker.Topic, names.Items) {
-		page.Items = append(page.Items, describeTopic(&status))
+		page.Items = append(page.Items, describeTopic(&status, nil))
 	}
 	return page, err
 }
@@ -184,12 +192,16 @@ func createTopic(c *call) (api.Topic, error) {
 	return showTopic(c)
 }
 
-func createQueue(c *call, given *api.Filter) (api.Queue, error) {
+func createQueue(c *call, given *api.NewQueue) (api.Queue, error) {
 	var err error
 	switch {
+	case given.From != "" && given.From != "earliest" && given.From != "latest":
+		err = invalid("from is %.50q, and must be earliest or latest; for a time, create the group and then rewind it", given.From)
 	case strings.Contains(c.name, "::"):
-		err = c.declareGroup(given.Filter)
-	case given.Filter != nil:
+		err = c.declareGroup(given.Filter.Filter, given.From == "earliest")
+	case given.From != "":
+		err = invalid("a queue starts empty: only a subscription, named TOPIC::NAME, can start from a topic's earliest message")
+	case given.Filter.Filter != nil:
 		err = invalid("a queue has no filter: only a subscription, named TOPIC::NAME, has")
 	default:
 		err = c.declare(broker.Queue)
@@ -200,7 +212,7 @@ func createQueue(c *call, given *api.Filter) (api.Queue, error) {
 	return showQueue(c)
 }
 
-func (c *call) declareGroup(text *string) (err error) {
+func (c *call) declareGroup(text *string, fromEarliest bool) (err error) {
 	address, refusal := broker.ParseAddress(c.name, broker.Topic)
 	if refusal != nil {
 		return refusal
@@ -216,7 +228,11 @@ func (c *call) declareGroup(text *string) (err error) {
 		}
 		c.noteFilter(selector)
 	}
-	if err := c.operator.DeclareGroup(c.ctx, address, selector); err != nil {
+	declare := c.operator.DeclareGroup
+	if fromEarliest {
+		declare = c.operator.DeclareGroupFromEarliest
+	}
+	if err := declare(c.ctx, address, selector); err != nil {
 		return err
 	}
 	status, err := c.operator.Status(broker.Queue, c.name)

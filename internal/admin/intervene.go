@@ -39,6 +39,9 @@ type intervention struct {
 
 // begin checks a selection, and fixes the last message that it can apply to.
 func (c *call) begin(selection *api.Selection) (*intervention, *core.Status, error) {
+	if c.isPullGroup(c.name) {
+		return nil, nil, errTakingFromGroup(c.name)
+	}
 	work := &intervention{call: c}
 	status, err := work.find(selection)
 	if err != nil {
@@ -189,6 +192,9 @@ func (w *intervention) restoreFields(each *stored) error {
 }
 
 func purgeMessages(c *call, selection *api.Selection) (outcome api.Outcome, err error) {
+	if c.isPullGroup(c.name) {
+		return c.purgeGroup(selection)
+	}
 	work, status, err := c.begin(selection)
 	if err != nil {
 		return outcome, err
@@ -253,7 +259,9 @@ func (c *call) checkTarget(name string) error {
 		return err
 	}
 	status, missing := c.operator.Status(broker.Queue, name)
-	if missing == nil && !status.Durable {
+	if status.Kind == broker.PullGroup {
+		return errMovingIntoGroup(name)
+	} else if missing == nil && !status.Durable {
 		return fail(http.StatusConflict, "the %s %q is temporary, and would take the messages with it", status.Kind, name)
 	} else if missing == nil {
 		return nil
@@ -293,6 +301,9 @@ func retryMessages(c *call, selection *api.Selection) (api.Outcome, error) {
 
 func (c *call) checkOrigin(letter *stored) error {
 	if err := c.need(auth.Send, letter.Origin.Address); err != nil {
+		return err
+	}
+	if err := c.checkNotSetAside(letter); err != nil {
 		return err
 	}
 	if _, err := c.operator.Status(broker.Queue, letter.Origin.Queue); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 )
 
-// maxLabelled bounds the queues, and the topics, that have series of their own.
+// maxLabelled bounds the queues, the topics and the pull groups that each have series of their own.
 const maxLabelled = 500
 
 // ledger bounds the metrics' labels. A destination keeps its label for as long
@@ -28,7 +28,14 @@ type ledger struct {
 
 // read returns the labelled series and then the sum of the rest.
 func (l *ledger) read(ctx context.Context, operator core.Operator, kind broker.Kind) ([]core.Status, core.Traffic, error) {
-	chosen, rest, err := l.assign(func(use func(*core.Status)) error { return eachStatus(ctx, operator, kind, use) })
+	chosen, rest, err := l.assign(func(use func(*core.Status)) error {
+		return eachStatus(ctx, operator, kind, func(each *core.Status) {
+			// Pull groups are listed with the queues, and have a ledger of their own.
+			if kind != broker.Queue || each.Kind != broker.PullGroup {
+				use(each)
+			}
+		})
+	})
 	if err != nil {
 		return nil, core.Traffic{}, err
 	}
@@ -45,6 +52,8 @@ func (l *ledger) read(ctx context.Context, operator core.Operator, kind broker.K
 	total := traffic.Topics
 	if kind == broker.Queue {
 		total = traffic.Messages()
+	} else if kind == broker.PullGroup {
+		total = traffic.PullGroups
 	}
 	rest.Counters = l.remainder(series, total)
 	return append(series, rest), traffic, nil
@@ -136,7 +145,18 @@ func addGauges(rest, each *core.Status) {
 	sum.Bytes += state.Bytes
 	sum.Consumers += state.Consumers
 	sum.RunnableGroups += state.RunnableGroups
-	if sum.Oldest == 0 || (state.Oldest != 0 && state.Oldest < sum.Oldest) {
-		sum.Oldest = state.Oldest
+	keepEarlier(&sum.Oldest, state.Oldest)
+	kept := &rest.Retention
+	kept.Messages += each.Retention.Messages
+	kept.Bytes += each.Retention.Bytes
+	kept.Unfinished += each.Retention.Unfinished
+	kept.Delayed += each.Retention.Delayed
+	keepEarlier(&kept.Oldest, each.Retention.Oldest)
+}
+
+// keepEarlier takes times of which 0 is none.
+func keepEarlier(kept *int64, other int64) {
+	if *kept == 0 || (other != 0 && other < *kept) {
+		*kept = other
 	}
 }

@@ -81,5 +81,5 @@ func newLargestDestinations() *ordered.Least[api.DestinationMemory] {
 }
 
 func describeHolder(status *core.Status) api.DestinationMemory {
-	return api.DestinationMemory{Name: status.Name, Kind: status.Kind.String(), Bytes: status.Memory, Messages: status.Queue.Depth()}
+	return api.DestinationMemory{Name: status.Name, Kind: status.Kind.String(), Bytes: status.Memory, Messages: status.Queue.Depth() + status.Retention.Messages}
 }

@@ -44,10 +44,10 @@ type collector struct {
 	broker  *attachment
 	cluster Cluster
 
-	mutex          sync.Mutex
-	queues, topics ledger
-	descriptions   map[string]*prometheus.Desc
-	out            chan<- prometheus.Metric
+	mutex                      sync.Mutex
+	queues, topics, pullGroups ledger
+	descriptions               map[string]*prometheus.Desc
+	out                        chan<- prometheus.Metric
 }
 
 // Describe sends nothing, which lets Collect say what there is.
@@ -77,6 +77,8 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	for _, each := range topics {
 		c.collectTopic(&each)
 	}
+	c.collectRetention(topics)
+	c.collectPullGroups()
 }
 
 // emit takes labels as pairs of a name and a value.

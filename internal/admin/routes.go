@@ -55,12 +55,17 @@ func routes() []route {
 		{"POST " + queue + "/purge", manage, accept(purgeMessages).as(surveying), nil},
 		{"POST " + queue + "/move", manage, accept(moveMessages).as(surveying), nil},
 		{"POST " + queue + "/retry", manage, accept(retryMessages).as(surveying), nil},
+		{"POST " + queue + "/rewind", manage, accept(rewindQueue).as(surveying), nil},
 
 		{"GET /api/v1/topics", anyUser, answer(listTopics).as(listing), paged()},
 		{"GET " + topic, visible, answer(showTopic).as(listing), nil},
 		{"PUT " + topic, named(auth.Create), answer(createTopic), nil},
 		{"DELETE " + topic, manage, accept(deleteDestination(broker.Topic)), nil},
 		{"POST " + topic + "/messages", maySend(broker.Topic), accept(sendTo(broker.Topic)), nil},
+		{"GET " + topic + "/messages", browse, answer(browseRetained).as(browsing), []string{"after", "limit", "filter", "since", "until", "state"}},
+		{"GET " + topic + "/messages/{id}", browse, answer(showRetained).as(browsing), nil},
+		{"GET " + topic + "/messages/{id}/body", browse, stream(downloadRetained), nil},
+		{"POST " + topic + "/purge", manage, accept(purgeRetained).as(surveying), nil},
 
 		{"GET /api/v1/schedules", anyUser, answer(listSchedules).as(browsing), paged()},
 		{"DELETE /api/v1/schedules/{id}", anyUser, answer(deleteSchedule).as(surveying), nil},

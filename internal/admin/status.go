@@ -38,18 +38,31 @@ func showStatus(c *call) (api.Status, error) {
 	if totals.Refusal != nil {
 		status.Refusing = totals.Refusal.Error()
 	}
-	largest := newLargestDestinations()
+	status.Retained.Dropped = describeDropped(totals.Trimmed[:])
+	largest, holders := newLargestDestinations(), newLargestHolders(usage.Full)
 	err := eachStatus(c.ctx, c.operator, broker.AnyKind, func(each *core.Status) {
 		addDestination(&status, each)
 		if c.sees(each.Name) {
 			largest.Offer(describeHolder(each))
 		}
+		if each.Pulling.Held > 0 && c.sees(each.Name) {
+			holders.Offer(describeHoldingGroup(each))
+		}
 	})
 	status.Memory.Destinations = append([]api.DestinationMemory{}, largest.Sorted()...)
+	status.Retained.Holders = append([]api.Holder{}, holders.Sorted()...)
 	return status, err
 }
 
 func addDestination(status *api.Status, each *core.Status) {
+	if each.Kind == broker.PullGroup {
+		// Its lag is no part of the depth, which the counts of messages in and out must equal.
+		status.PullGroups++
+		status.Retained.Lag += each.Queue.Depth()
+		return
+	}
+	status.Retained.Messages += each.Retention.Messages
+	status.Retained.Bytes += each.Retention.Bytes
 	addDepth(&status.Depth, &each.Queue)
 	status.OldestSeconds = max(status.OldestSeconds, oldestSeconds(&each.Queue))
 	switch each.Kind {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/http"
@@ -53,7 +54,9 @@ func release(slice []core.Inspected) {
 
 // walk passes over the messages of a queue that lie between two positions.
 type walk struct {
-	queue         string
+	queue string
+	// window is nil, unless queue names a topic.
+	window        *core.Window
 	from, through uint64
 	each          func(*stored) error
 	// afterSlice may be nil.
@@ -63,7 +66,7 @@ type walk struct {
 func (c *call) walk(w walk) error {
 	var current stored
 	for w.from <= w.through {
-		slice, err := c.operator.Messages(w.queue, w.from, int(min(w.through-w.from, batchSize-1))+1)
+		slice, err := w.nextSlice(c.operator)
 		if err != nil || len(slice) == 0 {
 			return err
 		}
@@ -77,6 +80,14 @@ func (c *call) walk(w walk) error {
 		runtime.Gosched()
 	}
 	return nil
+}
+
+func (w *walk) nextSlice(operator core.Operator) ([]core.Inspected, error) {
+	limit := int(min(w.through-w.from, batchSize-1)) + 1
+	if w.window != nil {
+		return operator.Retained(w.queue, *w.window, w.from, limit)
+	}
+	return operator.Messages(w.queue, w.from, limit)
 }
 
 func (w *walk) pass(c *call, slice []core.Inspected, current *stored) error {
@@ -159,12 +170,20 @@ func (c *call) withMessage(name, id string, use func(*stored) error) error {
 	if err != nil {
 		return err
 	}
-	result := fail(http.StatusNotFound, "the %s %q has no message %.200q", status.Kind, name, id)
-	if err := c.walkIDs(newIDSet([]string{id}), walk{queue: name, through: status.Queue.Last, each: func(found *stored) error {
-		result = use(found)
-		return errEnough
-	}}); err != nil {
-		return err
+	found, err := c.useFirst(walk{queue: name, through: status.Queue.Last}, id, use)
+	if !found && err == nil {
+		return fail(http.StatusNotFound, "the %s %q has no message %.200q", status.Kind, name, id)
 	}
-	return result
+	return err
+}
+
+// useFirst calls use for the first message of a walk that has an id, if one has.
+func (c *call) useFirst(w walk, id string, use func(*stored) error) (found bool, err error) {
+	var result error
+	w.each = func(each *stored) error {
+		found, result = true, use(each)
+		return errEnough
+	}
+	err = c.walkIDs(newIDSet([]string{id}), w)
+	return found, cmp.Or(err, result)
 }

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,23 +12,9 @@ import (
 )
 
 func newMessageCommand() *cobra.Command {
-	var asked listing
-	var filter string
-	list := newOperator("list QUEUE", "List a queue's messages, oldest first, without taking them", func(o *operator, arguments []string) error {
-		path, query := pathOf("queues", arguments[0], "messages"), url.Values{"filter": {filter}}
-		return printList(o, &asked, path, query, "ID STATE AGE SIZE FAILURES GROUP ORIGIN BODY", func(each api.Message) []any {
-			cause := shortened(causeText(each.Origin), 60)
-			return []any{
-				each.ID, each.State, ageText(each.Arrived), sizeText(each.Size), each.Failures, cmp.Or(each.OrderingGroup, each.Group),
-				originText(each.Origin) + textIf(cause != "", " "+cause), shortened(bodyText(&each), 60),
-			}
-		})
-	})
-	asked.addFlags(list.Command, 50, "")
-	list.Flags().StringVar(&filter, "filter", "", "keep the messages that match `FILTER`")
 	body := newOperator("body QUEUE ID", "Write a message's whole body to standard output", writeBody)
 	_ = body.Flags().MarkHidden("json")
-	return newFamily("message", "Browse, delete, move and retry messages", list, body,
+	return newFamily("message", "Browse, delete, move and retry messages", newMessageList(), body,
 		newOperator("show QUEUE ID", "Show a message's headers, properties and the start of its body", showMessage),
 		newIntervention("delete QUEUE [ID...]", "Delete messages", deletion),
 		newIntervention("move QUEUE [ID...]", "Move messages to the back of another queue, in order", action{"move", "moves", "Moved"}),
@@ -61,13 +45,16 @@ func bodyText(message *api.Message) string {
 }
 
 func showMessage(o *operator, arguments []string) error {
-	message, err := ask[api.Message](o, http.MethodGet, pathOf("queues", arguments[0], "messages", arguments[1]), nil)
+	message, err := ask[api.Message](o, http.MethodGet, messagesPath(arguments[0], arguments[1]), nil)
 	if err != nil {
 		return err
 	}
 	var fields table
 	fields.field("Id", message.ID)
 	fields.field("State", message.State)
+	if place := message.Place; place != nil {
+		fields.field("Place", fmt.Sprintf("offset %d of partition %d", place.Offset, place.Partition))
+	}
 	fields.field("Size", sizeText(message.Size))
 	fields.field("Arrived", momentText(message.Arrived))
 	fields.field("Sent", momentText(message.Timestamp))
@@ -105,7 +92,7 @@ func writeBody(o *operator, arguments []string) error {
 	if o.json {
 		return usageError("a body is written as it is; 'towline message show' prints JSON")
 	}
-	body, err := o.request(http.MethodGet, pathOf("queues", arguments[0], "messages", arguments[1], "body"), nil)
+	body, err := o.request(http.MethodGet, messagesPath(arguments[0], arguments[1], "body"), nil)
 	if err != nil {
 		return err
 	}
@@ -162,6 +149,10 @@ func (w *intervention) run(queue string, ids []string) error {
 	if chosen := w.move.Filter != nil || len(ids) > 0; chosen == w.all {
 		return usageError("choose the messages either by id or --filter, or with --all")
 	}
+	if topic, isTopic := strings.CutPrefix(queue, topicPrefix); isTopic {
+		return usageError("a topic's retained messages cannot be deleted singly, moved or retried; 'towline topic purge %s' deletes the oldest, "+
+			"and 'towline queue rewind' gives them to a group again", shellWord(topic))
+	}
 	where := fmt.Sprintf(" from %q", queue) + textIf(w.move.To != "", fmt.Sprintf(" to %q", w.move.To))
 	if w.move.DryRun || !w.yes {
 		plan, err := w.submit(queue, true)
@@ -200,6 +191,7 @@ func (w *intervention) submit(queue string, dryRun bool) (api.Outcome, error) {
 }
 
 func leftText(outcome *api.Outcome) string {
-	return textIf(outcome.InFlight > 0, fmt.Sprintf(" Left in flight: %d.", outcome.InFlight)) +
+	return textIf(outcome.Passed, " Only this pull group passes them: its topic goes on retaining them, and a rewind gives them again.") +
+		textIf(outcome.InFlight > 0, fmt.Sprintf(" Left in flight: %d.", outcome.InFlight)) +
 		textIf(outcome.Left > 0, fmt.Sprintf(" Left with no way back: %d (%s).", outcome.Left, outcome.LeftReason))
 }

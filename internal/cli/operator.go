@@ -250,11 +250,12 @@ func gather[T any](o *operator, path string, query url.Values, limit int) (items
 func (o *operator) complete(ctx context.Context, kind, start string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	path, known := map[string]string{"QUEUE": "/queues", "SUBSCRIPTION": "/queues", "TOPIC": "/topics"}[kind]
+	path, known := map[string]string{"QUEUE": "/queues", "SUBSCRIPTION": "/queues", "GROUP": "/queues", "TOPIC": "/topics"}[kind]
 	if known && o.open(ctx) == nil {
 		found, _, _ := gather[api.Destination](o, path, url.Values{"search": {start}}, 10*pageLimit)
 		for _, each := range found {
-			if strings.HasPrefix(each.Name, start) && cell(each.Name) == each.Name && (kind != "SUBSCRIPTION" || each.Kind == "subscription") {
+			fits := each.Kind == "subscription" || (kind == "GROUP" && each.Kind == pullGroupKind) || kind == "QUEUE" || kind == "TOPIC"
+			if fits && strings.HasPrefix(each.Name, start) && cell(each.Name) == each.Name {
 				names = append(names, each.Name)
 			}
 		}

@@ -12,12 +12,13 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	return newFamily("queue", "List and manage queues and subscriptions (named TOPIC::NAME)",
+	return newFamily("queue", "List and manage queues, and subscriptions and pull groups (named TOPIC::NAME)",
 		newQueueList(),
 		newOperator("show QUEUE", "Show a queue's depth, rates and counts", showQueue),
 		newQueueCreate(),
 		newOperator("delete QUEUE", "Delete a queue or a subscription with its messages", deleteDestination("queues")).destructive(),
 		newIntervention("purge QUEUE", "Delete all the messages that wait in a queue", deletion),
+		newRewind(),
 		newOperator("pause QUEUE", "Stop a queue's deliveries; sends go on", changeQueue("pause", "Paused")),
 		newOperator("resume QUEUE", "End a pause", changeQueue("resume", "Resumed")),
 		newOperator("filter SUBSCRIPTION FILTER", "Change a subscription's filter, and keep its backlog; '' takes every message", setFilter),
@@ -27,19 +28,19 @@ func newQueueCommand() *cobra.Command {
 func newQueueList() *operator {
 	var asked listing
 	var order, topic string
-	list := newOperator("list", "List queues and subscriptions", func(o *operator, _ []string) error {
+	list := newOperator("list", "List queues, subscriptions and pull groups, whose depth is their lag", func(o *operator, _ []string) error {
 		const heading = "NAME DEPTH READY BLOCKED DELAYED HELD IN-FLIGHT CONSUMERS IN/S OUT/S OLDEST SIZE STATE"
 		return printList(o, &asked, "/queues", url.Values{"sort": {order}, "topic": {topic}}, heading, func(each api.Queue) []any {
 			return []any{
 				each.Name, each.Depth.Depth, each.Ready, each.Blocked, each.Delayed, each.Held, each.InFlight, each.Consumers,
 				fmt.Sprintf("%.1f", each.InRate), fmt.Sprintf("%.1f", each.OutRate),
-				textIf(each.Depth.Depth > 0, spanText(each.OldestSeconds)), sizeText(each.Bytes), stateOf(&each),
+				textIf(each.Depth.Depth > 0, spanText(each.OldestSeconds)), sizeText(each.Bytes), listText(textIf(each.Kind == pullGroupKind, each.Kind), stateOf(&each)),
 			}
 		})
 	})
 	asked.addFlags(list.Command, 0, "keep those whose name has this `TEXT`")
 	list.Flags().StringVar(&order, "sort", "name", "sort by `KEY`: name or depth")
-	list.Flags().StringVar(&topic, "topic", "", "keep the subscriptions to `TOPIC`")
+	list.Flags().StringVar(&topic, "topic", "", "keep the subscriptions and pull groups of `TOPIC`")
 	return list
 }
 
@@ -51,6 +52,9 @@ func showQueue(o *operator, arguments []string) error {
 	queue, err := ask[api.Queue](o, http.MethodGet, pathOf("queues", arguments[0]), nil)
 	if err != nil {
 		return err
+	}
+	if queue.Kind == pullGroupKind {
+		return o.print(queue, pullGroupText(&queue))
 	}
 	var fields table
 	fields.field("Name", queue.Name)
@@ -72,19 +76,20 @@ func showQueue(o *operator, arguments []string) error {
 }
 
 func newQueueCreate() *operator {
-	var filter string
+	var filter, from string
 	create := newOperator("create NAME", "Create a queue, or the consumer group TOPIC::NAME, unless it exists", func(o *operator, arguments []string) error {
-		var given api.Filter
+		given := api.NewQueue{From: from}
 		if o.Flags().Changed("filter") {
-			given.Filter = &filter
+			given.Filter.Filter = &filter
 		}
 		queue, err := ask[api.Queue](o, http.MethodPut, pathOf("queues", arguments[0]), given)
 		if err != nil {
 			return err
 		}
-		return o.say(queue, "The %s %q exists.", queue.Kind, queue.Name)
+		return o.say(queue, "The %s %q exists%s.", queue.Kind, queue.Name, textIf(from == "earliest", ", with "+counted(queue.Depth.Depth, "message")))
 	})
 	create.Flags().StringVar(&filter, "filter", "", "give a consumer group this `FILTER`")
+	create.Flags().StringVar(&from, "from", "", "start a new consumer group at `WHERE`: latest (the default), or earliest for what its topic retains")
 	return create
 }
 
@@ -110,12 +115,17 @@ func setFilter(o *operator, arguments []string) error {
 func newTopicCommand() *cobra.Command {
 	var asked listing
 	list := newOperator("list", "List topics", func(o *operator, _ []string) error {
-		return printList(o, &asked, "/topics", url.Values{}, "NAME PUBLISHED UNROUTED REFUSED IN/S", func(each api.Topic) []any {
-			return []any{each.Name, each.Published, each.Unrouted, each.Refused, fmt.Sprintf("%.1f", each.InRate)}
+		return printList(o, &asked, "/topics", url.Values{}, "NAME PUBLISHED UNROUTED REFUSED IN/S RETAINED SIZE", func(each api.Topic) []any {
+			var retained, size string
+			if kept := each.Retention; kept != nil {
+				retained, size = fmt.Sprint(kept.Messages), sizeText(kept.Bytes)
+			}
+			return []any{each.Name, each.Published, each.Unrouted, each.Refused, fmt.Sprintf("%.1f", each.InRate), retained, size}
 		})
 	})
 	asked.addFlags(list.Command, 0, "keep those whose name has this `TEXT`")
 	return newFamily("topic", "List and manage topics", list,
+		newOperator("show TOPIC", "Show a topic's counts, and what it retains", showTopic),
 		newOperator("create NAME", "Create a topic, unless it exists", func(o *operator, arguments []string) error {
 			topic, err := ask[api.Topic](o, http.MethodPut, pathOf("topics", arguments[0]), nil)
 			if err != nil {
@@ -123,6 +133,7 @@ func newTopicCommand() *cobra.Command {
 			}
 			return o.say(topic, "The topic %q exists.", topic.Name)
 		}),
-		newOperator("delete TOPIC", "Delete a topic with its subscriptions and their messages", deleteDestination("topics")).destructive(),
+		newTopicPurge(),
+		newOperator("delete TOPIC", "Delete a topic with its subscriptions, its pull groups and all their messages", deleteDestination("topics")).destructive(),
 	)
 }

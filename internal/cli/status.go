@@ -62,10 +62,13 @@ func newStatusCommand() *cobra.Command {
 		fields.field("Broker", status.Name)
 		fields.field("State", cmp.Or(textIf(status.Refusing != "", "refusing sends: "+status.Refusing), "ready"))
 		fields.field("Started", momentText(status.Started))
-		fields.field("Destinations", counted(status.Queues, "queue")+", "+counted(status.Topics, "topic")+", "+counted(status.Subscriptions, "subscription"))
+		fields.field("Destinations", counted(status.Queues, "queue")+", "+counted(status.Topics, "topic")+", "+counted(status.Subscriptions, "subscription")+
+			textIf(status.PullGroups > 0, ", "+counted(status.PullGroups, "pull group")))
 		fields.field("Clients", counted(status.Connections, "connection")+", "+counted(status.Consumers, "consumer"))
 		fields.field("Messages", depthText(status.Depth))
 		fields.field("Oldest", textIf(status.Depth.Depth > 0, spanText(status.OldestSeconds)))
+		fields.field("Retained", retainedText(&status.Retained))
+		fields.field("Lag", textIf(status.PullGroups > 0, counted(status.Retained.Lag, "message")+" in pull groups"))
 		fields.field("In doubt", inDoubtText(&status))
 		fields.field("Rates", ratesText(status.Rates))
 		fields.field("In", fmt.Sprintf("%d enqueued", status.Enqueued)+textIf(status.Recovered > 0, fmt.Sprintf(", %d recovered at the start", status.Recovered)))
@@ -74,7 +77,7 @@ func newStatusCommand() *cobra.Command {
 		fields.field("Disk", sizeText(status.DiskBytes)+", with "+sizeText(status.LiveBytes)+" of messages")
 		fields.field("Memory", textIf(status.Memory.Limit > 0, sizeText(status.Memory.Bytes)+" of "+sizeText(status.Memory.Limit)))
 		fields.field("Indexes", sizeText(status.IndexBytes)+" of "+sizeText(status.IndexLimit))
-		return o.print(status, fields.String()+memoryText(&status.Memory))
+		return o.print(status, fields.String()+holdersText(&status)+memoryText(&status.Memory))
 	}).Command
 }
 
@@ -130,7 +133,7 @@ func newWhyCommand() *cobra.Command {
 	why.Long = why.Short + `.
 
 MESSAGE is an id from 'towline message list', or a JMSMessageID. The default is the
-oldest message that waits. A subscription is named TOPIC::NAME.`
+oldest message that waits. A subscription or a pull group is named TOPIC::NAME.`
 	return why.Command
 }
 
@@ -145,6 +148,10 @@ func nextStep(queue string, why *api.Explanation) string {
 		return "towline why " + queue + " " + shellWord(why.Blocker)
 	case "no-matching-selector", "no-credit":
 		return "towline consumer list " + queue
+	case "not-pulled", "behind", "rewind-pending":
+		return "towline queue show " + queue
+	case "uncommitted":
+		return "towline message show " + queue + " " + shellWord(cmp.Or(why.Blocker, why.Message))
 	case "prepared-transaction":
 		return "towline transaction list --search " + shellWord(why.Transaction)
 	case "no-host-known", "route-down", "remote-queue-full":

@@ -66,6 +66,7 @@ func (o Operator) Detail(ctx context.Context, kind broker.Kind, name string) (de
 		detail.Status, missing = e.Status(kind, name)
 		detail.DeadLetters = oldestIsDeadLetter(e, &detail.Status)
 		detail.Contents = inventory.Contents
+		detail.Partitions = e.PartitionsOf(kind, name)
 		return false, missing
 	}})
 	detail.DeadLetters = detail.DeadLetters || o.takesDeadLetters(&detail.Status)

@@ -53,6 +53,8 @@ type Summary struct {
 type Detail struct {
 	Summary
 	Contents Contents
+	// Partitions is empty but for a pull group, and a topic that has a log.
+	Partitions []PartitionStatus
 }
 
 // GroupStatus describes a message group or an ordering group.

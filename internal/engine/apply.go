@@ -33,6 +33,7 @@ func (e *Engine) Applying() bool { return e.applying.hasWork() }
 // already. One that names a destination or a message that is not there does
 // nothing, since those that are not durable are missing from a replay.
 type applier struct {
+	pulls      *pulls
 	ids        *idSource
 	journal    *journal
 	catalog    *catalog
@@ -306,6 +307,10 @@ func (a *applier) applyPause(data []byte) error {
 		found.Paused = pause.Paused
 		found.queue.Pause(pause.Paused)
 		found.wake()
+	}
+	if group := a.catalog.withID(pause.Queue).asPullGroup(); group != nil {
+		group.Paused = pause.Paused
+		a.pulls.reviewGroup(group)
 	}
 	return nil
 }

@@ -123,21 +123,47 @@ func (c *catalog) isSubscribed(topic string) bool {
 	return c.subscribers.has(topic) || c.logs[topic] != nil
 }
 
-// named finds a destination for an operator. The kind Queue stands for any backlog.
+// named finds a destination for an operator. The kind Queue stands for any pull group, and any backlog but a log.
 func (c *catalog) named(kind broker.Kind, name string) (*destination, *broker.Error) {
 	found := c.backlogs[name].base()
 	if kind == broker.Topic {
 		found = c.topics[name].base()
+	} else if group := c.pullGroups[name]; group != nil {
+		found = &group.destination
 	}
-	if found == nil {
+	switch {
+	case found != nil && found.Kind != broker.Log:
+		return found, nil
+	case kind != broker.Topic && c.logs[name] != nil:
+		return nil, broker.Refuse(broker.NotFound, "there is no %s %q, but a topic of that name, whose retained messages are listed as topic://%s", kind, name, name)
+	default:
 		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", kind, abridged(name))
 	}
-	return found, nil
 }
 
 func (c *catalog) namedBacklog(name string) (*backlog, *broker.Error) {
-	found, err := c.named(broker.Queue, name)
+	return needBacklog(c.named(broker.Queue, name))
+}
+
+// needBacklog takes the result of a search for the kind Queue, and refuses a pull group.
+func needBacklog(found *destination, err *broker.Error) (*backlog, *broker.Error) {
+	if found.asPullGroup() != nil {
+		return nil, broker.Refuse(broker.Invalid, "the %s has no queue, only a cursor in each partition of its topic: "+
+			"towline queue show lists those and who pulls them, and queue purge and queue rewind move them", found)
+	}
 	return found.asBacklog(), err
+}
+
+// namedPullGroup returns one that has its log.
+func (c *catalog) namedPullGroup(name string) (*pullGroup, *broker.Error) {
+	switch found := c.pullGroups[name]; {
+	case found == nil:
+		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", broker.PullGroup, abridged(name))
+	case found.log == nil:
+		return nil, broker.Refuse(broker.NotFound, "the %s has lost its topic's log in a salvage; delete it", &found.destination)
+	default:
+		return found, nil
+	}
 }
 
 // backlogsOf returns the backlogs that go with a destination: a topic's subscriptions, or else itself.
@@ -146,4 +172,12 @@ func (c *catalog) backlogsOf(found *destination) []*backlog {
 		return c.subscribers.backlogsOf(found.Name)
 	}
 	return []*backlog{found.asBacklog()}
+}
+
+// logOf returns nil unless a destination is a topic that has a log.
+func (c *catalog) logOf(found *destination) *topicLog {
+	if found.Kind != broker.Topic {
+		return nil
+	}
+	return c.logs[found.Name]
 }

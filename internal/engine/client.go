@@ -31,9 +31,11 @@ type Client struct {
 	branches     ordered.Table[*member]
 	temporaries  ordered.Table[*destination]
 	pulls        ordered.Table[*Pull]
-	events       []Event
-	usualPost    int // about the most events of a recent post
-	gone         bool
+	// puller is nil until it pulls for a group.
+	puller    *puller
+	events    []Event
+	usualPost int // about the most events of a recent post
+	gone      bool
 	// occupations counts its commands that jobs are still carrying out.
 	occupations int
 	blocked     blockedList

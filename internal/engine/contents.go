@@ -3,7 +3,7 @@ package engine
 import "github.com/towline-mq/towline/internal/broker"
 
 // Contents is all that goes with a destination when it is deleted. A topic's is
-// that of its subscriptions.
+// that of its subscriptions and its log.
 type Contents struct {
 	Subject
 	// Messages includes InFlight.
@@ -12,7 +12,10 @@ type Contents struct {
 	Staged        int64
 	Consumers     int
 	Subscriptions int
-	// The highest message position and subscription id among them. Whatever
+	// Retained and Delayed count the messages of a topic's log, which are no part of Messages.
+	Retained, Delayed int64
+	PullGroups        int
+	// The highest message position, and id of a subscription or a pull group, among them. Whatever
 	// comes later has a higher one.
 	LastMessage, LastSubscription uint64
 }
@@ -27,14 +30,19 @@ func (e *Engine) Contents(kind broker.Kind, name string) (Contents, *broker.Erro
 }
 
 func (e *Engine) contentsOf(found *destination) Contents {
+	if group := found.asPullGroup(); group != nil {
+		return e.contentsOfGroup(group)
+	}
 	contents := Contents{Subject: e.subjectOf(found)}
-	parts := e.catalog.backlogsOf(found)
+	parts, log := e.catalog.backlogsOf(found), e.catalog.logOf(found)
+	contents.addLogBounds(log)
 	for _, each := range parts {
 		contents.addBounds(each)
 	}
 	for _, each := range parts {
 		contents.addCounts(each)
 	}
+	contents.addLogCounts(log)
 	return contents
 }
 
@@ -92,9 +100,16 @@ func (e *Engine) DeleteShown(kind broker.Kind, name string, shown Contents) *bro
 
 // gainSince names something that a destination has and that was not shown, or returns "".
 func (e *Engine) gainSince(found *destination, shown *Contents) string {
+	if group := found.asPullGroup(); group != nil {
+		return e.gainOfGroup(group, shown)
+	}
 	now := e.contentsOf(found)
 	if now.LastSubscription > shown.LastSubscription {
-		return "a subscription"
+		newest, _ := e.catalog.byID.Get(now.LastSubscription)
+		return "a " + newest.Kind.String()
+	}
+	if e.catalog.logOf(found).hasGained(shown.LastMessage) {
+		return "messages"
 	}
 	for _, each := range e.catalog.backlogsOf(found) {
 		if each.hasMessagesAfter(shown.LastMessage) {

@@ -5,26 +5,35 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/retention"
 	"github.com/towline-mq/towline/internal/store"
 )
 
 // Inspected is one message of a queue. Message.Position is its id there.
 type Inspected struct {
 	queue.Message
-	// State is "ready", "blocked", "delayed", "held" or "in-flight".
+	// State is "ready", "blocked", "delayed", "held" or "in-flight", or for a topic's "retained".
 	State string
+	// Place is nil unless it has an offset in a log.
+	Place *retention.Place
 	// Body must be released.
 	Body store.Body
 }
 
-// Inspect returns up to limit messages of a queue, oldest first, whose
+// Inspect returns up to limit messages of a queue, or of a pull group's lag, oldest first, whose
 // positions are at least from. Keep limit to about a thousand.
 func (e *Engine) Inspect(name string, from uint64, limit int) ([]Inspected, *broker.Error) {
+	if group := e.catalog.pullGroups[name]; group != nil {
+		return e.inspectUnfinished(group, from, limit), nil
+	}
 	found, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return nil, err
 	}
-	var page []Inspected
+	return e.inspectQueue(found, from, limit), nil
+}
+
+func (e *Engine) inspectQueue(found *backlog, from uint64, limit int) (page []Inspected) {
 	for position, state := range found.queue.States(from) {
 		if len(page) == limit {
 			break
@@ -32,7 +41,7 @@ func (e *Engine) Inspect(name string, from uint64, limit int) ([]Inspected, *bro
 		page = append(page, Inspected{State: state, Body: e.Store.Pin(position)})
 		found.queue.Lookup(position, &page[len(page)-1].Message)
 	}
-	return page, nil
+	return page
 }
 
 // ConsumerStatus describes a consumer.

@@ -46,7 +46,10 @@ func (e *Engine) Move(name string, chosen []Chosen, target string) (int, *broker
 }
 
 func (e *Engine) moveDestination(name string) (*backlog, *broker.Error) {
-	if found := e.catalog.backlogs[name]; found != nil && !found.isOutbound() {
+	if e.catalog.pullGroups[name] != nil {
+		return e.catalog.namedBacklog(name)
+	}
+	if found := e.catalog.backlogs[name]; found != nil && !found.isOutbound() && found.Kind != broker.Log {
 		return found, nil
 	}
 	found, err := e.resolver.forSending(nil, broker.Address{Kind: broker.Queue, Name: name})
@@ -74,9 +77,9 @@ func (e *Engine) intervene(name string, chosen []Chosen, act func(*backlog, *Cho
 	return count, nil
 }
 
-// Pause stops or resumes a queue's deliveries, across restarts. Sends go on.
+// Pause stops or resumes a queue's or a pull group's deliveries, across restarts. Sends go on.
 func (e *Engine) Pause(name string, paused bool) *broker.Error {
-	found, err := e.catalog.namedBacklog(name)
+	found, err := e.catalog.named(broker.Queue, name)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func (e *Engine) TakeInventory(kind broker.Kind, name string, inventory *Invento
 	}
 	if subject := e.subjectOf(found); inventory.Subject != subject {
 		*inventory = Inventory{Contents: Contents{Subject: subject}}
+		inventory.addLogBounds(e.catalog.logOf(found))
 	}
 	current, add := &inventory.counts, inventory.addCounts
 	if !inventory.bounds.Done {
@@ -36,6 +37,9 @@ func (e *Engine) TakeInventory(kind broker.Kind, name string, inventory *Invento
 			e.meter.spend(statusCost)
 			add(each.asBacklog())
 		}
+	}
+	if inventory.counts.Done {
+		inventory.addLogCounts(e.catalog.logOf(found))
 	}
 	return !inventory.counts.Done, nil
 }

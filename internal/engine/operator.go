@@ -6,6 +6,7 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
+	"github.com/towline-mq/towline/internal/record"
 )
 
 // Status describes a destination.
@@ -14,12 +15,12 @@ type Status struct {
 	ID       uint64
 	Kind     broker.Kind
 	Name     string
-	Topic    string // of a subscription
+	Topic    string // of a subscription or a pull group
 	Filter   string
 	Durable  bool
 	Counters Counters
 	Rates    Rates
-	// Queue is zero for a topic.
+	// Queue is zero for a topic. A pull group's depth is its lag.
 	Queue queue.Status
 	// Stored is its messages, with those whose removal is being logged. It is Counters.In less Counters.Out.
 	Stored int64
@@ -29,6 +30,8 @@ type Status struct {
 	Memory int64
 	// Hindrance is why a timetable's due messages are not being sent, or empty.
 	Hindrance string
+	Retention Retention
+	Pulling   Pulling
 }
 
 func (d *destination) status() Status {
@@ -55,7 +58,7 @@ func (e *Engine) Status(kind broker.Kind, name string) (Status, *broker.Error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return found.status(), nil
+	return e.statusOf(found), nil
 }
 
 // Names returns the topics, or with the kind Queue the queues and subscriptions, in no order and in
@@ -116,6 +119,8 @@ type Totals struct {
 	PreparedSince int64
 	// ScheduledCopies were sent by schedules. LateFirings came only after their schedule's next time.
 	ScheduledCopies, LateFirings uint64
+	// Trimmed counts the retained messages that were dropped.
+	Trimmed [record.TrimCauses]uint64
 	// Refusal is why sends are refused now, or nil.
 	Refusal error
 }
@@ -127,7 +132,7 @@ func (e *Engine) Totals() Totals {
 		DeletedMessages: e.counters.deleted, RoutedRepeats: e.counters.repeats,
 		DroppedReplies: e.counters.droppedReplies, WithoutTopic: e.counters.absentTopics.Unrouted,
 		Prepared: e.inDoubt.all.Len(), PreparedSince: e.inDoubt.oldestSince(),
-		ScheduledCopies: e.counters.scheduledCopies, LateFirings: e.counters.lateFirings,
+		ScheduledCopies: e.counters.scheduledCopies, LateFirings: e.counters.lateFirings, Trimmed: e.counters.trimmed,
 	}
 	for _, each := range e.routes.byName {
 		totals.SkippedCopies += each.skipped

@@ -48,7 +48,7 @@ func (e *Engine) slice(p *Pass) iter.Seq[*destination] {
 
 // Listing is a pass for the destinations' statuses.
 type Listing struct {
-	// Kind is Topic, Queue for all that store messages, or AnyKind for both.
+	// Kind is Topic, Queue for all the others, PullGroup for only those, or AnyKind.
 	Kind broker.Kind
 	Pass Pass
 }
@@ -58,9 +58,12 @@ type Listing struct {
 func (e *Engine) AppendListed(statuses []Status, listing *Listing) (_ []Status, more bool) {
 	for each := range e.slice(&listing.Pass) {
 		wanted := listing.Kind == broker.AnyKind || (listing.Kind == broker.Topic) == (each.Kind == broker.Topic)
+		if listing.Kind == broker.PullGroup {
+			wanted = each.Kind == broker.PullGroup
+		}
 		if wanted && !each.hidden() {
 			e.meter.spend(statusCost)
-			statuses = append(statuses, each.status())
+			statuses = append(statuses, e.statusOf(each))
 		}
 	}
 	return statuses, !listing.Pass.Done

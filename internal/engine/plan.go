@@ -37,8 +37,7 @@ func (e *Engine) shown(kind broker.Kind, name string, subject Subject) (*destina
 }
 
 func (e *Engine) shownBacklog(name string, subject Subject) (*backlog, *broker.Error) {
-	found, err := e.shown(broker.Queue, name, subject)
-	return found.asBacklog(), err
+	return needBacklog(e.shown(broker.Queue, name, subject))
 }
 
 func (e *Engine) identified(kind broker.Kind, name string, id uint64) (*destination, *broker.Error) {

@@ -128,6 +128,9 @@ type pulls struct {
 func (p *pulls) consider(pull *Pull) {
 	p.meter.spend(2)
 	log, group := pull.log, pull.group
+	if group != nil {
+		group.cursors[pull.Partition].notePull(pull.client, p.clock.now)
+	}
 	if resume, moved := p.redirect(pull); moved {
 		pull.Result = PullResult{Resume: resume, Moved: true}
 		p.answer(pull)
@@ -137,7 +140,7 @@ func (p *pulls) consider(pull *Pull) {
 	if group != nil {
 		reading := &group.cursors[pull.Partition]
 		from = max(from, reading.droppedTo)
-		reading.puller, reading.pulledAt, reading.pulledTo = pull.client.ID, p.clock.now, from
+		reading.pulledTo = from
 	}
 	pull.Result = PullResult{Resume: from}
 	if !pull.isPaused() {
@@ -272,6 +275,9 @@ func (p *pulls) reviewLog(log *topicLog) {
 
 // leave drops the pulls of a client that has gone.
 func (p *pulls) leave(client *Client) {
+	if client.puller != nil {
+		client.puller.gone = true
+	}
 	p.meter.spend(client.pulls.Len())
 	for _, each := range values(&client.pulls) {
 		p.release(each)

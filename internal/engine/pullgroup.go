@@ -24,8 +24,8 @@ type cursor struct {
 	state  record.CursorState
 	offset uint64
 
-	// The rest is not logged. The last pull came from the client named puller, at pulledAt, and was given the messages below pulledTo.
-	puller   string
+	// The rest is not logged. The last pull came from puller, which may be nil, at pulledAt, and was given the messages below pulledTo.
+	puller   *puller
 	pulledAt int64
 	pulledTo uint64
 	// movedAt is when the offset last changed.
@@ -34,6 +34,21 @@ type cursor struct {
 	droppedTo uint64
 	// setAsideTo is past the last message that a pull could not carry, so that a repeated pull makes no second letter.
 	setAsideTo uint64
+}
+
+// puller is what cursors know of a client, which they may outlast.
+type puller struct {
+	id   string
+	gone bool
+}
+
+// notePull takes a pull of the cursor's partition, whatever its answer.
+func (c *cursor) notePull(by *Client, now int64) {
+	if by.puller == nil {
+		by.puller = new(puller)
+	}
+	by.puller.id = by.ID
+	c.puller, c.pulledAt = by.puller, now
 }
 
 // cursorsPerUnit is how many cursors are looked at in a unit of work.

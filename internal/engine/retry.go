@@ -22,6 +22,9 @@ func (e *Engine) Retry(name string, chosen []Chosen) (int, *broker.Error) {
 			return broker.Refuse(broker.Invalid, "message %d of the %s is no dead letter", each.Position, from)
 		}
 		to := e.catalog.backlogs[each.Origin.Queue]
+		if to.asLog() != nil || e.catalog.pullGroups[each.Origin.Queue] != nil {
+			return broker.Refuse(broker.Invalid, "message %d was set aside by a pull, and has no queue to go back to: move it instead", each.Position)
+		}
 		if to == nil {
 			return broker.Refuse(broker.NotFound, "message %d came from %q, which is gone: move it instead", each.Position, each.Origin.Queue)
 		}

@@ -108,6 +108,9 @@ func sameExpression(first, second *filter.Filter) bool {
 // Refilter is an operator's change of what enters a subscription from now on.
 // The backlog stays.
 func (e *Engine) Refilter(name string, selector *filter.Filter) *broker.Error {
+	if group := e.catalog.pullGroups[name]; group != nil {
+		return broker.Refuse(broker.Invalid, "the %s has no filter that an operator could set: its consumers give theirs when they subscribe, so change it there", &group.destination)
+	}
 	named, err := e.catalog.namedBacklog(name)
 	if err != nil {
 		return err

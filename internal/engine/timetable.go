@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
@@ -120,7 +119,7 @@ func (t *timetable) explainSchedules(position uint64, now int64) Explanation {
 		x.Summary = subject + " is due and cannot send: " + t.hindrance + "."
 		x.Remedy = "Remove that cause, and it goes on unaided; or use towline schedule delete."
 	default:
-		x.Summary = subject + " sends its next message at " + time.UnixMilli(x.Until).UTC().Format(time.RFC3339) + "."
+		x.Summary = subject + " sends its next message at " + timeText(x.Until) + "."
 		x.Remedy = "Wait, or see towline schedule list."
 	}
 	return x

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/queue"
@@ -39,6 +38,9 @@ func (e *Engine) SeekWaiting(name string, from uint64) (position uint64, more bo
 // Why explains the wait of one message, or with position 0 of the oldest that
 // waits, or failing that of the oldest in flight.
 func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) {
+	if e.catalog.pullGroups[name] != nil {
+		return e.whyUnfinished(name, position)
+	}
 	found, err := e.catalog.namedBacklog(name)
 	if transit := e.catalog.transitFor(broker.Queue, name); found == nil && transit != nil {
 		found, err = e.outboundBacklog(transit), nil
@@ -129,7 +131,7 @@ func (b *backlog) describeWait(x *Explanation) (summary, remedy string) {
 	if x.Consumer != nil {
 		consumer = x.Consumer.inWords()
 	}
-	until := time.UnixMilli(x.Until).UTC().Format(time.RFC3339)
+	until := timeText(x.Until)
 	if x.Consumer != nil && x.Consumer.HasQueue {
 		summary, remedy = describeExclusiveWait(x.Cause, consumer)
 	}

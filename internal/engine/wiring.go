@@ -47,10 +47,11 @@ type Engine struct {
 	timekeeper   *timekeeper
 
 	// Retained messages.
-	logs    *logs
-	cursors *cursorKeeper
-	pulls   *pulls
-	yielder *yielder
+	logs      *logs
+	cursors   *cursorKeeper
+	pulls     *pulls
+	logKeeper *logKeeper
+	yielder   *yielder
 
 	// Other brokers.
 	routes     *routeTable
@@ -193,8 +194,8 @@ func New(options Options) *Engine {
 
 	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}
 	applier := &applier{
-		audits: audits,
-		ids:    ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
+		audits: audits, pulls: pulls,
+		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}
 	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, placer: placer}
@@ -211,6 +212,7 @@ func New(options Options) *Engine {
 	e.clock, e.ids, e.memory, e.counters = clock, ids, memory, counters
 	e.meter, e.jobs, e.applying = meter, jobs, applying
 	e.policies = policies
+	e.logKeeper = logKeeper
 	e.logs, e.cursors, e.pulls, e.yielder = logs, cursors, pulls, yielder
 	e.selectors = selectors
 	e.journal, e.notifier, e.scheduler = journal, notifier, scheduler

@@ -5,7 +5,7 @@ import "cmp"
 // Cause is why a message waits.
 type Cause string
 
-// The causes. The engine gives those of routing.
+// The causes. The engine gives those of routing and of pull groups.
 const (
 	Nothing             Cause = ""
 	NoConsumer          Cause = "no-consumer"
@@ -36,6 +36,10 @@ const (
 	RouteDown           Cause = "route-down"
 	RemoteFull          Cause = "remote-queue-full"
 	Forwarding          Cause = "forwarding"
+	NotPulled           Cause = "not-pulled"
+	Uncommitted         Cause = "uncommitted"
+	Behind              Cause = "behind"
+	RewindPending       Cause = "rewind-pending"
 )
 
 // Obstacle is what keeps a consumer's deliveries from being written, whatever its credit.

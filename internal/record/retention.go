@@ -81,6 +81,8 @@ const (
 	cursorStates
 )
 
+func (s CursorState) String() string { return [...]string{"unset", "begun", "committed", "reset"}[s] }
+
 // Cursor is a pull group's place in one partition: partition, state, boundary.
 type Cursor struct {
 	Partition int

@@ -90,6 +90,7 @@ type Status struct {
 	OldestSeconds int64 `json:"oldest_seconds"`
 	Queues        int   `json:"queues"`
 	Subscriptions int   `json:"subscriptions"`
+	PullGroups    int   `json:"pull_groups"`
 	Topics        int   `json:"topics"`
 	Consumers     int   `json:"consumers"`
 	Connections   int   `json:"connections"`
@@ -104,9 +105,10 @@ type Status struct {
 	DiskFull  bool  `json:"disk_full"`
 	// The memory that counts against sends: the indexes, all else that stays when clients leave, and what clients hold beyond their reserves.
 	// At index_limit, sends are refused.
-	IndexBytes int64  `json:"index_bytes"`
-	IndexLimit int64  `json:"index_limit"`
-	Memory     Memory `json:"memory"`
+	IndexBytes int64    `json:"index_bytes"`
+	IndexLimit int64    `json:"index_limit"`
+	Memory     Memory   `json:"memory"`
+	Retained   Retained `json:"retained"`
 	// Messages that went with their queue or subscription, since the start.
 	DeletedMessages uint64 `json:"deleted_messages"`
 	// Messages that were there at the start. With enqueued, they equal removed, deleted_messages and depth, once removals are stored.

@@ -7,7 +7,7 @@ type Destination struct {
 	// Differs from the id of any namesake, earlier or later.
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// One of queue, subscription and topic; or relay and outbox, which hold messages for other brokers; or timetable, which holds schedules.
+	// One of queue, subscription, pull-group and topic; or relay and outbox, which hold messages for other brokers; or timetable, which holds schedules.
 	Kind string `json:"kind"`
 	// False for what ends with its connection.
 	Durable bool `json:"durable"`
@@ -20,7 +20,7 @@ type Destination struct {
 	Contents Contents `json:"contents,omitzero"`
 }
 
-// Contents is all that goes with a destination when it is deleted. A topic's is that of its subscriptions.
+// Contents is all that goes with a destination when it is deleted. A topic's is that of its subscriptions and its log, and a pull group's is its lag.
 type Contents struct {
 	// Includes in_flight.
 	Messages int64 `json:"messages"`
@@ -29,6 +29,11 @@ type Contents struct {
 	Staged        int64 `json:"staged"`
 	Consumers     int   `json:"consumers"`
 	Subscriptions int   `json:"subscriptions"`
+	// A topic's retained messages, which are no part of messages.
+	Retained int64 `json:"retained"`
+	// Those that it will retain once they are due.
+	Delayed    int64 `json:"delayed"`
+	PullGroups int   `json:"pull_groups"`
 	// Stands for these contents in a deletion.
 	Plan string `json:"plan"`
 }
@@ -51,20 +56,21 @@ type Head struct {
 	Head *string `json:"head,omitempty"`
 }
 
-// Topic is a topic. Its subscriptions are listed among the queues.
+// Topic is a topic. Its subscriptions and pull groups are listed among the queues.
 type Topic struct {
 	Destination
 	Published uint64 `json:"published"`
 	// Sends that no subscription took.
 	Unrouted uint64 `json:"unrouted"`
 	// Sends a second, over the last sampling interval.
-	InRate float64 `json:"in_rate"`
+	InRate    float64    `json:"in_rate"`
+	Retention *Retention `json:"retention,omitempty"`
 }
 
-// Queue is a queue, a subscription, or a backlog for another broker.
+// Queue is a queue, a subscription, a backlog for another broker, or a pull group, whose depth is its lag.
 type Queue struct {
 	Destination
-	// A subscription's topic or pattern.
+	// A subscription's topic or pattern, or a pull group's topic.
 	Topic string `json:"topic,omitempty"`
 	// A subscription's filter.
 	Filter string `json:"filter,omitempty"`
@@ -89,12 +95,21 @@ type Queue struct {
 	Removed map[string]uint64 `json:"removed"`
 	// Messages that a filter could not be evaluated on.
 	FilterFailures uint64 `json:"filter_failures"`
+	// A pull group's, by partition. Lists omit them.
+	Cursors []Cursor `json:"cursors,omitempty"`
 }
 
 // Filter is a subscription's filter.
 type Filter struct {
 	// Empty takes every message.
 	Filter *string `json:"filter,omitempty"`
+}
+
+// NewQueue is what a new subscription may be given.
+type NewQueue struct {
+	Filter
+	// One of latest (the default) and earliest, which starts it with the messages that its topic retains. One that exists stays as it is.
+	From string `json:"from,omitempty"`
 }
 
 // FilterChange is a subscription's new filter.
@@ -148,7 +163,7 @@ type Explanation struct {
 	// too-many-unsettled, returning, no-matching-selector, group-owner-busy, exclusive-handover, predecessor-waiting,
 	// predecessor-in-flight, group-held, retry-delay, scheduled, schedule-hindered, open-transaction, prepared-transaction, in-flight, paused,
 	// isolating-suspects, selector-evaluating, selector-short-of-memory, dispatching, no-host-known,
-	// route-down, remote-queue-full and forwarding.
+	// route-down, remote-queue-full and forwarding; and for a pull group not-pulled, uncommitted, behind and rewind-pending.
 	Cause   string `json:"cause"`
 	Summary string `json:"summary"`
 	Remedy  string `json:"remedy"`

@@ -38,7 +38,7 @@ type ClientMemory struct {
 // DestinationMemory is the memory of one destination, without its messages' bodies and what its clients hold.
 type DestinationMemory struct {
 	Name string `json:"name"`
-	// One of queue, topic, subscription, relay and outbox.
+	// One of queue, topic, subscription, pull-group, relay and outbox.
 	Kind     string `json:"kind"`
 	Bytes    int64  `json:"bytes"`
 	Messages int64  `json:"messages"`

@@ -22,8 +22,9 @@ type Headers struct {
 type Message struct {
 	// Its position in this queue, in decimal. A move gives it a new one.
 	ID string `json:"id"`
-	// One of ready, blocked, delayed, held and in-flight.
+	// One of ready, blocked, delayed, held and in-flight; or for a topic's, retained.
 	State string `json:"state"`
+	Place *Place `json:"place,omitempty"`
 	// In bytes, with its headers.
 	Size    int64     `json:"size"`
 	Arrived time.Time `json:"arrived"`
@@ -134,6 +135,8 @@ type Outcome struct {
 	Left int `json:"left"`
 	// Why the first of those is left.
 	LeftReason string `json:"left_reason,omitempty"`
+	// Set for a pull group, which only moves past the messages. Its topic goes on retaining them.
+	Passed bool `json:"passed,omitempty"`
 	// The last position that was considered.
 	Through string `json:"through"`
 	DryRun  bool   `json:"dry_run"`

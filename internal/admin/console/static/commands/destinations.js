@@ -35,11 +35,12 @@ export const subscribe = (topic) =>
         field("Topic", { name: "topic", required: true, value: topic }),
         field("Name", { name: "name", required: true, autofocus: Boolean(topic) })),
       filterField(),
+      h("label.choice", null, h("input", { type: "checkbox", name: "from", value: "earliest" }), " Start with the messages that the topic retains"),
     ],
     verb: "Create",
     act: async (fields) => {
       const name = `${fields.topic}::${fields.name}`;
-      const made = await command("PUT", ["queues", name], fields.filter.trim() ? { filter: fields.filter } : undefined);
+      const made = await command("PUT", ["queues", name], { filter: fields.filter.trim() ? fields.filter : undefined, from: fields.from });
       go(href(["queues", made.name]));
       return "The subscription is ready.";
     },
@@ -75,10 +76,19 @@ export const changeFilter = ({ name, id, filter }) =>
  * @param {"queue" | "topic"} kind
  * @param {import("../lib/types.js").Contents} contents
  */
-const loss = (kind, { subscriptions, messages, in_flight, staged }) =>
+const loss = (kind, { subscriptions, messages, in_flight, staged, pull_groups, retained, delayed }) =>
   (kind === "topic" ? `${plural(subscriptions, "subscription")}, ` : "") + plural(messages, "message") +
   (in_flight > 0 ? ` (${count(in_flight)} in flight)` : "") +
-  (staged > 0 ? ` and ${plural(staged, "send")} in open transactions` : "");
+  (staged > 0 ? ` and ${plural(staged, "send")} in open transactions` : "") +
+  (pull_groups > 0 ? `, ${plural(pull_groups, "pull group")}` : "") +
+  (retained > 0 ? `, ${plural(retained, "retained message")}` : "") +
+  (delayed > 0 ? `, ${plural(delayed, "delayed message")}` : "");
+
+/** Says what becomes of a pull group's lag and consumers. @param {import("../lib/types.js").Contents} contents */
+const lossOfGroup = ({ messages, consumers }) => [
+  "its offsets, so that its topic need not keep the ", h("b", null, plural(messages, "message")), " that it has yet to finish",
+  consumers > 0 && `. It has ${plural(consumers, "running consumer")}, whose next commit makes it again`,
+];
 
 /**
  * @param {"queue" | "topic"} kind
@@ -87,18 +97,20 @@ const loss = (kind, { subscriptions, messages, in_flight, staged }) =>
 async function askToDelete(kind, name) {
   try {
     // The page may be frozen, so this counts afresh.
-    const { contents } = await get([`${kind}s`, name]);
+    const { contents, kind: found } = await get([`${kind}s`, name]);
+    const pulls = found === "pull-group";
+    const noun = pulls ? "pull group" : kind;
     ask({
-      title: `Delete this ${kind}?`,
+      title: `Delete this ${noun}?`,
       body: h("p", null,
-        "This removes ", h("b", null, named(name)), " for good, with ", h("b", null, loss(kind, contents)),
-        contents.consumers > 0 && `, and detaches ${plural(contents.consumers, "consumer")}`, ". If it gains anything meanwhile, nothing is deleted."),
-      verb: `Delete the ${kind}`,
+        "This removes ", h("b", null, named(name)), " for good, with ", pulls ? lossOfGroup(contents) : h("b", null, loss(kind, contents)),
+        !pulls && contents.consumers > 0 && `, and detaches ${plural(contents.consumers, "consumer")}`, ". If it gains anything meanwhile, nothing is deleted."),
+      verb: `Delete the ${noun}`,
       destructive: true,
       act: async () => {
         await command("DELETE", [`${kind}s`, name], { plan: contents.plan });
         go(href([]));
-        return `The ${kind} is deleted.`;
+        return `The ${noun} is deleted.`;
       },
     });
   } catch (error) {

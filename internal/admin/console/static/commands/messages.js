@@ -13,7 +13,8 @@ import { explain } from "../ui/problem.js";
 /** @typedef {import("../lib/types.js").Outcome} Outcome */
 
 /** Says what a command leaves alone. @param {Outcome} outcome */
-const exceptions = ({ in_flight, left, left_reason }) =>
+const exceptions = ({ in_flight, left, left_reason, passed }) =>
+  (passed ? " Its topic goes on retaining them, and a rewind gives them again." : "") +
   (in_flight > 0 ? ` It leaves ${plural(in_flight, "message")} that consumers hold.` : "") +
   (left > 0 ? ` It leaves ${plural(left, "message")} with no place to go back to. ${sentence(left_reason ?? "")}` : "");
 
@@ -39,7 +40,7 @@ async function confirm(queue, selection, { action, verb, done, effect, fields })
     return;
   }
   if (plan.matched === 0) {
-    notify(`There is nothing to ${verb.toLowerCase()}.${exceptions(plan)}`, "bad");
+    notify(`There is nothing to ${verb.toLowerCase()}.${exceptions({ ...plan, passed: false })}`, "bad");
     return;
   }
   const { unplanned = 0 } = plan;
@@ -48,7 +49,7 @@ async function confirm(queue, selection, { action, verb, done, effect, fields })
   ask({
     title: `${verb} ${amount}?`,
     body: [
-      h("p", null, "This takes ", h("b", null, which), " out of ", h("b", null, named(queue)), `, ${effect}.`, exceptions(plan)),
+      h("p", null, "This takes ", h("b", null, which), " out of ", h("b", null, named(queue)), `, ${plan.passed ? "by moving its cursors past them" : effect}.`, exceptions(plan)),
       unplanned > 0 && h("p", null, `Another ${count(unplanned)} are too scattered for one question. Run the command again for those.`),
       selection.filter && h("p", null, "Chosen by the filter ", h("code", null, selection.filter)),
       fields,

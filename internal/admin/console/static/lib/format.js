@@ -45,6 +45,9 @@ export const age = (time) => duration((Date.now() - new Date(time).getTime()) / 
 /** @param {string | number} time */
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
+/** A moment with the name of the browser's zone. @param {string} time */
+export const zoned = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+
 /** @param {number} time */
 export const clock = (time) => new Date(time).toLocaleTimeString(undefined, { hourCycle: "h23" });
 

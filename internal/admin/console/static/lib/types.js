@@ -18,23 +18,48 @@
 /**
  * @typedef {Depth & Rates & {
  *   name: string, started: string, refusing?: string, oldest_seconds: number,
- *   queues: number, subscriptions: number, topics: number, consumers: number, connections: number,
+ *   queues: number, subscriptions: number, pull_groups: number, topics: number, consumers: number, connections: number,
  *   prepared_transactions: number, oldest_prepared_seconds: number,
- *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number, memory: Memory,
+ *   disk_bytes: number, live_bytes: number, disk_full: boolean, index_bytes: number, index_limit: number, memory: Memory, retained: Retained,
  *   recovered: number, enqueued: number, removed: Record<string, number>, deleted_messages: number, unrouted: number,
  *   without_topic: number, dropped_replies: number, skipped_copies: number, duplicates: number, routed_repeats: number,
  * }} Status
  */
 
-/** @typedef {{messages: number, in_flight: number, staged: number, consumers: number, subscriptions: number, plan: string}} Contents */
+/** @typedef {{name: string, messages: number, bytes: number, oldest_seconds: number, consumers: number, pulled?: string}} Holder */
+/** @typedef {{messages: number, bytes: number, lag: number, holders: Holder[]}} Retained */
+/** @typedef {{partition: number, first: number, next: number, bytes: number, oldest?: string}} Partition */
+/** @typedef {{kind: string, to?: string, oldest?: string, retained: number, bytes: number, replayed?: number, waiting?: number, plan?: string}} Rewound */
+
+/**
+ * @typedef {{
+ *   messages: number, bytes: number, unfinished: number, oldest?: string, delayed: number, dropped: Record<string, number>,
+ *   retain_seconds: number, retain_messages: number, retain_bytes: number, partition_count: number, partitions?: Partition[],
+ * }} Retention
+ */
+
+/**
+ * @typedef {{
+ *   partition: number, state: string, offset: number, end: number, lag: number, bytes: number, oldest?: string,
+ *   client_id?: string, pulled?: string, active: boolean,
+ * }} Cursor
+ */
+
+/**
+ * @typedef {{
+ *   messages: number, in_flight: number, staged: number, consumers: number, subscriptions: number,
+ *   retained: number, delayed: number, pull_groups: number, plan: string,
+ * }} Contents
+ */
+
 /** @typedef {{id: string, name: string, kind: string, durable: boolean, duplicates: number, refused: number, blocked_sends: number}} Destination */
-/** @typedef {Destination & {published: number, unrouted: number, in_rate: number}} Topic */
+/** @typedef {Destination & {published: number, unrouted: number, in_rate: number, retention?: Retention}} Topic */
 
 /**
  * @typedef {Destination & Depth & Rates & {
  *   topic?: string, filter?: string, paused: boolean, dead_letters: boolean, bytes: number, oldest_seconds: number,
  *   consumers: number, groups: number, ordering_groups: number, runnable_groups: number,
- *   recovered: number, enqueued: number, removed: Record<string, number>, filter_failures: number,
+ *   recovered: number, enqueued: number, removed: Record<string, number>, filter_failures: number, cursors?: Cursor[],
  * }} Queue
  */
 
@@ -78,13 +103,13 @@
  *   priority: number, persistent: boolean, deliveries: number, failures: number,
  *   message_id?: string, correlation_id?: string, reply_to?: string, subject?: string, content_type?: string,
  *   group?: string, group_sequence?: number, ordering_group?: string,
- *   properties: Property[], origin?: Origin, damage?: string,
+ *   properties: Property[], origin?: Origin, damage?: string, place?: {partition: number, offset: number},
  *   body: {kind: string, preview: string, hex: boolean, truncated: boolean},
  * }} Message
  */
 
 /** @typedef {{filter?: string, ids?: string[]}} Selection */
-/** @typedef {{matched: number, in_flight: number, left: number, left_reason?: string, plan?: string, unplanned?: number}} Outcome */
+/** @typedef {{matched: number, in_flight: number, left: number, left_reason?: string, passed?: boolean, plan?: string, unplanned?: number}} Outcome */
 
 /** @typedef {{depth: number, text: string, truth: string, reason?: string, skipped: boolean}} FilterStep */
 /** @typedef {{result: string, steps: FilterStep[]}} FilterResult */

@@ -12,6 +12,7 @@ import { banner } from "../ui/problem.js";
 import { stateBar } from "../views/depth.js";
 import { queueTable, topicTable } from "../views/destinations.js";
 import { memoryCard } from "../views/memory.js";
+import { holdersCard } from "../views/retention.js";
 import { trafficCard } from "../views/traffic.js";
 
 /** @typedef {import("../lib/types.js").Status} Status */
@@ -19,7 +20,7 @@ import { trafficCard } from "../views/traffic.js";
 // A transaction manager that works decides within moments.
 const overdueSeconds = 60;
 
-const kinds = [["", "Queues and subscriptions"], ["queue", "Queues"], ["subscription", "Subscriptions"], ["topic", "Topics"]];
+const kinds = [["", "Queues and subscriptions"], ["queue", "Queues"], ["subscription", "Subscriptions"], ["pull-group", "Pull groups"], ["topic", "Topics"]];
 
 /** @type {import("../lib/types.js").Screen} */
 export async function overview({ query: { kind = "", search, sort, after } }, user) {
@@ -28,11 +29,12 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
     user.manages_broker && get(["status"]),
     user.manages_broker && get(["history"]),
   ]);
-  const noun = kind || "queue";
+  const noun = kind.replace("-", " ") || "queue";
+  const pulls = kind === "pull-group";
   return () => [
     pageHeader(h("span.labelled", null, "Overview ", status && (status.refusing ? badge("refusing sends", "bad") : badge("accepting sends", "good"))),
       status ? summary(status) : "The destinations that you may see. The broker's own figures need the manage permission on #.",
-      button(`New ${noun}`, () => (kind === "subscription" ? subscribe() : create(kind === "topic" ? kind : "queue")), { icon: "plus", class: "primary" })),
+      !pulls && button(`New ${noun}`, () => (kind === "subscription" ? subscribe() : create(kind === "topic" ? kind : "queue")), { icon: "plus", class: "primary" })),
     status?.refusing && banner("The broker refuses sends", `${sentence(status.refusing)} Consumers are still served.${status.disk_full ? " Let them catch up, purge a queue, or make room on the disk." : ""}`),
     status && status.oldest_prepared_seconds >= overdueSeconds && inDoubt(status),
     status && tiles(status),
@@ -42,15 +44,19 @@ export async function overview({ query: { kind = "", search, sort, after } }, us
       h("div.toolbar", null,
         chooser("segments", "Kind", kinds.map(([value, title]) => ({ title, link: amended({ kind: value, after: "" }), current: kind === value }))),
         searchBox("Search by name", search)),
-      page.items.length === 0 ? nothing(noun, Boolean(search || after)) : (kind === "topic" ? topicTable : queueTable)(page.items),
+      page.items.length === 0 ? nothing(noun, Boolean(search || after), pulls) : (kind === "topic" ? topicTable : queueTable)(page.items),
       pager(page, noun)),
+    status && holdersCard(status.retained),
     status && memoryCard(status.memory),
   ];
 }
 
 /** @param {Status} status */
 const summary = (status) =>
-  [plural(status.queues, "queue"), plural(status.subscriptions, "subscription"), plural(status.topics, "topic"), `up for ${age(status.started)}`].join(" · ");
+  [
+    plural(status.queues, "queue"), plural(status.subscriptions, "subscription"), status.pull_groups > 0 && plural(status.pull_groups, "pull group"),
+    plural(status.topics, "topic"), status.retained.messages > 0 && plural(status.retained.messages, "retained message"), `up for ${age(status.started)}`,
+  ].filter(Boolean).join(" · ");
 
 /** @param {Status} status */
 const inDoubt = (status) =>
@@ -69,8 +75,9 @@ const tiles = (status) =>
 /**
  * @param {string} noun
  * @param {boolean} narrowed
+ * @param {boolean} pulls
  */
-const nothing = (noun, narrowed) =>
+const nothing = (noun, narrowed, pulls) =>
   narrowed
     ? empty("Nothing matches", "Try another part of the name, or another kind.")
-    : empty(`No ${noun}s yet`, `One appears when a client first uses it, or choose New ${noun}.`);
+    : empty(`No ${noun}s yet`, pulls ? "One appears when a RocketMQ consumer starts." : `One appears when a client first uses it, or choose New ${noun}.`);

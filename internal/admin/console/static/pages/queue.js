@@ -1,7 +1,8 @@
-// One queue, subscription or backlog for another broker.
+// One queue, subscription, pull group or backlog for another broker.
 
 import { changeFilter, deleteQueue, setPaused } from "../commands/destinations.js";
 import { deleteMessages } from "../commands/messages.js";
+import { rewind } from "../commands/retention.js";
 import { send } from "../commands/send.js";
 import { attempt, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -15,6 +16,7 @@ import { depthCard } from "../views/depth.js";
 import { queueBadges } from "../views/destinations.js";
 import { groupList } from "../views/groups.js";
 import { messageList } from "../views/messages.js";
+import { cursorTable } from "../views/retention.js";
 import { whyPanel } from "../views/why.js";
 
 /** @typedef {import("../lib/types.js").Queue} Queue */
@@ -26,17 +28,25 @@ import { whyPanel } from "../views/why.js";
  *   load: (queue: Queue, query: Record<string, string>, user: import("../lib/types.js").User) => Promise<View>,
  * }[]}
  */
-const tabs = [
+const queueTabs = [
   { name: "messages", size: (queue) => queue.depth, load: messageList },
   { name: "consumers", size: (queue) => queue.consumers, load: consumerList },
   { name: "groups", size: (queue) => queue.groups + queue.ordering_groups, load: groupList },
   { name: "counters", load: async (queue) => counters(queue) },
 ];
 
+/** @type {typeof queueTabs} */
+const pullGroupTabs = [
+  queueTabs[0],
+  { name: "partitions", size: (group) => group.cursors?.length ?? 0, load: async (group) => cursorTable(group) },
+  { name: "counters", load: async (group) => passed(group) },
+];
+
 /** @type {import("../lib/types.js").Screen} */
 export async function queue({ path: [, name], query }, user) {
   /** @type {Queue} */
   const found = await get(["queues", name]);
+  const tabs = found.kind === "pull-group" ? pullGroupTabs : queueTabs;
   const tab = tabs.find((each) => each.name === query.tab) ?? tabs[0];
   const [why, history, content] = await Promise.all([get(["queues", name, "why"]), get(["queues", name, "history"]), attempt(tab.load(found, query, user))]);
   return () => [
@@ -62,6 +72,9 @@ function subtitle({ kind, topic = "", consumers }) {
   if (kind === "subscription") {
     return ["Subscription to ", /[*#]/.test(topic) ? named(topic) : topicLink(topic), audience];
   }
+  if (kind === "pull-group") {
+    return ["Pull group of ", topicLink(topic), audience, " · its messages are its lag, with any that its filter will reject"];
+  }
   return kind === "queue" ? ["Queue", audience] : "Messages on their way to another broker";
 }
 
@@ -71,6 +84,7 @@ function commands(queue) {
   return [
     kind === "queue" && button("Send", () => send("queues", name), { icon: "send" }),
     button(paused ? "Resume" : "Pause", () => setPaused(queue, !paused), { icon: paused ? "play" : "pause" }),
+    (kind === "subscription" || kind === "pull-group") && button("Rewind", () => rewind(name), { icon: "retry" }),
     button("Purge", () => deleteMessages(name, {}), { class: "danger" }),
     button("Delete", () => deleteQueue(name), { icon: "trash", class: "danger" }),
   ];
@@ -85,6 +99,13 @@ function filterCard(subscription) {
       filter && h("a.button", { href: href(["filter"], { filter }) }, "Test it"),
       button("Change the filter", () => changeFilter(subscription), { icon: "filter" })));
 }
+
+/** @param {Queue} group */
+const passed = (group) =>
+  h("div.padded", null,
+    h("h3", null, "Passed"),
+    facts(["acknowledged", "expired", "rejected", "damaged", "dropped", "purged"].map((reason) => [words(reason), count(group.removed[reason])])),
+    h("p.note", null, "Counted since the broker started. Acknowledged is all that a commit has passed."));
 
 /** @param {Queue} queue */
 const counters = (queue) =>

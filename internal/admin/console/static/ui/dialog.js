@@ -11,7 +11,7 @@ import { explain, problem } from "./problem.js";
  * @property {import("../lib/dom.js").View} body what will happen, and any fields
  * @property {string} verb the label of the button that does it
  * @property {boolean} [destructive] focus then starts on Cancel
- * @property {(fields: Record<string, string>) => Promise<string>} act returns what to report
+ * @property {(fields: Record<string, string>) => Promise<string | (() => void)>} act returns what to report, or what opens the next question
  */
 
 /** Opens a modal dialog. If the command fails it stays, with what was typed. @param {Question} question */
@@ -28,7 +28,11 @@ export function ask({ title, body, verb, destructive, act }) {
     try {
       const result = await act(fields);
       dialog.close();
-      notify(result);
+      if (typeof result === "string") {
+        notify(result);
+      } else {
+        result();
+      }
     } catch (error) {
       busy = false;
       if (dialog.open) {

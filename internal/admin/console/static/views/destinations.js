@@ -15,7 +15,8 @@ export const queueBadges = (queue) => [
   queue.held > 0 && badge("held", "bad"),
   queue.blocked_sends > 0 && badge("full", "bad"),
   queue.dead_letters && badge("dead letters", queue.depth > 0 ? "bad" : "neutral"),
-  queue.kind === "queue" || queue.kind === "subscription"
+  queue.kind === "pull-group" && badge("pull group"),
+  ["queue", "subscription", "pull-group"].includes(queue.kind)
     ? queue.ready > 0 && queue.consumers === 0 && !queue.dead_letters && badge("no consumer", "warning")
     : badge("outbound", "info"),
   !queue.durable && badge("temporary"),
@@ -46,6 +47,7 @@ export const topicTable = (topics) =>
     { title: "Name", cell: (topic) => h("div.labelled", null, topicLink(topic.name), !topic.durable && badge("temporary")) },
     { title: "In", class: "number", cell: (topic) => figure(topic.in_rate, rate) },
     { title: "Published", class: "number", cell: (topic) => figure(topic.published) },
+    topics.some((topic) => topic.retention) && { title: "Retained", class: "number", cell: ({ retention }) => (retention ? figure(retention.messages) : muted("–")) },
     { title: "Unrouted", class: "number minor", cell: (topic) => figure(topic.unrouted) },
     { title: "Refused", class: "number minor", cell: (topic) => figure(topic.refused) },
   ]);

@@ -26,13 +26,33 @@ export async function loadMessage(shown, id, user) {
   if (message instanceof Error) {
     return { view: problem(message) };
   }
-  const view = h("div.message", null,
-    message.damage && banner("The stored message cannot be read", message.damage),
-    message.origin ? origin(message.origin) : !(why instanceof Error) && whyPanel(shown, why, user),
-    body(queue, message),
-    h("div.pair", null, section("Headers", headers(message)), section("Properties", properties(queue, message))));
-  return { message, view };
+  return { message, view: describe(["queues", queue], message, message.origin ? origin(message.origin) : !(why instanceof Error) && whyPanel(shown, why, user)) };
 }
+
+/**
+ * @param {string} topic
+ * @param {string} id
+ * @returns {Promise<{message?: Message, view: View}>}
+ */
+export async function loadRetained(topic, id) {
+  const message = await attempt(get(["topics", topic, "messages", id]));
+  if (message instanceof ApiError && message.status === 404) {
+    return { view: empty(`The topic does not retain message ${id}`, "It was dropped or purged. A delayed message has a new id once it is due.") };
+  }
+  return message instanceof Error ? { view: problem(message) } : { message, view: describe(["topics", topic], message, null) };
+}
+
+/**
+ * @param {string[]} home the path of its queue or topic
+ * @param {Message} message
+ * @param {View} circumstances
+ */
+const describe = (home, message, circumstances) =>
+  h("div.message", null,
+    message.damage && banner("The stored message cannot be read", message.damage),
+    circumstances,
+    body(home, message),
+    h("div.pair", null, section("Headers", headers(message)), section("Properties", properties(home, message))));
 
 /**
  * @param {string} title
@@ -63,21 +83,21 @@ const headers = (message) =>
   ]);
 
 /**
- * @param {string} queue
+ * @param {string[]} home
  * @param {Message} message
  */
-const properties = (queue, message) => [
+const properties = ([collection, queue], message) => [
   message.properties.length === 0
     ? h("p.muted", null, "It has none.")
     : facts(message.properties.map(({ name, type, value }) => [name, [h("code", null, named(value)), " ", muted(type ?? "string")]])),
-  h("p", null, h("a", { href: href(["filter"], { queue, message: message.id }) }, "Try a filter on this message")),
+  collection === "queues" && h("p", null, h("a", { href: href(["filter"], { queue, message: message.id }) }, "Try a filter on this message")),
 ];
 
 /**
- * @param {string} queue
+ * @param {string[]} home
  * @param {Message} message
  */
-function body(queue, { id, size, body: { kind, preview, hex, truncated } }) {
+function body(home, { id, size, body: { kind, preview, hex, truncated } }) {
   if (kind === "none") {
     return section("Body", h("p.muted", null, "It has none."));
   }
@@ -85,6 +105,6 @@ function body(queue, { id, size, body: { kind, preview, hex, truncated } }) {
     h("pre", { tabindex: 0, role: "region", "aria-label": "Body" }, preview),
     h("p.note", null,
       truncated && "Only the start is shown. ", hex && "It is not text, so this is hexadecimal. ", `The message has ${bytes(size)}. `,
-      h("a", { href: url(["queues", queue, "messages", id, "body"]), download: `message-${id}` }, "Download the body")),
+      h("a", { href: url([...home, "messages", id, "body"]), download: `message-${id}` }, "Download the body")),
   ]);
 }

@@ -18,6 +18,10 @@ import { loadMessage } from "./message.js";
 /** What the consumer said when it rejected a dead letter. @param {Message} message */
 const errorOf = ({ origin }) => [origin?.condition, origin?.description].filter(Boolean).join(": ");
 
+/** @type {(message: Message, openID: string | undefined) => View} */
+export const opener = ({ id }, openID) =>
+  h("button.disclose", { type: "button", "aria-label": `Message ${id}`, "aria-expanded": String(id === openID), onclick: () => amend({ message: id === openID ? "" : id }) }, id);
+
 /** @param {Queue} queue */
 const canRetry = (queue) => queue.dead_letters || queue.kind === "outbox";
 
@@ -82,7 +86,7 @@ function toolbar(queue, filter, any) {
     h("form", { role: "search", onsubmit: submitted((fields) => amend({ filter: fields.filter.trim(), after: "", message: "" })) },
       h("input.code", { ...verbatim, type: "search", name: "filter", value: filter, "aria-label": "Filter", "aria-keyshortcuts": "/", placeholder: example }),
       h("button", { type: "submit" }, "Filter")),
-    any && h("div.buttons", { key: filter },
+    any && queue.kind !== "pull-group" && h("div.buttons", { key: filter },
       canRetry(queue) && button(`Retry ${scope}`, () => retryMessages(queue.name, selection), { icon: "retry", class: "primary" }),
       button(`Move ${scope}`, () => moveMessages(queue.name, selection), { icon: "move" }),
       button(`Delete ${scope}`, () => deleteMessages(queue.name, selection), { icon: "trash", class: "danger" })));
@@ -97,20 +101,21 @@ function toolbar(queue, filter, any) {
 function messageTable(queue, messages, openID, detail) {
   const dead = queue.dead_letters;
   const groupOf = (/** @type {Message} */ message) => message.ordering_group ?? message.group ?? "";
-  const opener = (/** @type {Message} */ { id }) =>
-    h("button.disclose", { type: "button", "aria-label": `Message ${id}`, "aria-expanded": String(id === openID), onclick: () => amend({ message: id === openID ? "" : id }) }, id);
+  const pulls = queue.kind === "pull-group";
   return table("Messages", messages, (message) => message.id, [
-    { title: "Id", cell: opener },
+    { title: "Id", cell: (message) => opener(message, openID) },
     !dead && { title: "State", cell: ({ state }) => badge(state.replace("-", " "), state) },
     dead && { title: "Origin", cell: ({ origin }) => (origin ? queueLink(origin.queue) : muted("sent here")) },
     dead && { title: "Reason", cell: ({ origin }) => origin && badge(origin.reason, origin.reason === "expired" ? "warning" : "bad") },
     dead && messages.some(errorOf) && { title: "Error", class: "remark minor", cell: (message) => errorOf(message) },
     !dead && messages.some(groupOf) && { title: "Group", class: "minor", cell: (message) => named(groupOf(message)) },
     { title: "Body", class: "preview minor", cell: ({ body, damage }) => h("code", null, damage ?? body.preview.slice(0, 200)) },
-    !dead && { title: "Failures", class: "number minor", cell: ({ failures }) => figure(failures) },
+    pulls && { title: "Partition", class: "number minor", cell: ({ place }) => place?.partition },
+    pulls && { title: "Offset", class: "number minor", cell: ({ place }) => place?.offset },
+    !dead && !pulls && { title: "Failures", class: "number minor", cell: ({ failures }) => figure(failures) },
     { title: "Size", class: "number minor", cell: ({ size }) => bytes(size) },
     { title: "Age", class: "number minor", cell: ({ origin, arrived }) => since(origin?.time ?? arrived) },
-    { title: "Actions", class: "actions", cell: (message) => message.state !== "in-flight" && rowButtons(queue, message) },
+    !pulls && { title: "Actions", class: "actions", cell: (message) => message.state !== "in-flight" && rowButtons(queue, message) },
   ], (message) => message.id === openID && detail);
 }
 

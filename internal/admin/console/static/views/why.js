@@ -18,6 +18,9 @@ const looks = {
   "dispatching": ["good", "check"],
   "forwarding": ["good", "check"],
   "in-flight": ["info", "clock"],
+  "behind": ["info", "clock"],
+  "uncommitted": ["info", "clock"],
+  "rewind-pending": ["info", "clock"],
   "scheduled": ["info", "clock"],
   "selector-evaluating": ["info", "clock"],
   "retry-delay": ["warning", "clock"],
@@ -52,6 +55,10 @@ function actions(shown, { cause, message = "", blocker = "", group = "", transac
         linkButton("See the selectors", href(["queues", queue], { tab: "consumers", message })),
         button("Move the message", () => moveMessages(queue, { ids: [message] }), { icon: "move" }),
       ];
+    case "not-pulled":
+    case "behind":
+    case "rewind-pending":
+      return linkButton("See the partitions", href(["queues", queue], { tab: "partitions" }));
     case "prepared-transaction":
       return user.manages_broker && linkButton("See the transaction", href(["transactions"], { search: transaction }));
     case "no-host-known":
@@ -76,8 +83,12 @@ function actions(shown, { cause, message = "", blocker = "", group = "", transac
  */
 export function whyPanel(queue, why, user) {
   const [tone, symbol] = looks[why.cause] ?? ["warning", "alert"];
+  // A pull group's delayed message has no offset yet, so only its topic lists it.
+  const home = queue.kind === "pull-group" && why.cause === "scheduled"
+    ? href(["topics", queue.topic ?? ""], { tab: "messages", state: "delayed", message: why.message })
+    : href(["queues", queue.name], { message: why.message });
   const circumstances = [
-    why.message && [" · ", h("a", { href: href(["queues", queue.name], { message: why.message }) }, `message ${why.message}`)],
+    why.message && [" · ", h("a", { href: home }, `message ${why.message}`)],
     why.message && why.since && ` · for ${age(why.since)}`,
     why.until && ` · ${duration((Date.parse(why.until) - Date.now()) / 1000)} to go`,
   ];
