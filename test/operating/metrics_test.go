@@ -80,6 +80,7 @@ func TestMetricsCountAndNameNothingTemporary(t *testing.T) {
 
 func TestDashboardAlertsAndManualUseOnlyMetricsThatExist(t *testing.T) {
 	d := start(t, fmt.Sprintf("[routing]\ntargets = [%q]\n", silentTarget(t)))
+	d.commitAt(0)
 	served := strings.Join(slices.Collect(maps.Keys(d.metrics())), "{\n") + "{"
 	cluster := NewCluster(t, "", "a")
 	cluster.Start()
