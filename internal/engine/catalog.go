@@ -123,7 +123,7 @@ func (c *catalog) isSubscribed(topic string) bool {
 	return c.subscribers.has(topic) || c.logs[topic] != nil
 }
 
-// named finds a destination for an operator. The kind Queue stands for any pull group, and any backlog but a log.
+// named finds a destination for an operator. The kind Queue stands for any backlog that has a name, and any pull group.
 func (c *catalog) named(kind broker.Kind, name string) (*destination, *broker.Error) {
 	found := c.backlogs[name].base()
 	if kind == broker.Topic {
@@ -132,7 +132,7 @@ func (c *catalog) named(kind broker.Kind, name string) (*destination, *broker.Er
 		found = &group.destination
 	}
 	switch {
-	case found != nil && found.Kind != broker.Log:
+	case found != nil:
 		return found, nil
 	case kind != broker.Topic && c.logs[name] != nil:
 		return nil, broker.Refuse(broker.NotFound, "there is no %s %q, but a topic of that name, whose retained messages are listed as topic://%s", kind, name, name)

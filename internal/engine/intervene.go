@@ -49,7 +49,7 @@ func (e *Engine) moveDestination(name string) (*backlog, *broker.Error) {
 	if e.catalog.pullGroups[name] != nil {
 		return e.catalog.namedBacklog(name)
 	}
-	if found := e.catalog.backlogs[name]; found != nil && !found.isOutbound() && found.Kind != broker.Log {
+	if found := e.catalog.backlogs[name]; found != nil && !found.isOutbound() {
 		return found, nil
 	}
 	found, err := e.resolver.forSending(nil, broker.Address{Kind: broker.Queue, Name: name})

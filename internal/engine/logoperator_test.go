@@ -141,13 +141,13 @@ func TestWhyNamesTheCauseOfALag(t *testing.T) {
 	r.expectLagCause(0, queue.NotPulled, "the partitions 0, 1", "lag is 8", "since the broker started", "filter", "delete it")
 
 	worker := r.connect("worker")
-	pulled := r.pullAs(worker, reader("g", 1), 0, 2).Result.Messages
-	r.expectLagCause(0, queue.Behind, `"worker" pulls partition 1`, "4 messages behind")
+	pulled := r.pullAs(worker, reader("g", 0), 0, 2).Result.Messages
+	r.expectLagCause(0, queue.Behind, `"worker" pulls partition 0`, "4 messages behind")
 	r.advance(20_000)
 	why := r.expectLagCause(pulled[1].Position, queue.Uncommitted, "up to offset 2", fmt.Sprintf("Message %d is there", pulled[0].Position))
 	r.same("the blocker", why.Blocker, pulled[0].Position)
-	r.commitOffset(reader("g", 1), 4)
-	r.expectLagCause(0, queue.NotPulled, "partition 0,", "rebalance")
+	r.commitOffset(reader("g", 0), 4)
+	r.expectLagCause(0, queue.NotPulled, "partition 1,", "rebalance")
 	_, err := r.Why("t::g", pulled[0].Position)
 	r.refusedWith(err, "has passed")
 

@@ -22,7 +22,7 @@ func (e *Engine) Retry(name string, chosen []Chosen) (int, *broker.Error) {
 			return broker.Refuse(broker.Invalid, "message %d of the %s is no dead letter", each.Position, from)
 		}
 		to := e.catalog.backlogs[each.Origin.Queue]
-		if to.asLog() != nil || e.catalog.pullGroups[each.Origin.Queue] != nil {
+		if each.Origin.Queue == logName(each.Origin.Address) || e.catalog.pullGroups[each.Origin.Queue] != nil {
 			return broker.Refuse(broker.Invalid, "message %d was set aside by a pull, and has no queue to go back to: move it instead", each.Position)
 		}
 		if to == nil {

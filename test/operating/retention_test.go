@@ -65,7 +65,7 @@ func TestATopicShowsAndListsWhatItRetains(t *testing.T) {
 	id := strings.Fields(strings.Split(listed, "\n")[1])[0]
 	Mentions(t, d.run("message", "show", "topic://orders", id), "State: retained", "offset 1 of partition 1", "Subject: m4")
 	body, _ := d.exit(0, d.command("message", "body", "topic://orders", id))
-	Equal(t, "the body", body, string(Body("m4", 200)))
+	Equal(t, "the body", body, string(messages[3].GetData()))
 	id = d.do("GET topics/orders/messages?state=delayed").text("items.0.id")
 	Mentions(t, d.run("message", "list", "topic://orders", "--delayed"), id)
 	Mentions(t, d.run("message", "show", "topic://orders", id), "State: delayed", "Deliveries: 0,")
@@ -183,7 +183,7 @@ func TestRetentionFollowsTheTopicsPermissions(t *testing.T) {
 	d.commitAt(0, 0)
 	d.send("topic://orders", numbered(1)...)
 	id := d.do("GET topics/orders/messages").text("items.0.id")
-	d.RestartWith(retains + Role("reader", `browse = ["orders"]`) + User(t, "reader") + Role("manager", `manage = ["orders"]`) + User(t, "manager"))
+	d.RestartWith(retains + account(t, "reader", `browse = ["orders"]`) + account(t, "manager", `manage = ["orders"]`))
 	reader, manager := d.as("reader"), d.as("manager")
 	for _, path := range []string{"topics/orders/messages", "topics/orders/messages/" + id, "topics/orders/messages/" + id + "/body", "queues/orders::billing/messages"} {
 		reader.fetch(200, "GET "+path, "")
