@@ -48,6 +48,17 @@ groups:
           summary: "A transaction at {{ $labels.instance }} has been in doubt for {{ $value | humanizeDuration }}"
           description: "Its messages are withheld. Start its transaction manager's recovery, or see 'towline transaction list'."
 
+      - alert: TowlinePullGroupStalled
+        expr: >
+          towline_pull_group_oldest_message_age_seconds > 3600
+          and towline_pull_group_paused == 0
+          and on (instance, group) increase(towline_pull_group_passed_total{reason="acknowledged"}[1h]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} has a lag, and has committed nothing for an hour"
+          description: "Its topic must keep all that it has not finished. 'towline why' gives the cause; delete a group that is no longer used."
+
       - alert: TowlineQueueStalled
         expr: >
           towline_queue_consumers > 0

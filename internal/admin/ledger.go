@@ -49,11 +49,14 @@ func (l *ledger) read(ctx context.Context, operator core.Operator, kind broker.K
 	traffic, series := operator.TrafficWith(kind, names)
 	// A namesake that was made meanwhile does not inherit the label.
 	series = slices.DeleteFunc(series, func(each core.Status) bool { return !ids[each.ID] })
-	total := traffic.Topics
-	if kind == broker.Queue {
+	var total core.Counters
+	switch kind {
+	case broker.Queue:
 		total = traffic.Messages()
-	} else if kind == broker.PullGroup {
+	case broker.PullGroup:
 		total = traffic.PullGroups
+	default:
+		total = traffic.Topics
 	}
 	rest.Counters = l.remainder(series, total)
 	return append(series, rest), traffic, nil

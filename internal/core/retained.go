@@ -5,17 +5,17 @@ import (
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/engine"
-	"github.com/towline-mq/towline/internal/record"
 )
 
-// These are an operator's plain data about logs and pull groups.
+// An operator's plain data about logs and pull groups.
+
 type (
 	Retention       = engine.Retention
 	PartitionStatus = engine.PartitionStatus
 	Window          = engine.Window
 	OffsetPlan      = engine.OffsetPlan
 	OffsetRange     = engine.OffsetRange
-	TrimCause       = record.TrimCause
+	TrimCause       = engine.TrimCause
 )
 
 // Partitions describes those of a topic, or with the kind Queue of a pull group. Anything else has none.

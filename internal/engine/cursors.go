@@ -107,7 +107,7 @@ func (e *Engine) CommitOffset(client *Client, at Reader, offset uint64, ifUnset 
 	if offset > group.log.index[at.Partition].Next() || current.state == record.CursorReset || (ifUnset && current.state != record.CursorUnset) {
 		return nil
 	}
-	offset = max(offset, current.droppedTo)
+	offset = max(offset, current.droppedTo, current.purgedTo)
 	if before := group.place(at.Partition); offset > before {
 		group.counters.addPassed(queue.Acknowledged, offset-before)
 	}
@@ -177,6 +177,7 @@ func (k *cursorKeeper) begin(group *pullGroup, start Start, commits bool) {
 func (k *cursorKeeper) reset(group *pullGroup, offset func(partition int) uint64) {
 	for index := range group.cursors {
 		group.cursors[index].droppedTo = 0
+		group.cursors[index].purgedTo = 0
 		group.cursors[index].setAsideTo = 0
 		k.move(group, index, record.CursorReset, offset(index))
 	}

@@ -167,6 +167,17 @@ func TestWhyNamesAHalfMessageThatAGroupCannotSee(t *testing.T) {
 	r.same("the transaction", r.expectLagCause(0, queue.PreparedTransaction, "half message", "producer").Transaction, name)
 }
 
+func TestWhyPointsAtAGroupsRetries(t *testing.T) {
+	r := withGroup(t, 1, 0)
+	r.commitOffset(engine.Reader{Topic: "%RETRY%g", Group: "g"}, 0)
+	r.expectLagCause(0, queue.Nothing)
+	failed := r.numbered(1, "red", 0)
+	failed.Due = r.now + 10_000
+	r.Send(r.producer(r.connect("worker"), "topic://%RETRY%g"), failed)
+	r.settle()
+	r.expectLagCause(0, queue.RetryDelay, "1 are not yet", "%RETRY%g::g")
+}
+
 func TestARewindOnlyMovesCursorsBack(t *testing.T) {
 	r := withGroup(t, 2, 8)
 	r.commitOffset(reader("g", 0), 4)
@@ -211,6 +222,20 @@ func TestAGroupsPurgePassesOnlyWhatWasShown(t *testing.T) {
 		r.same("the lag", r.seen(r.Inspect("t::g", 0, 10)), "7 ready, 8 ready")
 		r.expectRetained(0, 1, 3, 5, 7)
 	})
+}
+
+func TestAPurgeOutlastsCommitsOfWhatWasPulledButNotASeek(t *testing.T) {
+	r := withGroup(t, 1, 3)
+	worker := r.connect("worker")
+	r.pullAs(worker, reader("g", 0), 0, 10)
+	r.pullAs(worker, reader("g", 0), 3, 10)
+	_, err := r.PurgeGroup("t::g", nil)
+	r.allow(err)
+	r.commitOffset(reader("g", 0), 0)
+	r.same("the cursor after a hung listener's commit", r.cursorsOf("g"), []uint64{3})
+	r.same("what a seek gets", r.numbersOf(r.pullAs(worker, reader("g", 0), 1, 10).Result), []int{2, 3})
+	r.commitOffset(reader("g", 0), 2)
+	r.same("the cursor after the seek", r.cursorsOf("g"), []uint64{2})
 }
 
 func TestAPurgeMakesNoLogKeepMessagesForAGroupThatNeverCommits(t *testing.T) {

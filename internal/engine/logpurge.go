@@ -74,6 +74,7 @@ func (e *Engine) PurgeGroup(name string, shown *OffsetPlan) (int, *broker.Error)
 		switch at := &group.cursors[index]; {
 		case each.From == each.To:
 		case at.holds():
+			at.purgedTo = each.To
 			e.cursors.move(group, index, record.CursorReset, each.To)
 		default:
 			// A reset would have the log keep messages for a group that may never commit.

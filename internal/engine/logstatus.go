@@ -10,6 +10,9 @@ import (
 // pullPatienceMillis is how long after its last pull a consumer still counts. RocketMQ's clients repeat theirs within half of it.
 const pullPatienceMillis = 60_000
 
+// TrimCause is why retained messages were dropped, and indexes their counts.
+type TrimCause = record.TrimCause
+
 // Retention describes what a topic retains. It is zero for one that has no log, and no policy that would give it one.
 type Retention struct {
 	// Partitions is the log's count, or the one that it would have.

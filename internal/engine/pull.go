@@ -141,6 +141,7 @@ func (p *pulls) consider(pull *Pull) {
 		reading := &group.cursors[pull.Partition]
 		from = max(from, reading.droppedTo)
 		reading.pulledTo = from
+		reading.purgedTo = min(reading.purgedTo, from)
 	}
 	pull.Result = PullResult{Resume: from}
 	if !pull.isPaused() {

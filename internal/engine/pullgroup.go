@@ -32,6 +32,8 @@ type cursor struct {
 	movedAt int64
 	// droppedTo is where drop-oldest has pushed it. Pulls and commits below that go on from there.
 	droppedTo uint64
+	// purgedTo is where a purge has put it. Commits below that are of what the consumer had then, until it pulls from below.
+	purgedTo uint64
 	// setAsideTo is past the last message that a pull could not carry, so that a repeated pull makes no second letter.
 	setAsideTo uint64
 }

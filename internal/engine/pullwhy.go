@@ -32,7 +32,7 @@ func (e *Engine) whyUnfinished(name string, position uint64) (Explanation, *brok
 		for oldest := range log.index.Between(group.place, log.before(0)) {
 			return e.explainLag(group, oldest), nil
 		}
-		return e.explainInvisible(log), nil
+		return e.explainInvisible(group), nil
 	}
 	place, found := log.index.Find(position)
 	switch {
@@ -60,7 +60,7 @@ func (e *Engine) explainLag(group *pullGroup, unfinished retention.Place) Explan
 		explainNotPulled(&x, partitions, e.counters.since)
 	case in.State == record.CursorReset:
 		x.Cause, x.Since = queue.RewindPending, max(movedAt, e.counters.since)
-		x.Summary = fmt.Sprintf("An operator has moved the cursor of partition %d to offset %d, and the client %q has yet to pull from there.", number, in.From, in.Puller)
+		x.Summary = fmt.Sprintf("A rewind, a purge or a restore has moved the cursor of partition %d to offset %d, and the client %q has yet to pull from there.", number, in.From, in.Puller)
 		x.Remedy = "Wait: RocketMQ's 4.9, 5.1 and Go clients take 10 s to start again. If it takes much longer, restart the consumer."
 	case in.PulledTo > in.From && (rests || in.PulledTo == in.Next):
 		head := group.log.index[number].At(in.From).Position
@@ -71,6 +71,9 @@ func (e *Engine) explainLag(group *pullGroup, unfinished retention.Place) Explan
 		x.Summary = fmt.Sprintf("The client %q has pulled partition %d up to offset %d, and has not committed beyond %d. Message %d is there, and holds the cursor back.",
 			in.Puller, number, in.PulledTo, in.From, head)
 		x.Remedy = "A consumer commits every few seconds, up to its oldest unfinished message. If this lasts, look for a listener that hangs or keeps failing on that message."
+		if in.State == record.CursorBegun {
+			x.Remedy = "The group has never committed there, so the topic keeps nothing for it. Have the consumer commit, unless it stores its offsets itself."
+		}
 	default:
 		x.Cause = queue.Behind
 		x.Summary = fmt.Sprintf("The client %q pulls partition %d, and is %d messages behind its end. The group's lag is %d.",
@@ -116,7 +119,8 @@ func explainNotPulled(x *Explanation, partitions []PartitionStatus, started int6
 }
 
 // explainInvisible is for a group with no lag. It looks for messages that have no offsets yet.
-func (e *Engine) explainInvisible(log *topicLog) Explanation {
+func (e *Engine) explainInvisible(group *pullGroup) Explanation {
+	log := group.log
 	if holder := e.inDoubt.holderOf(log.backlog, 0); holder != nil {
 		x := Explanation{Cause: queue.PreparedTransaction, Transaction: holder.Name, Since: holder.Time}
 		kind := "prepared transaction"
@@ -130,6 +134,9 @@ func (e *Engine) explainInvisible(log *topicLog) Explanation {
 	for position := range log.queue.Delayed(queue.Never) {
 		return log.explainDelayed(position)
 	}
+	if x, found := e.explainRetries(group); found {
+		return x
+	}
 	if log.staging.messages > 0 {
 		summary := fmt.Sprintf("Open transactions hold %d messages for the topic.", log.staging.messages)
 		return Explanation{Cause: queue.OpenTransaction, Summary: summary, Remedy: "Have the senders commit."}
@@ -138,6 +145,20 @@ func (e *Engine) explainInvisible(log *topicLog) Explanation {
 		return feeding.explainSchedules(0, e.clock.now)
 	}
 	return Explanation{Summary: "No message waits.", Remedy: "None is needed."}
+}
+
+// explainRetries looks in the topic where RocketMQ's consumers put what they have failed on, from whichever topic.
+func (e *Engine) explainRetries(group *pullGroup) (x Explanation, found bool) {
+	retries := e.catalog.pullGroupOf(Reader{Topic: broker.RetryPrefix + group.group(), Group: group.group()})
+	if retries == nil || retries.log == nil || retries == group {
+		return x, false
+	}
+	due, delayed := retries.lag().messages, retries.log.queue.Status().Delayed
+	x.Cause = queue.RetryDelay
+	x.Summary = fmt.Sprintf("The group has no lag here, but its consumers have failed on messages of this or another topic: "+
+		"%d are due to be tried again, and %d are not yet.", due, delayed)
+	x.Remedy = "Wait, or ask why of " + retries.Name + "."
+	return x, due+delayed > 0
 }
 
 func (l *topicLog) explainDelayed(position uint64) Explanation {

@@ -60,7 +60,7 @@ func TestAPullGroupIsShownExplainedAndRewound(t *testing.T) {
 func TestATopicsRetainedMessagesAreBrowsedAndPurged(t *testing.T) {
 	const bodies = "tbody td.preview"
 	w := open(t, withPullGroup(t), "", "#/topics/orders")
-	w.sees("main", "Retains for", "1 more are delayed", "orders::billing")
+	w.sees("main", "Retains for", "1 delayed", "orders::billing")
 	w.click("Partitions")
 	w.sees("main", "Next offset")
 	w.click("Messages")

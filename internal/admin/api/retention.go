@@ -41,7 +41,7 @@ type Partition struct {
 // Cursor is a pull group's place in one partition.
 type Cursor struct {
 	Partition int `json:"partition"`
-	// One of unset, begun (the topic keeps nothing for it until it commits), committed and reset (by an operator, and the consumer has yet to pull from there).
+	// One of unset, begun (the topic keeps nothing for it until it commits), committed and reset (by a rewind, a purge or a restore, and the consumer has yet to pull from there).
 	State string `json:"state"`
 	// The group has finished every message below it.
 	Offset uint64 `json:"offset"`

@@ -35,7 +35,7 @@ export const subscribe = (topic) =>
         field("Topic", { name: "topic", required: true, value: topic }),
         field("Name", { name: "name", required: true, autofocus: Boolean(topic) })),
       filterField(),
-      h("label.choice", null, h("input", { type: "checkbox", name: "from", value: "earliest" }), " Start with the messages that the topic retains"),
+      h("label.choice", null, h("span", null, "Start with the messages that the topic retains"), h("input", { type: "checkbox", name: "from", value: "earliest" })),
     ],
     verb: "Create",
     act: async (fields) => {

@@ -73,7 +73,7 @@ function subtitle({ kind, topic = "", consumers }) {
     return ["Subscription to ", /[*#]/.test(topic) ? named(topic) : topicLink(topic), audience];
   }
   if (kind === "pull-group") {
-    return ["Pull group of ", topicLink(topic), audience, " · its messages are its lag, with any that its filter will reject"];
+    return ["Pull group of ", topicLink(topic), audience, " · its messages are its lag"];
   }
   return kind === "queue" ? ["Queue", audience] : "Messages on their way to another broker";
 }

@@ -24,8 +24,8 @@ export function retentionTiles(kept) {
   const dropped = causes.filter(([cause]) => kept.dropped[cause] > 0).map(([cause, label]) => `${count(kept.dropped[cause])} ${label}`);
   const bounds = [kept.retain_messages > 0 && plural(kept.retain_messages, "message"), kept.retain_bytes > 0 && bytes(kept.retain_bytes)].filter(Boolean);
   return h("div.tiles", { key: "retention" },
-    tile("Retained", count(kept.messages), [bytes(kept.bytes), kept.oldest && [" · oldest: ", since(kept.oldest)]]),
-    tile("Unfinished", count(kept.unfinished), `Kept for pull groups · ${count(kept.delayed)} more are delayed`),
+    tile("Retained", count(kept.messages), [bytes(kept.bytes), kept.oldest && [" · oldest: ", since(kept.oldest)], kept.delayed > 0 && ` · ${count(kept.delayed)} delayed`]),
+    tile("Unfinished", count(kept.unfinished), "Kept for pull groups"),
     tile("Retains for", duration(kept.retain_seconds), `${plural(kept.partition_count, "partition")}${bounds.length > 0 ? ` · at most ${bounds.join(" and ")}` : ""}`),
     tile("Dropped", count(Object.values(kept.dropped).reduce((sum, each) => sum + each, 0)), dropped.join(", ") || "Since the broker started"));
 }
@@ -112,7 +112,7 @@ function toolbar(topic, { filter = "", since: from = "", until = "", state = "" 
       !state && h("input.when", { ...verbatim, name: "until", value: until, "aria-label": "Until", placeholder: "Until: 14:30" }),
       h("input.code", { ...verbatim, key: "filter", type: "search", name: "filter", value: filter, "aria-label": "Filter", "aria-keyshortcuts": "/", placeholder: "region = 'EU'" }),
       h("button", { type: "submit" }, "Filter")),
-    h("div.buttons", null, button("Purge", () => purgeRetained(topic), { icon: "trash", class: "danger" })));
+    h("div.buttons", null, button("Purge the topic", () => purgeRetained(topic), { icon: "trash", class: "danger" })));
 }
 
 /**
