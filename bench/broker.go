@@ -24,14 +24,18 @@ const (
 	artemis  = "artemis"
 	activemq = "activemq"
 	rabbitmq = "rabbitmq"
+	rocketmq = "rocketmq"
 	baseline = "baseline" // the build of Towline that --baseline names
 )
 
+// productNames returns those that speak AMQP, and brokerNames all.
 func productNames() []string { return []string{towline, artemis, activemq, rabbitmq} }
+
+func brokerNames() []string { return append(productNames(), rocketmq) }
 
 // proper spells the brokers' names in a text as their makers do.
 func proper(text string) string {
-	return strings.NewReplacer(towline, "Towline", artemis, "Artemis", activemq, "ActiveMQ", rabbitmq, "RabbitMQ").Replace(text)
+	return strings.NewReplacer(towline, "Towline", artemis, "Artemis", activemq, "ActiveMQ", rabbitmq, "RabbitMQ", rocketmq, "RocketMQ").Replace(text)
 }
 
 var errLeftOut = errors.New("--brokers leaves it out")
@@ -102,6 +106,8 @@ func (b *broker) prepare(ctx context.Context) error {
 		return nil
 	case rabbitmq:
 		return b.prepareRabbitMQ(ctx)
+	case rocketmq:
+		return b.prepareRocketMQ(ctx)
 	}
 	return b.prepareJava(ctx)
 }
@@ -206,8 +212,12 @@ func (b *broker) awaitService(ctx context.Context, began time.Time) error {
 	return nil
 }
 
-// serves reports whether the broker answers a protocol header. An open port alone proves nothing.
+// serves reports whether the broker answers a protocol header, or says itself that it is ready. An open port alone proves nothing.
 func (b *broker) serves(ctx context.Context) bool {
+	if b.name == rocketmq {
+		_, err := os.Stat(b.readyFile())
+		return err == nil
+	}
 	connection, err := new(net.Dialer).DialContext(ctx, "tcp", b.endpoint(0))
 	if err != nil {
 		return false

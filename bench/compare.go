@@ -39,6 +39,8 @@ func comparisons() []scenario {
 		{"compare/openwire-transactions", "ActiveMQ's client, transactions of 100", compareOpenWire(jmsWork{producers: 1, transaction: 100})},
 		{"compare/openwire-xa", "ActiveMQ's client, XA in two phases for each message", compareOpenWire(jmsWork{producers: 1, transaction: 1, xa: true})},
 		{"compare/cluster", "Three members on one machine, persistent", compareCluster},
+		{"compare/rocketmq", "RocketMQ's client", compareRocketMQ(false)},
+		{"compare/rocketmq-sql", "RocketMQ's client, with an SQL filter", compareRocketMQ(true)},
 		{"compare/large", "One message of 1 GiB", compareLarge},
 		{"compare/backlog", "A million waiting messages", compareBacklog},
 	}

@@ -53,8 +53,8 @@ func (s settings) check() error {
 		return errors.New("--profile runs this checkout's broker, so it cannot go with --towline")
 	}
 	for _, name := range s.brokers {
-		if !slices.Contains(productNames(), name) {
-			return fmt.Errorf("there is no broker %q; choose from %s", name, strings.Join(productNames(), ", "))
+		if !slices.Contains(brokerNames(), name) {
+			return fmt.Errorf("there is no broker %q; choose from %s", name, strings.Join(brokerNames(), ", "))
 		}
 	}
 	return nil

@@ -1,42 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"time"
 
 	"github.com/towline-mq/towline/internal/load"
 )
-
-// jmsClient is a Java process that runs one round for each line that it reads: see peers/jms/Launcher.java.
-type jmsClient struct {
-	process  *process
-	requests io.Writer
-	answers  *bufio.Reader
-}
-
-// startJMS runs the client until the scenario ends.
-func (h *harness) startJMS(ctx context.Context) (*jmsClient, error) {
-	java, err := h.installJava(ctx, "jms")
-	if err != nil {
-		return nil, err
-	}
-	command := java()
-	requests, requestsErr := command.StdinPipe()
-	answers, answersErr := command.StdoutPipe()
-	if err := errors.Join(requestsErr, answersErr); err != nil {
-		return nil, err
-	}
-	running, err := startProcess(command, h.scratch)
-	if err != nil {
-		return nil, err
-	}
-	h.cleanups = append(h.cleanups, running.kill)
-	return &jmsClient{running, requests, bufio.NewReader(answers)}, nil
-}
 
 // jmsWork is what the client does in a round.
 type jmsWork struct {
@@ -46,31 +15,26 @@ type jmsWork struct {
 	xa          bool
 }
 
-// driver takes only the address and the duration from a workload. The URL's scheme chooses the client.
-func (c *jmsClient) driver(url string, work jmsWork) driver {
-	return driver{pid(c.process.command.Process.Pid), func(ctx context.Context, w load.Workload) (r load.Result, err error) {
-		defer context.AfterFunc(ctx, c.process.kill)()
-		w.OnStart()
-		if _, err = fmt.Fprintln(c.requests, url, w.Address, work.producers, work.transaction, work.xa, w.Duration.Nanoseconds()); err == nil {
-			_, err = fmt.Fscanln(c.answers, &r.Received, &r.Elapsed, &r.Confirmation.P99, &r.EndToEnd.P50, &r.EndToEnd.P99)
-		}
-		w.OnFinish()
-		if err != nil {
-			return r, c.process.explain(fmt.Errorf("the JMS client gave no result: %w", err))
-		}
-		return r, nil
+// jmsDriver has the client of peers/jms take only the address and the duration from a workload. The URL's scheme chooses the client.
+func (c *javaClient) jmsDriver(url string, work jmsWork) driver {
+	return driver{c.pid(), func(ctx context.Context, w load.Workload) (load.Result, error) {
+		return c.runRound(ctx, w, url, w.Address, work.producers, work.transaction, work.xa)
 	}}
 }
 
 // jmsEntries gives each broker the client, at the URL that is chosen for it.
 func (h *harness) jmsEntries(ctx context.Context, work jmsWork, urlOf func(*broker) string, names ...string) ([]entry, error) {
-	client, err := h.startJMS(ctx)
+	java, err := h.installJava(ctx, "jms")
+	if err != nil {
+		return nil, err
+	}
+	client, err := h.startJavaClient(java())
 	if err != nil {
 		return nil, err
 	}
 	entries, err := h.entries(ctx, h.standard("jms"), names...)
 	for index := range entries {
-		entries[index].driver = client.driver(urlOf(entries[index].broker), work)
+		entries[index].driver = client.jmsDriver(urlOf(entries[index].broker), work)
 	}
 	return entries, err
 }
@@ -78,7 +42,7 @@ func (h *harness) jmsEntries(ctx context.Context, work jmsWork, urlOf func(*brok
 // warmUp runs each entry for a while, uncounted.
 func (h *harness) warmUp(ctx context.Context, duration time.Duration, entries ...entry) error {
 	for _, each := range entries {
-		each.name = "warm-up with the JMS client"
+		each.name = "warm-up with the Java client"
 		each.workload.Duration = h.scaledTime(duration)
 		if _, err := each.measure(ctx); err != nil {
 			return err

@@ -5,7 +5,7 @@
 // With --publish docs, it writes the tables and the chart of docs/performance.md too.
 //
 // It builds Towline, installs the other brokers in the user's cache directory and runs everything on loopback. It needs
-// Linux. Artemis and ActiveMQ need a JDK and Maven, and RabbitMQ needs micromamba.
+// Linux. Artemis, ActiveMQ and RocketMQ need a JDK and Maven, and RabbitMQ needs micromamba.
 package main
 
 import (
@@ -91,7 +91,7 @@ func parse(arguments []string, progress io.Writer) (settings, []scenario, error)
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies counts, sizes and times; 0.01 is a quick trial")
 	flags.IntVar(&s.rounds, "rounds", 3, "how many measurements a median is taken from")
 	flags.DurationVar(&s.round, "round", 2*time.Second, "how long one measurement of a rate sends")
-	flags.StringSliceVar(&s.brokers, "brokers", productNames(), "the brokers that may run")
+	flags.StringSliceVar(&s.brokers, "brokers", brokerNames(), "the brokers that may run")
 	flags.StringVar(&s.data, "data", "", "a directory on the disk to measure (default: the user's cache directory)")
 	flags.StringVar(&s.binary, "towline", "", "a towline binary to measure, in place of a build of this checkout")
 	flags.StringVar(&s.baseline, "baseline", "", "another towline binary, which runs beside the first wherever a peer does")
