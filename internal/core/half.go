@@ -5,9 +5,9 @@ import "github.com/towline-mq/towline/internal/engine"
 // What is said of half messages.
 
 type (
-	Half      = engine.Half
-	HalfAsker = engine.HalfAsker
-	HalfCheck = engine.HalfCheck
+	Half          = engine.Half
+	ProducerGroup = engine.ProducerGroup
+	HalfCheck     = engine.HalfCheck
 )
 
 // PrepareHalf is a StepBranch that prepares a half message. The Name is a broker.HalfID's.
@@ -22,11 +22,14 @@ func (r PrepareHalf) run(c *client) Answer {
 	return Answer{}
 }
 
-// HasHalves reports whether any half message is in doubt. It takes no lock.
-func (c *Core) HasHalves() bool { return c.engine.HasHalves() }
+// DueProducerGroups returns those that may have a half message due for a check.
+func (c *Core) DueProducerGroups() (due []ProducerGroup) {
+	c.do(func(e *engine.Engine) { due = e.DueProducerGroups() })
+	return due
+}
 
-// TakeHalfChecks returns some of the half messages that are due for a check, and counts them as checked.
-func (c *Core) TakeHalfChecks(asker HalfAsker) (checks []HalfCheck) {
-	c.do(func(e *engine.Engine) { checks = e.TakeHalfChecks(asker) })
+// TakeHalfChecks returns some of a group's half messages that are due for a check, and counts them as checked.
+func (c *Core) TakeHalfChecks(of ProducerGroup) (checks []HalfCheck) {
+	c.do(func(e *engine.Engine) { checks = e.TakeHalfChecks(of) })
 	return checks
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"log/slog"
-	"sync/atomic"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/ordered"
@@ -16,9 +15,6 @@ const (
 	// The pause doubles from firstCheckPause to lastCheckPause, and is rareCheckPause after eagerChecks.
 	firstCheckPause, lastCheckPause, rareCheckPause = 5_000, 30_000, 600_000
 	eagerChecks                                     = 15
-	// otherAskersLead is how long the group's other producers have a check to themselves, so that one
-	// that never answers does not take them all.
-	otherAskersLead = 1_500
 )
 
 // One call hands out at most maxChecks, and no more once they have maxCheckBytes.
@@ -40,24 +36,15 @@ type HalfCheck struct {
 	Body store.Body
 }
 
-// HalfAsker is a client that can ask the producers of some groups.
-type HalfAsker struct {
-	// ID tells it from the others, and is not 0.
-	ID     uint64
-	User   string
-	Groups []string
-}
+// ProducerGroup is who can be asked about a half message: the producers that one user has in a group.
+type ProducerGroup struct{ User, Name string }
 
 // checking is how far a half message's checks have come. It is not logged, so each run starts them afresh.
 type checking struct {
-	id     broker.HalfID
-	dueAt  int64
-	count  int
-	lastBy uint64
+	id    broker.HalfID
+	dueAt int64
+	count int
 }
-
-// producerGroup is a group of one user's.
-type producerGroup struct{ user, name string }
 
 type groupHalves struct {
 	// all is oldest first.
@@ -75,12 +62,10 @@ type halves struct {
 	store  *store.Store
 	staged *stagedSends
 
-	byGroup map[producerGroup]*groupHalves
-	// count may be read without the engine's lock.
-	count atomic.Int64
+	byGroup map[ProducerGroup]*groupHalves
 }
 
-func (p *prepared) producerGroup() producerGroup { return producerGroup{p.Owner, p.checking.id.Group} }
+func (p *prepared) producerGroup() ProducerGroup { return ProducerGroup{p.Owner, p.checking.id.Group} }
 
 // add ignores a transaction that is no half message, and so does remove.
 func (h *halves) add(added *prepared) {
@@ -96,7 +81,6 @@ func (h *halves) add(added *prepared) {
 	}
 	group.all.Put(added.serial, added)
 	group.dueAt = min(group.dueAt, added.checking.dueAt)
-	h.count.Add(1)
 }
 
 func (h *halves) remove(removed *prepared) {
@@ -108,12 +92,10 @@ func (h *halves) remove(removed *prepared) {
 	if group.all.Len() == 0 {
 		delete(h.byGroup, removed.producerGroup())
 	}
-	h.count.Add(-1)
 }
 
 // checkRound is what one call has handed out.
 type checkRound struct {
-	asker  uint64
 	checks []HalfCheck
 	size   int64
 }
@@ -127,19 +109,12 @@ func (h *halves) takeFrom(group *groupHalves, round *checkRound) {
 		if round.isFull() {
 			return
 		}
-		if each.checking.isDue(h.clock.now, round.asker) {
+		if each.checking.dueAt <= h.clock.now {
 			h.take(each, round)
 		}
 		earliest = min(earliest, each.checking.dueAt)
 	}
 	group.dueAt = earliest
-}
-
-func (c *checking) isDue(now int64, asker uint64) bool {
-	if asker == c.lastBy {
-		return now >= c.dueAt+otherAskersLead
-	}
-	return now >= c.dueAt
 }
 
 // take leaves a message due whose send is not yet applied.
@@ -158,17 +133,16 @@ func (h *halves) take(due *prepared, round *checkRound) {
 		h.logger.Warn("a half message's producers have not decided it, and are asked only rarely from now on", "transaction", due.Name,
 			"topic", due.Half.Topic, "remedy", due.remedy())
 	}
-	due.checking.advance(h.clock.now, round.asker)
+	due.checking.advance(h.clock.now)
 }
 
-func (c *checking) advance(now int64, asker uint64) {
+func (c *checking) advance(now int64) {
 	pause := int64(rareCheckPause)
 	if c.count < eagerChecks {
 		pause = min(int64(firstCheckPause)<<c.count, lastCheckPause)
 	}
 	c.count++
 	c.dueAt = now + pause
-	c.lastBy = asker
 }
 
 // PrepareHalf is Prepare for a branch with one send, whose name is a broker.HalfID.
@@ -179,18 +153,23 @@ func (e *Engine) PrepareHalf(caller Caller, name string, half Half) {
 	e.Prepare(caller, name)
 }
 
-// HasHalves reports whether any half message is in doubt. Unlike other methods, any goroutine may call it.
-func (e *Engine) HasHalves() bool { return e.inDoubt.halves.count.Load() > 0 }
-
-// TakeHalfChecks returns some of the half messages that are due for a check, and counts them as checked.
-func (e *Engine) TakeHalfChecks(asker HalfAsker) []HalfCheck {
+// DueProducerGroups returns those that may have a half message due for a check, in no order.
+func (e *Engine) DueProducerGroups() (due []ProducerGroup) {
 	h := e.inDoubt.halves
-	round := checkRound{asker: asker.ID}
-	h.meter.spend(len(asker.Groups) / namesPerUnit)
-	for _, name := range asker.Groups {
-		if group := h.byGroup[producerGroup{asker.User, name}]; group != nil && group.dueAt <= h.clock.now {
-			h.takeFrom(group, &round)
+	h.meter.spend(len(h.byGroup) / namesPerUnit)
+	for name, group := range h.byGroup {
+		if group.dueAt <= h.clock.now {
+			due = append(due, name)
 		}
+	}
+	return due
+}
+
+// TakeHalfChecks returns some of a group's half messages that are due for a check, and counts them as checked.
+func (e *Engine) TakeHalfChecks(of ProducerGroup) []HalfCheck {
+	var round checkRound
+	if group := e.inDoubt.halves.byGroup[of]; group != nil {
+		e.inDoubt.halves.takeFrom(group, &round)
 	}
 	return round.checks
 }

@@ -23,13 +23,17 @@ func (m *manager) sendHalf(number int, checkAfter int64) (name string) {
 	return name
 }
 
-// expectChecks moves the clock on, and has an asker of the group "pay" take what is due.
-func (r *rig) expectChecks(after int64, user string, asker uint64, want ...int) {
+// expectChecks moves the clock on, and takes what is due for a user's group "pay".
+func (r *rig) expectChecks(after int64, user string, want ...int) {
 	r.Helper()
 	r.now += after
 	r.SetTime(r.now)
 	var got []int
-	for _, each := range r.TakeHalfChecks(engine.HalfAsker{ID: asker, User: user, Groups: []string{"other", "pay"}}) {
+	group := engine.ProducerGroup{User: user, Name: "pay"}
+	if len(want) > 0 && !slices.Contains(r.DueProducerGroups(), group) {
+		r.Fatalf("%v is not due", group)
+	}
+	for _, each := range r.TakeHalfChecks(group) {
 		number := int(each.ID.Number)
 		wire, err := each.Body.Bytes()
 		if err != nil || each.Topic != "out" || !bytes.Contains(wire, append([]byte("numberU"), byte(number))) {
@@ -39,7 +43,7 @@ func (r *rig) expectChecks(after int64, user string, asker uint64, want ...int) 
 		got = append(got, number)
 	}
 	if !slices.Equal(got, want) {
-		r.Fatalf("%s's asker %d got checks of %v, want %v", user, asker, got, want)
+		r.Fatalf("%s got checks of %v, want %v", user, got, want)
 	}
 }
 
@@ -47,42 +51,39 @@ func TestAHalfMessageIsCheckedWithItsOwnUserFromItsTimeOnInEveryRun(t *testing.T
 	r := newRig(t, 1, policy.Default())
 	m := r.manager("ann")
 	first, second := m.sendHalf(1, 6_000), m.sendHalf(2, 60_000)
-	r.expectChecks(5_999, "ann", 1)
-	r.expectChecks(1, "bob", 1)
-	r.expectChecks(0, "ann", 1, 1)
-	r.expectChecks(0, "ann", 2)
+	r.expectChecks(5_999, "ann")
+	r.expectChecks(1, "bob")
+	r.expectChecks(0, "ann", 1)
+	r.expectChecks(0, "ann")
 	if names := r.PreparedNames(m.caller); len(names) > 0 {
 		t.Errorf("a recovery finds %v", names)
 	}
 	m.leave()
 
 	r.restartFromCheckpoint()
-	r.expectChecks(0, "ann", 1, 1)
+	r.expectChecks(0, "ann", 1)
 	m = r.manager("ann")
 	m.command("commit", first, 0)
 	m.command("commit", first, broker.UnknownTransaction)
-	r.expectChecks(53_999, "ann", 1)
-	r.expectChecks(1, "ann", 1, 2)
+	r.expectChecks(53_999, "ann")
+	r.expectChecks(1, "ann", 2)
 	m.command("roll back", second, 0)
 	r.expectDrained("out", 1)
-	if r.HasHalves() {
-		t.Error("a half message is left")
-	}
+	r.expectChecks(600_000, "ann")
 }
 
 func TestAnUndecidedHalfMessageIsCheckedRarelyAndStaysForAnOperator(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
 	m := r.manager("ann")
 	name := m.sendHalf(1, 0)
-	r.expectChecks(0, "ann", 1, 1)
-	// The producer that had the last check gives the others a lead.
-	r.expectChecks(5_000, "ann", 1)
-	r.expectChecks(0, "ann", 2, 1)
+	r.expectChecks(0, "ann", 1)
+	r.expectChecks(4_999, "ann")
+	r.expectChecks(1, "ann", 1)
 	for range 14 {
-		r.expectChecks(32_000, "ann", 2, 1)
+		r.expectChecks(30_000, "ann", 1)
 	}
-	r.expectChecks(599_000, "ann", 1)
-	r.expectChecks(1_000, "ann", 1, 1)
+	r.expectChecks(599_000, "ann")
+	r.expectChecks(1_000, "ann", 1)
 	if described, _ := r.DescribeInDoubt(name); described.Topic != "out" || described.Checks != 17 {
 		t.Errorf("an operator sees %+v", described)
 	}
@@ -103,9 +104,9 @@ func TestManyHalfMessagesAreCheckedInRounds(t *testing.T) {
 		m.sendHalf(number, 0)
 		all = append(all, number)
 	}
-	r.expectChecks(0, "ann", 1, all[:64]...)
-	r.expectChecks(0, "ann", 1, all[64:]...)
-	r.expectChecks(0, "ann", 1)
+	r.expectChecks(0, "ann", all[:64]...)
+	r.expectChecks(0, "ann", all[64:]...)
+	r.expectChecks(0, "ann")
 }
 
 func TestHalfMessagesAreCharged(t *testing.T) {

@@ -160,7 +160,7 @@ func New(options Options) *Engine {
 		ids: ids, memory: memory, committer: committer,
 		recent: newDecisionWindow(memory), heuristics: newHeuristicList(memory), receivers: newDecisionWindow(memory),
 	}
-	halves := &halves{clock: clock, meter: meter, logger: logger, store: bodies, staged: staged, byGroup: map[producerGroup]*groupHalves{}}
+	halves := &halves{clock: clock, meter: meter, logger: logger, store: bodies, staged: staged, byGroup: map[ProducerGroup]*groupHalves{}}
 	e.inDoubt = &preparedSet{memory: memory, meter: meter, halves: halves}
 	e.branches = &branches{
 		ids: ids, journal: journal, notifier: notifier, occupier: occupier, transactions: transactions, log: preparedLog,

@@ -52,12 +52,16 @@ func (c *Client) Join(xid broker.Xid, session uint64, ended func(BranchEnd)) (*T
 	if refusal := xid.Check(); refusal != nil {
 		return nil, refusal
 	}
+	return c.join(xid.String(), session, ended)
+}
+
+func (c *Client) join(name string, session uint64, ended func(BranchEnd)) (*Transaction, *broker.Error) {
 	joined, refusal := c.addTransaction(branchSize)
 	if refusal != nil {
 		return nil, refusal
 	}
 	joined.ended = ended
-	c.commands.tell(core.Join{ID: joined.id, Name: xid.String(), Session: session})
+	c.commands.tell(core.Join{ID: joined.id, Name: name, Session: session})
 	return joined, nil
 }
 
@@ -147,7 +151,11 @@ func (c *Client) stepBranch(xid broker.Xid, step core.BranchStep, then func(*cor
 		c.commands.ask(nil, func(*core.Answer) { then(&core.Answer{Err: refusal}) })
 		return
 	}
-	request := core.StepBranch{Name: xid.String(), Step: step, Token: c.commands.await(then)}
+	c.stepNamed(xid.String(), step, then)
+}
+
+func (c *Client) stepNamed(name string, step core.BranchStep, then func(*core.Answer)) {
+	request := core.StepBranch{Name: name, Step: step, Token: c.commands.await(then)}
 	c.intake.afterUploads(func() { c.commands.tell(request) })
 }
 

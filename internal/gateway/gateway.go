@@ -56,6 +56,8 @@ type Gateway struct {
 	roster       roster
 	locks        locks
 	lastID       atomic.Uint64
+	checkers     checkers
+	requesters   requesters
 	partials     partials
 	// compiling is the memory of the selectors that are on their way to the core.
 	compiling atomic.Int64

@@ -19,6 +19,8 @@ type login struct {
 	user          *auth.User // nil before the login
 	authenticated bool
 	failed        bool
+	// signs says that a signature has proved the user.
+	signs bool
 	// seated says that the client counts against the limit of connections.
 	seated bool
 	// inLobby says that it has no time limit to log in.
@@ -32,6 +34,9 @@ type login struct {
 
 // Name returns the JMS client id, once the client has given it.
 func (c *Client) Name() string { return c.login.name }
+
+// LoggedIn reports whether a login has passed.
+func (c *Client) LoggedIn() bool { return c.login.authenticated }
 
 // Context ends when the client leaves.
 func (c *Client) Context() context.Context { return c.login.context }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
@@ -22,7 +23,16 @@ const (
 )
 
 // Partitions returns how many a topic has, or would have if it were used now. It needs no login, and lets go of the mutex.
-func (c *Client) Partitions(topic string) (count int, refusal *broker.Error) {
+// A peer that has no right to the topic gets otherwise, and so learns nothing of it.
+func (c *Client) Partitions(topic string, otherwise int) (count int, refusal *broker.Error) {
+	user := cmp.Or(c.login.user, c.options.Authority.Anonymous())
+	switch {
+	case user.May(auth.Send, topic), user.May(auth.Consume, topic):
+	case broker.HasOnePartition(topic):
+		return 1, nil
+	default:
+		return otherwise, nil
+	}
 	c.unlocked(func() { count, refusal = c.options.Core.Partitions(topic) })
 	return count, refusal
 }

@@ -16,6 +16,7 @@ const (
 	Heartbeat       Code = 34
 	Unregister      Code = 35
 	SendBack        Code = 36
+	EndHalf         Code = 37
 	ListMembers     Code = 38
 	LockQueues      Code = 41
 	UnlockQueues    Code = 42
@@ -25,6 +26,8 @@ const (
 	ListTopics      Code = 206
 	SendShort       Code = 310 // with letters for field names
 	SendBatch       Code = 320
+	Reply           Code = 324 // with words for field names
+	ReplyShort      Code = 325
 	LitePull        Code = 361
 	QueryAssignment Code = 400
 	Pop             Code = 200050
@@ -52,4 +55,12 @@ const (
 	BadFilter      Code = 23
 	NoSubscription Code = 24
 	BadParameter   Code = 29
+)
+
+// The broker's other requests.
+const (
+	// CheckHalf asks a producer to decide a half message.
+	CheckHalf Code = 39
+	// PushReply brings a requester its reply.
+	PushReply Code = 326
 )

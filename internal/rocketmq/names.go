@@ -9,3 +9,6 @@ const (
 
 // TemplateTopic is the topic whose route tells a client which brokers make topics.
 const TemplateTopic = "TBW102"
+
+// ReplyTopicSuffix follows the cluster's name in the topic that replies are sent to.
+const ReplyTopicSuffix = "_REPLY_TOPIC"

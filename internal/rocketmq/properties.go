@@ -26,6 +26,15 @@ const (
 	DelayMillisProperty  = "TIMER_DELAY_MS"
 	DeliverAtProperty    = "TIMER_DELIVER_MS"
 
+	HalfProperty          = "TRAN_MSG"
+	ProducerGroupProperty = "PGROUP"
+	ImmunityProperty      = "CHECK_IMMUNITY_TIME_IN_SECONDS"
+
+	// A request has these, and its reply the same. The wait is in milliseconds.
+	RequesterProperty   = "REPLY_TO_CLIENT"
+	CorrelationProperty = "CORRELATION_ID"
+	ReplyWaitProperty   = "TTL"
+
 	OriginIDProperty = "ORIGIN_MESSAGE_ID"
 )
 

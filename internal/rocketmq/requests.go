@@ -18,6 +18,9 @@ const (
 	storeHostV6Flag = 32
 )
 
+// Undecided is what a producer says of a half message in the place of CommittedFlag or RolledBackFlag.
+const Undecided = 0
+
 // Codec is how a body is compressed.
 type Codec uint8
 

@@ -27,8 +27,8 @@ func (b *branch) askToPrepare(e *engine.Engine, caller engine.Caller) {
 
 // takeChecks judges all the checks that are due, and returns their half messages.
 func (n *node) takeChecks() (checked []*branch) {
-	asker := engine.HalfAsker{ID: 1, Groups: []string{halfGroup}}
-	for checks := n.engine.TakeHalfChecks(asker); len(checks) > 0; checks = n.engine.TakeHalfChecks(asker) {
+	group := engine.ProducerGroup{Name: halfGroup}
+	for checks := n.engine.TakeHalfChecks(group); len(checks) > 0; checks = n.engine.TakeHalfChecks(group) {
 		for _, each := range checks {
 			index := slices.IndexFunc(n.branches, func(b *branch) bool { return b.name == each.ID.String() })
 			if index < 0 || n.branches[index].decided != no || each.Topic != "topic of "+each.ID.String() {

@@ -15,12 +15,13 @@ import (
 
 // RocketFrame is a frame of RocketMQ's remoting protocol, with a JSON header.
 type RocketFrame struct {
-	Code   int               `json:"code"`
-	Opaque int               `json:"opaque"`
-	Flag   int               `json:"flag"`
-	Remark string            `json:"remark,omitempty"`
-	Fields map[string]string `json:"extFields,omitempty"`
-	Body   []byte            `json:"-"`
+	Code    int               `json:"code"`
+	Opaque  int               `json:"opaque"`
+	Flag    int               `json:"flag"`
+	Version int               `json:"version,omitempty"`
+	Remark  string            `json:"remark,omitempty"`
+	Fields  map[string]string `json:"extFields,omitempty"`
+	Body    []byte            `json:"-"`
 }
 
 // RocketFields are a request's, in any form that prints as wanted.

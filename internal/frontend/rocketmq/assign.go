@@ -19,7 +19,7 @@ func (c *conn) assign(frame *rocketmq.Frame) *broker.Error {
 	if owner == nil {
 		return broker.Refuse(broker.Invalid, "the broker cannot share queues out by the strategy %.40q: leave setClientRebalance at true", body.Strategy)
 	}
-	queues, refusal := c.client.Partitions(body.Topic)
+	queues, refusal := c.client.Partitions(body.Topic, templateQueues)
 	if refusal != nil {
 		return refusal
 	}

@@ -31,11 +31,19 @@ type conn struct {
 	asksNameServer bool
 	// turnedAway is the request at which the gateway refused the connection, or nil.
 	turnedAway *rocketmq.Header
+	// noLogin is the refusal of an unsigned request. It is repeated until the next tick, so that a stranger cannot fill the log.
+	noLogin *broker.Error
 
-	names  names
-	sender sender
-	groups groups
-	pulls  pulls
+	names          names
+	sender         sender
+	groups         groups
+	pulls          pulls
+	producerGroups producerGroups
+	// requester is nil until the client sends a request that wants a reply.
+	requester *gateway.Requester
+	held      heldAnswers
+	// clientID is that of the latest heartbeat, or empty.
+	clientID string
 }
 
 func newConn(protocol *Protocol, client *gateway.Client) *conn {
@@ -44,6 +52,8 @@ func newConn(protocol *Protocol, client *gateway.Client) *conn {
 	c.sender.init(c)
 	c.groups.conn = c
 	c.pulls.conn = c
+	c.producerGroups.conn = c
+	c.held.conn = c
 	return c
 }
 
@@ -88,12 +98,13 @@ type handler func(*conn, *rocketmq.Frame) *broker.Error
 
 func (c *conn) serve(frame *rocketmq.Frame) {
 	if frame.IsAnswer() {
-		return // the broker's own requests are one-way
+		c.held.release(c.held.byPush[frame.Opaque]) // the broker's other requests are one-way
+		return
 	}
 	serve, needsLogin := handlerOf(frame.Code)
 	var refusal *broker.Error
-	if needsLogin && c.sender.batch == nil {
-		refusal = c.admit(frame)
+	if c.sender.batch == nil {
+		refusal = c.admit(frame, needsLogin)
 	}
 	if refusal == nil && !c.client.Leaving() {
 		refusal = serve(c, frame)
@@ -107,6 +118,10 @@ func handlerOf(code rocketmq.Code) (serve handler, needsLogin bool) {
 	switch code {
 	case rocketmq.Send, rocketmq.SendShort, rocketmq.SendBatch:
 		return (*conn).send, true
+	case rocketmq.EndHalf:
+		return (*conn).endHalf, true
+	case rocketmq.Reply, rocketmq.ReplyShort:
+		return (*conn).reply, true
 	case rocketmq.SendBack:
 		return (*conn).sendBack, true
 	case rocketmq.Pull, rocketmq.LitePull:
@@ -188,13 +203,23 @@ func (c *conn) Tick(now time.Time) {
 	}
 	c.groups.dropSilent(now)
 	c.names.forget()
+	c.noLogin = nil
+	if c.requester != nil {
+		c.requester.Expire(now)
+	}
 }
 
 func (*conn) TickInterval() time.Duration { return tickInterval }
 
 func (c *conn) Touch() { c.heard.Note() }
 
-func (*conn) Depart(bool) {}
+func (c *conn) Depart(bool) {
+	c.producerGroups.replace(nil)
+	c.held.releaseAll()
+	if c.requester != nil {
+		c.requester.Close()
+	}
+}
 
 func (c *conn) Close(cause *broker.Error) {
 	if c.turnedAway != nil && cause != nil && takesPassingRefusal(*c.turnedAway) {

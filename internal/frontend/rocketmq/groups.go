@@ -47,6 +47,8 @@ type group struct {
 	start   gateway.Start
 	// locks says that it has asked for a lock, as only an orderly consumer does.
 	locks bool
+	// disowned says that the client is told for a moment that it is no member.
+	disowned bool
 }
 
 // heartbeat is answered once its groups are stored, with the first refusal. The others are joined all the same.
@@ -58,7 +60,9 @@ func (c *conn) heartbeat(frame *rocketmq.Frame) *broker.Error {
 	}
 	all, request := &c.groups, frame.Header
 	all.encoding = frame.Encoding
+	c.clientID = body.ClientID
 	all.keepOnly(body.Consumers)
+	c.producerGroups.replace(body.Producers)
 	var first *broker.Error
 	awaited := len(body.Consumers) + 1
 	conclude := func(refusal *broker.Error) {
@@ -175,7 +179,7 @@ func (all *groups) addSubscription(g *group, topic string, source expression) *b
 	if refusal := all.reserve(all.subscriptions, source.size(topic)); refusal != nil {
 		return refusal
 	}
-	added := &subscription{expression: source}
+	added := &subscription{expression: source, since: all.conn.client.Now()}
 	added.selector, added.refusal = all.conn.compile(source)
 	g.subscriptions[topic] = added
 	all.subscriptions++
@@ -240,6 +244,7 @@ func (c *conn) unregister(frame *rocketmq.Frame) *broker.Error {
 		g.membership.Leave()
 		c.groups.forget(g)
 	}
+	c.producerGroups.remove(string(frame.Field("producerGroup")))
 	// The consumer's last commits are one-way, and this answer is the last that it waits for.
 	request := frame.Header
 	c.client.WhenStored(func() { c.output.succeed(request) })
@@ -249,6 +254,8 @@ func (c *conn) unregister(frame *rocketmq.Frame) *broker.Error {
 // members tells only a member who the others are. Any other client keeps its queues, unless it is provoked or others would take them.
 func (all *groups) members(name string) ([]string, *broker.Error) {
 	switch g := all.byName[name]; {
+	case g != nil && g.disowned:
+		return []string{nobody}, nil
 	case g != nil && g.membership.Joined():
 		return g.membership.Members(), nil
 	case all.provoked || all.conn.client.HasMembers(name):

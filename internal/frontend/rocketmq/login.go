@@ -8,16 +8,31 @@ import (
 	"github.com/towline-mq/towline/internal/rocketmq"
 )
 
-// admit logs the client in at its first request for the broker. The protocol has no handshake.
-func (c *conn) admit(frame *rocketmq.Frame) *broker.Error {
-	if c.client.Connected() {
+// admit checks a request's credentials, and connects the client at its first request for the broker. The protocol has no handshake.
+func (c *conn) admit(frame *rocketmq.Frame, isForBroker bool) *broker.Error {
+	refusal := c.checkCredentials(frame, isForBroker)
+	switch {
+	case refusal == nil && isForBroker && !c.client.Connected():
+		c.connect(frame)
+	case refusal != nil && refusal.Code == broker.Unauthorized && !isForBroker && !c.client.Connected() && !c.client.Signs():
+		// The clients hide why a route was refused. A stranger's route lets them go on to a request whose refusal they show.
 		return nil
 	}
-	if refusal := c.client.LogIn("", ""); refusal != nil {
-		return refusal
+	return refusal
+}
+
+func (c *conn) checkCredentials(frame *rocketmq.Frame, isForBroker bool) *broker.Error {
+	switch key := frame.Field(rocketmq.AccessKeyField); {
+	case key != nil:
+		return c.client.CheckSigned(string(key), frame.IsSignedWith)
+	case c.client.Signs():
+		return broker.Refuse(broker.Unauthorized, "the request has no signature, and this connection's earlier ones had")
+	case c.client.LoggedIn(), !isForBroker && c.client.Peer().Certificate == nil:
+		return nil
+	case c.noLogin == nil:
+		c.noLogin = c.client.LogIn("", "")
 	}
-	c.connect(frame)
-	return nil
+	return c.noLogin
 }
 
 // connect has the gateway's refusal, if one comes, answer the frame.

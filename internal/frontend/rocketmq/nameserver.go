@@ -9,7 +9,8 @@ import (
 const (
 	// brokerName is the same for every broker and member, since a broadcasting consumer files its offsets under it.
 	brokerName = "towline"
-	// templateQueues is how many queues a producer spreads its sends over if its topic has no route.
+	// templateQueues is how many queues a producer spreads its sends over if its topic has no route, and what
+	// the route has for a client that may not use the topic.
 	templateQueues = 4
 )
 
@@ -24,7 +25,7 @@ func (c *conn) route(frame *rocketmq.Frame) *broker.Error {
 	count := templateQueues
 	topic, refusal := c.names.topic(frame.Field("topic"))
 	if refusal == nil && topic != rocketmq.TemplateTopic {
-		count, refusal = c.client.Partitions(topic)
+		count, refusal = c.client.Partitions(topic, templateQueues)
 	}
 	if refusal != nil {
 		// The producer then sends by the template's route, and that send's refusal gives it the reason.
@@ -39,7 +40,7 @@ func (c *conn) route(frame *rocketmq.Frame) *broker.Error {
 
 // awaitLogin keeps a connection that only asks the name server, as the Go client has, and that never logs in.
 func (c *conn) awaitLogin() {
-	if !c.asksNameServer && !c.client.Connected() {
+	if !c.asksNameServer && !c.client.Connected() && !c.client.Signs() {
 		c.asksNameServer = true
 		c.client.AwaitLogin()
 	}

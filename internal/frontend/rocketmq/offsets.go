@@ -29,6 +29,7 @@ func (c *conn) queryOffset(frame *rocketmq.Frame) *broker.Error {
 	if refusal != nil {
 		return refusal
 	}
+	c.groups.noteReading(at)
 	start, commits := gateway.IfYoung, false
 	if g := c.groups.byName[at.Group]; g != nil {
 		start, commits = g.start, g.commits
@@ -60,6 +61,7 @@ func (c *conn) commitOffset(frame *rocketmq.Frame) *broker.Error {
 		then = func(refusal *broker.Error) { c.output.conclude(request, refusal) }
 	}
 	c.client.CommitOffset(at, uint64(offset), then)
+	c.groups.noteCommit(at)
 	return nil
 }
 

@@ -51,6 +51,7 @@ func (c *conn) pull(frame *rocketmq.Frame) *broker.Error {
 		return broker.Refuse(broker.LimitExceeded, "the connection has its limit of %d pulls under way (limits.max_links)", c.protocol.MaxLinks)
 	}
 	c.client.Vouch(at)
+	c.groups.noteReading(at)
 	g := c.groups.byName[at.Group]
 	selector := c.pulls.selectorFor(frame.Header, &r, at, g)
 	if selector == nil {

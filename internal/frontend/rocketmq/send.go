@@ -82,8 +82,10 @@ func (c *conn) send(frame *rocketmq.Frame) *broker.Error {
 	case refusal != nil:
 	case s.request.Batch:
 		refusal = s.sendBatch(frame, &m)
-	case string(rocketmq.Property(m.Properties, "TRAN_MSG")) == "true" && m.Purpose == transcode.Original:
-		refusal = broker.Refuse(broker.Invalid, "transactional messages are not supported")
+	case isHalf(&m):
+		refusal = s.sendHalf(frame.Header, &m)
+	case isRequest(&m):
+		refusal = c.sendRequest(frame, &m)
 	default:
 		refusal = s.pass(&m, awaited{request: frame.Header, queue: m.Queue})
 	}
@@ -116,6 +118,7 @@ func (s *sender) read(frame *rocketmq.Frame, m *outgoing) (refusal *broker.Error
 	if refusal == nil && broker.HasOnePartition(m.topic) {
 		s.redirectCopy(m)
 	}
+	s.conn.producerGroups.noteSend(r.Group)
 	return refusal
 }
 

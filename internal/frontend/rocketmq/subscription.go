@@ -2,6 +2,7 @@ package rocketmqfront
 
 import (
 	"strings"
+	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/gateway"
@@ -17,6 +18,9 @@ type subscription struct {
 	// It has a selector, or else the reason why not, which each pull is given.
 	selector *gateway.Selector
 	refusal  *broker.Error
+	// since is when it was made, and read says that the client has read the topic on this connection.
+	since time.Time
+	read  bool
 }
 
 func expressionOf(described *rocketmq.Subscription) expression {

@@ -95,6 +95,8 @@ func (in *Inbound) take(name, value []byte, purpose Purpose) (refusal *broker.Er
 	switch string(name) {
 	case rocketmq.WaitProperty, rocketmq.ClusterProperty:
 		// Every send waits for the disk, and every message is given the cluster's name as it leaves.
+	case rocketmq.HalfProperty:
+		// A consumer that sent the message on would else make a half message of it, which nobody decides.
 	case rocketmq.UniqueKeyProperty:
 		e.ID = value
 	case correlationIDProperty:

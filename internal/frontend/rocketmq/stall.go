@@ -1,0 +1,55 @@
+package rocketmqfront
+
+import (
+	"time"
+
+	"github.com/towline-mq/towline/internal/gateway"
+)
+
+const (
+	// retryTime is more than a client takes to repeat a pull that it knows has failed.
+	retryTime = 4 * time.Second
+	// disownTime is how long a stalled client is left out of its group, which gives it time to drop the queues of every topic.
+	disownTime = time.Second
+)
+
+// noteReading follows each pull, and each query of an offset.
+func (all *groups) noteReading(at gateway.Reader) {
+	if found := all.byName[at.Group].subscriptionTo(at.Topic); found != nil {
+		found.read = true
+	}
+}
+
+// subscriptionTo takes a nil group too.
+func (g *group) subscriptionTo(topic string) *subscription {
+	if g == nil {
+		return nil
+	}
+	return g.subscriptions[topic]
+}
+
+// noteCommit frees a push consumer that is stalled. When a broker dies, the clients wait 30 s for the pulls that it
+// had, and meanwhile commit every 5 s over a new connection. One that gives its queues up and takes them again pulls afresh.
+func (all *groups) noteCommit(at gateway.Reader) {
+	g := all.byName[at.Group]
+	subscribed := g.subscriptionTo(at.Topic)
+	switch {
+	case g == nil:
+		all.provoke(at.Group)
+	case g.commits && subscribed != nil && !subscribed.read && all.conn.client.Now().Sub(subscribed.since) >= retryTime:
+		all.disown(g)
+	}
+}
+
+func (all *groups) disown(g *group) {
+	// A client that does not react, such as one that is suspended, is not troubled again.
+	for _, each := range g.subscriptions {
+		each.read = true
+	}
+	g.disowned = true
+	all.tellChange(g.name)
+	all.conn.client.After(disownTime, func() {
+		g.disowned = false
+		all.tellChange(g.name)
+	})
+}
