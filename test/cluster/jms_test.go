@@ -21,7 +21,7 @@ import (
 // an outcome and the labels of a send, or "saw", a label and whether it was redelivered.
 func jmsClients(t *testing.T, url string, h *history) (stop func()) {
 	const java = "../interop/java/target/"
-	if output, err := exec.Command("../interop/install").CombinedOutput(); err != nil {
+	if output, err := exec.Command("../interop/install", "java").CombinedOutput(); err != nil {
 		t.Fatalf("installing the clients: %v\n%s", err, output)
 	}
 	command := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", java+"classes:"+string(must(os.ReadFile(java+"classpath"))(t)),

@@ -158,6 +158,12 @@ func (b *Broker) Restart() {
 	b.Start()
 }
 
+// StartInPlace starts a broker that has run, at its last address for clients.
+func (b *Broker) StartInPlace() {
+	b.t.Helper()
+	b.Launch(b.Command("--amqp", b.Address))
+}
+
 // RestartWith is Restart with another configuration.
 func (b *Broker) RestartWith(config string) {
 	b.t.Helper()

@@ -208,8 +208,19 @@ func (m *Member) Configure() {
 // Start returns once the member listens, which may be long before it is ready.
 func (m *Member) Start() {
 	m.t.Helper()
+	m.start()
+}
+
+// StartInPlace is Start at the member's last address for clients.
+func (m *Member) StartInPlace() {
+	m.t.Helper()
+	m.start("--amqp", m.Address)
+}
+
+func (m *Member) start(flags ...string) {
+	m.t.Helper()
 	m.Configure()
-	command := m.Command()
+	command := m.Command(flags...)
 	command.Path = cmp.Or(m.Binary, command.Path)
 	found := m.launch(command, listeningLine)
 	m.plug(found[3], m.Address)

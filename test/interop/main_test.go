@@ -22,7 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if output, err := exec.Command("./install").CombinedOutput(); err != nil {
+	if output, err := exec.Command("./install", "java", "python", "node").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "installing the clients: %v\n%s", err, output)
 		os.Exit(1)
 	}
