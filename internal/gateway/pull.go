@@ -13,10 +13,9 @@ const (
 	// pullSize is a pull with its objects in the front end, the core and the engine, and locatedSize one message of the core's answer.
 	pullSize    = 448
 	locatedSize = 96
-	// maxScan is how many messages a pull passes over before it is answered, so that its client's offset moves.
-	maxScan = 64 << 10
-	// catchUpWait is the longest that a pull waits once it has passed over a message, for the same reason.
-	catchUpWait = time.Second
+	// catchUpTime is how long a pull goes on waiting or looking once it has passed over a message. It is then
+	// answered, so that its client's offset moves.
+	catchUpTime = time.Second
 	// pullTimerStep is the least time between two looks for pulls that have waited long enough.
 	pullTimerStep = 50 * time.Millisecond
 )
@@ -82,9 +81,10 @@ type pull struct {
 	PullOptions
 	puller Puller
 	// user is who asked, for the writer's check of a retry's origin.
-	user     *auth.User
-	deadline time.Time
-	reserved int
+	user *auth.User
+	// deadline ends its wait, and answerBy its search. That is zero until it has passed over a message.
+	deadline, answerBy time.Time
+	reserved           int
 	// token is that of the request which the core has.
 	token uint64
 
@@ -278,10 +278,8 @@ func (all *pulls) goOn(p *pull) {
 			all.streaming = p
 		}
 		all.finish(p)
-	case p.answer.Refusal != nil, p.scanned >= maxScan:
+	case p.answer.Refusal != nil:
 		all.finish(p)
-	case len(p.left) > 0:
-		all.ready = append(all.ready, p)
 	default:
 		all.lookFurther(p)
 	}
@@ -289,13 +287,18 @@ func (all *pulls) goOn(p *pull) {
 
 func (all *pulls) lookFurther(p *pull) {
 	now := time.Now()
-	if soon := now.Add(catchUpWait); soon.Before(p.deadline) {
-		p.deadline = soon
+	if p.answerBy.IsZero() {
+		p.answerBy = now.Add(catchUpTime)
 	}
-	waits := now.Before(p.deadline)
-	if !waits && p.answer.Resume >= p.answer.Next {
+	if p.answerBy.Before(p.deadline) {
+		p.deadline = p.answerBy
+	}
+	switch waits := now.Before(p.deadline); {
+	case !now.Before(p.answerBy), !waits && p.answer.Resume >= p.answer.Next:
 		all.finish(p)
-	} else {
+	case len(p.left) > 0:
+		all.ready = append(all.ready, p)
+	default:
 		all.ask(p, waits)
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // membershipSize is a Membership with its place in the roster and in the front end, and without its names.
-const membershipSize = 640
+const membershipSize = 384
 
 // roster has the members of the pull groups, who share out the partitions among themselves. Nothing in it is
 // logged: members say again who they are. Its mutex is taken last of all.

@@ -6,7 +6,7 @@ import (
 )
 
 // selectorSize is a Selector without its filter and its text.
-const selectorSize = 192
+const selectorSize = 96
 
 // Selector is a filter for pulls.
 type Selector struct {

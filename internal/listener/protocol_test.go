@@ -11,11 +11,13 @@ import (
 	"time"
 
 	amqpfront "github.com/towline-mq/towline/internal/frontend/amqp"
+	openwirefront "github.com/towline-mq/towline/internal/frontend/openwire"
+	rocketmqfront "github.com/towline-mq/towline/internal/frontend/rocketmq"
 	stompfront "github.com/towline-mq/towline/internal/frontend/stomp"
 	"github.com/towline-mq/towline/internal/listener"
 )
 
-var protocols = listener.Protocols{new(amqpfront.Protocol), new(stompfront.Protocol)}
+var protocols = listener.Protocols{new(amqpfront.Protocol), new(stompfront.Protocol), new(openwirefront.Protocol), new(rocketmqfront.Protocol)}
 
 // script is a socket whose peer has sent all that it will.
 type script struct {
@@ -58,6 +60,9 @@ var openings = map[string]string{
 	"\x16\x03\x01":                         "amqp",
 	"\nAMQP":                               "amqp",
 	strings.Repeat("\n", 5000) + "STOMP\n": "amqp",
+	"\x00\x00\x01\x52\x01ActiveMQ":         "openwire",
+	"\x00\x00\x01\x52\x01\x00\x00\x40\x01": "rocketmq",
+	"\x00\x00\x01\x52\x00\x00\x00\x40{":    "rocketmq",
 	"CON":                                  "",
 	"":                                     "",
 }

@@ -38,17 +38,6 @@ func TestAPullObeysItsLimitsAndTellsWhereToGoOn(t *testing.T) {
 	peer.Start(numbered(orders, 4).Peek(0)).Expect(29, "partition 4")
 }
 
-func TestASelectivePullScansOnByItself(t *testing.T) {
-	peer := start(t, "").Rocket("a")
-	entries := make([][]byte, 5000)
-	for index := range entries {
-		entries[index] = RocketEntry("common")
-	}
-	peer.Do(RocketBatch("orders", 0, entries...))
-	peer.Do(send("rare", "TAGS=rare"))
-	Equal(t, "the next offset", peer.Do(orders.LitePull(0, "rare")).Number("nextBeginOffset"), 5001)
-}
-
 func TestBadSQLIsRefusedWithItsReason(t *testing.T) {
 	peer := start(t, "").Rocket("a")
 	check := func(filter string) RocketCall {

@@ -13,8 +13,8 @@ import (
 
 const (
 	// groupSize and subscriptionSize leave out names and filters.
-	groupSize        = 512
-	subscriptionSize = 192
+	groupSize        = 384
+	subscriptionSize = 128
 	// nobody is listed as a group's only member to a client that must give up its queues. No client has this id.
 	nobody = "(this connection has sent no heartbeat for the group)"
 )

@@ -132,3 +132,24 @@ func TestARefusalFencesItsOrderingGroupUntilTheClientMustKnowOfIt(t *testing.T) 
 		peer.Do(send("later", ordered))
 	})
 }
+
+func TestASelectivePullScansOnByItselfAndDelaysNoOther(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
+		const common = 5000
+		peer := b.peer("a")
+		for range common {
+			peer.Tell(send("common"))
+		}
+		peer.Do(send("rare", "TAGS=rare"))
+		socket := b.Dial()
+		selective, plain := orders.LitePull(0, "rare"), orders.Peek(0)
+		selective.Opaque, plain.Opaque = 1, 2
+		_, err := socket.Write(append(selective.Encode(), plain.Encode()...))
+		harness.Check(t, err)
+		for _, want := range [][2]int{{plain.Opaque, 32}, {selective.Opaque, common + 1}} {
+			answer, err := harness.ReadRocketFrame(socket)
+			harness.Check(t, err)
+			harness.Equal(t, "the pull and its next offset", [2]int{answer.Opaque, answer.Number("nextBeginOffset")}, want)
+		}
+	})
+}
