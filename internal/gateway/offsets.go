@@ -7,7 +7,7 @@ import (
 	"github.com/towline-mq/towline/internal/core"
 )
 
-// These are the core's plain data for clients that read a topic by offset.
+// Start and the others are the core's plain data for clients that read a topic by offset.
 type (
 	Start   = core.Start
 	Offsets = core.Offsets

@@ -189,8 +189,9 @@ func (l *pullLoader) rewriteHead(wire []byte) {
 	if message.Untouched(wire, &changes) {
 		return
 	}
-	head, rest := l.view.AppendHead(l.head[:0], changes)
-	l.head = append(head, rest[:len(rest)-len(l.view.Body())]...)
+	var rest []byte
+	l.head, rest = l.view.AppendHead(l.head[:0], changes)
+	l.head = append(l.head, rest[:len(rest)-len(l.view.Body())]...)
 	_ = l.view.Reset(l.head) // it was made from one that is sound
 }
 

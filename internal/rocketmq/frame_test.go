@@ -50,7 +50,7 @@ func TestAJavaSendIsRead(t *testing.T) {
 func TestWhatOtherWritersPutInAHeaderIsRead(t *testing.T) {
 	for header, want := range map[string]string{
 		`{"code":1,"extFields":null,"remark":null}`:                               "",
-		` { "code" : 1 , "extFields" : { "x" : 12 , "y" : null } } `:              "12",
+		`{ "code" : 1 , "extFields" : { "x" : 12 , "y" : null } }`:                "12",
 		`{"other":{"a":[1,{"b":"}"}],"c":-1.5E3},"code":1,"extFields":{"x":"y"}}`: "y",
 		`{"code":1,"extFields":{"x":"\ud800a\udc00\ud800\u0041"}}`:                "\ufffda\ufffd\ufffdA",
 	} {

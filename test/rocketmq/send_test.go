@@ -33,7 +33,7 @@ func TestAConfirmedSendHasItsTrueOffsetAndSurvivesACrash(t *testing.T) {
 	broker.Restart()
 	for offset, got := range broker.Rocket("a").Expect(numbered(orders, 2).Peek(0), Labels("m", 40)...) {
 		Equal(t, "the properties", got.Properties, map[string]string{"UNIQ_KEY": "same", "TAGS": "A", "KEYS": "k l", "CLUSTER": "DefaultCluster"})
-		Equal(t, "the fields", fmt.Sprint(got.Topic, got.Queue, got.Offset, got.Flag, got.BornTime, got.BornHost[:4]), fmt.Sprint("orders", 2, offset, -7, 1234, []byte{127, 0, 0, 1}))
+		Equal(t, "the fields", fmt.Sprint(got.Topic, got.Queue, got.Offset, got.Flag, got.BornTime, [4]byte(got.BornHost[:4])), fmt.Sprint("orders", 2, offset, -7, 1234, [4]byte{127, 0, 0, 1}))
 		Equal(t, "the position", fmt.Sprintf("%016X", got.Position), ids[offset][16:])
 	}
 }

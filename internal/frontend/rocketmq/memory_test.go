@@ -72,7 +72,7 @@ func TestWhatAClientCanGrowIsCharged(t *testing.T) {
 }
 
 func TestPullsBeyondTheMemoryAreRefusedAndOtherClientsGoOn(t *testing.T) {
-	runPiped(t, pipetest.Options{Memory: 16 << 20}, func(t *testing.T, b piped) {
+	runPiped(t, pipetest.Options{Memory: 16 << 20}, func(_ *testing.T, b piped) {
 		greedy := b.peer("greedy")
 		var last harness.RocketCall
 		for range 15_000 {
