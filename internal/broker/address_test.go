@@ -84,7 +84,7 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		strings.Repeat("a,", broker.MaxAddressLength): "the limit is", "queue://a::b": "one name",
 		"q?exclusiv=true": "unknown option", "q?exclusive": "true or false", "q?consumer.selector=100%": "%25",
 		"q?consumer.prefetchSize=-1": "whole number", "q?consumer-priority=high": "whole number", "q?last-value-key=": "property",
-		"q?non-destructive=true": "browser", "q?max-consumers=1": "exclusive=true", "t?consumer.retroactive=true": "durable subscription",
+		"q?non-destructive=true": "browser", "q?max-consumers=1": "exclusive=true", "t?consumer.retroactive=1": "true or false",
 		"a,ActiveMQ.Advisory.Queue": "HTTP API", "topic://ActiveMQ.Statistics.Broker": "/metrics", "ActiveMQ.Agent": "towline command",
 		"ActiveMQ.Scheduler.Management": "HTTP API", "activemq.management": "HTTP API", "activemq.notifications::g": "HTTP API",
 		"jms.queue.activemq.management": "HTTP API", "VirtualTopic.Mirror.q": "composite", "temp-queue://x": "dynamic", "/temp-topic/x": "dynamic",

@@ -13,7 +13,9 @@ import (
 type ConsumerOptions struct {
 	Selector           string
 	Exclusive, NoLocal bool
-	Priority           int32
+	// FromEarliest has a new subscription start with the retained messages.
+	FromEarliest bool
+	Priority     int32
 	// Prefetch bounds the unsettled messages, unless it is 0.
 	Prefetch int
 }
@@ -45,7 +47,7 @@ var knownOptions = map[string]option{
 	"consumer.priority":                   readPriority,
 	"consumer.prefetchSize":               readPrefetch,
 	"consumer.selector":                   func(o *options, value string) string { o.consumer.Selector = value; return "" },
-	"consumer.retroactive":                only("false", "use a durable subscription, a consumer group or a virtual topic"),
+	"consumer.retroactive":                flag(func(o *options) *bool { return &o.consumer.FromEarliest }),
 	"consumer.maximumPendingMessageLimit": only("0", `set max_messages and on_full = "drop-oldest" in the topic's policy`),
 	// These tune ActiveMQ's threads and buffers, and change nothing that an application can see.
 	"consumer.dispatchAsync": flag(func(*options) *bool { return new(bool) }),

@@ -17,12 +17,10 @@ type (
 
 // PlanRewind says what a rewind of a subscription to a time would cover, and changes nothing. The time is in
 // epoch milliseconds, and 0 is the start.
-func (o Operator) PlanRewind(_ context.Context, name string, to int64) (plan RewindPlan, err error) {
-	err = o.do(func(e *engine.Engine) (refusal *broker.Error) {
-		plan, refusal = e.PlanRewind(name, to)
-		return refusal
-	})
-	return plan, err
+func (o Operator) PlanRewind(ctx context.Context, name string, to int64) (RewindPlan, error) {
+	var survey engine.RewindSurvey
+	err := o.inSlices(ctx, sliced{hold: func(e *engine.Engine) (bool, *broker.Error) { return e.SurveyRewind(name, to, &survey) }})
+	return survey.RewindPlan, err
 }
 
 // Rewind gives a subscription the retained messages from a time on again, and returns once that is stored.
@@ -35,7 +33,10 @@ func (o Operator) Rewind(ctx context.Context, name string, to int64, plan *Rewin
 
 // DeclareGroupFromEarliest is DeclareGroup for a group that starts with the retained messages. One that exists is left as it is.
 func (o Operator) DeclareGroupFromEarliest(ctx context.Context, address broker.Address, selector *filter.Filter) error {
-	return broker.Refuse(broker.NotAllowed, "a group cannot start from the earliest message")
+	_, err := o.rewind(ctx, func(e *engine.Engine, client *engine.Client) (*engine.Rewind, *broker.Error) {
+		return e.DeclareGroupFromEarliest(address, selector, client)
+	})
+	return err
 }
 
 // rewind waits for the end of the rewind that a command begins.

@@ -37,6 +37,8 @@ type OpenConsumer struct {
 	Resume          bool
 	Selector        *filter.Filter
 	NoLocal, Browse bool
+	// FromEarliest has a subscription that is made for the consumer start with the retained messages.
+	FromEarliest bool
 	// Prefetch bounds the deliveries that have no outcome, unless it is 0.
 	Prefetch int
 	// Exclusive and Priority rank the consumer among its queue's.
@@ -63,6 +65,7 @@ func (r OpenConsumer) run(c *client) (answer Answer) {
 	options := engine.ConsumerOptions{
 		Link: opened, Session: r.Session, Prefetch: r.Prefetch, Address: r.Address, Selector: r.Selector, NoLocal: r.NoLocal, Browse: r.Browse,
 		Presettled: r.Presettled, KeptAtCrash: r.KeptAtCrash, Exclusive: r.Exclusive, Priority: r.Priority, Replays: r.Replays,
+		FromEarliest: r.FromEarliest,
 		Subscription: engine.SubscriptionOptions{Name: wish.Name, Durable: wish.Durable, Shared: wish.Shared, Global: wish.Global, AsIs: wish.AsIs},
 	}
 	if !r.Resume && !r.Temporary && !r.Address.Composite {

@@ -48,6 +48,7 @@ type applier struct {
 	prepared   *preparedLog
 	applying   *applying
 	audits     *audits
+	rewinds    *rewindLog
 
 	// Buffers, for the records that have lists.
 	publication record.Publication
@@ -94,6 +95,12 @@ func (a *applier) apply(stored *store.Record) error {
 		return a.applyCursors(data, live)
 	case record.KindSetAside:
 		return a.applySetAside(data, live)
+	case record.KindRewindPart:
+		return a.rewinds.applyPart(data)
+	case record.KindRewind:
+		return a.rewinds.applyRewind(data, live)
+	case record.KindAbandon:
+		return a.rewinds.applyAbandon(data)
 	case record.KindSeen:
 		return a.applySeen(data, live)
 	case record.KindMerge:
@@ -336,9 +343,10 @@ func (a *applier) applyStart(data []byte, live bool) error {
 	return nil
 }
 
-// endRun ends the deliveries of a run, and its transactions that are not prepared.
+// endRun ends the deliveries of a run, its unfinished rewinds, and its transactions that are not prepared.
 func (a *applier) endRun(maybeCrashed, live bool) {
 	a.prepared.discardOthers()
+	a.rewinds.discardAll()
 	a.applying.finish()
 	for _, each := range a.catalog.byID.All() {
 		a.catalog.preserve(each)

@@ -35,6 +35,11 @@ type backlog struct {
 	// transferAt is the sequence of the last record that brings a message from another backlog.
 	transferAt uint64
 
+	// rewind is the one under way, or a refused one that has left the backlog unfilled. It may be nil.
+	rewind *Rewind
+	// purges counts those under way.
+	purges int
+
 	// frozen has what the snapshots that are being written hold of it.
 	frozen []*frozenDestination
 

@@ -54,6 +54,7 @@ type frozenState struct {
 	audits       []record.Audited
 	staged       map[uint64][]record.StagedSends
 	prepared     frozenPrepared
+	rewinds      frozenRewinds
 }
 
 func (c *checkpointer) freeze() *frozenState {
@@ -62,6 +63,7 @@ func (c *checkpointer) freeze() *frozenState {
 	state.store = c.store
 	state.audits = c.audits.stored.freeze()
 	state.prepared = c.prepared.freeze()
+	state.rewinds = c.applier.rewinds.freeze()
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
 	return state
@@ -88,6 +90,7 @@ func (s *frozenState) write(output io.Writer) error {
 		}
 	}
 	s.prepared.write(w)
+	s.rewinds.write(w)
 	return w.End()
 }
 
@@ -124,6 +127,9 @@ func (f *frozenDestination) write(w *record.CheckpointWriter, self topology.Brok
 		return
 	}
 	w.Retained(f.retained)
+	if f.provenances != nil {
+		w.Provenances(f.provenances.All())
+	}
 	w.Messages(f.appliedMessages)
 	w.FinalMarks(f.messages.FinalMarks())
 	if f.hops != nil {
@@ -198,6 +204,10 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 		})
 	case kind == record.BlockRetained && into.asLog() != nil:
 		return record.RestoreRetained(block, into.asLog().index, func(position uint64) { c.store.Retain(position, 1) })
+	case kind == record.BlockProvenances && into.asLog() != nil:
+		return record.EachProvenance(block, into.asLog().provenances.Put)
+	case kind == record.BlockRewindPart:
+		return c.applier.rewinds.applyPart(block)
 	case kind == record.BlockCursors:
 		return c.restoreCursors(block)
 	case kind == record.BlockAdvert:

@@ -21,6 +21,8 @@ type ConsumerOptions struct {
 	// a long one takes time.
 	Selector *filter.Filter
 	NoLocal  bool
+	// FromEarliest has a subscription that is made for the consumer start with the retained messages.
+	FromEarliest bool
 	// Exclusive and Priority rank the consumer among its queue's.
 	Exclusive bool
 	Priority  int32

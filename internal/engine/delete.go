@@ -40,6 +40,7 @@ func (d *deleter) delete(removed *destination) {
 			d.delete(&each.destination)
 		}
 		d.pulls.reviewLog(log)
+		log.noteDropped(noIdentity)
 	case broker.PullGroup:
 		d.pulls.reviewGroup(removed.asPullGroup())
 	default:

@@ -80,12 +80,14 @@ func (e *Engine) Start() {
 	e.routes.start()
 	e.branches.resume()
 	e.journal.append(start.Append(e.journal.begin()), true)
+	e.rewinder.resume()
 }
 
 // Stop ends a run in which every client has disconnected, so that the next one
 // knows that the delivery counts are exact.
 func (e *Engine) Stop() {
 	e.consumers.finishRecalls()
+	e.rewinder.stopped = true
 	e.journal.append(new(record.Stop).Append(e.journal.begin()), true)
 }
 

@@ -16,6 +16,8 @@ type fork struct {
 	// routed are the destinations that take the send, unrouted the topics at which nobody wants it, and
 	// repeats those that have had it before.
 	routed, unrouted, repeats []*destination
+	// retained says that one of the backlogs is a log.
+	retained bool
 }
 
 // share is what would be one publication.
@@ -44,6 +46,7 @@ func (f *fork) add(send *submission, to *destination, matched []*backlog, claim 
 		}
 		f.entered[each] = struct{}{}
 		f.backlogs = append(f.backlogs, each)
+		f.retained = f.retained || each.Kind == broker.Log
 		into := f.shareFor(first, to, orderingAt(send, to, each))
 		into.backlogs = append(into.backlogs, each)
 	}
@@ -130,6 +133,7 @@ func (p *publisher) publishFork(send *submission, to *destination, forked *fork)
 	var receipt *expectedReceipt
 	for index, each := range forked.shares {
 		one.Ordering = []byte(each.ordering)
+		one.displacement = forked.displacementOf(index)
 		if send.Scheduled && !send.isInbound() {
 			one.keepOnlyTime(p.clock.now)
 		}

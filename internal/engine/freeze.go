@@ -39,9 +39,10 @@ type frozenDestination struct {
 	stored bool
 	keys   []record.DuplicateKey
 
-	// cursors is a pull group's, and retained a log's.
-	cursors  *record.Cursors
-	retained retention.Index
+	// cursors is a pull group's, and retained and provenances a log's.
+	cursors     *record.Cursors
+	retained    retention.Index
+	provenances *ordered.Table[record.Provenance]
 	// The rest is a backlog's. The tables are nil if they are empty.
 	messages queue.Snapshot
 	hops     *ordered.Table[record.Hop]
@@ -76,6 +77,7 @@ func (f *freeze) freezeNow(live *destination) *frozenDestination {
 	if log := b.asLog(); log != nil {
 		f.meter.spend(int(log.indexCharged / retention.EntryMemory / messagesPerUnit))
 		frozen.retained = log.index.Snapshot()
+		frozen.provenances = snapshotUnlessEmpty(&log.provenances)
 	}
 	frozen.messages = b.queue.Snapshot()
 	frozen.hops = snapshotUnlessEmpty(&b.hops)

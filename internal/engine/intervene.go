@@ -59,6 +59,9 @@ func (e *Engine) moveDestination(name string) (*backlog, *broker.Error) {
 // intervene has act log the removal of each chosen message that is still waiting.
 func (e *Engine) intervene(name string, chosen []Chosen, act func(*backlog, *Chosen) *broker.Error) (count int, err *broker.Error) {
 	from, err := e.catalog.namedBacklog(name)
+	if err == nil {
+		err = from.checkNotRewinding()
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -33,13 +33,22 @@ func (k *lastValueKeys) keyIn(b *backlog, send *submission) (key queue.LastValue
 	if k.view.Reset(send.Wire) != nil {
 		return key, false
 	}
-	if property := b.rules().LastValueKey; k.name == nil || k.name.Text != property {
+	var topic string
+	if b.Kind == broker.Subscription && isTopicPattern(b.Topic) {
+		topic = cmp.Or(send.address, send.producer.address.Name)
+	}
+	return k.keyOf(b.rules().LastValueKey, topic)
+}
+
+// keyOf returns the key of the message in the view. The topic is "" except in a wildcard subscription, where
+// one topic's value replaces no other's.
+func (k *lastValueKeys) keyOf(property, topic string) (key queue.LastValueKey, found bool) {
+	if k.name == nil || k.name.Text != property {
 		k.name = filter.NewName(property)
 	}
 	k.buffer = append(append(k.buffer[:0], k.name.Text...), 0)
-	if b.Kind == broker.Subscription && isTopicPattern(b.Topic) {
-		// One topic's value replaces no other's.
-		k.buffer = append(append(k.buffer, cmp.Or(send.address, send.producer.address.Name)...), 0)
+	if topic != "" {
+		k.buffer = append(append(k.buffer, topic...), 0)
 	}
 	k.buffer, found = k.view.AppendLastValueKey(k.buffer, k.name)
 	if found {

@@ -23,6 +23,10 @@ type topicLog struct {
 	// index changes only as records are applied, and last is its highest position in this run.
 	index retention.Index
 	last  uint64
+	// provenances is by position, in the index or in the queue.
+	provenances ordered.Table[record.Provenance]
+	// holds has the rewinds that read it.
+	holds []*logHold
 	// indexCharged is what the budget has been charged for the index.
 	indexCharged int64
 	// dropped counts the messages of this run's trims.
@@ -65,6 +69,7 @@ func (b *backlog) asLog() *topicLog { return roleOf[topicLog](b) }
 // take retains a message, or keeps it until it is due.
 func (l *topicLog) take(added *queue.Message) {
 	partition := l.partitionFor(added)
+	l.noteProvenance(added)
 	if due := added.Attempts.Due; due != 0 {
 		delayed := queue.Message{
 			Position: added.Position, Size: added.Size, Arrived: added.Arrived, Durable: true,
@@ -147,7 +152,7 @@ func (l *topicLog) retained() amount { return l.amountFrom(l.first) }
 func (l *topicLog) needed() amount { return l.amountFrom(l.floor) }
 
 func (l *topicLog) chargeIndex(memory *memoryBudget) {
-	memory.recharge(budget.Indexes, &l.indexCharged, l.index.Memory())
+	memory.recharge(budget.Indexes, &l.indexCharged, l.index.Memory()+l.provenances.Memory())
 }
 
 // drop lets go of a partition's messages below an offset, and returns how many.
@@ -158,6 +163,7 @@ func (l *topicLog) drop(partition int, before uint64) (count uint64) {
 			break
 		}
 		l.host.store.Release(each.Position)
+		l.provenances.Delete(each.Position)
 		count++
 	}
 	from.DropBefore(before)
@@ -174,6 +180,7 @@ func (l *topicLog) dismantle(limit int) (more bool) {
 	}
 	if left > 0 {
 		l.index = nil
+		l.provenances = ordered.Table[record.Provenance]{}
 	}
 	l.chargeIndex(l.host.memory)
 	return left == 0

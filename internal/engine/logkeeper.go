@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 	"github.com/towline-mq/towline/internal/retention"
@@ -61,6 +63,7 @@ func (k *logKeeper) releaseDue(log *topicLog, limit int) (more bool) {
 		k.meter.spend(moveWork)
 		log.transferAt = k.journal.appended
 		log.queue.Claim(position)
+		log.noteDue(&k.found, visible.Position, k.clock.now)
 	}
 	return more
 }
@@ -72,9 +75,11 @@ func (k *logKeeper) trim(log *topicLog, limit int) (more bool) {
 		log.owed = amount{}
 		return false
 	}
-	trim := &k.trimmed
+	trim, held := &k.trimmed, log.heldFrom()
 	for each := range log.index.Between(log.first, log.floor) {
 		cause, drops := k.causeFor(log, &each, left)
+		// Only the want of room overrules a rewind.
+		drops = drops && (each.Position < held || log.owes())
 		more = drops && count > 0 && (count >= limit || cause != trim.Cause)
 		if !drops || more {
 			break
@@ -124,6 +129,7 @@ func (k *logKeeper) appendTrim(log *topicLog, count int) {
 	for index := range log.index {
 		trim.Boundaries = append(trim.Boundaries, log.index[index].Boundary(log.first(index)))
 	}
+	log.noteDropped(slices.Max(trim.Boundaries))
 	k.journal.appendUnawaited(trim.Append(k.journal.begin()))
 	k.journal.incur(count)
 	k.meter.spend(count)
@@ -140,12 +146,15 @@ func (k *logKeeper) endOfOldest(log *topicLog, limit func(partition int) uint64)
 	return end
 }
 
-// nextTimer leaves out the messages that wait for a cursor, whose move wakes the log.
+// nextTimer leaves out the messages that wait for a cursor, whose move wakes the log, as does the end of a rewind.
 func (k *logKeeper) nextTimer(log *topicLog) int64 {
+	if len(log.holds) > 0 {
+		return log.queue.NextTimer()
+	}
 	return min(log.queue.NextTimer(), k.endOfOldest(log, log.floor))
 }
 
 // isUnwanted is never true of a log whose offsets a client may know, since those must not be used again.
 func (k *logKeeper) isUnwanted(log *topicLog) bool {
-	return log.retainMillis() == 0 && !log.readByOffset && log.retained().messages == 0 && log.isEmpty()
+	return log.retainMillis() == 0 && !log.readByOffset && log.retained().messages == 0 && log.isEmpty() && len(log.holds) == 0
 }

@@ -30,7 +30,7 @@ type matcher struct {
 func (m *matcher) match(to *destination, send *submission) []*backlog {
 	m.orderedTap = false
 	if topic := to.asTopic(); topic != nil {
-		m.buffer = m.appendSubscriptions(m.buffer[:0], topic, send.producer.client, send.Wire)
+		m.buffer = m.appendSubscriptions(m.buffer[:0], topic, send)
 		if len(m.taps.byTopic) > 0 {
 			m.buffer = m.appendTaps(m.buffer, topic)
 		}
@@ -64,18 +64,21 @@ func (m *matcher) passesFilter(group *subscription, wire []byte) bool {
 	return result == filter.Match
 }
 
-func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, sender *Client, wire []byte) []*backlog {
+func (m *matcher) appendSubscriptions(matched []*backlog, to *topic, send *submission) []*backlog {
 	visit := func(each *subscription, result filter.Result) {
-		if result == filter.Failed {
+		switch {
+		case result == filter.Failed:
 			each.counters.addFilterFailures(1)
-		} else if !each.excludes(sender) {
+		case each.excludes(send.producer.client):
+			send.keptLocal = true
+		default:
 			matched = append(matched, each.backlog)
 		}
 	}
 	decoded := false
 	for _, set := range m.subscribers.setsOf(to) {
 		if set.filtered > 0 && !decoded {
-			decoded = m.view.Reset(wire) == nil
+			decoded = m.view.Reset(send.Wire) == nil
 			m.view.Home = to.home()
 		}
 		m.meter.spend(set.index.Match(&m.view, filter.Unlimited, visit))

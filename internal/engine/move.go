@@ -33,6 +33,7 @@ func (m *mover) deadLetter(from *backlog, position uint64, name string, cause qu
 	to := m.letterQueue(name)
 	cause.Time = m.clock.now
 	move := record.Move{From: from.ID, Position: position, To: to.ID, NewPosition: m.ids.next(), Cause: cause}
+	move.Displacement = m.catalog.displacementAfter(from, position, move.NewPosition)
 	m.journal.append(move.Append(m.journal.begin()), durable)
 	m.journal.incur(moveWork)
 	to.transferAt = m.journal.appended
@@ -78,6 +79,7 @@ func (m *mover) transfer(from, to *backlog, moved *queue.Message, hop record.Hop
 	transfer := record.Transfer{From: from.ID, Position: moved.Position, Reason: reason, To: to.ID, Hop: hop, Message: *moved}
 	transfer.Message.Position = m.ids.next()
 	transfer.Message.Marked = false
+	transfer.Message.Displacement = m.catalog.displacementAfter(from, moved.Position, transfer.Message.Position)
 	if len(moved.Ordering) == 0 && to.asTransit() == nil {
 		transfer.Message.Ordering = []byte(to.rules().OrderingGroup)
 	}

@@ -146,6 +146,9 @@ func (e *Engine) Totals() Totals {
 // Resume lets a held ordering group go on. With skip its head is dead-lettered.
 func (e *Engine) Resume(name, group string, skip bool) *broker.Error {
 	found, err := e.catalog.namedBacklog(name)
+	if err == nil {
+		err = found.checkNotRewinding()
+	}
 	if err != nil {
 		return err
 	}

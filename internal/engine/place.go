@@ -193,6 +193,7 @@ func (p *placer) deadLetter(move *record.Move, live bool) {
 	origin.Queue = from.Name
 	moved.Origin = &origin
 	moved.Position = move.NewPosition
+	moved.Displacement = move.Displacement
 	moved.Arrived = origin.Time
 	moved.Expires = 0
 	moved.Marked = false
@@ -213,6 +214,9 @@ func (p *placer) transfer(transfer *record.Transfer, live bool) {
 	}
 	moved.Durable = before.Durable && to.durable
 	moved.Attempts.Remarks = before.Attempts.LastingRemarks()
+	if log := to.asLog(); log != nil {
+		log.moveProvenance(transfer.Position, moved.Position)
+	}
 	p.store.Alias(transfer.Position, moved.Position)
 	p.add(to, moved, nil, arrival{hop: transfer.Hop, returned: true, live: live})
 	p.remove(from, transfer.Position, transfer.Reason, live)

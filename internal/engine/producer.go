@@ -89,6 +89,10 @@ type submission struct {
 	address string
 	// orderedByPolicy says that the message names no ordering group itself.
 	orderedByPolicy bool
+	// keptLocal says that no-local has kept it out of a subscription.
+	keptLocal bool
+	// displacement is that of a fork's share.
+	displacement uint64
 	// hop is set on a message from another broker.
 	hop record.Hop
 }

@@ -236,6 +236,7 @@ func (p *publisher) describe(published *record.Publication, send *submission, ba
 	described := &published.Message
 	*described = queue.Message{}
 	described.Position = p.ids.next()
+	described.Displacement = send.displacement
 	described.Size = send.Size
 	described.Arrived = now
 	described.Expires = send.Expires
@@ -254,6 +255,7 @@ func (p *publisher) describe(published *record.Publication, send *submission, ba
 		described.Durable = described.Durable || (send.Durable && each.durable)
 		if each.Kind == broker.Log {
 			described.Retained, described.Partition = true, send.Partition
+			described.Sender = send.senderTag()
 		}
 		each.coming.add(1, send.Size)
 		published.Entries = append(published.Entries, record.Entry{Queue: each.ID, Marked: availableAtOnce && each.expectsDelivery()})

@@ -18,18 +18,27 @@ type purge struct {
 // Step. Once that is stored, client gets a Confirmed whose Count says how many.
 func (e *Engine) Purge(name string, client *Client) *broker.Error {
 	found, err := e.catalog.namedBacklog(name)
-	if err == nil {
-		e.jobs.add(&purge{source: found, current: Span{To: found.queue.Last()}, client: client})
+	if err != nil {
+		return err
 	}
-	return err
+	return e.beginPurge(&purge{source: found, current: Span{To: found.queue.Last()}, client: client})
 }
 
 // PurgePlanned is Purge for those of a plan's messages that are waiting. The
 // plan must not change until client has its answer.
 func (e *Engine) PurgePlanned(name string, plan *Plan, client *Client) *broker.Error {
 	found, err := e.shownBacklog(name, plan.Subject)
+	if err != nil {
+		return err
+	}
+	return e.beginPurge(&purge{source: found, later: plan.Spans, client: client})
+}
+
+func (e *Engine) beginPurge(begun *purge) *broker.Error {
+	err := begun.source.checkNotRewinding()
 	if err == nil {
-		e.jobs.add(&purge{source: found, later: plan.Spans, client: client})
+		begun.source.purges++
+		e.jobs.add(begun)
 	}
 	return err
 }
@@ -39,6 +48,7 @@ func (p *purge) advance(limit int) (more bool) {
 	if !p.source.deleted && p.expel(limit) {
 		return true
 	}
+	p.source.purges--
 	p.source.host.notifier.answerWhenApplied(answer{client: p.client, kind: Confirmed, link: p, count: p.count})
 	return false
 }

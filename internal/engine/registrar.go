@@ -52,7 +52,9 @@ func (r *registrar) createNamed(kind broker.Kind, name string, standing record.S
 
 func (r *registrar) createSubscription(defined record.Definition, agreed terms, durable bool) *subscription {
 	defined.Selector = agreed.filter.String()
+	unfilled := defined.Traits.Unfilled
 	defined.Traits = agreed.traits()
+	defined.Traits.Unfilled = unfilled
 	return r.logAndRegister(defined, agreed, durable).asBacklog().asSubscription()
 }
 
@@ -285,6 +287,7 @@ func (r *registrar) applyAmend(amend *record.Amend, live bool) error {
 		// Only an operator ever changed a JMS subscription's filter in place.
 		traits.ByOperator = changed.subscriptionKey() != ""
 	}
+	traits.Unfilled = changed.Traits.Unfilled
 	changed.Selector = amend.Selector
 	changed.Traits = traits
 	if live {

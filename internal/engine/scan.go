@@ -9,9 +9,10 @@ import (
 )
 
 // Scan is work that reads bodies, and so runs beside the engine: a slice of selectors' pass over a
-// queue, or else the making of scheduled messages' copies.
+// queue, or else the making of scheduled messages' copies, or a slice of a rewind.
 type Scan struct {
 	firings *firings
+	replays *replayBatch
 
 	source *backlog
 	home   message.Home
@@ -32,10 +33,18 @@ type damage struct {
 }
 
 // NeedsScan reports whether NextScan may have work.
-func (e *Engine) NeedsScan() bool { return len(e.scheduler.scannable) > 0 || e.timekeeper.hasWork() }
+func (e *Engine) NeedsScan() bool { return e.needsOtherScan() || e.rewinder.hasWork() }
+
+func (e *Engine) needsOtherScan() bool {
+	return len(e.scheduler.scannable) > 0 || e.timekeeper.hasWork()
+}
 
 // NextScan returns work to Run and give to FinishScan, or nil. Queues take turns.
 func (e *Engine) NextScan() *Scan {
+	e.rewinder.wentLast = e.rewinder.hasWork() && (!e.rewinder.wentLast || !e.needsOtherScan())
+	if e.rewinder.wentLast {
+		return e.rewinder.next()
+	}
 	e.scheduler.firedLast = e.timekeeper.hasWork() && (!e.scheduler.firedLast || len(e.scheduler.scannable) == 0)
 	if e.scheduler.firedLast {
 		return &Scan{firings: e.timekeeper.next()}
@@ -57,6 +66,10 @@ func (e *Engine) NextScan() *Scan {
 func (s *Scan) Run() {
 	if s.firings != nil {
 		s.firings.prepare()
+		return
+	}
+	if s.replays != nil {
+		s.replays.read()
 		return
 	}
 	view := message.View{Home: s.home}
@@ -96,7 +109,7 @@ func (s *Scan) Run() {
 
 // Work returns the units of work that Run has spent on selectors. They are on no meter, since they hold no lock.
 func (s *Scan) Work() int {
-	if s.firings != nil {
+	if s.work == nil {
 		return 0
 	}
 	return s.work.Work()
@@ -127,6 +140,10 @@ func NoteChanges(changes *message.Changes, delivery *queue.Delivery) {
 func (e *Engine) FinishScan(scan *Scan) {
 	if scan.firings != nil {
 		e.timekeeper.finish(scan.firings, e.TurnSize)
+		return
+	}
+	if scan.replays != nil {
+		e.rewinder.finishBatch(scan.replays)
 		return
 	}
 	for _, each := range scan.damaged {

@@ -34,7 +34,7 @@ func (e *Engine) SourceKind(address broker.Address) broker.Kind { return e.sourc
 
 // DeclareGroup creates a topic's consumer group for an operator, unless it exists.
 func (e *Engine) DeclareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
-	return e.sources.declareGroup(address, selector)
+	return e.sources.declareGroup(address, selector, false)
 }
 
 // sources finds or makes the backlog that a consumer reads.
@@ -48,6 +48,7 @@ type sources struct {
 	registrar     *registrar
 	resolver      *resolver
 	subscriptions *subscriptions
+	rewinder      *rewinder
 }
 
 // sourcePlan is where a consumer will read from.
@@ -72,12 +73,12 @@ func (s *sources) forConsumer(client *Client, options *ConsumerOptions) (*backlo
 	return s.open(client, options, &plan), nil
 }
 
-func (s *sources) declareGroup(address broker.Address, selector *filter.Filter) *broker.Error {
+func (s *sources) declareGroup(address broker.Address, selector *filter.Filter, fromEarliest bool) *broker.Error {
 	if s.catalog.backlogs[address.GroupName()] != nil {
 		return nil
 	}
 	operator := new(Client)
-	options := &ConsumerOptions{Address: address, Selector: selector}
+	options := &ConsumerOptions{Address: address, Selector: selector, FromEarliest: fromEarliest}
 	plan, err := s.plan(operator, options)
 	if err != nil {
 		return err
@@ -165,7 +166,7 @@ func (s *sources) open(client *Client, options *ConsumerOptions, plan *sourcePla
 		source = s.registrar.createNamed(plan.kind, options.Address.Name, record.Claimed)
 	}
 	if plan.kind == broker.Topic {
-		return s.subscriptions.open(client, options, &plan.subscription).backlog
+		return s.subscribe(client, options, &plan.subscription)
 	}
 	// Fetching what senders left behind must not bring them back from the topic's subscribers.
 	if s.catalog.existing(options.Address) == source {
@@ -175,4 +176,15 @@ func (s *sources) open(client *Client, options *ConsumerOptions, plan *sourcePla
 		s.registrar.grantOptions(source, *wanted)
 	}
 	return source.asBacklog()
+}
+
+// subscribe opens a subscription, and has it filled if it is new and starts from the earliest message, or if that has failed before.
+func (s *sources) subscribe(client *Client, options *ConsumerOptions, plan *subscriptionPlan) *backlog {
+	fills := options.FromEarliest && !plan.keep && s.catalog.mayRetain(plan.wanted.Topic)
+	plan.wanted.Traits.Unfilled = fills
+	opened := s.subscriptions.open(client, options, plan).backlog
+	if fills || (opened.rewind != nil && opened.rewind.refusal != nil) {
+		s.rewinder.begin(opened, 0)
+	}
+	return opened
 }

@@ -216,6 +216,7 @@ func (k *timekeeper) encodeFork(each *firing, send *submission, to *destination,
 	one := *send
 	for index, share := range forked.shares {
 		one.Ordering = []byte(share.ordering)
+		one.displacement = forked.displacementOf(index)
 		k.record.Next = each.due
 		if index == len(forked.shares)-1 {
 			k.record.Next = each.next

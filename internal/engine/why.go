@@ -82,6 +82,9 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) 
 	}
 	e.namePrepared(&explanation, found)
 	explanation.Summary, explanation.Remedy = found.describeWait(&explanation)
+	if found.rewind != nil && (wait.Cause == queue.Returning || !present) {
+		found.rewind.explain(&explanation)
+	}
 	return explanation, nil
 }
 

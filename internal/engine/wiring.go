@@ -52,6 +52,7 @@ type Engine struct {
 	pulls     *pulls
 	logKeeper *logKeeper
 	yielder   *yielder
+	rewinder  *rewinder
 
 	// Other brokers.
 	routes     *routeTable
@@ -171,7 +172,11 @@ func New(options Options) *Engine {
 	deleter := &deleter{journal: journal, catalog: catalog, registrar: registrar, blocked: blocked, consumers: consumers, temporaries: temporaries, pulls: pulls}
 	subscriptions := &subscriptions{memory: memory, logger: logger, ids: ids, journal: journal, catalog: catalog, registrar: registrar, resolver: resolver, deleter: deleter, inDoubt: e.inDoubt}
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
-	sources := &sources{memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
+	e.rewinder = &rewinder{
+		logger: logger, clock: clock, ids: ids, meter: meter, memory: memory, journal: journal, catalog: catalog, notifier: notifier,
+		consumers: consumers, deleter: deleter, turnSize: e.TurnSize,
+	}
+	sources := &sources{rewinder: e.rewinder, memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
 	bundles := &bundles{
 		ids: ids, meter: meter, notifier: notifier, standings: standings, registrar: registrar, sources: sources, consumers: consumers,
 		selectors: selectors, wildcards: wildcards,
@@ -194,7 +199,7 @@ func New(options Options) *Engine {
 
 	dismantler := &dismantler{store: bodies, logger: logger, memory: memory, counters: counters, scheduler: scheduler, applying: applying}
 	applier := &applier{
-		audits: audits, pulls: pulls,
+		audits: audits, pulls: pulls, rewinds: &rewindLog{placer: placer},
 		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}

@@ -36,6 +36,7 @@ func (o *ConsumerOptions) takeFromAddress() (prefetch int, refusal *broker.Error
 	}
 	o.Exclusive = o.Exclusive || asked.Exclusive
 	o.NoLocal = o.NoLocal || asked.NoLocal
+	o.FromEarliest = o.FromEarliest || asked.FromEarliest
 	o.Address.Consumer = nil
 	return asked.Prefetch, nil
 }

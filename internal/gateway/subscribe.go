@@ -30,6 +30,8 @@ type ConsumerOptions struct {
 	// protocol whose properties are all text.
 	NumericStrings bool
 	NoLocal        bool
+	// FromEarliest has a subscription that is made for the consumer start with the retained messages. A queue ignores it.
+	FromEarliest bool
 	// Exclusive takes the queue from the consumers that are not, until this one leaves.
 	Exclusive bool
 	// Priority has the consumer served before those with a lower one, while it has credit.
@@ -96,7 +98,7 @@ func (c *Client) OpenConsumer(options ConsumerOptions, receiver Receiver, opened
 		ID: k.id, Name: options.Name, Session: options.Session, Address: options.Address, Temporary: options.Temporary,
 		Resume: options.Resume, Subscription: options.Subscription, Selector: selector, NoLocal: options.NoLocal,
 		Browse: options.Browse, Presettled: options.Presettled || options.Automatic, KeptAtCrash: options.Automatic, Outflow: &k.outflow,
-		Prefetch: prefetch, Exclusive: options.Exclusive, Priority: options.Priority, Replays: options.Replays,
+		Prefetch: prefetch, Exclusive: options.Exclusive, Priority: options.Priority, Replays: options.Replays, FromEarliest: options.FromEarliest,
 	}
 	presettled := request.Presettled
 	c.commands.ask(request, func(answer *core.Answer) {

@@ -40,6 +40,12 @@ func (q *Queue) Dispatch(now int64, limit int) (more bool) {
 	if q.Suspended() {
 		return more
 	}
+	if q.rewound != nil {
+		q.nextPhase(limit)
+		if q.dropSuperseded() {
+			return true
+		}
+	}
 	if q.lastValues != nil {
 		q.nextPhase(limit)
 		// No message is delivered that is about to be replaced.

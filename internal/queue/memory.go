@@ -15,7 +15,7 @@ func (q *Queue) Memory() int64 {
 	messages := q.entries.Memory() + int64(q.entries.Len())*readyBytes + q.details.Memory() + q.rares*rareBytes + q.past.memory() + q.remarkBytes
 	sets := q.delays.memory() + q.expiries.memory() + q.finals.Memory() + q.barred.Memory() + q.pinned.Memory() + q.recounted.Memory()
 	groups := q.lineBytes + int64(len(q.buckets)*bucketBytes+q.bucketOwners*bucketOwnerBytes)
-	return messages + sets + groups + q.lastValues.memory()
+	return messages + sets + groups + q.lastValues.memory() + q.rewound.memory()
 }
 
 // Spare returns about the bytes that the queue keeps from messages that have gone, to save allocating them again.

@@ -19,10 +19,16 @@ type Message struct {
 	// sender's choice plus one, or 0. A queue keeps neither.
 	Retained  bool
 	Partition uint16
-	Group     []byte
-	Ordering  []byte
-	Attempts  Attempts
-	Origin    *Origin // set on dead letters; never changed
+	// Superseded says that a rewind has put a copy further back. Lookup leaves it out.
+	Superseded bool
+	// Displacement is how far its position is above the one at which it was published, where a rewind may need to know.
+	Displacement uint64
+	// Sender is set on the way to a log if no-local has kept the message out of a subscription. It stands for the client.
+	Sender   uint64
+	Group    []byte
+	Ordering []byte
+	Attempts Attempts
+	Origin   *Origin // set on dead letters; never changed
 	// LastValue holds for one queue, so Lookup leaves it out: a message that is moved replaces nothing.
 	LastValue LastValue
 }

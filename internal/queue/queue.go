@@ -74,6 +74,8 @@ type Queue struct {
 	paused bool
 	// filling keeps drains from ending, since messages that are stored have yet to be added.
 	filling bool
+	// frozen stops expiry.
+	frozen bool
 	// workLeft is what the slice under way may still spend.
 	workLeft    int
 	chores      []chore
@@ -135,6 +137,7 @@ type Queue struct {
 	bucketOwners int
 
 	lastValues *lastValues
+	rewound    *rewound
 
 	delays   timetable // by millisecond
 	expiries timetable // by tick
@@ -189,6 +192,9 @@ func (q *Queue) Add(message *Message, source filter.Source) {
 	if message.LastValue.IsSet() {
 		q.addLastValue(position, message.LastValue)
 	}
+	if message.Displacement != 0 || message.Superseded {
+		q.addRewound(message)
+	}
 	if q.evaluated == position && len(q.indexed) > 0 {
 		q.evaluateArrival(position, source)
 	}
@@ -232,6 +238,9 @@ func (q *Queue) Remove(position uint64) bool {
 	if q.lastValues != nil {
 		q.forgetLastValue(position)
 	}
+	if q.rewound != nil {
+		q.forgetRewound(position)
+	}
 	q.forgetResults(position, false)
 	if !removed.has(flagDetailed) {
 		return true
@@ -251,6 +260,7 @@ func (q *Queue) Lookup(position uint64, message *Message) bool {
 	found, present := q.entries.Get(position)
 	if present {
 		message.fill(position, found, q.detailOf(position, found), q.past)
+		message.Displacement = q.rewound.displacementOf(position)
 	}
 	return present
 }

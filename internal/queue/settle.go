@@ -355,6 +355,7 @@ func (q *Queue) retryDelay(failures uint32) time.Duration {
 // park gives a message that is in no ready set the state that its attempts call for.
 func (q *Queue) park(position uint64, attempts Attempts, now int64) {
 	q.lastValues.noteWaiting(position)
+	q.rewound.noteWaiting(position)
 	if attempts.Deliveries > 0 {
 		q.noteRecounted(position)
 	}

@@ -8,6 +8,7 @@ type Snapshot struct {
 	details *ordered.Table[detail]
 	finals  *ordered.Set
 	past    *past
+	rewound *rewound
 	// lastValues is nil if no message has a key.
 	lastValues *ordered.Table[LastValue]
 	// pastShare is the memory of the past and the last values, for each byte of the entries.
@@ -19,8 +20,9 @@ func (q *Queue) Snapshot() Snapshot {
 	if q.entries.Len() == 0 && q.finals.Len() == 0 {
 		return Snapshot{}
 	}
-	pastShare := float64(q.past.memory()) / float64(max(q.entries.Memory(), 1))
+	pastShare := float64(q.past.memory()+q.rewound.memory()) / float64(max(q.entries.Memory(), 1))
 	frozen := Snapshot{entries: q.entries.Snapshot(), details: q.details.Snapshot(), finals: q.finals.Snapshot(), past: q.past.snapshot(), pastShare: pastShare}
+	frozen.rewound = q.rewound.snapshot()
 	if q.lastValues != nil {
 		frozen.lastValues = q.lastValues.byPosition.Snapshot()
 		frozen.pastShare += float64(frozen.lastValues.Len()*lastValueBytes) / float64(max(q.entries.Memory(), 1))
@@ -60,6 +62,7 @@ func (s Snapshot) Durable(yield func(*Message) bool) {
 			extra, _ = s.details.Get(position)
 		}
 		message.fill(position, each, extra, s.past)
+		message.Displacement, message.Superseded = s.rewound.displacementOf(position), s.rewound.isSuperseded(position)
 		if s.lastValues != nil {
 			message.LastValue, _ = s.lastValues.Get(position)
 		}

@@ -18,7 +18,7 @@ func (q *Queue) NextTimer() int64 {
 	if due, found := q.delays.byTime.First(); found {
 		next = int64(due)
 	}
-	if tick, found := q.expiries.byTime.First(); found && tick < Never/expiryTickMillis {
+	if tick, found := q.expiries.byTime.First(); found && tick < Never/expiryTickMillis && !q.frozen {
 		next = min(next, int64(tick)*expiryTickMillis)
 	}
 	if q.watchAt != 0 {
@@ -66,7 +66,7 @@ func (q *Queue) runTimers(now int64) (more bool) {
 		q.lastValues.noteWaiting(position)
 		q.consider(position)
 	}
-	for q.mayWork() {
+	for q.mayWork() && !q.frozen {
 		position := q.expiries.firstBy(timeKey(now) / expiryTickMillis)
 		if position == 0 {
 			break

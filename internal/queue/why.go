@@ -14,6 +14,7 @@ const (
 	NotReading          Cause = "consumer-not-reading"
 	TooManyUnsettled    Cause = "too-many-unsettled"
 	Returning           Cause = "returning"
+	Rewinding           Cause = "rewinding"
 	OutgoingMemory      Cause = "outgoing-memory"
 	NoSelector          Cause = "no-matching-selector"
 	OwnerBusy           Cause = "group-owner-busy"

@@ -30,12 +30,14 @@ const (
 
 	// These need format 2.
 
-	BlockPrepared  BlockKind = 21 // as Prepare
-	BlockDecisions BlockKind = 22 // decisions, oldest first
-	BlockHeuristic BlockKind = 23 // Heuristic
-	BlockReceivers BlockKind = 24 // as BlockDecisions, with the name of each Receiver
-	BlockRetained  BlockKind = 25 // see CheckpointWriter.Retained
-	BlockCursors   BlockKind = 26 // as Cursors, and a broker
+	BlockPrepared    BlockKind = 21 // as Prepare
+	BlockDecisions   BlockKind = 22 // decisions, oldest first
+	BlockHeuristic   BlockKind = 23 // Heuristic
+	BlockReceivers   BlockKind = 24 // as BlockDecisions, with the name of each Receiver
+	BlockRetained    BlockKind = 25 // see CheckpointWriter.Retained
+	BlockCursors     BlockKind = 26 // as Cursors, and a broker
+	BlockProvenances BlockKind = 28 // see CheckpointWriter.Provenances
+	BlockRewindPart  BlockKind = 29 // as RewindPart
 )
 
 const (

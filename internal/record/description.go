@@ -8,8 +8,8 @@ import (
 
 // A description is what a queue knows of a message without its body: flags,
 // position, arrival in seconds, size, and then those of expiry, group, ordering
-// group, attempts, origin, last value and retention that the flags name. Retention is the
-// arrival's milliseconds and the chosen partition. The last two need format 2.
+// group, attempts, origin, last value, retention, displacement and sender that the flags name. Retention
+// is the arrival's milliseconds and the chosen partition. From the last value on they need format 2.
 const (
 	priorityBits = 0x0f
 	hasMark      = 1 << 4
@@ -21,7 +21,10 @@ const (
 	closesGroup  = 1 << 10
 	hasLastValue = 1 << 11
 	isRetained   = 1 << 12
-	knownBits    = 1<<13 - 1
+	isDisplaced  = 1 << 13
+	isSuperseded = 1 << 14
+	hasSender    = 1 << 15
+	knownBits    = 1<<16 - 1
 )
 
 // predecessor is what a description takes from the one before it in a block. Its
@@ -40,7 +43,8 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	e = e.number(uint64(m.Priority) | bit(m.Marked, hasMark) | bit(m.Expires != 0, hasExpiry) |
 		bit(len(m.Group) > 0, hasGroup) | bit(len(m.Ordering) > 0, hasOrdering) |
 		bit(attempted, hasAttempts) | bit(m.Origin != nil, hasOrigin) | bit(m.ClosesGroup, closesGroup) |
-		bit(m.LastValue.IsSet(), hasLastValue) | bit(m.Retained, isRetained))
+		bit(m.LastValue.IsSet(), hasLastValue) | bit(m.Retained, isRetained) |
+		bit(m.Displacement != 0, isDisplaced) | bit(m.Superseded, isSuperseded) | bit(m.Sender != 0, hasSender))
 	e = e.number(m.Position - previous.position).signed(m.Arrived/1000 - previous.arrived/1000).signed(m.Size)
 	if m.Expires != 0 {
 		e = e.signed(m.Expires)
@@ -62,6 +66,12 @@ func (e encoder) description(m *queue.Message, previous predecessor) encoder {
 	}
 	if m.Retained {
 		e = e.signed(m.Arrived % 1000).number(uint64(m.Partition))
+	}
+	if m.Displacement != 0 {
+		e = e.number(m.Displacement)
+	}
+	if m.Sender != 0 {
+		e = e.number(m.Sender)
 	}
 	return e
 }
@@ -101,6 +111,13 @@ func (d *decoder) description(m *queue.Message, previous predecessor) {
 		m.Retained = true
 		m.Arrived += d.signed() % 1000
 		m.Partition = uint16(d.number())
+	}
+	m.Superseded = flags&isSuperseded != 0
+	if flags&isDisplaced != 0 {
+		m.Displacement = d.number()
+	}
+	if flags&hasSender != 0 {
+		m.Sender = d.number()
 	}
 }
 

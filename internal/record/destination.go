@@ -30,7 +30,7 @@ type Definition struct {
 
 // Traits says who gave a destination its name and its filter: standing, by
 // operator, requested, request known, and optionally a queue's last-value key and exclusivity, and
-// after those a log's partitions and whether it is read by offset.
+// after those a log's partitions and whether it is read by offset, or else 0 and that a subscription is unfilled.
 type Traits struct {
 	Standing Standing
 	// ByOperator says that an operator set the subscription's filter. Requested
@@ -45,6 +45,8 @@ type Traits struct {
 	// Partitions and ReadByOffset are a log's. The second says that clients may know its offsets.
 	Partitions   int
 	ReadByOffset bool
+	// Unfilled says that a subscription starts from the earliest retained message, and has yet to get those. A Rewind clears it.
+	Unfilled bool
 }
 
 // Standing says how firmly a queue holds its name. A lower value is firmer.
@@ -84,11 +86,13 @@ func (d *decoder) definition() Definition {
 
 func (e encoder) traits(t Traits) encoder {
 	e = e.number(uint64(t.Standing)).flag(t.ByOperator).text(t.Requested).flag(t.RequestKnown)
-	if t.Options != (broker.QueueOptions{}) || t.Partitions > 0 {
+	if t.Options != (broker.QueueOptions{}) || t.Partitions > 0 || t.Unfilled {
 		e = e.text(t.Options.LastValueKey).flag(t.Options.Exclusive)
 	}
 	if t.Partitions > 0 {
 		e = e.number(uint64(t.Partitions)).flag(t.ReadByOffset)
+	} else if t.Unfilled {
+		e = e.number(0).flag(true)
 	}
 	return e
 }
@@ -101,6 +105,7 @@ func (d *decoder) traits() Traits {
 	if d.more() {
 		read.Partitions = int(d.below(policy.MaxPartitions+1, "number of partitions"))
 		read.ReadByOffset = read.Partitions > 0 && d.flag()
+		read.Unfilled = read.Partitions == 0 && d.more() && d.flag()
 	}
 	return read
 }

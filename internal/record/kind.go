@@ -27,19 +27,22 @@ const (
 
 	// The rest need format 2.
 
-	KindMerge    Kind = 20
-	KindPrepare  Kind = 21
-	KindDecide   Kind = 22
-	KindForget   Kind = 23
-	KindReceiver Kind = 24
-	KindFire     Kind = 26 // may have a body
-	KindTrim     Kind = 27
-	KindCursors  Kind = 28
-	KindSetAside Kind = 29
-	KindFork     Kind = 33 // has a body
+	KindMerge      Kind = 20
+	KindPrepare    Kind = 21
+	KindDecide     Kind = 22
+	KindForget     Kind = 23
+	KindReceiver   Kind = 24
+	KindFire       Kind = 26 // may have a body
+	KindTrim       Kind = 27
+	KindCursors    Kind = 28
+	KindSetAside   Kind = 29
+	KindRewindPart Kind = 31
+	KindRewind     Kind = 32
+	KindFork       Kind = 33 // has a body
+	KindAbandon    Kind = 34
 
 	// LastKind is the highest in use.
-	LastKind = KindFork
+	LastKind = KindAbandon
 )
 
 // KindOf returns a record's kind, or 0 for an empty record.

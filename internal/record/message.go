@@ -79,24 +79,33 @@ func (r *Attempts) Decode(data []byte) error {
 	return d.err
 }
 
-// Move makes a message a dead letter in another queue: from, position, to, new position, cause.
+// Move makes a message a dead letter in another queue: from, position, to, new position, cause, and the
+// letter's displacement if it has one.
 type Move struct {
 	From, Position  uint64
 	To, NewPosition uint64
 	// Cause has no Address or Queue, since From gives those.
-	Cause queue.Origin
+	Cause        queue.Origin
+	Displacement uint64
 }
 
 func (r *Move) Append(buffer []byte) []byte { return begin(buffer, KindMove).move(r) }
 
 func (e encoder) move(r *Move) encoder {
-	return e.number(r.From).number(r.Position).number(r.To).number(r.NewPosition).cause(&r.Cause)
+	e = e.number(r.From).number(r.Position).number(r.To).number(r.NewPosition).cause(&r.Cause)
+	if r.Displacement != 0 {
+		e = e.number(r.Displacement)
+	}
+	return e
 }
 
 func (r *Move) Decode(data []byte) error {
 	d := fieldsOf(data)
 	*r = Move{From: d.number(), Position: d.number(), To: d.number(), NewPosition: d.number()}
 	d.cause(&r.Cause)
+	if d.more() {
+		r.Displacement = d.number()
+	}
 	return d.err
 }
 

@@ -66,7 +66,7 @@ func faults() map[string]fault {
 		"window in words":             refused(subscribe("consumer-window-size:wide"), "consumer-window-size"),
 		"exclusive in other words":    refused(subscribe("activemq.exclusive:yes"), "activemq.exclusive", "true or false"),
 		"consumer priority in words":  refused(subscribe("activemq.priority:high"), "activemq.priority", "whole number"),
-		"retroactive":                 refused(subscribe("destination:/topic/t", "activemq.retroactive:true"), "activemq.retroactive"),
+		"retroactive":                 refused(subscribe("destination:/topic/t", "activemq.retroactive:maybe"), "activemq.retroactive"),
 		"pending limit":               refused(subscribe("destination:/topic/t", "activemq.maximumPendingMessageLimit:9"), "drop-oldest"),
 		"no-local on a queue":         refused(subscribe("no-local:true"), "noLocal", "selector"),
 		"durable without a client id": refused(subscribe("destination:/topic/t", "activemq.subscriptionName:d"), "client-id"),

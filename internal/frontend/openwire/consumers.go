@@ -115,9 +115,6 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 	switch {
 	case info.Network:
 		return gateway.ConsumerOptions{}, errNetwork
-	case info.Retroactive && isTopic:
-		return gateway.ConsumerOptions{}, broker.Refuse(broker.NotImplemented,
-			"a retroactive consumer is not supported: use a durable subscription, or a last-value queue")
 	case info.PendingLimit > 0 && isTopic && info.SubscriptionName == "":
 		return gateway.ConsumerOptions{}, broker.Refuse(broker.NotImplemented,
 			`maximumPendingMessageLimit is not supported: give the topic a policy with max_messages and on_full = "drop-oldest"`)
@@ -130,7 +127,7 @@ func (all *consumers) optionsOf(info *openwire.ConsumerInfo) (gateway.ConsumerOp
 		// A name of its own keeps it from taking a durable subscription from another consumer.
 		Name:    fmt.Sprintf("%d:%d", info.Consumer.Session, info.Consumer.Value),
 		Session: uint64(info.Consumer.Session), Address: address, Subscription: durable(info.SubscriptionName),
-		Selector: info.Selector, NoLocal: info.NoLocal, Browse: info.Browser,
+		Selector: info.Selector, NoLocal: info.NoLocal, Browse: info.Browser, FromEarliest: info.Retroactive,
 		Exclusive: info.Exclusive && !isTopic && !info.Browser, Priority: int32(info.Priority), Replays: true, Sourced: true,
 		Convert: all.conn.outgoing.outbound.Client.Convert,
 	}, refusal

@@ -107,10 +107,8 @@ func TestReplyToOfASend(t *testing.T) {
 }
 
 func TestSubscribeOptionsThatTheBrokerLacks(t *testing.T) {
-	for name, value := range map[string]string{"activemq.retroactive": "TRUE", pendingLimitHeader: "9"} {
-		_, refusal := optionsOf(stomp.Headers{{Name: name, Value: value}}, topicNamed("t"))
-		requireRefusal(t, refusal, broker.Invalid, name+" is not supported: ")
-	}
+	_, limited := optionsOf(stomp.Headers{{Name: pendingLimitHeader, Value: "9"}}, topicNamed("t"))
+	requireRefusal(t, limited, broker.Invalid, pendingLimitHeader+" is not supported: ")
 	defaults := frameOf(stomp.Subscribe, "activemq.exclusive:false", "activemq.retroactive:false", "activemq.priority:0", pendingLimitHeader+":9")
 	if _, refusal := optionsOf(defaults.Headers, queueNamed("q")); refusal != nil {
 		t.Error(refusal)

@@ -35,6 +35,7 @@ type options struct {
 	// prefetch and window bound what is unacknowledged, in messages and in bytes.
 	prefetch, window int64
 	noLocal          bool
+	retroactive      bool
 	durableName      string
 	exclusive        bool
 	priority         int64
@@ -65,6 +66,8 @@ func (t *options) apply(header stomp.Header) (refusal *broker.Error) {
 		t.browse, refusal = parseBool(header)
 	case "activemq.noLocal", "no-local":
 		t.noLocal, refusal = parseBool(header)
+	case "activemq.retroactive":
+		t.retroactive, refusal = parseBool(header)
 	case "activemq.exclusive":
 		t.exclusive, refusal = parseBool(header)
 	case "activemq.priority", "consumer-priority":
@@ -118,9 +121,6 @@ func (c *conn) durableSubscription(name string) (gateway.Subscription, *broker.E
 // checkSupported refuses the options of ActiveMQ's that the broker lacks, since ignoring one
 // would change who gets which message.
 func (t *options) checkSupported(headers stomp.Headers, from broker.Address) *broker.Error {
-	if strings.EqualFold(headers.Get("activemq.retroactive"), "true") {
-		return broker.Refuse(broker.Invalid, "activemq.retroactive is not supported: use a durable subscription, or a consumer group such as /topic/name::group")
-	}
 	// ActiveMQ applies this limit only to a topic's subscription that is not durable.
 	limit, _ := strconv.Atoi(headers.Get(pendingLimitHeader))
 	if limit > 0 && from.Kind == broker.Topic && t.durableName == "" {

@@ -73,6 +73,7 @@ func (all *subscriptions) open(frame *stomp.Frame, key string, address broker.Ad
 	consumer := gateway.ConsumerOptions{
 		Name: asked.durableName, Address: address, Subscription: durable, Selector: selectorOf(frame.Headers), NumericStrings: true,
 		NoLocal: asked.noLocal, Browse: asked.browse, Automatic: s.isFinal(), Content: true, Exclusive: asked.exclusive, Priority: int32(asked.priority),
+		FromEarliest: asked.retroactive,
 	}
 	number := c.receipts.next
 	s.consumer, refusal = c.client.OpenConsumer(consumer, s, func(opened gateway.Opened) {
