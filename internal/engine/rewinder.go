@@ -113,19 +113,19 @@ func (w *rewinder) next() *Scan {
 		w.ready.push(takeFirst(&w.awaiting))
 	}
 	r := w.ready.pop()
-	merge, end := &r.merge, w.meter.total+uint64(w.turnSize/2)
+	merge, slice := &r.merge, max(w.turnSize/2, 1)
 	w.memory.recharge(budget.Staged, &r.charged, merge.memory())
 	switch err := r.check(); {
 	case err != nil:
 		r.refuse(err)
-	case r.cutAt == 0 && merge.search.advance(w.catalog, r.backlog, end, merge.hold):
+	case r.cutAt == 0 && merge.search.advance(w.catalog, r.backlog, w.meter.total+uint64(slice), merge.hold):
 		w.ready.push(r)
 	case r.cutAt == 0:
 		r.awaitCut()
-	case merge.prepare(w.turnSize / 2):
+	case merge.prepare(slice):
 		w.ready.push(r)
 	default:
-		return &Scan{replays: r.nextBatch(w.meter.total + uint64(w.turnSize/2))}
+		return &Scan{replays: r.nextBatch(w.meter.total + uint64(slice))}
 	}
 	return nil
 }

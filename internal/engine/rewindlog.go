@@ -49,7 +49,7 @@ func (l *rewindLog) applyPart(data []byte) error {
 		l.staged.Put(part.Queue(), staged)
 	}
 	part.charged = rewindPartBytes + int64(cap(part.RewindPart))
-	_, err := part.Each(func(step *record.RewindStep) {
+	err := part.Each(func(step *record.RewindStep) {
 		p.meter.spend(1)
 		staged.steps++
 		part.charged += queue.DisplacementMemory
@@ -169,7 +169,7 @@ func (j *rewindJob) advance(limit int) (more bool) {
 	for len(j.parts) > 0 {
 		part := takeFirst(&j.parts)
 		// A part was read without an error as it was staged.
-		_, _ = part.Each(j.carryOut)
+		_ = part.Each(j.carryOut)
 		j.memory.Add(budget.Staged, -part.charged)
 		if j.isPlacing() {
 			j.to.chargeMemory(j.memory)

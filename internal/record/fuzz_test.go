@@ -18,6 +18,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add(record.AppendNodes(nil, nodes...))
 	f.Add(record.Hop{Trail: trail, Number: 1}.AppendHeader(nil))
+	f.Add([]byte(rewindPart()))
 	var file bytes.Buffer
 	if err := stateWith(2).write(&file); err != nil {
 		f.Fatal(err)
@@ -55,6 +56,8 @@ func FuzzDecode(f *testing.F) {
 		_ = record.EachKey(data, func(record.DuplicateKey) {})
 		_ = record.EachDecision(data, func(record.Decision) {})
 		_ = record.EachMessage(data, func(*queue.Message) {})
+		_ = record.RewindPart(data).Each(func(*record.RewindStep) {})
+		_ = record.EachProvenance(data, func(uint64, record.Provenance) {})
 		_ = record.EachHop(data, record.Trails{}, func(uint64, record.Hop) {})
 	})
 }

@@ -44,10 +44,10 @@ func (w *RewindPartWriter) Add(step *RewindStep) {
 	w.Part = RewindPart(e)
 }
 
-// Each visits the steps of a record or of a BlockRewindPart, and returns the queue. visit must not keep its argument.
-func (p RewindPart) Each(visit func(*RewindStep)) (queueID uint64, err error) {
+// Each visits the steps of a record or of a BlockRewindPart. visit must not keep its argument.
+func (p RewindPart) Each(visit func(*RewindStep)) error {
 	d := fieldsOf(p)
-	queueID = d.number()
+	d.number()
 	var step RewindStep
 	var previous predecessor
 	for d.more() {
@@ -62,7 +62,7 @@ func (p RewindPart) Each(visit func(*RewindStep)) (queueID uint64, err error) {
 			visit(&step)
 		}
 	}
-	return queueID, d.err
+	return d.err
 }
 
 // Queue returns the queue of a part.

@@ -113,6 +113,11 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no checkpoint of last values": {"queue/snapshot.go", "message.LastValue, _ = s.lastValues.Get(position)", ""},
 		"a queue forgets its options":  {"engine/registrar.go", "r.setOptions(role, traits.Options)", ""},
 
+		"a rewind leaves what came meanwhile in front": {"engine/rewinder.go", "case r.steps == 0 || isQuiet:", "case true || isQuiet:"},
+		"no checkpoint of a rewind's parts":            {"engine/checkpoint.go", "s.rewinds.write(w)", ""},
+		"no checkpoint of displacements":               {"queue/rewind.go", "displacements: *r.displacements.Snapshot(), ", ""},
+		"a group is left unfilled":                     {"engine/engine.go", "e.rewinder.resume()", ""},
+
 		"a part has no body":                   {"engine/fork.go", "a.placer.store.Alias(logged.Shares[0].Position, each.Position)", "_ = each"},
 		"a virtual topic's queue gets nothing": {"engine/standing.go", "s.catalog.tap(changed)", ""},
 

@@ -112,6 +112,9 @@ func (n *node) load() (loaded *engine.Engine, err error) {
 			if name == ledgerTopic.Name {
 				return ledgerPolicy(n)
 			}
+			if name == replayTopic.Name {
+				return replayPolicy()
+			}
 			return n.rules
 		}},
 	})
