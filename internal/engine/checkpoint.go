@@ -40,6 +40,7 @@ type checkpointer struct {
 	staged    *stagedSends
 	audits    *audits
 	prepared  *preparedLog
+	rewinds   *rewindLog
 	placer    *placer
 }
 
@@ -63,7 +64,7 @@ func (c *checkpointer) freeze() *frozenState {
 	state.store = c.store
 	state.audits = c.audits.stored.freeze()
 	state.prepared = c.prepared.freeze()
-	state.rewinds = c.applier.rewinds.freeze()
+	state.rewinds = c.rewinds.freeze()
 	state.destinations = &freeze{meter: c.meter, memory: c.memory, catalog: c.catalog, last: c.ids.last}
 	c.catalog.freezes = append(c.catalog.freezes, state.destinations)
 	return state
@@ -207,7 +208,7 @@ func (c *checkpointer) restoreBlock(kind record.BlockKind, block []byte, current
 	case kind == record.BlockProvenances && into.asLog() != nil:
 		return record.EachProvenance(block, into.asLog().provenances.Put)
 	case kind == record.BlockRewindPart:
-		return c.applier.rewinds.applyPart(block)
+		return c.rewinds.applyPart(block)
 	case kind == record.BlockCursors:
 		return c.restoreCursors(block)
 	case kind == record.BlockAdvert:

@@ -256,9 +256,9 @@ func (r *Rewind) refuse(cause *broker.Error) {
 	}
 }
 
-// explain completes the explanation of a wait that the rewind causes.
+// explain replaces the explanation of a wait, since the rewind comes before any other cause.
 func (r *Rewind) explain(x *Explanation) {
-	x.Cause = queue.Rewinding
+	*x = Explanation{Message: x.Message, Cause: queue.Rewinding, Since: x.Since}
 	if r.refusal != nil {
 		x.Summary = "The subscription is to start from the earliest message, and " + r.refusal.Text + "."
 		x.Remedy = "Remove that cause and start a consumer, or use towline queue rewind to choose where it starts."

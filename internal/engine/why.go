@@ -82,7 +82,7 @@ func (e *Engine) Why(name string, position uint64) (Explanation, *broker.Error) 
 	}
 	e.namePrepared(&explanation, found)
 	explanation.Summary, explanation.Remedy = found.describeWait(&explanation)
-	if found.rewind != nil && (wait.Cause == queue.Returning || !present) {
+	if found.rewind != nil && wait.Cause != queue.Paused && (!present || found.queue.IsWaiting(wait.Position)) {
 		found.rewind.explain(&explanation)
 	}
 	return explanation, nil

@@ -203,7 +203,7 @@ func New(options Options) *Engine {
 		ids: ids, journal: journal, catalog: catalog, routes: routes, series: series, trails: trails,
 		registrar: registrar, dismantler: dismantler, placer: placer, staged: staged, committer: committer, prepared: preparedLog, applying: applying,
 	}
-	checkpointer := &checkpointer{audits: audits, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, placer: placer}
+	checkpointer := &checkpointer{audits: audits, rewinds: applier.rewinds, store: bodies, ids: ids, meter: meter, memory: memory, catalog: catalog, routes: routes, series: series, trails: trails, registrar: registrar, staged: staged, prepared: preparedLog, placer: placer}
 
 	registrar.newBacklog = hosts.newBacklog
 	hosts.yielder = yielder
