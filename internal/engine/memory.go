@@ -27,6 +27,8 @@ type memoryBudget struct {
 	remarks int64
 	// filters is what the engine keeps of that kind, and selectorFilters the queues' consumers' part of it.
 	filters, selectorFilters int64
+	// rewinds is the part of the staged kind that rewinds take before they have effect.
+	rewinds int64
 	// keyOwners counts the destinations that remember duplicate keys.
 	keyOwners int
 
@@ -39,6 +41,11 @@ func (m *memoryBudget) quarter() int64 { return m.Capacity / 4 }
 func (m *memoryBudget) recharge(kind budget.Kind, charged *int64, now int64) {
 	m.Add(kind, now-*charged)
 	*charged = now
+}
+
+func (m *memoryBudget) addRewinds(bytes int64) {
+	m.rewinds += bytes
+	m.Add(budget.Staged, bytes)
 }
 
 // addKeys charges duplicate keys, up to their part.

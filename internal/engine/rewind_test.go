@@ -364,19 +364,17 @@ func TestARewindIsRefusedWithNothingChanged(t *testing.T) {
 			r.rules.MaxMessages = 150
 			r.restart()
 		},
-		"limits.memory": func(r *rig) { r.setCapacity(r.Memory.Stored()*16/15 + 1000) },
+		"limits.memory": func(r *rig) { r.setCapacity(r.Memory.Stored()*8/7 + 4000) },
 	} {
 		r := newRewindRig(t).withShortTurns()
-		r.sendHeaded("topic://t", head{}, numbersFrom(1, 200)...)
-		r.finishFirst(rewoundGroup, 198)
-		r.commitOffset(reader("keeper", 0), 0)
-		r.commitOffset(reader("keeper", 1), 0)
-		r.commitOffset(reader("keeper", 2), 0)
-		r.commitOffset(reader("keeper", 3), 0)
+		r.sendHeaded("topic://t", head{}, numbersFrom(1, 400)...)
+		r.finishFirst(rewoundGroup, 398)
 		hinder(r)
 		r.beginRewind("t::g", 0).expectRefusal(words)
-		r.expectDrained(rewoundGroup, 199, 200)
-		r.allow(r.Delete(broker.Topic, "t"))
+		if first := r.offsets(0).First; first != 0 {
+			t.Errorf("%d retained messages of a partition have gone", first)
+		}
+		r.expectDrained(rewoundGroup, 399, 400)
 		r.expectNoBodyLeft()
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 
 	"github.com/towline-mq/towline/internal/broker"
-	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
@@ -114,7 +113,7 @@ func (w *rewinder) next() *Scan {
 	}
 	r := w.ready.pop()
 	merge, slice := &r.merge, max(w.turnSize/2, 1)
-	w.memory.recharge(budget.Staged, &r.charged, merge.memory())
+	r.chargeMerge()
 	switch err := r.check(); {
 	case err != nil:
 		r.refuse(err)
@@ -128,6 +127,12 @@ func (w *rewinder) next() *Scan {
 		return &Scan{replays: r.nextBatch(w.meter.total + uint64(slice))}
 	}
 	return nil
+}
+
+func (r *Rewind) chargeMerge() {
+	size := r.merge.memory()
+	r.rewinder.memory.addRewinds(size - r.charged)
+	r.charged = size
 }
 
 func (r *Rewind) awaitCut() {
@@ -224,7 +229,7 @@ func (r *Rewind) end() {
 	w, b := r.rewinder, r.backlog
 	r.merge.releaseLogs()
 	r.merge = rewindMerge{}
-	w.memory.recharge(budget.Staged, &r.charged, 0)
+	r.chargeMerge()
 	b.rewind = nil
 	b.queue.Thaw()
 	if r.client != nil {

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/ordered"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
@@ -63,7 +62,7 @@ func (l *rewindLog) applyPart(data []byte) error {
 		part.charged += staged.memoryFor(&step.Message)
 	})
 	staged.parts = append(staged.parts, part)
-	p.memory.Add(budget.Staged, part.charged)
+	p.memory.addRewinds(part.charged)
 	return err
 }
 
@@ -170,7 +169,7 @@ func (j *rewindJob) advance(limit int) (more bool) {
 		part := takeFirst(&j.parts)
 		// A part was read without an error as it was staged.
 		_ = part.Each(j.carryOut)
-		j.memory.Add(budget.Staged, -part.charged)
+		j.memory.addRewinds(-part.charged)
 		if j.isPlacing() {
 			j.to.chargeMemory(j.memory)
 		}

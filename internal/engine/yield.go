@@ -115,7 +115,8 @@ func (y *yielder) advance() {
 func (y *yielder) begin() {
 	shortfall := amount{bytes: y.store.Shortfall(y.wanted.bytes)}
 	margin := y.memory.Capacity / memoryMarginDivisor
-	if free := y.memory.Free(); free < margin || y.wanted.messages > 0 {
+	// Nothing gives way to a rewind that may yet be refused.
+	if free := y.memory.Free() + y.memory.rewinds; free < margin || y.wanted.messages > 0 {
 		shortfall.messages = (max(margin-free, 0) + margin/4) / retainedBytes
 	}
 	if shortfall == (amount{}) && y.wanted == (amount{}) {

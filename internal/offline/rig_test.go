@@ -91,8 +91,11 @@ func (b *testBroker) Post(events []engine.Event) []engine.Event {
 
 func (b *testBroker) flush() {
 	for worked := true; worked; {
-		for b.engine.Step(); b.engine.Busy(); {
-			b.engine.Step()
+		for b.engine.Step(); b.engine.Busy() || b.engine.NeedsScan(); b.engine.Step() {
+			if scan := b.engine.NextScan(); scan != nil {
+				scan.Run()
+				b.engine.FinishScan(scan)
+			}
 		}
 		var err error
 		worked, err = b.store.Flush()

@@ -13,9 +13,10 @@ import (
 
 var amqpProtocol = protocol{name: "amqp", dial: dialAMQP}
 
-// dialAMQP prefers go-amqp, which others wrote. That has no transactions, and cannot tell where a browser ends.
+// dialAMQP prefers go-amqp, which others wrote. That has no transactions, cannot tell where a browser ends,
+// and may reuse the handle of a link that the broker has just ended before it has answered.
 func dialAMQP(t testing.TB, broker *Broker, as login, needs []feature) (connection, error) {
-	if slices.Contains(needs, transactions) || slices.Contains(needs, browsers) {
+	if slices.Contains(needs, transactions) || slices.Contains(needs, browsers) || slices.Contains(needs, earlyDetaches) {
 		return dialGoClient(t, broker, as)
 	}
 	options := &amqp.ConnOptions{ContainerID: as.clientID, SASLType: amqp.SASLTypeAnonymous()}

@@ -26,6 +26,7 @@ const (
 	browsers             feature = "browsers"
 	contentTypes         feature = "content types"
 	durableSubscriptions feature = "durable subscriptions"
+	earlyDetaches        feature = "consumers that end as they begin"
 	temporaryQueues      feature = "temporary queues"
 	transactions         feature = "transactions"
 	failingRollbacks     feature = "rollbacks that count as failures"

@@ -88,3 +88,12 @@ func TestSubscriptionsOfAConnectionHaveALimit(t *testing.T) {
 	peer.Post(subscribe("id:4"))
 	peer.ExpectError("max_links")
 }
+
+func TestRetroactiveHeaderStartsWithTheRetainedMessages(t *testing.T) {
+	broker := start(t, Policy("news", "retain = '1h'"))
+	broker.Stomp().Do(send("old", "destination:/topic/news"))
+	peer := subscriber(broker, "destination:/topic/news", "activemq.retroactive:true")
+	peer.Do(send("new", "destination:/topic/news"))
+	peer.ExpectText("old")
+	peer.ExpectText("new")
+}
