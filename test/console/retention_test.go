@@ -86,3 +86,21 @@ func TestATopicsRetainedMessagesAreBrowsedAndPurged(t *testing.T) {
 	w.click("Delete")
 	w.sees(dialog, "1 pull group, 1 retained message, 1 delayed message")
 }
+
+func TestASubscriptionStartsFromTheEarliestAndIsRewound(t *testing.T) {
+	broker := withPullGroup(t)
+	w := open(t, broker, "", "#/topics/orders")
+	w.click("New subscription")
+	w.fill("Name", "audit")
+	w.fill("Filter", "n = 2")
+	w.clickAmong("input", "Start with")
+	w.click("Create")
+	w.lists("tbody td.preview", "second")
+	broker.Purge("orders::audit")
+	w.click("Rewind")
+	w.fill("Back to", "start")
+	w.click("Continue")
+	w.sees(dialog, "back to the start", "Of 4 retained messages")
+	w.click("Rewind the group")
+	w.sees(notice, "It gets 1 message again")
+}

@@ -206,3 +206,41 @@ func TestStatusNamesTheGroupThatFillsTheDisk(t *testing.T) {
 	d.await("GET /readyz", "ready", "state")
 	Equal(t, "the holders", fmt.Sprint(d.do("GET status").at("retained.holders")), "[]")
 }
+
+func TestALetterThatAPullCouldNotCarryIsMovedAndNotRetried(t *testing.T) {
+	d := start(t, policy(`retain = "1h"`, "partitions = 1"))
+	d.commitAt(0)
+	d.send("topic://orders", Size(17<<20).Message("huge"), Small.Message("small"))
+	d.Rocket("worker").Take(billing(0).Peek(0), 1)
+	d.await("GET queues/DLQ/messages", "orders::billing", "items.0.origin.queue")
+	Mentions(t, d.fails(1, "message", "retry", "DLQ", "--all", "--yes"), "could not carry", "move it", "rewind")
+	d.run("queue", "create", "large")
+	d.run("message", "move", "DLQ", "--all", "--to", "large", "--yes")
+	Equal(t, "what was moved", d.labels("large"), []string{"huge"})
+	Equal(t, "what the topic retains", d.retained(""), []string{"huge", "small"})
+}
+
+func TestASubscriptionIsRewoundAndANewOneStartsFromTheEarliest(t *testing.T) {
+	d := start(t, Policy("orders", `retain = "1h"`))
+	d.run("queue", "create", "orders::audit", "--filter", "n <> 2")
+	d.send("topic://orders", numbered(4)...)
+	receiver := d.Connect().Receiver("orders::audit", NoCredit)
+	receiver.Grant(2)
+	receiver.Consume("m1", "m3")
+	receiver.Close()
+	Mentions(t, d.fails(2, "queue", "rewind", "orders::audit", "--to", "start"), "Of 4 retained messages", "its filter matches")
+	plan := d.do("POST queues/orders::audit/rewind", `{"to":"1h","dry_run":true}`)
+	done := d.do("POST queues/orders::audit/rewind", fmt.Sprintf(`{"to":"1h","plan":%q}`, plan.text("plan")))
+	Equal(t, "the result", done.text("to", "replayed", "waiting"), plan.text("to")+" 2 1")
+	Equal(t, "its messages", d.labels("orders::audit"), []string{"m1", "m3", "m4"})
+
+	Mentions(t, d.run("queue", "create", "orders::late", "--from", "earliest", "--filter", "n > 1"), "with 3 messages")
+	Equal(t, "the new group's messages", d.labels("orders::late"), []string{"m2", "m3", "m4"})
+	Mentions(t, d.fails(1, "queue", "create", "work", "--from", "earliest"), "only a subscription")
+	Mentions(t, d.fails(1, "queue", "create", "orders::other", "--from", "2h"), "rewind")
+	d.run("queue", "create", "plain::audit")
+	Mentions(t, d.fails(1, "queue", "rewind", "plain::audit", "--to", "start", "--yes"), "policy", "retain")
+	Mentions(t, d.run("topic", "show", "plain"), "no policy sets retain")
+	d.run("queue", "create", "work")
+	Mentions(t, d.fails(1, "queue", "rewind", "work", "--to", "start", "--yes"), "subscription")
+}
