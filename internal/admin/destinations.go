@@ -60,6 +60,8 @@ func describeQueue(summary *core.Summary) api.Queue {
 	addDepth(&described.Depth, state)
 	if isGroup(summary.Kind) {
 		described.Topic = summary.Topic
+	} else if summary.Kind == broker.Queue {
+		described.Topic = broker.VirtualTopicOf(summary.Name)
 	}
 	return described
 }

@@ -14,11 +14,15 @@ func rewindQueue(c *call, given *api.Rewind) (api.Rewound, error) {
 		return api.Rewound{}, err
 	}
 	c.note("to", timeOf(to), "dry_run", given.DryRun)
-	kind, perform := broker.Subscription, c.operator.Rewind
+	status, err := c.operator.Status(broker.Queue, c.name)
+	if err != nil {
+		return api.Rewound{}, err
+	}
+	kind, perform := status.Kind, c.operator.Rewind
 	var plan core.RewindPlan
 	var result core.RewindResult
-	if c.isPullGroup(c.name) {
-		kind, perform = broker.PullGroup, c.operator.RewindGroup
+	if kind == broker.PullGroup {
+		perform = c.operator.RewindGroup
 		plan, result, err = c.operator.PlanGroupRewind(c.name, to)
 	} else {
 		plan, err = c.operator.PlanRewind(c.ctx, c.name, to)

@@ -28,9 +28,7 @@ func (e *Engine) InspectRetained(topic string, window Window, from uint64, limit
 		}
 		return page, nil
 	}
-	start := func(partition int) uint64 {
-		return max(log.first(partition), log.index[partition].SeekTime(window.Since))
-	}
+	start := func(partition int) uint64 { return log.firstSince(partition, window.Since) }
 	return e.inspectLog(log, start, log.before(window.Until), from, limit), nil
 }
 

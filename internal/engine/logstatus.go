@@ -162,19 +162,12 @@ func (e *Engine) describeRetention(of *destination, status *Status) {
 	retained := log.retained()
 	kept.Partitions, kept.For = len(log.index), rules.RetainFor(log.readByOffset)
 	kept.Messages, kept.Bytes, kept.Unfinished = retained.messages, retained.bytes, log.needed().messages
-	kept.Oldest, kept.Delayed = log.oldestTime(), log.queue.Status().Delayed
+	if oldest, found := log.oldestSince(0); found {
+		kept.Oldest = oldest.Time
+	}
+	kept.Delayed = log.queue.Status().Delayed
 	kept.PullGroups, kept.Dropped = log.groups.Len(), log.dropped
 	status.Memory += log.memory() + log.indexCharged
-}
-
-// oldestTime returns when the oldest retained message became visible, or 0.
-func (l *topicLog) oldestTime() (oldest int64) {
-	for index := range l.index {
-		if first := l.first(index); first < l.index[index].Next() {
-			oldest = earlier(oldest, l.index[index].At(first).Time)
-		}
-	}
-	return oldest
 }
 
 // lastRetained returns the highest position in the index, or 0.

@@ -14,15 +14,11 @@ func (e *Engine) PlanGroupRewind(name string, to int64) (plan RewindPlan, result
 		return plan, result, broker.Refuse(broker.NotAllowed,
 			"the topic %q retains nothing, so the %s cannot be rewound; set the policy key retain, as in retain = \"72h\"", log.Topic, &group.destination)
 	}
-	target := func(partition int) uint64 { return log.offsetAtTime(partition, to) }
-	covered := log.amountFrom(target)
-	result.Waiting = log.amountFrom(func(partition int) uint64 { return max(target(partition), group.place(partition)) }).messages
-	result.Replayed = covered.messages - result.Waiting
-	return RewindPlan{Subject: e.subjectOf(&group.destination), Retained: covered.messages, Bytes: covered.bytes, Oldest: log.oldestTime()}, result, nil
-}
-
-func (l *topicLog) offsetAtTime(partition int, time int64) uint64 {
-	return max(l.index[partition].SeekTime(time), l.first(partition))
+	plan.Subject = e.subjectOf(&group.destination)
+	plan.add(log, to)
+	result.Waiting = log.amountFrom(func(partition int) uint64 { return max(log.firstSince(partition, to), group.place(partition)) }).messages
+	result.Replayed = plan.Retained - result.Waiting
+	return plan, result, nil
 }
 
 // RewindGroup puts a pull group's cursors back to a time, in one record. One that is before that stays.
@@ -38,7 +34,7 @@ func (e *Engine) RewindGroup(name string, to int64, shown *RewindPlan) (RewindRe
 		return result, err
 	}
 	group := e.catalog.pullGroups[name]
-	e.cursors.reset(group, func(partition int) uint64 { return min(group.log.offsetAtTime(partition, to), group.place(partition)) })
+	e.cursors.reset(group, func(partition int) uint64 { return min(group.log.firstSince(partition, to), group.place(partition)) })
 	for index := range group.cursors {
 		// The consumer will forget what it has been given.
 		group.cursors[index].pulledTo = 0

@@ -244,3 +244,13 @@ func TestASubscriptionIsRewoundAndANewOneStartsFromTheEarliest(t *testing.T) {
 	d.run("queue", "create", "work")
 	Mentions(t, d.fails(1, "queue", "rewind", "work", "--to", "start", "--yes"), "subscription")
 }
+
+func TestRewindingAVirtualTopicsQueueNeedsTheTopicToo(t *testing.T) {
+	const queue = "Consumer.a.VirtualTopic.orders"
+	d := start(t, retains+account(t, "owner", `manage = ["#"]`, `create = ["#"]`, `send = ["#"]`)+account(t, "team", `manage = ["Consumer.a.#"]`))
+	owner := d.as("owner")
+	owner.do("POST topics/VirtualTopic.orders/messages", `{"text":"early"}`)
+	Equal(t, "its topic and depth", owner.do("PUT queues/"+queue).text("topic", "depth"), "VirtualTopic.orders 0")
+	d.as("team").refused(403, "POST queues/"+queue+"/rewind", `{"to":"start"}`, "needs manage")
+	Mentions(t, owner.run("queue", "rewind", queue, "--to", "start", "--yes"), "Rewound the queue", "1 message again")
+}

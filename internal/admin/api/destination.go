@@ -70,7 +70,7 @@ type Topic struct {
 // Queue is a queue, a subscription, a backlog for another broker, or a pull group, whose depth is its lag.
 type Queue struct {
 	Destination
-	// A subscription's topic or pattern, or a pull group's topic.
+	// A subscription's topic or pattern, or the topic of a pull group or of a virtual topic's queue.
 	Topic string `json:"topic,omitempty"`
 	// A subscription's filter.
 	Filter string `json:"filter,omitempty"`

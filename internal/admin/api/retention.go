@@ -127,7 +127,7 @@ type Rewind struct {
 
 // Rewound is what a rewind did.
 type Rewound struct {
-	// One of subscription and pull-group.
+	// One of subscription, pull-group and queue, which is a virtual topic's.
 	Kind string `json:"kind"`
 	// The time that was understood. The start has none.
 	To time.Time `json:"to,omitzero"`

@@ -84,7 +84,7 @@ function commands(queue) {
   return [
     kind === "queue" && button("Send", () => send("queues", name), { icon: "send" }),
     button(paused ? "Resume" : "Pause", () => setPaused(queue, !paused), { icon: paused ? "play" : "pause" }),
-    (kind === "subscription" || kind === "pull-group") && button("Rewind", () => rewind(name), { icon: "retry" }),
+    queue.topic && button("Rewind", () => rewind(name), { icon: "retry" }),
     button("Purge", () => deleteMessages(name, {}), { class: "danger" }),
     button("Delete", () => deleteQueue(name), { icon: "trash", class: "danger" }),
   ];
