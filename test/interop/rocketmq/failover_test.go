@@ -28,7 +28,7 @@ func TestClientsAndOffsetsOutliveARestart(t *testing.T) {
 		staying.await(append(Labels("waiting", 8), "after")...)
 		t.Log("the consumer was back after", time.Since(began))
 		later := app.consumer(at(broker))
-		later.expect(Labels("waiting", 8)...)
+		later.expect(append(Labels("waiting", 8), "after")...)
 	})
 }
 

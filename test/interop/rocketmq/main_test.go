@@ -8,7 +8,7 @@
 package rocketmq
 
 import (
-	"flag"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,8 +35,8 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	// The command line is parsed later, and so beats this.
-	_ = flag.Set("test.parallel", sideBySide)
+	// The first flag beats the harness's default, and gives way to the command line's.
+	os.Args = slices.Insert(os.Args, 1, "-test.parallel="+sideBySide)
 	status := Main(m)
 	for _, each := range clients {
 		each.stopShared()
@@ -78,7 +78,7 @@ var clients = []*client{{name: "Java4.9.8", version: "4.9.8"}, {name: "Java5.1.0
 func (c *client) isJava() bool { return c.version != "" }
 
 // javaCommand runs a class of the module in a directory, with the class path that a file there has.
-func javaCommand(t *testing.T, module, classpath, class string, arguments ...string) *exec.Cmd {
+func javaCommand(ctx context.Context, t *testing.T, module, classpath, class string, arguments ...string) *exec.Cmd {
 	t.Helper()
 	libraries, err := os.ReadFile(filepath.Join(module, "target", classpath))
 	Check(t, err)
@@ -88,14 +88,14 @@ func javaCommand(t *testing.T, module, classpath, class string, arguments ...str
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-Duser.home=" + own, "-Djdk.net.hosts.file=" + filepath.Join(home, "hosts"),
 		"-cp", filepath.Join(module, "target", "classes") + string(os.PathListSeparator) + string(libraries), "io.github.towlinemq.rocketmq." + class,
 	}
-	return exec.Command("java", append(options, arguments...)...)
+	return exec.CommandContext(ctx, "java", append(options, arguments...)...)
 }
 
 // application returns a program for the test's actors. Those of one Go process share a client and its name servers.
 func (c *client) application(t *testing.T) application {
 	t.Helper()
 	if c.isJava() {
-		c.once.Do(func() { c.shared, c.err = startDriver(javaCommand(t, "java", "classpath-"+c.version, "Driver")) })
+		c.once.Do(func() { c.shared, c.err = startDriver(javaCommand(context.Background(), t, "java", "classpath-"+c.version, "Driver")) })
 		Check(t, c.err)
 		return application{t, c.shared}
 	}

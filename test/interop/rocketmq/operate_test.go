@@ -23,7 +23,7 @@ func TestAnOperatorSeesAGroupsLagAndRewindsItWhileItRuns(t *testing.T) {
 		Mentions(t, metrics, billing)
 		why, err := broker.Run("why", billingOfOrders)
 		Check(t, err)
-		Mentions(t, why, "no consumer")
+		Mentions(t, why, "not-pulled", "the lag is 3")
 
 		second := app.consumer(at(broker))
 		second.expect(bodies[5:]...)

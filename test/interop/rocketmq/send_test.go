@@ -14,23 +14,35 @@ import (
 
 const grayFilter = "gray is not null and gray = 'dev1'"
 
+// This test starts the JVMs, one by one and before all other tests. Among those, loading the client would take longer
+// than the three seconds for which it waits for its first answer.
 func TestANewGroupGetsTheGrayMessagesOfAProducerThatHasExited(t *testing.T) {
-	withEveryClient(t, func(t *testing.T, c *client) {
-		broker := Start(t, "")
-		if c.isJava() {
-			output, err := javaCommand(t, "java", "classpath-"+c.version, "GrayProducer", broker.Address).Output()
-			Check(t, err)
-			Equal(t, "the confirmed sends", strings.Count(string(output), "SEND_OK"), 10)
-		} else {
-			producer := c.application(t).producer(at(broker))
-			producer.do("sync", ordersOf([]string{"m0", "m2", "m4", "m6", "m8"}, "gray", "dev1")...)
-			producer.do("sync", ordersOf([]string{"m1", "m3", "m5", "m7", "m9"})...)
-			producer.stop()
+	for _, c := range clients {
+		t.Run(c.name, func(t *testing.T) {
+			broker := Start(t, "")
+			sendGray(t, c, broker)
+			app := c.application(t)
+			consumer := app.consumer(settings{Server: broker.Address, SQL: grayFilter})
+			consumer.expect("m0", "m2", "m4", "m6", "m8")
+			app.producer(at(broker)).insist(order("for nobody"))
+			t.Parallel()
+			consumer.finish(broker, billingOfOrders)
+		})
+	}
+}
+
+func sendGray(t *testing.T, c *client, broker *Broker) {
+	if c.isJava() {
+		output, err := javaCommand(Context(t), t, "java", "classpath-"+c.version, "GrayProducer", broker.Address).CombinedOutput()
+		if err != nil || strings.Count(string(output), "SEND_OK") != 10 {
+			t.Fatalf("the producer: %v\n%s", err, output)
 		}
-		consumer := c.application(t).consumer(settings{Server: broker.Address, SQL: grayFilter})
-		consumer.expect("m0", "m2", "m4", "m6", "m8")
-		consumer.finish(broker, billingOfOrders)
-	})
+		return
+	}
+	producer := c.application(t).producer(at(broker))
+	producer.do("sync", ordersOf([]string{"m0", "m2", "m4", "m6", "m8"}, "gray", "dev1")...)
+	producer.do("sync", ordersOf([]string{"m1", "m3", "m5", "m7", "m9"})...)
+	producer.stop()
 }
 
 func TestEveryKindOfSendArrivesAsItWasSent(t *testing.T) {

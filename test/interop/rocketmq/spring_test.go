@@ -7,24 +7,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/towline-mq/towline/test/harness"
 )
 
+// It runs by itself, since a JVM that starts among the other tests misses its client's first timeouts.
 func TestASpringBootApplicationNeedsOnlyTheNameServer(t *testing.T) {
-	t.Parallel()
 	broker := Start(t, "")
-	command := javaCommand(t, "spring", "classpath", "spring.Shop", "--rocketmq.name-server="+broker.Address, "--rocketmq.producer.group=shop")
+	command := javaCommand(Context(t), t, "spring", "classpath", "spring.Shop", "--rocketmq.name-server="+broker.Address, "--rocketmq.producer.group=shop")
 	output, err := command.StdoutPipe()
 	Check(t, err)
 	command.Stderr = command.Stdout
 	Check(t, command.Start())
-	kill := func() { _ = command.Process.Kill() }
-	// Spring alone takes a good part of the usual patience to start, beside the other tests.
-	defer time.AfterFunc(2*Patience, kill).Stop()
 	defer func() {
-		kill()
+		_ = command.Process.Kill()
 		_ = command.Wait()
 	}()
 

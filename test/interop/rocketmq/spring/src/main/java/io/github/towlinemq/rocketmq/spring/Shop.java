@@ -23,7 +23,8 @@ public class Shop {
 
     public static void main(String[] arguments) {
         RocketMQTemplate template = SpringApplication.run(Shop.class, arguments).getBean(RocketMQTemplate.class);
-        template.sendMessageInTransaction("orders:paid", text("checked").build(), null);
+        template.sendMessageInTransaction("orders:paid",
+                text("checked").setHeader("CHECK_IMMUNITY_TIME_IN_SECONDS", "1").build(), null);
         template.syncSend("orders:new", "unpaid");
         template.syncSend("orders:paid", text("gray").setHeader("gray", "dev1").build());
         for (int step = 0; step < 3; step++) {
