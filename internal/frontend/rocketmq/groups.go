@@ -14,7 +14,7 @@ import (
 const (
 	// groupSize and subscriptionSize leave out names and filters.
 	groupSize        = 384
-	subscriptionSize = 128
+	subscriptionSize = 152 + len(partitionSet{})
 	// nobody is listed as a group's only member to a client that must give up its queues. No client has this id.
 	nobody = "(this connection has sent no heartbeat for the group)"
 )
@@ -48,7 +48,7 @@ type group struct {
 	// locks says that it has asked for a lock, as only an orderly consumer does.
 	locks bool
 	// disowned says that the client is told for a moment that it is no member.
-	disowned bool
+	disowned, wasDisowned bool
 }
 
 // heartbeat is answered once its groups are stored, with the first refusal. The others are joined all the same.

@@ -99,6 +99,7 @@ func TestAConsumerThatCommitsWithoutPullingIsMadeToTakeItsQueuesAgain(t *testing
 	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
 		stalled, pulling := b.peer("a").Join("billing", "orders", "*"), b.peer("b").Join("billing", "orders", "*")
 		pulling.Start(numbered(1).Pull(0))
+		stalled.Start(numbered(2).Pull(0))
 		stalled.Do(orders.Commit(0))
 		harness.Equal(t, "the members, while it may still repeat its pulls", stalled.Members("billing"), []string{"a", "b"})
 		pass(retryTime)

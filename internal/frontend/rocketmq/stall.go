@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/towline-mq/towline/internal/gateway"
+	"github.com/towline-mq/towline/internal/policy"
 )
 
 const (
@@ -13,10 +14,16 @@ const (
 	disownTime = time.Second
 )
 
+// partitionSet has a bit for each partition.
+type partitionSet [(policy.MaxPartitions + 7) / 8]byte
+
+func (s *partitionSet) add(partition int)      { s[partition/8] |= 1 << (partition % 8) }
+func (s *partitionSet) has(partition int) bool { return s[partition/8]&(1<<(partition%8)) != 0 }
+
 // noteReading follows each pull, and each query of an offset.
 func (all *groups) noteReading(at gateway.Reader) {
 	if found := all.byName[at.Group].subscriptionTo(at.Topic); found != nil {
-		found.read = true
+		found.read.add(at.Partition)
 	}
 }
 
@@ -36,16 +43,15 @@ func (all *groups) noteCommit(at gateway.Reader) {
 	switch {
 	case g == nil:
 		all.provoke(at.Group)
-	case g.commits && subscribed != nil && !subscribed.read && all.conn.client.Now().Sub(subscribed.since) >= retryTime:
+	case !g.commits || g.wasDisowned || subscribed == nil || subscribed.read.has(at.Partition):
+	case all.conn.client.Now().Sub(subscribed.since) >= retryTime:
 		all.disown(g)
 	}
 }
 
 func (all *groups) disown(g *group) {
 	// A client that does not react, such as one that is suspended, is not troubled again.
-	for _, each := range g.subscriptions {
-		each.read = true
-	}
+	g.wasDisowned = true
 	g.disowned = true
 	all.tellChange(g.name)
 	all.conn.client.After(disownTime, func() {

@@ -18,9 +18,9 @@ type subscription struct {
 	// It has a selector, or else the reason why not, which each pull is given.
 	selector *gateway.Selector
 	refusal  *broker.Error
-	// since is when it was made, and read says that the client has read the topic on this connection.
+	// since is when it was made, and read has the partitions that the client has read on this connection.
 	since time.Time
-	read  bool
+	read  partitionSet
 }
 
 func expressionOf(described *rocketmq.Subscription) expression {
