@@ -46,12 +46,12 @@ func (b *broker) requireRetained(ctx context.Context, topic string, count int64)
 	if err != nil {
 		return err
 	}
-	var shown struct{ Retained struct{ Messages int64 } }
+	var shown struct{ Retention struct{ Messages int64 } }
 	if err := json.Unmarshal(answer, &shown); err != nil {
 		return err
 	}
-	if shown.Retained.Messages != count {
-		return fmt.Errorf("the topic retains %d messages of %d", shown.Retained.Messages, count)
+	if shown.Retention.Messages != count {
+		return fmt.Errorf("the topic retains %d messages of %d", shown.Retention.Messages, count)
 	}
 	return nil
 }

@@ -13,6 +13,9 @@ func HasOnePartition(topic string) bool {
 	return strings.HasPrefix(topic, RetryPrefix) || strings.HasPrefix(topic, DeadLetterPrefix)
 }
 
+// HasRetries reports whether a topic has one group's second copies of messages, which are nobody else's.
+func HasRetries(topic string) bool { return strings.HasPrefix(topic, RetryPrefix) }
+
 // GroupOfRetries returns the group whose retries a topic has, or else the empty string.
 func GroupOfRetries(topic string) (group string, found bool) { return groupAfter(RetryPrefix, topic) }
 

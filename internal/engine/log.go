@@ -105,8 +105,25 @@ func (l *topicLog) first(partition int) uint64 {
 	return max(l.index[partition].First(), l.partitions[partition].trimmedTo)
 }
 
-// floor returns the least offset of a partition that a group needs, or its end.
+// floor returns the least offset of a partition that only an operator may drop, or its end.
 func (l *topicLog) floor(partition int) uint64 {
+	if l.keepsLetters() {
+		return l.first(partition)
+	}
+	return l.finishedTo(partition)
+}
+
+// keepsLetters reports whether it has a group's dead letters, which wait for a reader unless a policy says how long they stay.
+func (l *topicLog) keepsLetters() bool {
+	if _, hasLetters := broker.GroupOfDeadLetters(l.Topic); !hasLetters {
+		return false
+	}
+	rules := l.rules()
+	return !rules.RetainIsSet && rules.RetainMessages == 0 && rules.RetainBytes == 0 && !l.isHeld()
+}
+
+// finishedTo returns the least offset of a partition that a group needs, or its end.
+func (l *topicLog) finishedTo(partition int) uint64 {
 	if !l.floorsKnown {
 		l.findFloors()
 	}

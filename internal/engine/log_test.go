@@ -201,3 +201,42 @@ func TestDeletingATopicFreesItsLog(t *testing.T) {
 		}
 	})
 }
+
+func TestAGroupsDeadLettersStayUntilTheyAreReadOrAPolicySaysOtherwise(t *testing.T) {
+	letters := engine.Reader{Topic: "%DLQ%g", Group: "mender"}
+	for name, release := range map[string]func(*rig){
+		"read": func(r *rig) { r.commitOffset(letters, 1) },
+		"policy": func(r *rig) {
+			r.rules = retaining(1)
+			r.Configure(r.settings())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1, policy.Default())
+			producer := r.producer(r.connect("c"), "topic://"+letters.Topic)
+			producer.WantReceipts()
+			r.Send(producer, r.numbered(1, "red", 0))
+			r.settle()
+			r.advance(1000 * time.Hour.Milliseconds())
+			r.crash()
+			r.settle()
+			kept := r.store.Usage().Bodies
+			release(r)
+			r.settle()
+			if left := r.store.Usage().Bodies; kept != 1 || left != 0 {
+				t.Fatalf("%d letters were kept, and %d are left", kept, left)
+			}
+		})
+	}
+}
+
+func TestAWildcardSubscriptionGetsNoGroupsRetries(t *testing.T) {
+	r := newRig(t, 1, policy.Default())
+	r.allow(r.DeclareGroup(r.address("topic://#::audit"), nil))
+	for number, topic := range []string{"t", "%RETRY%g"} {
+		r.Send(r.producer(r.connect("c"), "topic://"+topic), r.numbered(number, "red", 0))
+	}
+	if got := r.drain("topic://#::audit"); !slices.Equal(got, []int{0}) {
+		t.Fatalf("the subscription got %v", got)
+	}
+}

@@ -100,8 +100,8 @@ func (e *Engine) PlanLogPurge(topic string, before int64, shown *OffsetPlan) (pl
 		return nil, 0, broker.Refuse(broker.NotFound, "the %s retains no messages; the policy key retain has a topic do so", found)
 	}
 	end := log.before(before)
-	plan = e.planOffsets(log.base(), log, log.first, func(partition int) uint64 { return min(end(partition), log.floor(partition)) })
-	kept = e.planOffsets(log.base(), log, log.floor, end).Count()
+	plan = e.planOffsets(log.base(), log, log.first, func(partition int) uint64 { return min(end(partition), log.finishedTo(partition)) })
+	kept = e.planOffsets(log.base(), log, log.finishedTo, end).Count()
 	return plan, kept, plan.narrow(shown, found)
 }
 
@@ -137,7 +137,7 @@ func (p *logPurge) trim(limit int) (more bool) {
 	p.keeper.meter.spend(len(p.ranges))
 	for index, each := range p.ranges {
 		first := log.first(index)
-		end := max(first, min(each.To, log.floor(index), first+uint64(limit-count)))
+		end := max(first, min(each.To, log.finishedTo(index), first+uint64(limit-count)))
 		log.partitions[index].trimmedTo = end
 		count += int(end - first)
 	}

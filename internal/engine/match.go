@@ -103,7 +103,7 @@ func (m *matcher) transitOf(t *topic, from *topology.Trail) *transitQueue {
 		return nil
 	}
 	// A retry is for this broker's group. Another's of the same name has been sent the original, and would get it twice.
-	if _, retries := broker.GroupOfRetries(t.Name); retries {
+	if broker.HasRetries(t.Name) {
 		return nil
 	}
 	if plan := m.planner.plan(&t.plans, broker.Topic, t.Name, from); len(plan.routes) == 0 {

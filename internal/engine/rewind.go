@@ -148,7 +148,7 @@ func (s *logSearch) advance(in *catalog, of *backlog, end uint64, visit func(*to
 		}
 		work.spend(1)
 		s.next = id + 1
-		if policy.Match(feed, log.Topic) {
+		if policy.Match(feed, log.Topic) && !broker.HasRetries(log.Topic) {
 			take(log)
 		}
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
 	"github.com/towline-mq/towline/internal/policy"
 )
@@ -85,13 +86,13 @@ func (x *subscriberIndex) setTerms(changed *subscription, next terms) {
 	x.add(changed)
 }
 
-// setsOf returns the sets that a topic's name matches, until the next call. No pattern matches a temporary topic.
+// setsOf returns the sets that a topic's name matches, until the next call. No pattern matches a temporary topic, or retries.
 func (x *subscriberIndex) setsOf(t *topic) []*subscriberSet {
 	x.found = x.found[:0]
 	if exact := x.byTopic[t.Name]; exact != nil {
 		x.found = append(x.found, exact)
 	}
-	if t.durable && !x.patterns.isEmpty() {
+	if t.durable && !x.patterns.isEmpty() && !broker.HasRetries(t.Name) {
 		x.found = x.appendPatternSets(x.found, t.Name)
 	}
 	return x.found
