@@ -36,6 +36,7 @@ type ledger struct {
 	*world
 	sent    []*message
 	readers []*puller
+	halves  []*ledgerHalf
 	// at and placeOf have each place that a receipt or a pull has shown.
 	at      map[place]*message
 	placeOf map[*message]place
@@ -64,6 +65,10 @@ func (w *world) runLedger() {
 			l.send(at)
 		case roll < 14 && w.latest.ready():
 			pick(w.random, l.readers...).act()
+		case roll == 14 && w.latest.ready():
+			l.sendHalf()
+		case roll == 15 && w.latest.ready():
+			l.decideSome()
 		default:
 			w.work()
 		}
@@ -170,6 +175,7 @@ func (l *ledger) readRetained(n *node, body *store.Body) *message {
 
 // finish has the groups read all, and requires that they got every message and that the log then lets go of them.
 func (l *ledger) finish() {
+	l.endHalves()
 	l.now += 30 * tickMillis
 	for rounds := 0; !l.drain(); rounds++ {
 		if rounds == 200 {
