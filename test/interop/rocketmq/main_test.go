@@ -95,7 +95,9 @@ func javaCommand(ctx context.Context, t *testing.T, module, classpath, class str
 func (c *client) application(t *testing.T) application {
 	t.Helper()
 	if c.isJava() {
-		c.once.Do(func() { c.shared, c.err = startDriver(javaCommand(context.Background(), t, "java", "classpath-"+c.version, "Driver")) })
+		c.once.Do(func() {
+			c.shared, c.err = startDriver(javaCommand(context.Background(), t, "java", "classpath-"+c.version, "Driver"))
+		})
 		Check(t, c.err)
 		return application{t, c.shared}
 	}
