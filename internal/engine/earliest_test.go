@@ -41,6 +41,26 @@ func TestStartingFromTheEarliestChangesNothingElse(t *testing.T) {
 	}
 }
 
+func TestADrainWaitsForTheRetainedMessages(t *testing.T) {
+	r := newRewindRig(t).withShortTurns()
+	r.sendHeaded("topic://t", head{}, numbersFrom(1, 20)...)
+	consumer := r.subscribeFromEarliest(r.connect("late"), "topic://t")
+	r.Flow(consumer, queue.Grant{Messages: 1 << 30, Window: 1 << 60, Drain: true}, 1)
+	events := r.settle()
+	if drainedAt := slices.IndexFunc(events, func(each engine.Event) bool { return each.Kind == engine.Drained }); drainedAt != 20 {
+		t.Errorf("the drain ended after %d events", drainedAt)
+	}
+}
+
+func TestUnderDropOldestANewSubscriptionKeepsTheNewest(t *testing.T) {
+	r := newRig(t, 1, retaining(4))
+	r.rules.MaxMessages, r.rules.OnFull = 2, policy.DropOldest
+	r.sendHeaded("topic://t", head{}, 1, 2, 3)
+	r.Disconnect(r.subscribeLate("topic://t::new"), engine.Orderly)
+	r.settle()
+	r.expectDrained("topic://t::new", 2, 3)
+}
+
 func TestAGroupThatIsStoredGetsTheRetainedMessagesWhateverCrashes(t *testing.T) {
 	for nudges := 1; nudges < 16; nudges++ {
 		r := newRewindRig(t).withShortTurns()

@@ -122,6 +122,26 @@ func TestAMessageThatWaitsKeepsItsAttemptsAndItsDelay(t *testing.T) {
 	})
 }
 
+func TestAHeldMessageHoldsItsGroupOnceTheReplayReachesIt(t *testing.T) {
+	eachRestart(t, func(t *testing.T, restart func(*rig)) {
+		r := newRewindRig(t, func(rules *policy.Policy) { rules.MaxDeliveries, rules.HoldPoison = 1, true })
+		r.sendHeaded("topic://t", head{ordering: "o"}, 1, 2, 3)
+		r.finishFirst(rewoundGroup, 1)
+		client := r.connect("failing")
+		consumer, positions := r.receive(client, rewoundGroup, 1)
+		r.Settle(consumer, positions[0], engine.Settlement{Outcome: queue.Fail})
+		r.Disconnect(client, engine.Orderly)
+		r.beginRewind("t::g", 0).expectResult(1, 2)
+		restart(r)
+		held := r.choose("t::g")[1].Position
+		r.why("t::g", held, queue.Predecessor)
+		r.expectDrained(rewoundGroup, 1)
+		r.why("t::g", held, queue.GroupHeld)
+		r.allow(r.Resume("t::g", "o", false))
+		r.expectDrained(rewoundGroup, 2, 3)
+	})
+}
+
 func TestADelayedMessageIsReplayedOnceAndNeverEarly(t *testing.T) {
 	eachRestart(t, func(t *testing.T, restart func(*rig)) {
 		r := newRewindRig(t)
@@ -265,15 +285,38 @@ func TestAWildcardGetsItsTopicsInOneOrderAndACompositesMessageOnce(t *testing.T)
 	})
 }
 
-func TestAVirtualTopicsQueueIsRewound(t *testing.T) {
+func TestAVirtualTopicsQueueIsRewoundUnderItsOwnOrderingGroupAndSelectors(t *testing.T) {
 	const name = "Consumer.a.VirtualTopic.t"
 	r := newRewindRig(t)
+	r.adjustEngine = func(options *engine.Options) {
+		options.Policy = func(of string) policy.Policy {
+			rules := retaining(4)
+			if of == name {
+				rules.OrderingGroup = "all"
+			}
+			return rules
+		}
+	}
+	r.restart()
 	r.allow(r.Declare(broker.Queue, name))
-	r.sendHeaded("topic://VirtualTopic.t", head{}, 1, 2)
-	r.sendHeaded(name, head{}, 3)
+	r.declareGroup("VirtualTopic.t::g", "")
+	for number := 1; number <= 3; number++ {
+		r.sendHeaded("topic://VirtualTopic.t", head{color: "red", priority: uint8(number)}, number)
+	}
+	r.sendHeaded(name, head{color: "red"}, 4)
 	r.finishFirst(name, 1)
-	r.beginRewind(name, 0).expectResult(1, 1)
-	r.expectDrained(name, 1, 2, 3)
+	client := r.connect("selecting")
+	consumer := r.consumer(client, nil, name, "color = 'red'")
+	r.settle()
+
+	r.beginRewind(name, 0).expectResult(1, 2)
+	r.grant(consumer, 10)
+	if got := r.deliveredNumbers(); !slices.Equal(got, []int{1}) {
+		t.Errorf("the consumer with a selector got %v", got)
+	}
+	r.Disconnect(client, engine.Orderly)
+	r.expectDrained(name, 1, 2, 3, 4)
+	r.beginRewind("VirtualTopic.t::g", 0).expectResult(0, 3)
 }
 
 func TestARewindLeavesOutWhatNoLocalKeptOut(t *testing.T) {

@@ -83,6 +83,10 @@ func (q *Queue) Why(position uint64) (Wait, bool) {
 		wait.Cause = PreparedTransaction
 	case each.state() == held:
 		wait.Cause, wait.Blocker, wait.Group = GroupHeld, q.head(extra.ordering), extra.ordering.name
+		if head, _ := q.entries.Get(wait.Blocker); q.rewound.displacementOf(wait.Blocker) != 0 && head.state() != held {
+			// A rewind has put earlier messages in front of it.
+			wait.Cause = Predecessor
+		}
 	case each.state() == delayed && attempts.Failures > 0:
 		wait.Cause, wait.Since, wait.Until = RetryDelay, attempts.Due-q.retryDelay(attempts.Failures).Milliseconds(), attempts.Due
 	case each.state() == delayed:

@@ -64,7 +64,7 @@ func TestARewindOutlivesItsLeader(t *testing.T) {
 }
 
 func TestARetroactiveConsumerGetsTheRetainedMessagesAndThenTheLiveOnes(t *testing.T) {
-	run(t, Policy("news.#", "retain = '1h'"), func(t *testing.T, s scene) {
+	run(t, Policy("news.#", "retain = '1h'"), func(_ *testing.T, s scene) {
 		home, abroad := topic("news.home"), topic("news.abroad")
 		s.send(home, s.message("a", nonPersistent))
 		s.send(abroad, s.message("b"))
