@@ -30,6 +30,8 @@ type groups struct {
 	subscriptions int
 	// provoked says that a pull has come without a heartbeat before it.
 	provoked bool
+	// strayCommitAt is when a commit last came for a group that had no heartbeat before it.
+	strayCommitAt time.Time
 	// encoding is that of the client's own requests, and lastOpaque that of the broker's last.
 	encoding   rocketmq.Encoding
 	lastOpaque int32
@@ -104,6 +106,7 @@ func (all *groups) renew(clientID string, described *rocketmq.ConsumerData, then
 	g.broadcasts = described.Broadcasts()
 	g.commits = !g.broadcasts && described.Type == rocketmq.PushType
 	g.start = startOf(described.From)
+	all.noteHeartbeat(g)
 	badSubscription := all.subscribe(g, described.Subscriptions)
 	options := gateway.MemberOptions{Group: g.name, Name: clientID, Commits: g.commits, Start: g.start}
 	options.Topics = slices.DeleteFunc(slices.Sorted(maps.Keys(g.subscriptions)), func(topic string) bool { return topic == broker.RetryPrefix+g.name })

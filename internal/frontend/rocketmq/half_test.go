@@ -108,5 +108,11 @@ func TestAConsumerThatCommitsWithoutPullingIsMadeToTakeItsQueuesAgain(t *testing
 		harness.Equal(t, "the members for the other", pulling.Members("billing"), []string{"a", "b"})
 		stalled.AwaitMembers("billing", nobody)
 		stalled.AwaitMembers("billing", "a", "b")
+
+		// One whose commit comes before its heartbeat is left out from that heartbeat on.
+		returned := b.peer("c")
+		returned.Do(orders.Commit(0))
+		harness.Equal(t, "the members at first", returned.Join("billing", "orders", "*").Members("billing"), []string{nobody})
+		returned.AwaitMembers("billing", "a", "b", "c")
 	})
 }

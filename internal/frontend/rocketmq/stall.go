@@ -42,9 +42,19 @@ func (all *groups) noteCommit(at gateway.Reader) {
 	subscribed := g.subscriptionTo(at.Topic)
 	switch {
 	case g == nil:
+		all.strayCommitAt = all.conn.client.Now()
 		all.provoke(at.Group)
 	case !g.commits || g.wasDisowned || subscribed == nil || subscribed.read.has(at.Partition):
 	case all.conn.client.Now().Sub(subscribed.since) >= retryTime:
+		all.disown(g)
+	}
+}
+
+// noteHeartbeat completes what a stray commit has provoked. The client has given up only its first topic's queues
+// by now, and the Go client has forgotten the offsets of the rest with them, so it would not commit again.
+func (all *groups) noteHeartbeat(g *group) {
+	isFirst := len(g.subscriptions) == 0 && !g.wasDisowned
+	if isFirst && g.commits && all.conn.client.Now().Sub(all.strayCommitAt) < retryTime {
 		all.disown(g)
 	}
 }
