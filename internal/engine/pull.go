@@ -164,10 +164,12 @@ func (p *pulls) redirect(pull *Pull) (resume uint64, moved bool) {
 		return 0, true
 	}
 	if group != nil && group.cursors[partition].state == record.CursorReset {
-		if pull.Offset != group.place(partition) {
-			return group.place(partition), true
+		// Drop-oldest may push the cursor on faster than a consumer can learn where it is.
+		place := group.place(partition)
+		if max(pull.Offset, group.cursors[partition].droppedTo) != place {
+			return place, true
 		}
-		p.cursors.move(group, partition, record.CursorCommitted, pull.Offset)
+		p.cursors.move(group, partition, record.CursorCommitted, place)
 		p.cursors.log(group)
 	}
 	switch next := log.index[partition].Next(); {

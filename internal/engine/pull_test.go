@@ -139,3 +139,18 @@ func TestAPullGroupAndASubscriptionCannotShareAName(t *testing.T) {
 		}
 	}
 }
+
+func TestARewoundConsumerGoesOnWhileDropOldestPushesItsCursor(t *testing.T) {
+	rules := retaining(1)
+	rules.MaxMessages, rules.OnFull = 3, policy.DropOldest
+	r := newRig(t, 1, rules)
+	r.publish(1, 5, 0)
+	r.commitOffset(reader("g", 0), 5)
+	_, err := r.RewindGroup("t::g", 0, nil)
+	r.allow(err)
+	r.settle()
+	told := r.pull(reader("g", 0), 5)
+	r.same("where the consumer is sent", []any{told.Moved, told.Resume}, []any{true, uint64(2)})
+	r.publish(6, 6, 0)
+	r.same("what it gets from there", r.numbersOf(r.pull(reader("g", 0), told.Resume)), []int{4, 5, 6})
+}
