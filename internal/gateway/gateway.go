@@ -52,6 +52,8 @@ type Gateway struct {
 
 	// seats counts the clients that have logged in, and lobby those that may put that off.
 	seats, lobby atomic.Int64
+	// frameRoom sums the clients' claims for long frames before their logins.
+	frameRoom atomic.Int64
 	instances    instances
 	roster       roster
 	locks        locks

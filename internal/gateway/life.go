@@ -80,6 +80,7 @@ func (c *Client) leave(how core.Departure, cause *broker.Error) {
 	c.login.cancel()
 	c.giveUpSeat()
 	c.leaveLobby()
+	c.claimFrameRoom(0)
 	c.reader.resumed.Signal()
 	c.mailbox.Ring()
 }

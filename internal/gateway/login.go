@@ -25,6 +25,8 @@ type login struct {
 	seated bool
 	// inLobby says that it has no time limit to log in.
 	inLobby bool
+	// frameRoom is the size of the long frame that it sends before its login, or 0.
+	frameRoom int64
 	// instance is set if the peer names itself across sockets.
 	instance instance
 	// name is the JMS client id.
@@ -80,6 +82,7 @@ func (c *Client) takeSeat() bool {
 		return c.login.seated
 	}
 	c.leaveLobby()
+	c.claimFrameRoom(0)
 	c.login.seated = true
 	if c.gateway.seats.Add(1) > int64(c.options.MaxConnections) {
 		c.giveUpSeat()

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
@@ -20,6 +21,24 @@ func DecodeBody(body []byte, into any) error {
 	return nil
 }
 
+// List is an array in a request. It takes at most a few times the memory of its JSON, since it refuses entries that are too short to name anything.
+type List[T any] []T
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *List[T]) UnmarshalJSON(data []byte) error {
+	const shortestEntry = len(`{"topic":"t"}`)
+	// These take no memory.
+	var counted []struct{}
+	if err := json.Unmarshal(data, &counted); err != nil {
+		return err
+	}
+	if len(counted) > len(data)/shortestEntry {
+		return fmt.Errorf("a list has %d entries in only %d bytes, and each must name a group or a topic", len(counted), len(data))
+	}
+	*l = make(List[T], 0, len(counted))
+	return json.Unmarshal(data, (*[]T)(l))
+}
+
 // EncodeBody returns the JSON of one of the types below. That has no white space, on which the Go client
 // would misread a broker's addresses.
 func EncodeBody(body any) []byte {
@@ -29,9 +48,9 @@ func EncodeBody(body any) []byte {
 
 // HeartbeatBody is all the groups that a client is in.
 type HeartbeatBody struct {
-	ClientID  string         `json:"clientID"`
-	Producers []ProducerData `json:"producerDataSet"`
-	Consumers []ConsumerData `json:"consumerDataSet"`
+	ClientID  string             `json:"clientID"`
+	Producers List[ProducerData] `json:"producerDataSet"`
+	Consumers List[ConsumerData] `json:"consumerDataSet"`
 }
 
 // ProducerData is a client's part in a producer group.
@@ -41,11 +60,11 @@ type ProducerData struct {
 
 // ConsumerData is a client's part in a consumer group.
 type ConsumerData struct {
-	Group         string         `json:"groupName"`
-	Type          string         `json:"consumeType"`
-	Model         string         `json:"messageModel"`
-	From          string         `json:"consumeFromWhere"`
-	Subscriptions []Subscription `json:"subscriptionDataSet"`
+	Group         string             `json:"groupName"`
+	Type          string             `json:"consumeType"`
+	Model         string             `json:"messageModel"`
+	From          string             `json:"consumeFromWhere"`
+	Subscriptions List[Subscription] `json:"subscriptionDataSet"`
 }
 
 // Some values of a consumer's Type and From. Its other type pulls, and its other starts all mean the end.
@@ -93,9 +112,9 @@ type Queue struct {
 
 // LockBody is that of LockQueues and UnlockQueues.
 type LockBody struct {
-	Group    string  `json:"consumerGroup"`
-	ClientID string  `json:"clientId"`
-	Queues   []Queue `json:"mqSet"`
+	Group    string      `json:"consumerGroup"`
+	ClientID string      `json:"clientId"`
+	Queues   List[Queue] `json:"mqSet"`
 }
 
 // LockedBody answers LockQueues.

@@ -64,6 +64,7 @@ func (c *conn) Input(data []byte) (used int) {
 	for len(data)-used >= rocketmq.PrefixSize && !c.client.Leaving() {
 		size, err := rocketmq.FrameSize(data[used:])
 		if err == nil && size > len(data)-used {
+			c.awaitRest(size)
 			break
 		}
 		var frame *rocketmq.Frame
@@ -91,6 +92,13 @@ func (c *conn) Input(data []byte) (used int) {
 	c.decoder.Trim()
 	c.sender.trim()
 	return used
+}
+
+func (c *conn) awaitRest(frameSize int) {
+	if refusal := c.client.ExpectFrame(frameSize); refusal != nil {
+		c.client.LogFailure(refusal, false)
+		c.client.Leave(nil)
+	}
 }
 
 // handler serves a request. It answers now or later, unless it returns a refusal.

@@ -96,9 +96,12 @@ type producerGroups struct {
 }
 
 func (all *producerGroups) noteSend(name []byte) {
-	if string(name) != all.last {
-		all.last = string(name)
-		all.add(all.last)
+	if string(name) == all.last {
+		return
+	}
+	if group := string(name); checkProducerGroup(group) == nil {
+		all.last = group
+		all.add(group)
 	}
 }
 

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/budget"
 	"github.com/towline-mq/towline/internal/budget/budgettest"
 	"github.com/towline-mq/towline/internal/gateway"
@@ -124,6 +126,65 @@ func TestAClientThatAsksForLongAnswersAndReadsNoneIsNotRead(t *testing.T) {
 			t.Errorf("the heap grew by %d bytes", grown)
 		}
 		_ = socket.Close()
+	})
+}
+
+func TestAConnectionKeepsNothingOfAProducerGroupThatIsNoName(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
+		const connections, size = 32, 1 << 20
+		request := send("m").With("a", strings.Repeat("g", size))
+		before := budgettest.Heap()
+		for range connections {
+			write(t, b.unheeding(), request)
+			pass(time.Second)
+		}
+		if grown := budgettest.Heap() - before; grown > connections*size/2 {
+			t.Errorf("the heap grew by %d bytes", grown)
+		}
+	})
+}
+
+func TestAListOfEmptyEntriesIsRefusedBeforeItTakesMemory(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(_ *testing.T, b piped) {
+		body := map[string]any{"clientID": "a", "consumerDataSet": make([]struct{}, 300_000)}
+		b.peer("a").Start(harness.RocketRequest(34, nil, body)).Expect(29, "300000 entries")
+	})
+}
+
+func TestAFullBrokerRefusesNoQueryOfAnOffset(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
+		peer := b.peer("a")
+		peer.Start(orders.Peek(0)).Expect(19)
+		b.Memory.Add(budget.Destinations, b.Memory.Capacity)
+		query := peer.Start(orders.Request(14))
+		peer.Start(orders.Commit(0)).Expect(14, "limits.memory")
+		harness.Equal(t, "whether the query is answered", query.IsAnswered(), false)
+		b.Memory.Add(budget.Destinations, -b.Memory.Capacity)
+		harness.Equal(t, "the offset", peer.Offset(orders.Request(14)), 0)
+	})
+}
+
+func TestPeersWithoutALoginCanHoldOnlyAFewLongFrames(t *testing.T) {
+	shop := auth.Account{User: auth.NewUser("shop"), SecretKey: "secret"}
+	authority := auth.NewAuthority(auth.Rules{Accounts: []auth.Account{shop}}, slog.New(slog.DiscardHandler))
+	runPiped(t, pipetest.Options{Gateway: gateway.Options{Authority: authority}}, func(t *testing.T, b piped) {
+		long := send(strings.Repeat("b", 15<<20)).Encode()
+		begin := func(peer *harness.RocketPeer) *harness.RocketPeer {
+			peer.Write(long[:1000])
+			pass(time.Millisecond)
+			return peer
+		}
+		first := begin(b.peer("first"))
+		for range 3 {
+			harness.Equal(t, "whether an early stranger is turned away", begin(b.peer("early")).HasEnded(), false)
+		}
+		harness.Equal(t, "whether a late one is", begin(b.peer("late")).HasEnded(), true)
+		known := b.peer("known")
+		known.Do(known.Heartbeat().Signed("shop", "secret"))
+		harness.Equal(t, "whether a user is", begin(known).HasEnded(), false)
+		first.Close()
+		pass(time.Millisecond)
+		harness.Equal(t, "whether the first's successor is", begin(b.peer("next")).HasEnded(), false)
 	})
 }
 

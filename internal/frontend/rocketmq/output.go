@@ -61,7 +61,9 @@ func (o *output) conclude(request rocketmq.Header, refusal *broker.Error, fields
 }
 
 func (o *output) refuse(request rocketmq.Header, refusal *broker.Error) {
-	o.answer(request, codeOf(refusal, request.Code), refusal.Text, nil)
+	if code := codeOf(refusal, request.Code); code != rocketmq.Unavailable || takesPassingRefusal(request) {
+		o.answer(request, code, refusal.Text, nil)
+	}
 }
 
 // codeOf decides whether a client tries a send again: it does after SystemError, Unavailable, NoPermission and NoTopic.

@@ -122,8 +122,8 @@ func (s *sender) read(frame *rocketmq.Frame, m *outgoing) (refusal *broker.Error
 	return refusal
 }
 
-// pass gives the gateway a message. Unless it returns a refusal, an answer follows. A body's fault goes through the
-// gateway too, so that it fences the message's ordering group.
+// pass gives the gateway a message. Unless it returns a refusal, an answer follows. A fault of the body or of a property
+// goes through the gateway too, so that it fences the message's ordering group.
 func (s *sender) pass(m *outgoing, send awaited) *broker.Error {
 	if refusal := m.through.prepare(); refusal != nil {
 		return refusal
@@ -133,13 +133,12 @@ func (s *sender) pass(m *outgoing, send awaited) *broker.Error {
 	if m.codec == rocketmq.Plain {
 		bodyRoom = min(len(m.body), inMemory)
 	}
-	s.wire = pool.Bytes.Grow(s.wire[:0], headRoom+2*len(m.Properties)+bodyRoom)
+	s.wire = pool.Bytes.Grow(s.wire[:0], headRoom+2*min(len(m.Properties), rocketmq.MaxPropertiesSize)+bodyRoom)
 	wire, refusal := s.inbound.AppendHead(s.wire, &m.Sent)
-	if refusal != nil {
-		return refusal
-	}
 	whole := len(m.body) <= inMemory
 	switch {
+	case refusal != nil:
+		wire = s.inbound.AppendRefusedHead(s.wire, &m.Sent)
 	case len(m.body) > rocketmq.MaxBodySize:
 		refusal = transcode.ErrBodySize
 	case m.codec != rocketmq.Plain:

@@ -133,6 +133,18 @@ func TestARefusalFencesItsOrderingGroupUntilTheClientMustKnowOfIt(t *testing.T) 
 	})
 }
 
+func TestABadPropertyFencesItsOrderingGroupToo(t *testing.T) {
+	for bad, reason := range map[string]string{"DELAY=soon": "DELAY", "JMSPriority=10": "JMSPriority", "a=" + strings.Repeat("b", 1<<15): "the limit is"} {
+		runPiped(t, pipetest.Options{}, func(_ *testing.T, b piped) {
+			const ordered = "JBM_ORDERING_GROUP_ID=g"
+			peer := b.peer("a")
+			peer.Start(send("first", bad, ordered)).Expect(13, reason)
+			peer.Start(send("overtakes", ordered)).Expect(1, "refused")
+			peer.Do(send("unordered"))
+		})
+	}
+}
+
 func TestASelectivePullScansOnByItselfAndDelaysNoOther(t *testing.T) {
 	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
 		const common = 5000

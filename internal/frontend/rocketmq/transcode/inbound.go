@@ -9,6 +9,7 @@ import (
 	"github.com/towline-mq/towline/internal/amqp"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/message"
+	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/rocketmq"
 )
 
@@ -75,6 +76,16 @@ func (in *Inbound) AppendHead(wire []byte, sent *Sent) ([]byte, *broker.Error) {
 	}
 	in.annotate(sent, due)
 	return in.appendProperties(in.envelope.AppendAnnotated(wire, in.annotations)), nil
+}
+
+// AppendRefusedHead is for a message that AppendHead has refused. Of the properties it keeps only a sound ordering group.
+func (in *Inbound) AppendRefusedHead(wire []byte, sent *Sent) []byte {
+	bare := Sent{Topic: sent.Topic, Queue: sent.Queue, Class: sent.Class}
+	if group := rocketmq.Property(sent.Properties, message.OrderingGroupProperty); len(group) <= policy.MaxGroupLength && utf8.Valid(group) {
+		bare.Properties = rocketmq.AppendProperty(nil, message.OrderingGroupProperty, group)
+	}
+	wire, _ = in.AppendHead(wire, &bare)
+	return wire
 }
 
 // Trim lets go of the last message, and of the room that many properties have taken.
