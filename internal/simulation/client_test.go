@@ -119,7 +119,9 @@ func (c *client) hear(event *engine.Event, heard bool) {
 	case *requester:
 		link.hear(event)
 	case *engine.Pull:
-		c.pulls[link].hearPull(c, link)
+		if reader := c.pulls[link]; reader != nil {
+			reader.hearPull(c, link)
+		}
 	case ignoredLink:
 	case *plainLink:
 		link.refused = event.Kind == engine.Refused

@@ -56,6 +56,7 @@ func (w *world) runLedger() {
 	for _, group := range []string{"first", "second"} {
 		l.addGroup(group)
 	}
+	operated := l.addOperatedGroup()
 	for range ledgerSteps {
 		at := pick(w.random, w.latest, w.latest, w.latest, w.edge)
 		switch roll := w.random.IntN(60); {
@@ -69,11 +70,14 @@ func (w *world) runLedger() {
 			l.sendHalf()
 		case roll == 15 && w.latest.ready():
 			l.decideSome()
+		case roll >= 16 && roll < 22 && w.latest.ready():
+			operated.act()
 		default:
 			w.work()
 		}
 		w.conclude()
 	}
+	operated.end()
 	l.finish()
 }
 

@@ -17,8 +17,8 @@ type puller struct {
 	via     *client
 }
 
-// addGroup waits until the group's cursors are stored.
-func (l *ledger) addGroup(group string) {
+// beginGroup waits until the group's cursors are stored.
+func (l *ledger) beginGroup(group string) {
 	at := engine.Reader{Topic: ledgerTopic.Name, Group: group}
 	for start, found := engine.AtCursor, false; !found; l.rest() {
 		_, found, _ = l.latest.engine.Cursor(nil, at, start, true)
@@ -27,7 +27,12 @@ func (l *ledger) addGroup(group string) {
 			l.allow(refusal)
 		}
 	}
-	for at.Partition = range ledgerPartitions {
+}
+
+func (l *ledger) addGroup(group string) {
+	l.beginGroup(group)
+	for partition := range ledgerPartitions {
+		at := engine.Reader{Topic: ledgerTopic.Name, Group: group, Partition: partition}
 		l.readers = append(l.readers, &puller{ledger: l, Reader: at, got: map[*message]bool{}})
 	}
 }

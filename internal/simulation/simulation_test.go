@@ -89,6 +89,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"power loss", "power loss in recovery", "failed sync", "full disk", "flipped bit",
 		"upgraded member", "member that went back", "format 2 in force", "vote ahead of the journal",
 		"replaced", "replayed", "receipt", "pulled", "pulled after its delay", "commit lost in a crash",
+		"rewind of a pull group", "purge of a pull group", "purge of a topic", "consumer sent to its cursor",
 		"prepare", "commit in one phase", "commit after a prepare", "rollback after a prepare", "message kept after a rollback", "operator's decision",
 		"operator's decision recovered", "operator's decision outlived its run",
 		"check of a half message", "half message committed to a log", "prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",
