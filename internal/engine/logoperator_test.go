@@ -11,6 +11,7 @@ import (
 	"github.com/towline-mq/towline/internal/engine"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
+	"github.com/towline-mq/towline/internal/retention"
 )
 
 func (r *rig) same(what string, got, want any) {
@@ -338,4 +339,12 @@ func TestWhatNeedsAQueueIsRefusedForAGroup(t *testing.T) {
 	r.refusedWith(err, "has no queue")
 	r.refusedWith(r.Purge("t::g", nil), "has no queue")
 	r.refusedWith(r.Refilter("t::g", nil), "its consumers give theirs")
+}
+
+func TestATopicsMemoryHasItsIndexOnce(t *testing.T) {
+	r := newRig(t, 1, retaining(1))
+	r.publish(1, 1, 0)
+	before := r.described(broker.Topic, "t").Memory
+	r.publish(2, 501, 0)
+	r.same("the bytes of each message", (r.described(broker.Topic, "t").Memory-before)/500, retention.EntryMemory)
 }

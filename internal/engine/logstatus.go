@@ -167,7 +167,7 @@ func (e *Engine) describeRetention(of *destination, status *Status) {
 	}
 	kept.Delayed = log.queue.Status().Delayed
 	kept.PullGroups, kept.Dropped = log.groups.Len(), log.dropped
-	status.Memory += log.memory() + log.indexCharged
+	status.Memory += log.memory()
 }
 
 // lastRetained returns the highest position in the index, or 0.

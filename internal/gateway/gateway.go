@@ -53,14 +53,14 @@ type Gateway struct {
 	// seats counts the clients that have logged in, and lobby those that may put that off.
 	seats, lobby atomic.Int64
 	// frameRoom sums the clients' claims for long frames before their logins.
-	frameRoom atomic.Int64
-	instances    instances
-	roster       roster
-	locks        locks
-	lastID       atomic.Uint64
-	checkers     checkers
-	requesters   requesters
-	partials     partials
+	frameRoom  atomic.Int64
+	instances  instances
+	roster     roster
+	locks      locks
+	lastID     atomic.Uint64
+	checkers   checkers
+	requesters requesters
+	partials   partials
 	// compiling is the memory of the selectors that are on their way to the core.
 	compiling atomic.Int64
 	incoming  *incoming

@@ -2,12 +2,14 @@ package gateway
 
 import (
 	"cmp"
+
 	"github.com/towline-mq/towline/internal/auth"
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/core"
 )
 
-// Start and the others are the core's plain data for clients that read a topic by offset.
+// The core's plain data for clients that read a topic by offset.
+
 type (
 	Start   = core.Start
 	Offsets = core.Offsets
