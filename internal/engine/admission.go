@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/store"
@@ -70,10 +72,17 @@ func (a *admission) checkBroker(send *submission, backlogs []*backlog) *broker.E
 	} else {
 		err = a.store.VolatileRoom(int64(len(send.Wire)))
 	}
-	if err != nil {
+	if err != nil && !a.overdraws(send, backlogs) {
 		return &broker.Error{Code: broker.LimitExceeded, Text: err.Error()}
 	}
 	return nil
+}
+
+// overdraws lets a pull group's copy of a failed message onto a full disk. Its cursor cannot pass the message without
+// that, and so could never free the disk.
+func (a *admission) overdraws(send *submission, backlogs []*backlog) bool {
+	isGroupsOwn := func(b *backlog) bool { return b.asLog() != nil && broker.HasOnePartition(b.Topic) }
+	return slices.ContainsFunc(backlogs, isGroupsOwn) && a.store.Overdraw(int64(len(send.Wire)))
 }
 
 // lack returns what checkBroker has found no room for, as the yielder counts it.

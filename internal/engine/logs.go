@@ -89,7 +89,7 @@ func (l *logs) checkLog(client *Client, topic string) *broker.Error {
 	if l.catalog.topics[topic] == nil {
 		return l.resolver.checkCreation(client, broker.Topic, topic)
 	}
-	return l.resolver.memory.room()
+	return l.resolver.memory.roomForTopic(topic)
 }
 
 func (l *logs) checkFormat() *broker.Error {
@@ -166,7 +166,7 @@ func (l *logs) groupAt(client *Client, at Reader) (*pullGroup, *broker.Error) {
 		return found, found.log.checkPartition(at.Partition)
 	}
 	name := at.Topic + broker.GroupSeparator + at.Group
-	if err := cmp.Or(broker.CheckName("group name", at.Group), l.resolver.room()); err != nil {
+	if err := cmp.Or(broker.CheckName("group name", at.Group), l.resolver.roomFor(at.Topic)); err != nil {
 		return nil, err
 	}
 	if namesake := l.catalog.backlogs[name]; namesake != nil {

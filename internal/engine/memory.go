@@ -71,6 +71,15 @@ func (m *memoryBudget) roomForShallow() *broker.Error {
 	return m.room()
 }
 
+// roomForTopic gives a pull group's retry and dead-letter topics the reserve of the shallow queues. Without them its
+// cursors cannot pass a failed message, and so could never free the memory.
+func (m *memoryBudget) roomForTopic(name string) *broker.Error {
+	if broker.HasOnePartition(name) {
+		return m.roomForShallow()
+	}
+	return m.room()
+}
+
 func (m *memoryBudget) hasRoomForBindings() bool { return m.bindings < m.quarter() }
 
 // hasRoomForRemarks has a share of its own because consumers add remarks whatever

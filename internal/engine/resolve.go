@@ -154,16 +154,26 @@ func (r *resolver) checkCreation(client *Client, kind broker.Kind, name string) 
 	if client != nil && client.MayCreate != nil && !client.MayCreate(kind, name) {
 		return broker.Refuse(broker.Unauthorized, "there is no %s %q, and this user may not create it", kind, name)
 	}
+	if kind == broker.Topic {
+		return r.roomFor(name)
+	}
 	return r.room()
 }
 
 // room returns nil while the limits allow another destination.
-func (r *resolver) room() *broker.Error {
+func (r *resolver) room() *broker.Error { return cmp.Or(r.checkCount(), r.memory.room()) }
+
+// roomFor is room for a topic, or for a pull group of it.
+func (r *resolver) roomFor(topic string) *broker.Error {
+	return cmp.Or(r.checkCount(), r.memory.roomForTopic(topic))
+}
+
+func (r *resolver) checkCount() *broker.Error {
 	limit := r.settings.MaxDestinations
 	if limit > 0 && r.catalog.byID.Len()-r.catalog.carriers-len(r.catalog.logs) >= limit {
 		return broker.Refuse(broker.LimitExceeded, "the broker has its limit of %d queues, topics and subscriptions (limits.max_destinations)", limit)
 	}
-	return r.memory.room()
+	return nil
 }
 
 // queueTransit returns the transit queue for a queue that is hosted elsewhere, or for a reply

@@ -38,14 +38,16 @@ func (r *Replica) Space() Space {
 func (r *Replica) Full() bool { return r.store.full() }
 
 // Fits reports whether the disk takes that many bytes from the leader. It needs no lock.
-func (r *Replica) Fits(bytes int64) bool { return r.fitsBelowLimit(bytes) && r.fitsOnVolume(bytes) }
-
-func (r *Replica) fitsBelowLimit(bytes int64) bool {
-	return bytes-graceBelowLimit*r.store.segmentSize <= r.store.roomBelowLimit()
+func (r *Replica) Fits(bytes int64) bool {
+	return r.store.fitsBelowLimit(bytes) && r.store.fitsOnVolume(bytes)
 }
 
-func (r *Replica) fitsOnVolume(bytes int64) bool {
-	return bytes-graceOnVolume*r.store.segmentSize <= r.store.roomOnVolume()
+func (s *Store) fitsBelowLimit(bytes int64) bool {
+	return bytes-graceBelowLimit*s.segmentSize <= s.roomBelowLimit()
+}
+
+func (s *Store) fitsOnVolume(bytes int64) bool {
+	return bytes-graceOnVolume*s.segmentSize <= s.roomOnVolume()
 }
 
 // roomForCopy bounds a blob that was accepted elsewhere. A member has asked Fits or MakeRoom
@@ -60,7 +62,7 @@ func (s *Store) roomForCopy() int64 {
 // Shortage is the ErrFull for bytes that do not fit. It has maintenance free what it can, and needs no lock.
 func (r *Replica) Shortage(bytes int64) error {
 	r.store.Press()
-	if r.store.space.limit == 0 || (r.fitsBelowLimit(bytes) && !r.fitsOnVolume(bytes)) {
+	if r.store.space.limit == 0 || (r.store.fitsBelowLimit(bytes) && !r.store.fitsOnVolume(bytes)) {
 		return errVolumeFull
 	}
 	return r.store.errLimitReached()

@@ -41,6 +41,8 @@ type space struct {
 	uploading atomic.Int64
 	// elsewhere is set while no majority of the members has room.
 	elsewhere atomic.Pointer[error]
+	// overdrawn is what Overdraw has granted since Room last agreed.
+	overdrawn atomic.Int64
 
 	// reserving is held while the reserve file changes.
 	reserving sync.Mutex
@@ -93,8 +95,21 @@ func (s *Store) Room(bytes int64) error {
 	if err != nil {
 		s.space.refusals.Add(1)
 		s.Press()
+	} else if s.space.overdrawn.Load() != 0 {
+		s.space.overdrawn.Store(0)
 	}
 	return err
+}
+
+// Overdraw reports whether a message that Room has refused may be stored all the same, because others can go only once
+// it is. Such messages get half a segment until there is room again, and never go beyond a member's grace.
+func (s *Store) Overdraw(bytes int64) bool {
+	growth := alignUp(bytes)
+	if s.space.overdrawn.Load()+growth > s.segmentSize/2 || !s.fitsBelowLimit(growth) || !s.fitsOnVolume(growth) {
+		return false
+	}
+	s.space.overdrawn.Add(growth)
+	return true
 }
 
 // Shortfall returns how many bytes of bodies should go, so that so many more fit and leave a margin. That is a
