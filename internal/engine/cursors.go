@@ -97,16 +97,17 @@ func (e *Engine) IsInherited(at Reader) bool {
 // CommitOffset says that a group has finished a partition's messages below an offset, which may be lower
 // than before. It is logged late, as an acknowledgement is. With ifUnset it only gives a group its first place.
 //
-// It is ignored for an offset that no message has reached, and until the consumer has learnt of a rewind.
+// It is ignored for an offset that no message has reached, and for one from before a rewind.
 func (e *Engine) CommitOffset(client *Client, at Reader, offset uint64, ifUnset bool) *broker.Error {
 	group, err := e.logs.groupAt(client, at)
 	if err != nil {
 		return err
 	}
 	current := &group.cursors[at.Partition]
-	if offset > group.log.index[at.Partition].Next() || current.state == record.CursorReset || (ifUnset && current.state != record.CursorUnset) {
+	if offset > group.log.index[at.Partition].Next() || current.isStale(offset) || (ifUnset && current.state != record.CursorUnset) {
 		return nil
 	}
+	current.replays = false
 	offset = max(offset, current.droppedTo, current.purgedTo)
 	if before := group.place(at.Partition); offset > before {
 		group.counters.addPassed(queue.Acknowledged, offset-before)

@@ -348,3 +348,18 @@ func TestATopicsMemoryHasItsIndexOnce(t *testing.T) {
 	r.publish(2, 501, 0)
 	r.same("the bytes of each message", (r.described(broker.Topic, "t").Memory-before)/500, retention.EntryMemory)
 }
+
+func TestACommitFromBeforeARewindDoesNotUndoIt(t *testing.T) {
+	r := withGroup(t, 1, 8)
+	at := reader("g", 0)
+	r.commitOffset(at, 8)
+	_, err := r.RewindGroup("t::g", 0, nil)
+	r.allow(err)
+	r.pullAs(r.connect("lite"), at, 0, 3)
+	r.commitOffset(at, 8)
+	r.same("the cursor after the old commit", r.cursorsOf("g"), []uint64{0})
+	r.commitOffset(at, 2)
+	r.same("the cursor after a new one", r.cursorsOf("g"), []uint64{2})
+	r.commitOffset(at, 7)
+	r.same("the cursor after the consumer has skipped", r.cursorsOf("g"), []uint64{7})
+}

@@ -171,6 +171,7 @@ func (p *pulls) redirect(pull *Pull) (resume uint64, moved bool) {
 		}
 		p.cursors.move(group, partition, record.CursorCommitted, place)
 		p.cursors.log(group)
+		group.cursors[partition].replays = true
 	}
 	switch next := log.index[partition].Next(); {
 	case pull.Offset <= next:

@@ -34,6 +34,8 @@ type cursor struct {
 	droppedTo uint64
 	// purgedTo is where a purge has put it. Commits below that are of what the consumer had then, until it pulls from below.
 	purgedTo uint64
+	// replays says that its consumer has learnt of a rewind, and not committed since.
+	replays bool
 	// setAsideTo is past the last message that a pull could not carry, so that a repeated pull makes no second letter.
 	setAsideTo uint64
 }
@@ -76,6 +78,12 @@ func (g *pullGroup) group() string { return g.Name[len(g.Topic)+len(broker.Group
 
 // holds reports whether the log must keep what the cursor has not passed.
 func (c *cursor) holds() bool { return c.state >= record.CursorCommitted }
+
+// isStale reports whether a commit is from before a rewind. A lite pull consumer pulls from the new place at once,
+// and repeats its old commit until its application has polled the partition.
+func (c *cursor) isStale(commit uint64) bool {
+	return c.state == record.CursorReset || (c.replays && commit > c.pulledTo)
+}
 
 // place returns where the group goes on in a partition. Without a cursor it waits for nothing there.
 func (g *pullGroup) place(partition int) uint64 {
