@@ -54,7 +54,7 @@ func Run(ctx context.Context, arguments []string, stdin io.Reader, stdout, stder
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "towline",
-		Short:         "Towline is a message broker for JMS, AMQP 1.0, OpenWire and STOMP clients",
+		Short:         "Towline is a message broker for JMS, AMQP 1.0, OpenWire, STOMP and RocketMQ clients",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -23,7 +23,7 @@ func newServeCommand() *cobra.Command {
 	}{
 		{&options.ConfigFile, "config", "read settings from this TOML `FILE`"},
 		{&options.Data, "data", "keep messages in `DIR` (default towline-data)"},
-		{&options.AMQP, "amqp", "listen for AMQP, OpenWire and STOMP clients on `HOST:PORT` (default 127.0.0.1:5672)"},
+		{&options.AMQP, "amqp", "listen for AMQP, OpenWire, STOMP and RocketMQ clients on `HOST:PORT` (default 127.0.0.1:5672)"},
 		{&options.AdvertisedAMQP, "advertised-amqp", "tell clients to dial `HOST:PORT`, behind a port mapping (default where each arrives)"},
 		{&options.HTTP, "http", "listen for HTTP on `HOST:PORT` (default 127.0.0.1:8672)"},
 		{&options.Name, "name", "the broker's `NAME` (default the host name)"},

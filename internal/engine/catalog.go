@@ -135,7 +135,9 @@ func (c *catalog) named(kind broker.Kind, name string) (*destination, *broker.Er
 	case found != nil:
 		return found, nil
 	case kind != broker.Topic && c.logs[name] != nil:
-		return nil, broker.Refuse(broker.NotFound, "there is no %s %q, but a topic of that name, whose retained messages are listed as topic://%s", kind, name, name)
+		return nil, broker.Refuse(broker.NotFound,
+			"there is no %s %q, but a topic of that name: its groups are named %s::GROUP, and its retained messages are listed as topic://%s",
+			kind, name, name, name)
 	default:
 		return nil, broker.Refuse(broker.NotFound, "there is no %s %q", kind, abridged(name))
 	}

@@ -10,7 +10,7 @@ maintainer: The Towline authors
 homepage: https://github.com/towline-mq/towline
 license: Apache-2.0
 description: |
-  message broker for JMS, AMQP 1.0, OpenWire and STOMP clients
+  message broker for JMS, AMQP 1.0, OpenWire, STOMP and RocketMQ clients
   Towline serves queues and topics from one static binary, and confirms a
   persistent message only once it is on the disk.
 depends: [passwd]

@@ -56,4 +56,5 @@ func TestAGroupCannotHaveTheNameOfASubscription(t *testing.T) {
 	broker := start(t, "")
 	broker.Connect().Receiver("topic://orders::billing")
 	broker.Rocket("a").Join("billing", "orders", "*").Start(orders.Request(14)).Expect(1, "another protocol")
+	broker.AwaitLog("belongs to consumers of another protocol", 1)
 }

@@ -30,6 +30,8 @@ type groups struct {
 	subscriptions int
 	// provoked says that a pull has come without a heartbeat before it.
 	provoked bool
+	// loggedRefusal says that a consumer's refusal has been logged.
+	loggedRefusal bool
 	// strayCommitAt is when a commit last came for a group that had no heartbeat before it.
 	strayCommitAt time.Time
 	// encoding is that of the client's own requests, and lastOpaque that of the broker's last.
@@ -110,8 +112,23 @@ func (all *groups) renew(clientID string, described *rocketmq.ConsumerData, then
 	badSubscription := all.subscribe(g, described.Subscriptions)
 	options := gateway.MemberOptions{Group: g.name, Name: clientID, Commits: g.commits, Start: g.start}
 	options.Topics = slices.DeleteFunc(slices.Sorted(maps.Keys(g.subscriptions)), func(topic string) bool { return topic == broker.RetryPrefix+g.name })
-	g.membership.Renew(options, func(refusal *broker.Error) { then(cmp.Or(refusal, badSubscription)) })
+	g.membership.Renew(options, func(refusal *broker.Error) {
+		refusal = cmp.Or(refusal, badSubscription)
+		all.noteRefusal(g.name, refusal)
+		then(refusal)
+	})
 	return nil
+}
+
+// noteRefusal logs why a consumer gets nothing, which the clients keep from their applications. The refusal may be nil.
+func (all *groups) noteRefusal(group string, refusal *broker.Error) {
+	c := all.conn
+	if refusal == nil || all.loggedRefusal || c.client.Leaving() {
+		return
+	}
+	all.loggedRefusal = true
+	c.client.Logger().Warn("refused a consumer, of which its application does not learn; later refusals on this connection are not logged",
+		"peer", c.client.Peer().Address, "group", group, "reason", refusal.Text)
 }
 
 // startOf leaves a start by time to the client, which alone knows the time.

@@ -41,6 +41,7 @@ func (c *conn) queryOffset(frame *rocketmq.Frame) *broker.Error {
 	}
 	request := frame.Header
 	c.client.FindCursor(at, start, commits, func(offset uint64, found bool, refusal *broker.Error) {
+		c.groups.noteRefusal(at.Group, refusal)
 		if refusal == nil && !found {
 			c.output.answer(request, rocketmq.NoOffset, "the group has no offset in this queue", nil)
 		} else {

@@ -172,6 +172,7 @@ func (p *pull) Pulled(answer *gateway.PullAnswer) {
 	out := &p.conn.output
 	p.conn.pulls.open--
 	if answer.Refusal != nil {
+		p.conn.groups.noteRefusal(p.Group, answer.Refusal)
 		out.refuse(p.request, answer.Refusal)
 		return
 	}
