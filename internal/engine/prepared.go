@@ -120,7 +120,7 @@ func (s *preparedSet) checkDeletion(doomed *destination) *broker.Error {
 
 func (p *prepared) remedy() string {
 	if p.checking != nil {
-		return "start a producer of its group, or run towline transaction commit " + p.Name + ", or rollback"
+		return "have a producer of its group send a message, or run towline transaction commit " + p.Name + ", or rollback"
 	}
 	return "let its manager finish it, or run towline transaction commit " + p.Name + ", or rollback"
 }
