@@ -30,6 +30,8 @@ type groups struct {
 	subscriptions int
 	// provoked says that a pull has come without a heartbeat before it.
 	provoked bool
+	// nudges says that a call of nudge is on its way.
+	nudges bool
 	// loggedRefusal says that a consumer's refusal has been logged.
 	loggedRefusal bool
 	// strayCommitAt is when a commit last came for a group that had no heartbeat before it.
@@ -44,6 +46,8 @@ type group struct {
 	membership    *gateway.Membership
 	subscriptions map[string]*subscription
 	heardAt       time.Time
+	// movedAt is when its client last learnt that an offset has moved, until it is nudged.
+	movedAt time.Time
 
 	broadcasts bool
 	// commits says that it is a push consumer that shares the queues, and so is sure to commit.

@@ -182,6 +182,7 @@ func (p *pull) Pulled(answer *gateway.PullAnswer) {
 	}
 	switch {
 	case answer.Moved:
+		p.conn.groups.noteMove(p.Group)
 		out.answer(p.request, rocketmq.OffsetMoved, "the group was rewound, or the offset is beyond the queue's end", nil, fields[:]...)
 	case len(answer.Packed) > 0:
 		tail := out.Begin(headerRoom)

@@ -12,6 +12,9 @@ const (
 	retryTime = 4 * time.Second
 	// disownTime is how long a stalled client is left out of its group, which gives it time to drop the queues of every topic.
 	disownTime = time.Second
+	// dropTime is more than a client takes to drop a queue whose offset has moved, and nudgeInterval is how often that is looked for.
+	dropTime      = 10500 * time.Millisecond
+	nudgeInterval = 500 * time.Millisecond
 )
 
 // partitionSet has a bit for each partition.
@@ -68,4 +71,36 @@ func (all *groups) disown(g *group) {
 		g.disowned = false
 		all.tellChange(g.name)
 	})
+}
+
+// noteMove follows the answer that a pull's offset has moved. A push consumer drops that queue some seconds later, and
+// unless it is nudged then, takes it again only when it next shares out the queues, up to 20 s after that.
+func (all *groups) noteMove(name string) {
+	g := all.byName[name]
+	if g == nil {
+		return
+	}
+	g.movedAt = time.Now()
+	if !all.nudges {
+		all.nudges = true
+		all.conn.client.After(dropTime, all.nudge)
+	}
+}
+
+// nudge tells the groups whose clients have dropped their queues, and comes again while others have yet to.
+func (all *groups) nudge() {
+	all.nudges = false
+	for name, g := range all.byName {
+		switch {
+		case g.movedAt.IsZero():
+		case time.Since(g.movedAt) >= dropTime:
+			g.movedAt = time.Time{}
+			all.tellChange(name)
+		default:
+			all.nudges = true
+		}
+	}
+	if all.nudges {
+		all.conn.client.After(nudgeInterval, all.nudge)
+	}
 }

@@ -42,6 +42,23 @@ func TestAPullThatHasPassedOverAMessageLetsItsOffsetMoveSoon(t *testing.T) {
 	})
 }
 
+func TestAClientIsToldToTakeAQueueAgainOnceItHasDroppedItForAMovedOffset(t *testing.T) {
+	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
+		peer := b.peer("a").Join("billing", "orders", "*")
+		peer.AwaitMembers("billing", "a")
+		peer.Start(orders.Pull(7)).Expect(21)
+		pass(2 * time.Second)
+		peer.Start(numbered(1).Pull(7)).Expect(21)
+		pass(10 * time.Second)
+		harness.Equal(t, "before it has dropped both", peer.HasRequest(), false)
+		pass(1500 * time.Millisecond)
+		harness.Equal(t, "afterwards", peer.HasRequest(), true)
+		harness.Equal(t, "the request", peer.NextRequest().Code, 40)
+		pass(30 * time.Second)
+		harness.Equal(t, "again", peer.HasRequest(), false)
+	})
+}
+
 func TestEachRetryWaitsALevelLonger(t *testing.T) {
 	runPiped(t, pipetest.Options{}, func(t *testing.T, b piped) {
 		peer := b.peer("a").Join("billing", "orders", "*")
