@@ -36,7 +36,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no checkpoint of cursors":      {"engine/checkpoint.go", "w.Cursors(f.cursors, self)", "_ = f.cursors"},
 		"a replay moves no cursor":      {"engine/pullgroup.go", "		if !live {", "		if !live && false {"},
 		"a replay forgets a reset":      {"engine/pullgroup.go", "cursor{state: each.State,", "cursor{state: min(each.State, record.CursorCommitted),"},
-		"a commit undoes a rewind":      {"engine/cursors.go", "|| current.state == record.CursorReset ", ""},
+		"a commit undoes a rewind":      {"engine/cursors.go", "|| current.isStale(offset) ", ""},
 		"a paused group is served":      {"engine/pull.go", "p.group != nil && p.group.Paused", "false"},
 		"a trim passes a cursor":        {"engine/log.go", "index]; each.holds() {", "index]; each.holds() && group.ID%2 == 0 {"},
 		"a receipt passes a commit":     {"engine/notifier.go", "case due.receipt != nil && due.receipt.isAwaited():", "case false:"},
