@@ -7,7 +7,7 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-// Reader and the others are the engine's plain data for clients that read a topic by offset.
+// The engine's plain data for clients that read a topic by offset.
 type (
 	Reader      = engine.Reader
 	Start       = engine.Start

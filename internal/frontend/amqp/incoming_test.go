@@ -72,8 +72,10 @@ func TestClientsThatStopInsideAMessageStopNoOther(t *testing.T) {
 			onAFakeClock(t, setup{memory: smallMemory}, func(t *testing.T, b *testBroker) {
 				stopped := stopInside(b.senders(count, "q"), each.data)
 				synctest.Wait()
-				if used := b.core.Memory().Used(budget.Incoming); used == 0 || used > smallShare/2 {
-					t.Errorf("the stopped clients hold %d bytes", used)
+				// Readers race for the memory, so now and then every one of the messages goes to disk.
+				used, files := b.core.Memory().Used(budget.Incoming), len(b.blobs())
+				if (used == 0 && files < count) || used > smallShare/2 {
+					t.Errorf("the stopped clients hold %d bytes, and %d files", used, files)
 				}
 				b.put("other", "short", text, longer)
 				b.expectQueue("other", "short", text, longer)
