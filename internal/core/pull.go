@@ -7,7 +7,6 @@ import (
 	"github.com/towline-mq/towline/internal/queue"
 )
 
-// The engine's plain data for clients that read a topic by offset.
 type (
 	Reader      = engine.Reader
 	Start       = engine.Start
