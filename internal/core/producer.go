@@ -23,7 +23,7 @@ type OpenProducer struct {
 	// Identity has the sends that come with a Sequence stored once, on whatever connections they come.
 	Identity broker.ProducerID
 	// Receipts has the topics that it sends to retain their messages. A send that is stored is then confirmed
-	// with its Receipt. In a transaction that comes with the commit, for the first such send.
+	// with its Receipt. In a transaction that comes with the commit, for the first such send. Each message must name its topic.
 	Receipts bool
 	// Copies says that it sends only to pull groups' retry and dead-letter topics, and has the core check its right to.
 	Copies bool

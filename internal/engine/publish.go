@@ -215,7 +215,7 @@ func (p *publisher) encode(data []byte, send *submission, to *destination, backl
 // storedBytes returns a message's bytes for the journal. One that enters a wildcard subscription must
 // name its topic, since some protocols tell each subscriber that.
 func (p *publisher) storedBytes(send *submission, to *destination, backlogs []*backlog) []byte {
-	if !p.matcher.matchedByWildcard(to, backlogs) {
+	if send.producer.receipts || !p.matcher.matchedByWildcard(to, backlogs) {
 		return send.Wire
 	}
 	return p.withTopics(send, to.Name)

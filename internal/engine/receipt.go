@@ -10,6 +10,7 @@ type Receipt struct {
 
 // WantReceipts has the topics that a producer sends to retain their messages, and gives each send that
 // is stored its own Confirmed event, with a Receipt. In a transaction that comes with the commit, for the first such send.
+// Each of its messages must name its topic, which spares the engine reading them.
 func (p *Producer) WantReceipts() { p.receipts = true }
 
 // expectedReceipt is a Receipt whose record may not be applied yet.

@@ -41,6 +41,15 @@ func TestAnIndexAgreesWithAPlainList(t *testing.T) {
 				t.Fatalf("seed %d: the index or its snapshot differs from the list", seed)
 			}
 			checkLookups(t, index, model)
+			var own []retention.Entry
+			for _, each := range model {
+				if each.Partition == partition {
+					own = append(own, each.Entry)
+				}
+			}
+			if !slices.Equal(slices.Collect(index[partition].From(0)), own) {
+				t.Fatalf("seed %d: a partition differs from the list", seed)
+			}
 		}
 	}
 }

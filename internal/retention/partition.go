@@ -135,13 +135,20 @@ func (p *Partition) entry(index int, offset uint64) Entry {
 func (p *Partition) From(offset uint64) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		next := max(offset, p.first)
-		for index := p.chunkAt(next); next < p.next; next++ {
-			if next == p.chunks[index].end() {
-				index++
+		for index := p.chunkAt(next); next < p.next; index++ {
+			in := &p.chunks[index]
+			// Within a chunk, the next slot gives the size.
+			for slots := in.slots[next-in.offset:]; len(slots) > 1; slots = slots[1:] {
+				at := slots[0]
+				if !yield(Entry{next, in.position + uint64(at.position), in.time + int64(at.time), int64(slots[1].bytes - at.bytes)}) {
+					return
+				}
+				next++
 			}
 			if !yield(p.entry(index, next)) {
 				return
 			}
+			next++
 		}
 	}
 }

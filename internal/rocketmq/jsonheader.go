@@ -2,7 +2,9 @@ package rocketmq
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -85,7 +87,8 @@ func (r *jsonReader) peek() byte {
 }
 
 func (r *jsonReader) accept(wanted byte) bool {
-	if r.peek() != wanted {
+	// Clients write no white space.
+	if (r.at == len(r.text) || r.text[r.at] != wanted) && r.peek() != wanted {
 		return false
 	}
 	r.at++
@@ -173,33 +176,45 @@ func (r *jsonReader) string() []byte {
 	if !r.expect('"') {
 		return nil
 	}
-	start := r.at
-	for index, b := range r.text[start:] {
-		if b == '"' {
-			r.at += index + 1
-			return r.text[start : start+index]
-		}
-		if b == '\\' {
-			return r.escapedString()
-		}
+	plain := r.plainRun()
+	if r.at < len(r.text) && r.text[r.at] == '"' {
+		r.at++
+		return plain
 	}
-	r.fail()
-	return nil
+	return r.escapedString(plain)
 }
 
-func (r *jsonReader) escapedString() []byte {
-	start := len(r.unescaped)
-	for r.at < len(r.text) {
-		b := r.text[r.at]
-		r.at++
-		switch b {
-		case '"':
-			return r.unescaped[start:]
-		case '\\':
-			r.unescaped = utf8.AppendRune(r.unescaped, r.escape())
-		default:
-			r.unescaped = append(r.unescaped, b)
+// plainRun passes and returns the bytes up to the next quote or backslash. It looks at eight at a time.
+func (r *jsonReader) plainRun() []byte {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	text, end := r.text, r.at
+	for ; end+8 <= len(text); end += 8 {
+		word := binary.LittleEndian.Uint64(text[end:])
+		quotes, backslashes := word^(ones*'"'), word^(ones*'\\')
+		// The lowest bit that is left belongs to the first byte that is zero in either.
+		if found := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & highBits; found != 0 {
+			end += bits.TrailingZeros64(found) / 8
+			break
 		}
+	}
+	for end < len(text) && text[end] != '"' && text[end] != '\\' {
+		end++
+	}
+	run := text[r.at:end]
+	r.at = end
+	return run
+}
+
+// escapedString goes on after a string's first plain run.
+func (r *jsonReader) escapedString(plain []byte) []byte {
+	start := len(r.unescaped)
+	for ; r.at < len(r.text); plain = r.plainRun() {
+		r.unescaped = append(r.unescaped, plain...)
+		r.at++
+		if r.text[r.at-1] == '"' {
+			return r.unescaped[start:]
+		}
+		r.unescaped = utf8.AppendRune(r.unescaped, r.escape())
 	}
 	r.fail()
 	return nil
