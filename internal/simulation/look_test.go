@@ -38,7 +38,9 @@ func (n *node) ready() bool {
 	n.step()
 	n.hear()
 	n.step()
-	return n.responsive() && len(n.posted) == 0
+	// A step may leave committed entries, which the next one would apply.
+	hasApplied := n.responsive() && (!n.member || !n.replica.NeedsStore())
+	return hasApplied && len(n.posted) == 0
 }
 
 func (n *node) queueNames() []string {
