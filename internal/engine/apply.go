@@ -110,6 +110,8 @@ func (a *applier) apply(stored *store.Record) error {
 	case record.KindStage:
 		_, err := a.staged.add(data)
 		return err
+	case record.KindInclusion:
+		return a.staged.applyInclusion(data)
 	case record.KindCommit:
 		return a.applyCommit(data, live)
 	case record.KindDiscard:

@@ -60,7 +60,6 @@ func (k *lastValueKeys) keyOf(property, topic string) (key queue.LastValueKey, f
 // stamp completes a publication whose entries are these backlogs.
 func (k *lastValueKeys) stamp(published *record.Publication, send *submission, backlogs []*backlog) {
 	published.LastValueKeys = published.LastValueKeys[:0]
-	described := &published.Message
 	for index, each := range backlogs {
 		if !each.keepsLastValues() {
 			continue
@@ -69,10 +68,8 @@ func (k *lastValueKeys) stamp(published *record.Publication, send *submission, b
 		if !found {
 			continue
 		}
-		if !described.LastValue.IsSet() {
-			due := described.Attempts.Due
-			described.LastValue = queue.LastValue{Key: key, From: max(described.Arrived, due, 1), Scheduled: due != 0}
-			published.LastValueKeys = append(published.LastValueKeys, make([]queue.LastValueKey, len(backlogs))...)
+		if !published.Message.LastValue.IsSet() {
+			published.BeginLastValues(key)
 		}
 		published.LastValueKeys[index] = key
 	}

@@ -57,9 +57,10 @@ func (p *prepared) memoryWith(consumed, pins int) int64 {
 
 // preparedSet has this run's transactions in doubt.
 type preparedSet struct {
-	memory *memoryBudget
-	meter  *meter
-	halves *halves
+	memory    *memoryBudget
+	meter     *meter
+	halves    *halves
+	undecided *undecidedSet
 	// all is oldest first.
 	all        ordered.Table[*prepared]
 	lastSerial uint64
@@ -82,11 +83,11 @@ func (s *preparedSet) room(size int64) *broker.Error {
 func (s *preparedSet) add(added *prepared, size int64) {
 	s.lastSerial++
 	added.serial = s.lastSerial
-	added.charged = size
+	added.transaction.prepared = added
 	s.all.Put(added.serial, added)
+	s.undecided.Put(added.Transaction, added.transaction)
 	s.halves.add(added)
-	s.charged += size
-	s.memory.Add(budget.Staged, size)
+	s.charge(added, size)
 	for each, staged := range added.transaction.staged {
 		each.staging = each.staging.plus(staged)
 	}
@@ -94,11 +95,26 @@ func (s *preparedSet) add(added *prepared, size int64) {
 
 func (s *preparedSet) remove(removed *prepared) {
 	s.all.Delete(removed.serial)
+	s.undecided.Delete(removed.Transaction)
 	s.halves.remove(removed)
-	s.charged -= removed.charged
-	s.memory.Add(budget.Staged, -removed.charged)
+	s.charge(removed, -removed.charged)
 	for each, staged := range removed.transaction.staged {
 		each.staging = each.staging.minus(staged)
+	}
+}
+
+func (s *preparedSet) charge(of *prepared, size int64) {
+	of.charged += size
+	s.charged += size
+	s.memory.Add(budget.Staged, size)
+}
+
+// addPin does nothing if the transaction has that one.
+func (s *preparedSet) addPin(to *prepared, added *backlog) {
+	at, found := slices.BinarySearchFunc(to.pins, added, oldestFirst)
+	if !found {
+		to.pins = slices.Insert(to.pins, at, added)
+		s.charge(to, pinBytes)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 
 	"github.com/towline-mq/towline/internal/broker"
+	"github.com/towline-mq/towline/internal/policy"
 	"github.com/towline-mq/towline/internal/queue"
 	"github.com/towline-mq/towline/internal/record"
 )
@@ -55,6 +56,15 @@ func (b *backlog) feed() string {
 		return broker.VirtualTopicOf(b.Name)
 	}
 	return ""
+}
+
+// takesFrom reports whether a log's topic is the backlog's feed, or matches that.
+func (b *backlog) takesFrom(log *topicLog) bool {
+	feed := b.feed()
+	if !isTopicPattern(feed) {
+		return feed == log.Topic
+	}
+	return policy.Match(feed, log.Topic) && !broker.HasRetries(log.Topic)
 }
 
 // mayRetain reports whether a topic has a log, or with a pattern whether any has.

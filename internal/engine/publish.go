@@ -31,6 +31,7 @@ type publisher struct {
 	bypass    *bypass
 	audits    *audits
 	fencer    *fencer
+	undecided *undecidedSet
 
 	matcher   matcher
 	admission admission
@@ -204,6 +205,9 @@ func (p *publisher) encode(data []byte, send *submission, to *destination, backl
 	if transaction := send.Transaction; transaction != nil {
 		p.stage.Transaction = transaction.id
 		p.stage.Index = transaction.noteSend(to, backlogs, published, p.memory)
+		if published.Message.Retained {
+			p.undecided.Put(transaction.id, transaction)
+		}
 		return p.stage.Append(data)
 	}
 	if published.Claim.Owner != 0 {

@@ -21,11 +21,15 @@ const (
 	maxReplayBytes = 1 << 20
 )
 
-// replayBatch is a slice of a rewind's merge on its way through a Scan.
+// replayBatch is a slice of a rewind's merge or inclusion on its way through a Scan.
 type replayBatch struct {
 	rewind *Rewind
 	items  []replayItem
-	// last says that the merge has reached its cut.
+	// size sums their bodies.
+	size int
+	// transaction is the one whose staged sends they are, in an inclusion.
+	transaction *Transaction
+	// last says that the merge has reached its cut, or the inclusion its end.
 	last bool
 
 	filter       *filter.Filter
@@ -39,6 +43,8 @@ type replayBatch struct {
 // replayItem is a message that the subscription has, or a log, or both.
 type replayItem struct {
 	merged
+	// index is a staged send's.
+	index uint64
 	// reads is false if it cannot be replayed. Otherwise it has a body, a topic, and the ordering group of its policy.
 	reads           bool
 	body            store.Body
@@ -50,24 +56,37 @@ type replayItem struct {
 	damage    error
 }
 
-// nextBatch lists messages until the meter reaches end, and pins those that may be replayed.
-func (r *Rewind) nextBatch(end uint64) *replayBatch {
-	w, b, merge := r.rewinder, r.backlog, &r.merge
-	batch := &replayBatch{rewind: r, filter: merge.filter, now: w.clock.now, isWildcard: b.Kind == broker.Subscription && isTopicPattern(b.Topic)}
+func (r *Rewind) newBatch() *replayBatch {
+	b := r.backlog
+	batch := &replayBatch{rewind: r, filter: r.merge.filter, now: r.rewinder.clock.now, isWildcard: b.Kind == broker.Subscription && isTopicPattern(b.Topic)}
 	if b.keepsLastValues() {
 		batch.lastValueKey = b.rules().LastValueKey
 	}
+	return batch
+}
+
+func (b *replayBatch) add(item replayItem) {
+	b.items = append(b.items, item)
+	b.size += item.body.Len()
+}
+
+func (b *replayBatch) isFull() bool {
+	return len(b.items)*rewindStepWork >= b.rewind.rewinder.turnSize || b.size > maxReplayBytes
+}
+
+// nextBatch lists messages until the meter reaches end, and pins those that may be replayed.
+func (r *Rewind) nextBatch(end uint64) *replayBatch {
+	w, merge, batch := r.rewinder, &r.merge, r.newBatch()
 	// Nothing moves unless something is replayed.
 	batch.last = r.steps == 0 && merge.nextRetained() == noIdentity
-	for size := 0; !batch.last; {
+	for !batch.last {
 		w.meter.spend(mergeWork)
 		next, found := merge.take()
 		batch.last = !found
 		if next.position != 0 || next.log != nil {
-			batch.items = append(batch.items, r.itemFor(next))
-			size += batch.items[len(batch.items)-1].body.Len()
+			batch.add(r.itemFor(next))
 		}
-		if len(batch.items)*rewindStepWork >= w.turnSize || size > maxReplayBytes || w.meter.total >= end {
+		if batch.isFull() || w.meter.total >= end {
 			break
 		}
 	}
@@ -177,6 +196,15 @@ func (b *replayBatch) refusal() *broker.Error {
 	return broker.Refuse(broker.LimitExceeded, "a retained message for the %s could not be read: %v", b.rewind.backlog, b.err)
 }
 
+func (b *replayBatch) reportDamage() {
+	for index := range b.items {
+		if item := &b.items[index]; item.damage != nil {
+			b.rewind.rewinder.logger.Error("a rewind could not read a retained message, and left it out",
+				"subscription", b.rewind.backlog.Name, "message", item.retainedAt, "error", item.damage)
+		}
+	}
+}
+
 // stage appends the steps of a batch that has been read. No message begins to be delivered during a
 // rewind, so one that waits now will wait until it is moved, unless it goes before the last record.
 func (r *Rewind) stage(batch *replayBatch) {
@@ -199,10 +227,6 @@ func (r *Rewind) stage(batch *replayBatch) {
 
 func (r *Rewind) stepFor(item *replayItem) (step record.RewindStep, needed bool) {
 	b := r.backlog
-	if item.damage != nil {
-		r.rewinder.logger.Error("a rewind could not read a retained message, and left it out",
-			"subscription", b.Name, "message", item.retainedAt, "error", item.damage)
-	}
 	if b.queue.IsWaiting(item.position) {
 		if item.log != nil {
 			r.result.Waiting++
@@ -214,6 +238,7 @@ func (r *Rewind) stepFor(item *replayItem) (step record.RewindStep, needed bool)
 		return step, false
 	}
 	r.replayed.add(1, item.size)
+	r.adds = true
 	// A delayed message may have become due since it was listed.
 	if stray, found := r.merge.strays.Get(item.identity); found {
 		item.retained = stray

@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/towline-mq/towline/internal/broker"
 	"github.com/towline-mq/towline/internal/filter"
-	"github.com/towline-mq/towline/internal/policy"
 )
 
 // RewindPlan is what an operator is shown before a rewind.
@@ -148,7 +147,7 @@ func (s *logSearch) advance(in *catalog, of *backlog, end uint64, visit func(*to
 		}
 		work.spend(1)
 		s.next = id + 1
-		if policy.Match(feed, log.Topic) && !broker.HasRetries(log.Topic) {
+		if of.takesFrom(log) {
 			take(log)
 		}
 	}

@@ -39,6 +39,9 @@ type rewinder struct {
 	notifier  *notifier
 	consumers *consumers
 	deleter   *deleter
+	staged    *stagedSends
+	undecided *undecidedSet
+	inDoubt   *preparedSet
 	turnSize  int
 
 	// ready has those with work for a Scan, and awaiting those that wait for their cutAt, earliest first.
@@ -59,14 +62,18 @@ type Rewind struct {
 	// ordered says that an operator has asked for it. Any other fills a new subscription.
 	ordered bool
 
-	merge rewindMerge
+	// inclusion is nil unless it has yet to be done. It comes before the merge.
+	inclusion *inclusion
+	merge     rewindMerge
 	// cutAt is the sequence by which every message up to the merge's cut is applied. It is 0 until the logs are held.
 	cutAt uint64
 	// stagedAt is that of its last part.
 	stagedAt uint64
 	steps    uint64
 	replayed amount
-	charged  int64
+	// adds says that it has found a message for the subscription, retained or staged.
+	adds    bool
+	charged int64
 
 	result  RewindResult
 	refusal *broker.Error
@@ -84,6 +91,9 @@ func (w *rewinder) begin(b *backlog, to int64) *Rewind {
 	b.rewind = &Rewind{rewinder: w, backlog: b, merge: rewindMerge{backlog: b, to: to, cut: w.ids.last, firstCut: w.ids.last}}
 	if role := b.asSubscription(); role != nil {
 		b.rewind.merge.filter = role.filter
+	}
+	if b.Traits.Unfilled && w.undecided.Len() > 0 {
+		b.rewind.inclusion = &inclusion{rewind: b.rewind}
 	}
 	w.ready.push(b.rewind)
 	return b.rewind
@@ -121,6 +131,8 @@ func (w *rewinder) next() *Scan {
 		w.ready.push(r)
 	case r.cutAt == 0:
 		r.awaitCut()
+	case r.inclusion != nil:
+		return &Scan{replays: r.inclusion.nextBatch(w.meter.total + uint64(slice))}
 	case merge.prepare(slice):
 		w.ready.push(r)
 	default:
@@ -152,10 +164,10 @@ func (r *Rewind) check() *broker.Error {
 		return broker.Refuse(broker.LimitExceeded,
 			"the %s cannot have the retained messages, because the topic %q dropped some before they were read; try again, or rewind to a later time",
 			b, r.merge.overtaken.Topic)
-	case (r.replayed.messages > 0 || r.charged > memory.Capacity/rewindMarginDivisor) && memory.Free() < memory.Capacity/rewindMarginDivisor:
+	case (r.adds || r.charged > memory.Capacity/rewindMarginDivisor) && memory.Free() < memory.Capacity/rewindMarginDivisor:
 		return broker.Refuse(broker.LimitExceeded,
 			"the memory cannot take the retained messages for the %s: raise limits.memory, or rewind to a later time", b)
-	case r.replayed.messages > 0 && limits.Exceeded(after.messages, after.bytes) && (r.ordered || limits.OnFull != policy.DropOldest):
+	case r.adds && limits.Exceeded(after.messages, after.bytes) && (r.ordered || limits.OnFull != policy.DropOldest):
 		return broker.Refuse(broker.LimitExceeded,
 			"the retained messages would take the %s over its limits (max_messages, max_bytes): raise those, or rewind to a later time", b)
 	default:
@@ -171,16 +183,30 @@ func (w *rewinder) finishBatch(batch *replayBatch) {
 	}
 	err := cmp.Or(r.check(), batch.refusal())
 	if err == nil {
-		r.stage(batch)
+		r.log(batch)
 		err = r.check()
 	}
 	switch {
 	case err != nil:
 		r.refuse(err)
+	case batch.last && r.inclusion != nil:
+		// The merge must reach the messages of the transactions that have committed meanwhile.
+		r.inclusion = nil
+		r.merge.cut, r.merge.firstCut = w.ids.last, w.ids.last
+		r.awaitCut()
 	case batch.last:
 		r.conclude()
 	default:
 		w.ready.push(r)
+	}
+}
+
+func (r *Rewind) log(batch *replayBatch) {
+	batch.reportDamage()
+	if r.inclusion != nil {
+		r.inclusion.include(batch)
+	} else {
+		r.stage(batch)
 	}
 }
 
@@ -228,7 +254,7 @@ func (r *Rewind) finish() {
 func (r *Rewind) end() {
 	w, b := r.rewinder, r.backlog
 	r.merge.releaseLogs()
-	r.merge = rewindMerge{}
+	r.merge, r.inclusion = rewindMerge{}, nil
 	r.chargeMerge()
 	b.rewind = nil
 	b.queue.Thaw()

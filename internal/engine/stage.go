@@ -22,6 +22,7 @@ const (
 type stagedSends struct {
 	ids    *idSource
 	memory *memoryBudget
+	meter  *meter
 
 	byTransaction map[uint64]*staging
 	buffer        record.Stage

@@ -18,6 +18,8 @@ type Transaction struct {
 	session uint64
 	// branch is set while it is the work of one that is open. Its client is then the first member.
 	branch *branch
+	// prepared is set once it has been in doubt.
+	prepared *prepared
 	// repeated says that it stands for work which is done already, so its sends are dropped.
 	repeated bool
 	// failure is why it can only be rolled back.
@@ -160,14 +162,19 @@ func (t *Transaction) noteSend(to *destination, backlogs []*backlog, published *
 	if published.Claim.Owner != 0 {
 		t.claims.add(to, published.Claim.Key, index, memory)
 	}
-	t.entries += len(backlogs)
 	size := stagedSendBytes + int64(len(backlogs))*queue.MessageMemory(&published.Message)
 	t.attributed += size
 	t.client.Account.Attribute(budget.Staged, size)
 	for _, each := range backlogs {
-		each.staging.add(1, published.Message.Size)
-		t.staged.add(each, published.Message.Size)
-		t.tookRoomIn(each)
+		t.noteEntry(each, published.Message.Size)
 	}
 	return index
+}
+
+// noteEntry counts one of the places that a staged send will have.
+func (t *Transaction) noteEntry(in *backlog, size int64) {
+	t.entries++
+	in.staging.add(1, size)
+	t.staged.add(in, size)
+	t.tookRoomIn(in)
 }

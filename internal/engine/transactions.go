@@ -44,6 +44,7 @@ type transactions struct {
 	committer *committer
 	occupier  *occupier
 	jobs      *jobs
+	undecided *undecidedSet
 	turnSize  int
 
 	// Buffers.
@@ -227,6 +228,7 @@ func (t *transactions) discard(transaction *Transaction) {
 func (t *transactions) end(transaction *Transaction) {
 	transaction.ended = true
 	transaction.client.transactions.Delete(transaction.id)
+	t.undecided.Delete(transaction.id)
 	t.memory.remarks -= transaction.remarkMemory
 	transaction.unattribute()
 	for each, staged := range transaction.staged {

@@ -130,9 +130,9 @@ func New(options Options) *Engine {
 	fencer := &fencer{settings: settings, meter: meter, catalog: catalog, resolver: resolver}
 	responder := &responder{counters: counters, journal: journal, notifier: notifier, fencer: fencer}
 	blocked := &blockedSends{memory: memory, meter: meter, jobs: jobs, catalog: catalog, notifier: notifier, responder: responder}
-	audits := newAudits(memory)
+	audits, undecided := newAudits(memory), new(undecidedSet)
 	publisher := &publisher{
-		audits: audits, fencer: fencer,
+		audits: audits, fencer: fencer, undecided: undecided,
 		settings: settings, clock: clock, ids: ids, memory: memory, journal: journal, notifier: notifier, resolver: resolver, responder: responder, blocked: blocked, bypass: bypass,
 		matcher:   matcher{meter: meter, subscribers: &catalog.subscribers, taps: &catalog.taps, routes: routes, planner: planner, registrar: registrar, logs: logs},
 		admission: admission{clock: clock, store: bodies, memory: memory, caps: caps, fencer: fencer, logs: logs, yielder: yielder, maxTransactionMessages: e.MaxTransactionMessages},
@@ -142,7 +142,7 @@ func New(options Options) *Engine {
 		trails: trails, standings: standings, planner: planner, resolver: resolver, responder: responder, publisher: publisher, logs: logs,
 	}
 
-	staged := &stagedSends{ids: ids, memory: memory, byTransaction: map[uint64]*staging{}}
+	staged := &stagedSends{ids: ids, memory: memory, meter: meter, byTransaction: map[uint64]*staging{}}
 	committer := &committer{
 		store: bodies, ids: ids, memory: memory, meter: meter, catalog: catalog, placer: placer, staged: staged, applying: applying,
 		turnSize: e.TurnSize, endings: map[uint64]*ending{},
@@ -155,14 +155,14 @@ func New(options Options) *Engine {
 	}
 	transactions := &transactions{
 		clock: clock, ids: ids, memory: memory, counters: counters, journal: journal, notifier: notifier, blocked: blocked, consumers: consumers,
-		committer: committer, occupier: occupier, jobs: jobs, turnSize: e.TurnSize,
+		committer: committer, occupier: occupier, jobs: jobs, undecided: undecided, turnSize: e.TurnSize,
 	}
 	preparedLog := &preparedLog{
 		ids: ids, memory: memory, committer: committer,
 		recent: newDecisionWindow(memory), heuristics: newHeuristicList(memory), receivers: newDecisionWindow(memory),
 	}
 	halves := &halves{clock: clock, meter: meter, logger: logger, store: bodies, staged: staged, byGroup: map[ProducerGroup]*groupHalves{}}
-	e.inDoubt = &preparedSet{memory: memory, meter: meter, halves: halves}
+	e.inDoubt = &preparedSet{memory: memory, meter: meter, halves: halves, undecided: undecided}
 	e.branches = &branches{
 		ids: ids, journal: journal, notifier: notifier, occupier: occupier, transactions: transactions, log: preparedLog,
 		preparer: &preparer{transactions: transactions, store: bodies, catalog: catalog, log: preparedLog, set: e.inDoubt},
@@ -174,7 +174,7 @@ func New(options Options) *Engine {
 	selectors := &selectorKeeper{clock: clock, memory: memory, meter: meter, jobs: jobs, scheduler: scheduler}
 	e.rewinder = &rewinder{
 		logger: logger, clock: clock, ids: ids, meter: meter, memory: memory, journal: journal, catalog: catalog, notifier: notifier,
-		consumers: consumers, deleter: deleter, turnSize: e.TurnSize,
+		consumers: consumers, deleter: deleter, staged: staged, undecided: undecided, inDoubt: e.inDoubt, turnSize: e.TurnSize,
 	}
 	sources := &sources{rewinder: e.rewinder, memory: memory, catalog: catalog, standings: standings, registrar: registrar, resolver: resolver, subscriptions: subscriptions}
 	bundles := &bundles{

@@ -36,6 +36,7 @@ const (
 	KindTrim       Kind = 27
 	KindCursors    Kind = 28
 	KindSetAside   Kind = 29
+	KindInclusion  Kind = 30
 	KindRewindPart Kind = 31
 	KindRewind     Kind = 32
 	KindFork       Kind = 33 // has a body

@@ -37,3 +37,11 @@ func (d *decoder) entryKeys(p *Publication) {
 		p.LastValueKeys = append(p.LastValueKeys, key)
 	}
 }
+
+// BeginLastValues gives the description its first key, and every entry a zero one.
+func (p *Publication) BeginLastValues(first queue.LastValueKey) {
+	described := &p.Message
+	due := described.Attempts.Due
+	described.LastValue = queue.LastValue{Key: first, From: max(described.Arrived, due, 1), Scheduled: due != 0}
+	p.LastValueKeys = append(p.LastValueKeys[:0], make([]queue.LastValueKey, len(p.Entries))...)
+}

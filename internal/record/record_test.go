@@ -35,7 +35,7 @@ func decode(data []byte) (layout, error) {
 		record.KindPrepare: new(record.Prepare), record.KindDecide: new(record.Decide), record.KindForget: new(record.Forget),
 		record.KindReceiver: new(record.Receiver),
 		record.KindFire:     new(record.Fire), record.KindTrim: new(record.Trim), record.KindCursors: new(record.Cursors), record.KindSetAside: new(record.SetAside),
-		record.KindRewind: new(record.Rewind), record.KindAbandon: new(record.Abandon),
+		record.KindRewind: new(record.Rewind), record.KindAbandon: new(record.Abandon), record.KindInclusion: new(record.Inclusion),
 	}[record.KindOf(data)]
 	switch into := read.(type) {
 	case interface{ Decode([]byte) error }:
@@ -145,6 +145,10 @@ var samples = []struct {
 	{&record.Fork{Shares: []record.Share{{Position: 9, Record: []byte{6, 1}}, {Position: 10, Record: []byte{7}}}}, "21 02  09 02 0601  0a 01 07", 0},
 	{&record.Rewind{Queue: 1, Steps: 2, Through: 3, FirstPosition: 4}, "20 01 02 03 04", 0},
 	{&record.Abandon{Queue: 1}, "22 01", 0},
+	{
+		&record.Inclusion{Transaction: 1, Queue: 2, Sends: []record.IncludedSend{{Index: 3, Key: queue.LastValueKey{4}}}},
+		"1e 01 02  03 01 10 " + idHex("04"), 19,
+	},
 	{&record.Move{From: 1, Position: 2, To: 3, NewPosition: 4, Displacement: 6}, "0e 01 02 03 04 00 00 00 00  06", 1},
 	{&record.Transfer{Message: queue.Message{Position: 7, Displacement: 2, Superseded: true, Sender: 3}}, "0f 00 00 00 00  00 00 00 00  80c003 07 00 00 02 03", 0},
 	{&record.Merge{Origin: topology.BrokerID{1}, Kind: broker.Topic, Name: "t"}, "14 " + idHex("01") + " 02 0174", 0},

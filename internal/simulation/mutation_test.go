@@ -119,6 +119,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a rewind leaves what came meanwhile in front": {"engine/rewinder.go", "case r.steps == 0 || isQuiet:", "case true || isQuiet:"},
 		"no checkpoint of a rewind's parts":            {"engine/checkpoint.go", "s.rewinds.write(w)", ""},
 		"no checkpoint of displacements":               {"queue/rewind.go", "displacements: *r.displacements.Snapshot(), ", ""},
+		"a staged send passes a new group by":          {"engine/rewinder.go", "w.undecided.Len() > 0", "false"},
+		"an inclusion is not stored":                   {"engine/inclusion.go", "w.journal.begin()), true)", "w.journal.begin()), false)"},
 		"a group is left unfilled":                     {"engine/engine.go", "e.rewinder.resume()", ""},
 
 		"a part has no body":                   {"engine/fork.go", "a.placer.store.Alias(logged.Shares[0].Position, each.Position)", "_ = each"},

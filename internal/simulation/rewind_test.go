@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/towline-mq/towline/internal/broker"
@@ -39,6 +40,8 @@ type rewinds struct {
 	sent []*message
 	// positions has the bystander's.
 	positions map[*message]uint64
+	// branches has the messages of each transaction that was to be prepared.
+	branches map[string][]*message
 
 	client   *client
 	consumer *engine.Consumer
@@ -52,7 +55,7 @@ func (w *world) runRewinds() {
 	if w.latest.store.Allows(store.Format2) != nil {
 		return
 	}
-	r := &rewinds{world: w, positions: map[*message]uint64{}}
+	r := &rewinds{world: w, positions: map[*message]uint64{}, branches: map[string][]*message{}}
 	for !r.has(rewound) || !r.has(bystander) {
 		w.allow(w.latest.engine.DeclareGroup(replayGroup(bystander), nil))
 		w.allow(w.latest.engine.DeclareGroup(replayGroup(rewound), nil))
@@ -87,9 +90,7 @@ func (r *rewinds) has(group string) bool {
 
 func (r *rewinds) act() {
 	n := r.latest
-	if r.client == nil || r.client.gone || r.client.node != n {
-		r.attach()
-	}
+	r.attachIfGone()
 	switch roll := r.random.IntN(20); {
 	case r.client.connection.Occupied():
 	case roll < 4:
@@ -100,6 +101,8 @@ func (r *rewinds) act() {
 		r.toggleLatecomer()
 	case roll < 9:
 		r.judge()
+	case roll < 10:
+		r.commitPrepared()
 	case r.held != 0 && (!r.unanswered || !r.heldNew):
 		n.engine.Settle(r.consumer, r.held, engine.Settlement{Outcome: pick(r.random, queue.Accept, queue.Accept, queue.Accept, queue.Fail)})
 		r.held = 0
@@ -107,7 +110,10 @@ func (r *rewinds) act() {
 	n.hurry()
 }
 
-func (r *rewinds) attach() {
+func (r *rewinds) attachIfGone() {
+	if r.client != nil && !r.client.gone && r.client.node == r.latest {
+		return
+	}
 	c := r.connect(r.latest, false, "")
 	r.client, r.held, r.unanswered = c, 0, false
 	link := &reaction{judge: func(event *engine.Event) {
@@ -133,7 +139,7 @@ func (r *rewinds) receive(event *engine.Event) {
 	r.held, r.heldNew = event.Delivery.Position, true
 }
 
-// send sends one message, or several in a transaction.
+// send sends one message, or several in a transaction, which may stay prepared.
 func (r *rewinds) send() {
 	n, c := r.latest, r.client
 	var batch []*message
@@ -146,8 +152,14 @@ func (r *rewinds) send() {
 	}}
 	var link any = answer
 	var transaction *engine.Transaction
-	count := pick(r.random, 1, 1, 3)
-	if count > 1 {
+	count, name := pick(r.random, 1, 1, 2, 3), "replay"+strconv.Itoa(len(r.sent))
+	switch count {
+	case 2:
+		var refusal *broker.Error
+		link = ignoredLink{}
+		transaction, refusal = n.engine.Join(c.caller(false, nil), name, 0, link)
+		r.allow(refusal)
+	case 3:
 		link, transaction = ignoredLink{}, n.engine.Begin(c.connection, 0)
 	}
 	producer, refusal := n.engine.OpenProducer(c.connection, link, replayTopic)
@@ -164,9 +176,29 @@ func (r *rewinds) send() {
 		n.engine.Send(producer, send)
 	}
 	r.sent = append(r.sent, batch...)
-	if transaction != nil {
+	switch count {
+	case 2:
+		r.branches[name] = batch
+		n.engine.Prepare(c.caller(false, func(engine.Verdict) {}), name)
+	case 3:
 		n.engine.Commit(transaction, answer, 0)
 	}
+}
+
+// commitPrepared commits the oldest prepared transaction, if there is one.
+func (r *rewinds) commitPrepared() {
+	e := r.latest.engine
+	names := e.PreparedNames(engine.Caller{})
+	if len(names) == 0 {
+		return
+	}
+	e.CommitBranch(r.client.caller(false, func(verdict engine.Verdict) {
+		for _, m := range r.branches[names[0]] {
+			if verdict.Err == nil {
+				m.stored = yes
+			}
+		}
+	}), names[0], false)
 }
 
 // operatorSink gives an operator's answer to a reaction, by way of a client of the same node.
@@ -218,8 +250,14 @@ func (r *rewinds) rewind() {
 func (r *rewinds) toggleLatecomer() {
 	e := r.latest.engine
 	if r.has(latecomer) {
-		r.allow(e.Delete(broker.Queue, replayGroup(latecomer).GroupName()))
+		refusal := e.Delete(broker.Queue, replayGroup(latecomer).GroupName())
+		if refusal != nil && refusal.Code != broker.InUse {
+			r.allow(refusal)
+		}
 		return
+	}
+	if len(e.PreparedNames(engine.Caller{})) > 0 {
+		r.count("group made while a transaction is prepared")
 	}
 	_, refusal := e.DeclareGroupFromEarliest(replayGroup(latecomer), nil, r.operator(func(*engine.Event) {}))
 	r.allow(refusal)
@@ -277,6 +315,11 @@ func numbersOf(messages []*message) (numbers []int) {
 func (r *rewinds) finish() {
 	for judged := false; !judged; judged = r.latest.alive() {
 		r.rest()
+		for len(r.latest.engine.PreparedNames(engine.Caller{})) > 0 {
+			r.attachIfGone()
+			r.commitPrepared()
+			r.rest()
+		}
 		r.judgeAgreement()
 		r.judge()
 	}

@@ -93,7 +93,7 @@ func TestPromisesHoldWithEveryFeatureAndFault(t *testing.T) {
 		"prepare", "commit in one phase", "commit after a prepare", "rollback after a prepare", "message kept after a rollback", "operator's decision",
 		"operator's decision recovered", "operator's decision outlived its run",
 		"check of a half message", "half message committed to a log", "prepared branch outlived its run", "decision lost in a crash", "replay of a prepared branch", "replay of a decided branch",
-		"rewind", "superseded message", "group from the earliest message",
+		"rewind", "superseded message", "group from the earliest message", "group made while a transaction is prepared",
 		"record in slices", "follower's record in slices",
 		"browsed", "refused attach", "refused selector", "replaced filter", "refilter", "subscription afresh", "annotations kept", "rejection kept",
 		"remove", "retry", "delete", "skip", "resume", "stale confirmation", "spared by a late purge",

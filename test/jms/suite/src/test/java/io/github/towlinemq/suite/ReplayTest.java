@@ -26,6 +26,17 @@ class ReplayTest extends BrokerTest {
     }
 
     @Test
+    void aRetroactiveConsumerGetsWhatAnOpenTransactionHadSent() throws Exception {
+        send(topic("retained"), "a");
+        Session transacted = session(SESSION_TRANSACTED);
+        sender(transacted, topic("retained")).send("b");
+        MessageConsumer consumer = consumer(CLIENT.topic(unique("retained") + RETROACTIVE));
+        expectOnly(consumer, "a");
+        transacted.commit();
+        expectOnly(consumer, "b");
+    }
+
+    @Test
     void aDurableSubscriptionIsRetroactiveOnlyAsItIsMade() throws Exception {
         send(topic("retained"), "a");
         Topic retroactive = CLIENT.topic(unique("retained") + RETROACTIVE);
