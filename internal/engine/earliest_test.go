@@ -113,3 +113,20 @@ func TestAGroupThatCannotTakeTheRetainedMessagesIsNotLeftWithoutThem(t *testing.
 	r.beginRewind("t::new", r.now).expectResult(0, 1)
 	r.expectDrained("topic://t::new", 4)
 }
+
+func TestAMessageThatFallsDueBehindALargeCommitReachesANewSubscription(t *testing.T) {
+	r := newRewindRig(t).withShortTurns()
+	r.sendHeaded("topic://t", head{delay: 1000}, 1)
+	r.declareFromEarliest("t::new", "")
+	m := r.manager("")
+	transaction := r.Begin(m.caller.Client, 0)
+	m.stageHeaded(transaction, "topic://t", head{}, numbersFrom(2, 500)...)
+	r.Commit(transaction, m, 0)
+	r.advance(1000)
+	r.Step()
+	for range 10 {
+		r.nudge()
+	}
+	r.settle()
+	r.expectDrained("topic://t::new", numbersFrom(1, 500)...)
+}

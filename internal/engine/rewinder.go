@@ -130,6 +130,7 @@ func (w *rewinder) next() *Scan {
 	case r.cutAt == 0 && merge.search.advance(w.catalog, r.backlog, w.meter.total+uint64(slice), merge.hold):
 		w.ready.push(r)
 	case r.cutAt == 0:
+		merge.heldAt = w.ids.last
 		r.awaitCut()
 	case r.inclusion != nil:
 		return &Scan{replays: r.inclusion.nextBatch(w.meter.total + uint64(slice))}
@@ -192,7 +193,7 @@ func (w *rewinder) finishBatch(batch *replayBatch) {
 	case batch.last && r.inclusion != nil:
 		// The merge must reach the messages of the transactions that have committed meanwhile.
 		r.inclusion = nil
-		r.merge.cut, r.merge.firstCut = w.ids.last, w.ids.last
+		r.merge.beginAt(w.ids.last)
 		r.awaitCut()
 	case batch.last:
 		r.conclude()

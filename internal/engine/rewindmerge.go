@@ -23,6 +23,8 @@ type rewindMerge struct {
 
 	search logSearch
 	holds  []*logHold
+	// heldAt is the last id when all were held. A delayed message that fell due before that is found in its log's index.
+	heldAt uint64
 	// overtaken is a log that has dropped a message which was still to be read.
 	overtaken *topicLog
 
@@ -138,6 +140,9 @@ func (m *rewindMerge) releaseLogs() {
 	m.holds, m.lanes, m.strays = nil, nil, ordered.Table[retained]{}
 }
 
+// beginAt moves the cut of a merge that holds its logs, and has yet to be prepared.
+func (m *rewindMerge) beginAt(cut uint64) { m.cut, m.firstCut, m.heldAt = cut, cut, cut }
+
 // extendTo takes a merge that has reached its cut.
 func (m *rewindMerge) extendTo(cut uint64) { m.next, m.cut = m.cut+1, cut }
 
@@ -161,7 +166,7 @@ func (m *rewindMerge) prepare(limit int) (more bool) {
 
 func (m *rewindMerge) gatherLanes(hold *logHold, _ uint64) (more bool) {
 	log := hold.log
-	if log.awaits(m.cut) {
+	if log.awaits(m.heldAt) {
 		return true
 	}
 	log.host.meter.spend(2 * len(log.index))
