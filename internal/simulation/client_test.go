@@ -353,10 +353,10 @@ func (c *client) act() {
 		unsettled = slices.DeleteFunc(unsettled, func(m *message) bool { return slices.Contains(c.open.taken, m) })
 	}
 	switch roll := c.random.IntN(100); {
-	case roll < 2:
+	case roll < 2 && (c.requester == nil || c.node.responsive()):
 		c.leave(pick(c.random, c.departures...))
 		if c.requester != nil {
-			// The model takes its temporary queue for gone, which is the last slice of its leaving.
+			// The model takes its temporary queue for gone, which is the last slice of its leaving. A leader without its lease does none.
 			c.node.step()
 		}
 	case roll < 6:
