@@ -182,6 +182,30 @@ func TestASlowSuspectIsNotBlamedForAnotherOnItsConnection(t *testing.T) {
 	}
 }
 
+func TestAConsumerGoesOnOnceTheSuspectThatItAwaitsIsPurged(t *testing.T) {
+	rules := policy.Default()
+	rules.MaxDeliveries = 2
+	r := newRig(t, 1, rules)
+	r.sendHeaded("q", head{}, 1, 2)
+	lost := r.connect("lost")
+	r.receive(lost, "q", 2)
+	r.Disconnect(lost, engine.Lost)
+	r.sendHeaded("q", head{priority: 9}, 3)
+	r.grant(r.consumer(r.connect("c"), nil, "q", ""), 10)
+	if got := r.deliveredNumbers(); !slices.Equal(got, []int{3}) {
+		t.Fatalf("before the suspects the consumer got %v", got)
+	}
+
+	suspects := r.surveyOf("q")
+	r.sendHeaded("q", head{}, 4)
+	r.allow(r.PurgePlanned("q", &suspects.Plan, r.connect("operator")))
+	r.step()
+	status, _ := r.Status(broker.Queue, "q")
+	if status.Queue.InFlight != 2 {
+		t.Errorf("before the removal is stored, %d messages are in flight", status.Queue.InFlight)
+	}
+}
+
 func TestAnUndeliverableMessageGoesToWhoeverGetsCredit(t *testing.T) {
 	r := newRig(t, 1, policy.Default())
 	r.Send(r.producer(r.connect("p"), "q"), r.numbered(1, "red", 1))

@@ -55,6 +55,7 @@ func (p *purge) advance(limit int) (more bool) {
 
 // expel looks at up to limit messages, and reports whether more remain.
 func (p *purge) expel(limit int) (more bool) {
+	p.source.wake()
 	for limit > 0 {
 		count, next := p.source.queue.Purge(p.current.From, p.current.To, limit)
 		p.count += count

@@ -76,7 +76,6 @@ func (q *Queue) stopAwaiting(position uint64) {
 	for index := len(q.awaiting) - 1; index >= 0; index-- {
 		if q.awaiting[index].awaits == position {
 			q.unpause(q.awaiting[index])
-			q.host.Wake()
 		}
 	}
 }
